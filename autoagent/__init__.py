@@ -1,0 +1,1 @@
+"""An autonomous agent that you can leave alone."""

@@ -1,0 +1,1 @@
+"""Private. The built-in commands, one family a file."""

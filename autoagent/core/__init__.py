@@ -1,0 +1,1 @@
+"""Private. What every layer shares: events, commands, settings and errors."""

@@ -1,0 +1,193 @@
+"""A command is a typed function: one source for its prompt line, schema and validation."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.services import is_service
+
+
+class Effect(StrEnum):
+    """What a command does to the world. The policy allows or denies by it."""
+
+    READ = "read"
+    WRITE = "write"
+    EXECUTE = "execute"
+    WEB = "web"
+    PUBLISH = "publish"
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result with more to it than one text. Most commands return a plain value instead."""
+
+    text: str
+    """What the model reads. The gate shortens it to fit."""
+    whole: str | None = None
+    """What `read_result` pages through, when `text` is only a selection."""
+    value: object = None
+    """What code receives, as JSON. Defaults to `whole`, else `text`."""
+    image: Image | None = None
+    """Shown too, if the model can see."""
+
+
+# Spellings that models bring from later AutoGPT versions.
+_ARGUMENT_ALIASES = {
+    "filename": ("file",),
+    "file_path": ("file",),
+    "path": ("file", "directory"),
+    "folder": ("directory",),
+    "content": ("text",),
+    "contents": ("text",),
+    "query": ("input",),
+    "url": ("repository_url",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Command:
+    name: str
+    description: str
+    effect: Effect
+    function: Callable[..., Any]
+    aliases: tuple[str, ...] = ()
+    writes: bool = False
+    """It saves files, though its main effect is another."""
+    needs_allow: bool = False
+    """`-c` alone does not allow it."""
+    reentrant: bool = False
+    """After a crash it may be entered again: it has no effect, or goes on from the journal."""
+    unavailable: Callable[..., str | None] | None = None
+    """Takes services; says why the command cannot work here, if it cannot."""
+    hint: Callable[..., str] | None = None
+    """Takes services; adds a fact about this machine to the prompt line."""
+    preview: Callable[..., str] | None = None
+    """Takes what the function takes; returns the diff shown before approval."""
+    foreign_schema: Mapping[str, Any] | None = field(default=None, repr=False)
+    """For a `**arguments` function whose JSON schema comes from elsewhere."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    @property
+    def effects(self) -> frozenset[Effect]:
+        return frozenset({self.effect, Effect.WRITE} if self.writes else {self.effect})
+
+    @property
+    def changes_files(self) -> bool:
+        return bool(self.effects & {Effect.WRITE, Effect.EXECUTE})
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(self.function).parameters.items():
+            if not is_service(hints.get(name)):
+                default = ... if parameter.default is parameter.empty else parameter.default
+                # Aliased, so that an argument may be called `json` or `schema`.
+                fields[f"arg_{name}"] = (hints.get(name, Any), Field(default, alias=name))
+        config = ConfigDict(coerce_numbers_to_str=True)
+        return create_model(self.name, __config__=config, **fields)
+
+    @cached_property
+    def schema(self) -> Mapping[str, Any]:
+        """The JSON schema of the arguments."""
+        if self.foreign_schema is not None:
+            return self.foreign_schema
+        return self._model.model_json_schema()
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        properties: Mapping[str, Any] = self.schema.get("properties") or {}
+        return properties
+
+    @property
+    def required(self) -> list[str]:
+        return list(self.schema.get("required") or ())
+
+    @property
+    def summary(self) -> str:
+        """The description's first paragraph, on one line."""
+        return " ".join(self.description.split("\n\n")[0].split())
+
+    @cached_property
+    def signature(self) -> str:
+        """Such as `read_file(file, start_line?: integer)`; an unmarked argument is text."""
+        parts = []
+        for name, schema in self.parameters.items():
+            kind = _type_name(schema)
+            optional = "" if name in self.required else "?"
+            parts.append(name + optional + ("" if kind == "string" else f": {kind}"))
+        return f"{self.name}({', '.join(parts)})"
+
+    def spell(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments under their own names, without the nulls that stand for "not given"."""
+        spelled = {}
+        for name, value in args.items():
+            if name not in self.parameters:
+                meant = (n for n in _ARGUMENT_ALIASES.get(name, ()) if n in self.parameters)
+                name = next((n for n in meant if n not in args and n not in spelled), name)
+            if value is not None or name in self.required:
+                spelled[name] = value
+        return spelled
+
+    def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Validate what a model or code passed. Raises `CommandError`, naming the right form."""
+        args = self.spell(args)
+        is_open = self.foreign_schema is not None and self.schema.get("additionalProperties", True)
+        problems = [
+            f'There is no argument "{name}".{did_you_mean(name, self.parameters, 0.4)}'
+            for name in args
+            if name not in self.parameters and not is_open
+        ]
+        problems += [f'The argument "{n}" is missing.' for n in self.required if n not in args]
+        if not problems:
+            if self.foreign_schema is not None:
+                return args
+            try:
+                valid = self._model.model_validate(args)
+                return {name: getattr(valid, f"arg_{name}") for name in self.parameters}
+            except ValidationError as error:
+                problems = [f'Argument "{e["loc"][0]}": {e["msg"]}.' for e in error.errors()[:3]]
+        raise CommandError(f"{' '.join(problems)} Use {self.signature}.")
+
+
+def _type_name(schema: object) -> str:
+    if not isinstance(schema, Mapping):
+        return "any"
+    if "enum" in schema:
+        return "|".join(json.dumps(choice, ensure_ascii=False) for choice in schema["enum"][:12])
+    if "anyOf" in schema:
+        return "|".join(name for name in map(_type_name, schema["anyOf"]) if name != "null")
+    kind = schema.get("type", "object" if "$ref" in schema else "any")
+    if kind == "array":
+        return f"list[{_type_name(schema.get('items'))}]"
+    return "|".join(kind) if isinstance(kind, list) else str(kind)
+
+
+def command(
+    *, effect: Effect | str, name: str | None = None, **options: Any
+) -> Callable[[Callable[..., Any]], Command]:
+    """Turn a typed function into a command. Its docstring tells the model what it does.
+
+    `options` are the further fields of `Command`, and are private.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Command:
+        description = inspect.getdoc(function) or ""
+        return Command(name or function.__name__, description, Effect(effect), function, **options)
+
+    return decorate

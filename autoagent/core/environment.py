@@ -1,0 +1,57 @@
+"""Environment variables and `.env`: their values, where each came from, and which are secret."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from autoagent.core.services import Service
+
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)(_|$)", re.I)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+# Shorter values, and plain words such as the dummy key "ollama", would blank ordinary text.
+_SHORTEST_SECRET = 8
+_PLAIN = re.compile(r"[a-z]{,15}|[A-Z]{,15}|[/~].*")
+REDACTED = "[secret]"
+
+
+class Environment(Service):
+    def __init__(
+        self,
+        shell: Mapping[str, str],
+        dotenv: Mapping[str, str] | None = None,
+        dotenv_path: Path | None = None,
+    ) -> None:
+        self.shell = dict(shell)
+        self.dotenv = dict(dotenv or {})
+        self.dotenv_path = dotenv_path
+        self._secrets: list[str] = []
+        self.learn_secrets(self.shell)
+        self.learn_secrets(self.dotenv)
+
+    def get(self, *names: str) -> str | None:
+        """The first of these spellings that is set. The shell beats `.env`; empty is unset."""
+        return next((s[n] for s in (self.shell, self.dotenv) for n in names if s.get(n)), None)
+
+    def source(self, *names: str) -> str | None:
+        """Where `get` finds its value, such as "OPENAI_API_KEY (from your shell)"."""
+        for name in names:
+            if value := self.shell.get(name):
+                differs = self.dotenv.get(name) not in (None, "", value)
+                return f"{name} (from your shell{'; .env holds a different one' * differs})"
+        return next((f"{name} (from .env)" for name in names if self.dotenv.get(name)), None)
+
+    def learn_secrets(self, values: Mapping[str, str]) -> None:
+        """Have `redact` hide those of the values that look like keys or passwords."""
+        found = [value for name, value in values.items() if _SECRET_NAME.search(name)]
+        found += [password for v in values.values() for password in _URL_PASSWORD.findall(v)]
+        secrets = {s for s in found if len(s) >= _SHORTEST_SECRET and not _PLAIN.fullmatch(s)}
+        self._secrets = sorted({*self._secrets, *secrets}, key=len, reverse=True)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(self._secrets)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        return text

@@ -1,0 +1,33 @@
+"""Where state lives: outside every workspace, and readable by its owner alone."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from autoagent.core.errors import UsageError
+from autoagent.core.services import Service
+
+
+class Home(Service):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, *parts: str) -> Path:
+        """A private folder under the root, made if missing."""
+        path = self.root
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for part in parts:
+                path /= part
+                path.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot keep state in {path}: {error.strerror}. "
+                "Set AUTOAGENT_HOME to a folder that you can write."
+            ) from error
+        return path
+
+    def of_workspace(self, workspace: Path, *parts: str) -> Path:
+        """A private folder for state that belongs to one workspace."""
+        key = hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:16]
+        return self.folder("workspaces", key, *parts)

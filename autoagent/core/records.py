@@ -1,0 +1,68 @@
+"""Small values that events are made of. They are stored, so they follow the journal's version."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Status = Literal["completed", "failed", "capped", "stuck", "gave_up", "stopped"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Outcome(Record):
+    status: Status
+    reason: str
+    """For a completed child frame, its answer."""
+
+
+class Thoughts(Record):
+    text: str = ""
+    reasoning: str = ""
+    plan: str = ""
+    criticism: str = ""
+    speak: str = ""
+
+
+class Decision(Record):
+    """A reply, once it has been read."""
+
+    thoughts: Thoughts = Thoughts()
+    name: str
+    args: dict[str, Any]
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that came from the server's cache."""
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+        )
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class FileState(Record):
+    kind: Literal["file", "folder", "link"]
+    mode: int
+    size: int = 0
+    digest: str = ""
+    """A file's SHA-256, or a link's target."""
+    kept: bool = True
+    """The snapshots hold its content, so undo can bring it back."""
+
+
+class FileChange(Record):
+    path: str
+    """Relative to the workspace, with forward slashes."""
+    before: FileState | None
+    after: FileState | None

@@ -1,0 +1,19 @@
+"""Shortening text without hiding that it was shortened."""
+
+
+def one_line(text: str, limit: int) -> str:
+    """The start of `text` on one line of at most `limit` characters."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def clip_middle(text: str, limit: int) -> str:
+    """About `limit` characters from both ends of `text`."""
+    if len(text) <= limit:
+        return text
+    half = max(limit // 2, 1)
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Private. The loop, the gate and the frames that they run in."""

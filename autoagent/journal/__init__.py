@@ -1,0 +1,1 @@
+"""Private. What a run stores: its events and the snapshots behind undo."""

@@ -1,0 +1,1 @@
+"""Private. Where the agent acts: the workspace and confined code."""
