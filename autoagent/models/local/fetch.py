@@ -1,0 +1,121 @@
+"""The first use of the embedded model: choose it, announce it, download it, convert it."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from autoagent.core.errors import AutoagentError
+from autoagent.core.home import Home
+from autoagent.models.local.cache import FALLBACK, PREFERRED, Model, cached_model
+from autoagent.models.local.hub import Hub, NotServedError, RemoteFile
+
+_SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+# Sixteen bits a weight become four and a half, and somewhat more for the embeddings.
+_CONVERTED_SHARE = 0.35
+
+
+def fetch_default(
+    home: Home, notify: Callable[[str], None], progress: Callable[[str, int, int], None]
+) -> Path:
+    folder = home.folder("models")
+    lock = FileLock(folder / "fetch.lock")
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            notify("Another autoagent is fetching the embedded model. Waiting for it.")
+            lock.acquire()
+        if path := cached_model(home):
+            return path
+        with closing(Hub()) as hub:
+            return _Fetch(hub, home, notify, progress).best()
+    except OSError as error:
+        raise AutoagentError(
+            f"Cannot store the embedded model in {folder}: {error.strerror or error}. "
+            "Make room there, or set AUTOAGENT_HOME to another folder."
+        ) from error
+    finally:
+        lock.release()
+
+
+class _Fetch:
+    """Works in a folder of its own, from which only a whole model moves into the cache."""
+
+    def __init__(
+        self,
+        hub: Hub,
+        home: Home,
+        notify: Callable[[str], None],
+        progress: Callable[[str, int, int], None],
+    ) -> None:
+        self.hub = hub
+        self.folder = home.folder("models")
+        self.staging = home.folder("models", "unfinished")
+        self.notify = notify
+        self.progress = progress
+
+    def best(self) -> Path:
+        try:
+            ready_made = self.hub.find(PREFERRED.repository, PREFERRED.file)
+        except NotServedError:
+            self.notify(f"The hub does not serve {PREFERRED.name}; trying {FALLBACK.name}.")
+            return self.converted(FALLBACK)
+        self._announce(PREFERRED, [ready_made])
+        return self._publish(PREFERRED, self._download(ready_made))
+
+    def converted(self, model: Model) -> Path:
+        sources = [self.hub.find(model.repository, name) for name in _SOURCES]
+        self._announce(model, sources, int(sources[-1].size * _CONVERTED_SHARE))
+        config, tokenizer, tokenizer_config, weights = map(self._download, sources)
+
+        from autoagent.models.local.convert import Checkpoint, convert
+
+        target = self.staging / model.file
+        convert(
+            Checkpoint(config, tokenizer, tokenizer_config, weights),
+            model.name,
+            target,
+            lambda done, total: self.progress(f"Converting {model.name}", done, total),
+        )
+        return self._publish(model, target)
+
+    def _announce(self, model: Model, files: list[RemoteFile], converted_size: int = 0) -> None:
+        # Whatever cannot be resumed only takes up room: old revisions, half a conversion.
+        for leftover in set(self.staging.iterdir()) - {f.part_in(self.staging) for f in files}:
+            leftover.unlink()
+        size = sum(file.size for file in files)
+        present = sum(file.bytes_in(self.staging) for file in files)
+        needed, free = size - present + converted_size, shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise AutoagentError(
+                f"{model.name} needs {_size(needed)} in {self.folder}, which has {_size(free)} "
+                "free. Make room there, or set AUTOAGENT_HOME to a folder on a larger disk."
+            )
+        plan = f"Downloading {model.repository} ({_size(size)}) into {self.folder}, once."
+        if present:
+            plan += f" {_size(present)} of it is already here."
+        if converted_size:
+            plan += " It is then converted to a third of that size, and the download is deleted."
+        self.notify(plan)
+        self.notify(
+            "A small model suits only small jobs, such as one short file or script. "
+            "For more, set OPENAI_API_KEY or give --base-url."
+        )
+
+    def _download(self, file: RemoteFile) -> Path:
+        label = f"Downloading {file.name}"
+        return self.hub.download(
+            file, self.staging, lambda done: self.progress(label, done, file.size)
+        )
+
+    def _publish(self, model: Model, whole: Path) -> Path:
+        path = whole.replace(self.folder / model.file)
+        shutil.rmtree(self.staging)
+        return path
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
