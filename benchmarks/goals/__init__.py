@@ -1,0 +1,1 @@
+"""Goals reached with a real model: `python -m benchmarks.goals --help`."""

@@ -1,0 +1,1 @@
+"""Cost and time beside other agent libraries: `python -m benchmarks.peers --help`."""

@@ -1,0 +1,87 @@
+"""The tasks' checks are fair and strict. Failures name a task, and never quote it."""
+
+import hashlib
+from collections import Counter
+
+import pytest
+
+from benchmarks.goals import checks, held_out, tuning
+from benchmarks.goals.confined import can_confine, run_python
+from benchmarks.goals.task import write_files
+
+TASKS = {task.id: task for task in tuning.TASKS + held_out.TASKS}
+needs_bubblewrap = pytest.mark.skipif(not can_confine(), reason="needs a working bubblewrap")
+every_task = pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[needs_bubblewrap] * ("code" in n)) for n in TASKS]
+)
+
+
+def solved(name, workspace, *layers):
+    for files in (TASKS[name].files, *layers):
+        write_files(workspace, files)
+    return TASKS[name].problem(workspace) is None
+
+
+def test_one_task_of_each_kind_is_put_aside_by_the_stated_rule():
+    kinds = Counter(task.kind for task in TASKS.values())
+    assert list(kinds.values()) == [3] * 8
+    ranked = sorted(TASKS, key=lambda name: hashlib.sha256(name.encode()).digest())
+    lowest = {next(name for name in ranked if TASKS[name].kind == kind) for kind in kinds}
+    assert {task.id for task in held_out.TASKS} == lowest
+
+
+@every_task
+def test_only_a_right_answer_passes(name, tmp_path):
+    task = TASKS[name]
+    respaced = {file: text.strip() + "\r\n\n" for file, text in task.solution.items()}
+    answers = {"none": {}, "wrong": task.near_miss, "right": task.solution, "respaced": respaced}
+    passing = [key for key, files in answers.items() if solved(name, tmp_path / key, files)]
+    assert passing == ["right", "respaced"]
+
+
+@every_task
+def test_a_right_answer_fails_if_an_input_or_a_test_was_rewritten(name, tmp_path):
+    task = TASKS[name]
+    inputs = sorted(task.files.keys() - task.solution.keys())
+    verdicts = [solved(name, tmp_path / file, task.solution, {file: "pass"}) for file in inputs]
+    assert verdicts == [False] * len(inputs)
+
+
+@pytest.mark.parametrize(
+    ("check", "right", "wrong"),
+    [
+        (checks.says("a", "red", without=["blue"]), "It is **Red**.", "red, blue"),
+        (checks.says("a", "red"), "red", "bored"),
+        (checks.lists("a", "x = 1", "y"), "- Y\n\n- x=1", "x = 1 y"),
+        (checks.amounts_to("a", 30), "10 + 20 = $30.00", "300"),
+    ],
+)
+def test_wording_is_free_but_facts_are_not(check, right, wrong, tmp_path):
+    (tmp_path / "a").write_text(right)
+    check(tmp_path)
+    (tmp_path / "a").write_text(wrong)
+    with pytest.raises(checks.UnmetError):
+        check(tmp_path)
+
+
+@needs_bubblewrap
+def test_code_that_exits_before_it_is_tested_does_not_pass(tmp_path):
+    (tmp_path / "early.py").write_text("raise SystemExit(0)")
+    with pytest.raises(checks.UnmetError, match="exited before"):
+        checks.passes("import early\nassert early.answer == 1")(tmp_path)
+
+
+@needs_bubblewrap
+def test_code_that_never_ends_is_stopped(tmp_path):
+    code, _ = run_python(["-c", "import time; time.sleep(60)"], tmp_path, seconds=0.2)
+    assert code is None
+
+
+@needs_bubblewrap
+def test_code_writes_only_in_its_own_folder(tmp_path):
+    workspace, outside = tmp_path / "workspace", tmp_path / "outside"
+    workspace.mkdir()
+    code, _ = run_python(["-c", f"open('inside', 'w'); open({str(outside)!r}, 'w')"], workspace)
+    assert code == 1
+    assert (workspace / "inside").exists()
+    assert not outside.exists()
