@@ -1,0 +1,244 @@
+"""Putting the workspace back. Each move is atomic, so an interrupted undo can be run again."""
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.records import FileChange, FileState
+from autoagent.journal.snapshots import Snapshots
+from autoagent.journal.undo_plan import Reversal, is_leftover, plan
+
+# Always the same name, so that a second try uses up what the first left behind.
+_DRAFT = ".autoagent-undo.tmp"
+_NAMES_IN_ERROR = 10
+
+
+@dataclass
+class Restored:
+    """Workspace-relative paths, by what became of them."""
+
+    put_back: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    rescued: list[str] = field(default_factory=list)
+    """A copy is in the rescue folder."""
+    not_restored: list[str] = field(default_factory=list)
+    """The snapshots do not hold their old content, so they were left as they are."""
+
+
+def restore(
+    snapshots: Snapshots, changes: Sequence[FileChange], *, force: bool, rescue: Path
+) -> Restored:
+    """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`."""
+    try:
+        with closing(_Folders(snapshots)) as folders:
+            undo = _Undo(snapshots, folders, rescue)
+            return undo.run(plan(snapshots, changes, folders.look), force)
+    except OSError as error:
+        raise AutoagentError(
+            f"Undo stopped at {escape_name(str(error.filename or snapshots.root))}: "
+            f"{error.strerror or error}. Mend that and run it again; it goes on from there."
+        ) from error
+
+
+class _Folders:
+    """Reaches paths through real folders only, opening read-only ones for as long as needed."""
+
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._root = snapshots.root
+        # On disk, so that the modes come back even if this process is killed.
+        self._note = snapshots.folder / "opened.json"
+        self._modes: dict[str, int] = {}
+        with suppress(FileNotFoundError, ValueError):
+            self._modes = json.loads(self._note.read_text())
+        self.close()
+
+    def look(self, path: Path) -> os.stat_result | None:
+        """The entry at `path`; `None` if there is none, or only by way of a link."""
+        return self._lstat(path) if self.enter(path.parent) else None
+
+    def enter(self, folder: Path) -> bool:
+        """Whether `folder` is a real one. If so, it can now be listed and changed."""
+        found = folder.stat() if folder == self._root else self.look(folder)
+        if found is None or not stat.S_ISDIR(found.st_mode):
+            return False
+        if found.st_mode & stat.S_IRWXU != stat.S_IRWXU and found.st_uid == os.geteuid():
+            self.set_mode_at_end(folder, stat.S_IMODE(found.st_mode))
+            folder.chmod(found.st_mode | stat.S_IRWXU)
+        return True
+
+    def set_mode_at_end(self, folder: Path, mode: int) -> None:
+        self._modes[str(folder)] = mode
+        draft = self._note.with_suffix(".tmp")
+        draft.write_text(json.dumps(self._modes))
+        draft.replace(self._note)
+
+    def set_mode(self, folder: Path, mode: int) -> None:
+        if mode & stat.S_IRWXU != stat.S_IRWXU or str(folder) in self._modes:
+            self.set_mode_at_end(folder, mode)
+        folder.chmod(mode | stat.S_IRWXU)
+
+    def close(self) -> None:
+        for folder, mode in sorted(self._modes.items(), reverse=True):
+            if os.path.isdir(folder) and os.path.realpath(folder) == folder:
+                os.chmod(folder, mode)
+        self._modes = {}
+        self._note.unlink(missing_ok=True)
+
+    def _lstat(self, path: Path) -> os.stat_result | None:
+        try:
+            found = path.lstat()
+        except FileNotFoundError:
+            return None
+        if stat.S_ISDIR(found.st_mode) and str(path) in self._modes:
+            return found
+        return found
+
+
+class _Undo:
+    def __init__(self, snapshots: Snapshots, folders: _Folders, rescue: Path) -> None:
+        self._snapshots = snapshots
+        self._folders = folders
+        self._rescue = rescue
+        self._result = Restored()
+
+    def run(self, steps: list[Reversal], force: bool) -> Restored:
+        lost = [step for step in steps if step.lost]
+        steps = [step for step in steps if not step.lost]
+        edited = [step for step in steps if step.edited or step.overwritten]
+        if edited and not force:
+            raise self._refusal([self._name(step.path) for step in edited])
+        # The user's later commits may rest on objects that the run stored.
+        in_use = {p / "objects" for s in edited for p in s.path.parents if p.name == ".git"}
+        steps = [s for s in steps if s.wanted or in_use.isdisjoint(s.path.parents)]
+        # A new file may be all that is left of a lost one, as after `gzip`.
+        keep_new_files = any(step.found is None for step in lost)
+        moved = {step.moved_to for step in steps}
+
+        for step in edited:
+            self._rescue_edits(step)
+        for step in reversed(steps):
+            if step.path not in moved:
+                self._clear(step, keep_new_files)
+        for step in steps:
+            if step.wanted:
+                self._put_back(step, step.wanted)
+        for step in reversed(steps):
+            if step.wanted is None:
+                self._finish_removal(step)
+        self._result.not_restored = [self._name(step.path) for step in lost]
+        self._result.removed.reverse()
+        self._result.rescued = sorted(set(self._result.rescued))
+        return self._result
+
+    def _name(self, path: Path) -> str:
+        return escape_name(path.relative_to(self._snapshots.root).as_posix())
+
+    def _refusal(self, names: list[str]) -> AutoagentError:
+        more = len(names) - _NAMES_IN_ERROR
+        listed = ", ".join(names[:_NAMES_IN_ERROR]) + (f" and {more:,} more" if more > 0 else "")
+        return AutoagentError(
+            f"Nothing was undone, as these were edited outside the run: {listed}. "
+            "Add --force to undo all the same; a copy of your versions is kept."
+        )
+
+    def _rescue_edits(self, step: Reversal) -> None:
+        if step.edited and (found := self._folders.look(step.path)):
+            if not is_leftover(step.path, found):
+                shutil.move(step.path, self._rescue_place(step.path))
+                step.has_content = False if step.moved_to is None else step.has_content
+        for state in step.overwritten:
+            if state and state.kind == "link":
+                self._rescue_place(step.path).symlink_to(unescape_name(state.digest))
+            elif state and (data := self._snapshots.read(state.digest)) is not None:
+                self._rescue_place(step.path).write_bytes(data)
+
+    def _rescue_place(self, path: Path) -> Path:
+        """A free name in the rescue folder, which may hold links and earlier copies."""
+        self._rescue.mkdir(mode=0o700, parents=True, exist_ok=True)
+        *folders, name = path.relative_to(self._snapshots.root).parts
+        place = self._rescue
+        for folder in folders:
+            place = _first_free(place / folder, or_folder=True)
+            place.mkdir(exist_ok=True)
+        self._result.rescued.append(self._name(path))
+        return _first_free(place / name, or_folder=False)
+
+    def _clear(self, step: Reversal, keep_new_files: bool) -> None:
+        """Remove what is new, and what a rename could not replace."""
+        found = self._folders.look(step.path)
+        if found is None or step.has_content:
+            return
+        if stat.S_ISDIR(found.st_mode):
+            if not step.wants_folder:
+                self._remove_folder(step.path)
+        elif step.wanted is None or step.wants_folder:
+            if keep_new_files and stat.S_ISREG(found.st_mode):
+                shutil.move(step.path, self._rescue_place(step.path))
+            else:
+                step.path.unlink()
+
+    def _remove_folder(self, folder: Path) -> None:
+        """Remove a folder, unless the user's own files are in it."""
+        if not self._folders.enter(folder):
+            return
+        inside = list(folder.iterdir())
+        if all(is_leftover(path, path.lstat()) for path in inside):
+            for path in inside:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            folder.rmdir()
+
+    def _finish_removal(self, step: Reversal) -> None:
+        self._remove_folder(step.path)  # It may have held a file that has since moved back.
+        if self._folders.look(step.path) is None:
+            self._result.removed.append(self._name(step.path))
+
+    def _put_back(self, step: Reversal, state: FileState) -> None:
+        path = step.path
+        if not self._folders.enter(path.parent):
+            raise OSError(0, "The folder above it is no longer a folder", str(path))
+        if state.kind == "folder":
+            if not self._folders.enter(path):
+                path.mkdir()
+            self._folders.set_mode(path, state.mode)
+        elif step.has_content:
+            path.chmod(state.mode)
+        elif step.moved_to:
+            step.moved_to.chmod(state.mode)
+            step.moved_to.replace(path)
+        else:
+            self._write(path, state)
+        self._result.put_back.append(self._name(path))
+
+    def _write(self, path: Path, state: FileState) -> None:
+        draft = path.with_name(_DRAFT)
+        draft.unlink(missing_ok=True)
+        try:
+            if state.kind == "link":
+                draft.symlink_to(unescape_name(state.digest))
+            else:
+                if (data := self._snapshots.read(state.digest)) is None:
+                    raise OSError(0, "Its snapshot has just been deleted", str(path))
+                with draft.open("xb") as file:
+                    os.fchmod(file.fileno(), 0o600)
+                    file.write(data)
+                draft.chmod(state.mode)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _first_free(path: Path, *, or_folder: bool) -> Path:
+    candidates = (path.with_name(f"{path.name}.{n}") if n else path for n in count())
+    return next(
+        candidate
+        for candidate in candidates
+        if not os.path.lexists(candidate) or (or_folder and stat.S_ISDIR(candidate.lstat().st_mode))
+    )

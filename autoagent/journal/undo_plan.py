@@ -1,0 +1,175 @@
+"""Working out what an undo must do to each path, before anything is touched."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.records import FileChange, FileState
+from autoagent.journal.blobs import open_unfollowed
+from autoagent.journal.scan import CACHE_FOLDERS, same, time_digest
+from autoagent.journal.snapshots import Snapshots
+
+_PLAIN_FOLDER = FileState(kind="folder", mode=0o755)
+
+
+@dataclass
+class Reversal:
+    """One path's way back."""
+
+    path: Path
+    wanted: FileState | None
+    left: FileState | None
+    """As the run left it."""
+    overwritten: list[FileState | None] = field(default_factory=list)
+    """What the user made of it between two of the run's changes."""
+    found: os.stat_result | None = None
+    has_content: bool = False
+    """What is there differs from `wanted` in its mode at most."""
+    edited: bool = False
+    """What is there is the user's work."""
+    lost: bool = False
+    """The snapshots do not hold what is wanted."""
+    moved_to: Path | None = None
+    """Where the run moved a file that the snapshots do not hold."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.found is not None and stat.S_ISDIR(self.found.st_mode)
+
+    @property
+    def wants_folder(self) -> bool:
+        return self.wanted is not None and self.wanted.kind == "folder"
+
+
+Look = Callable[[Path], os.stat_result | None]
+
+
+def plan(snapshots: Snapshots, changes: Sequence[FileChange], look: Look) -> list[Reversal]:
+    """What is left to do, parents first. `look` is an `lstat` that passes through no link."""
+    reversals = _net_changes(snapshots.root, changes)
+    _add_parents(snapshots.root, reversals, look)
+    todo = []
+    for path in sorted(reversals):
+        step = reversals[path]
+        step.found = look(path)
+        step.has_content = _has_content(path, step.found, step.wanted)
+        if step.has_content and _has_mode(step.found, step.wanted):
+            continue
+        step.edited = _is_edited(step) or _holds_work_in_the_way(step, reversals, look)
+        if step.wanted and step.wanted.kind == "file" and not step.has_content:
+            step.lost = snapshots.read(step.wanted.digest) is None
+        todo.append(step)
+    _find_moves(todo)
+    return todo
+
+
+def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, Reversal]:
+    reversals: dict[Path, Reversal] = {}
+    for change in changes:
+        if {"", ".", ".."} & set(change.path.split("/")):
+            raise AutoagentError(f'The journal is damaged: "{change.path}" is no workspace path.')
+        path = root / unescape_name(change.path)
+        step = reversals.setdefault(path, Reversal(path, change.before, change.before))
+        both_folders = all(s and s.kind == "folder" for s in (step.left, change.before))
+        if not same(step.left, change.before) and not both_folders:
+            step.overwritten.append(change.before)
+        step.left = change.after
+    return reversals
+
+
+def _add_parents(root: Path, reversals: dict[Path, Reversal], look: Look) -> None:
+    """Whatever comes back needs folders above it, which the user may have removed or replaced."""
+    for step in [step for step in reversals.values() if step.wanted]:
+        for parent in step.path.parents:
+            if parent == root:
+                break
+            found = look(parent)
+            is_folder = found is not None and stat.S_ISDIR(found.st_mode)
+            above = reversals.get(parent)
+            if above is None:
+                if not is_folder:
+                    reversals[parent] = Reversal(parent, _PLAIN_FOLDER, None)
+            elif above.wanted is None:
+                above.wanted = above.left if is_folder and above.left else _PLAIN_FOLDER
+                if not above.wants_folder:
+                    above.wanted = _PLAIN_FOLDER
+            elif not above.wants_folder and step.wanted:
+                # The user's file, in a folder that must turn back into a file.
+                step.overwritten.append(step.wanted)
+                step.wanted = None
+
+
+def _has_content(path: Path, found: os.stat_result | None, state: FileState | None) -> bool:
+    if found is None or state is None:
+        return found is None and state is None
+    if state.kind == "folder":
+        return stat.S_ISDIR(found.st_mode)
+    if state.kind == "link":
+        return stat.S_ISLNK(found.st_mode) and escape_name(os.readlink(path)) == state.digest
+    if not stat.S_ISREG(found.st_mode) or found.st_size != state.size:
+        return False
+    if state.digest.startswith("mtime:"):
+        return state.digest == time_digest(found)
+    with suppress(OSError), open_unfollowed(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == state.digest  # type: ignore[arg-type]
+    return False
+
+
+def _has_mode(found: os.stat_result | None, state: FileState | None) -> bool:
+    if found is None or state is None or state.kind == "link":
+        return True
+    return stat.S_IMODE(found.st_mode) == state.mode
+
+
+def _is_edited(step: Reversal) -> bool:
+    if step.found is None or is_special(step.found):
+        # Swapping a folder and a file takes two moves, and an undo may have stopped between them.
+        return step.left is not None and (step.left.kind == "folder") == step.wants_folder
+    if step.is_folder:
+        return not (step.wants_folder or _has_content(step.path, step.found, step.left))
+    return not (_has_content(step.path, step.found, step.left) and _has_mode(step.found, step.left))
+
+
+def _holds_work_in_the_way(step: Reversal, reversals: dict[Path, Reversal], look: Look) -> bool:
+    """Whether a folder that must give way to a file holds anything that the run did not make."""
+    if not step.is_folder or step.wanted is None or step.wants_folder:
+        return False
+    folders = [step.path]
+    while folders:
+        for path in folders.pop().iterdir():
+            found = look(path)
+            if found and not is_leftover(path, found):
+                if path not in reversals:
+                    return True
+                if stat.S_ISDIR(found.st_mode):
+                    look(path / "_")  # Opens the folder, if it is closed.
+                    folders.append(path)
+    return False
+
+
+def _find_moves(todo: list[Reversal]) -> None:
+    made = {
+        (step.left.size, step.left.digest): step
+        for step in todo
+        if step.left and step.left.kind == "file" and not (step.wanted or step.edited)
+    }
+    for step in todo:
+        if step.lost and step.wanted:
+            source = made.pop((step.wanted.size, step.wanted.digest), None)
+            if source and step.path not in source.path.parents:
+                step.lost, step.moved_to = False, source.path
+
+
+def is_special(found: os.stat_result) -> bool:
+    return stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+
+
+def is_leftover(path: Path, found: os.stat_result) -> bool:
+    """A cache, pipe or socket: snapshots pass over these, and they go with their folder."""
+    return is_special(found) or (stat.S_ISDIR(found.st_mode) and path.name in CACHE_FOLDERS)

@@ -1,0 +1,101 @@
+"""Opening files beneath a folder without following links.
+
+The agent's code may still be running, and can swap a folder for a link after a path was checked.
+So a checked path is opened one part at a time, and a link on the way is an error.
+"""
+
+import errno
+import os
+import stat
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+# What tools fill, and nobody wants listed or searched unless they name it.
+BULKY_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+
+
+@contextmanager
+def parent_of(root: Path, path: Path, *, make: bool = False) -> Iterator[int]:
+    """A descriptor of the folder that holds `path`."""
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in path.relative_to(root).parts[:-1]:
+            if make:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+            inner = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            folder, outer = inner, folder
+            os.close(outer)
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def open_regular(root: Path, path: Path) -> BinaryIO:
+    """Open a file to read. A pipe or a device is refused, and never waited for."""
+    with parent_of(root, path) as folder:
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "It is not a regular file")
+    return open(descriptor, "rb")
+
+
+@contextmanager
+def replacing(root: Path, path: Path, mode: int | None) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` when the block ends without an error."""
+    draft = f".autoagent-{os.urandom(6).hex()}.tmp"
+    with parent_of(root, path, make=True) as folder:
+        try:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+            with open(descriptor, "wb") as file:
+                if mode is not None:
+                    os.fchmod(descriptor, mode)
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise
+
+
+class Walk:
+    """The entries beneath a folder, shallowest first, for as long as the time allows.
+
+    Links and bulky folders are named but not entered.
+    """
+
+    def __init__(self, top: Path, seconds: float) -> None:
+        self._top = top
+        self._deadline = time.monotonic() + seconds
+        self.timed_out = False
+
+    def __iter__(self) -> Iterator[os.DirEntry[str]]:
+        folders = deque([str(self._top)])
+        while folders and self._has_time():
+            for entry in self._entries(folders.popleft()):
+                yield entry
+                if entry.name not in BULKY_FOLDERS and entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+
+    def _has_time(self) -> bool:
+        self.timed_out = time.monotonic() > self._deadline
+        return not self.timed_out
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        entries = []
+        with suppress(OSError), os.scandir(folder) as found:
+            for entry in found:
+                if not self._has_time():
+                    break
+                entries.append(entry)
+        return sorted(entries, key=lambda entry: entry.name)
