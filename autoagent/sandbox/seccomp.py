@@ -1,0 +1,124 @@
+"""The system call filter that closes what namespaces and Landlock leave open."""
+
+import errno
+import platform
+import socket
+import struct
+from collections.abc import Iterable
+
+# Each call's number on x86-64 and on ARM64, which lacks the oldest calls.
+_NUMBERS: dict[str, tuple[int, int | None]] = {
+    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
+    "socket": (41, 198), "socketpair": (53, 199), "io_uring_setup": (425, 425),
+    "seccomp": (317, 277), "ioctl": (16, 29), "fcntl": (72, 25), "prlimit64": (302, 261),
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
+    "chown": (92, None), "fchown": (93, 55), "lchown": (94, None), "fchownat": (260, 54),
+    "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7), "setxattrat": (463, 463),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
+    "removexattrat": (466, 466), "file_setattr": (469, 469),
+    "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195), "semget": (64, 190),
+    "semop": (65, 193), "semctl": (66, 191), "semtimedop": (220, 192), "msgget": (68, 186),
+    "msgsnd": (69, 189), "msgrcv": (70, 188), "msgctl": (71, 187), "mq_unlink": (241, 181),
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "rt_sigqueueinfo": (129, 138),
+    "rt_tgsigqueueinfo": (297, 240), "pidfd_send_signal": (424, 424),
+}  # fmt: skip
+_ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_ALLOW, _ASK_WARDEN, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+_DENY, _ABSENT = _FAIL | errno.EACCES, _FAIL | errno.ENOSYS
+_X32_CALLS = 0x40000000
+_AF_NETLINK = 16
+_SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
+_SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN, SIOCSPGRP
+_F_SETOWN = (8, 15)
+
+
+def is_supported() -> bool:
+    return platform.machine() in _ARCHITECTURES and struct.calcsize("P") == 8
+
+
+def call_numbers() -> dict[str, int]:
+    column = _ARCHITECTURES[platform.machine()][0]
+    return {name: n for name, row in _NUMBERS.items() if (n := row[column]) is not None}
+
+
+def for_bubblewrap() -> bytes:
+    """Internet sockets are safe here: without `--allow-network` they reach only each other."""
+    return _common(internet=True).finish()
+
+
+def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
+    program = _common(internet=internet)
+    program.always(_ASK_WARDEN, "chmod", "fchmod", "fchmodat", "utimensat")
+    program.always(_ABSENT, "fchmodat2", "utime", "utimes", "futimesat", "file_setattr")
+    # Succeeds and does nothing, or `tar` and `cp -p` would fail.
+    program.always(_FAIL | 0, *(name for name in _NUMBERS if "chown" in name))
+    program.always(_FAIL | errno.ENOTSUP, *(name for name in _NUMBERS if "xattr" in name))
+    program.always(_DENY, *(name for name in _NUMBERS if name[:3] in ("shm", "sem", "msg", "mq_")))
+    program.by_argument("prlimit64", 0, [0], _ALLOW, _DENY)
+    program.by_argument("ioctl", 1, _SET_FILE_FLAGS + _SET_SIGNAL_OWNER, _DENY, _ALLOW)
+    if guard_signals:
+        program.always(_ASK_WARDEN, "kill", "tkill", "tgkill")
+        program.always(_ABSENT, "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
+        program.by_argument("fcntl", 1, _F_SETOWN, _DENY, _ALLOW)
+    return program.finish()
+
+
+def _common(*, internet: bool) -> "_Program":
+    program = _Program()
+    # io_uring opens sockets without the call that is filtered here; keyrings hold secrets.
+    program.always(_ABSENT, "io_uring_setup", "add_key", "request_key", "keyctl")
+    # Never Unix sockets: Docker, D-Bus or an SSH agent would act outside on the code's behalf.
+    families = [socket.AF_INET, socket.AF_INET6, _AF_NETLINK] if internet else []
+    program.by_argument("socket", 0, families, _ALLOW, _DENY)
+    # Half of a datagram pair could still send to any named socket.
+    connected = [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
+    program.by_argument("socketpair", 1, connected, _ALLOW, _DENY, mask=0xF)
+    return program
+
+
+def _instruction(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, skip_if_true, skip_if_false, value)
+
+
+class _Program:
+    """Classic BPF over `struct seccomp_data`. Calls of another architecture are refused."""
+
+    def __init__(self) -> None:
+        self._numbers = call_numbers()
+        self._code = [
+            _instruction(_LOAD, 4),
+            _instruction(_IF_EQUAL, _ARCHITECTURES[platform.machine()][1], skip_if_true=1),
+            _instruction(_RETURN, _ABSENT),
+            _instruction(_LOAD, 0),
+            _instruction(_IF_AT_LEAST, _X32_CALLS, skip_if_false=1),
+            _instruction(_RETURN, _ABSENT),
+        ]
+
+    def always(self, action: int, *names: str) -> None:
+        for name in names:
+            self._on(name, [_instruction(_RETURN, action)])
+
+    def by_argument(
+        self,
+        name: str,
+        index: int,
+        values: Iterable[int],
+        then: int,
+        otherwise: int,
+        mask: int = 0xFFFFFFFF,
+    ) -> None:
+        body = [_instruction(_LOAD, 16 + 8 * index), _instruction(_AND, mask)]
+        for value in values:
+            body += [_instruction(_IF_EQUAL, value, skip_if_false=1), _instruction(_RETURN, then)]
+        self._on(name, [*body, _instruction(_RETURN, otherwise)])
+
+    def _on(self, name: str, body: list[bytes]) -> None:
+        if name in self._numbers:
+            test = _instruction(_IF_EQUAL, self._numbers[name], skip_if_false=len(body))
+            self._code += [test, *body]
+
+    def finish(self) -> bytes:
+        return b"".join([*self._code, _instruction(_RETURN, _ALLOW)])

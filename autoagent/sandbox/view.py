@@ -1,0 +1,66 @@
+"""Which files code can see, whatever the method that enforces it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from glob import glob
+from pathlib import Path
+
+_SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /sys/devices/system/cpu"
+_MACOS = "/System/Library /Library/Developer /Library/Fonts /opt/homebrew /private/var/db/timezone"
+# Named one by one, as /etc also holds password hashes, host keys and tokens for registries.
+_ETC = """
+    alternatives ca-certificates* crypto-policies fonts gai.conf group host.conf hosts java*
+    ld.so.* ld-musl* locale.alias localtime magic matplotlibrc maven/m2.conf maven/logging
+    mime.types nsswitch.conf os-release passwd perl pki/ca-trust pki/tls/certs protocols python3*
+    R resolv.conf services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
+"""
+
+
+class Access(Enum):
+    NONE = 0
+    READ = 1
+    WRITE = 2
+
+
+@dataclass
+class View:
+    """Rules on real paths. The rule nearest above a file decides; with none, it is hidden."""
+
+    rules: dict[Path, Access] = field(default_factory=dict)
+    links: dict[Path, Path] = field(default_factory=dict)
+    """Other spellings of paths that have a rule, such as /bin for /usr/bin."""
+
+    def set(self, access: Access, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if os.path.exists(path):
+                real = Path(os.path.realpath(path))
+                self.rules[real] = access
+                if real != path and access is not Access.NONE:
+                    self.links[path] = real
+
+    def access(self, path: Path) -> Access:
+        """What code may do with a real path."""
+        return next((self.rules[p] for p in (path, *path.parents) if p in self.rules), Access.NONE)
+
+    def can_read(self, path: Path) -> bool:
+        return self.access(Path(os.path.realpath(path))) is not Access.NONE
+
+    def changes(self) -> Iterator[tuple[Path, Access, Access]]:
+        """Each rule that differs from the one around it, outermost first, with that one."""
+        for path in sorted(self.rules, key=lambda p: p.parts):
+            around = Access.NONE if path == path.parent else self.access(path.parent)
+            if self.rules[path] is not around:
+                yield path, self.rules[path], around
+
+    def paths(self, access: Access) -> list[Path]:
+        return [path for path, given, _ in self.changes() if given is access]
+
+    def copy(self) -> "View":
+        return View(dict(self.rules), dict(self.links))
+
+
+def system_paths() -> list[Path]:
+    patterns = [*_SYSTEM.split(), *_MACOS.split(), *(f"/etc/{name}" for name in _ETC.split())]
+    return [Path(path) for pattern in patterns for path in glob(pattern)]
