@@ -1,0 +1,1 @@
+"""Private. Searching, reading, downloading and cloning, all under one address rule."""

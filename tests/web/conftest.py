@@ -1,0 +1,3 @@
+from tests.web.loopback import names, serve
+
+__all__ = ["names", "serve"]
