@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 class Model:
     """How an agent reaches the model."""
 
-    name: str | None
+    name: str
     base_url: str | None
     environment: Mapping[str, str]
 
@@ -30,7 +30,7 @@ class Model:
 @dataclass(frozen=True)
 class Result:
     agent: str
-    model: str | None
+    model: str
     id: str
     status: str
     problem: str | None

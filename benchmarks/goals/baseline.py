@@ -24,7 +24,7 @@ class Job:
     goal: str
     workspace: str
     site: str | None
-    model: str | None
+    model: str
     base_url: str | None
     python: str
     """Runs the model's scripts, so that every agent's code finds the same libraries."""
@@ -45,7 +45,8 @@ class Transcript:
         _emit(type="replied", text=reply, problem=problem, result=result)
 
     def limit_reached(self) -> tuple[str, str] | None:
-        if self.replies[-IDENTICAL_REPLIES:] == self.replies[-1:] * IDENTICAL_REPLIES != []:
+        newest = self.replies[-IDENTICAL_REPLIES:]
+        if len(newest) == IDENTICAL_REPLIES and len(set(newest)) == 1:
             return "stuck", f"{IDENTICAL_REPLIES} identical replies"
         return ("capped", f"{MAX_STEPS} steps") if len(self.replies) >= MAX_STEPS else None
 
