@@ -35,7 +35,8 @@ def excel_lines(data: bytes) -> Iterator[str]:
                     while not row[-1]:
                         row.pop()
                     rows.append([str(number), *row])
-            yield f"## Sheet: {sheet.title}{'' if sheet.sheet_state == 'visible' else ' (hidden)'}\n"
+            hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
+            yield f"## Sheet: {sheet.title}{hidden}\n"
             if rows:
                 letters = map(get_column_letter, range(1, max(map(len, rows))))
                 yield from table_lines([["", *letters], *rows])

@@ -2,7 +2,9 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator
+from textwrap import dedent
 
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError, LimitReachedError
@@ -42,4 +44,16 @@ def _page_text(page: PageObject) -> str:
     if "/Contents" not in page:
         return ""
     plain = page.extract_text().strip()
-    return plain
+    laid_out = page.extract_text(extraction_mode="layout", layout_mode_space_vertically=False)
+    # The layout keeps a table's columns, but it drops rotated text and mixes columns of prose.
+    is_whole = len("".join(laid_out.split())) >= len("".join(plain.split()))
+    if not (is_whole and _has_table(laid_out)):
+        return plain
+    return dedent("\n".join(line.rstrip() for line in laid_out.splitlines())).strip("\n")
+
+
+def _has_table(laid_out: str) -> bool:
+    rows = [re.split(r" {3,}", line.strip()) for line in laid_out.splitlines()]
+    split_rows = [row for row in rows if len(row) > 1]
+    prose = sum(sum(len(cell.split()) > 5 for cell in row) > 1 for row in split_rows)
+    return len(split_rows) > 1 and prose < len(split_rows) / 3

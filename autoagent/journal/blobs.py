@@ -6,8 +6,8 @@ import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
@@ -60,6 +60,6 @@ class Blobs:
         return freed
 
 
-def open_unfollowed(path: str | Path) -> BinaryIO:
+def open_unfollowed(path: str | Path) -> BufferedReader:
     """Open a workspace file that may have become a link or a pipe since it was looked at."""
     return open(path, "rb", opener=lambda p, f: os.open(p, f | os.O_NOFOLLOW | os.O_NONBLOCK))

@@ -1,11 +1,10 @@
 """Putting the workspace back. Each move is atomic, so an interrupted undo can be run again."""
 
-import json
 import os
 import shutil
 import stat
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -13,8 +12,9 @@ from pathlib import Path
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
+from autoagent.journal.folders import Folders
 from autoagent.journal.snapshots import Snapshots
-from autoagent.journal.undo_plan import Reversal, is_leftover, plan
+from autoagent.journal.undo_plan import Reversal, is_leftover, is_special, plan
 
 # Always the same name, so that a second try uses up what the first left behind.
 _DRAFT = ".autoagent-undo.tmp"
@@ -38,9 +38,9 @@ def restore(
 ) -> Restored:
     """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`."""
     try:
-        with closing(_Folders(snapshots)) as folders:
+        with closing(Folders(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue)
-            return undo.run(plan(snapshots, changes, folders.look), force)
+            return undo.run(plan(snapshots, changes, folders), force)
     except OSError as error:
         raise AutoagentError(
             f"Undo stopped at {escape_name(str(error.filename or snapshots.root))}: "
@@ -48,62 +48,8 @@ def restore(
         ) from error
 
 
-class _Folders:
-    """Reaches paths through real folders only, opening read-only ones for as long as needed."""
-
-    def __init__(self, snapshots: Snapshots) -> None:
-        self._root = snapshots.root
-        # On disk, so that the modes come back even if this process is killed.
-        self._note = snapshots.folder / "opened.json"
-        self._modes: dict[str, int] = {}
-        with suppress(FileNotFoundError, ValueError):
-            self._modes = json.loads(self._note.read_text())
-        self.close()
-
-    def look(self, path: Path) -> os.stat_result | None:
-        """The entry at `path`; `None` if there is none, or only by way of a link."""
-        return self._lstat(path) if self.enter(path.parent) else None
-
-    def enter(self, folder: Path) -> bool:
-        """Whether `folder` is a real one. If so, it can now be listed and changed."""
-        found = folder.stat() if folder == self._root else self.look(folder)
-        if found is None or not stat.S_ISDIR(found.st_mode):
-            return False
-        if found.st_mode & stat.S_IRWXU != stat.S_IRWXU and found.st_uid == os.geteuid():
-            self.set_mode_at_end(folder, stat.S_IMODE(found.st_mode))
-            folder.chmod(found.st_mode | stat.S_IRWXU)
-        return True
-
-    def set_mode_at_end(self, folder: Path, mode: int) -> None:
-        self._modes[str(folder)] = mode
-        draft = self._note.with_suffix(".tmp")
-        draft.write_text(json.dumps(self._modes))
-        draft.replace(self._note)
-
-    def set_mode(self, folder: Path, mode: int) -> None:
-        if mode & stat.S_IRWXU != stat.S_IRWXU or str(folder) in self._modes:
-            self.set_mode_at_end(folder, mode)
-        folder.chmod(mode | stat.S_IRWXU)
-
-    def close(self) -> None:
-        for folder, mode in sorted(self._modes.items(), reverse=True):
-            if os.path.isdir(folder) and os.path.realpath(folder) == folder:
-                os.chmod(folder, mode)
-        self._modes = {}
-        self._note.unlink(missing_ok=True)
-
-    def _lstat(self, path: Path) -> os.stat_result | None:
-        try:
-            found = path.lstat()
-        except FileNotFoundError:
-            return None
-        if stat.S_ISDIR(found.st_mode) and str(path) in self._modes:
-            return found
-        return found
-
-
 class _Undo:
-    def __init__(self, snapshots: Snapshots, folders: _Folders, rescue: Path) -> None:
+    def __init__(self, snapshots: Snapshots, folders: Folders, rescue: Path) -> None:
         self._snapshots = snapshots
         self._folders = folders
         self._rescue = rescue
@@ -119,7 +65,7 @@ class _Undo:
         in_use = {p / "objects" for s in edited for p in s.path.parents if p.name == ".git"}
         steps = [s for s in steps if s.wanted or in_use.isdisjoint(s.path.parents)]
         # A new file may be all that is left of a lost one, as after `gzip`.
-        keep_new_files = any(step.found is None for step in lost)
+        keep_new_files = any(step.found is None or step.is_folder for step in lost)
         moved = {step.moved_to for step in steps}
 
         for step in edited:
@@ -150,10 +96,9 @@ class _Undo:
         )
 
     def _rescue_edits(self, step: Reversal) -> None:
-        if step.edited and (found := self._folders.look(step.path)):
-            if not is_leftover(step.path, found):
-                shutil.move(step.path, self._rescue_place(step.path))
-                step.has_content = False if step.moved_to is None else step.has_content
+        found = self._folders.look(step.path)
+        if step.edited and found and not step.has_content and not is_special(found):
+            shutil.move(step.path, self._rescue_place(step.path))
         for state in step.overwritten:
             if state and state.kind == "link":
                 self._rescue_place(step.path).symlink_to(unescape_name(state.digest))
@@ -187,10 +132,8 @@ class _Undo:
 
     def _remove_folder(self, folder: Path) -> None:
         """Remove a folder, unless the user's own files are in it."""
-        if not self._folders.enter(folder):
-            return
-        inside = list(folder.iterdir())
-        if all(is_leftover(path, path.lstat()) for path in inside):
+        inside = self._folders.entries(folder)
+        if self._folders.enter(folder) and all(is_leftover(*entry) for entry in inside.items()):
             for path in inside:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             folder.rmdir()

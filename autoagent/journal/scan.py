@@ -62,8 +62,8 @@ def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs) -> Tree:
     for path, info in found.items():
         entry = known.get(path)
         if path in closed:
-            state = FileState(kind="folder", mode=stat.S_IMODE(info.st_mode), kept=False)
-            tree[path] = Entry(state, "")
+            mode = stat.S_IMODE(info.st_mode)
+            tree[path] = Entry(FileState(kind="folder", mode=mode, kept=False), "")
         elif entry and entry.stamp == _stamp(info):
             tree[path] = entry
         else:

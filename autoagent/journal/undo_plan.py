@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
 from autoagent.journal.blobs import open_unfollowed
+from autoagent.journal.folders import Folders
 from autoagent.journal.scan import CACHE_FOLDERS, same, time_digest
 from autoagent.journal.snapshots import Snapshots
 
@@ -47,21 +48,18 @@ class Reversal:
         return self.wanted is not None and self.wanted.kind == "folder"
 
 
-Look = Callable[[Path], os.stat_result | None]
-
-
-def plan(snapshots: Snapshots, changes: Sequence[FileChange], look: Look) -> list[Reversal]:
-    """What is left to do, parents first. `look` is an `lstat` that passes through no link."""
+def plan(snapshots: Snapshots, changes: Sequence[FileChange], folders: Folders) -> list[Reversal]:
+    """What is left to do, parents first."""
     reversals = _net_changes(snapshots.root, changes)
-    _add_parents(snapshots.root, reversals, look)
+    _add_parents(snapshots.root, reversals, folders)
     todo = []
     for path in sorted(reversals):
         step = reversals[path]
-        step.found = look(path)
+        step.found = folders.look(path)
         step.has_content = _has_content(path, step.found, step.wanted)
         if step.has_content and _has_mode(step.found, step.wanted):
             continue
-        step.edited = _is_edited(step) or _holds_work_in_the_way(step, reversals, look)
+        step.edited = _is_edited(step) or _holds_work_in_the_way(step, reversals, folders)
         if step.wanted and step.wanted.kind == "file" and not step.has_content:
             step.lost = snapshots.read(step.wanted.digest) is None
         todo.append(step)
@@ -83,22 +81,19 @@ def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, Revers
     return reversals
 
 
-def _add_parents(root: Path, reversals: dict[Path, Reversal], look: Look) -> None:
+def _add_parents(root: Path, reversals: dict[Path, Reversal], folders: Folders) -> None:
     """Whatever comes back needs folders above it, which the user may have removed or replaced."""
     for step in [step for step in reversals.values() if step.wanted]:
         for parent in step.path.parents:
             if parent == root:
                 break
-            found = look(parent)
-            is_folder = found is not None and stat.S_ISDIR(found.st_mode)
             above = reversals.get(parent)
             if above is None:
-                if not is_folder:
+                if not folders.enter(parent):
                     reversals[parent] = Reversal(parent, _PLAIN_FOLDER, None)
             elif above.wanted is None:
-                above.wanted = above.left if is_folder and above.left else _PLAIN_FOLDER
-                if not above.wants_folder:
-                    above.wanted = _PLAIN_FOLDER
+                was_folder = above.left is not None and above.left.kind == "folder"
+                above.wanted = above.left if was_folder else _PLAIN_FOLDER
             elif not above.wants_folder and step.wanted:
                 # The user's file, in a folder that must turn back into a file.
                 step.overwritten.append(step.wanted)
@@ -117,7 +112,7 @@ def _has_content(path: Path, found: os.stat_result | None, state: FileState | No
     if state.digest.startswith("mtime:"):
         return state.digest == time_digest(found)
     with suppress(OSError), open_unfollowed(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == state.digest  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest() == state.digest
     return False
 
 
@@ -136,20 +131,19 @@ def _is_edited(step: Reversal) -> bool:
     return not (_has_content(step.path, step.found, step.left) and _has_mode(step.found, step.left))
 
 
-def _holds_work_in_the_way(step: Reversal, reversals: dict[Path, Reversal], look: Look) -> bool:
+def _holds_work_in_the_way(
+    step: Reversal, reversals: dict[Path, Reversal], folders: Folders
+) -> bool:
     """Whether a folder that must give way to a file holds anything that the run did not make."""
     if not step.is_folder or step.wanted is None or step.wants_folder:
         return False
-    folders = [step.path]
-    while folders:
-        for path in folders.pop().iterdir():
-            found = look(path)
-            if found and not is_leftover(path, found):
+    pending = [step.path]
+    while pending:
+        for path, found in folders.entries(pending.pop()).items():
+            if not is_leftover(path, found):
                 if path not in reversals:
                     return True
-                if stat.S_ISDIR(found.st_mode):
-                    look(path / "_")  # Opens the folder, if it is closed.
-                    folders.append(path)
+                pending.append(path)
     return False
 
 

@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,7 @@ BULKY_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
+_MAX_FOLDER_ENTRIES = 100_000
 
 
 @contextmanager
@@ -77,25 +79,26 @@ class Walk:
     def __init__(self, top: Path, seconds: float) -> None:
         self._top = top
         self._deadline = time.monotonic() + seconds
-        self.timed_out = False
+        self.cut_short = False
 
     def __iter__(self) -> Iterator[os.DirEntry[str]]:
         folders = deque([str(self._top)])
         while folders and self._has_time():
             for entry in self._entries(folders.popleft()):
+                if not self._has_time():
+                    return
                 yield entry
                 if entry.name not in BULKY_FOLDERS and entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
 
     def _has_time(self) -> bool:
-        self.timed_out = time.monotonic() > self._deadline
-        return not self.timed_out
+        has_time = time.monotonic() < self._deadline
+        self.cut_short |= not has_time
+        return has_time
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         entries = []
         with suppress(OSError), os.scandir(folder) as found:
-            for entry in found:
-                if not self._has_time():
-                    break
-                entries.append(entry)
+            entries = list(islice(found, _MAX_FOLDER_ENTRIES))
+        self.cut_short |= len(entries) == _MAX_FOLDER_ENTRIES
         return sorted(entries, key=lambda entry: entry.name)
