@@ -19,21 +19,19 @@ def load(models: Path, tell_user: Callable[[str], None]) -> Embed:
         _download(folder, tell_user)
 
     import onnxruntime  # type: ignore[import-untyped]
-    from tokenizers import Tokenizer
+    from tokenizers import Tokenizer, Truncation
 
     options = onnxruntime.SessionOptions()
     # It works through a backlog while the run goes on, so it takes one core.
     options.intra_op_num_threads = 1
     try:
-        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER)).compile()
         session = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
     except Exception as error:  # Neither library has a narrower base class.
         raise AutoagentError(f"the model in {folder} is damaged; delete that folder") from error
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(_MAX_TOKENS)
 
     def embed(text: str) -> list[float]:
-        ids = tokenizer.encode(text).ids
+        ids = tokenizer.encode(text, padding=None, truncation=Truncation(_MAX_TOKENS)).ids
         inputs = {
             "input_ids": [ids],
             "attention_mask": [[1] * len(ids)],

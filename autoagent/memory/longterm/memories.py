@@ -13,7 +13,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
-from autoagent.core.text import clip_middle, one_line
+from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.memory.longterm import words
 from autoagent.memory.longterm.meaning import Meaning
 from autoagent.memory.longterm.store import Memory, Store
@@ -115,7 +115,7 @@ class Memories(Service):
 
     def _storable(self, text: str) -> str:
         """Without secrets, and without the lone surrogates that JSON allows and SQLite refuses."""
-        return self._environment.redact(text).encode(errors="replace").decode()
+        return encodable(self._environment.redact(text))
 
 
 def _merged(*rankings: list[Memory]) -> list[Memory]:

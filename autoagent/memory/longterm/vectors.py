@@ -30,8 +30,8 @@ class VectorIndex:
         self._digests: set[str] = set()
         self.in_use = threading.Lock()
 
-    def reconcile(self, digests: list[str]) -> list[str]:
-        """Drop the vectors that are not among `digests`; return those that have none."""
+    def reconcile(self, read_digests: Callable[[], list[str]]) -> list[str]:
+        """Drop the vectors of texts that have left the record; return the digests with none."""
 
         def act() -> list[str]:
             stale = list(self._digests.difference(digests))
@@ -40,7 +40,9 @@ class VectorIndex:
             self._digests.difference_update(stale)
             return [digest for digest in digests if digest not in self._digests]
 
-        return self._in_turn(act)
+        with self._file_lock:  # Or a vector that another process adds now would look stale.
+            digests = read_digests()
+            return self._in_turn(act)
 
     def add(self, vectors: Mapping[str, list[float]]) -> None:
         def act() -> None:

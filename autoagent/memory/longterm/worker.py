@@ -72,7 +72,7 @@ def _catch_up(
     """Embed for a short while, notes first, and return how many memories still wait."""
     vectors: dict[str, list[float]] = {}
     try:
-        missing = index.reconcile(store.digests())
+        missing = index.reconcile(store.digests)
         deadline = time.monotonic() + CATCH_UP_SECONDS
         batches = (missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH))
         for digest, memory in (pair for b in batches for pair in store.with_digests(b).items()):

@@ -1,0 +1,116 @@
+"""Paid requests for media: which server and model, when they can work, and what they cost."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from autoagent.core.call import Call
+from autoagent.core.environment import Environment
+from autoagent.core.errors import CommandError
+from autoagent.core.records import Usage
+from autoagent.core.services import Service
+from autoagent.core.settings import Settings
+from autoagent.core.text import one_line
+from autoagent.models.prices import price_of_units
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+TIMEOUT_SECONDS = 300
+_OPENAI = "https://api.openai.com/v1"
+_KEY = "OPENAI_API_KEY"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Medium:
+    variable: str
+    """Names the model."""
+    default_model: str
+
+    def unavailable(self) -> Callable[..., str | None]:
+        def reason(api: MediaApi) -> str | None:
+            return api.why_not(self)
+
+        return reason
+
+
+IMAGE = Medium("AUTOAGENT_IMAGE_MODEL", "gpt-image-2.6-flare")
+SPEECH = Medium("AUTOAGENT_SPEECH_MODEL", "gpt-4o-mini-tts")
+TRANSCRIPTION = Medium("AUTOAGENT_TRANSCRIPTION_MODEL", "gpt-transcribe")
+
+
+class MediaApi(Service):
+    def __init__(self, settings: Settings, environment: Environment) -> None:
+        self._environment = environment
+        self._base_url = (
+            settings.base_url
+            or environment.get("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
+            or _OPENAI
+        )
+
+    def why_not(self, medium: Medium) -> str | None:
+        if not self._environment.get(_KEY):
+            return f"{_KEY} is not set"
+        is_openai = f"{self._base_url}/".startswith("https://api.openai.com/")
+        if not is_openai and not self._environment.get(medium.variable):
+            return f"the server is not OpenAI's, and {medium.variable} names no model on it"
+        return None
+
+    def request(self, call: Call, medium: Medium, send: Callable[["OpenAI", str], T]) -> T:
+        """Make one request, which a stop or a time cap need not wait for."""
+        import openai
+
+        call.before_spending()
+        model = self._model(medium)
+        reply: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                with openai.OpenAI(
+                    api_key=self._environment.get(_KEY),
+                    base_url=self._base_url,
+                    timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10),
+                    max_retries=0,  # A request that seems to have failed may still be billed.
+                ) as client:
+                    reply.set_result(send(client, model))
+            except Exception as error:
+                reply.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([reply], timeout=0.1).done:
+            call.checkpoint()
+        try:
+            return reply.result()
+        except openai.APIStatusError as error:
+            said = error.body.get("message") if isinstance(error.body, dict) else error.body
+            raise CommandError(self._refusal(medium, error.status_code, str(said or ""))) from error
+        except openai.APITimeoutError as error:
+            call.spend(model, Usage(), None)
+            raise CommandError(
+                f"The server did not answer in time (the limit is {TIMEOUT_SECONDS} s)."
+            ) from error
+        except openai.APIConnectionError as error:
+            raise CommandError(f"Cannot reach {self._base_url}: {error.__cause__}.") from error
+        except ValueError as error:
+            raise CommandError(f"The exchange with {self._base_url} failed: {error}.") from error
+
+    def spend(self, call: Call, medium: Medium, usage: Usage, units: Mapping[str, float]) -> None:
+        """Count a request by its tokens, and by whatever else its model may be billed in."""
+        model = self._model(medium)
+        counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, **units}
+        reported = {unit: count for unit, count in counts.items() if count}
+        call.spend(model, usage, price_of_units(model, self._base_url, **reported))
+
+    def _model(self, medium: Medium) -> str:
+        return self._environment.get(medium.variable) or medium.default_model
+
+    def _refusal(self, medium: Medium, status: int, said: str) -> str:
+        if status == 401:  # Its message quotes part of the key.
+            return f"The server refused the key in {self._environment.source(_KEY)}."
+        cure = f" The user can name another model in {medium.variable}." if status == 404 else ""
+        said = one_line(self._environment.redact(said), 400).rstrip(".") or "no reason given"
+        return f"The server answered {status} for {self._model(medium)}: {said}.{cure}"
