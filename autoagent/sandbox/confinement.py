@@ -13,6 +13,7 @@ from pathlib import Path
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.home import Home
+from autoagent.core.secret_files import is_secret_name
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
@@ -33,6 +34,7 @@ _FIXED_VARIABLES = {
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
     "TERM": "dumb",
     "NO_COLOR": "1",
+    "GIT_CONFIG_NOSYSTEM": "1",
     "MPLBACKEND": "Agg",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
@@ -41,6 +43,7 @@ _FIXED_VARIABLES = {
     # One thread a core, each with its buffers, would use up the memory limit on a large machine.
     "OPENBLAS_NUM_THREADS": str(min(os.cpu_count() or 1, 8)),
 }
+_GIT_SETTINGS = "[user]\nname = autoagent\nemail = autoagent@localhost\n[safe]\ndirectory = *\n"
 _PASSED_VARIABLES = ("TZ", "JAVA_HOME", "GOROOT", "LD_LIBRARY_PATH")
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
@@ -140,7 +143,7 @@ class Sandbox(Service):
         view.set(Access.WRITE, [self.root])
         git = [self.root / ".git" / name for name in ("hooks", "config")]
         view.set(Access.READ, [path for path in git if path.resolve() == path])
-        secrets = [file for folder in self._allowed for file in folder.glob(".env*")]
+        secrets = [p for top in self._allowed for p in top.glob(".env*") if is_secret_name(p.name)]
         secrets += filter(None, [self._environment.dotenv_path, *self._workspace.secret_files()])
         view.set(Access.NONE, [self._home.folder(), *filter(os.path.isfile, secrets)])
         return view
@@ -183,6 +186,8 @@ class Sandbox(Service):
                 if not link.is_symlink():
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(path)
+        if not (git := temporary / "home" / ".gitconfig").is_symlink():
+            git.write_text(_GIT_SETTINGS)
 
     def search_path(self, *, confined: bool) -> str:
         folders = [str(self.python.parent), os.path.dirname(sys.executable)]

@@ -91,8 +91,8 @@ class Process:
         job: Job,
         launch: Launch,
         environment: Mapping[str, str],
-        channel: socket.socket | None,
-        after: Callable[[], None],
+        channel: socket.socket | None = None,
+        after: Callable[[], None] = lambda: None,
     ) -> None:
         """`channel` becomes its standard input. `after` may still read the temporary folder."""
         self.temporary = job.temporary

@@ -64,7 +64,7 @@ class Broker:
         rights = self._outer.recvmsg(1, _socket.CMSG_SPACE(4))[1]
         if not rights:
             return None
-        self._listener = struct.unpack("i", rights[0][2])[0]
+        self._listener = int(struct.unpack("i", rights[0][2])[0])
         return self._listener
 
     def answer(self, family: Family) -> None:
