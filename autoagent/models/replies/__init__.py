@@ -3,7 +3,6 @@
 from autoagent.core.errors import UnusableReplyError
 from autoagent.core.records import Decision
 from autoagent.models.replies.refusals import MAX_CHARACTERS, refusal
-from autoagent.models.replies.scan import find_decision
 
 __all__ = ["parse_reply"]
 
@@ -17,6 +16,9 @@ def parse_reply(text: str, finish_reason: str | None) -> Decision:
     Names are returned as written. An input that is plain text comes as `args={"": text}`.
     Raises `UnusableReplyError` with a reason for the model.
     """
+    # Late, as compiling its patterns would delay the first request.
+    from autoagent.models.replies.scan import find_decision
+
     if len(text) > MAX_CHARACTERS:
         raise refusal("too_long", limit=f"{MAX_CHARACTERS:,}")
     finished = finish_reason in _NATURAL_ENDS

@@ -28,7 +28,7 @@ _GAP = rf"(?:\s++|(?<=[\s,{{\[])(?:{_COMMENT})){{0,20}}+"
 _QUOTED_KEY = r""""[^"\n]{0,200}+"|'[^'\n]{0,200}+'|“[^”\n]{0,200}+”|‘[^’\n]{0,200}+’"""
 _BARE_KEY = r"[^\W\d]\w{0,200}+"
 _VALUE_START = r"""["'“‘{\[\d-]|(?:true|false|null|True|False|None)\b"""
-_END = r"(?:\Z|```\s*+(?:\n|\Z)|</tool_call>)"
+_END = r"(?:\Z|```[ \t\r]*+(?:\n|\Z)|</tool_call>)"
 
 _SKIP = re.compile(_GAP)
 _AT_END = re.compile(_END)
@@ -61,6 +61,8 @@ def read_json(text: str, start: int) -> tuple[Any, int]:
 
 def same(one: object, other: object) -> bool:
     """Equality as JSON has it, where `1` is not `true`."""
+    if not (one and isinstance(one, dict | list)):
+        return type(one) is type(other) and one == other
     first, second = (json.dumps(each, sort_keys=True, default=id) for each in (one, other))
     return first == second
 
@@ -131,7 +133,7 @@ class _Repair:
         return self._word()
 
     def _object(self, depth: int) -> dict[str, Any]:
-        pairs = []
+        pairs: list[tuple[str, Any]] = []
         while self._peek():
             if self._take("}"):
                 return members(pairs)

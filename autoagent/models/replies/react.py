@@ -12,30 +12,30 @@ from autoagent.models.replies.shapes import FINAL_ANSWERS, NO_NAMES, command_in,
 def _label(words: str) -> str:
     """A pattern for `Word:`, `**Word:**`, `**Word**:`, `### Word 2:` and the like."""
     bare = rf"(?i:{words})(?: ?\d{{1,3}})? ?"
-    return rf"(?:[#>-]{{1,4}} )?(?:\*\*{bare}(?:\*\*[:：]|[:：](?:\*\*)?)|{bare}[:：])"
+    return rf"(?:#{{1,4}} )?(?:\*\*{bare}(?:\*\*[:：]|[:：](?:\*\*)?)|{bare}[:：])"
 
 
-_LINE = r"(?:^|(?<=</think>)|(?<=<\|message\|>))[ \t]{0,16}+"
-_INPUT_LABEL = _label("action[ _]?input|行动输入")
-THOUGHT = _LINE + _label("thoughts?|思考")
-ACTION = _LINE + _label("action|行动")
-INPUT = _LINE + _INPUT_LABEL
-ANSWER = _LINE + _label("final[ _]answer|最终答案")
-OBSERVATION = _LINE + _label("observation|尝试结论|观察(?:结果)?")
+THOUGHT = _label("thoughts?|思考")
+ACTION = _label("action|行动")
+INPUT = _label("action[ _]?input|行动输入")
+ANSWER = _label("final[ _]answer|最终答案")
+OBSERVATION = _label("observation|尝试结论|观察(?:结果)?")
 
 _NAME = re.compile(
     r"""\s*+[`*"'\[]{0,4}+(?P<name>(?i:final answer|n/a)|\w[\w.-]{0,200}+)[`*"'\]]{0,4}+"""
     r"(?:\(\))?[`,，。]?"
 )
-_THEN_INPUT = re.compile(rf"\s*+{_INPUT_LABEL}")
-_THEN_NOTHING = re.compile(rf"[\s`]*+\Z|\s*?(?:{OBSERVATION}|{THOUGHT}|{ANSWER}|^</think>)", re.M)
+_THEN_INPUT = re.compile(rf"\s*+{INPUT}")
+_THEN_NOTHING = re.compile(rf"[\s`]*+\Z|\s*+(?:{OBSERVATION}|{THOUGHT}|{ANSWER}|</think>)")
 _OBJECT = re.compile(r"\s*+(?:\(|`{3,}+(?i:json)?\s*+|`|\*\*)?(?=\{)")
 _FENCE = re.compile(r"\s*+(?P<fence>`{3,}+)[\w+-]*+[ \t]*+\r?\n")
 _BOUNDARY = re.compile(
-    rf"(?P<fence>^[ \t]{{0,3}}```)|(?P<thought>{THOUGHT})|(?P<closer>^</think>)"
-    rf"|{OBSERVATION}|{ANSWER}|{ACTION}[^\n]{{0,200}}+\s*+{_INPUT_LABEL}",
+    rf"^[ \t]{{0,16}}+(?=\S)(?:(?P<fence>```)|(?P<thought>{THOUGHT})|(?P<closer></think>)"
+    rf"|{OBSERVATION}|{ANSWER}|{ACTION}[^\n]{{0,200}}+\s*+{INPUT})",
     re.MULTILINE,
 )
+_SECOND_OBJECT = re.compile(r"[\s,]*+\{")
+_SECOND_ACTION = re.compile(rf"\n[ \t]*+{ACTION}")
 _INLINE_CODE = re.compile(r"(`++)([^`\n]++)\1")
 
 
@@ -52,6 +52,8 @@ def read_action(text: str, start: int, finished: bool) -> tuple[Decision | None,
         return None, label.end() if label else position
     if brace := _OBJECT.match(text, label.end() if label else position):
         args, end = read_json(text, brace.end())
+        if _SECOND_OBJECT.match(text, end):
+            raise refusal("several")
         # Unlabelled, the object may be a whole reply in JSON that repeats the name.
         whole = None if label or "command" not in args else command_in(args)
         return whole if whole and whole.name == name else decision(name, args), end
@@ -103,8 +105,14 @@ def _input(value: str) -> object:
     """Arguments from an Action Input that is not an object."""
     if value.lower() in NO_NAMES:
         return {}
-    if (fence := _FENCE.match(value)) and value.endswith("\n" + fence["fence"]):
+    if fence := _FENCE.match(value):
+        if not value.endswith("\n" + fence["fence"]):
+            raise refusal("bad_args")  # Is what follows the block a remark, or more input?
         value = value[fence.end() :].removesuffix(fence["fence"]).rstrip("\r\n")
+    elif _SECOND_ACTION.search(value):
+        raise refusal("several")
+    elif value.startswith("[{"):
+        raise refusal("bad_args")
     elif code := _INLINE_CODE.fullmatch(value):
         value = code[2]
     elif value.startswith("`") and "`" not in value.lstrip("`"):

@@ -5,6 +5,7 @@ An object, a call or a think block is passed over whole, so nothing that it quot
 
 import re
 
+from autoagent.core.errors import UnusableReplyError
 from autoagent.core.records import Decision, Thoughts
 from autoagent.models.replies import react, tags
 from autoagent.models.replies.loose_json import read_json, same
@@ -20,14 +21,25 @@ _MARKS = {
     "think_end": rf"(?<!`)</(?:{_THINK})>",
     "function": tags.FUNCTION,
     "recipient": r"\bto=functions\.(?P<called>[\w.-]++)[^{\n]{0,80}?<\|message\|>\s*+(?=\{)",
+    "leftover": r"""["'”]\s*+\}|</parameter>|,(?<=\},)\s*+"\w++"\s*+:""",
+}
+_LABELS = {
     "thought": react.THOUGHT,
     "action": react.ACTION,
     "input": react.INPUT,
     "answer": react.ANSWER,
     "observation": react.OBSERVATION,
-    "leftover": r"""["'”](?:\s*+\}){2}|</parameter>|(?<=\})\s*+,\s*+"\w++"\s*+:""",
 }
-_MARK = re.compile("|".join(f"(?P<{kind}>{mark})" for kind, mark in _MARKS.items()), re.MULTILINE)
+_ANY_MARK, _ANY_LABEL = (
+    "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in patterns.items())
+    for patterns in (_MARKS, _LABELS)
+)
+# The lookaheads are for speed: they spare most characters the list of alternatives.
+_MARK = re.compile(
+    rf"""(?=[\[{{<t"'”,])(?:{_ANY_MARK})"""
+    rf"|(?:^|(?<=</think>)|(?<=<\|message\|>))[ \t]{{0,16}}+(?=\S)(?:{_ANY_LABEL})",
+    re.MULTILINE,
+)
 # A small object in prose that cannot be a reply, and so need not be JSON.
 _ASIDE = re.compile(
     rf"""\{{(?:(?!["']?{_KEY}\b)(?:[^{{}}"'“‘\n]|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'))*+\}}"""
@@ -100,8 +112,16 @@ class _Scan:
     def _json(self, start: int) -> tuple[Decision | None, int]:
         if aside := _ASIDE.match(self.text, start):
             return None, aside.end()
-        value, end = read_json(self.text, start)
-        if command := command_in(value):
+        try:
+            value, end = read_json(self.text, start)
+            command = command_in(value)
+        except UnusableReplyError:
+            # A draft may be broken, but it must be closed: else the tag may be an argument's text.
+            draft = self.text[start : self._end_of_draft(start) or start]
+            if not draft or draft.count('"') % 2 or draft.count("{") != draft.count("}"):
+                raise
+            return None, start + len(draft)
+        if command:
             self._end_thought(start)
         self.thoughts = thoughts_in(value) | self.thoughts
         return command, end
@@ -118,12 +138,16 @@ class _Scan:
         return len(self.text)
 
     def _drop_observation(self, start: int) -> int:
-        tag = _THINK_TAG.search(self.text, start)
-        if tag and tag["end"]:
-            return tag.start()  # It was part of a draft, and the reply is still to come.
+        if end := self._end_of_draft(start):
+            return end
         if not self.commands:
             raise refusal("observation")
         return len(self.text)
+
+    def _end_of_draft(self, start: int) -> int | None:
+        """Where a think block closes, if `start` is in one that has no opening tag."""
+        tag = _THINK_TAG.search(self.text, start)
+        return tag.start() if tag and tag["end"] else None
 
     def _end_thought(self, end: int) -> None:
         if self.thought_start is not None:

@@ -143,7 +143,7 @@ def _arguments(args: object) -> dict[str, Any]:
 def _answer(value: object) -> str:
     if value is CUT or isinstance(value, Unclosed):
         raise refusal("cut_off")
-    if not value:
+    if value in (None, "", {}):
         raise refusal("no_command")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
