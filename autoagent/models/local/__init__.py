@@ -32,6 +32,11 @@ def start_local(
             "The embedded model needs xllamacpp, which is not installed and may have no wheel "
             "for this platform. Install it, or use a server such as Ollama with --base-url."
         )
+    if model == "local":
+        notify(
+            "The embedded model is small, and suits only small jobs such as one short file or "
+            "script. For more, set OPENAI_API_KEY or give --base-url."
+        )
     path = cached_model(home) if model == "local" else Path(model).expanduser()
     if path is None:
         from autoagent.models.local.fetch import fetch_default

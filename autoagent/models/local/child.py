@@ -8,7 +8,11 @@ import json
 import os
 import sys
 import threading
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+MAX_SET_ASIDE_MIB = 2048
 
 
 def main() -> None:
@@ -40,8 +44,29 @@ def _serve(model: str, name: str, key: str, context_tokens: int, prefixes: str) 
     params.endpoint_slots = False
     params.slot_save_path = prefixes + os.sep
     params.verbosity = 1  # errors only
-    params.cache_ram_mib = 2048
+
+    devices = xllamacpp.get_device_info()
+    cpu = next(device for device in devices if device["name"] == "CPU")
+    if all(device["name"] in ("CPU", "BLAS") for device in devices):
+        # On a CPU, flash attention slows writing down as the prompt grows.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.fit_params = False
+    # The engine takes a thread for each physical core, even those that a container denies it.
+    if (allowed := _allowed_cpus()) * 2 <= (os.cpu_count() or 1):
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = allowed
+    # Frames take turns. Set each prompt's state aside in memory, even when the next one looks
+    # alike: otherwise frames that share a system message overwrite each other's steps.
+    params.slot_prompt_similarity = 0
+    params.cache_ram_mib = min(MAX_SET_ASIDE_MIB, cpu["memory_total"] // 2**20 // 8)
     return xllamacpp.Server(params)
+
+
+def _allowed_cpus() -> int:
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no control group, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        count = min(count, max(quota // period, 1))
+    return count
 
 
 if __name__ == "__main__":

@@ -100,10 +100,6 @@ class _Fetch:
         if converted_size:
             plan += " It is then converted to a third of that size, and the download is deleted."
         self.notify(plan)
-        self.notify(
-            "A small model suits only small jobs, such as one short file or script. "
-            "For more, set OPENAI_API_KEY or give --base-url."
-        )
 
     def _download(self, file: RemoteFile) -> Path:
         label = f"Downloading {file.name}"

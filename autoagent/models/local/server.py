@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import secrets
 import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +31,14 @@ class LocalServer:
         self.name = name
         self.context_tokens = context_tokens
         self.api_key = secrets.token_urlsafe(32)
+        self._model = model
+        self._prefixes = home.folder("models", "prefixes")
         settings = {
             "model": str(model.absolute()),
             "name": name,
             "key": self.api_key,
             "context_tokens": context_tokens,
-            "prefixes": str(home.folder("models", "prefixes")),
+            "prefixes": str(self._prefixes),
         }
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(
@@ -48,15 +52,24 @@ class LocalServer:
                 start_new_session=True,
             )
             try:
-                address = self._handshake(settings)
-                if not address:
+                self._address = self._handshake(settings)
+                if not self._address:
                     code = self._process.wait()
                     log.seek(0)
                     raise AutoagentError(_why(model, code, log.read().decode(errors="replace")))
             except BaseException:
                 self.close()
                 raise
-        self.base_url = f"{address}/v1"
+        self.base_url = f"{self._address}/v1"
+
+    def prime(self, messages: Sequence[Mapping[str, str]]) -> None:
+        """Have the engine read the messages that every run starts with, or recall having done so.
+
+        Call it before the first request. They are kept on disk, so leave the goal out.
+        """
+        from autoagent.models.local.prefix import prime
+
+        prime(self._address, self.api_key, self._model, self._prefixes, messages)
 
     def close(self) -> None:
         # The engine holds nothing to save, and would finish a long prompt before a gentler end.
@@ -80,13 +93,14 @@ def _why(model: Path, code: int, log: str) -> str:
             "This processor lacks instructions that the embedded engine needs (AVX2 on x86). "
             "Use a server such as Ollama with --base-url."
         )
-    if code == -9 or "alloc" in log:
+    if code == -9 or re.search("failed to allocate|bad_alloc|MemoryError", log):
         return (
             f"The embedded engine seems to have run out of memory while loading {model}. "
             "Close other programs, or lower --context-tokens."
         )
     # The first error is the cause; the later ones only repeat that loading failed.
     cause = next(iter(log.strip().splitlines()), f"exit code {code}")
+    cause = re.sub(r"^[\d.]+ E (\w+: )?", "", cause)
     return (
         f"The embedded engine could not load {model} ({one_line(cause, 200)}). "
         "If the file is damaged, delete it and download it again; else upgrade xllamacpp."
