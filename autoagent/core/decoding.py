@@ -43,13 +43,14 @@ def decode(data: bytes) -> Decoded:
                 return Decoded(text, encoding, bom)
             return Decoded(body.decode(encoding, "replace"), encoding, bom, doubtful=True)
     sample = data[:_SAMPLE_BYTES]
-    if b"\0" in sample:
-        return _unmarked_utf16(data) or Decoded("", binary=True)
-    if (text := _strictly(data, "utf-8")) is not None:
+    has_nul = b"\0" in sample
+    if has_nul and (decoded := _unmarked_utf16(data)):
+        return decoded
+    # A stray control character, even a NUL, does not make a file binary.
+    is_noisy = len(_CONTROL.findall(sample.decode("latin-1"))) > len(sample) / 50
+    if not (has_nul and is_noisy) and (text := _strictly(data, "utf-8")) is not None:
         return Decoded(text)
-    if len(_CONTROL.findall(sample.decode("latin-1"))) > len(sample) / 50:
-        return Decoded("", binary=True)
-    return _legacy(data)
+    return Decoded("", binary=True) if has_nul or is_noisy else _legacy(data)
 
 
 def _strictly(data: bytes, encoding: str) -> str | None:
