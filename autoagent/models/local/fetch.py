@@ -1,6 +1,7 @@
 """The first use of the embedded model: choose it, announce it, download it, convert it."""
 
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +16,7 @@ from autoagent.models.local.hub import Hub, NotServedError, RemoteFile
 _SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 # Sixteen bits a weight become four and a half, and somewhat more for the embeddings.
 _CONVERTED_SHARE = 0.35
+_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 def fetch_default(
@@ -102,10 +104,15 @@ class _Fetch:
         self.notify(plan)
 
     def _download(self, file: RemoteFile) -> Path:
-        label = f"Downloading {file.name}"
-        return self.hub.download(
-            file, self.staging, lambda done: self.progress(label, done, file.size)
-        )
+        due = 0.0
+
+        def report(done: int) -> None:
+            nonlocal due
+            if done == file.size or time.monotonic() >= due:
+                due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+                self.progress(f"Downloading {file.name}", done, file.size)
+
+        return self.hub.download(file, self.staging, report)
 
     def _publish(self, model: Model, whole: Path) -> Path:
         path = whole.replace(self.folder / model.file)
