@@ -42,8 +42,8 @@ def measure(label: str, model: Path, folder: Path) -> str:
     workspace = folder / label
     workspace.mkdir()
     (workspace / "notes.txt").write_text(NOTES)
-    command = [AUTOAGENT, "run", "-c", "--json", "--max-steps", "5", "--goal", GOALS[label]]
-    command += ["--model", model.resolve(), "--workspace", workspace]
+    command = [str(AUTOAGENT), "run", "-c", "--json", "--max-steps", "5", "--goal", GOALS[label]]
+    command += ["--model", str(model.resolve()), "--workspace", str(workspace)]
     environment = os.environ | {"AUTOAGENT_HOME": str(folder / "home")}
     began = time.time()
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

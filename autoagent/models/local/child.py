@@ -31,6 +31,15 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
+def _end_with_parent_while_loading() -> None:
+    """Loading blocks Python's threads. Have the closing pipe raise SIGIO, which is fatal."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def _serve(model: str, name: str, key: str, context_tokens: int, prefixes: str) -> Any:
     import xllamacpp  # type: ignore[import-untyped]
 
@@ -58,6 +67,7 @@ def _serve(model: str, name: str, key: str, context_tokens: int, prefixes: str) 
     # alike: otherwise frames that share a system message overwrite each other's steps.
     params.slot_prompt_similarity = 0
     params.cache_ram_mib = min(MAX_SET_ASIDE_MIB, cpu["memory_total"] // 2**20 // 8)
+    _end_with_parent_while_loading()
     return xllamacpp.Server(params)
 
 
