@@ -76,9 +76,9 @@ class Packages(Service):
 def _check(result: Result, requirement: str) -> None:
     if result.failure:
         lines = result.output.strip().splitlines()
-        errors = [line for line in lines if line.startswith("ERROR")] or lines[-5:]
         retries = [line for line in lines if "Retrying" in line][-1:]
-        detail = clip_middle("\n".join(retries + errors), 2_000)
+        errors = [line for line in lines[:-1] if line.startswith("ERROR")]
+        detail = clip_middle("\n".join(retries + errors + lines[-1:]), 2_000)
         raise CommandError(
             f"Could not install {requirement} from a wheel: pip {result.failure}.\n{detail}"
         )

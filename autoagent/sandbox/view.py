@@ -13,9 +13,9 @@ _MACOS = "/System/Library /Library/Developer /Library/Fonts /opt/homebrew /priva
 _ETC = """
     alternatives ca-certificates* crypto-policies fonts gai.conf group host.conf hosts java*
     ld.so.* ld-musl* locale.alias localtime magic matplotlibrc maven/m2.conf maven/logging
-    mime.types apache*/mime.types httpd/mime.types httpd/conf/mime.types
-    nsswitch.conf os-release passwd perl pki/ca-trust pki/tls/certs protocols python3*
-    R resolv.conf services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
+    mime.types apache*/mime.types httpd/mime.types httpd/conf/mime.types nsswitch.conf *-release
+    debian_version passwd perl pki/ca-trust pki/tls/certs protocols python3* R resolv.conf
+    services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
 """
 
 
