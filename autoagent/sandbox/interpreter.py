@@ -45,8 +45,8 @@ def environment_in(folder: Path) -> Path:
     version = f"python{sys.version_info.major}.{sys.version_info.minor}"
     packages = draft / "lib" / version / "site-packages"
     packages.mkdir(parents=True)
-    ours = "".join(f"; site.addsitedir({path!a})" for path in _package_folders())
-    (packages / "autoagent.pth").write_text(f"import site{ours}\n")
+    # Not `site.addsitedir`, which would add the hidden folders of editable installs.
+    (packages / "autoagent.pth").write_text(f"import sys; sys.path += {_package_folders()!a}\n")
     (draft / "lib64").symlink_to("lib")
     (draft / "pyvenv.cfg").write_text(
         f"home = {program.parent}\ninclude-system-site-packages = false\n", encoding="utf-8"
