@@ -47,10 +47,19 @@ class Check(Service):
         """Raise `UsageError` if the check could never pass, for want of a program or a path."""
         if not self._line or self._sandbox.method is None:
             return
+        before = ""
         for word, is_program in _words(self._line):
-            path = self._program(word) if is_program and "/" not in word else self._path(word)
-            self._require(path)
-        # A script or a Makefile names programs that the command line does not.
+            if before in (">", ">>", "&>"):
+                self._require_writable(word)
+            elif is_program and "/" not in word:
+                self._require(self._program(word))
+            else:
+                self._require(self._path(word))
+            before = word
+        self._try()
+
+    def _try(self) -> None:
+        """A script or a Makefile names programs that the command line does not."""
         argv = self._sandbox.shell(self._line)
         try:
             trial = self._sandbox.run(argv, _TRIAL_SECONDS, lambda: None, read_only=True)
@@ -102,11 +111,18 @@ class Check(Service):
     def _path(self, word: str) -> Path | None:
         word = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: str(self._sandbox.user_home), word)
         path = Path(os.path.normpath(self._sandbox.root / word))
-        # The sandbox has its own /dev, /proc and /tmp; "/" and ".." are more often text than paths.
-        is_own = path.parts[1:2] in (("dev",), ("proc",)) or path == Path("/tmp")
-        if is_own or not word.strip("/.") or not os.path.exists(path):
-            return None
-        return path
+        # The sandbox has its own /dev and /proc; "/home" and ".." are more often text than paths.
+        is_own = path.parts[1:2] in (("dev",), ("proc",))
+        is_vague = len(path.parts) <= 2 or not word.strip("/.")
+        return None if is_own or is_vague or not os.path.exists(path) else path
+
+    def _require_writable(self, word: str) -> None:
+        places = [self._sandbox.root, Path("/dev")]
+        places += [Path("/tmp")] if self._sandbox.method == "bubblewrap" else []
+        if word.startswith("/") and not any(Path(word).is_relative_to(p) for p in places):
+            raise UsageError(
+                f"The check cannot write {word} in the sandbox. Use a file in $TMPDIR instead."
+            )
 
     def _require(self, path: Path | None) -> None:
         if path is None:

@@ -54,7 +54,11 @@ def test_a_check_that_only_fails_may_start_and_changes_nothing(tmp_path, line):
 
 @pytest.mark.parametrize(
     ("line", "error"),
-    [("no-such-tool test", 'no program "no-such-tool"'), ("echo 'a", "not a valid shell command")],
+    [
+        ("no-such-tool test", 'no program "no-such-tool"'),
+        ("echo 'a", "not a valid shell command"),
+        ("true >/tmp/log", "cannot write /tmp/log"),
+    ],
 )
 def test_a_check_that_could_never_run_is_refused(tmp_path, line, error):
     with pytest.raises(UsageError, match=error):
