@@ -59,6 +59,10 @@ class Call(Service, ABC):
         """The whole result of an earlier step. Raises `CommandError` if there is none."""
 
     @abstractmethod
+    def fitting(self, text: str, tokens: int) -> int:
+        """How many characters from the start of `text` fit in that many tokens."""
+
+    @abstractmethod
     def earlier_calls(self, name: str) -> list[tuple[Mapping[str, Any], bool | None]]:
         """The run's earlier calls of a command: arguments, and success (`None` if unknown)."""
 
@@ -89,6 +93,23 @@ class Call(Service, ABC):
     @abstractmethod
     def map_children(self, tasks: Sequence[Subtask]) -> list[Outcome]:
         """Run read-only self-calls in parallel threads; outcomes come in input order."""
+
+    @abstractmethod
+    def start_agent(
+        self, name: str, role: str, task: str, commands: Sequence[str] | None
+    ) -> Outcome:
+        """Open a sub-agent of this frame, and let it work until it answers."""
+
+    @abstractmethod
+    def message_agent(self, name: str, message: str) -> Outcome:
+        """Wake one of this frame's sub-agents, and let it work until it answers."""
+
+    @abstractmethod
+    def agents(self) -> dict[str, str]:
+        """This frame's sub-agents: each name, with its role."""
+
+    @abstractmethod
+    def delete_agent(self, name: str) -> None: ...
 
     @abstractmethod
     def complete(self, answer: str) -> None:

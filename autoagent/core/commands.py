@@ -68,6 +68,10 @@ class Command:
     """It saves files, though its main effect is another."""
     needs_allow: bool = False
     """`-c` alone does not allow it."""
+    group: str | None = None
+    """A further name for `--allow` and `--deny`, such as its MCP server's."""
+    essential: bool = False
+    """Every frame has it, and denying its effect does not remove it."""
     reentrant: bool = False
     """After a crash it may be entered again: it has no effect, or goes on from the journal."""
     unavailable: Callable[..., str | None] | None = None
@@ -137,7 +141,9 @@ class Command:
         """The arguments under their own names, without the nulls that stand for "not given"."""
         spelled = {}
         for name, value in args.items():
-            if name not in self.parameters:
+            if name == "" and len(only := self.required or list(self.parameters)[:1]) == 1:
+                name = only[0]  # A ReAct input in plain text.
+            elif name not in self.parameters:
                 meant = (n for n in _ARGUMENT_ALIASES.get(name, ()) if n in self.parameters)
                 name = next((n for n in meant if n not in args and n not in spelled), name)
             if value is not None or name in self.required:
@@ -150,6 +156,8 @@ class Command:
         is_open = self.foreign_schema is not None and self.schema.get("additionalProperties", True)
         problems = [
             f'There is no argument "{name}".{did_you_mean(name, self.parameters, 0.4)}'
+            if name
+            else "Give the arguments as a JSON object."
             for name in args
             if name not in self.parameters and not is_open
         ]

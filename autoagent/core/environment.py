@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from autoagent.core.errors import UsageError
 from autoagent.core.services import Service
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)(_|$)", re.I)
@@ -39,6 +40,12 @@ class Environment(Service):
                 differs = self.dotenv.get(name) not in (None, "", value)
                 return f"{name} (from your shell{'; .env holds a different one' * differs})"
         return next((f"{name} (from .env)" for name in names if self.dotenv.get(name)), None)
+
+    def seconds(self, name: str, default: float) -> float:
+        value = self.get(name)
+        if value and not (re.fullmatch(r"\d*\.?\d+", value) and float(value)):
+            raise UsageError(f'{self.source(name)} must be a number above 0, not "{value}".')
+        return float(value or default)
 
     def learn_secrets(self, values: Mapping[str, str]) -> None:
         """Have `redact` hide those of the values that look like keys or passwords."""

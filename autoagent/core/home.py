@@ -29,5 +29,8 @@ class Home(Service):
 
     def of_workspace(self, workspace: Path, *parts: str) -> Path:
         """A private folder for state that belongs to one workspace."""
-        key = hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:16]
-        return self.folder("workspaces", key, *parts)
+        return self.folder("workspaces", self.key_of(workspace), *parts)
+
+    @staticmethod
+    def key_of(workspace: Path) -> str:
+        return hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:16]

@@ -17,3 +17,8 @@ def clip_middle(text: str, limit: int) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def encodable(text: str) -> str:
+    """`text` without lone surrogates, which odd file names and arguments can bring."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

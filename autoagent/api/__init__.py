@@ -1,0 +1,1 @@
+"""Private. Puts the parts together. The public names are those in `autoagent.__all__`."""

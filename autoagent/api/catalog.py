@@ -1,0 +1,19 @@
+"""The built-in commands, most needed first: a small window lists only the start."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
+
+from autoagent.core.commands import Command
+
+_FAMILIES = ("files", "code", "web", "memory", "agents", "review", "media", "social", "control")
+
+
+def builtin_commands() -> list[Command]:
+    names = (f"autoagent.commands.{family}" for family in _FAMILIES)
+    modules = (import_module(name) for name in names if find_spec(name))
+    return [command for module in modules for command in commands_in(vars(module).values())]
+
+
+def commands_in(values: Iterable[object]) -> list[Command]:
+    return list(dict.fromkeys(value for value in values if isinstance(value, Command)))

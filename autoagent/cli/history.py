@@ -1,0 +1,67 @@
+"""`runs`, `show`, `undo` and `delete`. Each imports its work late, to keep `--help` quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autoagent.cli import flags as f
+from autoagent.cli.flags import flag
+
+
+def runs(
+    workspace: Annotated[
+        Path | None, flag("-w", "--workspace", metavar="DIR", help="Only this workspace's runs.")
+    ] = None,
+    json: f.Json = False,
+) -> None:
+    """List runs, oldest first."""
+    from autoagent.cli.past_runs import list_runs
+
+    list_runs(workspace, json)
+
+
+def show(
+    run: f.Run = None,
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    full: Annotated[bool, flag("--full", help="Print results as the model saw them.")] = False,
+    json: f.Json = False,
+) -> None:
+    """Print a run, step by step."""
+    from autoagent.cli.past_runs import show_run
+
+    show_run(run, workspace, full, json)
+
+
+def undo(
+    run: f.Run = None,
+    to_step: Annotated[
+        int, flag("--to-step", metavar="N", help="Keep steps 1 to N. Default: 0.")
+    ] = 0,
+    force: Annotated[
+        bool, flag("--force", help="Go over your own later edits, keeping a copy.")
+    ] = False,
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    json: f.Json = False,
+) -> None:
+    """Put the workspace back as it was before a run, or after one of its steps."""
+    from autoagent.cli.past_runs import undo_run
+
+    undo_run(run, workspace, to_step, force, json)
+
+
+def delete(
+    run: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", show_default=False)] = None,
+    older_than: Annotated[
+        float | None,
+        flag("--older-than", metavar="DAYS", help="Every run last used that long ago."),
+    ] = None,
+    workspace: Annotated[
+        Path | None,
+        flag("-w", "--workspace", metavar="DIR", help="With --older-than: only this workspace's."),
+    ] = None,
+) -> None:
+    """Delete runs and their snapshots. The workspace's files stay."""
+    from autoagent.cli.past_runs import delete_runs
+
+    delete_runs(run or [], older_than, workspace)

@@ -1,0 +1,91 @@
+"""The `autoagent` program: its subcommands, and how errors reach the user."""
+
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from autoagent.cli import abilities, history, running
+from autoagent.core.errors import AutoagentError
+
+app = typer.Typer(
+    name="autoagent",
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Plain help appears several times sooner.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for subcommand in (
+    running.run,
+    running.resume,
+    history.runs,
+    history.show,
+    history.undo,
+    history.delete,
+    abilities.commands,
+):
+    app.command()(subcommand)
+if find_spec("autoagent.cli.memories"):
+    app.add_typer(import_module("autoagent.cli.memories").app, name="memories")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"autoagent {version('autoagent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """An autonomous agent that you can leave alone: sandboxed, resumable, undoable and capped.
+
+    \b
+    Examples:
+      autoagent run --goal "Write a haiku about rain to haiku.txt"
+      autoagent run -c --max-cost 1 -f sales.csv --goal "Chart sales by month"
+      autoagent undo
+    """
+
+
+def invoke(args: list[str] | None = None) -> int:
+    """Run one subcommand, and return its exit code."""
+    try:
+        app(args, prog_name="autoagent")
+    except SystemExit as done:
+        return int(done.code or 0)
+    except AutoagentError as error:
+        from autoagent.ui.screen import Screen
+
+        Screen(sys.stderr).line(("Error: ", "bold red"), str(error))
+        return error.exit_code
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
+            signal.signal(stop, signal.default_int_handler)
+    try:
+        code = invoke()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    sys.exit(code)

@@ -1,0 +1,60 @@
+"""What the subcommands print: for people, or as JSON Lines."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TextIO
+
+from autoagent.core.text import count_of
+from autoagent.ui.plain import cost_text, size_text
+from autoagent.ui.screen import Screen
+
+if TYPE_CHECKING:
+    from autoagent.api.result import Result
+
+_FILES_LISTED = 30
+_STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
+
+
+def print_json(data: Mapping[str, Any], stream: TextIO | None = None) -> None:
+    print(json.dumps(data), file=stream or sys.stdout, flush=True)
+
+
+def print_summary(screen: Screen, result: "Result") -> None:
+    """How the run ended, its files as they are on disk now, and how to go on."""
+    from autoagent.core.decoding import unescape_name
+
+    screen.settle()
+    screen.line()
+    title = result.status.replace("_", " ").capitalize()
+    screen.line((f"{title}: ", _STATUS_STYLES.get(result.status, "bold yellow")), result.reason)
+    if result.files:
+        screen.line(f"Made or changed in {short_path(result.workspace)}:")
+    else:
+        screen.line("No file was made or changed.")
+    for path in result.files[:_FILES_LISTED]:
+        size = os.lstat(result.workspace / unescape_name(path)).st_size
+        screen.line(f"  {path}", (f"  {size_text(size)}", "dim"))
+    if (more := len(result.files) - _FILES_LISTED) > 0:
+        screen.line(f"  and {more:,} more")
+    figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
+    screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
+    if result.status != "completed":
+        screen.line("To go on: ", (resume_command(result), "bold"))
+
+
+def resume_command(result: "Result") -> str:
+    command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
+    cap = re.search(r"(--max-(?:cost|tokens|minutes)) ([\d.e+-]*\d)", result.reason)
+    if result.status == "capped" and cap:
+        # A first request may have been far larger than the cap.
+        floor = result.usage.total if cap[1] == "--max-tokens" else 0
+        return f"{command} {cap[1]} {max(float(cap[2]), floor) * 2:.10g}"
+    return command + ' --message "..."' * (result.status in ("stuck", "gave_up"))
+
+
+def short_path(path: os.PathLike[str]) -> str:
+    relative = os.path.relpath(path)
+    return os.fspath(path) if relative.startswith("..") else relative

@@ -1,0 +1,132 @@
+"""Listing, printing, undoing and deleting the runs that the journals hold."""
+
+import time
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from autoagent.api.deletion import delete
+from autoagent.api.result import as_json, result_of
+from autoagent.api.sources import home_of, load_environment
+from autoagent.api.undo import undo
+from autoagent.cli.flags import DEFAULT_WORKSPACE
+from autoagent.cli.output import print_json, print_summary
+from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.events import Replied, RunEnded, RunStarted, Undone
+from autoagent.core.text import count_of, one_line
+from autoagent.engine.state import RunState
+from autoagent.journal.runs import find_run, is_running, run_folders
+from autoagent.journal.store import FILE_NAME, Journal
+from autoagent.ui.plain import size_text
+from autoagent.ui.screen import Screen
+from autoagent.ui.terminal import Terminal
+
+_PATHS_LISTED = 20
+
+
+def list_runs(workspace: Path | None, as_lines: bool) -> None:
+    rows = [_row(folder) for folder in run_folders(home_of(load_environment()), workspace)]
+    screen = Screen()
+    if as_lines:
+        for row in rows:
+            print_json(row)
+    elif not rows:
+        screen.line('No runs yet. Start one with: autoagent run --goal "..."')
+    for place in () if as_lines else dict.fromkeys(row["workspace"] for row in rows):
+        screen.line((place or "Workspace unknown", "bold"))
+        for row in (row for row in rows if row["workspace"] == place):
+            head = f"  {row['run']}  {row['status']:<11} {count_of(row['steps'], 'step'):>9}  "
+            screen.line(
+                head, (one_line(" ".join(row["goals"]), max(screen.width - len(head), 20)), "dim")
+            )
+
+
+def _row(folder: Path) -> dict[str, Any]:
+    row: dict[str, Any] = {"type": "run", "run": folder.name, "status": "damaged", "steps": 0}
+    row |= {"goals": [], "workspace": None, "model": None, "started": None}
+    try:
+        with Journal(folder) as journal:
+            starts, step = journal.find(RunStarted), journal.last(Replied)
+            last = journal.last(RunStarted, RunEnded, Undone)
+    except AutoagentError:
+        return row
+    if isinstance(last, RunEnded):
+        row["status"] = last.outcome.status
+    else:
+        unended = "running" if is_running(folder) else "interrupted"
+        row["status"] = "undone" if isinstance(last, Undone) else unended
+    if starts:
+        settings = starts[-1].settings
+        row |= {"goals": settings.goals, "workspace": settings.workspace, "model": starts[-1].model}
+        row["started"] = datetime.fromtimestamp(starts[0].time).astimezone().isoformat()
+    return row | {"steps": step.step if step else 0}
+
+
+def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> None:
+    folder = find_run(home_of(load_environment()), run, workspace.resolve())
+    terminal, state = Terminal(Screen(), whole_results=full), RunState()
+    with Journal(folder) as journal:
+        for _, event, stands in journal.history():
+            state.apply(event, stands)
+            if as_lines:
+                print_json(event.model_dump())
+            else:
+                terminal(event)
+    if not state.has_begun:
+        raise AutoagentError(f"Run {folder.name} has not begun.")
+    if as_lines:
+        print_json(as_json(result_of(state)))
+    elif is_running(folder):
+        terminal.screen.settle()
+        terminal.screen.line("\nThe run is still at work.")
+    else:
+        print_summary(terminal.screen, result_of(state))
+
+
+def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lines: bool) -> None:
+    environment = load_environment()
+    home = home_of(environment)
+    folder = find_run(home, run, workspace.resolve())
+    done = undo(folder, to_step, force, environment, home)
+    restored = done.restored
+    if as_lines:
+        print_json(
+            {"type": "undo", "run": folder.name, "to_step": done.to_step, **asdict(restored)}
+        )
+        return
+    screen = Screen()
+    if done.to_step != to_step:
+        screen.line(f"Step {to_step} lies inside step {done.to_step + 1}, which is undone whole.")
+    for title, paths in (
+        ("Put back", restored.put_back),
+        ("Removed", restored.removed),
+        (f"Your edits are kept in {done.rescue}", restored.rescued),
+        ("Left as they are, with no snapshot to put back", restored.not_restored),
+        ("Outside the workspace, so not undone", done.lasting),
+    ):
+        if paths:
+            more = f" and {len(paths) - _PATHS_LISTED:,} more" * (len(paths) > _PATHS_LISTED)
+            screen.line((f"{title}: ", "bold"), ", ".join(paths[:_PATHS_LISTED]) + more)
+    if not (restored.put_back or restored.removed):
+        screen.line("No file needed putting back.")
+    where = f"after step {done.to_step}" if done.to_step else "at its start"
+    screen.line(f"Run {folder.name} now stands {where}; resume goes on from there.")
+
+
+def delete_runs(runs: list[str], days: float | None, workspace: Path | None) -> None:
+    if bool(runs) == (days is not None) or not all(runs) or (days or 0) < 0:
+        raise UsageError("Name the runs to delete, or give --older-than DAYS (0 or more).")
+    environment = load_environment()
+    home = home_of(environment)
+    if days is None:
+        folders = list(dict.fromkeys(find_run(home, run, DEFAULT_WORKSPACE) for run in runs))
+    else:
+        folders = [
+            folder
+            for folder in run_folders(home, workspace)
+            if (folder / FILE_NAME).stat().st_mtime < time.time() - days * 86_400
+            and not is_running(folder)
+        ]
+    freed = delete(folders, environment, home)
+    Screen().line(f"Deleted {count_of(len(folders), 'run')}, freeing {size_text(freed)}.")

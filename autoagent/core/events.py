@@ -1,0 +1,199 @@
+"""Everything that happens in a run. The journal stores these, and `--json` prints them."""
+
+from time import time as now
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from autoagent.core.records import Decision, FileChange, Outcome, Record, Usage
+from autoagent.core.settings import Settings
+
+ROOT = 0
+
+FrameKind = Literal["root", "call", "map", "agent", "member"]
+NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart"]
+CallStatus = Literal["ok", "error", "refused", "skipped", "unknown"]
+
+
+class Event(Record):
+    """Something that happened in a run; `type` says what."""
+
+    stored: ClassVar[bool] = True
+
+    type: str
+    time: float = Field(default_factory=now)
+    frame: int = ROOT
+
+
+class RunStarted(Event):
+    """A process took up the run: at its start, and again at each resume."""
+
+    type: Literal["run_started"] = "run_started"
+    run: str
+    resumed: bool = False
+    settings: Settings
+    model: str
+    profile: str
+    context_tokens: int
+    step_cap: int | None
+
+
+class FrameOpened(Event):
+    type: Literal["frame_opened"] = "frame_opened"
+    kind: FrameKind
+    name: str
+    role: str = ""
+    parent: int | None = None
+    call: int | None = None
+    """The parent's call that opened it."""
+    depth: int = 0
+    profile: str = "standard"
+    model: str | None = None
+    """`None` is the run's model."""
+    commands: tuple[str, ...] | None = None
+    """`None` is all that the run offers."""
+    read_only: bool = False
+    preamble: tuple[str, ...] = ()
+    """The system message and the fixed turns after it. Empty: it goes on from its parent's."""
+
+
+class Told(Event):
+    """Text added to a frame's newest user turn. A `task` also wakes a frame that had ended."""
+
+    type: Literal["told"] = "told"
+    kind: NoteKind
+    text: str
+    task: str | None = None
+    """For a `task`: its own words, without the framing in `text`."""
+    call: int | None = None
+
+
+class Spent(Event):
+    """A paid request that is not a step."""
+
+    type: Literal["spent"] = "spent"
+    model: str
+    usage: Usage
+    cost_usd: float | None
+
+
+class Replied(Event):
+    """One step's decision, or the problem that made the reply unusable."""
+
+    type: Literal["replied"] = "replied"
+    step: int
+    text: str
+    decision: Decision | None = None
+    problem: str | None = None
+    model: str
+    usage: Usage
+    cost_usd: float | None
+
+
+class CallStarted(Event):
+    type: Literal["call_started"] = "call_started"
+    step: int
+    call: int
+    name: str
+    args: dict[str, Any]
+    from_code: bool = False
+    tracked: bool = False
+    """A snapshot was taken before it: it is an outermost changing call."""
+    reentrant: bool = False
+    executes: bool = False
+
+
+class CallFinished(Event):
+    type: Literal["call_finished"] = "call_finished"
+    step: int
+    call: int
+    name: str
+    from_code: bool = False
+    status: CallStatus
+    text: str
+    """As the model sees it. The journal keeps the whole result beside the event."""
+    digest: str = ""
+    """Of the whole result, for noticing loops."""
+    changes: tuple[FileChange, ...] = ()
+    seen: tuple[str, ...] = ()
+    has_image: bool = False
+
+
+class Compacted(Event):
+    """The window shrank to its newest steps, after a digest of all that came before."""
+
+    type: Literal["compacted"] = "compacted"
+    whole: int
+    masked: int
+    digest: str
+
+
+class FrameEnded(Event):
+    type: Literal["frame_ended"] = "frame_ended"
+    outcome: Outcome
+
+
+class FrameDeleted(Event):
+    type: Literal["frame_deleted"] = "frame_deleted"
+
+
+class Posted(Event):
+    """A message on a team's board."""
+
+    type: Literal["posted"] = "posted"
+    author: str
+    text: str
+    verdict: str | None = None
+    """The typed outcome that steers the team, where its mode asks for one."""
+    turn: int
+
+
+class Adapted(Event):
+    """The server refused something, so later requests do without it."""
+
+    type: Literal["adapted"] = "adapted"
+    model: str
+    refused: tuple[str, ...] = ()
+    context_tokens: int | None = None
+
+
+class Notice(Event):
+    """For the person; the model does not see it."""
+
+    type: Literal["notice"] = "notice"
+    text: str
+
+
+class RunEnded(Event):
+    type: Literal["run_ended"] = "run_ended"
+    outcome: Outcome
+
+
+class Undone(Event):
+    """The events from position `since` up to this one count only for what they spent."""
+
+    type: Literal["undone"] = "undone"
+    to_step: int
+    since: int
+
+
+class Thinking(Event):
+    """A request went to the model."""
+
+    stored = False
+    type: Literal["thinking"] = "thinking"
+
+
+class Progress(Event):
+    """A download or conversion moved on."""
+
+    stored = False
+    type: Literal["progress"] = "progress"
+    label: str
+    done: int
+    total: int
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.model_fields["type"].default: kind for kind in Event.__subclasses__() if kind.stored
+}

@@ -1,0 +1,22 @@
+"""Spotting file names in prose."""
+
+import re
+
+_EXTENSIONS = (
+    "txt|md|rst|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html?|css|log|py|ipynb|js|ts|sh|sql"
+    "|tex|xlsx|docx|pptx|pdf|png|jpe?g|gif|svg|mp3|wav|zip|dat|out|rs|go|java|cpp"
+)
+_URL = re.compile(r"\w{2,10}://\S+")
+# Chinese has no spaces, so a name in one script ends where the other begins.
+_PART = r"(?:[^\W\u2e80-\u9fff]|[.-]){1,100}"
+_NAME = re.compile(
+    rf"(?<![A-Za-z0-9_./*@-])((?:{_PART}/){{0,10}}{_PART}\.(?:{_EXTENSIONS}))(?![A-Za-z0-9_(]|\.\w)",
+    re.I,
+)
+_NOT_FILES = re.compile(r"[A-Z][A-Za-z0-9]*\.js")
+
+
+def file_names(text: str) -> list[str]:
+    """The names with a common extension, once each, in order."""
+    names = (name.removeprefix("./") for name in _NAME.findall(_URL.sub(" ", text)))
+    return list(dict.fromkeys(name for name in names if not _NOT_FILES.fullmatch(name)))

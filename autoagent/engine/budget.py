@@ -1,0 +1,63 @@
+"""The caps, which hold across all frames."""
+
+import time
+
+from autoagent.core.errors import Halt
+from autoagent.core.text import count_of
+from autoagent.engine.state import RunState
+
+_WARN_AT_SHARE = 0.85
+_WARN_AT_STEPS_LEFT = 3
+
+
+class Promised:
+    """What the requests in flight are expected to take, so that parallel ones cannot overshoot."""
+
+    steps = 0
+    tokens = 0
+    cost = 0.0
+
+    def add(self, steps: int, tokens: int, cost: float) -> None:
+        self.steps += steps
+        self.tokens += tokens
+        self.cost += cost
+
+
+def seconds_left(state: RunState) -> float | None:
+    if (minutes := state.started.settings.max_minutes) is None:
+        return None
+    return minutes * 60 - state.seconds - max(time.time() - state.last_time, 0)
+
+
+def check_time(state: RunState) -> None:
+    if (left := seconds_left(state)) is not None and left <= 0:
+        raise Halt("capped", f"Reached --max-minutes {state.started.settings.max_minutes:g}.")
+
+
+def check_caps(state: RunState, promised: Promised) -> None:
+    """Raise `Halt` if what is spent and what is promised would pass a cap."""
+    settings, step_cap = state.started.settings, state.started.step_cap
+    check_time(state)
+    if step_cap is not None and state.steps + promised.steps > step_cap:
+        raise Halt("capped", f"Reached the cap of {count_of(step_cap, 'step')} (--max-steps).")
+    if settings.max_tokens and state.usage.total + promised.tokens >= settings.max_tokens:
+        raise Halt("capped", f"The next request would pass --max-tokens {settings.max_tokens}.")
+    if settings.max_cost and state.known_cost + promised.cost >= settings.max_cost:
+        raise Halt("capped", f"The next request would pass --max-cost {settings.max_cost:g}.")
+
+
+def near_cap(state: RunState, step_tokens: int, step_cost: float) -> str | None:
+    """The cap that is close, judged by what the last step took."""
+    settings, step_cap = state.started.settings, state.started.step_cap
+    if not state.steps:
+        return None
+    if step_cap is not None and step_cap - state.steps <= _WARN_AT_STEPS_LEFT:
+        return "steps"
+    for name, used, step, cap in (
+        ("tokens", state.usage.total, step_tokens, settings.max_tokens),
+        ("money", state.known_cost, step_cost, settings.max_cost),
+        ("time", state.seconds, state.seconds / state.steps, (settings.max_minutes or 0) * 60),
+    ):
+        if cap and (used >= cap * _WARN_AT_SHARE or used + step * _WARN_AT_STEPS_LEFT >= cap):
+            return name
+    return None

@@ -1,0 +1,120 @@
+"""What a command can do in its run: the engine's side of `Call`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from autoagent.core.call import Call, Subtask
+from autoagent.core.commands import Command
+from autoagent.core.errors import CommandError
+from autoagent.core.events import ROOT, CallFinished, CallStarted, Spent
+from autoagent.core.records import Outcome, Usage
+from autoagent.engine import children, gate, thinking
+from autoagent.engine.budget import check_caps
+from autoagent.engine.frame import Frame
+
+
+class FrameCall(Call):
+    def __init__(self, frame: Frame, step: int, *, from_code: bool) -> None:
+        self.frame = frame
+        self.id = 0
+        """The call's number, once its intent is recorded."""
+        self.seen: list[str] = []
+        self._run = run = frame.run
+
+        self.run_id = run.id
+        self.step = step
+        self.from_code = from_code
+        self.frame_id = frame.id
+        self.is_root = frame.id == ROOT
+        self.read_only = frame.opened.read_only
+        self.result_tokens = frame.result_tokens
+        refused = run.state.refused.get(frame.model.name, ())
+        self.sees_images = frame.model.sees_images and "images" not in refused
+        owner = frame.opened
+        while owner.kind == "call" and owner.parent is not None:
+            owner = run.state.frames[owner.parent].opened
+        self.kernel_scope = owner.frame
+
+    def checkpoint(self) -> None:
+        self._run.checkpoint()
+
+    def tell_user(self, text: str) -> None:
+        self._run.recorder.tell_user(text)
+
+    def mark_seen(self, path: str) -> None:
+        self.seen.append(path)
+
+    def has_seen(self, path: str) -> bool:
+        return path in self._run.state.seen or path in self._run.state.changes
+
+    def result_of(self, step: int) -> str:
+        known = 0 < step <= self._run.state.steps
+        if not known or (text := self._run.recorder.journal.result_of(step)) is None:
+            raise CommandError(f"Step {step} has no result. This is step {self.step}.")
+        return text
+
+    def fitting(self, text: str, tokens: int) -> int:
+        return self._run.tokens.fitting(text, tokens)
+
+    def earlier_calls(self, name: str) -> list[tuple[Mapping[str, Any], bool | None]]:
+        journal = self._run.recorder.journal
+        statuses = {e.call: e.status for e in journal.find(CallFinished) if e.name == name}
+        return [
+            (
+                e.args,
+                None if (status := statuses.get(e.call)) in (None, "unknown") else status == "ok",
+            )
+            for e in journal.find(CallStarted)
+            if e.name == name and e.call != self.id
+        ]
+
+    def ask(self, prompt: str) -> str:
+        return thinking.ask(self.frame, prompt)
+
+    def before_spending(self) -> None:
+        self.checkpoint()
+        check_caps(self._run.state, self._run.promised)
+
+    def spend(self, model: str, usage: Usage, cost_usd: float | None) -> None:
+        self._run.recorder.record(
+            Spent(frame=self.frame_id, model=model, usage=usage, cost_usd=cost_usd)
+        )
+        if cost_usd is None and self._run.settings.max_cost:
+            self.tell_user(f"The price of {model} is unknown, so --max-cost cannot count it.")
+
+    def commands(self) -> Sequence[Command]:
+        return self.frame.commands
+
+    def dispatch(self, name: str, args: Mapping[str, Any]) -> object:
+        return gate.dispatch_for_code(self.frame, self.step, name, args)
+
+    def run_child(self, task: Subtask) -> Outcome:
+        return children.run_child(self.frame, self.id, task)
+
+    def map_children(self, tasks: Sequence[Subtask]) -> list[Outcome]:
+        return children.map_children(self.frame, self.id, tasks)
+
+    def start_agent(
+        self, name: str, role: str, task: str, commands: Sequence[str] | None
+    ) -> Outcome:
+        return children.start_agent(self.frame, self.id, name, role, task, commands)
+
+    def message_agent(self, name: str, message: str) -> Outcome:
+        return children.message_agent(self.frame, self.id, name, message)
+
+    def agents(self) -> dict[str, str]:
+        return {name: agent.opened.role for name, agent in children.agents_of(self.frame).items()}
+
+    def delete_agent(self, name: str) -> None:
+        children.delete_agent(self.frame, name)
+
+    def complete(self, answer: str) -> None:
+        if self.frame.accept:
+            self.frame.accept(answer)
+        self.end(Outcome(status="completed", reason=answer))
+
+    def end(self, outcome: Outcome) -> None:
+        self.frame.ending = outcome
+
+    def at_frame_end(self, action: Callable[[], None]) -> None:
+        self.frame.closing.callback(action)

@@ -1,0 +1,146 @@
+"""Child frames that a command opens: self-calls and sub-agents."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from autoagent.core.call import Subtask
+from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.events import FrameDeleted, FrameKind, FrameOpened, Told
+from autoagent.core.profile import Persona
+from autoagent.core.prompts import render
+from autoagent.core.records import Outcome
+from autoagent.core.text import one_line
+from autoagent.engine import loop
+from autoagent.engine.frame import Frame, open_frame
+from autoagent.engine.state import FrameState
+
+MAX_AGENTS = 10
+MAX_MAP_TASKS = 1_000
+_SIBLINGS_SHOWN = 2
+
+
+def run_child(parent: Frame, call: int, task: Subtask) -> Outcome:
+    _check_size(parent, task.text)
+    tokens, share = parent.run.tokens, parent.result_tokens // _SIBLINGS_SHOWN
+    siblings = [
+        (one_line(text, 120), tokens.clip(outcome.reason, share))
+        for text, outcome in parent.run.state.calls[call].answers[-_SIBLINGS_SHOWN:]
+        if outcome.status == "completed"
+    ]
+    return _self_call(parent, call, "call", task, siblings)
+
+
+def map_children(parent: Frame, call: int, tasks: Sequence[Subtask]) -> list[Outcome]:
+    if len(tasks) > MAX_MAP_TASKS:
+        raise CommandError(f"agent.map takes at most {MAX_MAP_TASKS:,} tasks, not {len(tasks):,}.")
+    for task in tasks:
+        _check_size(parent, task.text)
+    jobs = [partial(_self_call, parent, call, "map", task, ()) for task in tasks]
+    return parent.run.threads.parallel(jobs)
+
+
+def _self_call(
+    parent: Frame, call: int, kind: FrameKind, task: Subtask, siblings: Sequence[tuple[str, str]]
+) -> Outcome:
+    opened = _child_of(parent, call, kind, one_line(task.text, 60))
+    text = render(
+        "notices.subtask",
+        task=task.text,
+        schema=task.answer_schema,
+        siblings=siblings,
+        read_only=opened.read_only,
+    )
+    child = open_frame(
+        parent.run, opened, Told(kind="task", text=text, task=task.text, call=call), None
+    )
+    return loop.work(Frame(parent.run, child, accept=task.accept, tracked=parent.tracked))
+
+
+def _child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpened:
+    """A child starts with its parent's limits, and can only narrow them."""
+    return FrameOpened(
+        kind=kind,
+        name=name,
+        parent=parent.id,
+        call=call,
+        depth=parent.opened.depth + 1,
+        model=parent.opened.model,
+        commands=parent.opened.commands,
+        read_only=parent.opened.read_only or kind == "map",
+    )
+
+
+def _check_size(parent: Frame, text: str) -> None:
+    if parent.run.tokens.fitting(text, parent.task_tokens) < len(text):
+        raise CommandError(
+            f"A task may take at most {parent.task_tokens:,} tokens. "
+            "Save the long part in a file, and name the file instead."
+        )
+
+
+def agents_of(parent: Frame) -> dict[str, FrameState]:
+    frames = list(parent.run.state.frames.values())
+    return {
+        f.opened.name: f for f in frames if (f.opened.kind, f.opened.parent) == ("agent", parent.id)
+    }
+
+
+def start_agent(
+    parent: Frame, call: int, name: str, role: str, task: str, commands: Sequence[str] | None
+) -> Outcome:
+    run = parent.run
+    if not run.state.calls[call].children:  # Else this call is being resumed.
+        if not name.strip() or name in agents_of(parent):
+            raise CommandError(
+                f'The name "{name}" is taken or empty. Use message_agent, or another name.'
+            )
+        if sum(f.opened.kind == "agent" for f in list(run.state.frames.values())) >= MAX_AGENTS:
+            raise CommandError(f"A run has at most {MAX_AGENTS} sub-agents. Delete one first.")
+        _check_size(parent, name + role + task)
+        update = {
+            "role": role,
+            "model": run.settings.fast_model or parent.opened.model,
+            "commands": _narrowed(parent, commands),
+        }
+        opened = _child_of(parent, call, "agent", name).model_copy(update=update)
+        open_frame(
+            run, opened, Told(kind="task", text=task, task=task, call=call), Persona(name, role)
+        )
+    return _drive(parent, call)
+
+
+def _narrowed(parent: Frame, names: Sequence[str] | None) -> tuple[str, ...] | None:
+    if names is None:
+        return parent.opened.commands
+    own = [command.name for command in parent.commands]
+    chosen = [(name, parent.run.registry.find(name)) for name in names]
+    for name, command in chosen:
+        if command is None or command.name not in own:
+            raise CommandError(f'You have no command "{name}" to pass on.{did_you_mean(name, own)}')
+    return tuple(command.name for _, command in chosen if command)
+
+
+def message_agent(parent: Frame, call: int, name: str, message: str) -> Outcome:
+    if not parent.run.state.calls[call].children:
+        _check_size(parent, message)
+        text = render("notices.message_from_parent", text=message)
+        told = Told(frame=_agent(parent, name).id, kind="task", text=text, task=message, call=call)
+        parent.run.recorder.record(told)
+    return _drive(parent, call)
+
+
+def delete_agent(parent: Frame, name: str) -> None:
+    parent.run.recorder.record(FrameDeleted(frame=_agent(parent, name).id))
+
+
+def _agent(parent: Frame, name: str) -> FrameState:
+    agents = agents_of(parent)
+    if name not in agents:
+        hint = did_you_mean(name, agents, 0) or " Start one with start_agent."
+        raise CommandError(f'You have no sub-agent "{name}".{hint}')
+    return agents[name]
+
+
+def _drive(parent: Frame, call: int) -> Outcome:
+    [agent] = parent.run.state.calls[call].children
+    return loop.work(Frame(parent.run, agent, tracked=parent.tracked))

@@ -1,0 +1,49 @@
+"""The one loop. The root agent, a self-call, a sub-agent and a team member all run it."""
+
+from autoagent.core.prompts import render
+from autoagent.core.records import Outcome
+from autoagent.engine import gate
+from autoagent.engine.budget import near_cap
+from autoagent.engine.frame import Frame
+from autoagent.engine.stuck import UNUSABLE_IN_A_ROW
+from autoagent.engine.thinking import think
+
+
+def work(frame: Frame) -> Outcome:
+    """Work until the frame ends. Each move follows from the events, so this also resumes."""
+    state = frame.state
+    with frame.closing:
+        while state.outcome is None:
+            frame.run.checkpoint()
+            if state.pending and state.pending.decision:
+                gate.dispatch_decision(frame, state.pending.step, state.pending.decision)
+            elif reason := _why_stuck(frame):
+                frame.end(Outcome(status="stuck", reason=reason))
+            else:
+                _warn(frame)
+                think(frame)
+    return state.outcome
+
+
+def _why_stuck(frame: Frame) -> str | None:
+    state = frame.state
+    if state.unusable >= UNUSABLE_IN_A_ROW:
+        return f"The model sent {state.unusable} unusable replies in a row."
+    if state.loops.is_stuck:
+        return f"It kept repeating {', '.join(state.loops.repeated)} with the same result."
+    return None
+
+
+def _warn(frame: Frame) -> None:
+    state, run = frame.state, frame.run
+    if not state.window.turns:
+        return
+    last = state.window.turns[-1]
+    if state.loops.should_warn and last.result and all(n.kind != "loop" for n in last.notes):
+        failed = last.result.status != "ok"
+        frame.tell("loop", render("notices.loop", names=state.loops.repeated, failed=failed))
+    cap = near_cap(run.state, last.replied.usage.total, last.replied.cost_usd or 0)
+    if cap and not state.cap_warned:
+        left = (run.state.started.step_cap or 0) - run.state.steps
+        if cap != "steps" or left > 0:
+            frame.tell("cap", render("notices.cap", cap=cap, steps_left=left))

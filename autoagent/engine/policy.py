@@ -1,0 +1,81 @@
+"""What may run unasked, what needs approval, and what may not run at all."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from autoagent.core.commands import Command, Effect
+from autoagent.core.errors import UsageError, did_you_mean
+from autoagent.core.settings import Settings
+from autoagent.engine.registry import Registry
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A command that waits for a yes."""
+
+    name: str
+    args: Mapping[str, Any]
+    effect: Effect
+    diff: str | None = None
+    """What a write would change."""
+    warning: str | None = None
+    """Set when this very call must be looked at, whatever was approved before."""
+    from_code: bool = False
+
+
+Approver = Callable[[Approval], bool | str]
+"""Returns `True` to run the command, `False` to skip it, or text to skip it with feedback."""
+
+
+class Policy:
+    def __init__(self, settings: Settings, registry: Registry, why_unconfined: str | None) -> None:
+        self._continuous = settings.continuous
+        self._registry = registry
+        self._allow = self._names("--allow", settings.allow)
+        self._deny = self._names("--deny", settings.deny)
+        self._unconfined = None if settings.no_sandbox else why_unconfined
+
+    def _names(self, flag: str, words: Iterable[str]) -> set[str]:
+        known = {
+            *Effect,
+            *(c.name for c in self._registry),
+            *(c.group or "" for c in self._registry),
+        }
+        names = set()
+        for word in (part.strip() for word in words for part in word.split(",")):
+            command = self._registry.find(word)
+            if not word or (word not in known and command is None):
+                raise UsageError(
+                    f'{flag} takes an effect ({", ".join(Effect)}) or a command, not "{word}".'
+                    + did_you_mean(word, known)
+                )
+            names.add(command.name if command and word not in known else word)
+        return names
+
+    def refusal(self, command: Command) -> str | None:
+        """Why the command may not run in this run, if so."""
+        effects = () if command.essential else command.effects
+        if self._deny & {command.name, command.group, *effects}:
+            return "The user denied it."
+        if reason := self._registry.why_unavailable(command):
+            return reason
+        if not self._continuous:
+            return None
+        if self.warning(command):
+            return f"It needs --no-sandbox here. {self._unconfined}"
+        if (command.needs_allow or command.effect is Effect.PUBLISH) and not self._allowed(command):
+            return f"It needs --allow {command.name}."
+        return None
+
+    def needs_approval(self, command: Command) -> bool:
+        return not self._continuous and bool(self.warning(command) or not self._allowed(command))
+
+    def warning(self, command: Command) -> str | None:
+        if command.effect is Effect.EXECUTE and not command.needs_allow and self._unconfined:
+            return f"This runs with no sandbox. {self._unconfined}"
+        return None
+
+    def _allowed(self, command: Command) -> bool:
+        by_effect = not command.needs_allow and command.effects <= self._allow
+        return by_effect or bool(self._allow & {command.name, command.group})

@@ -1,0 +1,88 @@
+"""The one way in which a run changes: an event is stored, folded, then shown."""
+
+import json
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from autoagent.core.commands import Image
+from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.events import Event, Notice
+from autoagent.engine.state import RunState
+from autoagent.journal.store import Journal
+
+E = TypeVar("E", bound=Event)
+Listener = Callable[[Event], None]
+
+
+class Recorder:
+    def __init__(self, journal: Journal, environment: Environment, listener: Listener) -> None:
+        self.journal = journal
+        self.state = RunState.load(journal)
+        self.lock = threading.RLock()
+        """Hold it to choose a number from `state` and record it in one move."""
+        self._environment = environment
+        self._listener = listener
+        self._told: set[str] = set()
+        self._sole_writer: threading.Thread | None = None
+
+    def record(self, *events: Event, whole: str | None = None, image: Image | None = None) -> None:
+        """Record the events, all or none."""
+        events = tuple(redacted(event, self._environment) for event in events)
+        with self.lock:
+            if self._sole_writer not in (None, threading.current_thread()):
+                raise Halt("stopped", "The run has ended.")
+            if events[0].stored:
+                try:
+                    self.journal.append(events, whole, image)
+                except AutoagentError as error:
+                    raise Halt("failed", str(error)) from error
+                for event in events:
+                    self.state.apply(event)
+            for event in events:
+                try:
+                    self._listener(event)
+                except Exception as error:
+                    self._listener = lambda _: None
+                    raise Halt("failed", f"Showing an event failed: {error!r}") from error
+
+    def tell_user(self, text: str) -> None:
+        """Record a notice, unless this process has already given it."""
+        if text not in self._told:
+            self._told.add(text)
+            self.record(Notice(text=text))
+
+    def seal(self) -> None:
+        """Shut out worker threads that are still on their way to stopping."""
+        with self.lock:
+            self._sole_writer = threading.current_thread()
+
+    def reload(self) -> None:
+        """Fold again: Ctrl-C can land between storing an event and folding it."""
+        with self.lock:
+            self.state = RunState.load(self.journal)
+
+
+def redacted(event: E, environment: Environment) -> E:
+    if not (secrets := environment.secrets):
+        return event
+    data = event.model_dump()
+    text = json.dumps(data)
+    if not any(json.dumps(secret)[1:-1] in text for secret in secrets):
+        return event
+    return event.model_validate(redact_data(data, environment))
+
+
+def redact_data(value: Any, environment: Environment) -> Any:
+    if isinstance(value, str):
+        return environment.redact(value)
+    if isinstance(value, list | tuple):
+        return [redact_data(item, environment) for item in value]
+    if isinstance(value, dict):
+        # Undo needs the real paths.
+        return {
+            key: item if key in ("changes", "workspace") else redact_data(item, environment)
+            for key, item in value.items()
+        }
+    return value

@@ -1,0 +1,59 @@
+"""Turning what a command returned into a bounded record."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from pydantic_core import to_jsonable_python
+
+from autoagent.core.commands import Output
+from autoagent.core.prompts import render
+from autoagent.core.records import FileChange
+from autoagent.core.text import encodable
+from autoagent.engine.frame import Frame
+
+# The model does not read what its code's calls return, so a start is record enough.
+RECORDED_FOR_CODE = 500
+_RUN_BY_GIT = (".git/hooks/", ".git/config")
+
+
+def as_output(value: object) -> Output:
+    if isinstance(value, Output):
+        return value
+    if value is None:
+        return Output(render("notices.done"))
+    if isinstance(value, str):
+        return Output(value)
+    data = to_jsonable_python(value, fallback=str)
+    return Output(json.dumps(data, ensure_ascii=False), value=data)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def bounded(frame: Frame, step: int, output: Output) -> tuple[str, str]:
+    """What the model is shown and the whole result, both without secrets."""
+    redact, tokens = frame.run.environment.redact, frame.run.tokens
+    text = redact(encodable(output.text))
+    whole = text if output.whole is None else redact(encodable(output.whole))
+    limit, size = frame.result_tokens, f"{len(whole):,}"
+    if tokens.fitting(text, limit) == len(text):
+        more = "" if whole == text else "\n" + render("window.selection", step=step, size=size)
+        return text + more, whole
+    head = tokens.fitting(text, limit * 3 // 4)
+    tail = tokens.fitting(text[-limit * 2 :][::-1], limit // 6)
+    gap = render("window.shortened", step=step, size=size, offset=head if whole == text else 0)
+    return f"{text[:head]}\n{gap}\n{text[len(text) - tail :]}", whole
+
+
+def run_by_git(changes: Sequence[FileChange]) -> list[str]:
+    """The changed files that the user's own git would later run or obey."""
+    return [
+        change.path
+        for change in changes
+        if change.after
+        and change.after.kind != "folder"
+        and not change.path.endswith(".sample")
+        and any(f"/{part}" in f"/{change.path}" for part in _RUN_BY_GIT)
+    ]

@@ -1,0 +1,66 @@
+"""What all the frames of a run share."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from autoagent.core.environment import Environment
+from autoagent.core.model import Model
+from autoagent.core.profile import Profile
+from autoagent.core.services import Services
+from autoagent.core.settings import Settings
+from autoagent.engine.budget import Promised, check_time
+from autoagent.engine.policy import Approver, Policy
+from autoagent.engine.recorder import Recorder
+from autoagent.engine.registry import Registry
+from autoagent.engine.state import RunState
+from autoagent.engine.threads import MOST_AT_ONCE, Threads
+from autoagent.journal.snapshots import Tracker
+from autoagent.memory.tokens import Tokens
+
+
+class Recall(Protocol):
+    """Long-term memory, as compaction uses it."""
+
+    def archive(self, run_id: str, steps: Sequence[tuple[int, str]]) -> None: ...
+
+    def reminders(self, query: str, limit: int) -> list[str]: ...
+
+
+@dataclass(eq=False)
+class Run:
+    id: str
+    settings: Settings
+    environment: Environment
+    recorder: Recorder
+    services: Services
+    registry: Registry
+    policy: Policy
+    approve: Approver
+    tracker: Tracker
+    tokens: Tokens
+    threads: Threads
+    model: Callable[[str | None], Model]
+    """By name; `None` is the run's own."""
+    profile: Callable[[str | None], Profile]
+    """For a model, named likewise."""
+    recall: Callable[[], Recall]
+
+    promised: Promised = field(default_factory=Promised)
+    in_flight: threading.Semaphore = field(
+        default_factory=lambda: threading.Semaphore(MOST_AT_ONCE)
+    )
+    """Limits requests, not frames, so that nested maps cannot deadlock."""
+    changing: threading.Lock = field(default_factory=threading.Lock)
+    """Held through an outermost changing call, so that each change belongs to one call."""
+    corrections: dict[str, float] = field(default_factory=dict)
+    """By model that has answered: its tokens for each of ours."""
+
+    @property
+    def state(self) -> RunState:
+        return self.recorder.state
+
+    def checkpoint(self) -> None:
+        self.threads.checkpoint()
+        check_time(self.state)

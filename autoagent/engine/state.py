@@ -1,0 +1,197 @@
+"""Where a run stands: a fold over its events, and nothing else."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Self
+
+from autoagent.core import events as ev
+from autoagent.core.profile import PastCall
+from autoagent.core.records import FileChange, Outcome, Usage
+from autoagent.engine.stuck import LoopWatch
+from autoagent.journal.store import Journal
+from autoagent.memory.window import Window
+
+_HISTORY = 30
+_BOARD = 1_000
+
+
+@dataclass
+class OpenCall:
+    """A call whose intent is recorded and whose result is not."""
+
+    started: ev.CallStarted
+    children: list[int] = field(default_factory=list)
+    """The frames that it opened or woke."""
+    answers: list[tuple[str, Outcome]] = field(default_factory=list)
+    """Its finished self-calls: each task, and how it ended."""
+
+
+class FrameState:
+    def __init__(self, opened: ev.FrameOpened, window: Window) -> None:
+        self.id = opened.frame
+        self.opened = opened
+        self.window = window
+        self.task = ""
+        self.outcome: Outcome | None = None
+        self.pending: ev.Replied | None = None
+        """A decision whose command has no result yet."""
+        self.history: deque[PastCall] = deque(maxlen=_HISTORY)
+        self.loops = LoopWatch()
+        self.unusable = 0
+        self.cap_warned = False
+        self.tasks = 0
+        """How many tasks it has been given."""
+        self.ran_code = False
+        """It may count on variables in a kernel."""
+
+    def apply(self, event: ev.Event) -> None:
+        self.window.apply(event)
+        match event:
+            case ev.Told(kind="task"):
+                self.task = event.task or self.task
+                self.tasks += 1
+                self.outcome, self.unusable, self.loops = None, 0, LoopWatch()
+                if event.task:
+                    self.history.clear()
+            case ev.Told(kind="feedback"):
+                self.loops = LoopWatch()
+            case ev.Told(kind="cap"):
+                self.cap_warned = True
+            case ev.Told(kind="restart"):
+                self.ran_code = False
+            case ev.CallStarted(executes=True):
+                self.ran_code = True
+            case ev.Replied():
+                self.pending = event if event.decision else None
+                self.unusable = 0 if event.decision else self.unusable + 1
+            case ev.CallFinished(from_code=False) if self.pending and self.pending.decision:
+                args, self.pending = self.pending.decision.args, None
+                self.history.append(PastCall(args, event))
+                if event.status not in ("skipped", "unknown"):
+                    self.loops.see(args, event)
+            case ev.FrameEnded():
+                self.outcome = event.outcome
+
+
+class RunState:
+    started: ev.RunStarted
+    """The latest start or resume, with the settings in force."""
+
+    def __init__(self) -> None:
+        self.frames: dict[int, FrameState] = {}
+        self.calls: dict[int, OpenCall] = {}
+        self.board: deque[ev.Posted] = deque(maxlen=_BOARD)
+        self.changes: dict[str, FileChange] = {}
+        """For each path, from before the run's first change to after its last."""
+        self.seen: set[str] = set()
+        self.outcome: Outcome | None = None
+
+        # What follows outlasts an undo.
+        self.steps = 0
+        self.last_call = 0
+        self.last_frame = -1
+        self.usage = Usage()
+        self.known_cost = 0.0
+        self.cost_is_known = True
+        self.seconds = 0.0
+        self.last_time = 0.0
+        self.refused: dict[str, set[str]] = {}
+        self.window_limits: dict[str, int] = {}
+
+    @classmethod
+    def load(cls, journal: Journal) -> Self:
+        state = cls()
+        for _, event, stands in journal.history():
+            state.apply(event, stands)
+        return state
+
+    @property
+    def has_begun(self) -> bool:
+        return hasattr(self, "started")
+
+    @property
+    def cost(self) -> float | None:
+        return self.known_cost if self.cost_is_known else None
+
+    def apply(self, event: ev.Event, stands: bool = True) -> None:
+        self._account(event)
+        if not stands:
+            return
+        if frame := self.frames.get(event.frame):
+            frame.apply(event)
+        match event:
+            case ev.FrameOpened():
+                self._open(event)
+            case ev.Told(call=int(call)) if call in self.calls:
+                self.calls[call].children.append(event.frame)
+            case ev.CallStarted():
+                self.calls[event.call] = OpenCall(event)
+            case ev.CallFinished():
+                self._finish(event)
+            case ev.FrameEnded() if frame and frame.opened.kind in ("call", "map"):
+                if (opener := self.calls.get(frame.opened.call or 0)) is not None:
+                    opener.answers.append((frame.task, event.outcome))
+                self._forget(frame.id)
+            case ev.FrameDeleted():
+                self._forget(event.frame)
+            case ev.Posted():
+                self.board.append(event)
+            case ev.RunEnded():
+                self.outcome = event.outcome
+            case ev.Undone():
+                self.outcome = Outcome(status="stopped", reason=f"Undone to step {event.to_step}.")
+            case ev.RunStarted():
+                self.outcome = None
+                for each in self.frames.values():
+                    each.cap_warned = False
+
+    def _account(self, event: ev.Event) -> None:
+        if self.last_time and not isinstance(event, ev.RunStarted | ev.Undone):
+            self.seconds += 0 if self.outcome else max(event.time - self.last_time, 0)
+        self.last_time = event.time
+        match event:
+            case ev.Replied() | ev.Spent():
+                self.steps += isinstance(event, ev.Replied)
+                self.usage += event.usage
+                self.known_cost += event.cost_usd or 0
+                self.cost_is_known &= event.cost_usd is not None
+            case ev.CallStarted():
+                self.last_call = max(self.last_call, event.call)
+            case ev.FrameOpened():
+                self.last_frame = max(self.last_frame, event.frame)
+            case ev.RunStarted():
+                if self.has_begun and _server(event) != _server(self.started):
+                    self.refused, self.window_limits = {}, {}
+                self.started = event
+            case ev.Adapted():
+                self.refused.setdefault(event.model, set()).update(event.refused)
+                if event.context_tokens:
+                    self.window_limits[event.model] = event.context_tokens
+
+    def _open(self, event: ev.FrameOpened) -> None:
+        if event.preamble or event.parent is None:
+            window = Window(event.profile, event.preamble)
+        else:
+            window = self.frames[event.parent].window.fork()
+        self.frames[event.frame] = FrameState(event, window)
+
+    def _finish(self, event: ev.CallFinished) -> None:
+        call = self.calls.pop(event.call, None)
+        for child in call.children if call else ():
+            if child in self.frames and self.frames[child].opened.kind in ("call", "map"):
+                self._forget(child)
+        self.seen.update(event.seen)
+        for change in event.changes:
+            before = self.changes.get(change.path, change).before
+            self.changes[change.path] = FileChange(
+                path=change.path, before=before, after=change.after
+            )
+
+    def _forget(self, frame: int) -> None:
+        self.frames.pop(frame, None)
+        for child in [f.id for f in self.frames.values() if f.opened.parent == frame]:
+            self._forget(child)
+
+
+def _server(event: ev.RunStarted) -> tuple[object, ...]:
+    return event.settings.base_url, event.settings.context_tokens

@@ -1,0 +1,33 @@
+"""The journal's format, as the steps that build it. Add a step; never change a released one."""
+
+import sqlite3
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE events (
+            position INTEGER PRIMARY KEY,
+            type TEXT NOT NULL,
+            step INTEGER,
+            data TEXT NOT NULL,
+            checksum INTEGER NOT NULL
+        )""",
+        "CREATE INDEX events_by_type ON events (type, step)",
+        "CREATE TABLE results (call INTEGER PRIMARY KEY, text BLOB NOT NULL)",
+        "CREATE TABLE images (call INTEGER PRIMARY KEY, media_type TEXT, data BLOB NOT NULL)",
+    ),
+)
+
+
+def version_of(database: sqlite3.Connection) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    return version
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Bring a journal up to date, all at once or not at all."""
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        for statements in MIGRATIONS[version_of(database) :]:
+            for statement in statements:
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

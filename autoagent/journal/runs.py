@@ -1,0 +1,82 @@
+"""The folders that hold runs: making, finding and locking them."""
+
+import fcntl
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from autoagent.core.errors import AutoagentError, UsageError, did_you_mean
+from autoagent.core.home import Home
+from autoagent.journal.store import FILE_NAME
+
+
+def new_run(home: Home, workspace: Path) -> Path:
+    """Make a run's folder. Its name is the run's id, and ids sort by age."""
+    runs = home.of_workspace(workspace, "runs")
+    while True:
+        now = datetime.now(UTC)
+        folder = runs / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}"
+        try:
+            folder.mkdir(mode=0o700)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise AutoagentError(f"Cannot start a run in {runs}: {error.strerror}.") from error
+        return folder
+
+
+def run_folders(home: Home, workspace: Path | None = None) -> list[Path]:
+    """The runs of one workspace or of all, oldest first."""
+    key = home.key_of(workspace) if workspace else "*"
+    journals = home.root.glob(f"workspaces/{key}/runs/*/{FILE_NAME}")
+    return sorted((journal.parent for journal in journals), key=lambda folder: folder.name)
+
+
+def find_run(home: Home, run: str | None, workspace: Path) -> Path:
+    """The run with this id, or with an id that starts or ends so; by default the newest."""
+    if not run:
+        if folders := run_folders(home, workspace):
+            return folders[-1]
+        raise UsageError(
+            f"No run has used the workspace {workspace}. "
+            "Name another with -w, or pick one from `autoagent runs`."
+        )
+    folders = run_folders(home)
+    matches = [f for f in folders if re.search(f"^{re.escape(run)}|-{re.escape(run)}$", f.name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UsageError(f'"{run}" matches {len(matches)} runs. Give more of the id.')
+    hint = did_you_mean(run, (folder.name for folder in folders), 0.8)
+    raise UsageError(f'There is no run "{run}".{hint} `autoagent runs` lists them.')
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the run's only writer. The system frees the lock when the process dies."""
+    (folder / "lock").touch(mode=0o600)
+    with (folder / "lock").open() as file:
+        # A few tries, because `is_running` holds the lock for an instant.
+        for _ in range(5):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        else:
+            raise AutoagentError(
+                f"Run {folder.name} is in use by another process. Wait for it to end, or stop it."
+            )
+        yield
+
+
+def is_running(folder: Path) -> bool:
+    try:
+        with (folder / "lock").open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

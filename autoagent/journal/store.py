@@ -1,0 +1,181 @@
+"""A run's events, appended to its own SQLite file."""
+
+import json
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TypeVar, cast
+
+from autoagent.core.commands import Image
+from autoagent.core.errors import AutoagentError
+from autoagent.core.events import EVENT_TYPES, CallFinished, CallStarted, Event, Undone
+from autoagent.journal.migrations import MIGRATIONS, migrate, version_of
+
+E = TypeVar("E", bound=Event)
+
+FILE_NAME = "journal.sqlite"
+_PAGE = 500
+
+
+class Journal:
+    """Thread-safe. Only the holder of the run's lock may append."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        self._path = folder / FILE_NAME
+        self._lock = threading.RLock()
+        with self._guarded():
+            if create:
+                self._path.touch(mode=0o600, exist_ok=False)
+            self._db = sqlite3.connect(
+                f"{self._path.absolute().as_uri()}?mode=rw",
+                uri=True,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            try:
+                self._prepare(create)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def _prepare(self, create: bool) -> None:
+        if create:
+            self._db.execute("PRAGMA journal_mode = WAL")
+        version = version_of(self._db)
+        if version > len(MIGRATIONS):
+            raise AutoagentError(
+                f"Run {self.folder.name} has journal format {version}, and this autoagent reads "
+                f"up to {len(MIGRATIONS)}. Upgrade autoagent to open it."
+            )
+        if version == 0 and not create:
+            raise self._damaged("it is empty")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if version < len(MIGRATIONS):
+            migrate(self._db)
+
+    def append(
+        self, events: Sequence[Event], whole: str | None = None, image: Image | None = None
+    ) -> None:
+        """Store all the events or none. `whole` and `image` belong to the result among them."""
+        first = events[0]
+        result = next((event for event in events if isinstance(event, CallFinished)), None)
+        # Any commit survives a kill. An intent to change something must survive a power cut too.
+        durable = isinstance(first, CallStarted) and not (first.reentrant or first.from_code)
+        with self._guarded():
+            if durable:
+                self._db.execute("PRAGMA synchronous = FULL")
+            with self._db:
+                self._db.execute("BEGIN")
+                self._db.executemany("INSERT INTO events VALUES (NULL,?,?,?,?)", map(_row, events))
+                if result and whole is not None:
+                    packed = zlib.compress(whole.encode(), 1)
+                    self._db.execute("INSERT INTO results VALUES (?,?)", (result.call, packed))
+                if result and image is not None:
+                    row = (result.call, image.media_type, image.data)
+                    self._db.execute("INSERT INTO images VALUES (?,?,?)", row)
+            if durable:
+                self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def history(self) -> Iterator[tuple[int, Event, bool]]:
+        """Each event in order, with its position and whether it still stands after any undo."""
+        undone = self._undone()
+        last = 0
+        while page := self._select("position > ? ORDER BY position LIMIT ?", last, _PAGE):
+            for position, event in page:
+                if position != last + 1:
+                    raise self._damaged(f"event {last + 1} is missing")
+                last = position
+                yield position, event, not any(position in span for span in undone)
+
+    def find(self, kind: type[E], step: int | None = None) -> list[E]:
+        """The events of one type, undone ones included."""
+        return [event for _, event in self._of_type(kind, step)]
+
+    def last(self, *kinds: type[E]) -> E | None:
+        names = [_name(kind) for kind in kinds]
+        newest = f"SELECT max(position) FROM events WHERE type IN ({','.join('?' * len(names))})"
+        found = self._select(f"position = ({newest})", *names)
+        return cast(E, found[0][1]) if found else None
+
+    def result_of(self, step: int) -> str | None:
+        """The whole result of the command that the model chose at a step."""
+        for event in self.find(CallFinished, step):
+            if not event.from_code:
+                row = self._row("SELECT text FROM results WHERE call = ?", event.call)
+                with self._guarded():
+                    return zlib.decompress(row[0]).decode() if row else event.text
+        return None
+
+    def image_of(self, call: int) -> Image:
+        row = self._row("SELECT media_type, data FROM images WHERE call = ?", call)
+        if row is None:
+            raise self._damaged(f"the picture of call {call} is missing")
+        return Image(row[0], row[1])
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _undone(self) -> list[range]:
+        return [range(event.since, position) for position, event in self._of_type(Undone)]
+
+    def _of_type(self, kind: type[E], step: int | None = None) -> list[tuple[int, E]]:
+        if step is None:
+            found = self._select("type = ? ORDER BY position", _name(kind))
+        else:
+            found = self._select("type = ? AND step = ? ORDER BY position", _name(kind), step)
+        return cast(list[tuple[int, E]], found)
+
+    def _row(self, query: str, *values: object) -> sqlite3.Row | None:
+        with self._guarded():
+            return cast(sqlite3.Row | None, self._db.execute(query, values).fetchone())
+
+    def _select(self, where: str, *values: object) -> list[tuple[int, Event]]:
+        query = f"SELECT position, type, CAST(data AS BLOB), checksum FROM events WHERE {where}"
+        with self._guarded():
+            rows = self._db.execute(query, values).fetchall()
+        events = []
+        for position, name, data, checksum in rows:
+            if name not in EVENT_TYPES or zlib.crc32(data or b"") != checksum:
+                raise self._damaged(f"event {position} cannot be read")
+            events.append((position, EVENT_TYPES[name].model_validate(json.loads(data))))
+        return events
+
+    def _damaged(self, detail: str) -> AutoagentError:
+        return AutoagentError(
+            f"The journal of run {self.folder.name} is damaged: {detail}. Your files and other "
+            f"runs are unharmed. Start a new run; `autoagent delete {self.folder.name}` removes it."
+        )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise AutoagentError(
+                f"Cannot use the journal {self._path}: {error}. "
+                "Check that its disk has room and can be written, then resume."
+            ) from error
+        except (sqlite3.DatabaseError, zlib.error) as error:
+            raise self._damaged(str(error)) from error
+
+
+def _name(kind: type[Event]) -> str:
+    return str(kind.model_fields["type"].default)
+
+
+def _row(event: Event) -> tuple[str, int | None, str, int]:
+    # ASCII escapes keep file names that are not valid UTF-8.
+    data = json.dumps(event.model_dump(), separators=(",", ":"))
+    return event.type, getattr(event, "step", None), data, zlib.crc32(data.encode())

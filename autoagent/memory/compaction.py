@@ -1,0 +1,73 @@
+"""Shrinking a full window to under half, in one step and with no model call."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from autoagent.core.events import Compacted, Told
+from autoagent.core.prompts import render
+from autoagent.memory.tokens import Tokens
+from autoagent.memory.window import LEDGER_LINES, Turn, Window
+
+# Shares of the room that the fixed part leaves.
+_WHOLE, _MASKED, _NEWEST_AT_MOST = 0.22, 0.08, 0.6
+_TASK, _NOTES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.06, 0.05, 0.1
+
+
+def compact(
+    window: Window, frame: int, budget: int, tokens: Tokens, reminders: Sequence[str] = ()
+) -> Compacted:
+    """The compaction after which the window takes at most `budget` tokens.
+
+    The caller has checked that the window's fixed part fits.
+    """
+    room = budget - window.fixed_size(tokens) - 2
+    turns = window.turns
+    whole = _how_many((turn.size(tokens) for turn in reversed(turns)), room * _WHOLE)
+    if not whole and turns and turns[-1].size(tokens) <= room * _NEWEST_AT_MOST:
+        whole = 1
+    older = turns[: len(turns) - whole]
+    masked_sizes = (replace(turn, masked=True).size(tokens) for turn in reversed(older))
+    masked = _how_many(masked_sizes, room * _MASKED)
+
+    leaving = older[: len(older) - masked]
+    kept = [replace(t, masked=True) for t in older[len(leaving) :]] + turns[len(older) :]
+    free = room - sum(turn.size(tokens) for turn in kept)
+    digest = _digest(window, leaving, reminders, room, tokens)
+    return Compacted(frame=frame, whole=whole, masked=masked, digest=tokens.clip(digest, free))
+
+
+def _digest(
+    window: Window, leaving: Sequence[Turn], reminders: Sequence[str], room: int, tokens: Tokens
+) -> str:
+    def newest(texts: Sequence[str], share: float) -> Sequence[str]:
+        count = _how_many((tokens.count(t) + 2 for t in reversed(texts)), room * share)
+        return texts[len(texts) - count :]
+
+    def clipped(notes: Iterable[Told], share: float) -> list[str]:
+        return [tokens.clip(note.text, int(room * share) - 2) for note in notes]
+
+    notes = [*window.pinned, *window.notes_to_pin(leaving)]
+    task = [note for note in notes if note.kind == "task"][-1:]
+    feedback = newest(clipped((n for n in notes if n.kind == "feedback"), _NOTES), _NOTES)
+    earlier = [note for note in notes if note.kind == "task"][:-1]
+    ledger = [*window.ledger, *(turn.ledger_line for turn in leaving)][-LEDGER_LINES:]
+    return render(
+        "window.digest",
+        earlier_tasks=newest(clipped(earlier, _REMINDERS), _REMINDERS),
+        feedback=feedback,
+        ledger=newest(ledger, _LEDGER),
+        reminders=newest(reminders[::-1], _REMINDERS)[::-1],
+        plan=tokens.clip(window.plan, int(room * _PLAN)),
+        task=clipped(task, _TASK),
+    )
+
+
+def _how_many(sizes: Iterable[int], limit: float) -> int:
+    """How many of the sizes, taken in order, fit in `limit`."""
+    count = 0
+    for size in sizes:
+        limit -= size
+        if limit < 0:
+            break
+        count += 1
+    return count

@@ -1,0 +1,81 @@
+"""Which model to ask, and where: from the flags, then the environment, then `.env`."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from autoagent.core.environment import Environment
+from autoagent.core.errors import UsageError
+from autoagent.core.settings import Settings
+
+OPENAI_URL = "https://api.openai.com/v1"
+DEFAULT_MODEL = "gpt-6.1-terra"
+EMBEDDED = "local"
+
+URL_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
+MODEL_VARIABLES = ("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL")
+FAST_MODEL_VARIABLES = ("FAST_LLM", "FAST_LLM_MODEL")
+# What AutoGPT's template leaves in a `.env` until the user fills it in.
+_PLACEHOLDER_KEY = re.compile(r"your[-_ ].*key.*", re.I)
+_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?[-:]mini|gemma-?3n", re.I)
+_PARAMETERS = re.compile(r"(?<![a-z0-9.])(\d+(?:[._]\d+)?)([bm])(?![a-z0-9])", re.I)
+SMALL_BILLIONS = 4.5
+_SEEING = re.compile(r"gpt-(?!oss)|claude|gemini|gemma-?[34]|llava|pixtral|vision|[-.\d]vl\b", re.I)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+    key_source: str | None = None
+
+    @property
+    def is_openai(self) -> bool:
+        return urlsplit(self.base_url).hostname == urlsplit(OPENAI_URL).hostname
+
+
+def is_embedded(model: str) -> bool:
+    return model == EMBEDDED or (model.lower().endswith(".gguf"))
+
+
+def find_endpoint(settings: Settings, environment: Environment) -> Endpoint | None:
+    """The server that the user has set up, if any."""
+    key = (environment.get("OPENAI_API_KEY") or "").strip()
+    source = environment.source("OPENAI_API_KEY")
+    if _PLACEHOLDER_KEY.fullmatch(key):
+        key = ""
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"The key in {source} holds characters that no key has. Paste it again.")
+    url = settings.base_url or environment.get(*URL_VARIABLES)
+    if not url:
+        return Endpoint(OPENAI_URL, key, source) if key else None
+    if not _is_http(url):
+        where = "--base-url" if settings.base_url else environment.source(*URL_VARIABLES)
+        raise UsageError(
+            f'"{url}" in {where} is not an http(s) address. '
+            "Ollama's, for one, is http://localhost:11434/v1."
+        )
+    return Endpoint(url.rstrip("/").removesuffix("/chat/completions"), key or None, source)
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def is_small(model: str) -> bool:
+    """Whether the name shows a model that needs the `small` profile."""
+    sizes = [
+        float(number.replace("_", ".")) / (1000 if unit in "mM" else 1)
+        for number, unit in _PARAMETERS.findall(model)
+        # "1M" in a name is a context length.
+        if unit in "bB" or float(number.replace("_", ".")) >= 50
+    ]
+    return max(sizes) <= SMALL_BILLIONS if sizes else bool(_SMALL_FAMILIES.search(model))
+
+
+def sees_images(model: str) -> bool:
+    return bool(_SEEING.search(model))

@@ -1,0 +1,84 @@
+"""The reply's JSON schema, in the strict form that OpenAI and llama.cpp both enforce."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from autoagent.core.profile import Offer
+
+_TEXT = {"type": "string"}
+_SCALARS = ("string", "integer", "number", "boolean", "null")
+_MOST_CHOICES = 50
+_DEEPEST = 4
+
+
+class _NotStrictError(Exception):
+    pass
+
+
+def reply_schema(
+    offers: Sequence[Offer], thoughts: Sequence[str], *, generic: bool, optional: bool = True
+) -> dict[str, Any]:
+    """One alternative a command. The `generic` one carries any other, its arguments as JSON text.
+
+    Without `optional`, optional arguments are left out unless an offer narrows them.
+    """
+    alternatives = []
+    for offer in offers:
+        try:
+            arguments = _arguments(offer, optional)
+        except _NotStrictError:
+            generic = True
+        else:
+            name = {"type": "string", "enum": [offer.command.name]}
+            alternatives.append(_closed({"name": name, "args": arguments}))
+    if generic:
+        alternatives.append(_closed({"name": _TEXT, "args": _TEXT}))
+    head = {"thoughts": _closed(dict.fromkeys(thoughts, _TEXT))} if thoughts else {}
+    return _closed({**head, "command": {"anyOf": alternatives}})
+
+
+def _closed(properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _arguments(offer: Offer, optional: bool) -> dict[str, Any]:
+    command, properties = offer.command, {}
+    for name, schema in command.parameters.items():
+        if name in offer.narrowed:
+            properties[name] = offer.narrowed[name]
+        elif name in command.required:
+            properties[name] = _strict(schema)
+        elif optional:
+            properties[name] = _or_null(_strict(schema))
+    if not command.parameters and command.schema.get("additionalProperties"):
+        raise _NotStrictError
+    return _closed(properties)
+
+
+def _strict(schema: object, depth: int = 0) -> dict[str, Any]:
+    """Scalars, choices and lists of them. Bounds are dropped: the gate checks those."""
+    if not isinstance(schema, Mapping) or depth > _DEEPEST:
+        raise _NotStrictError
+    if "anyOf" in schema:
+        return {"anyOf": [_strict(option, depth + 1) for option in schema["anyOf"]]}
+    kind = schema.get("type")
+    if kind == "array":
+        return {"type": "array", "items": _strict(schema.get("items"), depth + 1)}
+    if not all(k in _SCALARS for k in (kind if isinstance(kind, list) else [kind])):
+        raise _NotStrictError
+    choices = schema.get("enum") or ()
+    return {"type": kind, "enum": choices} if 0 < len(choices) <= _MOST_CHOICES else {"type": kind}
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """A strict schema has no optional field, so null stands for "not given"."""
+    options, null = schema.get("anyOf", [schema]), {"type": "null"}
+    options = [option for option in options if option != null]
+    if len(options) == 1 and list(options[0]) == ["type"] and options[0]["type"] in _SCALARS:
+        return {"type": [options[0]["type"], "null"]}
+    return {"anyOf": [*options, null]}

@@ -1,0 +1,38 @@
+"""What every profile may tell a model about its run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autoagent.core.commands import Command
+from autoagent.core.services import Services
+from autoagent.core.settings import Settings
+from autoagent.core.text import one_line
+from autoagent.sandbox.workspace import Workspace
+
+_FILES_NAMED = 30
+_NAME_CHARACTERS = 80
+_LINE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Briefing:
+    settings: Settings
+    services: Services
+    date: str
+    given: Sequence[str]
+    """What `-f` copied in."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.services.get(Workspace)
+
+    def files(self) -> dict[str, object]:
+        """Template values that list the workspace."""
+        files = self.workspace.listing(_FILES_NAMED + 1)
+        names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
+        return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
+
+    def line(self, command: Command) -> str:
+        hint = command.hint(**self.services.arguments(command.hint)) if command.hint else ""
+        summary = one_line(command.summary, _LINE_CHARACTERS)
+        return f"{one_line(command.signature, _LINE_CHARACTERS)}: {summary} {hint}".strip()

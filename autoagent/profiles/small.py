@@ -1,0 +1,7 @@
+"""Guidance for small models."""
+
+from autoagent.profiles.standard import Standard
+
+
+class Small(Standard):
+    pass

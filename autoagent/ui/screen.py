@@ -1,0 +1,87 @@
+"""Lines of styled text on a stream. Nothing that passes through is read as markup."""
+
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+from autoagent.ui.plain import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+
+Part = str | tuple[str, str]
+"""Text, or text with a rich style."""
+
+
+class Screen:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self.stream = stream or sys.stdout
+        self.is_terminal = self.stream.isatty()
+        self._live: Live | None = None
+
+    @cached_property
+    def console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(file=self.stream, markup=False, highlight=False, emoji=False)
+
+    @property
+    def width(self) -> int:
+        return self.console.width if self.is_terminal else 100
+
+    def line(self, *parts: Part, margin: str = "", hang: int = 0) -> None:
+        """Print the parts after a margin. Further lines are indented by `hang`."""
+        styled = [
+            (printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts
+        ]
+        if not self.is_terminal:
+            # A pipe has no width to wrap to, and whole lines are what grep wants.
+            text = "".join(text for text, _ in styled).replace("\n", "\n" + margin + " " * hang)
+            self.stream.write((margin + text).rstrip() + "\n")
+            self.stream.flush()
+            return
+        from rich.text import Text
+
+        whole = Text.assemble(*styled)
+        label, body = whole[:hang], whole[hang:]
+        rows = body.wrap(self.console, max(self.width - len(margin) - hang, 20), overflow="fold")
+        for index, row in enumerate(rows):
+            row.rstrip()
+            self.console.print(Text.assemble((margin, "dim"), " " * hang if index else label, row))
+
+    def waiting(self, text: str) -> None:
+        if self.is_terminal:
+            from rich.spinner import Spinner
+            from rich.text import Text
+
+            self._show(Spinner("dots", Text(printable(text), "dim")))
+
+    def progress(self, text: str, done: int, total: int) -> None:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(total or None, done, width=20), Text(printable(text)))
+        self._show(row)
+
+    def settle(self) -> None:
+        """Take the spinner or bar away."""
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def _show(self, renderable: "RenderableType") -> None:
+        from rich.live import Live
+
+        if self._live is None:
+            self._live = Live(
+                renderable,
+                console=self.console,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start(refresh=True)
+        self._live.update(renderable)

@@ -1,0 +1,167 @@
+"""A run as it happens, or as it happened: a fold from events to lines."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from autoagent.core import events as ev
+from autoagent.core.records import Usage
+from autoagent.core.text import count_of, one_line
+from autoagent.ui.plain import cost_text, size_text
+from autoagent.ui.screen import Part, Screen
+
+_RESULT_LINES = 6
+_THOUGHT_CHARACTERS = 600
+_LABEL = 10
+_STATUS_STYLES = {"ok": "green", "error": "red"}
+_THOUGHTS = {
+    "text": "Thought",
+    "reasoning": "Reasoning",
+    "plan": "Plan",
+    "criticism": "Criticism",
+    "speak": "Says",
+}
+
+
+def call_text(name: str, args: Mapping[str, Any], limit: int = 60) -> str:
+    shown = (
+        f"{key}{'=' * bool(key)}{one_line(json.dumps(value, ensure_ascii=False), limit)}"
+        for key, value in args.items()
+        if value is not None
+    )
+    return one_line(f"{name}({', '.join(shown)})", limit * 5)
+
+
+class Terminal:
+    def __init__(self, screen: Screen, *, whole_results: bool = False) -> None:
+        self.screen = screen
+        self._whole_results = whole_results
+        self._frames: dict[int, tuple[int, str]] = {}
+        """Each child's depth and label."""
+        self._started: ev.RunStarted | None = None
+        self._usage = Usage()
+        self._cost: float | None = 0.0
+        self._tenths: tuple[str, int] | None = None
+
+    def recall(self, event: ev.Event) -> None:
+        """Take in an event without showing it, as for the steps before a resume."""
+        match event:
+            case ev.RunStarted():
+                self._started = event
+            case ev.FrameOpened() if event.kind != "root":
+                label = f"self-call {event.frame}" if event.kind in ("call", "map") else event.name
+                self._frames[event.frame] = (event.depth, label)
+            case ev.Replied() | ev.Spent():
+                self._usage += event.usage
+                known = self._cost is not None and event.cost_usd is not None
+                self._cost = (self._cost or 0) + (event.cost_usd or 0) if known else None
+
+    def __call__(self, event: ev.Event) -> None:
+        self.recall(event)
+        if not isinstance(event, ev.Thinking | ev.Progress):
+            self.screen.settle()
+        match event:
+            case ev.RunStarted():
+                self._header(event)
+            case ev.Thinking():
+                self.screen.waiting(
+                    f"{self._frames.get(event.frame, (0, 'The model'))[1]} is thinking"
+                )
+            case ev.Progress():
+                self._progress(event)
+            case ev.Replied():
+                self._step(event)
+            case ev.CallStarted() if event.from_code:
+                self._field(event, "Code ran", call_text(event.name, event.args), "dim")
+            case ev.CallStarted() if not event.reentrant:
+                self.screen.waiting(f"Running {event.name}")
+            case ev.CallFinished() if not (event.from_code and event.status == "ok"):
+                self._result(event)
+            case ev.Told(kind="task", task=str(task)) if event.frame != ev.ROOT:
+                self._field(event, "Task", one_line(task, 200), "magenta")
+            case ev.Told(kind="loop" | "cap" | "feedback" | "task") if (
+                event.frame != ev.ROOT or not event.task
+            ):
+                self._field(event, "Told", one_line(event.text, 200), "yellow")
+            case ev.FrameEnded() if event.frame != ev.ROOT and event.outcome.status != "completed":
+                self._field(
+                    event, "Ended", f"{event.outcome.status}: {event.outcome.reason}", "yellow"
+                )
+            case ev.Posted():
+                verdict = f" ({event.verdict})" if event.verdict else ""
+                self.screen.line(
+                    (f"{event.author}{verdict}: ", "bold magenta"), self._short(event.text)
+                )
+            case ev.Compacted():
+                self._note(event, "The window was full: older steps were shortened.", "dim")
+            case ev.Adapted():
+                window = f"its window holds {event.context_tokens or 0:,} tokens"
+                what = f"it refuses {', '.join(event.refused)}" if event.refused else window
+                self._note(event, f"Adapting to the server: {what}.", "dim")
+            case ev.Notice():
+                self._note(event, event.text, "yellow")
+            case ev.Undone():
+                self._note(event, f"Undone to step {event.to_step}.", "yellow")
+
+    def _header(self, event: ev.RunStarted) -> None:
+        settings = event.settings
+        verb = "Resuming run" if event.resumed else "Run"
+        self.screen.line((f"{verb} {event.run}", "bold"), f" with {event.model}")
+        self._field(event, "Workspace", settings.workspace, "dim")
+        for goal in settings.goals:
+            self._field(event, "Goal", self._short(goal), "dim")
+
+    def _step(self, event: ev.Replied) -> None:
+        cap = self._started.step_cap if self._started else None
+        who = f" · {self._frames[event.frame][1]}" if event.frame in self._frames else ""
+        cost = f" · {cost_text(self._cost)}" if self._cost else ""
+        self._line(event)
+        self._line(
+            event,
+            (f"Step {event.step}{f'/{cap}' if cap else ''}{who}", "bold cyan"),
+            (f" · {count_of(self._usage.total, 'token')}{cost}", "dim"),
+        )
+        if event.decision is None:
+            self._field(event, "Unusable", event.problem or "", "red")
+            return
+        for name, label in _THOUGHTS.items():
+            if thought := getattr(event.decision.thoughts, name).strip():
+                self._field(event, label, self._short(thought, _THOUGHT_CHARACTERS), "dim")
+        self._field(event, "Command", call_text(event.decision.name, event.decision.args), "bold")
+
+    def _result(self, event: ev.CallFinished) -> None:
+        label = "Result" if event.status == "ok" else event.status.capitalize()
+        limit = self.screen.width - _LABEL - 2 if event.status == "ok" else _THOUGHT_CHARACTERS
+        self._field(
+            event, label, self._short(event.text, limit), _STATUS_STYLES.get(event.status, "yellow")
+        )
+
+    def _progress(self, event: ev.Progress) -> None:
+        text = f"{event.label}: {size_text(event.done)} of {size_text(event.total)}"
+        tenths = (event.label, event.done * 10 // max(event.total, 1))
+        if self.screen.is_terminal:
+            self.screen.progress(text, event.done, event.total)
+        elif tenths != self._tenths:
+            self._tenths = tenths
+            self.screen.line(text)
+
+    def _short(self, text: str, line_characters: int = _THOUGHT_CHARACTERS) -> str:
+        if self._whole_results:
+            return text
+        lines = text.strip("\n").split("\n")
+        shown = [
+            s if len(s) <= line_characters else s[: line_characters - 1] + "…"
+            for s in lines[:_RESULT_LINES]
+        ]
+        more = len(lines) - _RESULT_LINES
+        return "\n".join(shown + [f"… {count_of(more, 'more line')}"] * (more > 0))
+
+    def _field(self, event: ev.Event, label: str, text: str, style: str) -> None:
+        self._line(event, (label.ljust(_LABEL), style), text, hang=_LABEL)
+
+    def _note(self, event: ev.Event, text: str, style: str) -> None:
+        self._line(event, (text, style))
+
+    def _line(self, event: ev.Event, *parts: Part, hang: int = 0) -> None:
+        depth = self._frames.get(event.frame, (0, ""))[0]
+        self.screen.line(*parts, margin="│ " * depth, hang=hang)

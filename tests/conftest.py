@@ -1,0 +1,118 @@
+"""Fixtures for running the real product against a scripted server."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from tests.scripted import ScriptedServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAVE_", "TW_", "X_")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, tmp_path_factory, monkeypatch):
+    """No test sees the developer's keys, `.env` or runs, or reaches a hub."""
+    for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AUTOAGENT_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("AUTOAGENT_RETRY_SECONDS", "0.001")
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    if not request.node.get_closest_marker("real_model"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "workspace").mkdir()
+    return tmp_path / "workspace"
+
+
+@pytest.fixture
+def server():
+    scripted = ScriptedServer()
+    yield scripted
+    scripted.close()
+    if scripted.errors:
+        raise scripted.errors[0]
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def result(self):
+        return self.lines[-1]
+
+    def events(self, kind):
+        return [line for line in self.lines if line["type"] == kind]
+
+    @property
+    def results(self):
+        """What the model was shown for each of its commands."""
+        return [e["text"] for e in self.events("call_finished") if not e["from_code"]]
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """`cli("undo", "-w", workspace)` runs the command line in this process, which is quick."""
+    from autoagent.cli.main import invoke
+
+    def run(*args, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            code = invoke([str(arg) for arg in args])
+        return Finished(code, out.getvalue(), err.getvalue())
+
+    return run
+
+
+@pytest.fixture
+def run_flags(server, workspace):
+    """What points `run` at the scripted server and the test's workspace."""
+    return ["-w", str(workspace), "--base-url", server.url, "--model", "test-model"]
+
+
+@pytest.fixture
+def play(cli, server, run_flags):
+    """`play(call(...), done(), flags=[...])` does a whole `run -c --json` on those replies."""
+
+    def run(*replies, flags=(), goal="Do the job."):
+        if replies:
+            server.script(*replies)
+        return cli("run", "-c", "--json", *run_flags, *(["--goal", goal] if goal else []), *flags)
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start the command line as a real process, for signals and kills. Costs over a second."""
+    processes = []
+
+    def start(*args, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-m", "autoagent", *map(str, args)]
+        processes.append(subprocess.Popen(command, text=True, **pipes | options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()

@@ -1,0 +1,152 @@
+"""An OpenAI-compatible server on loopback that plays a script."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def call(name, /, **args):
+    """A well-formed reply that chooses one command."""
+    thoughts = {"text": "Next step.", "reasoning": "", "plan": "", "criticism": "", "speak": ""}
+    return json.dumps({"thoughts": thoughts, "command": {"name": name, "args": args}})
+
+
+def done(reason="Done."):
+    return call("task_complete", reason=reason)
+
+
+@dataclass
+class Raw:
+    """An HTTP response in place of a completion."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Stream:
+    """A completion with its ending spelled out. With `cut`, it stops half way."""
+
+    text: str
+    finish_reason: str = "stop"
+    usage: dict | None = None
+    cut: bool = False
+    stall: bool = False
+
+
+class Request(dict):
+    @property
+    def texts(self):
+        contents = (message["content"] for message in self["messages"])
+        return [c if isinstance(c, str) else c[0]["text"] for c in contents]
+
+    @property
+    def text(self):
+        return "\n".join(self.texts)
+
+    @property
+    def system(self):
+        return self.texts[0]
+
+    @property
+    def last(self):
+        """The newest user turn: the last result, and any notes."""
+        return self.texts[-1]
+
+
+class ScriptedServer:
+    """`script(a, b)` plays replies in order, and `respond = f` works each one out.
+
+    A reply is text, a `Raw`, a `Stream`, or a function from the `Request` to one of those.
+    """
+
+    def __init__(self):
+        self.requests = []
+        self.models = ["test-model"]
+        self.respond = self._next
+        self.errors = []
+        self._replies = []
+        self._closed = threading.Event()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self._http.request_queue_size = 64
+        self._http.server_bind()
+        self._http.server_activate()
+        self._http.owner = self
+        self._http.handle_error = lambda *_: None  # Killed clients break their connections.
+        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+
+    def script(self, *replies):
+        self._replies = list(replies)
+        self.respond = self._next
+
+    def close(self):
+        self._closed.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    def _next(self, request):
+        if not self._replies:
+            return Raw(403, {"error": {"message": f"The script ran out after: {request.last}"}})
+        return self._replies.pop(0)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self._raw(Raw(200, {"data": [{"id": name} for name in self.server.owner.models]}))
+
+    def do_POST(self):
+        owner = self.server.owner
+        request = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request.headers = dict(self.headers)
+        owner.requests.append(request)
+        reply = owner.respond
+        try:
+            while callable(reply):
+                reply = reply(request)
+        except Exception as error:
+            owner.errors.append(error)
+            reply = Raw(403, {"error": {"message": f"The script raised {error!r}"}})
+        if isinstance(reply, Raw):
+            self._raw(reply)
+        else:
+            self._stream(Stream(reply) if isinstance(reply, str) else reply, request)
+
+    def _raw(self, reply, length=None):
+        text = isinstance(reply.body, str)
+        body = (reply.body if text else json.dumps(reply.body)).encode()
+        self.send_response(reply.status)
+        kind = "text/html" if text else "application/json"
+        headers = {"Content-Type": kind, "Content-Length": length or len(body), **reply.headers}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _stream(self, reply, request):
+        half = len(reply.text) // 2
+        usage = reply.usage or {
+            "prompt_tokens": len(request.text) // 4,
+            "completion_tokens": len(reply.text) // 4,
+        }
+        chunks = [
+            {"choices": [{"delta": {"content": reply.text[:half]}}]},
+            {"choices": [{"delta": {"content": reply.text[half:]}}]},
+            {"choices": [{"delta": {}, "finish_reason": reply.finish_reason}]},
+            {"choices": [], "usage": usage},
+        ]
+        events = [f"data: {json.dumps(chunk)}\n\n" for chunk in chunks] + ["data: [DONE]\n\n"]
+        whole, broken = "".join(events), reply.cut or reply.stall
+        kind = {"Content-Type": "text/event-stream"}
+        self._raw(Raw(200, events[0] if broken else whole, kind), len(whole))
+        if reply.stall:
+            self.server.owner._closed.wait(30)
+        self.close_connection = broken
