@@ -17,9 +17,8 @@ from autoagent.journal.runs import find_run
 from autoagent.models.endpoint import FAST_MODEL_VARIABLES
 
 # A run keeps these for life: its prompt and its snapshots depend on them.
-_FIXED_AT_START = {
-    *["goals", "name", "role", "constraints", "resources", "workspace", "files", "team", "format"]
-}
+_PERSONA = {"goals", "name", "role", "constraints", "resources"}
+_FIXED_AT_START = _PERSONA | {"workspace", "files", "team", "format"}
 
 
 class Agent:
@@ -63,7 +62,7 @@ class Agent:
         return _unless_halted(lambda: launch.start(host, self._settings.model_copy(update=update)))
 
     def resume(self, run: str | None = None, *, message: str | None = None) -> Result:
-        """Go on with a run, by default the workspace's newest. Options given here replace its own."""
+        """Go on with a run, by default the workspace's newest. Given options replace its own."""
         host = self._host()
         folder = find_run(host.home, run, Path(self._settings.workspace).resolve())
         changes = {

@@ -161,8 +161,8 @@ def _open_root(run: Run) -> None:
     root = Frame(run, ROOT)
     if (size := root.state.window.fixed_size(run.tokens)) > root.budget * _GOALS_SHARE:
         raise UsageError(
-            f"The goals and commands take {size:,} tokens, which leaves no room to work in a window "
-            f"of {root.context_tokens:,}. Raise --context-tokens, or pass long text as a file with -f."
+            f"The goals and commands take {size:,} tokens, which leaves no room in a window of "
+            f"{root.context_tokens:,}. Raise --context-tokens, or pass long text with -f."
         )
 
 

@@ -1,6 +1,6 @@
 """What may run unasked, what needs approval, and what may not run at all."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,14 +36,14 @@ class Policy:
         self._deny = self._names("--deny", settings.deny)
         self._unconfined = None if settings.no_sandbox else why_unconfined
 
-    def _names(self, flag: str, words: Iterable[str]) -> set[str]:
+    def _names(self, flag: str, words: Sequence[str]) -> set[str]:
         known = {
             *Effect,
             *(c.name for c in self._registry),
             *(c.group or "" for c in self._registry),
         }
         names = set()
-        for word in (part.strip() for word in words for part in word.split(",")):
+        for word in map(str.strip, ",".join(words).split(",") if words else ()):
             command = self._registry.find(word)
             if not word or (word not in known and command is None):
                 raise UsageError(
