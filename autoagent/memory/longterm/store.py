@@ -100,9 +100,9 @@ class Store:
             [expression, limit],
         )
 
-    def newest(self, limit: int, kind: Kind | None = None) -> list[Memory]:
+    def newest(self, limit: int | None, kind: Kind | None = None) -> list[Memory]:
         clause = "WHERE kind = coalesce(?, kind) ORDER BY id DESC LIMIT ?"
-        return self._memories(clause, [kind, limit])
+        return self._memories(clause, [kind, -1 if limit is None else limit])
 
     def digests(self) -> list[str]:
         """A name for each text that depends on the text alone: notes first, then the newest."""

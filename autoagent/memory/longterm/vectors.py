@@ -13,6 +13,9 @@ from filelock import FileLock
 MIN_SIMILARITY = 0.2
 """Below this cosine, the nearest memory is only the least unrelated one."""
 _BATCH = 1_000
+# Look-alike steps form tight clusters, in which Chroma's default search loses its way and misses
+# a lone note. These are wide enough to find what an exact search does.
+_HNSW: Any = {"space": "cosine", "max_neighbors": 48, "ef_construction": 400, "ef_search": 2_000}
 
 T = TypeVar("T")
 
@@ -90,6 +93,6 @@ class VectorIndex:
         settings = chromadb.config.Settings(anonymized_telemetry=False)
         self._client = chromadb.PersistentClient(self._folder, settings)
         self._collection = self._client.get_or_create_collection(
-            "memories", configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
+            "memories", configuration={"hnsw": _HNSW}, embedding_function=None
         )
         self._digests = set(self._collection.get(include=[])["ids"])
