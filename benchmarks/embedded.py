@@ -74,7 +74,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for label in GOALS:
             print(measure(label, model, Path(folder)), flush=True)
-    print("\nThe fixed prefix is read before the first step, so it counts as cached in both rows.")
+    print("\nA prefix that is read before the first step counts as cached, in the cold row too.")
 
 
 if __name__ == "__main__":
