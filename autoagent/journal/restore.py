@@ -61,9 +61,6 @@ class _Undo:
         edited = [step for step in steps if step.edited or step.overwritten]
         if edited and not force:
             raise self._refusal([self._name(step.path) for step in edited])
-        # The user's later commits may rest on objects that the run stored.
-        in_use = {p / "objects" for s in edited for p in s.path.parents if p.name == ".git"}
-        steps = [s for s in steps if s.wanted or in_use.isdisjoint(s.path.parents)]
         # A new file may be all that is left of a lost one, as after `gzip`.
         keep_new_files = any(step.found is None or step.is_folder for step in lost)
         moved = {step.moved_to for step in steps}

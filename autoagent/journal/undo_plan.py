@@ -64,7 +64,8 @@ def plan(snapshots: Snapshots, changes: Sequence[FileChange], folders: Folders) 
             step.lost = snapshots.read(step.wanted.digest) is None
         todo.append(step)
     _find_moves(todo)
-    return todo
+    in_use = _git_objects_in_use(todo, reversals)
+    return [step for step in todo if step.wanted or in_use.isdisjoint(step.path.parents)]
 
 
 def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, Reversal]:
@@ -158,6 +159,27 @@ def _find_moves(todo: list[Reversal]) -> None:
             source = made.pop((step.wanted.size, step.wanted.digest), None)
             if source and step.path not in source.path.parents:
                 step.lost, step.moved_to = False, source.path
+
+
+def _git_objects_in_use(todo: list[Reversal], reversals: dict[Path, Reversal]) -> set[Path]:
+    """The object stores of repositories that the user has worked in since the run did.
+
+    A branch of theirs may rest on the run's commits; without those, the repository would be broken.
+    """
+    used: set[Path] = set()
+    first_change: dict[Path, int] = {}
+    for step in todo:
+        for git in (parent for parent in step.path.parents if parent.name == ".git"):
+            if step.edited or step.overwritten:
+                used.add(git)
+            if step.found and not step.is_folder and git / "objects" in step.path.parents:
+                time = step.found.st_mtime_ns
+                first_change[git] = min(time, first_change.get(git, time))
+    for git, time in first_change.items():
+        refs = (p for p in (git / "packed-refs", *git.glob("refs/**/*")) if p not in reversals)
+        if any(ref.is_file() and ref.stat().st_mtime_ns > time for ref in refs):
+            used.add(git)
+    return {git / "objects" for git in used}
 
 
 def is_special(found: os.stat_result) -> bool:

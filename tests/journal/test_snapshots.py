@@ -6,6 +6,8 @@ import random
 import shutil
 import sqlite3
 import stat
+import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -296,6 +298,31 @@ def test_a_forced_undo_keeps_git_objects_that_later_commits_may_need(run):
     run.put(".git/index", "2")
     run.undo(force=True)
     assert (run.root / ".git/objects/ab/cd").exists()
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("user_branches", [False, True])
+def test_a_commit_is_undone_without_breaking_a_branch_that_the_user_made_of_it(run, user_branches):
+    def git(*args):
+        options = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"]
+        alone = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        return subprocess.check_output(["git", *options, *args], cwd=run.root, env=alone)
+
+    git("init", "-q")
+    git("commit", "--allow-empty", "-m", "first")
+    expected = picture(run.root)
+    with run:
+        run.put("a", "work")
+        git("add", "a")
+        git("commit", "-m", "second")
+    if user_branches:
+        git("branch", "keep")
+        os.utime(run.root / ".git/refs/heads/keep", (time.time() + 9,) * 2)
+    run.undo()
+    if user_branches:
+        assert git("show", "keep:a") == b"work"
+    else:
+        assert picture(run.root) == expected
 
 
 @pytest.mark.usefixtures("bound_by_modes")
