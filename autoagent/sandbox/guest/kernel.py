@@ -84,7 +84,11 @@ class Kernel:
 
     def _function(self, name: str, description: str) -> Callable[..., Any]:
         def call(*args: object, **kwargs: object) -> Any:
-            return self.channel.request(op="call", name=name, args=args, kwargs=kwargs)
+            self._note_new_modules()
+            try:
+                return self.channel.request(op="call", name=name, args=args, kwargs=kwargs)
+            finally:
+                self._forget_edited_modules()
 
         call.__name__ = call.__qualname__ = name
         call.__doc__ = description
@@ -102,8 +106,9 @@ class Kernel:
     def _forget_edited_modules(self) -> None:
         """So that `import` after an edit or an install gives what is on disk now."""
         importlib.invalidate_caches()
-        if any(_stamp(file) != stamp for file, stamp in self._module_stamps.values()):
-            for name in self._module_stamps:
+        stamps = self._module_stamps.copy()  # Threads may call commands at the same time.
+        if any(_stamp(file) != stamp for file, stamp in stamps.values()):
+            for name in stamps:
                 sys.modules.pop(name, None)
                 self._seen_modules.discard(name)
             self._module_stamps.clear()
