@@ -11,6 +11,7 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.text import one_line
+from autoagent.memory.tokens import estimate
 from autoagent.sandbox.disk import parent_of
 from autoagent.sandbox.workspace import Workspace
 from autoagent.web.addresses import AddressRule
@@ -43,7 +44,7 @@ def browse_website(call: Call, rule: AddressRule, url: str, question: str = "") 
     In code, it returns the whole text, as Markdown if the page is HTML.
     """
     from autoagent.web.pages import read_page
-    from autoagent.web.passages import estimate_tokens, select
+    from autoagent.web.passages import select
 
     deadline = Deadline("Reading the page", BROWSE_SECONDS, call.checkpoint)
     page = read_page(url, rule, deadline)
@@ -53,10 +54,10 @@ def browse_website(call: Call, rule: AddressRule, url: str, question: str = "") 
     head = f"{one_line(page.title, 200)}\nURL: {page.url}\n{note}".lstrip()
     whole = f"{head}\n{page.text.strip() or '[The page has no text.]'}"
     # The margin is for the note on what was left out, and for the gate's own.
-    room = max(call.result_tokens - estimate_tokens(head) - 100, 50)
-    if call.from_code or (len(page.text) <= room * 3 and estimate_tokens(page.text) <= room):
+    room = max(call.result_tokens - estimate(head) - 100, 50)
+    if call.from_code or (len(page.text) <= room * 8 and estimate(page.text) <= room):
         return Output(whole, value=note + page.text)
-    passages, matched = deadline.wait_for(lambda: select(page.text, question, room))
+    passages, matched = deadline.wait_for(lambda: select(page.text, question, room, estimate))
     if matched:
         shown = "These parts match the question best."
     elif question.strip():

@@ -40,6 +40,8 @@ _FLAGS = (
 _DEAD_END = "http://nowhere.invalid"
 # Without this, Chromium goes round any proxy for loopback and link-local addresses.
 _NO_BYPASS = "<-loopback>"
+# The flags stop WebRTC's own UDP, but not its multicast DNS.
+_NO_WEBRTC = "delete window.RTCPeerConnection; delete window.webkitRTCPeerConnection"
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ async def _load(browser: "Browser", url: str, proxy_url: str, limit: int) -> tup
         accept_downloads=False,
         service_workers="block",
     )
+    await page.context.add_init_script(_NO_WEBRTC)
     await page.goto(url, wait_until="domcontentloaded", timeout=0)
     with suppress(StillBusyError):
         await page.wait_for_load_state("networkidle", timeout=_SETTLE_SECONDS * 1000)

@@ -101,11 +101,13 @@ def _is_clutter(tag: Tag) -> bool:
     if _HIDDEN_STYLE.search(str(tag.get("style", ""))):
         return tag.get("role") != "tabpanel"
     names = [*tag.get_attribute_list("class"), tag.get("id")]
-    if tag.name in ("header", "footer") or any(_NAVIGATION_NAME.fullmatch(str(n)) for n in names):
+    # An article's own header holds its author and date.
+    frames_site = tag.name in ("header", "footer") and not tag.find_parent(["article", "main"])
+    if frames_site or any(_NAVIGATION_NAME.fullmatch(str(n)) for n in names):
         # A name is only a hint: a manual may have a section called "navigation".
-        linked = sum(len(link.get_text(strip=True)) for link in tag("a"))
-        prose = len(tag.get_text(strip=True)) - linked
-        return tag.name == "a" or (linked > 0 and prose < _BARE_CHARACTERS and not tag.find("h1"))
+        links = [len(link.get_text(strip=True)) for link in tag("a")]
+        prose = len(tag.get_text(strip=True)) - sum(links)
+        return tag.name == "a" or (bool(links) and prose < _BARE_CHARACTERS and not tag.find("h1"))
     return False
 
 

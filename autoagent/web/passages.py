@@ -4,15 +4,16 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+
+Measure = Callable[[str], int]
 
 GAP = "[…]"
 _PASSAGE_TOKENS = 200
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ing|ed|es|(?<!s)s|e|y)$")
-_TOKEN = re.compile(r"[A-Za-z]{1,6}|\d{1,2}|\n|\S")
 _LINK_TARGET = re.compile(r"\]\([^\s()]*\)")
 _HEADING = re.compile(r"(#{1,6}) \S")
 _FENCE = re.compile(r"\s*(`{3,})[^`]*$")
@@ -34,18 +35,12 @@ class _Passage:
     """The code fence that is still open where it ends."""
 
 
-def estimate_tokens(text: str) -> int:
-    """On the high side, so that a selection is not shortened a second time."""
-    size = len(text.encode(errors="replace"))
-    return max(len(_TOKEN.findall(text)) + (size - len(text)) // 4, size // 3)
-
-
-def select(text: str, question: str, tokens: int) -> tuple[str, bool]:
+def select(text: str, question: str, tokens: int, measure: Measure) -> tuple[str, bool]:
     """The best passages that fit, in the text's order, and whether any matched the question.
 
     With no match, they are the text's first.
     """
-    passages = list(_split(text, min(_PASSAGE_TOKENS, max(tokens // 4, 20))))
+    passages = list(_split(text, min(_PASSAGE_TOKENS, max(tokens // 4, 20)), measure))
     own = [0.0, *_scores(passages, question), 0.0]
     # An answer often stands next to the words of the question.
     scores = [own[i] + 0.2 * max(own[i - 1], own[i + 1]) for i in range(1, len(own) - 1)]
@@ -55,13 +50,13 @@ def select(text: str, question: str, tokens: int) -> tuple[str, bool]:
     for index in order:
         if matched and not scores[index]:
             break
-        if estimate_tokens(_join(passages, [*chosen, index])) > tokens and chosen:
+        if measure(_join(passages, [*chosen, index])) > tokens and chosen:
             break
         chosen.append(index)
     return _join(passages, chosen), matched
 
 
-def _split(text: str, size: int) -> Iterator[_Passage]:
+def _split(text: str, size: int, measure: Measure) -> Iterator[_Passage]:
     headings: tuple[str, ...] = ()
     fence = table_head = opening = previous = body = ""
     used = 0
@@ -71,9 +66,14 @@ def _split(text: str, size: int) -> Iterator[_Passage]:
             table_head = ""
         # A new paragraph is a better place to cut than the middle of one.
         is_boundary = heading or (not fence and not previous.strip() and used > size / 2)
-        for piece in _pieces(line, size):
-            cost = estimate_tokens(piece)
-            if body.strip() and piece.strip() and (is_boundary or used + cost > size):
+        # A term keeps its definition, and a table's head its first row.
+        is_tied = line.lstrip().startswith(":   ") or any(map(_TABLE_RULE.match, (line, previous)))
+        for piece in _pieces(line, size, measure):
+            cost = measure(piece)
+            is_full = used + cost > size * (2 if is_tied else 1)
+            if piece.isspace() and used + cost > size * 2:
+                continue  # Blank space starts no passage, so it must not swell one without end.
+            if body.strip() and piece.strip() and (is_boundary or is_full):
                 yield _Passage(body, headings, opening, fence)
                 body, used, opening = "", 0, f"{fence}\n" if fence else table_head
             body, used, is_boundary = body + piece, used + cost, False
@@ -82,16 +82,16 @@ def _split(text: str, size: int) -> Iterator[_Passage]:
             headings = (*above, _LINK_TARGET.sub("]", line.strip())[:200])
         elif marker := _FENCE.match(line):
             fence = marker[1] if not fence else "" if len(marker[1]) >= len(fence) else fence
-        elif not fence and _TABLE_RULE.match(line) and estimate_tokens(previous) <= size:
+        elif not fence and _TABLE_RULE.match(line) and measure(previous) <= size:
             table_head = previous + line
         previous = line
     if body.strip():
         yield _Passage(body, headings, opening, fence)
 
 
-def _pieces(line: str, size: int) -> Iterable[str]:
+def _pieces(line: str, size: int, measure: Measure) -> Iterable[str]:
     """A line whole, if it can be; else its clauses, and at worst runs of characters."""
-    if len(line) <= size or estimate_tokens(line) <= size * 2:
+    if len(line) <= size or measure(line) <= size * 2:
         return [line]
     step = size * 2
     clauses = _SENTENCE_END.split(line)

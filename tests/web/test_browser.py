@@ -1,7 +1,5 @@
 """A real Chromium. Every address in these pages belongs to the test's own servers."""
 
-import socket
-
 import pytest
 
 from autoagent.core.errors import Halt
@@ -17,9 +15,8 @@ pytestmark = pytest.mark.skipif(
 APP = """<div id="root"></div><script src="INNER/script"></script>
 <iframe src="INNER/frame"></iframe>
 <link rel="stylesheet" href="INNER/style"><link rel="preconnect" href="INNER"><script>
-const peer = new RTCPeerConnection({iceServers: [{urls: "stun:127.0.0.1:UDP"}]});
-peer.createDataChannel("x");
-peer.setLocalDescription();
+const blank = document.body.appendChild(document.createElement("iframe")).contentWindow;
+document.title = `WebRTC: ${typeof RTCPeerConnection}, ${typeof blank.RTCPeerConnection}`;
 navigator.sendBeacon("INNER/beacon");
 new Worker(URL.createObjectURL(new Blob(['fetch("INNER/worker")'])));
 Promise.allSettled([
@@ -38,13 +35,10 @@ def test_a_page_renders_and_none_of_its_requests_reach_a_private_host(serve, mon
     route = AddressRule.route
     monkeypatch.setattr(AddressRule, "route", lambda *a: asked.add(a[2]) or route(*a))
     inner = serve({"*": "secret"})
-    with socket.socket(type=socket.SOCK_DGRAM) as udp:
-        udp.bind(("127.0.0.1", 0))
-        app = APP.replace("INNER", inner.url).replace("UDP", str(udp.getsockname()[1]))
-        site = serve({"/": app, "/figure": Reply("412"), "/bounce": redirect(inner.url)})
-        page = read_page(site.url, allowing(site.host), within(100))
-        with pytest.raises(BlockingIOError):
-            udp.recv(1, socket.MSG_DONTWAIT)
+    app = APP.replace("INNER", inner.url)
+    site = serve({"/": app, "/figure": Reply("412"), "/bounce": redirect(inner.url)})
+    page = read_page(site.url, allowing(site.host), within(100))
+    assert page.title == "WebRTC: undefined, undefined"
     assert "# 412 pupils\n\nrejected,rejected,rejected" in page.text
     assert f"--allow-host {inner.host}" in page.note
     assert inner.connections == 0

@@ -62,6 +62,12 @@ def test_content_that_only_sounds_like_navigation_is_kept():
     assert converted(html).text == f"# Ships\n\nA {prose.strip()}"
 
 
+def test_an_article_keeps_its_byline():
+    assert (
+        converted("<article><header><a>Staff</a>, 3 May</header></article>").text == "Staff, 3 May"
+    )
+
+
 def test_the_main_part_is_preferred_unless_it_is_empty():
     assert converted("<p>Advert</p><main>Story</main>").text == "Story"
     assert converted("<p>Story</p><main></main>").text == "Story"

@@ -2,7 +2,13 @@ import random
 
 import pytest
 
-from autoagent.web.passages import GAP, estimate_tokens, select
+from autoagent.memory.tokens import estimate
+from autoagent.web import passages
+from autoagent.web.passages import GAP
+
+
+def select(text, question, tokens):
+    return passages.select(text, question, tokens, estimate)
 
 
 def filler(sentence, count=60):
@@ -69,4 +75,11 @@ def test_a_selection_always_fits():
         page = "".join(chance.choices(parts, k=100))
         tokens = chance.randint(150, 1_000)
         text, _ = select(page, chance.choice(["word", "数据", ""]), tokens)
-        assert 0 < estimate_tokens(text) <= tokens
+        assert 0 < estimate(text) <= tokens
+
+
+@pytest.mark.parametrize("blank", [" ", "\n"])
+def test_a_sea_of_blank_space_does_not_crowd_out_the_text(blank):
+    text, _ = select(f"{blank * 9_000}island", "island", 300)
+    assert "island" in text
+    assert estimate(text) <= 300
