@@ -28,7 +28,7 @@ class Kernel:
         self._workspace = os.getcwd()
         self._functions: set[str] = set()
         self._module_stamps: dict[str, tuple[str, object]] = {}
-        self._seen_modules = set(sys.modules)
+        self._seen_modules: set[str] = set()
         # A real `__main__`, as pickle, dataclasses and pydantic look classes up there.
         sys.modules["__main__"] = ModuleType("__main__")
         self._variables = vars(sys.modules["__main__"])
