@@ -9,8 +9,10 @@ _EXTENSIONS = (
 _URL = re.compile(r"\w{2,10}://\S+")
 # Chinese has no spaces, so a name in one script ends where the other begins.
 _PART = r"(?:[^\W\u2e80-\u9fff]|[.-]){1,100}"
+_BARE = r"(?-i:README|LICENSE|VERSION|CHANGELOG|AUTHORS|Makefile|Dockerfile|\.gitignore)"
 _NAME = re.compile(
-    rf"(?<![A-Za-z0-9_./*@-])((?:{_PART}/){{0,10}}{_PART}\.(?:{_EXTENSIONS}))(?![A-Za-z0-9_(]|\.\w)",
+    rf"(?<![A-Za-z0-9_./*@-])((?:{_PART}/){{0,10}}(?:{_PART}\.(?:{_EXTENSIONS})|{_BARE}))"
+    r"(?![A-Za-z0-9_(]|\.\w)",
     re.I,
 )
 _NOT_FILES = re.compile(r"[A-Z][A-Za-z0-9]*\.js")

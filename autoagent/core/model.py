@@ -18,6 +18,8 @@ class Request:
     temperature: float | None = None
     reasoning_effort: str | None = None
     max_tokens: int | None = None
+    shared_prefix: int = 0
+    """How many messages at the start are likely to be the same in the next run."""
 
 
 @dataclass(frozen=True)

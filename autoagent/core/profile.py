@@ -50,6 +50,8 @@ class Steering:
     guidance: str | None = None
     temperature: float | None = None
     max_tokens: int | None = None
+    shares_preamble: bool = False
+    """The preamble holds no goal, so a local model may keep it for later runs."""
 
 
 class Profile(Protocol):

@@ -71,6 +71,7 @@ def _request(frame: Frame, steering: Steering) -> Request:
         temperature=steering.temperature if settings.temperature is None else settings.temperature,
         reasoning_effort=settings.reasoning_effort,
         max_tokens=settings.max_reply_tokens or steering.max_tokens,
+        shared_prefix=len(frame.state.window.preamble) * steering.shares_preamble,
     )
 
 

@@ -69,15 +69,14 @@ def _window(row: dict[str, Any]) -> int | None:
 
 
 class ChatModel:
-    def __init__(self, server: Server, name: str, context_tokens: int, *, free: bool) -> None:
+    def __init__(self, server: Server, name: str, context_tokens: int) -> None:
         self.name = name
         self.context_tokens = context_tokens
-        self.sees_images = sees_images(name) and not free
+        self.sees_images = sees_images(name)
         self._server = server
-        self._free = free
 
     def price(self, usage: Usage) -> float | None:
-        return 0.0 if self._free else prices.price(self.name, self._server.endpoint.base_url, usage)
+        return prices.price(self.name, self._server.endpoint.base_url, usage)
 
     def complete(
         self,

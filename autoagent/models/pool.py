@@ -83,7 +83,7 @@ class Models:
         if (context := self._settings.context_tokens) is None:
             window = window or prices.context_window(name, self.endpoint.base_url)
             context = min(window, LARGEST_DEFAULT_WINDOW) if window else UNKNOWN_MODEL_WINDOW
-        return ChatModel(self._server, name, context, free=False)
+        return ChatModel(self._server, name, context)
 
     def _only_model(self, endpoint: Endpoint) -> tuple[str, int | None]:
         served = self._server.models()
@@ -107,7 +107,7 @@ class Models:
         return server
 
     def _embedded(self, name: str) -> Model:
-        from autoagent.models.client import ChatModel
+        from autoagent.models.embedded import EmbeddedModel
         from autoagent.models.local import start_local
 
         local = start_local(
@@ -119,4 +119,4 @@ class Models:
         )
         self._closing.callback(local.close)
         server = self._serve(Endpoint(local.base_url, local.api_key), _EMBEDDED_STALL_SECONDS)
-        return ChatModel(server, local.name, local.context_tokens, free=True)
+        return EmbeddedModel(server, local)

@@ -1,0 +1,174 @@
+"""The few moves that are worth a small model's next step."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autoagent.core.commands import Command, Effect
+from autoagent.core.profile import Offer, Situation
+from autoagent.core.prompts import prompt_data
+from autoagent.profiles.checklist import Checklist, urls_in
+
+USUAL = (
+    "read_file",
+    "write_to_file",
+    "execute_python_code",
+    "execute_python_file",
+    "browse_website",
+    "task_complete",
+)
+_TRIES_AT_CODE = 3
+_MOST_CHOICES = 30
+_NOT_TEXT = (".xlsx", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".zip")
+
+
+@dataclass(frozen=True)
+class Moves:
+    stage: str
+    names: Sequence[str]
+    """The files or pages that the stage is about."""
+    offers: Sequence[Offer]
+
+
+def cued(task: str, commands: Sequence[Command]) -> list[Command]:
+    """The commands beyond the usual ones that the task's words call for, or name."""
+    cues = prompt_data("small")["command_cues"]
+    return [
+        command
+        for command in commands
+        if command.name not in USUAL
+        and re.search(cues.get(command.name) or _by_name(command), task, re.I)
+    ]
+
+
+def _by_name(command: Command) -> str:
+    return r"(?s)\A" + "".join(rf"(?=.*(?<![a-z]){re.escape(w)})" for w in command.name.split("_"))
+
+
+class Chooser:
+    def __init__(self, situation: Situation, checklist: Checklist) -> None:
+        self._list = checklist
+        self._commands = {
+            command.name: command
+            for command in situation.commands
+            if not (situation.read_only and Effect.WRITE in command.effects)
+        }
+        self._cued = cued(situation.task, list(self._commands.values()))
+
+    def moves(self) -> Moves:
+        stages = (self._look, self._compute, self._write, self._mend, self._change, self._test)
+        moves = next((m for stage in stages if (m := stage()) and m.offers), None) or self._finish()
+        last = self._list.history[-1].result if self._list.history else None
+        if last and last.status in ("skipped", "refused"):
+            # The user has other ideas, which no checklist knows of.
+            return Moves("open", (), [o for name in (*USUAL, "give_up") for o in self._offer(name)])
+        if last and last.status == "error" and last.name in ("read_file", "browse_website"):
+            return Moves("open", (), [*moves.offers, *self._offer("give_up")])
+        return moves
+
+    def _look(self) -> Moves:
+        todo = self._list
+        fetching = [c for c in self._cued if c.effect is Effect.WEB and c.writes]
+        pages = [] if fetching else todo.unvisited
+        offers = self._choice("read_file", file=todo.unread[:1])
+        offers = offers or self._choice("browse_website", url=pages[:1])
+        return Moves("look", todo.unread[:1] or pages[:1], offers)
+
+    def _compute(self) -> Moves | None:
+        todo = self._list
+        runs = todo.calls("execute_python_code")
+        binary = any(name.endswith(_NOT_TEXT) for name in todo.missing)
+        figures = todo.asks("compute") and not any(
+            n.endswith(".py") for n in todo.outputs + todo.editable
+        )
+        worked = any(run.result.status == "ok" for run in runs)
+        if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
+            return None
+        return Moves("compute", (), self._offer("execute_python_code"))
+
+    def _write(self) -> Moves | None:
+        todo = self._list
+        if todo.missing:
+            offers = self._choice("write_to_file", file=todo.missing[:1])
+            return Moves("write", todo.missing, offers and offers + self._extras())
+        if todo.asks("save") and not (todo.changed or todo.outputs or self._wants_change):
+            offers = self._offer("write_to_file")
+            return Moves("write", (), offers and offers + self._extras())
+        return None
+
+    @property
+    def _wants_change(self) -> bool:
+        todo = self._list
+        return (
+            bool(todo.editable)
+            and not todo.outputs
+            and (todo.asks("change") or todo.asks("program"))
+        )
+
+    def _change(self) -> Moves | None:
+        todo = self._list
+        if not self._wants_change or todo.changed:
+            return None
+        return Moves("change", todo.editable, self._edits(todo.editable))
+
+    def _mend(self) -> Moves | None:
+        todo = self._list
+        if not todo.failing:
+            return None
+        names = list(dict.fromkeys(todo.changed + todo.editable))
+        offers = self._edits(names) if names else self._offer("write_to_file")
+        return Moves("mend", names, offers)
+
+    def _edits(self, names: Sequence[str]) -> list[Offer]:
+        cued = [c.name for c in self._cued if c.name in ("append_to_file", "delete_file")]
+        return [o for name in ("write_to_file", *cued) for o in self._choice(name, file=names)]
+
+    def _test(self) -> Moves | None:
+        script = self._list.untested
+        return (
+            Moves("test", [script], self._choice("execute_python_file", file=[script]))
+            if script
+            else None
+        )
+
+    def _finish(self) -> Moves:
+        more = self._extras()
+        if self._list.asks("many"):
+            more += self._offer("write_to_file")
+        return Moves("open" if more else "finish", (), [*more, *self._offer("task_complete")])
+
+    def _extras(self) -> list[Offer]:
+        """What may help, though nothing shows that it must be done."""
+        todo = self._list
+        offers: list[Offer] = []
+        for command in self._cued:
+            if command.name == "delete_file":
+                offers += self._choice(
+                    command.name, file=[f for f in todo.inputs if f in todo.files]
+                )
+            elif command.name != "append_to_file" and not any(
+                call.result.status == "ok" for call in todo.calls(command.name)
+            ):
+                offers.append(Offer(command))
+        if todo.changed:
+            return offers
+        if not todo.inputs and not todo.calls("browse_website"):
+            read = {call.args.get("file") for call in todo.calls("read_file")}
+            offers += self._choice("read_file", file=[f for f in todo.files if f not in read])
+        visited = {call.args.get("url") for call in todo.history}
+        pages = " ".join(call.result.text for call in todo.calls("browse_website", "google"))
+        return offers + self._choice(
+            "browse_website", url=[u for u in urls_in(pages) if u not in visited]
+        )
+
+    def _offer(self, name: str) -> list[Offer]:
+        return [Offer(self._commands[name])] if name in self._commands else []
+
+    def _choice(self, name: str, **choices: Sequence[str]) -> list[Offer]:
+        """The command with those values alone for its arguments; nothing if there is no value."""
+        if name not in self._commands or not all(choices.values()):
+            return []
+        narrowed = {
+            k: {"type": "string", "enum": list(v[:_MOST_CHOICES])} for k, v in choices.items()
+        }
+        return [Offer(self._commands[name], narrowed)]
