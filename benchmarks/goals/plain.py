@@ -67,7 +67,7 @@ def read_command(reply: str) -> tuple[str, Any] | None:
 def call(tool: Callable[..., str], args: Any) -> str:
     parameters = inspect.signature(tool).parameters
     if isinstance(args, dict):
-        named: dict[str, Any] = {SPELLINGS.get(key, key): value for key, value in args.items()}
+        named = {str(SPELLINGS.get(key, key)): value for key, value in args.items()}
         return tool(**{key: value for key, value in named.items() if key in parameters})
     return tool(*(args if isinstance(args, list) else [args])[: len(parameters)])
 

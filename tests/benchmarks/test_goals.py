@@ -1,16 +1,21 @@
 """The runner counts honestly, and the baselines get a fair reading."""
 
 import json
+import os
+import re
 from dataclasses import asdict, replace
 
 import pytest
 
 from benchmarks.goals import table
 from benchmarks.goals.__main__ import finished
-from benchmarks.goals.attempt import Result
+from benchmarks.goals.attempt import Model, Result, attempt
 from benchmarks.goals.baseline import Job, Transcript, tools_for
+from benchmarks.goals.checks import says
 from benchmarks.goals.plain import call, read_command
 from benchmarks.goals.site import serve
+from benchmarks.goals.task import Task
+from tests import scripted
 
 SOLVED = Result("ours", "m", "files-1", "completed", None, 0, 3, 100, 10, 1.0)
 COMMAND = '"command": {"name": "read_file", "args": {"file": "a"}}'
@@ -73,3 +78,38 @@ def test_a_second_run_redoes_only_what_could_not_run(tmp_path):
     assert finished(log, "ours", "m") == {"files-1": SOLVED}
     with pytest.raises(SystemExit, match="another --out"):
         finished(log, "ours", "another")
+
+
+@pytest.mark.parametrize("agent", ["ours", "plain"])
+def test_an_attempt_is_judged_by_the_disk_and_counted_from_its_transcript(agent, server, tmp_path):
+    task = Task(
+        id="site-0",
+        goal="Copy the word at {site}/word to word.txt.",
+        pages={"/word": "<p>pelican</p>"},
+        checks=[says("word.txt", "pelican")],
+        solution={},
+        near_miss={},
+    )
+
+    def browse(request):
+        url = re.search(r"http://127\S+/word", request.text)[0]
+        return scripted.call("browse_website", url=url, question="Which word?")
+
+    def copy(request):
+        word = "pelican" if "pelican" in request.last else "unseen"
+        return scripted.call("write_to_file", file="word.txt", text=word)
+
+    replies = iter([lambda _: "Hmm.", browse, copy, lambda _: scripted.done()])
+
+    def respond(request):
+        text = next(replies)(request)
+        usage = {"prompt_tokens": 9, "completion_tokens": 1}
+        whole = scripted.Raw(200, {"choices": [{"message": {"content": text}}], "usage": usage})
+        return scripted.Stream(text, usage=usage) if request.get("stream") else whole
+
+    server.respond = respond
+    model = Model("test-model", server.url, os.environ | {"OPENAI_API_KEY": "none"})
+    result = attempt(agent, task, model, tmp_path / "attempt")
+    assert (result.status, result.problem) == ("completed", None)
+    assert (result.steps, result.unusable_replies) == (4, 1)
+    assert (result.input_tokens, result.output_tokens) == (36, 4)
