@@ -81,8 +81,12 @@ class MediaApi(Service):
                 reply.set_exception(error)
 
         threading.Thread(target=work, daemon=True).start()
-        while not wait([reply], timeout=0.1).done:
-            call.checkpoint()
+        try:
+            while not wait([reply], timeout=0.1).done:
+                call.checkpoint()
+        except BaseException:
+            call.spend(model, Usage(), None)  # Nobody waits for it, but it may be billed.
+            raise
         try:
             return reply.result()
         except openai.APIStatusError as error:

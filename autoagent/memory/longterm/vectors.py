@@ -14,7 +14,7 @@ MIN_SIMILARITY = 0.2
 """Below this cosine, the nearest memory is only the least unrelated one."""
 _BATCH = 1_000
 # Look-alike steps form tight clusters, in which Chroma's default search loses its way and misses
-# a lone note. These are wide enough to find what an exact search does.
+# a lone note. With these it comes close to an exact search.
 _HNSW: Any = {"space": "cosine", "max_neighbors": 48, "ef_construction": 400, "ef_search": 2_000}
 
 T = TypeVar("T")

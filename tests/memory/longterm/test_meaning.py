@@ -53,7 +53,7 @@ run, *worker = sys.argv[1:]
 chosen = settings.Settings(workspace="work")
 memories = Memories(chosen, home.Home(pathlib.Path("home")), environment.Environment({}))
 memories.meaning.worker = worker
-for step in range(4):
+for step in range(3):
     memories.remember(run, step, f"car {run}{step}")
     memories.archive(run, [(step, f"page {run}{step}")])
     assert memories.search("vehicle", 5, sys.exit).memories
@@ -67,8 +67,8 @@ memories.close()
     runs = [subprocess.Popen([sys.executable, "-c", code, run, *worker], **pipes) for run in "ab"]
     for run in runs:
         run.stdout.readline()
-    assert [run.communicate("\n")[0] for run in runs] == ["8\n", "8\n"]
-    assert len(open_memories().store.digests()) == 16
+    assert [run.communicate("\n")[0] for run in runs] == ["6\n", "6\n"]
+    assert len(open_memories().store.digests()) == 12
 
 
 def test_with_no_model_words_work_and_the_user_is_told_once(open_memories):

@@ -16,7 +16,7 @@ def found(memories, query):
 
 
 def everything(memories):
-    return [memory.text for memory in memories.store.newest(-1)]
+    return [memory.text for memory in memories.store.newest(None)]
 
 
 def test_notes_last_across_runs_and_stay_in_their_workspace(open_memories):
@@ -100,6 +100,12 @@ def test_archiving_again_adds_nothing(open_memories):
     for _ in range(2):
         memories.archive("r", [(1, "one"), (2, "two"), (3, "")])
     assert everything(memories) == ["two", "one"]
+
+
+def test_steps_that_only_repeat_memory_are_not_archived(open_memories):
+    memories = open_memories()
+    memories.archive("r", [(1, 'remember("pears")\nRemembered.'), (2, 'recall("fruit")\npears')])
+    assert everything(memories) == []
 
 
 def test_a_huge_step_keeps_its_ends(open_memories):
