@@ -1,0 +1,1 @@
+"""Many independent goals on a Dask cluster. Only `cluster` and `worker` know Dask."""

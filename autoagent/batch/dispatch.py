@@ -1,0 +1,188 @@
+"""The client's loop: hand out jobs while there are places and money, and file what comes back."""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+from uuid import uuid4
+
+from autoagent.batch.folder import Line, OutputFolder
+from autoagent.batch.jobs import Job
+from autoagent.batch.messages import Delivery, Ending, Order, Spending
+from autoagent.batch.parcel import Entry, ParcelError
+from autoagent.batch.purse import Purse
+from autoagent.core.decoding import unescape_name
+from autoagent.core.home import Home
+from autoagent.core.text import encodable
+
+if TYPE_CHECKING:
+    from autoagent.batch.cluster import Cluster
+
+MAX_DEATHS = 3
+
+
+class Watcher(Protocol):
+    def notice(self, text: str) -> None: ...
+
+    def result(self, line: Line) -> None: ...
+
+    def progress(self, done: int, total: int, running: int, usd: float | None) -> None: ...
+
+
+@dataclass
+class Task:
+    """A job that is still to do."""
+
+    job: Job
+    fingerprint: str
+    deaths: int = 0
+    allowance: float = inf
+    needed: float = 0.0
+    """Set when its share of the batch's money proved too small."""
+    held: tuple[str, Delivery] | None = None
+    """The attempt that ran short of money. It is the result, unless another takes its place."""
+
+
+@dataclass
+class Dispatcher:
+    cluster: "Cluster"
+    folder: OutputFolder
+    purse: Purse
+    watcher: Watcher
+    options: Mapping[str, Any]
+    inputs: Callable[[Job], list[Entry]]
+    local_home: Home | None
+    """Where the workers keep their journals, if they are on this machine."""
+    most_at_once: int | None
+
+    def run(self, tasks: Iterable[Task]) -> None:
+        """Work until all is done or the money is gone."""
+        self._waiting, self._flying = deque(tasks), dict[str, Task]()
+        self._total, self._done, self._broke = len(self._waiting), 0, False
+        try:
+            while self._flying or (self._waiting and not self._broke):
+                self._hand_out()
+                usd = None if self.purse.unpriced else self.purse.spent
+                self.watcher.progress(self._done, self._total, len(self._flying), usd)
+                if isinstance(news := self.cluster.wait(), Spending):
+                    self._note(news)
+                elif news:
+                    self._land(*news)
+        finally:
+            for spending in self.cluster.last_spendings():
+                self._note(spending)
+            for task in (*self._flying.values(), *self._waiting):
+                if task.held:
+                    self._file(task, *task.held)
+
+    def _hand_out(self) -> None:
+        places = self.cluster.places()
+        if not places and not self.local_home:
+            self.watcher.notice("The scheduler has no worker. Waiting for one.")
+        most = self.most_at_once or places
+        # Local workers that are still starting get their share of the money too.
+        expected = most if self.local_home else min(most, places)
+        while self._waiting and not self._broke and len(self._flying) < min(most, places):
+            task, sharing = self._waiting[0], min(expected - len(self._flying), len(self._waiting))
+            if allowance := self.purse.offer(sharing, task.needed):
+                task.allowance = allowance
+                self._submit(self._waiting.popleft())
+            elif self._flying:
+                return
+            elif task.held:
+                self._file(self._waiting.popleft(), *task.held)
+            else:
+                self._broke = True
+
+    def _submit(self, task: Task) -> None:
+        job, attempt = task.job, f"job-{uuid4().hex[:16]}"
+        try:
+            files = self.inputs(job)
+        except ParcelError as error:
+            ending = Ending(status="failed", reason=f"{job.files} {error}.")
+            return self._file(task, attempt, Delivery(ending=ending))
+        cap = None if task.allowance == inf else task.allowance
+        own = {"goals": job.goal, "check": job.check, "max_cost": cap, "continuous": True}
+        order = Order(
+            attempt=attempt,
+            topic=self.cluster.topic,
+            options={**self.options, **own},
+            files=files,
+            workspace=str(self.folder.work / attempt) if self.local_home else None,
+        )
+        self.purse.reserve(attempt, task.allowance)
+        self._flying[attempt] = task
+        return self.cluster.submit(order)
+
+    def _note(self, spending: Spending) -> None:
+        self.purse.note(spending)
+        if spending.request_usd is None and (self.purse.total or self.purse.job_cap < inf):
+            flag = "--max-total-cost" if self.purse.total else "--max-cost"
+            self.watcher.notice(
+                f"The price of {spending.model} is unknown, so {flag} cannot count it. "
+                "Cap each job with --max-tokens or --max-steps."
+            )
+
+    def _land(self, attempt: str, delivery: Delivery | None) -> None:
+        task = self._flying.pop(attempt)
+        if delivery is None:
+            self.purse.settle(attempt, 0)
+            task.deaths += 1
+            if task.deaths < MAX_DEATHS:
+                self.watcher.notice(f"The worker of {task.job.id} died. It starts again.")
+                return self._waiting.appendleft(task)
+            reason = f"Its worker died {MAX_DEATHS} times, perhaps for lack of memory."
+            return self._file(
+                task, attempt, Delivery(ending=Ending(status="failed", reason=reason))
+            )
+        ending = delivery.ending
+        hit_cap = ending.status == "capped" and "--max-cost" in ending.reason
+        ran_short = hit_cap and task.allowance < self.purse.job_cap
+        self.purse.settle(attempt, delivery.known_usd, ran_short=ran_short)
+        if not ran_short:
+            return self._file(task, attempt, delivery)
+        reason = f"It used up its share of --max-total-cost {self.purse.total:g}."
+        ending = ending.model_copy(update={"reason": reason})
+        task.held = attempt, delivery.model_copy(update={"ending": ending})
+        task.needed = 2 * task.allowance
+        # What was too little for one job is not tried on all the others.
+        self._broke = not self._flying and (self.purse.offer(1, 0) or 0) <= task.allowance
+        return self._waiting.append(task)
+
+    def _file(self, task: Task, attempt: str, delivery: Delivery) -> None:
+        job, ending, task.held = task.job.id, delivery.ending, None
+        arrived = {entry.path for entry in delivery.files or ()}
+        names = [n for n in ending.files if _on_disk(n) in arrived]
+        ending = ending.model_copy(update={"files": names})
+        if delivery.files is not None:
+            try:
+                self.folder.place(job, delivery.files)
+            except ParcelError as error:
+                ending = ending.undelivered(error)
+            else:
+                if self.local_home:
+                    _adopt(self.local_home, self.folder.work / attempt, self.folder.root / job)
+        line = self.folder.line_of(job, task.fingerprint, ending)
+        self.folder.append(line)
+        self._done += 1
+        self.watcher.result(line)
+
+
+def _on_disk(name: str) -> bytes:
+    return os.fsencode(unescape_name(encodable(name)))
+
+
+def _adopt(home: Home, scratch: Path, final: Path) -> None:
+    """Have a local job's run belong to its final folder, for `show`, `report` and `resume`."""
+    with suppress(OSError):  # The result counts for more than its history.
+        old, new = home.of_workspace(scratch), home.of_workspace(final)
+        for part in ("snapshots", "runs"):
+            shutil.copytree(old / part, new / part, copy_function=os.replace, dirs_exist_ok=True)
+        shutil.rmtree(old)
+        shutil.rmtree(scratch)
+        scratch.symlink_to(os.path.relpath(final, scratch.parent))

@@ -1,0 +1,158 @@
+"""One call of a batch: see what is unfinished, do it, and leave one result a job."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.util import find_spec
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from autoagent.api.options import settings_from
+from autoagent.api.sources import home_of, load_environment
+from autoagent.batch.dispatch import Dispatcher, Task, Watcher
+from autoagent.batch.folder import Line, OutputFolder, open_folder
+from autoagent.batch.jobs import Job, read_jobs
+from autoagent.batch.messages import Ending
+from autoagent.batch.parcel import Entry, ParcelError, pack
+from autoagent.batch.purse import Purse
+from autoagent.core.errors import UsageError
+from autoagent.core.text import count_of, one_line
+
+DEFAULT_WORKERS = 4
+MAX_LOCAL_WORKERS = 64
+
+_Pack = Callable[[Path], tuple[list[Entry], list[str]]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    results: list[Line]
+    """One for each job, in the file's order."""
+    spent_usd: float | None
+    """By every call on this folder."""
+    stopped: bool
+
+
+def run_batch(
+    file: Path,
+    out: Path,
+    options: Mapping[str, Any],
+    watcher: Watcher,
+    *,
+    workers: int | None,
+    scheduler: str | None,
+    max_total_cost: float | None,
+) -> Summary:
+    _check(workers, scheduler, max_total_cost)
+    settings = settings_from(options)
+    options = settings.model_dump(exclude_unset=True)
+    environment = load_environment(watcher.notice)
+    home, out = home_of(environment), out.resolve()
+
+    def packed(files: Path) -> tuple[list[Entry], list[str]]:
+        return pack(files, environment.secrets, skip=(out, home.root.resolve()))
+
+    jobs = [_redacted(job, environment.redact) for job in read_jobs(file, watcher.notice)]
+    tasks = _tasks(jobs, packed, watcher)
+    with open_folder(out) as folder:
+        todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
+        earlier = _clear_for(todo, tasks, folder, watcher)
+        purse = Purse(max_total_cost, settings.max_cost, folder.spent, folder.note_spending)
+        count = workers if scheduler else min(workers or DEFAULT_WORKERS, len(todo))
+        stopped, why_not = False, Ending(status="stopped", reason="The batch stopped first.")
+        try:
+            if todo and purse.offer(1, 0):
+                from autoagent.batch.cluster import open_cluster
+
+                with open_cluster(scheduler, count or 0, folder.own / "workers.log") as cluster:
+                    Dispatcher(
+                        cluster,
+                        folder,
+                        purse,
+                        watcher,
+                        options,
+                        inputs=lambda job: packed(job.files)[0] if job.files else [],
+                        local_home=None if scheduler else home,
+                        most_at_once=count,
+                    ).run(todo)
+            reason = f"The batch reached --max-total-cost {max_total_cost or 0:g} first."
+            why_not = Ending(status="capped", reason=reason)
+        except KeyboardInterrupt:
+            stopped = True
+        finally:
+            results = {
+                task.job.id: folder.results.get(task.job.id)
+                or earlier.get(task.job.id)
+                or folder.line_of(task.job.id, task.fingerprint, why_not)
+                for task in tasks
+            }
+            folder.rewrite(results | folder.results)
+    priced = not purse.unpriced and all(r.get("cost_usd") is not None for r in results.values())
+    return Summary(list(results.values()), purse.spent if priced else None, stopped)
+
+
+def _check(workers: int | None, scheduler: str | None, max_total_cost: float | None) -> None:
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise UsageError(
+            'batch needs Dask. In the checkout of autoagent, run: pip install ".[cluster]"'
+        )
+    if workers is not None and not 1 <= workers <= (inf if scheduler else MAX_LOCAL_WORKERS):
+        raise UsageError(
+            f"--workers cannot be {workers}: give 1 or more, and at most {MAX_LOCAL_WORKERS} "
+            "without --scheduler."
+        )
+    if max_total_cost is not None and not 0 < max_total_cost < inf:
+        raise UsageError(f"--max-total-cost cannot be {max_total_cost:g}: give dollars above 0.")
+
+
+def _redacted(job: Job, redact: Callable[[str], str]) -> Job:
+    return replace(job, goal=redact(job.goal), check=job.check and redact(job.check))
+
+
+def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:
+    """Each job with its fingerprint. Inputs that cannot travel are refused now."""
+
+    @cache
+    def digest_of(files: Path) -> str:
+        try:
+            entries, left_out = packed(files)
+        except ParcelError as error:
+            raise UsageError(f"The input {files} {error}.") from error
+        if left_out:
+            names = one_line(", ".join(left_out), 200)
+            watcher.notice(f"Not sent from {files}, as secrets or links that lead out: {names}")
+        digest = hashlib.sha256()
+        for entry in entries:
+            digest.update(repr((entry.path, entry.kind, len(entry.data))).encode() + entry.data)
+        return digest.hexdigest()
+
+    def fingerprint(job: Job) -> str:
+        parts = [job.goal, job.check, job.files and digest_of(job.files)]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+    return [Task(job, fingerprint(job)) for job in jobs]
+
+
+def _clear_for(
+    todo: list[Task], tasks: list[Task], folder: OutputFolder, watcher: Watcher
+) -> dict[str, Line]:
+    """Take out the lines that this call will replace. Returns those that hold until it does."""
+    for task in todo:
+        folder.refuse_foreign(task.job.id)
+    if finished := len(tasks) - len(todo):
+        watcher.notice(f"Already completed: {finished:,} of {count_of(len(tasks), 'job')}.")
+    if gone := len(folder.results.keys() - {task.job.id for task in tasks}):
+        watcher.notice(f"Keeping {count_of(gone, 'result')} whose job is no longer in the file.")
+    kept = dict(folder.results)
+    old = [(task, kept.pop(task.job.id, {})) for task in todo]
+    folder.rewrite(kept)
+    return {
+        task.job.id: line
+        for task, line in old
+        if line.get("run")
+        and line["status"] != "completed"
+        and line.get("fingerprint") == task.fingerprint
+    }

@@ -1,0 +1,61 @@
+"""What the client and a worker say to each other."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from autoagent.batch.parcel import Entry, ParcelError
+from autoagent.core.records import Record, Status, Usage
+
+FORMAT_VERSION = 1
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Order(Record):
+    """One attempt at one job. It holds no key: a worker uses those of its own environment."""
+
+    version: int = FORMAT_VERSION
+    attempt: str
+    topic: str
+    """Where the worker reports each `Spending`."""
+    options: dict[str, Any]
+    """For `Agent`."""
+    files: list[Entry]
+    workspace: str | None
+    """Only for a worker on the client's machine; any other uses a folder of its own."""
+
+
+class Spending(Record):
+    """Sent after each paid request, so that a worker's death loses no part of the bill."""
+
+    attempt: str
+    model: str
+    request_usd: Dollars | None
+    attempt_usd: Dollars
+
+
+class Ending(Record):
+    """How an attempt ended. Its fields go into `results.jsonl`."""
+
+    run: str | None = None
+    status: Status
+    reason: str
+    steps: int = 0
+    files: list[str] = Field(default_factory=list)
+    usage: Usage = Usage()
+    cost_usd: Dollars | None = 0.0
+    worker: str | None = None
+    notices: list[str] = Field(default_factory=list)
+
+    def undelivered(self, error: ParcelError) -> "Ending":
+        reason = f"The run ended as {self.status}, but its workspace {error}."
+        return self.model_copy(update={"status": "failed", "reason": reason, "files": []})
+
+
+class Delivery(Record):
+    ending: Ending
+    known_usd: Dollars = 0.0
+    """The cost of the requests whose price is known."""
+    files: list[Entry] | None = None
+    """`None` if the job left no workspace that can travel."""

@@ -1,0 +1,64 @@
+"""The cap on a whole batch. Each attempt takes its allowance with it, as its own `max_cost`."""
+
+from collections.abc import Callable, Mapping
+from math import inf
+
+from autoagent.batch.messages import Spending
+
+
+class Purse:
+    def __init__(
+        self,
+        total: float | None,
+        job_cap: float | None,
+        earlier: Mapping[str, float],
+        record: Callable[[str, float], None],
+    ) -> None:
+        self.total = total
+        self.job_cap = job_cap or inf
+        self.spent = sum(earlier.values())
+        self.unpriced: set[str] = set()
+        """Models whose requests could not be counted."""
+        self._record = record
+        self._by_attempt: dict[str, float] = {}
+        self._allowances: dict[str, float] = {}
+        self._dearest_request = 0.0
+        self._enough = 0.0
+        """The least that a job should start with, going by those before it."""
+
+    def offer(self, places: int, needed: float) -> float | None:
+        """An allowance for the first of `places` jobs that could start now, or `None`."""
+        if self.total is None:
+            return self.job_cap
+        unspent = sum(max(usd - self._by_attempt[a], 0) for a, usd in self._allowances.items())
+        # A run can pass its cap by its last reply, whose length nobody knows beforehand.
+        margin = self._dearest_request * (len(self._allowances) + 1)
+        free = self.total - self.spent - unspent - margin
+        share = min(max(free / places, self._enough, needed), self.job_cap)
+        if share > free and self._allowances:
+            return None
+        allowance = min(share, free)
+        return allowance if allowance > 0 and allowance >= min(needed, self.job_cap) else None
+
+    def reserve(self, attempt: str, allowance: float) -> None:
+        self._allowances[attempt] = allowance
+        self._by_attempt[attempt] = 0.0
+
+    def note(self, spending: Spending) -> None:
+        if spending.request_usd is None:
+            self.unpriced.add(spending.model)
+        self._dearest_request = max(self._dearest_request, spending.request_usd or 0)
+        self._charge(spending.attempt, spending.attempt_usd)
+
+    def settle(self, attempt: str, usd: float, *, ran_short: bool = False) -> None:
+        """Free what is left of an allowance."""
+        self._charge(attempt, usd)
+        allowance = self._allowances.pop(attempt)
+        # Twice, since a model is told to wrap up when it comes near its cap.
+        self._enough = max(self._enough, 2 * (allowance if ran_short else usd))
+
+    def _charge(self, attempt: str, usd: float) -> None:
+        if usd > self._by_attempt.get(attempt, inf):
+            self.spent += usd - self._by_attempt[attempt]
+            self._by_attempt[attempt] = usd
+            self._record(attempt, usd)
