@@ -9,6 +9,7 @@ from pathlib import Path
 from autoagent.api.acceptance import Acceptance, prepare_check
 from autoagent.api.assembly import make_workspace, profiles, toolkit
 from autoagent.api.result import Result, result_of
+from autoagent.api.teams import check_commands
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
@@ -25,6 +26,7 @@ from autoagent.engine.recorder import Listener, Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.engine.state import RunState
+from autoagent.engine.teams.controller import Controller
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import locked, new_run
 from autoagent.journal.snapshots import Snapshots
@@ -94,6 +96,8 @@ def _steps_left(state: RunState) -> int | None:
 
 def _assemble(host: Host, settings: Settings, recorder: Recorder, closing: ExitStack) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
+    if settings.team:
+        check_commands(settings, kit.registry)
     services = kit.services
     models = Models(settings, host.environment, host.home, host.listener)
     closing.callback(models.close)
@@ -123,7 +127,7 @@ def _assemble(host: Host, settings: Settings, recorder: Recorder, closing: ExitS
 def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
     settings, state, model = run.settings, run.state, run.model(None)
     steps = steps or (DEFAULT_STEP_CAP if settings.continuous else None)
-    resumed = state.has_begun
+    resumed, ended = state.has_begun, state.outcome
     run.recorder.record(
         RunStarted(
             run=run.id,
@@ -144,7 +148,11 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
         run.recorder.record(
             Told(frame=frame.id, kind="restart", text=render("notices.fresh_kernel"))
         )
-    if ROOT in state.frames:
+    if settings.team:
+        team = Controller(run)
+        team.prepare()
+        team.resume(ended, message)
+    elif ROOT in state.frames:
         _wake_root(run, message)
     else:
         _open_root(run)
@@ -178,7 +186,10 @@ def _wake_root(run: Run, message: str | None) -> None:
 def _work_to_the_end(run: Run) -> Result:
     recorder = run.recorder
     try:
-        outcome = work(Frame(run, ROOT, accept=Acceptance(run)))
+        if run.settings.team:
+            outcome = Controller(run).work(Acceptance(run))
+        else:
+            outcome = work(Frame(run, ROOT, accept=Acceptance(run)))
     except Halt as halt:
         outcome = Outcome.model_validate({"status": halt.status, "reason": halt.reason})
     except AutoagentError as error:

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from pydantic import ValidationError
 
+from autoagent.api.teams import load_team
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.settings import Settings
 
@@ -73,6 +75,8 @@ def _normal(name: str, value: Any) -> object:
         return [_absolute(path) for path in value]
     if name == "goals":
         return [goal.strip() for goal in value if goal.strip()]
+    if name == "team":
+        return load_team(Path(value).expanduser())
     if name == "workspace":
         return os.path.realpath(_absolute(value))
     if (

@@ -14,13 +14,13 @@ def start_agent(
 ) -> str:
     """Start a sub-agent for the job `task`, and get its answer. It knows only `prompt`."""
     message = f"{task}\n\n{prompt}" if task.strip() not in prompt else prompt
-    return _answer(name, call.start_agent(name, task, message, commands))
+    return _answer(name, call.start_agent(name.strip(), task, message, commands))
 
 
 @command(effect=Effect.READ, reentrant=True)
 def message_agent(call: Call, key: str, message: str) -> str:
     """Ask more of the sub-agent named `key`. It remembers its earlier work."""
-    return _answer(key, call.message_agent(key, message))
+    return _answer(key, call.message_agent(key.strip(), message))
 
 
 @command(effect=Effect.READ, reentrant=True)
@@ -32,7 +32,7 @@ def list_agents(call: Call) -> str:
 @command(effect=Effect.READ)
 def delete_agent(call: Call, key: str) -> str:
     """Delete a sub-agent."""
-    call.delete_agent(key)
+    call.delete_agent(key.strip())
     return f"{key} is deleted."
 
 

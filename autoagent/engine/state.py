@@ -12,7 +12,6 @@ from autoagent.journal.store import Journal
 from autoagent.memory.window import Window
 
 _HISTORY = 30
-_BOARD = 1_000
 
 
 @dataclass
@@ -39,17 +38,19 @@ class FrameState:
         self.loops = LoopWatch()
         self.unusable = 0
         self.cap_warned = False
-        self.tasks = 0
-        """How many tasks it has been given."""
         self.ran_code = False
         """It may count on variables in a kernel."""
+        self.has_turn = False
+        """A team's member has been given a task, and its answer is not yet on the board."""
+        self.board_read = 0
+        """How long the board was when its latest turn began."""
 
     def apply(self, event: ev.Event) -> None:
         self.window.apply(event)
         match event:
             case ev.Told(kind="task"):
                 self.task = event.task or self.task
-                self.tasks += 1
+                self.has_turn = True
                 self.outcome, self.unusable, self.loops = None, 0, LoopWatch()
                 if event.task:
                     self.history.clear()
@@ -71,6 +72,8 @@ class FrameState:
                     self.loops.see(args, event)
             case ev.FrameEnded():
                 self.outcome = event.outcome
+            case ev.Posted():
+                self.has_turn = False
 
 
 class RunState:
@@ -80,7 +83,7 @@ class RunState:
     def __init__(self) -> None:
         self.frames: dict[int, FrameState] = {}
         self.calls: dict[int, OpenCall] = {}
-        self.board: deque[ev.Posted] = deque(maxlen=_BOARD)
+        self.board: list[ev.Posted] = []
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
         self.seen: set[str] = set()
@@ -124,6 +127,8 @@ class RunState:
                 self._open(event)
             case ev.Told(call=int(call)) if call in self.calls:
                 self.calls[call].children.append(event.frame)
+            case ev.Told(task=str()) if frame:
+                frame.board_read = len(self.board)
             case ev.CallStarted():
                 self.calls[event.call] = OpenCall(event)
             case ev.CallFinished():
@@ -163,6 +168,8 @@ class RunState:
                 if self.has_begun and _server(event) != _server(self.started):
                     self.refused, self.window_limits = {}, {}
                 self.started = event
+                if event.settings.team:  # A team has no root frame, and no member takes its number.
+                    self.last_frame = max(self.last_frame, ev.ROOT)
             case ev.Adapted():
                 self.refused.setdefault(event.model, set()).update(event.refused)
                 if event.context_tokens:

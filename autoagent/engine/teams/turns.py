@@ -1,0 +1,75 @@
+"""One member's turn: waking its frame with the news that it has not read."""
+
+from collections.abc import Sequence
+
+from autoagent.core.events import FrameOpened, Told
+from autoagent.core.profile import Persona
+from autoagent.core.prompts import render
+from autoagent.engine.frame import open_frame
+from autoagent.engine.run import Run
+from autoagent.engine.state import FrameState
+from autoagent.engine.teams.board import news, requests
+from autoagent.engine.teams.modes import Turn
+from autoagent.engine.teams.team import Member
+from autoagent.memory.tokens import Tokens
+
+_BOARD_SHARE = 0.25
+_REQUESTS_SHARE = 0.1
+_LEAST_MESSAGE_TOKENS = 60
+_FRAMING_TOKENS = 25
+
+
+def member_frames(run: Run) -> dict[str, FrameState]:
+    """Of the members that have had a turn, by name."""
+    return {f.opened.name: f for f in run.state.frames.values() if f.opened.kind == "member"}
+
+
+def give_turn(run: Run, member: Member, turn: Turn) -> int:
+    """Wake the member's frame, unless it is already at this turn. Returns the frame's number."""
+    frame = member_frames(run).get(member.name)
+    if frame is None:
+        commands = member.commands and tuple(
+            command.name for name in member.commands if (command := run.registry.find(name))
+        )
+        opened = FrameOpened(
+            kind="member", name=member.name, role=member.role, model=member.model, commands=commands
+        )
+        told = _told(run, member, turn, None)
+        return open_frame(run, opened, told, Persona(member.name, member.role))
+    if not frame.has_turn:
+        run.recorder.record(_told(run, member, turn, frame))
+    return frame.id
+
+
+def _told(run: Run, member: Member, turn: Turn, frame: FrameState | None) -> Told:
+    settings, board, read = run.settings, run.state.board, frame.board_read if frame else 0
+    model = run.model(member.model)
+    window = min(model.context_tokens, run.state.window_limits.get(model.name, 2**31))
+    added = _fitted(requests(board, read), int(window * _REQUESTS_SHARE), run.tokens)
+    unread = news(board, read, member)
+    texts = _fitted([post.text for post in unread], int(window * _BOARD_SHARE), run.tokens)
+    left_out = len(unread) - len(texts)
+    text = render(
+        "teams.turn",
+        # No compaction touches a frame's first turn, so the goals are said once.
+        goals=() if frame else settings.goals,
+        check=None if frame else settings.check,
+        foreign=not "".join(settings.goals).isascii(),
+        requests=added,
+        left_out=left_out,
+        news=list(zip(unread[left_out:], texts, strict=True)),
+        ask=turn.ask,
+        choices=turn.choices,
+    )
+    task = "\n".join([turn.ask, *settings.goals, *added])
+    return Told(frame=frame.id if frame else 0, kind="task", text=text, task=task)
+
+
+def _fitted(texts: Sequence[str], room: int, tokens: Tokens) -> list[str]:
+    """The newest texts that can fit. Short ones stay whole, and long ones share the rest."""
+    fitted = list(texts[-max(room // (_LEAST_MESSAGE_TOKENS + _FRAMING_TOKENS), 1) :])
+    for done, index in enumerate(sorted(range(len(fitted)), key=lambda i: len(fitted[i]))):
+        share = room // (len(fitted) - done) - _FRAMING_TOKENS
+        fitted[index] = tokens.clip(fitted[index], share)
+        room -= tokens.count(fitted[index]) + _FRAMING_TOKENS
+    return fitted
