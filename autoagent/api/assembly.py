@@ -1,14 +1,20 @@
 """Building a run's parts from its settings."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
+from autoagent.api.autogpt import advice
 from autoagent.api.catalog import builtin_commands
+from autoagent.api.plugins import own_commands
+from autoagent.api.provenance import refuse_if_run_made
+from autoagent.api.sources import read_text
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
@@ -16,6 +22,7 @@ from autoagent.core.home import Home
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
+from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.registry import Registry
 from autoagent.models.endpoint import is_small
@@ -34,6 +41,8 @@ class Toolkit:
     services: Services
     registry: Registry
     policy: Policy
+    notices: Sequence[str]
+    """For the user, before the run starts."""
 
 
 def make_workspace(path: Path, home: Home) -> None:
@@ -65,9 +74,51 @@ def toolkit(
     services = Services(settings, environment, home)
     closing.callback(services.close)
     services.get(Workspace)  # It learns the secrets of the workspace's `.env` files.
-    registry = Registry([*extra, *builtin_commands()], services)
+    notices = advice(settings, environment)
+    built_in = builtin_commands()
+    own = own_commands(settings, extra, built_in, home, notices.append)
+    tools = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
+    registry = Registry([*own, *built_in, *tools], services)
     policy = Policy(settings, registry, services.get(Sandbox).why_unconfined)
-    return Toolkit(services, registry, policy)
+    return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
+
+
+def _mcp_tools(
+    settings: Settings,
+    environment: Environment,
+    home: Home,
+    others: Sequence[Command],
+    closing: ExitStack,
+) -> list[Command]:
+    if not settings.mcp:
+        return []
+    if find_spec("mcp") is None:
+        raise UsageError('--mcp needs the "mcp" extra. In the checkout: pip install ".[mcp]"')
+    from autoagent.commands.mcp.config import Server, servers_in
+
+    servers: dict[str, Server] = {}
+    for file in map(Path, dict.fromkeys(settings.mcp)):
+        refuse_if_run_made(file, "the MCP file", home)
+        for server in servers_in(read_text(file, "the MCP file"), file, environment):
+            if (first := servers.setdefault(server.name, server)) is not server:
+                raise UsageError(f'{first.file} and {file} both name "{server.name}". Rename one.')
+            for program in server.programs:
+                refuse_if_run_made(program, "the MCP server", home)
+
+    from autoagent.commands.mcp.connection import connected
+    from autoagent.commands.mcp.tools import commands_of
+
+    return commands_of(closing.enter_context(connected([*servers.values()], environment)), others)
+
+
+def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:
+    """The user added these commands to have them used, so say when `-c` holds them back."""
+    in_use = {c.group for c in added if c.group and not policy.refusal(c)}
+    held = [c for c in added if "--allow" in (policy.refusal(c) or "") and c.group not in in_use]
+    if not (names := dict.fromkeys(command.group or command.name for command in held)):
+        return []
+    flags = " ".join(f"--allow {shlex.quote(name)}" for name in names)
+    return [f"With -c, {count_of(len(held), 'added command')} will not be offered without {flags}."]
 
 
 def profiles(

@@ -1,11 +1,11 @@
 """Where a run's goals come from: flags, files, standard input, or questions."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from autoagent.api.sources import MAX_SETTINGS_BYTES, read_text
-from autoagent.cli import ai_settings
 from autoagent.core.decoding import decode
 from autoagent.core.errors import UsageError
 from autoagent.ui.approval import ask
@@ -16,49 +16,76 @@ _SAVED_AS = Path("ai_settings.yaml")
 
 def gather_goals(options: dict[str, Any], screen: Screen) -> None:
     """Fill in `options`, and take out the flags that only say where to look."""
-    goals = [
-        _from_standard_input(options) if goal == "-" else goal for goal in options["goals"] or ()
-    ]
+    goals = [_from_standard_input() if goal == "-" else goal for goal in options["goals"] or ()]
     if goal_file := options.pop("goal_file"):
         goals.append(
-            _from_standard_input(options)
+            _from_standard_input()
             if str(goal_file) == "-"
             else read_text(goal_file, "the goal file")
         )
     options["goals"] = goals
+    is_terminal = bool(sys.stdin and sys.stdin.isatty())
     if settings_file := options.pop("ai_settings"):
-        for name, value in ai_settings.load(settings_file).items():
-            options[name] = options[name] or value
+        _fill_from(settings_file, options, screen)
+        if not options["goals"] and not is_terminal:
+            raise UsageError(
+                f"{settings_file} has no goals. List some under ai_goals, or use --goal."
+            )
     if options["goals"]:
         return
-    if sys.stdin and sys.stdin.isatty():
+    if is_terminal:
         _interview(options, screen)
     elif options["continuous"]:  # Without -c, a pipe holds the answers to approvals.
-        options["goals"] = [_from_standard_input(options)]
+        options["goals"] = [_from_standard_input()]
 
 
-def _from_standard_input(options: dict[str, Any]) -> str:
+def _fill_from(file: Path, options: dict[str, Any], screen: Screen) -> None:
+    from autoagent.cli import ai_settings
+
+    for name, value in ai_settings.load(file, lambda text: screen.line((text, "yellow"))).items():
+        if options[name] in (None, []):
+            options[name] = value
+
+
+def _from_standard_input() -> str:
     data = sys.stdin.buffer.read(MAX_SETTINGS_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"The goal is over {MAX_SETTINGS_BYTES:,} bytes. Pass long text with -f.")
-    return decode(data).text
+    if (decoded := decode(data)).binary:
+        raise UsageError(
+            "Standard input is not text, so it cannot be the goal. Pass files with -f."
+        )
+    return decoded.text.replace("\r\n", "\n")
 
 
 def _interview(options: dict[str, Any], screen: Screen) -> None:
-    screen.line(("Describe your agent.", "bold"), " Enter alone skips a question.")
-    options["name"] = options["name"] or ask(screen, "Name: ") or None
-    options["role"] = (
-        options["role"] or ask(screen, "Role (such as: a careful researcher): ") or None
+    if os.path.isfile(_SAVED_AS):
+        screen.line((f"To use the answers in {_SAVED_AS} instead, pass -C {_SAVED_AS}.", "dim"))
+    screen.line(
+        ("Describe your agent.", "bold"), " Enter alone skips a question or ends the goals."
     )
+    for name, question in (("name", "Name: "), ("role", "Role (such as: a careful researcher): ")):
+        if not options[name]:
+            if (answer := ask(screen, question)) is None:
+                return
+            options[name] = answer or None
     while goal := ask(screen, f"Goal {len(options['goals']) + 1}: "):
         options["goals"].append(goal)
-    if not options["goals"]:
+    if options["goals"]:
+        _offer_to_save(options, screen)
+
+
+def _offer_to_save(options: dict[str, Any], screen: Screen) -> None:
+    from autoagent.cli import ai_settings
+
+    question = (
+        "Replace {} with these answers?" if _SAVED_AS.exists() else "Save these answers as {}?"
+    )
+    if (ask(screen, f"{question.format(_SAVED_AS)} [y/N] ") or "").lower() not in ("y", "yes"):
         return
-    verb = "Replace" if _SAVED_AS.exists() else "Save these answers as"
-    if (ask(screen, f"{verb} {_SAVED_AS}? [y/N] ") or "").lower() in ("y", "yes"):
-        try:
-            ai_settings.save(_SAVED_AS, options)
-        except OSError as error:
-            screen.line((f"Cannot save {_SAVED_AS}: {error.strerror}. The run goes on.", "yellow"))
-        else:
-            screen.line(f"Saved. Use it again with: autoagent run -C {_SAVED_AS}")
+    try:
+        ai_settings.save(_SAVED_AS, options)
+    except OSError as error:
+        screen.line((f"Cannot save {_SAVED_AS}: {error.strerror}. The run goes on.", "yellow"))
+    else:
+        screen.line(f"Saved. Use it again with: autoagent run -C {_SAVED_AS}")

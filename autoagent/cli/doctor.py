@@ -1,0 +1,49 @@
+"""`doctor`."""
+
+import typer
+
+from autoagent.cli import flags as f
+
+_STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
+_MARGIN = 18
+
+
+def doctor(
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    model: f.Model = None,
+    base_url: f.BaseUrl = None,
+    json: f.Json = False,
+) -> None:
+    """Check the set-up, and say how to mend what is wrong.
+
+    It asks the model for one token, and downloads nothing.
+    """
+    from dataclasses import asdict
+
+    from autoagent.api.checkup import Checkup
+    from autoagent.api.options import settings_from
+    from autoagent.cli.output import print_json
+    from autoagent.ui.screen import Screen
+
+    checkup = Checkup(settings_from({"workspace": workspace, "model": model, "base_url": base_url}))
+    screen, failed = Screen(), []
+    for setting in checkup.settings():
+        if json:
+            print_json({"type": "setting", **asdict(setting)})
+        else:
+            screen.line(f"{setting.name} = {setting.value}", (f"  ({setting.source})", "dim"))
+    if not json:
+        screen.line()
+    for finding in checkup.findings():
+        failed += [finding.name] * (finding.status == "failed")
+        if json:
+            print_json({"type": "check", **asdict(finding)})
+        else:
+            status = (f"{finding.status:<8}", _STYLES[finding.status])
+            screen.line(status, (f"{finding.name:<10}", "bold"), finding.detail, hang=_MARGIN)
+    if json:
+        print_json({"type": "doctor", "ok": not failed, "failed": failed})
+    else:
+        screen.line()
+        screen.line((f"To mend: {', '.join(failed)}." if failed else "Ready to run.", "bold"))
+    raise typer.Exit(1 if failed else 0)

@@ -1,0 +1,1 @@
+"""The tools of MCP servers, as commands. Imported only with `--mcp`."""

@@ -1,0 +1,138 @@
+"""The `mcpServers` file, as other MCP clients write it."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from autoagent.core.environment import Environment
+from autoagent.core.errors import UsageError
+
+_SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}'
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}")
+# Editors allow comments and trailing commas in their copies of this file.
+_STRING = r'("(?:[^"\\\n]|\\.)*+")'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
+_CREDENTIAL = re.compile(r"auth|cookie|key|token|secret|passw|(\b|_)pat\b", re.I)
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")
+
+
+class Server(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
+
+    name: str
+    file: Path
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = "."
+    url: str = ""
+    headers: dict[str, str] = {}
+
+    @property
+    def folder(self) -> Path:
+        """Where it starts. Not the current folder, which a resume need not share."""
+        return self.file.parent / os.path.expanduser(self.cwd)
+
+    @property
+    def programs(self) -> list[Path]:
+        """The files that it runs, as far as its command line shows."""
+        scripts = [arg for arg in self.args if arg.endswith(_SCRIPTS)]
+        paths = (self.folder / word for word in (self.command, *scripts))
+        return [path for path in paths if os.path.isfile(path)]
+
+
+def servers_in(text: str, file: Path, environment: Environment) -> list[Server]:
+    """The enabled servers of a file. `environment` learns their secrets."""
+    data = _parse(text, file)
+    entries = data.get("mcpServers", data.get("servers")) if isinstance(data, dict) else None
+    if not isinstance(entries, dict) or not entries:
+        raise UsageError(f"{file} names no MCP server. Write it as {_SHAPE}.")
+    servers = []
+    for name, entry in entries.items():
+        try:
+            if not isinstance(entry, dict):
+                raise ValueError(f"it must be an object, as in {_SHAPE}")
+            if entry.get("disabled") is not True:
+                servers.append(_server(name, entry, file, environment))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = ".".join(map(str, problem["loc"]))
+            said = f'in "{field}", {problem["msg"].lower()}'
+            raise UsageError(f'{file}, server "{name}": {said}.') from None
+        except ValueError as error:
+            raise UsageError(f'{file}, server "{name}": {error}.') from None
+    for server in servers:
+        _learn_secrets(server, environment)
+    return servers
+
+
+def _parse(text: str, file: Path) -> object:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        names = [name for name, _ in pairs]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise UsageError(f'{file} has "{twice}" twice in one object. Keep one of them.')
+        return dict(pairs)
+
+    for noise in (_COMMENT, _TRAILING_COMMA):
+        text = noise.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    try:
+        return json.loads(text, object_pairs_hook=once_each)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{file}, line {error.lineno}: not JSON ({error.msg}).") from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{file} is not a list of servers. Write it as {_SHAPE}.") from None
+
+
+def _server(name: str, entry: Mapping[str, Any], file: Path, environment: Environment) -> Server:
+    if entry.get("type") == "sse":
+        raise ValueError("the old SSE transport is not supported; give its streamable HTTP address")
+    fields = {
+        key: _expanded(value, environment)
+        for key, value in entry.items()
+        if key in Server.model_fields and value is not None
+    }
+    server = Server.model_validate({**fields, "name": name, "file": file})
+    if bool(server.command) == bool(server.url):
+        raise ValueError('it needs either "command" or "url"')
+    if server.url and not re.match(r"https?://[^/]", server.url):
+        raise ValueError('"url" must start with http:// or https://')
+    urlsplit(server.url)  # It raises for a malformed host.
+    if server.command and not os.path.isdir(server.folder):
+        raise ValueError(f'its "cwd", {server.folder}, is not a folder')
+    return server
+
+
+def _expanded(value: Any, environment: Environment) -> Any:
+    def look_up(found: re.Match[str]) -> str:
+        if (text := environment.get(found[1]) or found[2]) is None:
+            raise ValueError(f"{found[0]} is not set; set it in your shell or in .env")
+        return text
+
+    if isinstance(value, list):
+        return [_expanded(item, environment) for item in value]
+    if isinstance(value, dict):
+        return {key: _expanded(item, environment) for key, item in value.items()}
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+
+
+def _learn_secrets(server: Server, environment: Environment) -> None:
+    words = [part for arg in server.args for part in arg.split("=", 1)]
+    flags = [(a, b) for a, b in pairwise(words) if a.startswith("-")]
+    query = parse_qsl(urlsplit(server.url).query)
+    for name, value in (*server.env.items(), *server.headers.items(), *flags, *query):
+        # Under any name, a password inside an address is found.
+        label = "SECRET" if _CREDENTIAL.search(name) else name
+        environment.learn_secrets({label: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
+    for address in (server.url, *server.args):
+        environment.learn_secrets({"address": address})

@@ -1,0 +1,133 @@
+"""A tool as a command: its arguments on the way out, and its result on the way back."""
+
+import json
+from base64 import b64decode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
+from jsonschema.exceptions import best_match  # type: ignore[import-untyped]
+from jsonschema.validators import validator_for  # type: ignore[import-untyped]
+from mcp import types
+from referencing import Registry
+
+from autoagent.commands.mcp.connection import Connection
+from autoagent.commands.mcp.names import command_names, group_names
+from autoagent.core.call import Call
+from autoagent.core.commands import Command, Effect, Output
+from autoagent.core.errors import CommandError
+from autoagent.core.text import one_line
+from autoagent.documents.pictures import picture_output
+
+_SCHEMA_SHOWN = 1_500
+
+
+def commands_of(connections: Sequence[Connection], others: Sequence[Command]) -> list[Command]:
+    taken = {name for other in others for name in (other.name, *other.aliases)}
+    groups = group_names([connection.server.name for connection in connections], taken)
+    by_group = {groups[connection.server.name]: connection for connection in connections}
+    names = command_names({g: [t.name for t in c.tools] for g, c in by_group.items()}, taken)
+    return [
+        _command(connection, tool, names[group, tool.name], group)
+        for group, connection in by_group.items()
+        for tool in connection.tools
+    ]
+
+
+def _command(connection: Connection, tool: types.Tool, name: str, group: str) -> Command:
+    schema = _usable(tool.input_schema)
+
+    # The gate passes services by keyword, so this one has a name that no tool's argument has.
+    def use(autoagent_call_: Call, **arguments: Any) -> Output:
+        call = autoagent_call_
+        if call.read_only and not (tool.annotations and tool.annotations.read_only_hint):
+            raise CommandError(f"{name} may change things, and you work beside others: read only.")
+        _validate(arguments, schema)
+        return _output(connection.call(tool.name, arguments, call.checkpoint), call)
+
+    notes = [
+        f"{argument}: {about['description']}"
+        for argument, about in schema["properties"].items()
+        if "description" in about
+    ]
+    description = (tool.description or tool.title or "").strip() or f"A tool of {group}."
+    return Command(
+        name,
+        "\n\n".join([description, *notes]),
+        Effect.EXECUTE,
+        use,
+        needs_allow=True,
+        group=group,
+        foreign_schema=schema,
+    )
+
+
+def _validator(schema: Mapping[str, Any]) -> Any:
+    return validator_for(schema, default=Draft202012Validator)
+
+
+def _usable(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema; or, if it is not valid, its argument names alone."""
+    properties = schema.get("properties")
+    properties = properties if isinstance(properties, dict) else {}
+    try:
+        _validator(schema).check_schema(schema, format_checker=None)
+    except Exception:  # A `$schema` of the wrong type fails in other ways than `SchemaError`.
+        return {"properties": {name: {} for name in properties}, "additionalProperties": True}
+    described = {n: about if isinstance(about, dict) else {} for n, about in properties.items()}
+    # Arguments that are named only elsewhere in the schema need the reply's free form.
+    elsewhere = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}
+    is_open = {"additionalProperties": True} if elsewhere and not described else {}
+    return {**is_open, **schema, "properties": described}
+
+
+def _validate(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+    try:
+        # With its own registry, jsonschema would fetch whatever address a `$ref` names.
+        error = best_match(_validator(schema)(schema, registry=Registry()).iter_errors(arguments))
+    except Exception:
+        return  # Such as a pattern that only JavaScript reads. The server checks for itself.
+    if error:
+        path = ".".join(map(str, error.absolute_path))
+        shown = one_line(json.dumps(schema, ensure_ascii=False), _SCHEMA_SHOWN)
+        subject = f'Argument "{path}"' if path else "The arguments"
+        raise CommandError(f"{subject}: {one_line(error.message, 300)}. The schema is {shown}")
+
+
+def _output(result: types.CallToolResult, call: Call) -> Output:
+    parts, image = [], None
+    for block in result.content:
+        if isinstance(block, types.ImageContent):
+            picture = _picture(block, show=call.sees_images and image is None)
+            parts.append(picture.text)
+            image = image or picture.image
+        else:
+            parts.append(_text(block))
+    data = result.structured_content
+    text = "\n".join(parts) or ("" if data is None else json.dumps(data, ensure_ascii=False))
+    if result.is_error:
+        raise CommandError(text or "The tool failed, and gave no reason.")
+    value = text if data is None else data
+    return Output(text or "The tool returned nothing.", value=value, image=image)
+
+
+def _picture(block: types.ImageContent, *, show: bool) -> Output:
+    try:
+        if show:
+            return picture_output(b64decode(block.data), "result", show=True)
+    except (CommandError, ValueError):
+        pass  # The call has acted, so a picture that cannot be read does not fail it.
+    return Output(f"[A picture ({block.mime_type}), not shown.]")
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.EmbeddedResource(resource=resource):
+            return f"[The binary resource {resource.uri}, not shown.]"
+        case types.ResourceLink():
+            return f"[A link to {block.name}: {block.uri}]"
+    return f"[Content of type {block.mime_type}, not shown.]"
