@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from autoagent.cli import abilities, batch, history, running
+from autoagent.cli import abilities, batch, doctor, history, running
 from autoagent.core.errors import AutoagentError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for subcommand in (
     history.delete,
     batch.batch,
     abilities.commands,
+    doctor.doctor,
 ):
     app.command()(subcommand)
 if find_spec("autoagent.cli.memories"):
