@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from autoagent.cli import abilities, batch, doctor, history, running
+from autoagent.cli import abilities, batch, doctor, history, report, running
 from autoagent.core.errors import AutoagentError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for subcommand in (
     history.show,
     history.undo,
     history.delete,
+    report.report,
     batch.batch,
     abilities.commands,
     doctor.doctor,

@@ -1,0 +1,107 @@
+"""Folding a journal, and filling in the template."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import jinja2
+
+from autoagent.core.environment import Environment
+from autoagent.core.events import Event
+from autoagent.core.records import FileChange
+from autoagent.core.text import count_of
+from autoagent.engine.state import RunState
+from autoagent.ui.plain import cost_text, size_text
+from autoagent.ui.report.changes import Changes, Shown, is_shown
+from autoagent.ui.report.chart import Chart
+from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
+from autoagent.ui.report.wording import Wording
+
+MAX_FILES_OF_RUN = 200
+MAX_FILES_OF_STEP = 20
+_CHAPTER = 50
+_FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A stretch of a long timeline, folded away until it is wanted."""
+
+    entries: list[Entry]
+    steps: list[int]
+    problems: int
+
+
+def render_report(
+    history: Iterable[tuple[Event, bool]],
+    read: Callable[[str], bytes | None],
+    environment: Environment,
+    *,
+    is_running: bool,
+) -> str:
+    """`history` has each event with whether it stands; `read` gives a content by its digest."""
+    state, timeline, chart, began = RunState(), Timeline(), Chart(), 0.0
+    for event, stands in history:
+        began = began or event.time
+        for fold in (state, timeline, chart):
+            fold.apply(event, stands)
+    wording = Wording(environment, timeline.size)
+    changes = Changes(read, wording.redact)
+
+    def shown(changed: Iterable[FileChange], limit: int) -> tuple[list[Shown], int]:
+        """Some of the changes, and how many are left out."""
+        wanted = [c for c in changed if is_shown(c) and c.before != c.after]
+        some = [changes.show(change) for change in wanted[:limit] if not changes.is_full]
+        return some, len(wanted) - len(some)
+
+    style = (_FOLDER / "style.css").read_text(encoding="utf-8")
+    unended = "running" if is_running else "interrupted"
+    return _template(wording).render(
+        state=state,
+        status=state.outcome.status if state.outcome else unended,
+        began=datetime.fromtimestamp(began).astimezone(),
+        timeline=timeline,
+        chapters=_chapters(timeline.entries),
+        bars=chart.bars(),
+        files=shown((change for _, change in sorted(state.changes.items())), MAX_FILES_OF_RUN),
+        files_of=lambda call: shown(call.changes, MAX_FILES_OF_STEP),
+        style=style,
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        max_entries=MAX_ENTRIES,
+        max_code_calls=MAX_CODE_CALLS,
+    )
+
+
+def _template(wording: Wording) -> jinja2.Template:
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= {"text": wording.text, "line": wording.line, "count_of": count_of}
+    jinja.filters |= {"cost": cost_text, "size": size_text, "duration": _duration}
+    jinja.filters["grouped"] = lambda number: f"{number:,.0f}"
+    return jinja.get_template("page.html")
+
+
+def _chapters(entries: list[Entry]) -> list[Chapter]:
+    size = _CHAPTER if len(entries) > 2 * _CHAPTER else max(len(entries), 1)
+    chapters = []
+    for start in range(0, len(entries), size):
+        part = entries[start : start + size]
+        actions = [a for entry in part for a in entry.walk() if isinstance(a, Action)]
+        steps = [action.replied.step for action in actions if action.replied]
+        chapters.append(Chapter(part, steps, sum(action.status != "ok" for action in actions)))
+    return chapters
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"

@@ -1,0 +1,163 @@
+"""A fold from events to a tree: steps hold calls, and calls hold the frames that they opened."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from autoagent.core import events as ev
+
+MAX_ENTRIES = 10_000
+MAX_CODE_CALLS = 50
+_ROLES = {
+    "call": "Self-call",
+    "map": "Parallel self-call",
+    "agent": "Sub-agent",
+    "member": "Member",
+}
+_TOLD = {"task": "Follow-up", "feedback": "Your feedback", "loop": "Warning", "cap": "Warning"}
+
+
+@dataclass(kw_only=True)
+class Entry:
+    kind: ClassVar[str]
+
+    undone: bool
+    inner: list["Entry"] = field(default_factory=list)
+
+    def walk(self) -> list["Entry"]:
+        return [self, *(entry for child in self.inner for entry in child.walk())]
+
+
+@dataclass(kw_only=True)
+class Action(Entry):
+    """A step of the model's, or a call that its code made."""
+
+    kind = "action"
+
+    replied: ev.Replied | None = None
+    started: ev.CallStarted | None = None
+    finished: ev.CallFinished | None = None
+    code_calls: int = 0
+
+    @property
+    def name(self) -> str:
+        if self.started:
+            return self.started.name
+        return self.replied.decision.name if self.replied and self.replied.decision else ""
+
+    @property
+    def args(self) -> dict[str, object]:
+        # The call's own record has long arguments shortened.
+        if self.replied and self.replied.decision:
+            return self.replied.decision.args
+        return self.started.args if self.started else {}
+
+    @property
+    def status(self) -> str:
+        if self.replied and not self.replied.decision:
+            return "unusable"
+        return self.finished.status if self.finished else "unfinished"
+
+
+@dataclass(kw_only=True)
+class Turn(Entry):
+    """A child frame's work on one task."""
+
+    kind = "turn"
+
+    opened: ev.FrameOpened
+    task: str
+    ended: ev.FrameEnded | None = None
+
+    @property
+    def label(self) -> str:
+        named = self.opened.kind in ("agent", "member")
+        return _ROLES[self.opened.kind] + f" {self.opened.name}" * named
+
+
+@dataclass(kw_only=True)
+class Post(Entry):
+    kind = "post"
+
+    posted: ev.Posted
+    number: int
+
+
+@dataclass(kw_only=True)
+class Note(Entry):
+    kind = "note"
+
+    label: str
+    text: str
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.board: list[Post] = []
+        self.size = 0
+        self.is_cut = False
+        self._frames: dict[int, ev.FrameOpened] = {}
+        self._steps: dict[int, Action] = {}
+        self._calls: dict[int, Action] = {}
+        self._turns: dict[int, list[Turn]] = {}
+
+    def apply(self, event: ev.Event, stands: bool) -> None:
+        undone = not stands
+        match event:
+            case ev.FrameOpened():
+                self._frames[event.frame] = event
+            case ev.CallStarted(from_code=False) if event.step in self._steps:
+                self._calls[event.call] = self._steps[event.step]
+                self._steps[event.step].started = event
+            case ev.CallFinished() if event.call in self._calls:
+                self._calls[event.call].finished = event
+            case ev.FrameEnded() if turn := self._turn(event.frame, undone):
+                turn.ended = event
+            case _ if self.size >= MAX_ENTRIES:
+                self.is_cut = True
+            case ev.Replied():
+                self._steps[event.step] = Action(undone=undone, replied=event)
+                self._add(self._steps[event.step], event.frame)
+            case ev.CallStarted() if step := self._steps.get(event.step):
+                step.code_calls += 1
+                if step.code_calls <= MAX_CODE_CALLS:
+                    self._calls[event.call] = Action(undone=undone, started=event)
+                    self._add(self._calls[event.call], event.frame, step)
+            case ev.Told(kind="task", task=str(task)) if event.frame != ev.ROOT:
+                turn = Turn(undone=undone, opened=self._frames[event.frame], task=task)
+                caller = self._calls.get(event.call or 0)
+                self._add(turn, turn.opened.parent or ev.ROOT, caller)
+                self._turns.setdefault(event.frame, []).append(turn)
+            case ev.Posted():
+                self.board.append(Post(undone=undone, posted=event, number=len(self.board) + 1))
+                self._add(self.board[-1], ev.ROOT)
+            case _ if said := self._note(event):
+                self._add(Note(undone=undone, label=said[0], text=said[1]), event.frame)
+
+    def _turn(self, frame: int, undone: bool) -> Turn | None:
+        """Work that stands goes on in the last turn that does."""
+        return next((t for t in reversed(self._turns.get(frame, ())) if undone >= t.undone), None)
+
+    def _add(self, entry: Entry, frame: int, holder: Entry | None = None) -> None:
+        holder = holder or self._turn(frame, entry.undone)
+        (holder.inner if holder else self.entries).append(entry)
+        self.size += 1
+
+    def _note(self, event: ev.Event) -> tuple[str, str] | None:
+        match event:
+            case ev.Told() if event.kind in _TOLD and self._steps:
+                return _TOLD[event.kind], event.task or event.text
+            case ev.Notice():
+                return "Notice", event.text
+            case ev.Compacted():
+                return "Memory", "The window was full, so older steps were shortened."
+            case ev.RunStarted(resumed=True):
+                return "Resumed", f"with {event.model}"
+            case ev.RunEnded() if event.outcome.status != "completed":
+                return event.outcome.status.replace("_", " ").capitalize(), event.outcome.reason
+            case ev.Undone():
+                return (
+                    "Undo",
+                    f"Back to {f'step {event.to_step}' if event.to_step else 'the start'}.",
+                )
+        return None
