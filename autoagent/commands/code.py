@@ -1,6 +1,7 @@
 """Running code in the sandbox."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -17,12 +18,12 @@ from autoagent.sandbox.packages import Packages
 from autoagent.sandbox.workspace import Workspace
 
 _LONGEST_COMMAND_BYTES = 100_000
+_FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)
 
 
 def _python_hint(settings: Settings) -> str:
     offline = not (settings.allow_network or settings.no_sandbox)
-    is_small = settings.profile == "small"
-    return render("code.python", offline=offline, small=is_small, seconds=limits.DEFAULT_SECONDS)
+    return render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
 
 
 @command(effect=Effect.EXECUTE, hint=_python_hint)
@@ -32,7 +33,8 @@ def execute_python_code(
     """Run Python in the workspace and see what it prints; variables last between calls."""
     if not code.strip():
         raise CommandError("There is no code to run.")
-    return kernels.run(call, code, _seconds(timeout))
+    fenced = _FENCED.fullmatch(code.strip())
+    return kernels.run(call, fenced[1] if fenced else code, _seconds(timeout))
 
 
 @command(effect=Effect.EXECUTE)

@@ -34,6 +34,19 @@ def test_variables_last_and_all_output_is_shown_in_order(play):
     ]
 
 
+def test_a_cell_that_breaks_its_output_does_not_silence_the_next(play):
+    breaks = [
+        "sys.stdout = io.StringIO()",
+        "sys.stdout.detach()",
+        "sys.stderr.close()",
+        "os.close(1)",
+    ]
+    speak = "```python\nprint('a', {0}); print('b', file=sys.stderr); n = os.system('echo c')\n```"
+    cells = [(f"import io, os, sys; {code}", speak.format(n)) for n, code in enumerate(breaks)]
+    run = play(*(cell(code) for pair in cells for code in pair), done())
+    assert run.results[1::2] == [f"a {n}\nb\nc" for n in range(len(breaks))]
+
+
 def test_a_traceback_shows_the_cells_lines_and_is_the_same_every_time(play):
     failing = cell("print('before')\nparse('{')")
     define = cell("import json\ndef parse(text):\n    return json.loads(text)")

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import importlib
+import io
 import linecache
 import os
 import re
@@ -10,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TextIO
 
 from . import tracebacks
 from .agent import Agent, Finished, SubtaskError, objection
@@ -26,6 +27,8 @@ class Kernel:
         self.channel = Channel(self._handle, largest_message)
         self._agent = Agent(self.channel)
         self._workspace = os.getcwd()
+        self._output = os.dup(1)
+        self._streams = (sys.stdout, sys.stderr)
         self._functions: set[str] = set()
         self._module_stamps: dict[str, tuple[str, object]] = {}
         self._seen_modules: set[str] = set()
@@ -45,6 +48,7 @@ class Kernel:
         if message["commands"] is not None:
             self._offer(message["commands"])
         self._forget_edited_modules()
+        self._reclaim_output()
         try:
             return self._run(message["code"])
         finally:
@@ -71,6 +75,13 @@ class Kernel:
             return {"error": f"The code called exit({stop.code!r})." if stop.code else None}
         except BaseException as error:
             return {"error": tracebacks.describe(error, name, self._workspace)}
+
+    def _reclaim_output(self) -> None:
+        """A cell that redirected or closed its output must not silence the next."""
+        if (sys.stdout, sys.stderr) != self._streams or any(map(_is_closed, self._streams)):
+            sys.stdout, sys.stderr = self._streams = (_stream(self._output), _stream(self._output))
+        for number in (1, 2):
+            os.dup2(self._output, number)
 
     def _offer(self, commands: dict[str, str]) -> None:
         for name in self._functions:
@@ -112,6 +123,15 @@ class Kernel:
                 sys.modules.pop(name, None)
                 self._seen_modules.discard(name)
             self._module_stamps.clear()
+
+
+def _stream(descriptor: int) -> TextIO:
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(raw, errors="replace", write_through=True)
+
+
+def _is_closed(stream: TextIO) -> bool:
+    return stream.buffer is None or stream.closed  # The buffer is gone after `detach()`.
 
 
 def _stamp(file: str) -> object:
