@@ -100,7 +100,8 @@ class _Source:
     def read(self) -> object:
         import yaml
 
-        text = read_text(self._path, "the team file")
+        # Text copied from a web page brings no-break spaces, which look like any other.
+        text = read_text(self._path, "the team file").replace("\N{NO-BREAK SPACE}", " ")
         if len(text) > MAX_CHARACTERS:
             raise self.error(1, f"A team file may have at most {MAX_CHARACTERS:,} characters.")
         try:

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import ssl
 from itertools import count
 
 from autoagent.api.agent import Agent
 from autoagent.engine.recorder import Recorder
+from autoagent.sandbox.confinement import Sandbox
 
 
 def speaker(request):
@@ -28,6 +30,9 @@ class Killed(BaseException):
 def killed_at_every_event(server, workspace, monkeypatch, **options):
     """For each write to the journal: die after it, resume, and yield the result and all events."""
     record, options = Recorder.record, {"workspace": workspace, "base_url": server.url, **options}
+    # Each start would spend most of its time on these two, which play no part here.
+    monkeypatch.setattr(Sandbox, "why_unconfined", None)
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
     for last in count(3):  # The first two start the run.
         writes, events = count(1), []
 

@@ -81,6 +81,10 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load(FLOW.replace("\n", "\r\n"), "utf-16") == load(FLOW)
 
 
+def test_no_break_spaces_read_as_spaces(load):
+    assert load(FLOW.replace(" ", "\N{NO-BREAK SPACE}")) == load(FLOW)
+
+
 def test_members_may_share_keys_through_an_anchor(load):
     team = load("mode: pipeline\nmembers:\n- &a {name: a, role: Works}\n- {<<: *a, name: b}")
     assert [(m["name"], m["role"]) for m in team["members"]] == [("a", "Works"), ("b", "Works")]
