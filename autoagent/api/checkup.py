@@ -66,7 +66,7 @@ class Checkup:
 
     def settings(self) -> Iterator[Setting]:
         """Every setting that is set, with where it came from."""
-        flags = {
+        flags: dict[tuple[str, ...], tuple[str, str | None]] = {
             MODEL_VARIABLES: ("--model", self._settings.model),
             URL_VARIABLES: ("--base-url", self._settings.base_url),
         }

@@ -82,7 +82,10 @@ def _installed(
 
 
 def _code_in(path: Path) -> list[Path]:
-    return list(path.rglob("*.py")) if path.is_dir() else [path]
+    """Of files written in the same second, as by an installer, the last stands for all."""
+    files = [file for file in (path, *path.rglob("*.py")) if file.is_file()]
+    by_time = sorted((file.stat().st_ctime, file) for file in files)
+    return list({int(changed): file for changed, file in by_time}.values())
 
 
 def _entry_points(skipped: set[str]) -> Iterator[tuple[Path, EntryPoint]]:

@@ -28,6 +28,8 @@ def refuse_if_run_made(path: Path, what: str, home: Home) -> None:
 
 def run_that_wrote(path: Path, home: Home) -> str | None:
     """The run in one of whose changing calls the file last changed, crashed calls included."""
+    with suppress(OSError):
+        return (home.root / "distrusted" / _version_of(path)).read_text()
     for folder, journal, changed in _suspects(path, home):
         finished = {event.call: event for event in journal.find(CallFinished)}
         for call in journal.find(CallStarted):
@@ -38,6 +40,31 @@ def run_that_wrote(path: Path, home: Home) -> str | None:
         if _put_back(path, changed, journal):
             return folder.name
     return None
+
+
+def note_if_killed(journal: Journal) -> None:
+    """For a run that is not at work. A killed one has no time of ending, so give it one."""
+    if isinstance(last := journal.last(RunStarted, RunEnded), RunStarted):
+        with suppress(OSError):
+            _death_mark(journal, last.time).touch(mode=0o600, exist_ok=False)
+
+
+def _death_mark(journal: Journal, started: float) -> Path:
+    return journal.folder / f"found-dead-{started:.3f}"
+
+
+def keep_distrust(journal: Journal, workspace: Path, home: Home) -> None:
+    """Before a run is deleted, note the `.env` files that only its journal shows to be a run's."""
+    changed = {c.path for event in journal.find(CallFinished) for c in event.changes}
+    for path in {workspace / p for p in (".env", *changed) if Path(p).name == ".env"}:
+        if run := run_that_wrote(path, home):
+            with suppress(OSError):
+                (home.folder("distrusted") / _version_of(path)).write_text(run)
+
+
+def _version_of(path: Path) -> str:
+    info = path.stat()
+    return f"{info.st_ino}-{info.st_ctime_ns}"
 
 
 def _suspects(path: Path, home: Home) -> Iterator[tuple[Path, Journal, float]]:
@@ -62,19 +89,11 @@ def _was_at_work(journal: Journal, moment: float) -> bool:
     if not starts:
         return False
     ends = [mark.time for mark in marks if mark.time > max(starts)]
-    return moment <= (min(ends) if ends else _found_dead(journal.folder, max(starts)))
-
-
-def _found_dead(folder: Path, started: float) -> float:
-    """When a killed run was first seen not to be running: a file saved since is not its work."""
-    mark = folder / "found-dead"
+    if not ends and not is_running(journal.folder):
+        note_if_killed(journal)
     with suppress(OSError):
-        if not mark.exists() or mark.stat().st_mtime < started:
-            if is_running(folder):
-                return inf
-            mark.touch()
-        return mark.stat().st_mtime
-    return inf
+        ends.append(_death_mark(journal, max(starts)).stat().st_mtime)
+    return moment <= min(ends, default=inf)
 
 
 def _put_back(path: Path, changed: float, journal: Journal) -> bool:

@@ -35,7 +35,7 @@ def quote_prose(text: str, warn: Callable[[int, str], None]) -> str:
             key, first = (entry["key"] or "").lower(), lines[start][entry.end() :].rstrip()
             head = entry["indent"] + (f"{key}: " if key else "- ")
             lines[start] = head + first
-            if key != "ai_goals" or first[:1] not in ("", "#"):
+            if key != "ai_goals" or first[:1] not in ("", "#") or _is_prose_below(lines, start):
                 while end < len(lines) and _continues(lines[end], len(entry["indent"])):
                     end += 1
                 body = [first, *lines[start + 1 : end]]
@@ -46,6 +46,12 @@ def quote_prose(text: str, warn: Callable[[int, str], None]) -> str:
                     lines[start:end] = [head + _quoted(prose), *[""] * (end - start - 1)]
         start = end
     return "\n".join(lines)
+
+
+def _is_prose_below(lines: list[str], start: int) -> bool:
+    rest = (lines[number].strip() for number in range(start + 1, len(lines)))
+    below = next((line for line in rest if line and not line.startswith("#")), "[")
+    return not (below.startswith("[") or _ENTRY.match(below))
 
 
 def _continues(line: str, indent: int) -> bool:

@@ -86,7 +86,8 @@ class Connection:
         name, deadline = self.server.name, time.monotonic() + self._call_seconds
         if self._serving.done():
             raise self._gone()
-        answer = self._portal.start_task_soon(self._client.result().call_tool, tool, {**arguments})
+        ask = self._client.result().call_tool
+        answer: Future[CallToolResult] = self._portal.start_task_soon(ask, tool, {**arguments})
         try:
             while not wait([answer], _POLL_SECONDS).done:
                 checkpoint()

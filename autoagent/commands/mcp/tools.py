@@ -108,6 +108,8 @@ def _output(result: types.CallToolResult, call: Call) -> Output:
     if result.is_error:
         raise CommandError(text or "The tool failed, and gave no reason.")
     value = text if data is None else data
+    if isinstance(value, dict) and value.keys() == {"result"}:
+        value = value["result"]  # How servers wrap a plain value where MCP wants an object.
     return Output(text or "The tool returned nothing.", value=value, image=image)
 
 

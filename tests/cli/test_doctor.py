@@ -1,0 +1,74 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.scripted import Raw, Stream
+
+
+@pytest.fixture
+def doctor(cli):
+    def run(*flags):
+        finished = cli("doctor", "--json", *flags)
+        finished.checks = {check["name"]: check for check in finished.events("check")}
+        return finished
+
+    return run
+
+
+def test_a_sound_set_up_passes_for_one_token(doctor, server):
+    server.script(Stream("", finish_reason="length"))
+    run = doctor("--base-url", server.url)
+    assert (run.code, run.result["ok"]) == (0, True)
+    assert "test-model answers" in run.checks["model"]["detail"]
+    assert [request["max_tokens"] for request in server.requests] == [1]
+
+
+def test_with_no_key_nothing_is_downloaded_made_or_asked(doctor):
+    run = doctor()
+    assert run.code == 0
+    assert "will download" in run.checks["model"]["detail"]
+    assert "ddgs. It was not asked" in run.checks["search"]["detail"]
+    assert os.listdir() == []
+    assert not [p for p in Path(os.environ["AUTOAGENT_HOME"]).rglob("*") if p.is_file()]
+
+
+def test_each_setting_has_its_source_and_no_key_is_shown(cli, server, monkeypatch):
+    Path(".env").write_text("OPENAI_API_KEY=sk-file-12345\nSMART_LLM=old\nBRAVE_API_KEY=tiny\n")
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    server.script(Raw(403, {"error": {"message": "hunter2 is banned"}}))
+    run = cli("doctor", "--model", "m", "--base-url", server.url.replace("//", "//me:pw9@"))
+    assert run.code == 1
+    assert "OPENAI_API_KEY = [secret]  (from your shell; .env holds a different one)" in run.out
+    assert "--model = m  (a flag, over SMART_LLM)" in run.out
+    assert "BRAVE_API_KEY = [secret]  (from .env)" in run.out
+    assert not [key for key in ("hunter2", "sk-file", "tiny", "pw9") if key in run.out + run.err]
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (Raw(401), "Set OPENAI_API_KEY"),
+        (Raw(429, {"error": {"code": "insufficient_quota"}}), "no credit"),
+        (Raw(404, {"error": {"code": "model_not_found"}}), "Set --model"),
+        (Raw(200, "<html>"), "ends in /v1"),
+        (Raw(400, {"error": "max_tokens and max_completion_tokens are unknown"}), "refused"),
+    ],
+)
+def test_a_failing_server_gets_its_cure(doctor, server, reply, said):
+    server.respond = lambda _: reply
+    run = doctor("--base-url", server.url, "--model", "m")
+    assert (run.code, run.result["failed"]) == (1, ["model"])
+    assert said in run.checks["model"]["detail"]
+    assert all(r.get("max_tokens", r.get("max_completion_tokens")) == 1 for r in server.requests)
+
+
+def test_one_failure_does_not_hide_the_others(doctor, server, monkeypatch):
+    Path("file").write_text("")
+    Path(".env").write_bytes(b"\0\1\2" * 50)
+    monkeypatch.setenv("AUTOAGENT_HOME", "file/home")
+    monkeypatch.setenv("AUTOAGENT_SANDBOX", "wishful")
+    monkeypatch.setenv("SEARXNG_URL", server.url)  # It answers, but not with results.
+    run = doctor("-w", "file", "--model", "lost.gguf")
+    assert run.result["failed"] == ["settings", "state", "workspace", "model", "sandbox", "search"]
+    assert "SEARXNG_URL" in run.checks["search"]["detail"]
