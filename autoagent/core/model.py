@@ -33,12 +33,19 @@ class PassingFaultError(Exception):
     """Asking again may work. `cure` is for when it never does."""
 
     def __init__(
-        self, cause: str, cure: str = "", *, wait: float | None = None, partial: str = ""
+        self,
+        cause: str,
+        cure: str = "",
+        *,
+        wait: float | None = None,
+        partial: str = "",
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(cause)
         self.cure = cure
         self.wait = wait
         self.partial = partial
+        self.usage = usage
 
 
 class WindowOverflowError(Exception):

@@ -40,7 +40,7 @@ def request_reply(
     run, model = frame.run, frame.model
     tokens = int(size * run.corrections.get(model.name, 1.0))
     expected = Usage(input_tokens=tokens, cached_tokens=min(cached, tokens))
-    cost = (model.price(expected) or 0.0) if run.settings.max_cost else 0.0
+    cost = _expected_cost(frame, expected)
     with run.in_flight:
         with run.recorder.lock:
             run.promised.add(is_step, tokens, cost)
@@ -63,6 +63,17 @@ def request_reply(
         yield Answer(completion.text, completion.finish_reason, usage, price)
 
 
+def _expected_cost(frame: Frame, expected: Usage) -> float:
+    if not frame.run.settings.max_cost:
+        return 0.0
+    if (cost := frame.model.price(expected)) is None:
+        frame.run.recorder.tell_user(
+            f"The price of {frame.model.name} is unknown, so --max-cost cannot hold. "
+            "Use --max-tokens."
+        )
+    return cost or 0.0
+
+
 def _estimate(frame: Frame, asked: Usage, text: str) -> Usage:
     return Usage(input_tokens=asked.input_tokens, output_tokens=frame.run.tokens.count(text))
 
@@ -81,8 +92,8 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
         except PassingFaultError as fault:
-            if fault.partial:  # It was written, so it is billed.
-                usage = _estimate(frame, expected, fault.partial)
+            if fault.partial or fault.usage:  # It was written, so it is billed.
+                usage = fault.usage or _estimate(frame, expected, fault.partial)
                 spent = Spent(
                     frame=frame.id, model=model.name, usage=usage, cost_usd=model.price(usage)
                 )

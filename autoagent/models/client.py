@@ -13,7 +13,7 @@ from autoagent.core.records import Usage
 from autoagent.core.text import one_line
 from autoagent.models import prices
 from autoagent.models.endpoint import Endpoint, sees_images
-from autoagent.models.faults import URL_CURE, UnknownModelError, fault_from
+from autoagent.models.faults import URL_CURE, UnknownModelError, address_of, fault_from
 from autoagent.models.stream import ErrorInStream, Reader
 
 CONNECT_SECONDS = 10.0
@@ -38,7 +38,7 @@ class Server:
 
     def models(self) -> dict[str, int | None]:
         """The models that it serves, each with its window if the server says."""
-        url = self.endpoint.base_url
+        url = address_of(self.endpoint)
         try:
             listing = self.client.get("/models", cast_to=object, options={"timeout": 15})
         except openai.APIConnectionError as error:
@@ -56,7 +56,7 @@ class Server:
 
     def unreachable(self, error: Exception) -> str:
         cause = one_line(str(error.__cause__ or error), 100)
-        return f"Cannot reach the server at {self.endpoint.base_url} ({cause})."
+        return f"Cannot reach the server at {address_of(self.endpoint)} ({cause})."
 
     def close(self) -> None:
         self.client.close()
@@ -114,7 +114,10 @@ class ChatModel:
         except openai.APIStatusError as error:
             raise self._fault(error.status_code, error.body, error.response, features) from error
         except ErrorInStream as error:
-            raise self._fault(None, error.body, None, features) from error
+            fault = self._fault(None, error.body, None, features)
+            if isinstance(fault, PassingFaultError):
+                fault.partial = reader.text
+            raise fault from error
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):

@@ -55,6 +55,10 @@ def find_endpoint(settings: Settings, environment: Environment) -> Endpoint | No
             f'"{url}" in {where} is not an http(s) address. '
             "Ollama's, for one, is http://localhost:11434/v1."
         )
+    if settings.base_url and urlsplit(url).password:
+        raise UsageError(
+            "The run's record would keep the password in --base-url. Set OPENAI_BASE_URL instead."
+        )
     return Endpoint(url.rstrip("/").removesuffix("/chat/completions"), key or None, source)
 
 

@@ -45,10 +45,12 @@ class Reader:
         if not self._done and self._finish is None:
             raise PassingFaultError("The reply was cut off on its way.", partial=self.text)
         if not self.text.strip() and self._finish not in ("length", "content_filter"):
-            raise PassingFaultError("The server sent an empty reply.")
+            raise PassingFaultError("The server sent an empty reply.", usage=self._usage)
         return Completion(self.text, self._finish, self._usage)
 
     def _line(self, line: bytes, other: bytearray) -> None:
+        if line.startswith(b"error:"):  # How older llama.cpp servers fail inside a stream.
+            raise ErrorInStream(line[6:].decode(errors="replace"))
         if not line.startswith(b"data:"):
             other += b"" if line.startswith(b":") else line + b"\n"
             return
