@@ -1,7 +1,7 @@
 """Putting the workspace back, and the run with it."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -18,80 +18,91 @@ from autoagent.journal.snapshots import Snapshots
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
 
-_LASTING = ("send_tweet", "install_package", "remember")
 
-
-@dataclass(frozen=True)
+@dataclass
 class Undo:
     to_step: int
-    """Lower than asked, if that step lay inside a call that changed files."""
-    restored: Restored
-    rescue: Path
-    lasting: list[str]
+    """The last step that stands."""
+    inside: int | None = None
+    """The step that is undone whole, because the one asked for lay inside its changing call."""
+    restored: Restored = field(default_factory=Restored)
+    rescue: Path | None = None
+    """The folder that holds the copies, if any were made."""
+    lasting: list[str] = field(default_factory=list)
     """Commands among the undone steps whose effects lie outside the workspace."""
-
-
-@dataclass(frozen=True)
-class _Cut:
-    position: int
-    """Of the first event that no longer stands."""
-    to_step: int
+    changed_later: list[str] = field(default_factory=list)
+    """Paths that changed after the run was killed, and were left."""
 
 
 def undo(folder: Path, to_step: int, force: bool, environment: Environment, home: Home) -> Undo:
-    with ExitStack() as closing:
-        closing.enter_context(locked(folder))
-        journal = closing.enter_context(Journal(folder))
+    with ExitStack() as held:
+        held.enter_context(locked(folder))
+        journal = held.enter_context(Journal(folder))
         recorder = Recorder(journal, environment, lambda _: None)
-        if not 0 <= to_step <= recorder.state.steps:
-            raise UsageError(
-                f"--to-step must be from 0 to {recorder.state.steps}, the run's last step."
-            )
-        # Outside the run's folder, so that deleting the run keeps the user's edits.
-        rescue = home.root / "rescued" / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
-        if (cut := _cut(journal, to_step)) is None:
-            return Undo(to_step, Restored(), rescue, [])
-        settings = recorder.state.started.settings
-        snapshots = Snapshots(settings, home)
-        tracker = snapshots.tracker(folder)
-        closing.callback(tracker.close)
-        try:
-            close_open_calls(recorder, tracker)
-            changes, lasting = _effects_since(journal, cut.position)
-            if force:
-                home.folder("rescued")
-            restored = restore(snapshots, changes, force=force, rescue=rescue)
-            recorder.record(Undone(to_step=cut.to_step, since=cut.position))
-        except Halt as halt:
-            raise AutoagentError(halt.reason) from halt
-        memories = Memories(settings, home, environment)
-        closing.callback(memories.close)
-        memories.forget_run(folder.name, after_step=cut.to_step)
-        return Undo(cut.to_step, restored, rescue, lasting)
+        state = recorder.state
+        if not 0 <= to_step <= state.steps:
+            raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
+        done, since = _cut(journal, to_step)
+        if since is not None:
+            try:
+                _revert(recorder, done, since, force, home)
+            except Halt as halt:
+                raise AutoagentError(halt.reason) from halt
+        if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.
+            with closing(Memories(state.started.settings, home, environment)) as memories:
+                memories.forget_run(folder.name, after_step=done.to_step)
+        return done
 
 
-def _cut(journal: Journal, to_step: int) -> _Cut | None:
-    """Just before the first step past `to_step`, or before the changing call that holds it."""
+def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home) -> None:
+    folder = recorder.journal.folder
+    snapshots = Snapshots(recorder.state.started.settings, home)
+    with closing(snapshots.tracker(folder)) as tracker:
+        done.changed_later = close_open_calls(recorder, tracker)
+    changes, done.lasting = _effects_since(recorder.journal, since)
+    # Outside the run's folder, so that deleting the run keeps the user's edits.
+    rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
+    try:
+        done.restored = restore(snapshots, changes, force=force, rescue=rescue)
+    except AutoagentError as error:
+        if rescue.exists():
+            raise AutoagentError(f"{error} The copies made so far are in {rescue}.") from error
+        raise
+    done.rescue = rescue if done.restored.rescued else None
+    recorder.record(Undone(to_step=done.to_step, since=since))
+
+
+def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
+    """Where the run will stand, and the position of the first event that will not, if any.
+
+    That is the first step past `to_step`, or the step whose changing call holds it.
+    """
     changing: dict[int, int] = {}
+    last = 0
     for position, event, stands in journal.history():
         match event if stands else None:
-            case Replied(step=step) if step > to_step:
-                if changing:
-                    return _cut(journal, min(changing.values()) - 1)
-                return _Cut(position, to_step)
+            case Replied(step=step) if step <= to_step:
+                last = step
+            case Replied() if changing:
+                outer = min(changing.values())
+                done, since = _cut(journal, outer - 1)
+                return Undo(done.to_step, done.inside or outer), since
+            case Replied():
+                return Undo(last), position
             case CallStarted(tracked=True, call=call, step=step):
                 changing[call] = step
             case CallFinished(call=call):
                 changing.pop(call, None)
-    return None
+    return Undo(last), None
 
 
 def _effects_since(journal: Journal, since: int) -> tuple[list[FileChange], list[str]]:
     changes: list[FileChange] = []
-    lasting = set()
+    lasting: dict[int, str] = {}
     for position, event, stands in journal.history():
-        if stands and position >= since and isinstance(event, CallFinished):
-            changes += event.changes
-            if event.name in _LASTING and event.status in ("ok", "unknown"):
-                lasting.add(event.name)
-    return changes, sorted(lasting)
+        match event if stands and position >= since else None:
+            case CallStarted(lasting=True, call=call, name=name):
+                lasting[call] = name
+            case CallFinished(changes=more):
+                changes += more
+    return changes, sorted(set(lasting.values()))

@@ -47,11 +47,10 @@ def print_summary(screen: Screen, result: "Result") -> None:
 
 def resume_command(result: "Result") -> str:
     command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
-    cap = re.search(r"(--max-(?:cost|tokens|minutes)) ([\d.e+-]*\d)", result.reason)
+    cap = re.search(r"(--max-(?:cost|tokens|minutes)) ([\d.e+-]*\d)(?: \((\S+))?", result.reason)
     if result.status == "capped" and cap:
         # A first request may have been far larger than the cap.
-        floor = result.usage.total if cap[1] == "--max-tokens" else 0
-        return f"{command} {cap[1]} {max(float(cap[2]), floor) * 2:.10g}"
+        return f"{command} {cap[1]} {max(float(cap[2]), float(cap[3] or 0)) * 2:.10g}"
     return command + ' --message "..."' * (result.status in ("stuck", "gave_up"))
 
 

@@ -1,6 +1,7 @@
 """Listing, printing, undoing and deleting the runs that the journals hold."""
 
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -13,11 +14,11 @@ from autoagent.api.undo import undo
 from autoagent.cli.flags import DEFAULT_WORKSPACE
 from autoagent.cli.output import print_json, print_summary
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Replied, RunEnded, RunStarted, Undone
+from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
 from autoagent.core.text import count_of, one_line
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
-from autoagent.journal.store import FILE_NAME, Journal
+from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
 from autoagent.ui.plain import size_text
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal
@@ -49,8 +50,10 @@ def _row(folder: Path) -> dict[str, Any]:
         with Journal(folder) as journal:
             starts, step = journal.find(RunStarted), journal.last(Replied)
             last = journal.last(RunStarted, RunEnded, Undone)
-    except AutoagentError:
+    except DamagedJournalError:
         return row
+    except AutoagentError:
+        return row | {"status": "unreadable"}
     if isinstance(last, RunEnded):
         row["status"] = last.outcome.status
     else:
@@ -91,18 +94,20 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
     done = undo(folder, to_step, force, environment, home)
     restored = done.restored
     if as_lines:
-        print_json(
-            {"type": "undo", "run": folder.name, "to_step": done.to_step, **asdict(restored)}
-        )
+        fields = vars(done) | {"rescue": done.rescue and str(done.rescue)}
+        print_json({"type": "undo", "run": folder.name, **asdict(fields.pop("restored")), **fields})
         return
     screen = Screen()
-    if done.to_step != to_step:
-        screen.line(f"Step {to_step} lies inside step {done.to_step + 1}, which is undone whole.")
+    if done.inside == to_step:
+        screen.line(f"Step {to_step} is undone too: later steps ran inside it.")
+    elif done.inside:
+        screen.line(f"Step {to_step} lies inside step {done.inside}, which is undone whole.")
     for title, paths in (
         ("Put back", restored.put_back),
         ("Removed", restored.removed),
-        (f"Your edits are kept in {done.rescue}", restored.rescued),
+        (f"Copies are kept in {done.rescue}", restored.rescued),
         ("Left as they are, with no snapshot to put back", restored.not_restored),
+        ("Left as they are, having changed after the run was killed", done.changed_later),
         ("Outside the workspace, so not undone", done.lasting),
     ):
         if paths:
@@ -125,8 +130,16 @@ def delete_runs(runs: list[str], days: float | None, workspace: Path | None) -> 
         folders = [
             folder
             for folder in run_folders(home, workspace)
-            if (folder / FILE_NAME).stat().st_mtime < time.time() - days * 86_400
-            and not is_running(folder)
+            if _last_used(folder) < time.time() - days * 86_400 and not is_running(folder)
         ]
     freed = delete(folders, environment, home)
     Screen().line(f"Deleted {count_of(len(folders), 'run')}, freeing {size_text(freed)}.")
+
+
+def _last_used(folder: Path) -> float:
+    """The file's own time will not do: a killed run's newest events are still in SQLite's log."""
+    with suppress(AutoagentError), Journal(folder) as journal:
+        last: Event | None = journal.last()
+        if last:
+            return last.time
+    return (folder / FILE_NAME).stat().st_mtime

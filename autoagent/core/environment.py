@@ -1,5 +1,6 @@
 """Environment variables and `.env`: their values, where each came from, and which are secret."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,10 +9,11 @@ from autoagent.core.errors import UsageError
 from autoagent.core.services import Service
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)(_|$)", re.I)
+_KEY_SHAPE = re.compile(r"(sk-|hf_|gh[pousr]_|github_pat_|xox[abp]-|AIza)[\w-]{20,}")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Shorter values, and plain words such as the dummy key "ollama", would blank ordinary text.
 _SHORTEST_SECRET = 8
-_PLAIN = re.compile(r"[a-z]{,15}|[A-Z]{,15}|[/~].*")
+_PLAIN = re.compile(r"[a-z]{,15}|[A-Z]{,15}")
 REDACTED = "[secret]"
 
 
@@ -49,7 +51,11 @@ class Environment(Service):
 
     def learn_secrets(self, values: Mapping[str, str]) -> None:
         """Have `redact` hide those of the values that look like keys or passwords."""
-        found = [value for name, value in values.items() if _SECRET_NAME.search(name)]
+        found = [
+            value.strip()
+            for name, value in values.items()
+            if (_SECRET_NAME.search(name) and not _is_path(value)) or _KEY_SHAPE.fullmatch(value)
+        ]
         found += [password for v in values.values() for password in _URL_PASSWORD.findall(v)]
         secrets = {s for s in found if len(s) >= _SHORTEST_SECRET and not _PLAIN.fullmatch(s)}
         self._secrets = sorted({*self._secrets, *secrets}, key=len, reverse=True)
@@ -62,3 +68,10 @@ class Environment(Service):
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
         return text
+
+
+def _is_path(value: str) -> bool:
+    """As in `SSH_KEY_FILE`. A key in base64 may start with a slash too."""
+    return value.startswith("~/") or (
+        value.startswith("/") and os.path.isdir("/" + (value.split("/")[1] or "-"))
+    )

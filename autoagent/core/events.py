@@ -101,6 +101,8 @@ class CallStarted(Event):
     """A snapshot was taken before it: it is an outermost changing call."""
     reentrant: bool = False
     executes: bool = False
+    lasting: bool = False
+    """It may act outside the workspace, where undo does not reach."""
 
 
 class CallFinished(Event):

@@ -40,10 +40,12 @@ def check_caps(state: RunState, promised: Promised) -> None:
     check_time(state)
     if step_cap is not None and state.steps + promised.steps > step_cap:
         raise Halt("capped", f"Reached the cap of {count_of(step_cap, 'step')} (--max-steps).")
-    if settings.max_tokens and state.usage.total + promised.tokens >= settings.max_tokens:
-        raise Halt("capped", f"The next request would pass --max-tokens {settings.max_tokens}.")
-    if settings.max_cost and state.known_cost + promised.cost >= settings.max_cost:
-        raise Halt("capped", f"The next request would pass --max-cost {settings.max_cost:g}.")
+    tokens, cost = state.usage.total + promised.tokens, state.known_cost + promised.cost
+    passing = "The next request would pass"
+    if (cap := settings.max_tokens) and tokens >= cap:
+        raise Halt("capped", f"{passing} --max-tokens {cap} ({tokens} in all).")
+    if (dollars := settings.max_cost) and cost >= dollars:
+        raise Halt("capped", f"{passing} --max-cost {dollars:g} ({cost:.3g} in all).")
 
 
 def near_cap(state: RunState, step_tokens: int, step_cost: float) -> str | None:

@@ -1,7 +1,7 @@
 """The one gate: validate, policy, intent, act, bound the result, record."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from autoagent.engine import calls, results
 from autoagent.engine.frame import Frame
 from autoagent.engine.policy import Approval
 from autoagent.engine.recorder import redact_data
-from autoagent.engine.run import Run
+from autoagent.engine.tracking import changes_made, tracking, warn_of_git
 
 _RECORDED_ARGUMENT = 2_000
 
@@ -69,16 +69,26 @@ def _dispatch(passage: _Passage) -> tuple[CallStatus, Output]:
 
     tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
     passage.call = calls.FrameCall(frame, passage.step, from_code=passage.from_code)
+    if _is_lasting(command):
+        run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
     if passage.started is None and not _approved(passage, command, arguments):
         return _finish(passage, "skipped", _why_skipped(passage))
 
-    with _tracking(frame, tracked):
+    with tracking(run) if tracked else nullcontext():
         if passage.started is None:
             with run.recorder.lock:
                 passage.started = _intent(passage, command, tracked)
                 run.recorder.record(passage.started)
         passage.call.id = passage.started.call
-        return _finish(passage, *_act(passage.call, command, arguments))
+        outer, frame.tracked = frame.tracked, frame.tracked or tracked
+        try:
+            return _finish(passage, *_act(passage.call, command, arguments))
+        finally:
+            frame.tracked = outer
+
+
+def _is_lasting(command: Command) -> bool:
+    return command.effect is Effect.PUBLISH or command.needs_allow
 
 
 def _act(
@@ -133,38 +143,6 @@ def _why_skipped(passage: _Passage) -> str:
     return render("notices.skipped", feedback=passage.feedback if passage.from_code else None)
 
 
-@contextmanager
-def _tracking(frame: Frame, tracked: bool) -> Iterator[None]:
-    """Take the snapshot that an outermost changing call is compared with."""
-    if not tracked:
-        yield
-        return
-    run = frame.run
-    with run.changing:
-        with faults_halt():
-            run.tracker.before()
-            _warn_of_large_files(run)
-        frame.tracked = True
-        try:
-            yield
-        finally:
-            frame.tracked = False
-
-
-def _warn_of_large_files(run: Run) -> None:
-    if paths := run.tracker.not_undoable():
-        names = one_line(", ".join(paths), 200)
-        run.recorder.tell_user(f"Too large for undo to bring back: {names}")
-
-
-@contextmanager
-def faults_halt() -> Iterator[None]:
-    try:
-        yield
-    except AutoagentError as error:
-        raise Halt("failed", str(error)) from error
-
-
 def _intent(
     passage: _Passage, command: Command | None = None, tracked: bool = False
 ) -> CallStarted:
@@ -183,6 +161,7 @@ def _intent(
         tracked=tracked,
         reentrant=bool(command and command.reentrant),
         executes=bool(command and command.effect is Effect.EXECUTE),
+        lasting=bool(command and _is_lasting(command)),
     )
 
 
@@ -194,8 +173,7 @@ def _finish(passage: _Passage, status: CallStatus, said: Output | str) -> tuple[
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
         shown, whole = results.bounded(frame, passage.step, output)
-    with faults_halt():
-        changes = run.tracker.changes() if passage.started and passage.started.tracked else []
+    changes = changes_made(run) if passage.started and passage.started.tracked else []
     image = None if passage.from_code else output.image
 
     with run.recorder.lock:
@@ -220,9 +198,11 @@ def _finish(passage: _Passage, status: CallStatus, said: Output | str) -> tuple[
             text = render("notices.feedback", text=passage.feedback)
             events.append(Told(frame=frame.id, kind="feedback", text=text))
         if frame.ending and not passage.from_code:
-            events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
+            # A message that came after this decision, with a resume, has yet to be read.
+            if all(note.kind != "task" for note in frame.state.window.newest_notes):
+                events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
+            frame.ending = None
         kept = None if passage.from_code or whole == shown else whole
         run.recorder.record(*events, whole=kept, image=image)
-    if paths := results.run_by_git(changes):
-        run.recorder.tell_user(f"Look at these before you use git here: {', '.join(paths[:10])}")
+    warn_of_git(run, changes)
     return status, output

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt
-from autoagent.core.events import Event, Notice
+from autoagent.core.events import CallFinished, Event, Notice, RunStarted
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
 
@@ -71,7 +71,13 @@ def redacted(event: E, environment: Environment) -> E:
     text = json.dumps(data)
     if not any(json.dumps(secret)[1:-1] in text for secret in secrets):
         return event
-    return event.model_validate(redact_data(data, environment))
+    clean = {name: redact_data(value, environment) for name, value in data.items()}
+    # Undo needs the real paths.
+    if isinstance(event, CallFinished):
+        clean["changes"] = data["changes"]
+    if isinstance(event, RunStarted):
+        clean["settings"]["workspace"] = event.settings.workspace
+    return event.model_validate(clean)
 
 
 def redact_data(value: Any, environment: Environment) -> Any:
@@ -80,9 +86,5 @@ def redact_data(value: Any, environment: Environment) -> Any:
     if isinstance(value, list | tuple):
         return [redact_data(item, environment) for item in value]
     if isinstance(value, dict):
-        # Undo needs the real paths.
-        return {
-            key: item if key in ("changes", "workspace") else redact_data(item, environment)
-            for key, item in value.items()
-        }
+        return {redact_data(k, environment): redact_data(v, environment) for k, v in value.items()}
     return value

@@ -1,52 +1,58 @@
 """Closing the calls that a crash, a cap or Ctrl-C left open. They are never run again."""
 
 import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.events import CallFinished
 from autoagent.core.prompts import render
+from autoagent.core.records import FileChange
 from autoagent.core.text import clip_middle, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.state import OpenCall, RunState
+from autoagent.journal.pulse import dead_by
 from autoagent.journal.snapshots import Tracker
 
 _SHOWN = 2_000
 _FILES_NAMED = 20
 
 
-def close_open_calls(recorder: Recorder, tracker: Tracker) -> None:
-    """Innermost first. A reentrant call stays open, and the loop goes on with it."""
+def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
+    """Innermost first. A reentrant call stays open, and the loop goes on with it.
+
+    Returns the paths that changed only after a killed call had died. They are the user's work.
+    """
     state = recorder.state
+    later: list[str] = []
     for call in reversed(list(state.calls.values())):
         started = call.started
         if _can_go_on(state, call):
             continue
         changes = tracker.changes() if started.tracked else []
-        files = [c.path for c in changes if (c.after or c.before).kind != "folder"]  # type: ignore[union-attr]
-        answers = [
-            {"task": one_line(task, 200), "answer": outcome.reason}
-            for task, outcome in call.answers
-            if outcome.status == "completed"
-        ]
-        values = json.dumps(answers, ensure_ascii=False, indent=0) if answers else None
-        text = render(
-            "notices.interrupted",
-            step=started.step,
-            tracked=started.tracked,
-            files=files[:_FILES_NAMED],
-            more=max(len(files) - _FILES_NAMED, 0),
-            answers=values and clip_middle(values, _SHOWN),
-        )
+        end = min(dead_by(recorder.journal.folder, started.time), time.time())
+        workspace = Path(state.started.settings.workspace)
+        own = [change for change in changes if not _changed_after(workspace, change, end)]
+        later += sorted({change.path for change in changes} - {change.path for change in own})
+        answers = _answers(call)
         finished = CallFinished(
+            # The hours for which a run lay dead do not count towards --max-minutes.
+            time=max(end, state.last_time),
             frame=started.frame,
             step=started.step,
             call=started.call,
             name=started.name,
             from_code=started.from_code,
             status="unknown",
-            text=text,
-            changes=tuple(changes),
+            text=_account(call, changes, answers),
+            changes=tuple(own),
         )
-        recorder.record(finished, whole=values)
+        recorder.record(finished, whole=answers)
+    if later:
+        names = one_line(", ".join(later), 200)
+        recorder.tell_user(f"Changed after the run was killed, so undo will leave them: {names}")
+    return later
 
 
 def _can_go_on(state: RunState, call: OpenCall) -> bool:
@@ -57,4 +63,33 @@ def _can_go_on(state: RunState, call: OpenCall) -> bool:
         started.reentrant
         and not (started.from_code or started.tracked)
         and all(_can_go_on(state, driver) for driver in drivers)
+    )
+
+
+def _changed_after(workspace: Path, change: FileChange, moment: float) -> bool:
+    """A deletion leaves no time behind, and putting a file back loses nothing."""
+    try:
+        return (workspace / unescape_name(change.path)).lstat().st_ctime > moment
+    except OSError:
+        return False
+
+
+def _answers(call: OpenCall) -> str | None:
+    answers = [
+        {"task": one_line(task, 200), "answer": outcome.reason}
+        for task, outcome in call.answers
+        if outcome.status == "completed"
+    ]
+    return json.dumps(answers, ensure_ascii=False, indent=0) if answers else None
+
+
+def _account(call: OpenCall, changes: Sequence[FileChange], answers: str | None) -> str:
+    files = [c.path for c in changes if (s := c.after or c.before) and s.kind != "folder"]
+    return render(
+        "notices.interrupted",
+        step=call.started.step,
+        tracked=call.started.tracked,
+        files=files[:_FILES_NAMED],
+        more=max(len(files) - _FILES_NAMED, 0),
+        answers=answers and clip_middle(answers, _SHOWN),
     )

@@ -1,6 +1,7 @@
 """Noticing a frame that goes round in circles."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,8 @@ WARN_AT = 2
 STUCK_AT = 5
 LONGEST_CYCLE = 8
 UNUSABLE_IN_A_ROW = 4
+# What differs between two tellings of one error: durations, addresses, and our own step number.
+_NOISE = re.compile(r"(?<![\d.])\d[\d.]* ?(?:ms|s|secs?|seconds)\b|0x[0-9a-f]{6,}|\(step=\d+")
 
 
 class LoopWatch:
@@ -27,8 +30,9 @@ class LoopWatch:
         succeeded = result.status == "ok"
         # The same error counts whatever the arguments were.
         asked = json.dumps(args, sort_keys=True) if succeeded else ""
+        answer = result.digest if succeeded else _NOISE.sub("", result.text)
         effect = tuple((c.path, c.after and c.after.digest) for c in result.changes)
-        mark = hash((result.name, asked, result.digest, effect))
+        mark = hash((result.name, asked, answer, effect))
         marks = [m for m, _ in self._recent]
         self._recent.append((mark, result.name))
         self._occurrences = marks.count(mark) + 1

@@ -44,7 +44,7 @@ def ask(frame: Frame, prompt: str) -> str:
     if run.tokens.fitting(prompt, frame.budget) < len(prompt):
         raise too_long
     request = Request(
-        [{"role": "user", "content": encodable(prompt)}],
+        [{"role": "user", "content": run.environment.redact(encodable(prompt))}],
         temperature=settings.temperature,
         reasoning_effort=settings.reasoning_effort,
         max_tokens=settings.max_reply_tokens,

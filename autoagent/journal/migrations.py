@@ -12,7 +12,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             checksum INTEGER NOT NULL
         )""",
         "CREATE INDEX events_by_type ON events (type, step)",
-        "CREATE TABLE results (call INTEGER PRIMARY KEY, text BLOB NOT NULL)",
+        "CREATE TABLE results (position INTEGER PRIMARY KEY, text BLOB NOT NULL)",
         "CREATE TABLE images (call INTEGER PRIMARY KEY, media_type TEXT, data BLOB NOT NULL)",
     ),
 )

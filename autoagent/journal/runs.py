@@ -1,6 +1,7 @@
 """The folders that hold runs: making, finding and locking them."""
 
 import fcntl
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -35,6 +36,11 @@ def run_folders(home: Home, workspace: Path | None = None) -> list[Path]:
     return sorted((journal.parent for journal in journals), key=lambda folder: folder.name)
 
 
+def folders_in(runs: Path) -> list[Path]:
+    """The runs in the folder that holds one workspace's."""
+    return [journal.parent for journal in runs.glob(f"*/{FILE_NAME}")]
+
+
 def find_run(home: Home, run: str | None, workspace: Path) -> Path:
     """The run with this id, or with an id that starts or ends so; by default the newest."""
     if not run:
@@ -57,8 +63,8 @@ def find_run(home: Home, run: str | None, workspace: Path) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the run's only writer. The system frees the lock when the process dies."""
-    (folder / "lock").touch(mode=0o600)
-    with (folder / "lock").open() as file:
+    with _opened(folder.parent) as runs, _opened(folder / "lock", os.O_CREAT) as file:
+        fcntl.flock(runs, fcntl.LOCK_SH)  # Waits while `idle` is held.
         # A few tries, because `is_running` holds the lock for an instant.
         for _ in range(5):
             try:
@@ -71,6 +77,29 @@ def locked(folder: Path) -> Iterator[None]:
                 f"Run {folder.name} is in use by another process. Wait for it to end, or stop it."
             )
         yield
+
+
+@contextmanager
+def idle(runs: Path) -> Iterator[None]:
+    """Keep all of a workspace's runs from working, new ones too. Fails if one is at work."""
+    with _opened(runs) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise AutoagentError("A run is at work in this workspace.") from error
+        yield
+
+
+@contextmanager
+def _opened(path: Path, flags: int = 0) -> Iterator[int]:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | flags, 0o600)
+    except OSError as error:
+        raise AutoagentError(f"Cannot lock {path}: {error.strerror}.") from error
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def is_running(folder: Path) -> bool:

@@ -18,6 +18,20 @@ E = TypeVar("E", bound=Event)
 
 FILE_NAME = "journal.sqlite"
 _PAGE = 500
+# To SQLite, a missing table is an "operational" error too.
+_DISK_FAULTS = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+)
+
+
+class DamagedJournalError(AutoagentError):
+    pass
 
 
 class Journal:
@@ -62,23 +76,29 @@ class Journal:
     ) -> None:
         """Store all the events or none. `whole` and `image` belong to the result among them."""
         first = events[0]
-        result = next((event for event in events if isinstance(event, CallFinished)), None)
         # Any commit survives a kill. An intent to change something must survive a power cut too.
-        durable = isinstance(first, CallStarted) and not (first.reentrant or first.from_code)
+        durable = isinstance(first, CallStarted) and (
+            first.tracked or first.lasting or not (first.reentrant or first.from_code)
+        )
         with self._guarded():
             if durable:
                 self._db.execute("PRAGMA synchronous = FULL")
             with self._db:
                 self._db.execute("BEGIN")
-                self._db.executemany("INSERT INTO events VALUES (NULL,?,?,?,?)", map(_row, events))
-                if result and whole is not None:
-                    packed = zlib.compress(whole.encode(), 1)
-                    self._db.execute("INSERT INTO results VALUES (?,?)", (result.call, packed))
-                if result and image is not None:
-                    row = (result.call, image.media_type, image.data)
-                    self._db.execute("INSERT INTO images VALUES (?,?,?)", row)
+                for event in events:
+                    self._insert(event, whole, image)
             if durable:
                 self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def _insert(self, event: Event, whole: str | None, image: Image | None) -> None:
+        added = self._db.execute("INSERT INTO events VALUES (NULL,?,?,?,?)", _row(event))
+        # An undo can reopen a call, which then finishes a second time.
+        if isinstance(event, CallFinished) and whole is not None:
+            packed = zlib.compress(whole.encode(errors="replace"), 1)
+            self._db.execute("INSERT INTO results VALUES (?,?)", (added.lastrowid, packed))
+        if isinstance(event, CallFinished) and image is not None:
+            row = (event.call, image.media_type, image.data)
+            self._db.execute("REPLACE INTO images VALUES (?,?,?)", row)
 
     def history(self) -> Iterator[tuple[int, Event, bool]]:
         """Each event in order, with its position and whether it still stands after any undo."""
@@ -96,16 +116,17 @@ class Journal:
         return [event for _, event in self._of_type(kind, step)]
 
     def last(self, *kinds: type[E]) -> E | None:
-        names = [_name(kind) for kind in kinds]
+        """The newest event of these types, or of any."""
+        names = [_name(kind) for kind in kinds] or list(EVENT_TYPES)
         newest = f"SELECT max(position) FROM events WHERE type IN ({','.join('?' * len(names))})"
         found = self._select(f"position = ({newest})", *names)
         return cast(E, found[0][1]) if found else None
 
     def result_of(self, step: int) -> str | None:
         """The whole result of the command that the model chose at a step."""
-        for event in self.find(CallFinished, step):
+        for position, event in reversed(self._of_type(CallFinished, step)):
             if not event.from_code:
-                row = self._row("SELECT text FROM results WHERE call = ?", event.call)
+                row = self._row("SELECT text FROM results WHERE position = ?", position)
                 with self._guarded():
                     return zlib.decompress(row[0]).decode() if row else event.text
         return None
@@ -146,13 +167,16 @@ class Journal:
             rows = self._db.execute(query, values).fetchall()
         events = []
         for position, name, data, checksum in rows:
-            if name not in EVENT_TYPES or zlib.crc32(data or b"") != checksum:
-                raise self._damaged(f"event {position} cannot be read")
-            events.append((position, EVENT_TYPES[name].model_validate(json.loads(data))))
+            try:
+                if zlib.crc32(data or b"") != checksum:
+                    raise ValueError("wrong checksum")
+                events.append((position, EVENT_TYPES[name].model_validate(json.loads(data))))
+            except (KeyError, TypeError, ValueError) as error:
+                raise self._damaged(f"event {position} cannot be read") from error
         return events
 
-    def _damaged(self, detail: str) -> AutoagentError:
-        return AutoagentError(
+    def _damaged(self, detail: str) -> DamagedJournalError:
+        return DamagedJournalError(
             f"The journal of run {self.folder.name} is damaged: {detail}. Your files and other "
             f"runs are unharmed. Start a new run; `autoagent delete {self.folder.name}` removes it."
         )
@@ -162,13 +186,14 @@ class Journal:
         try:
             with self._lock:
                 yield
-        except (sqlite3.OperationalError, OSError) as error:
+        except (sqlite3.DatabaseError, zlib.error, OSError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if not isinstance(error, OSError) and code not in _DISK_FAULTS:
+                raise self._damaged(str(error)) from error
             raise AutoagentError(
                 f"Cannot use the journal {self._path}: {error}. "
                 "Check that its disk has room and can be written, then resume."
             ) from error
-        except (sqlite3.DatabaseError, zlib.error) as error:
-            raise self._damaged(str(error)) from error
 
 
 def _name(kind: type[Event]) -> str:

@@ -1,0 +1,52 @@
+"""The snapshots around an outermost changing call, which let undo take it back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.records import FileChange
+from autoagent.core.text import one_line
+from autoagent.engine.results import run_by_git
+from autoagent.engine.run import Run
+from autoagent.journal.pulse import beating
+
+
+@contextmanager
+def tracking(run: Run) -> Iterator[None]:
+    """Take the snapshot that `changes_made` compares with. Record the call inside the block."""
+    with run.changing:
+        run.checkpoint()
+        try:
+            with _faults_halt():
+                run.tracker.before()
+                _warn_of_lost_files(run)
+            with beating(run.recorder.journal.folder):
+                yield
+        except Halt as halt:
+            # The call stays open, so no other frame may move the snapshot that will close it.
+            run.threads.stop(halt)
+            raise
+
+
+def changes_made(run: Run) -> list[FileChange]:
+    with _faults_halt():
+        return run.tracker.changes()
+
+
+def warn_of_git(run: Run, changes: Sequence[FileChange]) -> None:
+    if paths := run_by_git(changes):
+        run.recorder.tell_user(f"Look at these before you use git here: {', '.join(paths[:10])}")
+
+
+def _warn_of_lost_files(run: Run) -> None:
+    if paths := run.tracker.not_undoable():
+        names = one_line(", ".join(paths), 200)
+        run.recorder.tell_user(f"Too large or unreadable, so undo cannot bring them back: {names}")
+
+
+@contextmanager
+def _faults_halt() -> Iterator[None]:
+    try:
+        yield
+    except AutoagentError as error:
+        raise Halt("failed", str(error)) from error
