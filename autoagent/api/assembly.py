@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
@@ -79,7 +80,9 @@ def toolkit(
     own = own_commands(settings, extra, built_in, home, notices.append)
     tools = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
     registry = Registry([*own, *built_in, *tools], services)
-    policy = Policy(settings, registry, services.get(Sandbox).why_unconfined)
+    # The probe runs in another process, so it can overlap the slow import of the API client.
+    sandbox, prober = services.get(Sandbox), closing.enter_context(ThreadPoolExecutor(1))
+    policy = Policy(settings, registry, prober.submit(lambda: sandbox.why_unconfined).result)
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
 
 

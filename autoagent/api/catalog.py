@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 
 from autoagent.core.commands import Command
 
@@ -10,8 +9,7 @@ _FAMILIES = ("files", "code", "web", "memory", "agents", "review", "media", "soc
 
 
 def builtin_commands() -> list[Command]:
-    names = (f"autoagent.commands.{family}" for family in _FAMILIES)
-    modules = (import_module(name) for name in names if find_spec(name))
+    modules = (import_module(f"autoagent.commands.{family}") for family in _FAMILIES)
     return [command for module in modules for command in commands_in(vars(module).values())]
 
 

@@ -73,6 +73,11 @@ def _normal(name: str, value: Any) -> object:
         value = [value] if isinstance(value, str | os.PathLike) else list(value)
     if name in _PATH_LISTS:
         return [_absolute(path) for path in value]
+    if name == "allow_hosts":
+        from autoagent.web.addresses import parse_allowed
+
+        for entry in value:
+            parse_allowed(entry)
     if name == "goals":
         return [goal.strip() for goal in value if goal.strip()]
     if name == "team":

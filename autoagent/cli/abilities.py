@@ -1,5 +1,7 @@
 """`commands`."""
 
+import sys
+
 from autoagent.cli import flags as f
 
 
@@ -27,6 +29,8 @@ def commands(
     environment, screen = load_environment(), Screen()
     with ExitStack() as closing:
         kit = toolkit(settings_from(options), environment, home_of(environment), (), closing)
+        for notice in kit.notices:
+            Screen(sys.stderr).line((notice, "yellow"))
         for command in kit.registry:
             refusal = kit.policy.refusal(command)
             if json:

@@ -4,13 +4,11 @@ import io
 import os
 import signal
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from autoagent.cli import abilities, batch, doctor, history, report, running
+from autoagent.cli import abilities, batch, doctor, history, memories, report, running
 from autoagent.core.errors import AutoagentError
 
 app = typer.Typer(
@@ -33,8 +31,7 @@ for subcommand in (
     doctor.doctor,
 ):
     app.command()(subcommand)
-if find_spec("autoagent.cli.memories"):
-    app.add_typer(import_module("autoagent.cli.memories").app, name="memories")
+app.add_typer(memories.app, name="memories")
 
 
 def _print_version(wanted: bool) -> None:

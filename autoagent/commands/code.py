@@ -26,7 +26,7 @@ def _python_hint(settings: Settings) -> str:
     return render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
 
 
-@command(effect=Effect.EXECUTE, hint=_python_hint)
+@command(effect=Effect.EXECUTE, confined=True, hint=_python_hint)
 def execute_python_code(
     call: Call, kernels: Kernels, code: str, timeout: float = limits.DEFAULT_SECONDS
 ) -> Output:
@@ -37,7 +37,7 @@ def execute_python_code(
     return kernels.run(call, fenced[1] if fenced else code, _seconds(timeout))
 
 
-@command(effect=Effect.EXECUTE)
+@command(effect=Effect.EXECUTE, confined=True)
 def execute_python_file(
     call: Call,
     sandbox: Sandbox,
@@ -60,7 +60,7 @@ def execute_python_file(
     return _execute(call, sandbox, argv, timeout, file)
 
 
-@command(effect=Effect.EXECUTE)
+@command(effect=Effect.EXECUTE, confined=True)
 def execute_shell(
     call: Call, sandbox: Sandbox, command_line: str, timeout: float = limits.DEFAULT_SECONDS
 ) -> Output:
@@ -74,7 +74,7 @@ def _lacks_pip() -> str | None:
     return None if find_spec("pip") else "pip is not installed beside autoagent."
 
 
-@command(effect=Effect.EXECUTE, needs_allow=True, unavailable=_lacks_pip)
+@command(effect=Effect.EXECUTE, confined=True, needs_allow=True, unavailable=_lacks_pip)
 def install_package(call: Call, packages: Packages, name: str) -> str:
     """Install a Python package for your code to import."""
     return packages.install(name, call.checkpoint)

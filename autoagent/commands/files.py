@@ -121,19 +121,26 @@ def write_to_file(call: Call, workspace: Workspace, file: str, text: str) -> str
     return f"Wrote {file} ({size})."
 
 
-def _preview_append(workspace: Workspace, file: str, text: str) -> str:
+def _preview_append(workspace: Workspace, file: str, text: str, new_line: bool = False) -> str:
     old = _to_change(workspace, file)
-    return _diff(workspace, old, old.with_appended(text))
+    return _diff(workspace, old, old.with_appended(_line_break(old, new_line, text) + text))
+
+
+def _line_break(old: TextFile, wanted: bool, text: str) -> str:
+    return "\n" * (wanted and old.text[-1:] not in "\r\n" and text[:1] not in "\r\n")
 
 
 @command(effect=Effect.WRITE, preview=_preview_append)
-def append_to_file(call: Call, workspace: Workspace, file: str, text: str) -> str:
-    """Add text to the end of a file, creating it if needed."""
+def append_to_file(
+    call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
+) -> str:
+    """Add text to the end of a file, creating it if needed; with `new_line`, on a fresh line."""
     old = _to_change(workspace, file)
+    text = _line_break(old, new_line, text) + text
     result = f"Appended to {file} (now {_save(workspace, old, old.with_appended(text))})."
     if not old.data:
         call.mark_seen(_name(workspace, file))
-    elif old.text[-1:] not in "\r\n" and text[:1] not in "\r\n":
+    elif _line_break(old, True, text):
         result += " The file did not end in a line break, so the text continues its last line."
     return result
 

@@ -66,6 +66,8 @@ class Command:
     aliases: tuple[str, ...] = ()
     writes: bool = False
     """It saves files, though its main effect is another."""
+    confined: bool = False
+    """It runs code, and counts on the sandbox to hold it."""
     needs_allow: bool = False
     """`-c` alone does not allow it."""
     group: str | None = None

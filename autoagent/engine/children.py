@@ -15,7 +15,6 @@ from autoagent.engine.frame import Frame, open_frame
 from autoagent.engine.state import FrameState
 
 MAX_AGENTS = 10
-MAX_MAP_TASKS = 1_000
 _SIBLINGS_SHOWN = 2
 
 
@@ -31,8 +30,6 @@ def run_child(parent: Frame, call: int, task: Subtask) -> Outcome:
 
 
 def map_children(parent: Frame, call: int, tasks: Sequence[Subtask]) -> list[Outcome]:
-    if len(tasks) > MAX_MAP_TASKS:
-        raise CommandError(f"agent.map takes at most {MAX_MAP_TASKS:,} tasks, not {len(tasks):,}.")
     for task in tasks:
         _check_size(parent, task.text)
     jobs = [partial(_self_call, parent, call, "map", task, ()) for task in tasks]

@@ -29,12 +29,14 @@ Approver = Callable[[Approval], bool | str]
 
 
 class Policy:
-    def __init__(self, settings: Settings, registry: Registry, why_unconfined: str | None) -> None:
+    def __init__(
+        self, settings: Settings, registry: Registry, why_unconfined: Callable[[], str | None]
+    ) -> None:
         self._continuous = settings.continuous
         self._registry = registry
         self._allow = self._names("--allow", settings.allow)
         self._deny = self._names("--deny", settings.deny)
-        self._unconfined = None if settings.no_sandbox else why_unconfined
+        self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
 
     def _names(self, flag: str, words: Sequence[str]) -> set[str]:
         known = {
@@ -63,7 +65,7 @@ class Policy:
         if not self._continuous:
             return None
         if self.warning(command):
-            return f"It needs --no-sandbox here. {self._unconfined}"
+            return f"It needs --no-sandbox here. {self._unconfined()}"
         if (command.needs_allow or command.effect is Effect.PUBLISH) and not self._allowed(command):
             return f"It needs --allow {command.name}."
         return None
@@ -72,8 +74,8 @@ class Policy:
         return not self._continuous and bool(self.warning(command) or not self._allowed(command))
 
     def warning(self, command: Command) -> str | None:
-        if command.effect is Effect.EXECUTE and not command.needs_allow and self._unconfined:
-            return f"This runs with no sandbox. {self._unconfined}"
+        if command.confined and self._unconfined():
+            return f"This runs with no sandbox. {self._unconfined()}"
         return None
 
     def _allowed(self, command: Command) -> bool:

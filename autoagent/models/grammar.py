@@ -9,7 +9,8 @@ from autoagent.core.profile import Offer
 _RULES = r"""
 thought ::= [^\n]{1,200}
 text ::= "\"" ([^"\\\x00-\x1f] | "\\" ["\\/nrt] | "\\u" [0-9a-fA-F]{4})* "\""
-value ::= text | "-"? [0-9]+ ("." [0-9]+)? | "true" | "false" | "[" (value (", " value)*)? "]" | object
+value ::= text | "-"? [0-9]+ ("." [0-9]+)? | "true" | "false" | list | object
+list ::= "[" (value (", " value)*)? "]"
 object ::= "{" (text ": " value (", " text ": " value)*)? "}"
 """
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autoagent.core.profile import Offer
+from autoagent.core.records import Thoughts
 
 _TEXT = {"type": "string"}
+ALL_THOUGHTS = dict.fromkeys(Thoughts.model_fields, _TEXT)
 _SCALARS = ("string", "integer", "number", "boolean", "null")
 _MOST_CHOICES = 50
 _DEEPEST = 4
@@ -16,7 +18,7 @@ class _NotStrictError(Exception):
 
 
 def reply_schema(
-    offers: Sequence[Offer], thoughts: Sequence[str], *, generic: bool, optional: bool = True
+    offers: Sequence[Offer], thoughts: Mapping[str, Any], *, generic: bool, optional: bool = True
 ) -> dict[str, Any]:
     """One alternative a command. The `generic` one carries any other, its arguments as JSON text.
 
@@ -33,8 +35,7 @@ def reply_schema(
             alternatives.append(_closed({"name": name, "args": arguments}))
     if generic:
         alternatives.append(_closed({"name": _TEXT, "args": _TEXT}))
-    head = {"thoughts": _closed(dict.fromkeys(thoughts, _TEXT))} if thoughts else {}
-    return _closed({**head, "command": {"anyOf": alternatives}})
+    return _closed({"thoughts": _closed(thoughts), "command": {"anyOf": alternatives}})
 
 
 def _closed(properties: Mapping[str, Any]) -> dict[str, Any]:

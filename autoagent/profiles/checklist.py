@@ -4,16 +4,20 @@ import re
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from autoagent.core.decoding import decode
+from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall, Situation
 from autoagent.core.prompts import prompt_data
-from autoagent.sandbox.workspace import Workspace
+from autoagent.profiles.briefing import Briefing
 
 _FILES_CONSIDERED = 200
 _FOLLOWED_AT_MOST = 3
 _URL = re.compile(r"https?://[^\s<>\"'`)\]，。]+")
 _TEST = re.compile(r"(test_.*|.*_test|tests?|check.*)\.py")
+_HEADING = re.compile(r"(def|class) .*:")
+_EDITABLE_BYTES = 20_000
 _RUNS = ("execute_python_code", "execute_python_file", "execute_shell")
 
 
@@ -21,16 +25,21 @@ def is_test(name: str) -> bool:
     return bool(_TEST.fullmatch(PurePosixPath(name).name))
 
 
+def printed_nothing(call: PastCall) -> bool:
+    return "and printed nothing." in call.result.text
+
+
 def urls_in(text: str) -> list[str]:
     return list(dict.fromkeys(url.rstrip(".,;:!?") for url in _URL.findall(text)))
 
 
 class Checklist:
-    def __init__(self, situation: Situation, workspace: Workspace) -> None:
+    def __init__(self, situation: Situation, briefing: Briefing) -> None:
         self.task = situation.task
         self.history = list(situation.history)
-        self._workspace = workspace
-        self.files = workspace.listing(_FILES_CONSIDERED)
+        self._workspace = briefing.workspace
+        self._environment = briefing.services.get(Environment)
+        self.files = self._workspace.listing(_FILES_CONSIDERED)
 
     def asks(self, cue: str) -> bool:
         return bool(re.search(prompt_data("small")["cues"][cue], self.orders, re.I))
@@ -133,17 +142,64 @@ class Checklist:
         ]
         return self.history[writes[-1] + 1 :] if writes else self.history
 
+    def lines_to_edit(self, name: str) -> list[str]:
+        """The lines that an edit can name, less headings and those that were tried in vain."""
+        try:
+            text = decode(self._workspace.read_bytes(name, _EDITABLE_BYTES)).text
+        except CommandError:
+            return []
+        tried = {call.args.get("old") for call in self.calls("edit_file")}
+        lines = [
+            line
+            for line in map(str.strip, self._environment.redact(text).splitlines())
+            if line and text.count(line) == 1 and line not in tried
+            if not _HEADING.fullmatch(line) or "rename" in self.orders.lower()
+        ]
+        traceback = self._verdict.result.text.splitlines() if self._verdict else []
+        return [line for line in lines if line in map(str.strip, traceback)] or lines
+
+    @property
+    def unreproduced(self) -> str | None:
+        """A script that is said to crash, before it has been run: its traceback names the line."""
+        scripts = [name for name in self.editable if name.endswith(".py")]
+        if not scripts or self.changed or self.calls(*_RUNS) or not self.asks("crashes"):
+            return None
+        return next(filter(is_test, self.inputs), scripts[0])
+
+    @property
+    def unreadable(self) -> bool:
+        """Every file or page that it tried to read has failed, so an answer would be made up."""
+        looks = self.calls("read_file", "browse_website")
+        return bool(looks) and all(call.result.status == "error" for call in looks)
+
     @cached_property
     def untested(self) -> str | None:
         """The script to run, if Python has been written since the last run."""
         written = [name for name in self.changed if name.endswith(".py") and name in self.files]
         if not written or any(call.result.name in _RUNS for call in self._since_last_write):
             return None
-        return next((name for name in self.inputs if is_test(name)), written[-1])
+        tests = [name for name in self.inputs if is_test(name)]
+        return next(iter(tests), written[-1])
 
     @cached_property
+    def _verdict(self) -> PastCall | None:
+        judged = ("execute_python_file", "task_complete")
+        return next((c for c in reversed(self._since_last_write) if c.result.name in judged), None)
+
+    @property
     def failing(self) -> bool:
         """The latest script run or attempt to finish failed, and nothing was written since."""
-        judged = ("execute_python_file", "task_complete")
-        verdicts = [call for call in self._since_last_write if call.result.name in judged]
-        return bool(verdicts) and verdicts[-1].result.status == "error"
+        return self._verdict is not None and self._verdict.result.status == "error"
+
+    @property
+    def wants_printing(self) -> bool:
+        return self.asks("prints") and "function" not in self.orders
+
+    @property
+    def silent_script(self) -> str | None:
+        """A new script that was asked to print, and printed nothing."""
+        if self._verdict and printed_nothing(self._verdict):
+            script = str(self._verdict.args.get("file"))
+            if script in self.outputs and self.wants_printing:
+                return script
+        return None

@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from autoagent.core.commands import Command, Effect
 from autoagent.core.profile import Offer, Situation
 from autoagent.core.prompts import prompt_data
-from autoagent.profiles.checklist import Checklist, urls_in
+from autoagent.profiles.checklist import Checklist, printed_nothing, urls_in
 
 USUAL = (
     "read_file",
     "write_to_file",
+    "edit_file",
     "execute_python_code",
     "execute_python_file",
     "browse_website",
     "task_complete",
 )
 _TRIES_AT_CODE = 3
-_MOST_CHOICES = 30
+_MOST_CHOICES = 200
+_TABLES = (".csv", ".tsv", ".xlsx")
+_EDITS_BEFORE_REWRITE = 2
 _NOT_TEXT = (".xlsx", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".zip")
 
 
@@ -56,15 +59,27 @@ class Chooser:
         self._cued = cued(situation.task, list(self._commands.values()))
 
     def moves(self) -> Moves:
-        stages = (self._look, self._compute, self._write, self._mend, self._change, self._test)
-        moves = next((m for stage in stages if (m := stage()) and m.offers), None) or self._finish()
         last = self._list.history[-1].result if self._list.history else None
         if last and last.status in ("skipped", "refused"):
             # The user has other ideas, which no checklist knows of.
             return Moves("open", (), [o for name in (*USUAL, "give_up") for o in self._offer(name)])
-        if last and last.status == "error" and last.name in ("read_file", "browse_website"):
-            return Moves("open", (), [*moves.offers, *self._offer("give_up")])
-        return moves
+        stages = (
+            self._look,
+            self._give_up,
+            self._compute,
+            self._write,
+            self._test,
+            self._mend,
+            self._change,
+        )
+        return next((m for stage in stages if (m := stage()) and m.offers), None) or self._finish()
+
+    def _give_up(self) -> Moves | None:
+        todo = self._list
+        # Code may still get through a file that is too large or not text.
+        if not todo.unreadable or any(name in todo.files for name in todo.inputs):
+            return None
+        return Moves("unreadable", (), self._offer("give_up"))
 
     def _look(self) -> Moves:
         todo = self._list
@@ -78,10 +93,10 @@ class Chooser:
         todo = self._list
         runs = todo.calls("execute_python_code")
         binary = any(name.endswith(_NOT_TEXT) for name in todo.missing)
-        figures = todo.asks("compute") and not any(
-            n.endswith(".py") for n in todo.outputs + todo.editable
-        )
-        worked = any(run.result.status == "ok" for run in runs)
+        table = todo.asks("table") and any(name.endswith(_TABLES) for name in todo.inputs)
+        coding = any(name.endswith(".py") for name in todo.outputs + todo.editable)
+        figures = (table or todo.asks("compute")) and not coding and not self._wants_change
+        worked = any(r.result.status == "ok" and not printed_nothing(r) for r in runs)
         if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
             return None
         return Moves("compute", (), self._offer("execute_python_code"))
@@ -90,7 +105,10 @@ class Chooser:
         todo = self._list
         if todo.missing:
             offers = self._choice("write_to_file", file=todo.missing[:1])
-            return Moves("write", todo.missing, offers and offers + self._extras())
+            script = todo.missing[0].endswith(".py") and todo.wants_printing
+            return Moves(
+                "script" if script else "write", todo.missing, offers and offers + self._extras()
+            )
         if todo.asks("save") and not (todo.changed or todo.outputs or self._wants_change):
             offers = self._offer("write_to_file")
             return Moves("write", (), offers and offers + self._extras())
@@ -109,22 +127,45 @@ class Chooser:
         todo = self._list
         if not self._wants_change or todo.changed:
             return None
-        return Moves("change", todo.editable, self._edits(todo.editable))
+        cued = {command.name for command in self._cued}
+        if "append_to_file" in cued and not todo.asks("fix"):
+            return Moves("add", todo.editable, self._append(todo.editable))
+        if todo.asks("rewrite") and not todo.asks("fix"):
+            return self._rewrite(todo.editable)
+        return self._edit(todo.editable)
 
     def _mend(self) -> Moves | None:
         todo = self._list
+        if script := todo.silent_script:
+            return Moves("silent", [script], self._append([script]))
         if not todo.failing:
             return None
-        names = list(dict.fromkeys(todo.changed + todo.editable))
-        offers = self._edits(names) if names else self._offer("write_to_file")
-        return Moves("mend", names, offers)
+        if todo.outputs or not todo.editable:
+            return self._rewrite(todo.outputs or list(dict.fromkeys(todo.changed)))
+        return self._edit(todo.editable)
 
-    def _edits(self, names: Sequence[str]) -> list[Offer]:
-        cued = [c.name for c in self._cued if c.name in ("append_to_file", "delete_file")]
-        return [o for name in ("write_to_file", *cued) for o in self._choice(name, file=names)]
+    def _edit(self, names: Sequence[str]) -> Moves:
+        """Picking a line keeps the rest of the file, which a small model's rewrite often loses."""
+        todo = self._list
+        offers = [
+            offer
+            for name in names
+            for offer in self._choice("edit_file", file=[name], old=todo.lines_to_edit(name))
+        ]
+        if not offers or len(todo.calls("edit_file")) >= _EDITS_BEFORE_REWRITE:
+            return self._rewrite(names)
+        return Moves("edit", names, offers)
+
+    def _rewrite(self, names: Sequence[str]) -> Moves:
+        if not names:
+            return Moves("write", (), self._offer("write_to_file"))
+        offers = self._choice("write_to_file", file=names)
+        if any(command.name == "delete_file" for command in self._cued):
+            offers += self._choice("delete_file", file=names)
+        return Moves("rewrite", names, offers)
 
     def _test(self) -> Moves | None:
-        script = self._list.untested
+        script = self._list.untested or self._list.unreproduced
         return (
             Moves("test", [script], self._choice("execute_python_file", file=[script]))
             if script
@@ -135,7 +176,8 @@ class Chooser:
         more = self._extras()
         if self._list.asks("many"):
             more += self._offer("write_to_file")
-        return Moves("open" if more else "finish", (), [*more, *self._offer("task_complete")])
+        stage = "finish" if self._list.changed else "answer"
+        return Moves("open" if more else stage, (), [*more, *self._offer("task_complete")])
 
     def _extras(self) -> list[Offer]:
         """What may help, though nothing shows that it must be done."""
@@ -163,6 +205,12 @@ class Chooser:
 
     def _offer(self, name: str) -> list[Offer]:
         return [Offer(self._commands[name])] if name in self._commands else []
+
+    def _append(self, names: Sequence[str]) -> list[Offer]:
+        """What is added starts a line of its own, which a small model forgets to see to."""
+        always = {"new_line": {"type": "boolean", "enum": [True]}}
+        offers = self._choice("append_to_file", file=names)
+        return [Offer(offer.command, {**offer.narrowed, **always}) for offer in offers]
 
     def _choice(self, name: str, **choices: Sequence[str]) -> list[Offer]:
         """The command with those values alone for its arguments; nothing if there is no value."""

@@ -17,6 +17,7 @@ _RESTATED_CHARACTERS = 600
 _MOST_CUED = 8
 _REPLY_TOKENS = 1_000
 _WARM = 0.7
+_THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
 
 class Small:
@@ -51,20 +52,21 @@ class Small:
                 args = json.dumps(step["args"])
                 yield render("window.react", thought=step["thought"], name=step["name"], args=args)
             else:
-                yield json.dumps({"command": {"name": step["name"], "args": step["args"]}})
+                command = {"name": step["name"], "args": step["args"]}
+                yield json.dumps({"thoughts": {"text": step["thought"]}, "command": command})
             seen = render("small.result", status="ok", text=step.get("result", ""))
 
     def opening(self, task: str, is_root: bool) -> str:
         return render("small.opening", task=task, **self._briefing.files())
 
     def steer(self, situation: Situation) -> Steering:
-        checklist = Checklist(situation, self._briefing.workspace)
+        checklist = Checklist(situation, self._briefing)
         moves = Chooser(situation, checklist).moves()
         task = clip_middle(checklist.orders, _RESTATED_CHARACTERS) if situation.history else None
         return Steering(
             schema=None
             if self._react
-            else reply_schema(moves.offers, (), generic=False, optional=False),
+            else reply_schema(moves.offers, _THOUGHT, generic=False, optional=False),
             grammar=react_grammar(moves.offers) if self._react else None,
             guidance=render("small.guidance", task=task, stage=moves.stage, names=moves.names),
             temperature=_WARM if _repeats_itself(situation) else 0,
@@ -74,6 +76,7 @@ class Small:
 
 
 def _repeats_itself(situation: Situation) -> bool:
-    """At temperature 0, a model that has once repeated a call will go on doing so."""
+    """At temperature 0, a model that has failed twice, or repeated a call, will go on so."""
     calls = [json.dumps([call.result.name, call.args]) for call in situation.history]
-    return any(call in calls[:index] for index, call in list(enumerate(calls))[-2:])
+    repeated = any(call in calls[:index] for index, call in list(enumerate(calls))[-2:])
+    return repeated or sum(call.result.status == "error" for call in situation.history) > 1

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from autoagent.core.commands import Command
 from autoagent.core.profile import Offer, Persona, Situation, Steering
 from autoagent.core.prompts import render
-from autoagent.core.records import Thoughts
 from autoagent.memory.tokens import estimate
-from autoagent.models.schema import reply_schema
+from autoagent.models.schema import ALL_THOUGHTS, reply_schema
 from autoagent.profiles.briefing import Briefing
 
 MOST_LISTED = 60
 _LIST_SHARE = 0.2
 _FINDER = "search_functions"
+_BASIC = ("read_file", "write_to_file", "edit_file", "search_files", "execute_python_code")
 
 
 class Standard:
@@ -49,18 +49,20 @@ class Standard:
         if (key := tuple(situation.commands)) not in self._steering:
             offers = [Offer(command) for command in self._listed(situation)]
             generic = len(offers) < len(situation.commands)
-            schema = reply_schema(offers, list(Thoughts.model_fields), generic=generic)
+            schema = reply_schema(offers, ALL_THOUGHTS, generic=generic)
             self._steering[key] = Steering(schema=schema)
         return self._steering[key]
 
     def _listed(self, situation: Situation) -> list[Command]:
         """As many commands as fit their share of the window; a search finds the rest."""
+        # The user's own commands are likely to be wanted, but must not crowd out the basic ones.
+        kept = [c for c in situation.commands if c.essential or c.name == _FINDER]
+        others = sorted(situation.commands, key=lambda command: command.name not in _BASIC)
         room = situation.context_tokens * _LIST_SHARE
         listed: list[Command] = []
-        for command in situation.commands:
-            if command.essential or command.name == _FINDER:
-                listed.append(command)
-            elif room > 0 and len(listed) < MOST_LISTED:
-                room -= estimate(self._briefing.line(command))
-                listed += [command] * (room > 0)
-        return listed
+        for command in (c for c in others if c not in kept):
+            room -= estimate(self._briefing.line(command))
+            if room < 0 or len(listed) + len(kept) >= MOST_LISTED:
+                break
+            listed.append(command)
+        return listed + kept

@@ -75,10 +75,13 @@ class Terminal:
                 self._field(event, "Code ran", call_text(event.name, event.args), "dim")
             case ev.CallStarted() if not event.reentrant:
                 self.screen.waiting(f"Running {event.name}")
+            case ev.CallFinished(name="task_complete" | "give_up", status="ok"):
+                pass  # The command said it all.
             case ev.CallFinished() if not (event.from_code and event.status == "ok"):
                 self._result(event)
             case ev.Told(kind="task", task=str(task)) if event.frame != ev.ROOT:
-                self._field(event, "Task", one_line(task, 200), "magenta")
+                who = self._frames[event.frame][1]
+                self._field(event, "Task", f"{who}: {one_line(task, 200)}", "magenta")
             case ev.Told(kind="loop" | "cap" | "feedback" | "task") if (
                 event.frame != ev.ROOT or not event.task
             ):
