@@ -25,7 +25,7 @@ from autoagent.core.text import one_line
 
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
-_GRACE_SECONDS = 3
+_GRACE_SECONDS = 1
 _QUICK_DEATHS = 3
 # Without a host, Dask listens on every interface, and finds its address by way of a public one.
 _LOOPBACK = "127.0.0.1"
@@ -64,8 +64,8 @@ def _connect(address: str | None) -> Any:
         ) from error
     except Exception as error:
         raise AutoagentError(
-            f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} s. Check the address "
-            "that `dask scheduler` printed, or leave out --scheduler to work on this machine."
+            f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} s. Check what "
+            "`dask scheduler` printed, or leave out --scheduler to work on this machine."
         ) from error
 
 

@@ -93,11 +93,11 @@ class OutputFolder:
         return line | {"workspace": str(self.root / job), "fingerprint": fingerprint}
 
     def append(self, line: Line) -> None:
+        self.results[line["id"]] = line
         with _explained(self.root), (self.root / RESULTS).open("a") as file:
             file.write(json.dumps(line) + "\n")
             file.flush()
             os.fsync(file.fileno())
-        self.results[line["id"]] = line
 
     def rewrite(self, results: Mapping[str, Line]) -> None:
         draft = self.own / RESULTS

@@ -149,7 +149,9 @@ def _jobs(rows: list[_Row], folder: Path) -> Iterator[Job]:
         if not (goal := values.get("goal")):
             raise _LineError(line, 'there is no "goal".')
         if not (name := values.get("id")):
-            name = _id_from(goal, values.get("check"), values.get("files"))
+            name = _id_from(
+                unicodedata.normalize("NFC", goal), values.get("check"), values.get("files")
+            )
             repeats[name] += 1
             name += f"-{repeats[name]}" * (repeats[name] > 1)
         # Many disks do not tell "A" from "a".
@@ -177,7 +179,7 @@ def _values(line: int, row: list[tuple[str, object]]) -> dict[str, str]:
             raise _LineError(line, f'there are two columns for "{column}".')
         if not (isinstance(value, str) or (column == "id" and type(value) is int)):
             raise _LineError(line, f'"{name}" must be text, not {one_line(json.dumps(value), 60)}.')
-        values[column] = encodable(str(value)).strip()
+        values[column] = encodable(str(value)).replace("\0", "").strip()
     return values
 
 

@@ -30,6 +30,8 @@ class Purse:
         """An allowance for the first of `places` jobs that could start now, or `None`."""
         if self.total is None:
             return self.job_cap
+        if self._allowances and not (self._dearest_request or self.unpriced):
+            return None  # The first request shows how much to hold back for each of the others.
         unspent = sum(max(usd - self._by_attempt[a], 0) for a, usd in self._allowances.items())
         # A run can pass its cap by its last reply, whose length nobody knows beforehand.
         margin = self._dearest_request * (len(self._allowances) + 1)

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections import Counter
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -25,14 +26,14 @@ def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, 
     victims, seen, killed = [], set(), threading.Event()
 
     def respond(request):
-        key = request.headers["Authorization"].removeprefix("Bearer ")
+        key = next(v for v in request.headers.values() if "Bearer" in v).removeprefix("Bearer ")
         seen.add(key)
         if key == "key-of-a-1" and not is_first(request):
             victims.append(job_of(request))
             if len(victims) == 2:
                 cluster.processes["a"].kill()
                 killed.set()
-        elif key == "key-of-b-1":
+        elif not is_first(request):
             assert killed.wait(90)
         return two_steps(request)
 
@@ -59,14 +60,16 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     jobs.write_text("id,goal\nquick,Do job quick\nslow,Do job slow\nlast,Do job last\n")
     server.respond = lambda r: two_steps if job_of(r) == "quick" else release.wait(60) and done()
     model = ["--base-url", server.url, "--model", "test-model"]
-    client = spawn("batch", jobs, "--out", out, "--workers", 1, *model)
+    # A shell's background job ignores SIGINT, and so would its children.
+    audible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    client = spawn("batch", jobs, "--out", out, "--workers", 1, *model, preexec_fn=audible)
     until(lambda: any(job_of(request) == "slow" for request in server.requests))
     family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
     assert {c.laddr.ip for p in family for c in p.net_connections()} == {"127.0.0.1"}
     assert "Another batch is at work" in cli("batch", jobs, "--out", out).err
 
     client.send_signal(signal.SIGINT)
-    _, errors = client.communicate()
+    _, errors = client.communicate(timeout=30)
     release.set()
 
     assert (client.returncode, errors) == (130, "")
