@@ -6,14 +6,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoagent.api.acceptance import Acceptance, prepare_check
+from autoagent.api.acceptance import Acceptance, prepare_check, report_changed_check
 from autoagent.api.assembly import make_workspace, profiles, toolkit
+from autoagent.api.provenance import note_if_killed
 from autoagent.api.result import Result, result_of
 from autoagent.api.teams import check_commands
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
-from autoagent.core.events import ROOT, FrameOpened, RunEnded, RunStarted, Told
+from autoagent.core.events import ROOT, FrameOpened, Notice, RunEnded, RunStarted, Told
 from autoagent.core.home import Home
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
@@ -74,6 +75,7 @@ def resume(host: Host, folder: Path, changes: dict[str, object], message: str | 
         journal = closing.enter_context(Journal(folder))
         recorder = Recorder(journal, host.environment, host.listener)
         state = recorder.state
+        note_if_killed(journal)
         if not state.has_begun:
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
@@ -96,6 +98,8 @@ def _steps_left(state: RunState) -> int | None:
 
 def _assemble(host: Host, settings: Settings, recorder: Recorder, closing: ExitStack) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
+    for text in kit.notices:
+        host.listener(Notice(text=text))
     if settings.team:
         check_commands(settings, kit.registry)
     services = kit.services
@@ -204,5 +208,6 @@ def _work_to_the_end(run: Run) -> Result:
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
     with suppress(Halt, AutoagentError):
         close_open_calls(recorder, run.tracker)
+        report_changed_check(run)
         recorder.record(RunEnded(outcome=outcome))
     return result_of(run.state, outcome)

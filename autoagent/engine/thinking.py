@@ -11,7 +11,7 @@ from autoagent.core.records import Decision
 from autoagent.core.text import clip_middle, encodable
 from autoagent.engine.frame import Frame
 from autoagent.engine.requests import Answer, request_reply
-from autoagent.memory.compaction import compact
+from autoagent.memory.compaction import compact, is_stale
 from autoagent.models.replies import parse_reply
 
 _REMINDERS = 3
@@ -78,7 +78,9 @@ def _request(frame: Frame, steering: Steering) -> Request:
 def _fit(frame: Frame) -> tuple[int, int]:
     """Compact the window if it is full. Returns its size, and what the server has seen of it."""
     run, window = frame.run, frame.state.window
-    if (size := window.size(run.tokens)) <= frame.budget:
+    # Whoever sets the window wants all of it used.
+    stale = run.settings.context_tokens is None and is_stale(window, run.tokens)
+    if (size := window.size(run.tokens)) <= frame.budget and not stale:
         return size, window.turns[-1].replied.usage.input_tokens if window.turns else 0
     if window.fixed_size(run.tokens) + 2 > frame.budget:
         raise Halt(

@@ -1,4 +1,4 @@
-"""Shrinking a full window to under half, in one step and with no model call."""
+"""Shrinking a full window to half or less, in one step and with no model call."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,8 +9,19 @@ from autoagent.memory.tokens import Tokens
 from autoagent.memory.window import LEDGER_LINES, Turn, Window
 
 # Shares of the room that the fixed part leaves.
-_WHOLE, _MASKED, _NEWEST_AT_MOST = 0.22, 0.08, 0.6
+_WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6
 _TASK, _NOTES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.06, 0.05, 0.1
+
+# Even cached, old results are paid for at every step, and hiding all but the last ten does
+# as well as keeping them (Lindenbauer et al. 2025, arXiv 2508.21433).
+RECENT_STEPS = 10
+STALE_TOKENS = 20_000
+
+
+def is_stale(window: Window, tokens: Tokens) -> bool:
+    """Whether compacting would pay, though the window is not full."""
+    older = (turn.size(tokens) for turn in window.turns[:-RECENT_STEPS] if not turn.masked)
+    return sum(older) > STALE_TOKENS
 
 
 def compact(
@@ -22,7 +33,8 @@ def compact(
     """
     room = budget - window.fixed_size(tokens) - 2
     turns = window.turns
-    whole = _how_many((turn.size(tokens) for turn in reversed(turns)), room * _WHOLE)
+    recent = reversed(turns[-RECENT_STEPS:])
+    whole = _how_many((turn.size(tokens) for turn in recent), room * _WHOLE)
     if not whole and turns and turns[-1].size(tokens) <= room * _NEWEST_AT_MOST:
         whole = 1
     older = turns[: len(turns) - whole]

@@ -1,5 +1,6 @@
 """Any OpenAI-compatible server, through the openai package. Slow to import."""
 
+import ssl
 import time
 from collections.abc import Callable, Set
 from typing import Any
@@ -26,13 +27,16 @@ class Server:
         self.stall_seconds = stall_seconds
         # A proxy that is set for the internet cannot reach this machine's own servers.
         local = httpx2.URL(endpoint.base_url).host in ("localhost", "127.0.0.1", "::1")
+        plain = local and endpoint.base_url.startswith("http:")
         self.client = openai.OpenAI(
             base_url=endpoint.base_url,
             api_key=endpoint.api_key or "none",
             max_retries=0,  # Its own retries are silent, and retry an empty account.
             http_client=openai.DefaultHttpxClient(
                 mounts={"all://": None} if local else None,
-                trust_env=not local or endpoint.base_url.startswith("https"),
+                trust_env=not plain,
+                # Loading the system's certificates takes longer than all the rest of this.
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
             ),
         )
 

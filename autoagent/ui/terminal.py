@@ -96,7 +96,7 @@ class Terminal:
                     (f"{event.author}{verdict}: ", "bold magenta"), self._short(event.text)
                 )
             case ev.Compacted():
-                self._note(event, "The window was full: older steps were shortened.", "dim")
+                self._note(event, "Older steps were shortened in the model's window.", "dim")
             case ev.Adapted():
                 window = f"its window holds {event.context_tokens or 0:,} tokens"
                 what = f"it refuses {', '.join(event.refused)}" if event.refused else window
