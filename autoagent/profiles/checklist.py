@@ -15,9 +15,13 @@ from autoagent.profiles.briefing import Briefing
 _FILES_CONSIDERED = 200
 _FOLLOWED_AT_MOST = 3
 _URL = re.compile(r"https?://[^\s<>\"'`)\]，。]+")
+_LINK = re.compile(r"\[([^\[\]]{1,80})\]\((https?://[^\s)]+)")
 _TEST = re.compile(r"(test_.*|.*_test|tests?|check.*)\.py")
 _HEADING = re.compile(r"(def|class) .*:")
 _EDITABLE_BYTES = 20_000
+_COMMON_STEMS = {"page", "here", "thi", "that", "with", "from", "your", "what", "home", "site"}
+_UNCALLED = re.compile(r"^def (\w+)\(\):", re.M)
+_EXCEPTION = re.compile(r"^(\w+Error)\b", re.M)
 _RUNS = ("execute_python_code", "execute_python_file", "execute_shell")
 
 
@@ -31,6 +35,10 @@ def printed_nothing(call: PastCall) -> bool:
 
 def urls_in(text: str) -> list[str]:
     return list(dict.fromkeys(url.rstrip(".,;:!?") for url in _URL.findall(text)))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5].rstrip("s") for word in re.findall(r"\w{4,}", text.lower())} - _COMMON_STEMS
 
 
 class Checklist:
@@ -126,8 +134,15 @@ class Checklist:
 
     @cached_property
     def unvisited(self) -> list[str]:
+        """The pages that the task names, then links on them whose words the task uses."""
+        wanted = urls_in(f"{self.task} {self.orders}")
+        pages = self.calls("browse_website")
+        if len(pages) <= len(wanted):
+            words = _stems(_URL.sub(" ", self.orders))
+            links = (link for page in pages for link in _LINK.findall(page.result.text))
+            wanted += [url for label, url in links if _stems(label) & words][:1]
         visited = {str(call.args.get("url")) for call in self.history}
-        return [url for url in urls_in(f"{self.task} {self.orders}") if url not in visited]
+        return [url for url in wanted if url not in visited]
 
     @cached_property
     def editable(self) -> list[str]:
@@ -142,16 +157,28 @@ class Checklist:
         ]
         return self.history[writes[-1] + 1 :] if writes else self.history
 
+    def text_of(self, name: str) -> str:
+        try:
+            data = self._workspace.read_bytes(name, _EDITABLE_BYTES)
+        except CommandError:
+            return ""
+        return self._environment.redact(decode(data).text)
+
+    def calls_to_add(self, script: str) -> list[str]:
+        """The lines that would call one of a silent script's functions."""
+        text = self.text_of(script)
+        shape = "{}()\n" if "print(" in text else "print({}())\n"
+        return [
+            shape.format(name) for name in _UNCALLED.findall(text) if text.count(f"{name}(") == 1
+        ]
+
     def lines_to_edit(self, name: str) -> list[str]:
         """The lines that an edit can name, less headings and those that were tried in vain."""
-        try:
-            text = decode(self._workspace.read_bytes(name, _EDITABLE_BYTES)).text
-        except CommandError:
-            return []
+        text = self.text_of(name)
         tried = {call.args.get("old") for call in self.calls("edit_file")}
         lines = [
             line
-            for line in map(str.strip, self._environment.redact(text).splitlines())
+            for line in map(str.strip, text.splitlines())
             if line and text.count(line) == 1 and line not in tried
             if not _HEADING.fullmatch(line) or "rename" in self.orders.lower()
         ]
@@ -192,14 +219,16 @@ class Checklist:
         return self._verdict is not None and self._verdict.result.status == "error"
 
     @property
-    def wants_printing(self) -> bool:
-        return self.asks("prints") and "function" not in self.orders
+    def exception(self) -> str | None:
+        """The name of the exception behind that failure."""
+        found = _EXCEPTION.findall(self._verdict.result.text) if self._verdict else []
+        return found[-1] if found and self.failing else None
 
     @property
     def silent_script(self) -> str | None:
         """A new script that was asked to print, and printed nothing."""
         if self._verdict and printed_nothing(self._verdict):
             script = str(self._verdict.args.get("file"))
-            if script in self.outputs and self.wants_printing:
+            if script in self.outputs and self.asks("prints") and "function" not in self.orders:
                 return script
         return None

@@ -1,8 +1,8 @@
 """The few moves that are worth a small model's next step."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from autoagent.core.commands import Command, Effect
 from autoagent.core.profile import Offer, Situation
@@ -22,6 +22,7 @@ _TRIES_AT_CODE = 3
 _MOST_CHOICES = 200
 _TABLES = (".csv", ".tsv", ".xlsx")
 _EDITS_BEFORE_REWRITE = 2
+_SHOWN_AGAIN = 1_000
 _NOT_TEXT = (".xlsx", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".zip")
 
 
@@ -31,6 +32,8 @@ class Moves:
     names: Sequence[str]
     """The files or pages that the stage is about."""
     offers: Sequence[Offer]
+    facts: Mapping[str, object] = field(default_factory=dict)
+    """Further values for the stage's guidance."""
 
 
 def cued(task: str, commands: Sequence[Command]) -> list[Command]:
@@ -99,16 +102,17 @@ class Chooser:
         worked = any(r.result.status == "ok" and not printed_nothing(r) for r in runs)
         if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
             return None
-        return Moves("compute", (), self._offer("execute_python_code"))
+        return Moves(
+            "compute",
+            [n for n in todo.inputs if n in todo.files],
+            self._offer("execute_python_code"),
+        )
 
     def _write(self) -> Moves | None:
         todo = self._list
         if todo.missing:
             offers = self._choice("write_to_file", file=todo.missing[:1])
-            script = todo.missing[0].endswith(".py") and todo.wants_printing
-            return Moves(
-                "script" if script else "write", todo.missing, offers and offers + self._extras()
-            )
+            return Moves("write", todo.missing, offers and offers + self._extras())
         if todo.asks("save") and not (todo.changed or todo.outputs or self._wants_change):
             offers = self._offer("write_to_file")
             return Moves("write", (), offers and offers + self._extras())
@@ -137,12 +141,12 @@ class Chooser:
     def _mend(self) -> Moves | None:
         todo = self._list
         if script := todo.silent_script:
-            return Moves("silent", [script], self._append([script]))
+            offers = self._append([script], text=todo.calls_to_add(script))
+            return Moves("silent", [script], offers) if offers else self._rewrite([script])
         if not todo.failing:
             return None
-        if todo.outputs or not todo.editable:
-            return self._rewrite(todo.outputs or list(dict.fromkeys(todo.changed)))
-        return self._edit(todo.editable)
+        names = todo.outputs or todo.editable or list(dict.fromkeys(todo.changed))
+        return self._edit(names) if todo.exception or not todo.outputs else self._rewrite(names)
 
     def _edit(self, names: Sequence[str]) -> Moves:
         """Picking a line keeps the rest of the file, which a small model's rewrite often loses."""
@@ -154,6 +158,9 @@ class Chooser:
         ]
         if not offers or len(todo.calls("edit_file")) >= _EDITS_BEFORE_REWRITE:
             return self._rewrite(names)
+        contents = {name: todo.text_of(name).strip() for name in names}
+        if todo.exception and sum(map(len, contents.values())) <= _SHOWN_AGAIN:
+            return Moves("diagnose", names, offers, {"error": todo.exception, "contents": contents})
         return Moves("edit", names, offers)
 
     def _rewrite(self, names: Sequence[str]) -> Moves:
@@ -206,10 +213,10 @@ class Chooser:
     def _offer(self, name: str) -> list[Offer]:
         return [Offer(self._commands[name])] if name in self._commands else []
 
-    def _append(self, names: Sequence[str]) -> list[Offer]:
+    def _append(self, names: Sequence[str], **choices: Sequence[str]) -> list[Offer]:
         """What is added starts a line of its own, which a small model forgets to see to."""
         always = {"new_line": {"type": "boolean", "enum": [True]}}
-        offers = self._choice("append_to_file", file=names)
+        offers = self._choice("append_to_file", file=names, **choices)
         return [Offer(offer.command, {**offer.narrowed, **always}) for offer in offers]
 
     def _choice(self, name: str, **choices: Sequence[str]) -> list[Offer]:

@@ -68,7 +68,9 @@ class Small:
             if self._react
             else reply_schema(moves.offers, _THOUGHT, generic=False, optional=False),
             grammar=react_grammar(moves.offers) if self._react else None,
-            guidance=render("small.guidance", task=task, stage=moves.stage, names=moves.names),
+            guidance=render(
+                "small.guidance", task=task, stage=moves.stage, names=moves.names, **moves.facts
+            ),
             temperature=_WARM if _repeats_itself(situation) else 0,
             max_tokens=min(_REPLY_TOKENS, situation.context_tokens // 5),
             shares_preamble=True,

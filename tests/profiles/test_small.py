@@ -149,3 +149,9 @@ def test_the_standard_profile_has_no_example_and_all_five_thoughts(play, server)
     assert thoughts["required"] == ["text", "reasoning", "plan", "criticism", "speak"]
     assert len(request["messages"]) == 2
     assert len(offered(request)) > 15
+
+
+def test_a_script_that_should_print_and_does_not_is_offered_its_missing_call(steps):
+    script = write("hi.py", "def greet():\n    print('hi')\n")
+    asked = steps("Make hi.py, which prints hi.", {}, script, run_file("hi.py"))
+    assert asked[2]["append_to_file"]["text"] == ["greet()\n"]
