@@ -11,6 +11,7 @@ from autoagent.api.assembly import make_workspace, profiles, toolkit
 from autoagent.api.provenance import note_if_killed
 from autoagent.api.result import Result, result_of
 from autoagent.api.teams import check_commands
+from autoagent.api.undo import refuse_if_half_undone
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
@@ -72,6 +73,7 @@ def start(host: Host, settings: Settings) -> Result:
 def resume(host: Host, folder: Path, changes: dict[str, object], message: str | None) -> Result:
     with ExitStack() as closing:
         closing.enter_context(locked(folder))
+        refuse_if_half_undone(folder)
         journal = closing.enter_context(Journal(folder))
         recorder = Recorder(journal, host.environment, host.listener)
         state = recorder.state

@@ -3,6 +3,8 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from math import inf
 from pathlib import Path
 
 from autoagent.core.environment import Environment
@@ -17,6 +19,9 @@ from autoagent.journal.runs import locked
 from autoagent.journal.snapshots import Snapshots
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
+
+# An empty file, which a full disk may still take. It is there while files and journal disagree.
+_MARK = "undoing-to-"
 
 
 @dataclass
@@ -34,6 +39,16 @@ class Undo:
     """Paths that changed after the run was killed, and were left."""
 
 
+def refuse_if_half_undone(folder: Path, to_step: float = inf) -> None:
+    """Only an undo that goes at least as far back may follow an unfinished one."""
+    steps = [int(mark.name.removeprefix(_MARK)) for mark in folder.glob(f"{_MARK}*")]
+    if steps and to_step > min(steps):
+        raise AutoagentError(
+            f"An undo of this run did not finish. Run it again first: "
+            f"autoagent undo {folder.name} --to-step {min(steps)}"
+        )
+
+
 def undo(folder: Path, to_step: int, force: bool, environment: Environment, home: Home) -> Undo:
     with ExitStack() as held:
         held.enter_context(locked(folder))
@@ -42,12 +57,17 @@ def undo(folder: Path, to_step: int, force: bool, environment: Environment, home
         state = recorder.state
         if not 0 <= to_step <= state.steps:
             raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
+        refuse_if_half_undone(folder, to_step)
         done, since = _cut(journal, to_step)
         if since is not None:
             try:
                 _revert(recorder, done, since, force, home)
             except Halt as halt:
-                raise AutoagentError(halt.reason) from halt
+                raise AutoagentError(
+                    halt.reason.replace("then resume", "then undo again")
+                ) from halt
+        for mark in folder.glob(f"{_MARK}*"):
+            mark.unlink()
         if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.
             with closing(Memories(state.started.settings, home, environment)) as memories:
                 memories.forget_run(folder.name, after_step=done.to_step)
@@ -62,8 +82,9 @@ def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home)
     changes, done.lasting = _effects_since(recorder.journal, since)
     # Outside the run's folder, so that deleting the run keeps the user's edits.
     rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
+    begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
     try:
-        done.restored = restore(snapshots, changes, force=force, rescue=rescue)
+        done.restored = restore(snapshots, changes, force=force, rescue=rescue, begin=begin)
     except AutoagentError as error:
         if rescue.exists():
             raise AutoagentError(f"{error} The copies made so far are in {rescue}.") from error

@@ -94,8 +94,9 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
     done = undo(folder, to_step, force, environment, home)
     restored = done.restored
     if as_lines:
-        fields = vars(done) | {"rescue": done.rescue and str(done.rescue)}
-        print_json({"type": "undo", "run": folder.name, **asdict(fields.pop("restored")), **fields})
+        fields = asdict(done) | {"rescue": done.rescue and str(done.rescue)}
+        paths = fields.pop("restored")
+        print_json({"type": "undo", "run": folder.name, **fields, **paths})
         return
     screen = Screen()
     if done.inside == to_step:

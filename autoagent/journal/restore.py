@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
@@ -34,13 +34,21 @@ class Restored:
 
 
 def restore(
-    snapshots: Snapshots, changes: Sequence[FileChange], *, force: bool, rescue: Path
+    snapshots: Snapshots,
+    changes: Sequence[FileChange],
+    *,
+    force: bool,
+    rescue: Path,
+    begin: Callable[[], None] = lambda: None,
 ) -> Restored:
-    """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`."""
+    """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`.
+
+    `begin` is called just before the first file is touched.
+    """
     try:
         with closing(Folders(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue)
-            return undo.run(plan(snapshots, changes, folders), force)
+            return undo.run(plan(snapshots, changes, folders), force, begin)
     except OSError as error:
         raise AutoagentError(
             f"Undo stopped at {escape_name(str(error.filename or snapshots.root))}: "
@@ -55,12 +63,13 @@ class _Undo:
         self._rescue = rescue
         self._result = Restored()
 
-    def run(self, steps: list[Reversal], force: bool) -> Restored:
+    def run(self, steps: list[Reversal], force: bool, begin: Callable[[], None]) -> Restored:
         lost = [step for step in steps if step.lost]
         steps = [step for step in steps if not step.lost]
         edited = [step for step in steps if step.edited or step.overwritten]
         if edited and not force:
             raise self._refusal([self._name(step.path) for step in edited])
+        begin()
         # A new file may be all that is left of a lost one, as after `gzip`.
         keep_new_files = any(step.found is None or step.is_folder for step in lost)
         moved = {step.moved_to for step in steps}

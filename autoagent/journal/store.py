@@ -170,7 +170,7 @@ class Journal:
             try:
                 if zlib.crc32(data or b"") != checksum:
                     raise ValueError("wrong checksum")
-                events.append((position, EVENT_TYPES[name].model_validate(json.loads(data))))
+                events.append((position, _parse(EVENT_TYPES[name], data)))
             except (KeyError, TypeError, ValueError) as error:
                 raise self._damaged(f"event {position} cannot be read") from error
         return events
@@ -198,6 +198,13 @@ class Journal:
 
 def _name(kind: type[Event]) -> str:
     return str(kind.model_fields["type"].default)
+
+
+def _parse(kind: type[E], data: bytes) -> E:
+    try:
+        return kind.model_validate_json(data)
+    except ValueError:  # The quick parser refuses lone surrogates and very deep nesting.
+        return kind.model_validate(json.loads(data))
 
 
 def _row(event: Event) -> tuple[str, int | None, str, int]:
