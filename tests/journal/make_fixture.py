@@ -1,0 +1,88 @@
+"""Records a run in today's format, for later releases to open.
+
+Run it as `python -m tests.journal.make_fixture`, and never again once that format is released.
+"""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from autoagent.cli.main import invoke
+from autoagent.core.home import Home
+from autoagent.journal.migrations import MIGRATIONS
+from tests.scripted import Raw, ScriptedServer, call, done
+
+FIXTURES = Path(__file__).parent / "fixtures"
+TOP = Path("/tmp/autoagent-fixture")
+WORKSPACE = TOP / "workspace"
+NOTES = "The lamp is lit at dusk.\n" * 400
+
+
+def record(server):
+    def do(*args, replies=(), code=0):
+        server.script(*replies)
+        assert invoke([*args, "-w", str(WORKSPACE)]) == code
+
+    from PIL import Image
+
+    (WORKSPACE / "notes.txt").write_text(NOTES)
+    (WORKSPACE / "old.txt").write_text("Out of date.\n")
+    Image.new("RGB", (4, 4), "red").save(WORKSPACE / "dot.png")
+    flags = ["--base-url", server.url, "--model", "gpt-6.1-terra", "--context-tokens", "8000"]
+    code = (
+        "write_to_file('colours.txt', ' '.join([agent.run('Name one'), *agent.map(['Another'])]))"
+    )
+    first = [
+        Raw(400, {"error": {"message": "Unsupported parameter: 'temperature'"}}),
+        Raw(503),
+        call("remember", text="The keeper's name is Ida."),
+        "This is no command.",
+        call("read_file", file="dot.png"),
+        *(call("read_file", file="notes.txt", start_line=line) for line in range(1, 6)),
+        call("delete_file", file="old.txt"),
+        call("execute_python_code", code=code),
+        done("red"),
+        done("green"),
+        call("start_agent", name="aide", task="Help", prompt="Say hello."),
+        done("Hello."),
+        call("evaluate_code", code="print(1)"),
+        "It prints 1.",
+        call("write_to_file", file="mistake.txt", text="Oops."),
+        done("Wrote colours.txt."),
+    ]
+    flags += ["--temperature", "0", "--check", "test -f colours.txt"]
+    do("run", "-c", "--goal", "Keep the lighthouse's records.", *flags, replies=first)
+    do("undo", "--to-step", "15")
+    last = [call("append_to_file", file="notes.txt", text="Ida came.\n")]
+    do("resume", "-l", "1", "--message", "Add a note.", replies=last, code=3)
+
+
+def main():
+    target = FIXTURES / f"v{len(MIGRATIONS)}"
+    os.umask(0o022)
+    WORKSPACE.mkdir(parents=True)
+    try:
+        os.chdir(TOP)
+        variables = {"PATH": os.defpath, "HOME": str(TOP), "AUTOAGENT_HOME": str(TOP / "home")}
+        os.environ.clear()
+        os.environ.update(variables, AUTOAGENT_RETRY_SECONDS="0.001", HF_HUB_OFFLINE="1")
+        with closing(ScriptedServer()) as server:
+            record(server)
+        state = Home(TOP / "home").of_workspace(WORKSPACE)
+        for path in (*state.rglob("*.sqlite"), *state.rglob("*.db")):
+            with closing(sqlite3.connect(path)) as db:
+                db.execute("VACUUM")
+        shutil.rmtree(target, ignore_errors=True)
+        # The sandbox's Python is made again when needed, and names this machine's own.
+        ignore = shutil.ignore_patterns("lock", "pulse")
+        for part in ("runs", "snapshots", "memory"):
+            shutil.copytree(state / part, target / "state" / part, ignore=ignore)
+        shutil.copytree(WORKSPACE, target / "workspace")
+    finally:
+        shutil.rmtree(TOP)
+
+
+if __name__ == "__main__":
+    main()
