@@ -41,7 +41,7 @@ News = Spending | tuple[str, Delivery | None]
 def open_cluster(scheduler: str | None, workers: int, log: Path) -> Iterator["Cluster"]:
     with ExitStack() as closing:
         # Dask tells of each step in its own words, and of a lost connection with tracebacks.
-        for name in ("distributed", "tornado"):
+        for name in ("distributed", "distributed.client", "tornado"):
             logger = logging.getLogger(name)
             closing.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)

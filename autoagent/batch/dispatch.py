@@ -134,7 +134,7 @@ class Dispatcher:
             self.purse.settle(attempt, 0)
             task.deaths += 1
             if task.deaths < MAX_DEATHS:
-                self.watcher.notice(f"The worker of {task.job.id} died. It starts again.")
+                self.watcher.notice(f"Lost the worker of {task.job.id}, which is to start again.")
                 return self._waiting.appendleft(task)
             reason = f"Its worker died {MAX_DEATHS} times, perhaps for lack of memory."
             return self._file(

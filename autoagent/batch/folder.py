@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from autoagent.batch.jobs import RESULTS
 from autoagent.batch.messages import FORMAT_VERSION, Ending
 from autoagent.batch.parcel import Entry, unpack
+from autoagent.batch.purse import Charge
 from autoagent.core.errors import AutoagentError, UsageError
 
 Line = dict[str, Any]
@@ -55,7 +56,7 @@ class OutputFolder:
             raise UsageError(f"{root} is from a newer autoagent. Upgrade, or change --out.")
         ledger.write("\n")  # Ends a line that a crash may have torn.
         self._note(version=FORMAT_VERSION)
-        self.spent = {note["attempt"]: note["usd"] for note in notes if "usd" in note}
+        self.charges = [Charge(**note) for note in notes if note.keys() == {*Charge._fields}]
         self._placed = {note["placed"] for note in notes if "placed" in note}
         self.results = {r["id"]: r for r in _lines(root / RESULTS) if {"id", "status"} <= r.keys()}
 
@@ -71,8 +72,8 @@ class OutputFolder:
                 "Move it, or change --out."
             )
 
-    def note_spending(self, attempt: str, usd: float) -> None:
-        self._note(attempt=attempt, usd=usd)
+    def note_charge(self, charge: Charge) -> None:
+        self._note(**charge._asdict())
 
     def place(self, job: str, files: Sequence[Entry]) -> None:
         """Make these the job's folder in one move. The one before is set aside."""

@@ -60,7 +60,7 @@ def run_batch(
     with open_folder(out) as folder:
         todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
         earlier = _clear_for(todo, tasks, folder, watcher)
-        purse = Purse(max_total_cost, settings.max_cost, folder.spent, folder.note_spending)
+        purse = Purse(max_total_cost, settings.max_cost, folder.charges, folder.note_charge)
         count = workers if scheduler else min(workers or DEFAULT_WORKERS, len(todo))
         stopped, why_not = False, Ending(status="stopped", reason="The batch stopped first.")
         try:

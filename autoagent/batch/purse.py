@@ -1,9 +1,18 @@
 """The cap on a whole batch. Each attempt takes its allowance with it, as its own `max_cost`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from math import inf
+from typing import NamedTuple
 
 from autoagent.batch.messages import Spending
+
+
+class Charge(NamedTuple):
+    attempt: str
+    usd: float
+    """All that the attempt has cost so far."""
+    dearest: float
+    """The batch's dearest request so far."""
 
 
 class Purse:
@@ -11,18 +20,18 @@ class Purse:
         self,
         total: float | None,
         job_cap: float | None,
-        earlier: Mapping[str, float],
-        record: Callable[[str, float], None],
+        earlier: Sequence[Charge],
+        record: Callable[[Charge], None],
     ) -> None:
         self.total = total
         self.job_cap = job_cap or inf
-        self.spent = sum(earlier.values())
+        self.spent = sum({charge.attempt: charge.usd for charge in earlier}.values())
         self.unpriced: set[str] = set()
         """Models whose requests could not be counted."""
         self._record = record
         self._by_attempt: dict[str, float] = {}
         self._allowances: dict[str, float] = {}
-        self._dearest_request = 0.0
+        self._dearest_request = max((charge.dearest for charge in earlier), default=0.0)
         self._enough = 0.0
         """The least that a job should start with, going by those before it."""
 
@@ -63,4 +72,4 @@ class Purse:
         if usd > self._by_attempt.get(attempt, inf):
             self.spent += usd - self._by_attempt[attempt]
             self._by_attempt[attempt] = usd
-            self._record(attempt, usd)
+            self._record(Charge(attempt, usd, self._dearest_request))
