@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+from autoagent.sandbox.confinement import Sandbox
 from tests.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,6 +30,27 @@ def _isolated(request, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+_PROVEN = set()
+
+
+@pytest.fixture(autouse=True)
+def _probe_once(request, monkeypatch):
+    """Code is confined in every test, but only the sandbox's own tests repeat the probe."""
+    if request.path.parent.name == "sandbox":
+        return
+    probe = Sandbox._probe
+
+    def remembered(sandbox, method):
+        case = (method, os.environ.get("PATH"), sandbox._settings.allow_network)
+        if case in _PROVEN and sandbox._view and not sandbox._workspace.secret_files():
+            return None
+        if not (problem := probe(sandbox, method)):
+            _PROVEN.add(case)
+        return problem
+
+    monkeypatch.setattr(Sandbox, "_probe", remembered)
 
 
 @pytest.fixture

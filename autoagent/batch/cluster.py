@@ -48,15 +48,18 @@ def open_cluster(scheduler: str | None, workers: int, log: Path) -> Iterator["Cl
         closing.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="distributed")
         local = None if scheduler else _LocalWorkers(workers, log, closing)
-        client = closing.enter_context(_connect(local.address if local else scheduler))
+        address, security = (local.address, local.security) if local else (scheduler, None)
+        client = closing.enter_context(_connect(address, security))
         cluster = Cluster(client, local)
         closing.callback(cluster.cancel)
         yield cluster
 
 
-def _connect(address: str | None) -> Any:
+def _connect(address: str | None, security: object) -> Any:
     try:
-        return _dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _dask.Client(
+            address, security=security, timeout=CONNECT_SECONDS, set_as_default=False
+        )
     except (ValueError, TypeError) as error:
         raise UsageError(
             f'--scheduler cannot be "{address}" ({one_line(str(error), 200)}). '
@@ -155,7 +158,12 @@ class _LocalWorkers:
         self._deaths = 0
         self._processes: list[subprocess.Popen[bytes]] = []
         closing.enter_context(dask.config.set({"distributed.scheduler.http.routes": []}))
+        # Whoever can connect to Dask can run code, and loopback is open to all local users.
+        self.security = _dask.Security.temporary()
+        self._certificate = Path(self._scratch, "batch.pem")
+        self._certificate.write_text(self.security.tls_worker_key + self.security.tls_worker_cert)
         scheduler = _dask.LocalCluster(
+            security=self.security,
             n_workers=0,
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",
@@ -183,6 +191,8 @@ class _LocalWorkers:
         command += ["--host", _LOOPBACK, "--dashboard-address", f"{_LOOPBACK}:0", "--no-dashboard"]
         command += ["--no-nanny", "--nthreads", "1", "--memory-limit", "0"]
         command += ["--local-directory", self._scratch, "--death-timeout", "60"]
+        for flag in ("--tls-ca-file", "--tls-cert", "--tls-key"):
+            command += [flag, str(self._certificate)]
         return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 """Any OpenAI-compatible server, through the openai package. Slow to import."""
 
+import json
 import ssl
 import time
 from collections.abc import Callable, Set
@@ -105,10 +106,10 @@ class ChatModel:
                 raise httpx2.ReadTimeout("stalled")
 
         try:
-            # `post` skips the typed wrapper, whose cost grows with the number of messages.
+            # The typed wrapper and its encoder walk every message, at twice the cost of a step.
             with server.client.post(
                 "/chat/completions",
-                body=body,
+                content=json.dumps(body, separators=(",", ":")).encode(),
                 cast_to=object,
                 options={"timeout": httpx2.Timeout(patience, connect=CONNECT_SECONDS)},
                 stream=True,
