@@ -94,7 +94,8 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
     done = undo(folder, to_step, force, environment, home)
     restored = done.restored
     if as_lines:
-        fields = asdict(done) | {"rescue": done.rescue and str(done.rescue)}
+        fields = asdict(done)
+        fields["rescue"] = done.rescue and str(done.rescue)
         paths = fields.pop("restored")
         print_json({"type": "undo", "run": folder.name, **fields, **paths})
         return
