@@ -60,7 +60,7 @@ class Profile(Protocol):
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
         """A frame's system message, then any example turns, user and assistant in pairs."""
 
-    def opening(self, task: str, is_root: bool) -> str:
-        """The first user turn."""
+    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
+        """The first user turn. `task` is the situation's, with any framing."""
 
     def steer(self, situation: Situation) -> Steering: ...

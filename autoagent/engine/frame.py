@@ -110,7 +110,7 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
         commands, context = offered(run, opened.commands), run.model(opened.model).context_tokens
         situation = Situation(task.task or task.text, commands, (), opened.read_only, context)
         preamble = tuple(profile.preamble(persona, situation))
-        task = task.model_copy(update={"text": profile.opening(task.text, opened.kind == "root")})
+        task = task.model_copy(update={"text": profile.opening(persona, situation, task.text)})
     with run.recorder.lock:
         number = run.state.last_frame + 1
         run.recorder.record(

@@ -28,18 +28,7 @@ class Small:
         self._react = briefing.settings.format == "react"
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
-        settings = self._briefing.settings
-        described = bool(settings.name or settings.role or not persona.goals)
-        system = render(
-            "small.system",
-            react=self._react,
-            further=[
-                self._briefing.line(c)
-                for c in cued(situation.task, situation.commands)[:_MOST_CUED]
-            ],
-            persona=[f"You are {persona.name}: {persona.role}"] * described
-            + [*settings.constraints, *settings.resources],
-        )
+        system = render("small.system", react=self._react)
         examples = prompt_data("small")["examples"]
         return [system, *(turn for example in examples for turn in self._turns(example))]
 
@@ -56,8 +45,17 @@ class Small:
                 yield json.dumps({"thoughts": {"text": step["thought"]}, "command": command})
             seen = render("small.result", status="ok", text=step.get("result", ""))
 
-    def opening(self, task: str, is_root: bool) -> str:
-        return render("small.opening", task=task, **self._briefing.files())
+    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
+        settings = self._briefing.settings
+        described = bool(settings.name or settings.role or not persona.goals)
+        further = cued(situation.task, situation.commands)[:_MOST_CUED]
+        about = render(
+            "small.about",
+            persona=persona if described else None,
+            rules=[*settings.constraints, *settings.resources],
+            further=[self._briefing.line(command) for command in further],
+        )
+        return f"{about}\n{render('small.opening', task=task, **self._briefing.files())}".lstrip()
 
     def steer(self, situation: Situation) -> Steering:
         checklist = Checklist(situation, self._briefing)

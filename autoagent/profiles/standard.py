@@ -40,8 +40,9 @@ class Standard:
         )
         return [system]
 
-    def opening(self, task: str, is_root: bool) -> str:
-        return render("standard.opening", task=None if is_root else task, **self._briefing.files())
+    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
+        own = None if persona.goals else task  # The root's goals are in its system message.
+        return render("standard.opening", task=own, **self._briefing.files())
 
     def steer(self, situation: Situation) -> Steering:
         if self._react:
