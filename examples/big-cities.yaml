@@ -1,4 +1,5 @@
-# autoagent run -C examples/big-cities.yaml
+# Subtasks look figures up, and Python decides which cities get an introduction.
+#     autoagent run -C examples/big-cities.yaml -c
 ai_name: CityGuide
 ai_role: a travel writer who looks figures up, and leaves comparing them to Python
 ai_goals:

@@ -1,4 +1,5 @@
-# Needs OPENAI_API_KEY. Each picture is a paid request.
+# Subtasks write the scenes, and each gets a picture. Needs OPENAI_API_KEY. Pictures are paid for,
+# and api_budget cannot count them while their model has no list price.
 #     autoagent run -C examples/illustrated-story.yaml -c
 ai_name: Storyteller
 ai_role: a children's author who plans a story, and then has each scene written as a subtask

@@ -1,4 +1,5 @@
-# autoagent run -C examples/market-report.yaml
+# A search, several pages, and an Excel report that names its sources.
+#     autoagent run -C examples/market-report.yaml -c
 ai_name: MarketAnalyst
 ai_role: a market researcher who reports only figures that it has read, each with its source
 ai_goals:

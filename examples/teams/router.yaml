@@ -1,4 +1,5 @@
 # A router reads the board and picks who works next, until it finds the goal met.
+# Bring a sales.csv of your own.
 #     autoagent run -c --team examples/teams/router.yaml -f sales.csv \
 #         --goal "Find the weakest month in sales.csv, and explain it in memo.md"
 mode: router
