@@ -15,10 +15,17 @@ _NAME = re.compile(
     r"(?![A-Za-z0-9_(]|\.\w)",
     re.I,
 )
+_QUOTED = re.compile(
+    r"""(?<!\w)["'](?!python|cat |node |sh |bash )"""
+    rf"""([\w-]{{1,40}}(?: [\w-]{{1,40}}){{1,2}}\.(?:{_EXTENSIONS}))["']"""
+)
+_SPACE = "\u01c0"  # A letter that stands in for a space while names are matched.
 _NOT_FILES = re.compile(r"[A-Z][A-Za-z0-9]*\.js")
 
 
 def file_names(text: str) -> list[str]:
     """The names with a common extension, once each, in order."""
-    names = (name.removeprefix("./") for name in _NAME.findall(_URL.sub(" ", text)))
+    # A name with spaces is known by its quotes, unless it is a command line.
+    text = _QUOTED.sub(lambda found: found[1].replace(" ", _SPACE), _URL.sub(" ", text))
+    names = (name.removeprefix("./").replace(_SPACE, " ") for name in _NAME.findall(text))
     return list(dict.fromkeys(name for name in names if not _NOT_FILES.fullmatch(name)))

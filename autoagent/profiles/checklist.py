@@ -9,17 +9,15 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall, Situation
-from autoagent.core.prompts import prompt_data
+from autoagent.profiles import wording
 from autoagent.profiles.briefing import Briefing
 
 _FILES_CONSIDERED = 200
 _FOLLOWED_AT_MOST = 3
-_URL = re.compile(r"https?://[^\s<>\"'`)\]，。]+")
-_LINK = re.compile(r"\[([^\[\]]{1,80})\]\((https?://[^\s)]+)")
 _TEST = re.compile(r"(test_.*|.*_test|tests?|check.*)\.py")
 _HEADING = re.compile(r"(def|class) .*:")
 _EDITABLE_BYTES = 20_000
-_COMMON_STEMS = {"page", "here", "thi", "that", "with", "from", "your", "what", "home", "site"}
+_REWRITABLE_BYTES = 2_000
 _UNCALLED = re.compile(r"^def (\w+)\(\):", re.M)
 _EXCEPTION = re.compile(r"^(\w+Error)\b", re.M)
 _RUNS = ("execute_python_code", "execute_python_file", "execute_shell")
@@ -33,24 +31,23 @@ def printed_nothing(call: PastCall) -> bool:
     return "and printed nothing." in call.result.text
 
 
-def urls_in(text: str) -> list[str]:
-    return list(dict.fromkeys(url.rstrip(".,;:!?") for url in _URL.findall(text)))
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:5].rstrip("s") for word in re.findall(r"\w{4,}", text.lower())} - _COMMON_STEMS
-
-
 class Checklist:
     def __init__(self, situation: Situation, briefing: Briefing) -> None:
         self.task = situation.task
         self.history = list(situation.history)
+        self._checked = bool(briefing.settings.check)
+        self.is_alone = briefing.settings.team is None and not situation.read_only
         self._workspace = briefing.workspace
         self._environment = briefing.services.get(Environment)
         self.files = self._workspace.listing(_FILES_CONSIDERED)
 
     def asks(self, cue: str) -> bool:
-        return bool(re.search(prompt_data("small")["cues"][cue], self.orders, re.I))
+        return wording.has(cue, self._prose)
+
+    @cached_property
+    def _prose(self) -> str:
+        """The orders without their files' names: "sum.txt" asks for no sum."""
+        return re.sub(r"\b[A-Za-z0-9_-]{1,100}(\.[a-z]{2,5})\b", r"x\1", self.orders)
 
     def calls(self, *names: str) -> list[PastCall]:
         return [call for call in self.history if call.result.name in names]
@@ -87,18 +84,13 @@ class Checklist:
         return list(dict.fromkeys([*found, *spelled_out]))
 
     def _new_files(self, text: str) -> list[str]:
-        source = prompt_data("small")["cues"]["source"]
-        return [
-            name
-            for name in self._named(text)
-            if not self._existed(name) and not re.search(source, text[: text.find(name)], re.I)
-        ]
+        return [n for n in self._named(text) if not self._existed(n) and wording.asks_for(n, text)]
 
     @cached_property
     def _delegated(self) -> list[str]:
-        """What has been read, if the task names no result itself and so leaves that to a file."""
-        own_words = re.search(prompt_data("small")["cues"]["change"], self.task, re.I)
-        if self._new_files(self.task) or own_words:
+        """What has been read, if the user names no result and leaves the job to a file."""
+        own_words = self._new_files(self.task) or wording.has("fix", self.task)
+        if own_words or not wording.has("delegates", self.task):
             return []
         read = (c for c in self.calls("read_file") if c.result.status == "ok")
         return [call.result.text.strip() for call in read]
@@ -119,7 +111,12 @@ class Checklist:
     @cached_property
     def inputs(self) -> list[str]:
         """The files to read: those that the task names, then those that they point to."""
-        named = [name for name in self._named(self.task) if name not in self.outputs]
+        named = [
+            name
+            for name in self._named(self.task)
+            if name not in self.outputs
+            and (self._existed(name) or not wording.forbids(name, self.task))
+        ]
         for text in self._delegated or [c.result.text for c in self.calls("read_file")]:
             further = [name for name in self._named(text) if self._existed(name)]
             modules = re.findall(r"^(?:from|import) (\w+)", text, re.M)
@@ -129,18 +126,16 @@ class Checklist:
 
     @cached_property
     def unread(self) -> list[str]:
-        tried = {str(call.args.get("file")) for call in self.calls("read_file")}
+        tried = {str(value) for call in self.calls("read_file") for value in call.args.values()}
         return [name for name in self.inputs if name not in tried and name not in self.changed]
 
     @cached_property
     def unvisited(self) -> list[str]:
         """The pages that the task names, then links on them whose words the task uses."""
-        wanted = urls_in(f"{self.task} {self.orders}")
+        wanted = wording.urls_in(f"{self.task} {self.orders}")
         pages = self.calls("browse_website")
         if len(pages) <= len(wanted):
-            words = _stems(_URL.sub(" ", self.orders))
-            links = (link for page in pages for link in _LINK.findall(page.result.text))
-            wanted += [url for label, url in links if _stems(label) & words][:1]
+            wanted += wording.links_about(self.orders, " ".join(p.result.text for p in pages))[:1]
         visited = {str(call.args.get("url")) for call in self.history}
         return [url for url in wanted if url not in visited]
 
@@ -148,7 +143,22 @@ class Checklist:
     def editable(self) -> list[str]:
         """A small model will rewrite a test to make it pass, so tests stay out of its reach."""
         names = [name for name in self.inputs if self._existed(name)]
+        names = [name for name in names if not wording.forbids(name, self.orders)]
         return [name for name in names if self.asks("tests") or not is_test(name)]
+
+    @cached_property
+    def wants_change(self) -> bool:
+        """The job is to alter files that are there, not to make or to answer something."""
+        if self.outputs or not self.editable or wording.only_inquires(self.orders):
+            return False
+        return self.asks("change") or (self.asks("program") and self.asks("save"))
+
+    def is_short(self, name: str) -> bool:
+        """Whether one reply can hold the whole file. A rewrite of a longer one would lose text."""
+        try:
+            return self._workspace.resolve(name).stat().st_size <= _REWRITABLE_BYTES
+        except (CommandError, OSError):
+            return True
 
     @cached_property
     def _since_last_write(self) -> list[PastCall]:
@@ -206,16 +216,17 @@ class Checklist:
         if not written or any(call.result.name in _RUNS for call in self._since_last_write):
             return None
         tests = [name for name in self.inputs if is_test(name)]
-        return next(iter(tests), written[-1])
+        runnable = [n for n in written if not wording.has("needs_input", self.text_of(n))]
+        return next(iter(tests + runnable[-1:]), None)
 
     @cached_property
     def _verdict(self) -> PastCall | None:
-        judged = ("execute_python_file", "task_complete")
+        judged = ["execute_python_file"] + ["task_complete"] * self._checked
         return next((c for c in reversed(self._since_last_write) if c.result.name in judged), None)
 
     @property
     def failing(self) -> bool:
-        """The latest script run or attempt to finish failed, and nothing was written since."""
+        """The latest script run or `--check` failed, and nothing was written since."""
         return self._verdict is not None and self._verdict.result.status == "error"
 
     @property

@@ -1,29 +1,21 @@
 """The few moves that are worth a small model's next step."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from autoagent.core.commands import Command, Effect
+from autoagent.core.commands import Effect
 from autoagent.core.profile import Offer, Situation
 from autoagent.core.prompts import prompt_data
-from autoagent.profiles.checklist import Checklist, printed_nothing, urls_in
+from autoagent.profiles.checklist import Checklist, printed_nothing
+from autoagent.profiles.wording import cued, has, urls_in
 
-USUAL = (
-    "read_file",
-    "write_to_file",
-    "edit_file",
-    "execute_python_code",
-    "execute_python_file",
-    "browse_website",
-    "task_complete",
-)
 _TRIES_AT_CODE = 3
+_FAILURES_BEFORE_WAY_OUT = 3
 _MOST_CHOICES = 200
 _TABLES = (".csv", ".tsv", ".xlsx")
 _EDITS_BEFORE_REWRITE = 2
 _SHOWN_AGAIN = 1_000
-_NOT_TEXT = (".xlsx", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".zip")
+_NOT_TEXT = (".xlsx", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".zip", ".mp3", ".wav")
 
 
 @dataclass(frozen=True)
@@ -34,21 +26,6 @@ class Moves:
     offers: Sequence[Offer]
     facts: Mapping[str, object] = field(default_factory=dict)
     """Further values for the stage's guidance."""
-
-
-def cued(task: str, commands: Sequence[Command]) -> list[Command]:
-    """The commands beyond the usual ones that the task's words call for, or name."""
-    cues = prompt_data("small")["command_cues"]
-    return [
-        command
-        for command in commands
-        if command.name not in USUAL
-        and re.search(cues.get(command.name) or _by_name(command), task, re.I)
-    ]
-
-
-def _by_name(command: Command) -> str:
-    return r"(?s)\A" + "".join(rf"(?=.*(?<![a-z]){re.escape(w)})" for w in command.name.split("_"))
 
 
 class Chooser:
@@ -65,7 +42,8 @@ class Chooser:
         last = self._list.history[-1].result if self._list.history else None
         if last and last.status in ("skipped", "refused"):
             # The user has other ideas, which no checklist knows of.
-            return Moves("open", (), [o for name in (*USUAL, "give_up") for o in self._offer(name)])
+            usual = [*prompt_data("small")["usual"], "give_up"]
+            return Moves("open", (), [o for name in usual for o in self._offer(name)])
         stages = (
             self._look,
             self._give_up,
@@ -75,14 +53,19 @@ class Chooser:
             self._mend,
             self._change,
         )
-        return next((m for stage in stages if (m := stage()) and m.offers), None) or self._finish()
+        moves = next((m for stage in stages if (m := stage()) and m.offers), None) or self._finish()
+        failures = sum(call.result.status == "error" for call in self._list.history)
+        losing = last and last.status == "error" and failures >= _FAILURES_BEFORE_WAY_OUT
+        if losing and moves.stage != "hopeless":
+            return replace(moves, offers=[*moves.offers, *self._offer("give_up")])
+        return moves
 
     def _give_up(self) -> Moves | None:
         todo = self._list
         # Code may still get through a file that is too large or not text.
         if not todo.unreadable or any(name in todo.files for name in todo.inputs):
             return None
-        return Moves("unreadable", (), self._offer("give_up"))
+        return Moves("hopeless", (), self._offer("give_up"))
 
     def _look(self) -> Moves:
         todo = self._list
@@ -98,38 +81,39 @@ class Chooser:
         binary = any(name.endswith(_NOT_TEXT) for name in todo.missing)
         table = todo.asks("table") and any(name.endswith(_TABLES) for name in todo.inputs)
         coding = any(name.endswith(".py") for name in todo.outputs + todo.editable)
-        figures = (table or todo.asks("compute")) and not coding and not self._wants_change
+        figures = (table or todo.asks("compute")) and not coding and not todo.wants_change
         worked = any(r.result.status == "ok" and not printed_nothing(r) for r in runs)
         if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
             return None
-        return Moves(
-            "compute",
-            [n for n in todo.inputs if n in todo.files],
-            self._offer("execute_python_code"),
-        )
+        offers = self._offer("execute_python_code") + (self._extras() if binary else [])
+        return Moves("compute", [name for name in todo.inputs if name in todo.files], offers)
 
     def _write(self) -> Moves | None:
         todo = self._list
         if todo.missing:
-            offers = self._choice("write_to_file", file=todo.missing[:1])
-            return Moves("write", todo.missing, offers and offers + self._extras())
-        if todo.asks("save") and not (todo.changed or todo.outputs or self._wants_change):
+            texts = [name for name in todo.missing if not name.endswith(_NOT_TEXT)]
+            offers = self._choice("write_to_file", file=texts[:1], **self._printed_lines())
+            sourced = todo.calls("read_file", "browse_website") and not todo.asks("program")
+            return Moves(
+                "extract" if sourced else "write", texts, offers and offers + self._extras()
+            )
+        if todo.asks("save") and not (todo.changed or todo.outputs or todo.wants_change):
             offers = self._offer("write_to_file")
             return Moves("write", (), offers and offers + self._extras())
         return None
 
-    @property
-    def _wants_change(self) -> bool:
-        todo = self._list
-        return (
-            bool(todo.editable)
-            and not todo.outputs
-            and (todo.asks("change") or todo.asks("program"))
-        )
+    def _printed_lines(self) -> dict[str, list[str]]:
+        """Several lines that code printed for the only output, which retyping would garble."""
+        runs = self._list.calls("execute_python_code")
+        if not runs or runs[-1].result.status != "ok" or len(self._list.outputs) > 1:
+            return {}
+        text = runs[-1].result.text.strip()
+        plain = "\n" in text and len(text) <= _SHOWN_AGAIN and not has("table_print", text)
+        return {"text": [text + "\n"]} if plain else {}
 
     def _change(self) -> Moves | None:
         todo = self._list
-        if not self._wants_change or todo.changed:
+        if not todo.wants_change or todo.changed:
             return None
         cued = {command.name for command in self._cued}
         if "append_to_file" in cued and not todo.asks("fix"):
@@ -146,6 +130,8 @@ class Chooser:
         if not todo.failing:
             return None
         names = todo.outputs or todo.editable or list(dict.fromkeys(todo.changed))
+        if any(name.endswith(_NOT_TEXT) for name in names):
+            return Moves("transform", names, self._offer("execute_python_code"))
         return self._edit(names) if todo.exception or not todo.outputs else self._rewrite(names)
 
     def _edit(self, names: Sequence[str]) -> Moves:
@@ -166,6 +152,8 @@ class Chooser:
     def _rewrite(self, names: Sequence[str]) -> Moves:
         if not names:
             return Moves("write", (), self._offer("write_to_file"))
+        if not all(map(self._list.is_short, names)):
+            return Moves("transform", names, self._offer("execute_python_code"))
         offers = self._choice("write_to_file", file=names)
         if any(command.name == "delete_file" for command in self._cued):
             offers += self._choice("delete_file", file=names)
@@ -180,10 +168,15 @@ class Chooser:
         )
 
     def _finish(self) -> Moves:
-        more = self._extras()
-        if self._list.asks("many"):
+        todo, more = self._list, self._extras()
+        if todo.is_alone and (todo.missing or (todo.wants_change and not todo.changed)):
+            return Moves("hopeless", (), [*more, *self._offer("give_up")])
+        if todo.asks("many"):
             more += self._offer("write_to_file")
-        stage = "finish" if self._list.changed else "answer"
+        if todo.wants_change and todo.asks("several"):
+            others = [name for name in todo.editable if name not in todo.changed]
+            more += self._edit(others).offers if others else []
+        stage = "finish" if todo.changed else "answer"
         return Moves("open" if more else stage, (), [*more, *self._offer("task_complete")])
 
     def _extras(self) -> list[Offer]:

@@ -11,7 +11,8 @@ from autoagent.models.grammar import react_grammar
 from autoagent.models.schema import reply_schema
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.checklist import Checklist
-from autoagent.profiles.moves import Chooser, cued
+from autoagent.profiles.moves import Chooser
+from autoagent.profiles.wording import cued, has
 
 _RESTATED_CHARACTERS = 600
 _MOST_CUED = 8
@@ -52,6 +53,7 @@ class Small:
         about = render(
             "small.about",
             persona=persona if described else None,
+            chinese=has("chinese", situation.task),
             rules=[*settings.constraints, *settings.resources],
             further=[self._briefing.line(command) for command in further],
         )

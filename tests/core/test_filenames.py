@@ -8,6 +8,7 @@ from autoagent.core.filenames import file_names
     [
         ("Saved `out/report.md`, and ./chart.png.", ["out/report.md", "chart.png"]),
         ("把结果保存到result.txt里", ["result.txt"]),
+        ("Save 'my poem.txt', then run 'python a.py'", ["my poem.txt", "a.py"]),
         ("a README.md and a Makefile", ["README.md", "Makefile"]),
         ("See https://example.org/index.html on Node.js, e.g. v1.2", []),
         ("Call response.json() on all *.csv files", []),

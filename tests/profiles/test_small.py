@@ -155,3 +155,43 @@ def test_a_script_that_should_print_and_does_not_is_offered_its_missing_call(ste
     script = write("hi.py", "def greet():\n    print('hi')\n")
     asked = steps("Make hi.py, which prints hi.", {}, script, run_file("hi.py"))
     assert asked[2]["append_to_file"]["text"] == ["greet()\n"]
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "Summarise a.py",
+        "What does the script a.py do?",
+        "Read a.py. What should I learn first?",
+        "Say if anything in a.py is wrong. Do not change anything.",
+    ],
+)
+def test_a_question_about_a_file_changes_nothing_whatever_the_file_says(steps, goal):
+    assert steps(goal, {"a.py": "# Put your settings in c.yaml.\n"}, read("a.py"))[1] == FINISH
+
+
+def test_a_file_too_long_for_one_reply_is_changed_by_code_and_never_rewritten(steps):
+    asked = steps("Sort big.txt.", {"big.txt": "a line\n" * 900}, read("big.txt"))
+    assert asked[1] == {"execute_python_code": {}}
+
+
+def test_a_file_that_is_only_spoken_of_is_not_made(steps):
+    assert steps("How many rows does gone.csv have?", {}, read("gone.csv"))[-1] == {"give_up": {}}
+    assert steps("Write hi to a.txt. Do not create b.txt.", {}, write("a.txt"))[-1] == FINISH
+
+
+def test_work_that_cannot_be_done_is_given_up_and_not_claimed(steps):
+    assert steps("Write hi to a.txt.", {}, "", flags=["--deny", "write"])[0] == {"give_up": {}}
+    failures = [call("execute_python_code", code=f"{n} / 0") for n in range(3)]
+    assert list(steps("Make r.xlsx.", {}, *failures)[-1]) == ["give_up"]
+
+
+def test_a_script_that_needs_arguments_is_not_run_without_them(steps):
+    script = write("g.py", "import sys\nprint(sys.argv[1])\n")
+    assert steps("Write g.py, which greets its argument.", {}, script)[1] == FINISH
+
+
+def test_lines_that_code_printed_are_saved_as_they_are(steps):
+    cell = call("execute_python_code", code="print('a'); print('b')")
+    asked = steps("List the rows of t.csv in s.txt.", {"t.csv": "n\na\nb\n"}, read("t.csv"), cell)
+    assert asked[-1] == {"write_to_file": {"file": ["s.txt"], "text": ["a\nb\n"]}}

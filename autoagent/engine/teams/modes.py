@@ -27,6 +27,8 @@ class Turn:
     """A failure goes on the board, and does not end the run."""
     delivers: bool = False
     """The answer will be the team's."""
+    advises: bool = False
+    """The member comments on the work, and the goals are not its own to reach."""
 
 
 Move = Turn | Outcome
@@ -50,7 +52,7 @@ def brainstorm(team: Team, attempt: Attempt) -> Move:
     # A failed check needs a mend, not more ideas.
     if attempt.is_mending or len(posts) >= len(thinkers) * attempt.rounds:
         return Turn([merger], render("teams.merge"), delivers=True)
-    return Turn(thinkers, render("teams.brainstorm", again=bool(posts)))
+    return Turn(thinkers, render("teams.brainstorm", again=bool(posts)), advises=True)
 
 
 def debate(team: Team, attempt: Attempt) -> Move:
@@ -64,8 +66,10 @@ def debate(team: Team, attempt: Attempt) -> Move:
     if seat == 0:
         return Turn(speaker, render("teams.propose", again=bool(posts)))
     if seat < size - 1:
-        return Turn(speaker, render("teams.criticise", proposer=team.names[0]))
-    return Turn(speaker, render("teams.judge", proposer=team.names[0]), (ACCEPT, REJECT))
+        return Turn(speaker, render("teams.criticise", proposer=team.names[0]), advises=True)
+    return Turn(
+        speaker, render("teams.judge", proposer=team.names[0]), (ACCEPT, REJECT), advises=True
+    )
 
 
 def flow(team: Team, attempt: Attempt) -> Move:
@@ -93,7 +97,7 @@ def router(team: Team, attempt: Attempt) -> Move:
         may_end = bool(posts) and posts[-1].verdict not in _FAILURES
         ask = render("teams.route", members=team.members, may_end=may_end)
         choices = team.names + [DONE] * may_end
-        return Turn([_router_of(team)], ask, choices, delivers=may_end)
+        return Turn([_router_of(team)], ask, choices, delivers=may_end, advises=True)
     pick, work = posts[-1], posts[1::2]
     if pick.verdict == DONE:
         return _completed(pick.text or work[-1].text, work)

@@ -61,7 +61,7 @@ def _told(run: Run, member: Member, turn: Turn, frame: FrameState | None) -> Tol
         ask=turn.ask,
         choices=turn.choices,
     )
-    task = "\n".join([turn.ask, *settings.goals, *added])
+    task = turn.ask if turn.advises else "\n".join([turn.ask, *settings.goals, *added])
     return Told(frame=frame.id if frame else 0, kind="task", text=text, task=task)
 
 
