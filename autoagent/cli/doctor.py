@@ -17,6 +17,10 @@ def doctor(
     """Check the set-up, and say how to mend what is wrong.
 
     It asks the model for one token, and downloads nothing.
+
+    \b
+    Example:
+      autoagent doctor --base-url http://localhost:11434/v1 --model qwen3:8b
     """
     from dataclasses import asdict
 

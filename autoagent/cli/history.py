@@ -44,7 +44,12 @@ def undo(
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
     json: f.Json = False,
 ) -> None:
-    """Put the workspace back as it was before a run, or after one of its steps."""
+    """Put the workspace back as it was before a run, or after one of its steps.
+
+    \b
+    Example:
+      autoagent undo --to-step 3
+    """
     from autoagent.cli.past_runs import undo_run
 
     undo_run(run, workspace, to_step, force, json)
@@ -61,7 +66,12 @@ def delete(
         flag("-w", "--workspace", metavar="DIR", help="With --older-than: only this workspace's."),
     ] = None,
 ) -> None:
-    """Delete runs and their snapshots. The workspace's files stay."""
+    """Delete runs and their snapshots. The workspace's files stay.
+
+    \b
+    Example:
+      autoagent delete --older-than 30
+    """
     from autoagent.cli.past_runs import delete_runs
 
     delete_runs(run or [], older_than, workspace)
