@@ -1,7 +1,6 @@
 """A command is a typed function: one source for its prompt line, schema and validation."""
 
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -11,6 +10,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.schemas import fields_text, inlined
 from autoagent.core.services import is_service
 
 
@@ -112,8 +112,8 @@ class Command:
     def schema(self) -> Mapping[str, Any]:
         """The JSON schema of the arguments."""
         if self.foreign_schema is not None:
-            return self.foreign_schema
-        return self._model.model_json_schema()
+            return inlined(self.foreign_schema)
+        return inlined(self._model.model_json_schema())
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -132,12 +132,7 @@ class Command:
     @cached_property
     def signature(self) -> str:
         """Such as `read_file(file, start_line?: integer)`; an unmarked argument is text."""
-        parts = []
-        for name, schema in self.parameters.items():
-            kind = _type_name(schema)
-            optional = "" if name in self.required else "?"
-            parts.append(name + optional + ("" if kind == "string" else f": {kind}"))
-        return f"{self.name}({', '.join(parts)})"
+        return f"{self.name}({fields_text(self.schema)})"
 
     def spell(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments under their own names, without the nulls that stand for "not given"."""
@@ -173,19 +168,6 @@ class Command:
             except ValidationError as error:
                 problems = [f'Argument "{e["loc"][0]}": {e["msg"]}.' for e in error.errors()[:3]]
         raise CommandError(f"{' '.join(problems)} Use {self.signature}.")
-
-
-def _type_name(schema: object) -> str:
-    if not isinstance(schema, Mapping):
-        return "any"
-    if "enum" in schema:
-        return "|".join(json.dumps(choice, ensure_ascii=False) for choice in schema["enum"][:12])
-    if "anyOf" in schema:
-        return "|".join(name for name in map(_type_name, schema["anyOf"]) if name != "null")
-    kind = schema.get("type", "object" if "$ref" in schema else "any")
-    if kind == "array":
-        return f"list[{_type_name(schema.get('items'))}]"
-    return "|".join(kind) if isinstance(kind, list) else str(kind)
 
 
 def command(
