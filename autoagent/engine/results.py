@@ -2,19 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 
 from pydantic_core import to_jsonable_python
 
 from autoagent.core.commands import Output
 from autoagent.core.prompts import render
-from autoagent.core.records import FileChange
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
 
 # The model does not read what its code's calls return, so a start is record enough.
 RECORDED_FOR_CODE = 500
-_RUN_BY_GIT = (".git/hooks/", ".git/config")
 
 
 def as_output(value: object) -> Output:
@@ -45,15 +42,3 @@ def bounded(frame: Frame, step: int, output: Output) -> tuple[str, str]:
     tail = tokens.fitting(text[-limit * 2 :][::-1], limit // 6)
     gap = render("window.shortened", step=step, size=size, offset=head if whole == text else 0)
     return f"{text[:head]}\n{gap}\n{text[len(text) - tail :]}", whole
-
-
-def run_by_git(changes: Sequence[FileChange]) -> list[str]:
-    """The changed files that the user's own git would later run or obey."""
-    return [
-        change.path
-        for change in changes
-        if change.after
-        and change.after.kind != "folder"
-        and not change.path.endswith(".sample")
-        and any(f"/{part}" in f"/{change.path}" for part in _RUN_BY_GIT)
-    ]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.git_files import is_run_by_git
 from autoagent.core.records import FileChange
 from autoagent.core.text import one_line
-from autoagent.engine.results import run_by_git
 from autoagent.engine.run import Run
 from autoagent.journal.pulse import beating
 
@@ -34,7 +34,8 @@ def changes_made(run: Run) -> list[FileChange]:
 
 
 def warn_of_git(run: Run, changes: Sequence[FileChange]) -> None:
-    if paths := run_by_git(changes):
+    files = (change.path for change in changes if change.after and change.after.kind != "folder")
+    if paths := [path for path in files if is_run_by_git(path) and not path.endswith(".sample")]:
         run.recorder.tell_user(f"Look at these before you use git here: {', '.join(paths[:10])}")
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from autoagent.core.decoding import decode, escape_name, unescape_name
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.git_files import is_run_by_git
 from autoagent.core.secret_files import is_secret_name
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
@@ -24,8 +25,6 @@ MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
 _MAX_SECRET_FILE_BYTES = 1_000_000
-# Git runs what these hold or point to, later and outside any sandbox.
-_GIT_SETTINGS = frozenset({"config", "config.worktree", "commondir"})
 
 
 class Workspace(Service):
@@ -161,11 +160,8 @@ class Workspace(Service):
 
     def _refuse_git_settings(self, path: str, target: Path) -> None:
         for spelling in (target, Path(os.path.normpath(self._join(path)))):
-            parts = Path(os.path.relpath(spelling, self.root).lower()).parts
-            if ".git" in parts:
-                inner = parts[parts.index(".git") + 1 :]
-                if not inner or "hooks" in inner or inner[-1] in _GIT_SETTINGS:
-                    raise CommandError(f'"{path}" is protected: git would run what it names.')
+            if is_run_by_git(os.path.relpath(spelling, self.root)):
+                raise CommandError(f'"{path}" is protected: git would run what it names.')
 
     def _is_secret(self, target: Path) -> bool:
         if target in self._secrets:
