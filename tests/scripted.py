@@ -65,6 +65,7 @@ class ScriptedServer:
     def __init__(self):
         self.requests = []
         self.models = ["test-model"]
+        self.listing_faults = []
         self.respond = self._next
         self.errors = []
         self._replies = []
@@ -101,7 +102,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._raw(Raw(200, {"data": [{"id": name} for name in self.server.owner.models]}))
+        owner = self.server.owner
+        listing = Raw(200, {"data": [{"id": name} for name in owner.models]})
+        self._raw(owner.listing_faults.pop(0) if owner.listing_faults else listing)
 
     def do_POST(self):
         owner = self.server.owner

@@ -68,6 +68,8 @@ class Agent:
         changes = {
             n: getattr(self._settings, n) for n in self._settings.model_fields_set - _FIXED_AT_START
         }
+        if self._approve:
+            changes.setdefault("continuous", False)
         return _unless_halted(lambda: launch.resume(host, folder, changes, message))
 
     def stop(self) -> None:

@@ -19,6 +19,7 @@ from autoagent.api.sources import read_text
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
+from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
@@ -96,7 +97,7 @@ def _mcp_tools(
     if not settings.mcp:
         return []
     if find_spec("mcp") is None:
-        raise UsageError('--mcp needs the "mcp" extra. In the checkout: pip install ".[mcp]"')
+        raise UsageError(f'--mcp needs the "mcp" extra. {install_hint("mcp")}')
     from autoagent.commands.mcp.config import Server, servers_in
 
     servers: dict[str, Server] = {}

@@ -18,8 +18,9 @@ from autoagent.api.model_trial import try_model
 from autoagent.api.plugins import own_commands
 from autoagent.api.sources import home_of, load_environment
 from autoagent.api.variables import SETTINGS
-from autoagent.core.environment import REDACTED, Environment
+from autoagent.core.environment import REDACTED, SECRET_NAME, Environment
 from autoagent.core.errors import AutoagentError, CommandError
+from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
@@ -34,7 +35,6 @@ from autoagent.web.search import Searcher, search_backend
 Status = Literal["ok", "note", "failed"]
 _Verdict = tuple[Status, str]
 _LOW_DISK_BYTES = 200_000_000
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET")
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\w\?)\w+=[^\s\"]+")
 
 
@@ -76,7 +76,7 @@ class Checkup:
             if given:
                 yield Setting(flag, self._hidden(given), "a flag" + f", over {name}" * bool(name))
             elif value := self._environment.get(*names):
-                shown = REDACTED if _SECRET_NAME.search(name) else self._hidden(value)
+                shown = REDACTED if SECRET_NAME.search(name) else self._hidden(value)
                 yield Setting(name, shown, source.strip("()"))
 
     def findings(self) -> Iterator[Finding]:
@@ -103,7 +103,7 @@ class Checkup:
     def _hidden(self, text: str) -> str:
         # A server may repeat a key that is too short or plain for `redact` to know it.
         for names in SETTINGS:
-            if _SECRET_NAME.search(names[0]) and (key := self._environment.get(*names)):
+            if SECRET_NAME.search(names[0]) and (key := self._environment.get(*names)):
                 text = re.sub(rf"(?<![\w/-]){re.escape(key)}(?![\w/-])", REDACTED, text)
         return _URL_SECRETS.sub(REDACTED, self._environment.redact(text))
 
@@ -183,4 +183,4 @@ def _browser() -> _Verdict:
 def _extra(name: str, module: str, purpose: str) -> _Verdict:
     if find_spec(module):
         return "ok", f"Installed, for {purpose}."
-    return "note", f'Needed only for {purpose}. In the checkout: pip install ".[{name}]"'
+    return "note", f"Needed only for {purpose}. {install_hint(name)}"

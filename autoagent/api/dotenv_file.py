@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dotenv.parser import Binding, parse_stream
 
 from autoagent.api.variables import NAMES
+from autoagent.core.environment import PLACEHOLDER
 from autoagent.core.errors import did_you_mean
 
 MAX_VALUE_CHARACTERS = 100_000
@@ -16,8 +17,6 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
 _CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
 _SWALLOWED = re.compile(r"\n(export +)?[A-Z][A-Z0-9_]+=(?!=|$)", re.M)
-# What AutoGPT's template, and many others, leave for the user to fill in.
-_PLACEHOLDER = re.compile(r"your[-_ ][a-z_ -]*\d?|<[^<>]*>", re.I)
 
 
 def values_in(text: str, shell: Mapping[str, str]) -> tuple[dict[str, str], list[tuple[int, str]]]:
@@ -37,7 +36,7 @@ def values_in(text: str, shell: Mapping[str, str]) -> tuple[dict[str, str], list
             continue
         value, problem = _value(binding, known)
         is_ours = name in NAMES
-        if not problem and _PLACEHOLDER.fullmatch(value):
+        if not problem and PLACEHOLDER.fullmatch(value):
             value = ""
             if name == "OPENAI_API_KEY" and name not in values and not shell.get(name):
                 problem = "is still a template's placeholder, so it counts as not set."

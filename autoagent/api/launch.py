@@ -10,6 +10,7 @@ from autoagent.api.acceptance import Acceptance, prepare_check, report_changed_c
 from autoagent.api.assembly import make_workspace, profiles, toolkit
 from autoagent.api.provenance import note_if_killed
 from autoagent.api.result import Result, result_of
+from autoagent.api.resuming import carried_over, refuse_long_message, refuse_other_model
 from autoagent.api.teams import check_commands
 from autoagent.api.undo import refuse_if_half_undone
 from autoagent.core.commands import Command
@@ -26,6 +27,7 @@ from autoagent.engine.loop import work
 from autoagent.engine.policy import Approver
 from autoagent.engine.recorder import Listener, Recorder
 from autoagent.engine.recovery import close_open_calls
+from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
 from autoagent.engine.state import RunState
 from autoagent.engine.teams.controller import Controller
@@ -62,7 +64,7 @@ def start(host: Host, settings: Settings) -> Result:
             closing.enter_context(locked(folder))
             journal = closing.enter_context(Journal(folder, create=True))
             recorder = Recorder(journal, host.environment, host.listener)
-            run = _assemble(host, settings, recorder, closing)
+            run = _assemble(host, settings, recorder, _models(host, settings, closing), closing)
             _begin(run, settings.max_steps)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)  # Nothing ran, so there is no run to list.
@@ -82,9 +84,14 @@ def resume(host: Host, folder: Path, changes: dict[str, object], message: str | 
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
             return result_of(state)
-        settings = state.started.settings.model_copy(update={"files": (), **changes})
+        settings = carried_over(state.started.settings, changes)
         make_workspace(Path(settings.workspace), host.home)
-        run = _assemble(host, settings, recorder, closing)
+        models = _models(host, settings, closing)
+        if not changes.keys() & {"model", "base_url"}:
+            refuse_other_model(state.started, models)
+        run = _assemble(host, settings, recorder, models, closing)
+        if message:
+            refuse_long_message(run, message)
         _begin(run, settings.max_steps if "max_steps" in changes else _steps_left(state), message)
         return _work_to_the_end(run)
 
@@ -98,15 +105,21 @@ def _steps_left(state: RunState) -> int | None:
     return state.started.settings.max_steps
 
 
-def _assemble(host: Host, settings: Settings, recorder: Recorder, closing: ExitStack) -> Run:
+def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
+    models = Models(settings, host.environment, host.home, host.listener, host.threads.sleep)
+    closing.callback(models.close)
+    return models
+
+
+def _assemble(
+    host: Host, settings: Settings, recorder: Recorder, models: Models, closing: ExitStack
+) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))
     if settings.team:
         check_commands(settings, kit.registry)
     services = kit.services
-    models = Models(settings, host.environment, host.home, host.listener)
-    closing.callback(models.close)
     given = [services.get(Workspace).copy_in(Path(path)) for path in settings.files]
     tracker = services.get(Snapshots).tracker(recorder.journal.folder)
     closing.callback(tracker.close)
@@ -146,10 +159,7 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
         )
     )
     close_open_calls(run.recorder, run.tracker)
-    if settings.max_cost and model.price(Usage(input_tokens=1)) is None:
-        run.recorder.tell_user(
-            f"The price of {model.name} is unknown, so --max-cost cannot hold. Use --max-tokens."
-        )
+    expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
     for frame in [f for f in state.frames.values() if f.ran_code]:
         run.recorder.record(
             Told(frame=frame.id, kind="restart", text=render("notices.fresh_kernel"))

@@ -1,6 +1,5 @@
 """Trying the model that a run would use, for one token and with no download."""
 
-import os
 import re
 from contextlib import closing
 from importlib.util import find_spec
@@ -18,7 +17,7 @@ from autoagent.core.model import (
     WindowOverflowError,
 )
 from autoagent.core.settings import Settings
-from autoagent.models.endpoint import EMBEDDED, MODEL_VARIABLES, find_endpoint, is_embedded
+from autoagent.models.endpoint import EMBEDDED, MODEL_VARIABLES
 from autoagent.models.local import cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
@@ -34,14 +33,12 @@ def try_model(
     settings: Settings, environment: Environment, home: Home
 ) -> tuple[Literal["ok", "note"], str]:
     """Raises `AutoagentError`, with the cure, if a run could not use it."""
-    endpoint = find_endpoint(settings, environment)
-    name = settings.model or environment.get(*MODEL_VARIABLES)
-    served = endpoint and name != EMBEDDED and not os.path.exists(name or "")
-    if not served and is_embedded(name or EMBEDDED):
-        return _embedded(name or EMBEDDED, home)
     with closing(Models(settings, environment, home, lambda _: None)) as models:
+        if models.is_embedded():
+            return _embedded(settings.model or environment.get(*MODEL_VARIABLES) or EMBEDDED, home)
         model = models.get()
         _ask_for_a_token(model)
+    endpoint = models.endpoint
     assert endpoint
     key = f"the key in {endpoint.key_source}" if endpoint.api_key else "no key"
     return "ok", f"{model.name} answers at {endpoint.base_url}, with {key}."

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from autoagent.api.teams import load_team
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.settings import Settings
+from autoagent.models.endpoint import EMBEDDED, is_embedded
 
 _Path = str | os.PathLike[str]
 _PATH_LISTS = ("files", "allow_read", "mcp", "plugins")
@@ -86,7 +87,8 @@ def _normal(name: str, value: Any) -> object:
         return os.path.realpath(_absolute(value))
     if (
         name in ("model", "fast_model")
-        and value.endswith(".gguf")
+        and value != EMBEDDED
+        and is_embedded(value)
         and os.path.isfile(_absolute(value))
     ):
         return _absolute(value)

@@ -19,6 +19,7 @@ from autoagent.batch.messages import Ending
 from autoagent.batch.parcel import Entry, ParcelError, pack
 from autoagent.batch.purse import Purse
 from autoagent.core.errors import UsageError
+from autoagent.core.extras import install_hint
 from autoagent.core.text import count_of, one_line
 
 DEFAULT_WORKERS = 4
@@ -96,9 +97,7 @@ def run_batch(
 
 def _check(workers: int | None, scheduler: str | None, max_total_cost: float | None) -> None:
     if not (find_spec("dask") and find_spec("distributed")):
-        raise UsageError(
-            'batch needs Dask. In the checkout of autoagent, run: pip install ".[cluster]"'
-        )
+        raise UsageError(f"batch needs Dask. {install_hint('cluster')}")
     if workers is not None and not 1 <= workers <= (inf if scheduler else MAX_LOCAL_WORKERS):
         raise UsageError(
             f"--workers cannot be {workers}: give 1 or more, and at most {MAX_LOCAL_WORKERS} "

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from autoagent.api.sources import home_of, load_environment
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, print_summary
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Event, Notice, Progress
+from autoagent.core.events import Event, Notice, Progress, RunStarted
 from autoagent.core.records import Usage
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
@@ -27,29 +28,41 @@ def start(options: dict[str, Any]) -> None:
     terminal = _terminal(options)
     options["continuous"] = bool(options["continuous"])
     gather_goals(options, terminal.screen)
-    _drive(options, terminal, Agent.run)
+    _drive(options, terminal, lambda agent: agent().run())
 
 
 def go_on(options: dict[str, Any]) -> None:
     terminal = _terminal(options)
     run, message = options.pop("run"), options.pop("message")
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
-    if not options["json"]:
+
+    def resume(agent: partial[Agent]) -> Result:
+        stored = None
         with Journal(folder) as journal:
             for _, event, _ in journal.history():
                 terminal.recall(event)
-    _drive(options, terminal, lambda agent: agent.resume(folder.name, message=message))
+                if isinstance(event, RunStarted):
+                    stored = event.settings.continuous
+        continuous = stored if options["continuous"] is None else options["continuous"]
+        return agent(continuous=continuous).resume(folder.name, message=message)
+
+    _drive(options, terminal, resume)
 
 
 def _terminal(options: dict[str, Any]) -> Terminal:
     return Terminal(Screen(sys.stderr if options["json"] else sys.stdout))
 
 
-def _drive(options: dict[str, Any], terminal: Terminal, go: Callable[[Agent], Result]) -> None:
+def _drive(
+    options: dict[str, Any], terminal: Terminal, go: Callable[[partial[Agent]], Result]
+) -> None:
     as_lines, stdout = options.pop("json"), sys.stdout
-    asking = options["continuous"] is False
+    asking = False
 
     def print_event(event: Event) -> None:
+        nonlocal asking
+        if isinstance(event, RunStarted):
+            asking = not event.settings.continuous
         if event.stored:
             print_json(event.model_dump(), stdout)
         # Whoever approves must see the step, though standard output is taken.
@@ -57,7 +70,7 @@ def _drive(options: dict[str, Any], terminal: Terminal, go: Callable[[Agent], Re
             terminal(event)
 
     listener = print_event if as_lines else terminal
-    agent = Agent(on_event=listener, approve=Prompt(terminal.screen), **options)
+    agent = partial(Agent, on_event=listener, approve=Prompt(terminal.screen), **options)
     try:
         # A plugin's `print` must not land among the JSON lines.
         with redirect_stdout(sys.stderr) if as_lines else nullcontext():

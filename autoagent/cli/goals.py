@@ -8,7 +8,6 @@ from typing import Any
 from autoagent.api.sources import MAX_SETTINGS_BYTES, read_text
 from autoagent.core.decoding import decode
 from autoagent.core.errors import UsageError
-from autoagent.ui.approval import ask
 from autoagent.ui.screen import Screen
 
 _SAVED_AS = Path("ai_settings.yaml")
@@ -66,10 +65,10 @@ def _interview(options: dict[str, Any], screen: Screen) -> None:
     )
     for name, question in (("name", "Name: "), ("role", "Role (such as: a careful researcher): ")):
         if not options[name]:
-            if (answer := ask(screen, question)) is None:
+            if (answer := screen.ask(question)) is None:
                 return
             options[name] = answer or None
-    while goal := ask(screen, f"Goal {len(options['goals']) + 1}: "):
+    while goal := screen.ask(f"Goal {len(options['goals']) + 1}: "):
         options["goals"].append(goal)
     if options["goals"]:
         _offer_to_save(options, screen)
@@ -81,7 +80,7 @@ def _offer_to_save(options: dict[str, Any], screen: Screen) -> None:
     question = (
         "Replace {} with these answers?" if _SAVED_AS.exists() else "Save these answers as {}?"
     )
-    if (ask(screen, f"{question.format(_SAVED_AS)} [y/N] ") or "").lower() not in ("y", "yes"):
+    if (screen.ask(f"{question.format(_SAVED_AS)} [y/N] ") or "").lower() not in ("y", "yes"):
         return
     try:
         ai_settings.save(_SAVED_AS, options)

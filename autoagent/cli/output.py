@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
-from autoagent.core.text import count_of
-from autoagent.ui.plain import cost_text, size_text
+from autoagent.core.text import count_of, size_text
+from autoagent.ui.plain import cost_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:

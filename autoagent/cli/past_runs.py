@@ -15,11 +15,10 @@ from autoagent.cli.flags import DEFAULT_WORKSPACE
 from autoagent.cli.output import print_json, print_summary
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
-from autoagent.core.text import count_of, one_line
+from autoagent.core.text import count_of, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
-from autoagent.ui.plain import size_text
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal
 

@@ -21,11 +21,11 @@ def report(
     from autoagent.api.sources import home_of, load_environment
     from autoagent.core.errors import AutoagentError, UsageError
     from autoagent.core.events import RunStarted
+    from autoagent.core.text import size_text
     from autoagent.journal.runs import find_run, is_running
     from autoagent.journal.snapshots import Snapshots
     from autoagent.journal.store import Journal
     from autoagent.sandbox.workspace import Workspace
-    from autoagent.ui.plain import size_text
     from autoagent.ui.report import render_report
     from autoagent.ui.screen import Screen
 

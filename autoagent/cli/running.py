@@ -63,7 +63,7 @@ def run(
     Examples:
       autoagent run --goal "Write a haiku about rain to haiku.txt"
       autoagent run -c -l 30 --max-cost 1 -f sales.csv --goal "Chart sales by month"
-      autoagent run -c -w . --check "pytest -q" --goal "Make the tests pass"
+      autoagent run -c -w . --check "pytest tests" --goal "Make the tests pass"
     """
     options = dict(locals())
     from autoagent.cli.driving import start
@@ -103,7 +103,8 @@ def resume(
 ) -> None:
     """Go on with a run after any stop.
 
-    It keeps the run's settings, except for the flags given here. -l N allows N more steps.
+    It keeps the run's settings, except for the flags given here. --deny adds to the run's
+    denials, and -l N allows N more steps.
 
     \b
     Examples:

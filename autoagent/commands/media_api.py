@@ -13,14 +13,13 @@ from autoagent.core.records import Usage
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
+from autoagent.models.endpoint import OPENAI_URL, Endpoint, find_endpoint
 from autoagent.models.prices import price_of_units
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
 TIMEOUT_SECONDS = 300
-_OPENAI = "https://api.openai.com/v1"
-_KEY = "OPENAI_API_KEY"
 
 T = TypeVar("T")
 
@@ -46,17 +45,13 @@ TRANSCRIPTION = Medium("AUTOAGENT_TRANSCRIPTION_MODEL", "gpt-transcribe")
 class MediaApi(Service):
     def __init__(self, settings: Settings, environment: Environment) -> None:
         self._environment = environment
-        self._base_url = (
-            settings.base_url
-            or environment.get("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
-            or _OPENAI
-        )
+        self._endpoint = find_endpoint(settings, environment) or Endpoint(OPENAI_URL)
+        self._base_url = self._endpoint.base_url
 
     def why_not(self, medium: Medium) -> str | None:
-        if not self._environment.get(_KEY):
-            return f"{_KEY} is not set"
-        is_openai = f"{self._base_url}/".startswith("https://api.openai.com/")
-        if not is_openai and not self._environment.get(medium.variable):
+        if not self._endpoint.api_key:
+            return "OPENAI_API_KEY is not set"
+        if not self._endpoint.is_openai and not self._environment.get(medium.variable):
             return f"the server is not OpenAI's, and {medium.variable} names no model on it"
         return None
 
@@ -71,7 +66,7 @@ class MediaApi(Service):
         def work() -> None:
             try:
                 with openai.OpenAI(
-                    api_key=self._environment.get(_KEY),
+                    api_key=self._endpoint.api_key,
                     base_url=self._base_url,
                     timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10),
                     max_retries=0,  # A request that seems to have failed may still be billed.
@@ -114,7 +109,7 @@ class MediaApi(Service):
 
     def _refusal(self, medium: Medium, status: int, said: str) -> str:
         if status == 401:  # Its message quotes part of the key.
-            return f"The server refused the key in {self._environment.source(_KEY)}."
+            return f"The server refused the key in {self._endpoint.key_source}."
         cure = f" The user can name another model in {medium.variable}." if status == 404 else ""
         said = one_line(self._environment.redact(said), 400).rstrip(".") or "no reason given"
         return f"The server answered {status} for {self._model(medium)}: {said}.{cure}"

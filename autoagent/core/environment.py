@@ -8,8 +8,21 @@ from pathlib import Path
 from autoagent.core.errors import UsageError
 from autoagent.core.services import Service
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)(_|$)", re.I)
-_KEY_SHAPE = re.compile(r"(sk-|hf_|gh[pousr]_|github_pat_|xox[abp]-|AIza)[\w-]{20,}")
+# Of a variable, a header or a flag. AUTH_URL and PATH are not secrets.
+SECRET_NAME = re.compile(
+    r"(?:keys?|token|secret|password|passwd|pass|credentials?|cookies?|(?<![a-z])pat)"
+    r"(?:[\W_]|$|(?-i:(?<=[a-z])[A-Z]))|auth(?:orization|entication)?(?:[-_]?header)?$",
+    re.I,
+)
+KEY_SHAPES = re.compile(
+    r"\b(?:sk-|gh[pousr]_|github_pat_|hf_|xox[abp]-|AKIA|AIza)"
+    r"(?=[\w-]{,200}\d|[A-Za-z]{16})[\w-]{16,}"
+    r"|-----BEGIN [A-Z ]{,20}PRIVATE KEY-----(?:[\w+/=\s:,\\]|-(?!----))*"
+    r"(?:-----END [A-Z ]{,20}PRIVATE KEY-----)?",
+    re.ASCII,
+)
+# What AutoGPT's template, and many others, leave for the user to fill in.
+PLACEHOLDER = re.compile(r"your[-_ ](?:[a-z_ -]*\d?|.*key.*)|<[^<>]*>", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Shorter values, and plain words such as the dummy key "ollama", would blank ordinary text.
 _SHORTEST_SECRET = 8
@@ -54,7 +67,8 @@ class Environment(Service):
         found = [
             value.strip()
             for name, value in values.items()
-            if (_SECRET_NAME.search(name) and not _is_path(value)) or _KEY_SHAPE.fullmatch(value)
+            if (SECRET_NAME.search(name) and not _is_path(value))
+            or KEY_SHAPES.fullmatch(value.strip())
         ]
         found += [password for v in values.values() for password in _URL_PASSWORD.findall(v)]
         secrets = {s for s in found if len(s) >= _SHORTEST_SECRET and not _PLAIN.fullmatch(s)}

@@ -57,6 +57,16 @@ class FrameOpened(Event):
     """The system message and the fixed turns after it. Empty: it goes on from its parent's."""
 
 
+class Briefed(Event):
+    """A resume changed what the frame's preamble should say."""
+
+    type: Literal["briefed"] = "briefed"
+    profile: str
+    preamble: tuple[str, ...]
+    opening: str | None = None
+    """A new first turn, if the profile changed: each puts the goals in a different place."""
+
+
 class Told(Event):
     """Text added to a frame's newest user turn. A `task` also wakes a frame that had ended."""
 

@@ -22,3 +22,11 @@ def count_of(number: int, noun: str) -> str:
 def encodable(text: str) -> str:
     """`text` without lone surrogates, which odd file names and arguments can bring."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "KB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"

@@ -15,6 +15,9 @@ from autoagent.engine.run import Run
 MAX_DEPTH = 5
 _MOST_REPLY_TOKENS = 8_000
 _MOST_RESULT_TOKENS = 6_000
+_LEAST_RESULT_TOKENS = 100
+# Of the room that the fixed part leaves: with its reply, it must outlast a compaction.
+_RESULT_SHARE = 0.35
 _TASK_SHARE = 0.3
 
 Accept = Callable[[str], None]
@@ -64,7 +67,12 @@ class Frame:
 
     @property
     def result_tokens(self) -> int:
-        return min(self.context_tokens // 8, _MOST_RESULT_TOKENS)
+        share = max(int((self.budget - self._fixed_size) * _RESULT_SHARE), _LEAST_RESULT_TOKENS)
+        return min(self.context_tokens // 8, share, _MOST_RESULT_TOKENS)
+
+    @cached_property
+    def _fixed_size(self) -> int:
+        return self.state.window.fixed_size(self.run.tokens)
 
     @property
     def task_tokens(self) -> int:
@@ -113,6 +121,7 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
         task = task.model_copy(update={"text": profile.opening(persona, situation, task.text)})
     with run.recorder.lock:
         number = run.state.last_frame + 1
+        run.briefed.add(number)
         run.recorder.record(
             opened.model_copy(
                 update={"frame": number, "profile": profile.name, "preamble": preamble}

@@ -5,12 +5,14 @@ from autoagent.core.records import Outcome
 from autoagent.engine import gate
 from autoagent.engine.budget import near_cap
 from autoagent.engine.frame import Frame
+from autoagent.engine.rebriefing import rebrief
 from autoagent.engine.stuck import UNUSABLE_IN_A_ROW
 from autoagent.engine.thinking import think
 
 
 def work(frame: Frame) -> Outcome:
     """Work until the frame ends. Each move follows from the events, so this also resumes."""
+    rebrief(frame)
     state = frame.state
     with frame.closing:
         while state.outcome is None:

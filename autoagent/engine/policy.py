@@ -36,6 +36,8 @@ class Policy:
         self._registry = registry
         self._allow = self._names("--allow", settings.allow)
         self._deny = self._names("--deny", settings.deny)
+        if "task_complete" in self._deny:
+            raise UsageError("--deny cannot take task_complete: no run could end without it.")
         self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
 
     def _names(self, flag: str, words: Sequence[str]) -> set[str]:

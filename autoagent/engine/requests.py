@@ -1,24 +1,18 @@
 """Getting one completion: under the caps, and through the server's faults."""
 
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autoagent.core.errors import AutoagentError, Halt
 from autoagent.core.events import Adapted, Notice, Spent, Thinking
-from autoagent.core.model import Completion, PassingFaultError, RefusedFeatureError, Request
+from autoagent.core.model import Completion, Model, PassingFaultError, RefusedFeatureError, Request
 from autoagent.core.records import Usage
 from autoagent.engine.budget import check_caps, seconds_left
 from autoagent.engine.frame import Frame
+from autoagent.engine.run import Run
 from autoagent.memory.tokens import correction
-
-RETRIES = 10
-# A server that has never answered is more often a wrong address than a passing fault.
-RETRIES_AT_FIRST_CONTACT = 5
-FIRST_WAIT_SECONDS = 0.5
-LONGEST_WAIT_SECONDS = 60.0
-LONGEST_RETRY_AFTER_SECONDS = 900.0
+from autoagent.models.retries import next_retry
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,7 @@ def request_reply(
     run, model = frame.run, frame.model
     tokens = int(size * run.corrections.get(model.name, 1.0))
     expected = Usage(input_tokens=tokens, cached_tokens=min(cached, tokens))
-    cost = _expected_cost(frame, expected)
+    cost = expected_cost(run, model, expected)
     with run.in_flight:
         with run.recorder.lock:
             run.promised.add(is_step, tokens, cost)
@@ -63,13 +57,13 @@ def request_reply(
         yield Answer(completion.text, completion.finish_reason, usage, price)
 
 
-def _expected_cost(frame: Frame, expected: Usage) -> float:
-    if not frame.run.settings.max_cost:
+def expected_cost(run: Run, model: Model, expected: Usage) -> float:
+    """What counts against `--max-cost` while a request is under way."""
+    if not run.settings.max_cost:
         return 0.0
-    if (cost := frame.model.price(expected)) is None:
-        frame.run.recorder.tell_user(
-            f"The price of {frame.model.name} is unknown, so --max-cost cannot hold. "
-            "Use --max-tokens."
+    if (cost := model.price(expected)) is None:
+        run.recorder.tell_user(
+            f"The price of {model.name} is unknown, so --max-cost cannot hold. Use --max-tokens."
         )
     return cost or 0.0
 
@@ -116,18 +110,9 @@ def _back_off(frame: Frame, fault: PassingFaultError, failures: int) -> None:
     run = frame.run
     run.checkpoint()
     doubtful = bool(fault.cure) and frame.model.name not in run.corrections
-    retries = RETRIES_AT_FIRST_CONTACT if doubtful else RETRIES
-    if failures > retries:
-        raise Halt("failed", f"{fault} {fault.cure or f'Gave up after {retries} retries.'}")
-    first = run.environment.seconds("AUTOAGENT_RETRY_SECONDS", FIRST_WAIT_SECONDS)
-    wait = min(first * 2 ** (failures - 1 - doubtful), LONGEST_WAIT_SECONDS) * random.uniform(
-        0.8, 1
-    )
-    wait = max(wait, fault.wait or 0)
-    if wait > LONGEST_RETRY_AFTER_SECONDS:
-        raise Halt(
-            "failed", f"{fault} It asks for a wait of {wait / 60:,.0f} minutes: resume then."
-        )
-    text = f"{fault} Retry {failures} of {retries} in {wait:.1f} s."
+    try:
+        wait, text = next_retry(fault, failures, run.environment, doubtful=doubtful)
+    except AutoagentError as error:
+        raise Halt("failed", str(error)) from error
     run.recorder.record(Notice(frame=frame.id, text=text))
     run.threads.sleep(min(wait, max(seconds_left(run.state) or wait, 0)))

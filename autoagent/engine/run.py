@@ -54,6 +54,8 @@ class Run:
     """Limits requests, not frames, so that nested maps cannot deadlock."""
     changing: threading.Lock = field(default_factory=threading.Lock)
     """Held through an outermost changing call, so that each change belongs to one call."""
+    briefed: set[int] = field(default_factory=set)
+    """The frames whose preambles are known to fit this process's settings."""
     corrections: dict[str, float] = field(default_factory=dict)
     """By model that has answered: its tokens for each of ours."""
 

@@ -7,6 +7,7 @@ from typing import Self
 from autoagent.core import events as ev
 from autoagent.core.profile import PastCall
 from autoagent.core.records import FileChange, Outcome, Usage
+from autoagent.core.settings import Settings
 from autoagent.engine.stuck import LoopWatch
 from autoagent.journal.store import Journal
 from autoagent.memory.window import Window
@@ -31,6 +32,7 @@ class FrameState:
         self.opened = opened
         self.window = window
         self.task = ""
+        self.first_told = ""
         self.outcome: Outcome | None = None
         self.pending: ev.Replied | None = None
         """A decision whose command has no result yet."""
@@ -50,6 +52,7 @@ class FrameState:
         match event:
             case ev.Told(kind="task"):
                 self.task = event.task or self.task
+                self.first_told = self.first_told or event.text
                 self.has_turn = True
                 self.outcome, self.unusable, self.loops = None, 0, LoopWatch()
                 if event.task:
@@ -116,6 +119,10 @@ class RunState:
     def cost(self) -> float | None:
         return self.known_cost if self.cost_is_known else None
 
+    def limits_under(self, settings: Settings) -> dict[str, int]:
+        """The learnt window limits that a resume with these settings keeps."""
+        return self.window_limits if _server(settings) == _server(self.started.settings) else {}
+
     def apply(self, event: ev.Event, stands: bool = True) -> None:
         self._account(event)
         if not stands:
@@ -165,7 +172,7 @@ class RunState:
             case ev.FrameOpened():
                 self.last_frame = max(self.last_frame, event.frame)
             case ev.RunStarted():
-                if self.has_begun and _server(event) != _server(self.started):
+                if self.has_begun and _server(event.settings) != _server(self.started.settings):
                     self.refused, self.window_limits = {}, {}
                 self.started = event
                 if event.settings.team:  # A team has no root frame, and no member takes its number.
@@ -200,5 +207,5 @@ class RunState:
             self._forget(child)
 
 
-def _server(event: ev.RunStarted) -> tuple[object, ...]:
-    return event.settings.base_url, event.settings.context_tokens
+def _server(settings: Settings) -> tuple[object, ...]:
+    return settings.base_url, settings.context_tokens

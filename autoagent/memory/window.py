@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from autoagent.core.commands import Image
-from autoagent.core.events import CallFinished, Compacted, Event, Replied, Told
+from autoagent.core.events import Briefed, CallFinished, Compacted, Event, Replied, Told
 from autoagent.core.model import Message
 from autoagent.core.prompts import render
 from autoagent.core.text import encodable, one_line
@@ -115,6 +115,10 @@ class Window:
                 self.turns[-1] = replace(self.turns[-1], notes=(*self.turns[-1].notes, event))
             case Compacted():
                 self._compact(event)
+            case Briefed():
+                self.profile, self.preamble = event.profile, event.preamble
+                self.opening, self._head_size = event.opening or self.opening, ("", 0)
+                self.turns = [replace(turn, profile=event.profile) for turn in self.turns]
 
     def _compact(self, event: Compacted) -> None:
         first_whole = len(self.turns) - event.whole

@@ -47,9 +47,13 @@ class Server:
         try:
             listing = self.client.get("/models", cast_to=object, options={"timeout": 15})
         except openai.APIConnectionError as error:
-            raise AutoagentError(f"{self.unreachable(error)} {_DOWN_CURE}") from error
+            raise PassingFaultError(self.unreachable(error), _DOWN_CURE) from error
         except openai.APIStatusError as error:
-            fault = fault_from(error.status_code, error.body, {}, self.endpoint, "", ())
+            fault = fault_from(
+                error.status_code, error.body, error.response.headers, self.endpoint, "", ()
+            )
+            if isinstance(fault, PassingFaultError):
+                raise fault from error
             raise AutoagentError(str(fault)) from error
         except ValueError:
             listing = None
@@ -172,7 +176,7 @@ class ChatModel:
             return fault
         try:
             names = list(self._server.models())
-        except AutoagentError:
+        except (AutoagentError, PassingFaultError):
             names = []
         others = f" It has: {one_line(', '.join(names), 200)}." if names else ""
         return AutoagentError(f"{fault}{did_you_mean(self.name, names) or others} Set --model.")

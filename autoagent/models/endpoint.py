@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from autoagent.core.environment import Environment
+from autoagent.core.environment import PLACEHOLDER, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.settings import Settings
 
@@ -15,9 +15,11 @@ EMBEDDED = "local"
 URL_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
 MODEL_VARIABLES = ("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL")
 FAST_MODEL_VARIABLES = ("FAST_LLM", "FAST_LLM_MODEL")
-# What AutoGPT's template leaves in a `.env` until the user fills it in.
-_PLACEHOLDER_KEY = re.compile(r"your[-_ ].*key.*", re.I)
-_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?[-:]mini|gemma-?3n", re.I)
+# For names that state no size. Ollama's plain `llama3.2` is the 3B; "E4B" is an effective size.
+_SMALL_FAMILIES = re.compile(
+    r"smollm|tinyllama|phi-?[34](\.5)?[-:]mini|gemma-?3n|llama-?3\.2(:latest)?$|gemma.*\be[24]b\b",
+    re.I,
+)
 _PARAMETERS = re.compile(r"(?<![a-z0-9.])(\d+(?:[._]\d+)?)([bm])(?![a-z0-9])", re.I)
 SMALL_BILLIONS = 4.5
 _SEEING = re.compile(r"gpt-(?!oss)|claude|gemini|gemma-?[34]|llava|pixtral|vision|[-.\d]vl\b", re.I)
@@ -42,7 +44,7 @@ def find_endpoint(settings: Settings, environment: Environment) -> Endpoint | No
     """The server that the user has set up, if any."""
     key = (environment.get("OPENAI_API_KEY") or "").strip()
     source = environment.source("OPENAI_API_KEY")
-    if _PLACEHOLDER_KEY.fullmatch(key):
+    if PLACEHOLDER.fullmatch(key):
         key = ""
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"The key in {source} holds characters that no key has. Paste it again.")

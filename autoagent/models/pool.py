@@ -5,13 +5,15 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autoagent.core.environment import Environment
-from autoagent.core.errors import UsageError
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
-from autoagent.core.model import Model
+from autoagent.core.model import Model, PassingFaultError
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
@@ -23,6 +25,7 @@ from autoagent.models.endpoint import (
     find_endpoint,
     is_embedded,
 )
+from autoagent.models.retries import next_retry
 
 if TYPE_CHECKING:
     from autoagent.models.client import Server
@@ -41,12 +44,16 @@ class Models:
         environment: Environment,
         home: Home,
         emit: Callable[[Event], None],
+        sleep: Callable[[float], None] | None = None,
     ) -> None:
+        """`sleep` waits between tries at the list of models. Without it there is one try."""
         self.endpoint = find_endpoint(settings, environment)
         self._settings = settings
         self._environment = environment
         self._home = home
         self._emit = emit
+        self._sleep = sleep
+        self._own = settings.model or environment.get(*MODEL_VARIABLES)
         self._open: dict[str | None, Model] = {}
         self._lock = threading.Lock()
         self._closing = ExitStack()
@@ -55,18 +62,34 @@ class Models:
         """The model of that name, or the run's own."""
         with self._lock:
             if name not in self._open:
-                chosen = name or self._settings.model or self._environment.get(*MODEL_VARIABLES)
+                chosen = name or self._own
                 self._open[name] = self._open.get(chosen) or self._connect(chosen)
                 self._open[chosen or name] = self._open[name]
             return self._open[name]
+
+    def is_embedded(self, name: str | None = None) -> bool:
+        """Whether the embedded engine runs the model of that name, or the run's own."""
+        name = name or self._own
+        # llama.cpp's server names its model after the file, which need not be on this machine.
+        served = self.endpoint and name != EMBEDDED and not os.path.exists(name or "")
+        return not served and is_embedded(name or EMBEDDED)
+
+    def own_names(self) -> list[str]:
+        """The name of the run's own model, or those it may have once it is downloaded."""
+        if not self.is_embedded():
+            return [self.get().name]
+        from autoagent.models.local.cache import FALLBACK, PREFERRED, cached_model
+        from autoagent.models.local.header import read_header
+
+        name = self._own or EMBEDDED
+        path = cached_model(self._home) if name == EMBEDDED else Path(name).expanduser()
+        return [read_header(path).name] if path else [PREFERRED.name, FALLBACK.name]
 
     def close(self) -> None:
         self._closing.close()
 
     def _connect(self, name: str | None) -> Model:
-        # llama.cpp's server names its model after the file, which need not be on this machine.
-        served = self.endpoint and name != EMBEDDED and not os.path.exists(name or "")
-        if not served and is_embedded(name or EMBEDDED):
+        if self.is_embedded(name):
             return self._embedded(name or EMBEDDED)
         if self.endpoint is None:
             raise UsageError(
@@ -86,11 +109,23 @@ class Models:
         return ChatModel(self._server, name, context)
 
     def _only_model(self, endpoint: Endpoint) -> tuple[str, int | None]:
-        served = self._server.models()
+        served = self._served()
         if len(served) == 1:
             return next(iter(served.items()))
         names = one_line(", ".join(served), 200) or "none yet"
         raise UsageError(f"Choose a model with --model. {endpoint.base_url} serves: {names}.")
+
+    def _served(self) -> dict[str, int | None]:
+        failures = count(1)
+        while True:
+            try:
+                return self._server.models()
+            except PassingFaultError as fault:
+                if self._sleep is None:
+                    raise AutoagentError(f"{fault} {fault.cure}".strip()) from fault
+                wait, text = next_retry(fault, next(failures), self._environment, doubtful=True)
+                self._emit(Notice(text=self._environment.redact(text)))
+                self._sleep(wait)
 
     @cached_property
     def _server(self) -> "Server":

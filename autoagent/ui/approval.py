@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 from autoagent.core.errors import Halt
 from autoagent.core.text import count_of
@@ -10,24 +9,9 @@ from autoagent.engine.policy import Approval
 from autoagent.ui.screen import Screen
 
 _SEVERAL = re.compile(r"y(?:es)?\s*-\s*(\d{1,9})")
-_SHORT_VALUE = 55
+_SHORT_ARGUMENTS = 70
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _CHOICES = "y = run, y -N = run N, a = always this command, n = stop, or type feedback"
-
-
-def ask(screen: Screen, question: str) -> str | None:
-    """One line from the user; `None` once their input has ended."""
-    screen.settle()
-    screen.stream.write(question)
-    screen.stream.flush()
-    try:
-        line = sys.stdin.readline() if sys.stdin else ""
-    except KeyboardInterrupt:
-        screen.line()
-        raise
-    if not line.endswith("\n") or not (screen.is_terminal and sys.stdin.isatty()):
-        screen.line()  # No Enter key has ended the line on this screen.
-    return line.strip() if line else None
 
 
 class Prompt:
@@ -43,11 +27,15 @@ class Prompt:
             if self._prepaid:
                 self._prepaid -= 1
                 return True
-        self._screen.settle()
-        self._show(approval)
+        with self._screen.question():
+            return self._ask(approval)
+
+    def _ask(self, approval: Approval) -> bool | str:
+        brief = _brief(approval)
+        self._show(approval, arguments=not (brief or approval.diff))
         while True:
             self._screen.line((_CHOICES, "dim"))
-            answer = ask(self._screen, f"Run {approval.name}? ")
+            answer = self._screen.ask(f"Run {approval.name}{brief}? ")
             word = "n" if answer is None else answer.lower()
             if word in ("n", "no"):
                 why = (
@@ -64,22 +52,26 @@ class Prompt:
                 continue  # A slip of the keys is not feedback.
             return word in ("y", "yes", "a") or bool(_SEVERAL.fullmatch(word)) or answer or ""
 
-    def _show(self, approval: Approval) -> None:
-        """All that the step's one-line summary left out: nobody should approve unseen text."""
+    def _show(self, approval: Approval, *, arguments: bool) -> None:
+        """It counts on nothing shown earlier: the step may be far up, or from another process."""
         line = self._screen.line
         if approval.from_code:
             line((f"The agent's code wants to call {approval.name}.", "bold"))
         if approval.diff:
             for row in approval.diff.rstrip("\n").split("\n"):
                 line((row, _DIFF_STYLES.get(row[:1], "")), margin="  ")
-        for name, value in () if approval.diff else approval.args.items():
+        for name, value in approval.args.items() if arguments else ():
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            if (
-                approval.from_code
-                or len(approval.args) > 3
-                or len(json.dumps(value)) > _SHORT_VALUE
-            ):
-                line((f"{name} ({count_of(text.count(chr(10)) + 1, 'line')}):", "dim"))
-                line(text, margin="  ")
+            line((f"{name} ({count_of(text.count(chr(10)) + 1, 'line')}):", "dim"))
+            line(text, margin="  ")
         if approval.warning:
             line((approval.warning, "bold red"))
+
+
+def _brief(approval: Approval) -> str:
+    """The exact arguments, if they fit in the question itself and no diff stands for them."""
+    values = approval.args.values()
+    if approval.diff or not values or any("\n" in v for v in values if isinstance(v, str)):
+        return ""
+    text = ", ".join(f"{n}={json.dumps(v, ensure_ascii=False)}" for n, v in approval.args.items())
+    return f"({text})" if len(text) <= _SHORT_ARGUMENTS else ""

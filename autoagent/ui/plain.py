@@ -15,11 +15,3 @@ def cost_text(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "cost unknown"
     return f"${cost_usd:,.2f}" if cost_usd >= 0.1 or not cost_usd else f"${max(cost_usd, 1e-4):.4f}"
-
-
-def size_text(size: float) -> str:
-    for unit in ("bytes", "KB", "MB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"

@@ -1,6 +1,9 @@
 """Lines of styled text on a stream. Nothing that passes through is read as markup."""
 
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
@@ -19,6 +22,9 @@ class Screen:
         self.stream = stream or sys.stdout
         self.is_terminal = self.stream.isatty()
         self._live: Live | None = None
+        self._lock = threading.RLock()
+        self._held: list[Callable[[], None]] | None = None
+        """What is to be drawn once the open question is answered."""
 
     @cached_property
     def console(self) -> "Console":
@@ -50,6 +56,42 @@ class Screen:
             row.rstrip()
             self.console.print(Text.assemble((margin, "dim"), " " * hang if index else label, row))
 
+    def draw(self, drawing: Callable[[], None]) -> None:
+        """Draw now, or after the open question. It never waits for one: callers hold locks."""
+        with self._lock:
+            if self._held is None:
+                drawing()
+            else:
+                self._held.append(drawing)
+
+    @contextmanager
+    def question(self) -> Iterator[None]:
+        """Keep the screen for this thread, and hold back what others `draw`."""
+        try:
+            with self._lock:
+                self._held = []
+                self.settle()
+            yield
+        finally:
+            with self._lock:
+                held, self._held = self._held or [], None
+                for drawing in held:
+                    drawing()
+
+    def ask(self, question: str) -> str | None:
+        """One line from the user; `None` once their input has ended."""
+        self.settle()
+        self.stream.write(printable(question))
+        self.stream.flush()
+        try:
+            line = sys.stdin.readline() if sys.stdin else ""
+        except KeyboardInterrupt:
+            self.line()
+            raise
+        if not line.endswith("\n") or not (self.is_terminal and sys.stdin.isatty()):
+            self.line()  # No Enter key has ended the line on this screen.
+        return line.strip() if line else None
+
     def waiting(self, text: str) -> None:
         if self.is_terminal:
             from rich.spinner import Spinner
@@ -68,20 +110,22 @@ class Screen:
 
     def settle(self) -> None:
         """Take the spinner or bar away."""
-        if self._live:
-            self._live.stop()
-            self._live = None
+        with self._lock:
+            if self._live:
+                self._live.stop()
+                self._live = None
 
     def _show(self, renderable: "RenderableType") -> None:
         from rich.live import Live
 
-        if self._live is None:
-            self._live = Live(
-                renderable,
-                console=self.console,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._live.start(refresh=True)
-        self._live.update(renderable)
+        with self._lock:
+            if self._live is None:
+                self._live = Live(
+                    renderable,
+                    console=self.console,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start(refresh=True)
+            self._live.update(renderable)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from autoagent.core import events as ev
 from autoagent.core.records import Usage
-from autoagent.core.text import count_of, one_line
-from autoagent.ui.plain import cost_text, size_text
+from autoagent.core.text import count_of, one_line, size_text
+from autoagent.ui.plain import cost_text
 from autoagent.ui.screen import Part, Screen
 
 _RESULT_LINES = 6
@@ -25,11 +26,17 @@ _THOUGHTS = {
 
 def call_text(name: str, args: Mapping[str, Any], limit: int = 60) -> str:
     shown = (
-        f"{key}{'=' * bool(key)}{one_line(json.dumps(value, ensure_ascii=False), limit)}"
+        f"{one_line(key, limit)}{'=' * bool(key)}"
+        + _start(json.dumps(value, ensure_ascii=False), limit)
         for key, value in args.items()
         if value is not None
     )
-    return one_line(f"{name}({', '.join(shown)})", limit * 5)
+    return _start(f"{one_line(name, limit)}({', '.join(shown)})", limit * 5)
+
+
+def _start(line: str, limit: int) -> str:
+    """Unlike `one_line`, it keeps spaces, which have meaning in code."""
+    return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 class Terminal:
@@ -57,6 +64,9 @@ class Terminal:
                 self._cost = (self._cost or 0) + (event.cost_usd or 0) if known else None
 
     def __call__(self, event: ev.Event) -> None:
+        self.screen.draw(partial(self._show, event))
+
+    def _show(self, event: ev.Event) -> None:
         self.recall(event)
         if not isinstance(event, ev.Thinking | ev.Progress):
             self.screen.settle()
@@ -152,10 +162,7 @@ class Terminal:
         if self._whole_results:
             return text
         lines = text.strip("\n").split("\n")
-        shown = [
-            s if len(s) <= line_characters else s[: line_characters - 1] + "…"
-            for s in lines[:_RESULT_LINES]
-        ]
+        shown = [_start(line, line_characters) for line in lines[:_RESULT_LINES]]
         more = len(lines) - _RESULT_LINES
         return "\n".join(shown + [f"… {count_of(more, 'more line')}"] * (more > 0))
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from platformdirs import user_cache_path
 
 from autoagent.core.errors import CommandError
+from autoagent.core.extras import install_hint
 from autoagent.core.text import one_line
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import POLL_SECONDS, Deadline
@@ -56,7 +57,7 @@ class Rendered:
 def browser_problem() -> str | None:
     """Why pages cannot be rendered here, with the cure; `None` if they can. Starts nothing."""
     if find_spec("playwright") is None:
-        return 'the "browser" extra is not installed (in the checkout: pip install ".[browser]")'
+        return f'the "browser" extra is not installed. {install_hint("browser")}'
     chosen = os.environ.get("PLAYWRIGHT_BROWSERS_PATH")
     own = Path(chosen) if chosen else user_cache_path("ms-playwright", False, opinion=False)
     if _system_chromium() or chosen == "0" or any(own.glob("chromium*")):

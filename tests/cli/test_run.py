@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import call, done
+from tests.scripted import Raw, call, done
 
 
 def test_the_agents_flags_and_files_reach_the_prompt(play, server, workspace):
@@ -46,6 +46,16 @@ def test_the_only_model_of_a_server_is_found_and_needs_no_key(cli, server):
     assert Path("workspace").is_dir()
 
 
+def test_the_list_of_models_is_retried_like_a_first_request(cli, server):
+    flags = ["run", "-c", "--base-url", server.url, "--goal", "Go."]
+    server.listing_faults = [Raw(503)] * 6
+    failed = cli(*flags)
+    assert (failed.code, failed.out.count("Retry"), "503" in failed.err) == (1, 5, True)
+    server.listing_faults = [Raw(503)] * 5
+    server.script(done())
+    assert cli(*flags).code == 0
+
+
 def test_several_models_are_named_for_the_user_to_choose(cli, server):
     server.models = ["alpha", "beta"]
     run = cli("run", "-c", "--base-url", server.url, "--goal", "Go.")
@@ -83,6 +93,7 @@ def test_continuous_runs_stop_at_50_steps_by_default(play, server):
         (["--allow-host", "a b:c"], "--allow-host"),
         (["-f", "absent.csv"], "absent.csv"),
         (["-w", "/dev/null/x"], "workspace"),
+        (["--deny", "task_complete"], "task_complete"),
         (["--profile", "huge"], "--profile"),
     ],
 )

@@ -113,6 +113,7 @@ def test_the_time_cap_does_not_wait_for_a_request(play, media):
     [
         ({}, False),
         ({"OPENAI_API_KEY": "k"}, True),
+        ({"OPENAI_API_KEY": "your-openai-api-key"}, False),
         ({"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://api.openai.com/v1/"}, True),
         ({"OPENAI_API_KEY": "k", "OPENAI_API_BASE": "https://api.openai.com.example/v1"}, False),
         ({"OPENAI_API_KEY": "k", "OPENAI_API_BASE": "http://x", IMAGE.variable: "sd"}, True),

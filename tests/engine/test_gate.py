@@ -4,7 +4,8 @@ import jsonschema
 import pytest
 
 from autoagent import Agent, CommandError, command
-from tests.scripted import call, done
+from autoagent.memory.tokens import estimate
+from tests.scripted import Stream, call, done
 
 
 @pytest.fixture
@@ -135,3 +136,27 @@ def test_with_500_commands_the_prompt_is_bounded_and_a_found_one_can_be_called(r
     assert found.last.splitlines()[1].startswith("tool_437(amount: integer)")
     assert "874" in called.last
     jsonschema.validate(generic, first["response_format"]["json_schema"]["schema"])
+
+
+def test_code_that_writes_what_git_obeys_is_reported(play):
+    paths = [".git/commondir", ".git/modules/a/config", ".git/modules/a/hooks/pre-commit"]
+    code = f"""from pathlib import Path
+for path in map(Path, {[*paths, ".git/HEAD"]}):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("x")"""
+    run = play(call("execute_python_code", code=code), done(), flags=["--no-sandbox"])
+    [notice] = [event["text"] for event in run.events("notice") if "use git" in event["text"]]
+    assert sorted(notice.split(": ")[1].split(", ")) == paths
+
+
+def test_a_full_result_reaches_the_model_in_a_tight_window(play, server, workspace):
+    (workspace / "a").write_text("Herons wade. " + "They eat fish. " * 2000)
+    play(done(), flags=["--context-tokens", 8000])
+    goal = "word " * (5350 - estimate(server.requests[0].text))
+    usage = {"prompt_tokens": 5400, "completion_tokens": 30}
+    read = Stream(call("read_file", file="a"), usage=usage)
+    run = play(
+        read, done(), goal=goal, flags=["--context-tokens", 8000, "--max-reply-tokens", 1600]
+    )
+    assert "Herons wade." in run.results[0]
+    assert run.results[0] in server.requests[-1].last

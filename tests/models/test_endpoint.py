@@ -14,6 +14,8 @@ from autoagent.models.pool import Models
         "llama3.2:3b",
         "Qwen3-4B-Instruct-2507",
         "gemma3:270m",
+        "llama3.2:latest",
+        "gemma-4-e4b-it",
     ],
 )
 def test_small_models_are_known_by_name(name):
@@ -29,6 +31,7 @@ def test_small_models_are_known_by_name(name):
         "Qwen2.5-14B-Instruct-1M",
         "mixtral:8x7b",
         "mystery",
+        "llama3.2-vision:latest",
     ],
 )
 def test_any_other_model_is_treated_as_capable(name):
@@ -42,6 +45,6 @@ def test_with_only_a_key_the_model_is_openais_default():
     models.close()
 
 
-@pytest.mark.parametrize("key", ["", "your-openai-api-key"])
+@pytest.mark.parametrize("key", ["", "your-openai-api-key", "<paste it here>"])
 def test_an_empty_or_placeholder_key_leaves_the_embedded_model(key):
     assert find_endpoint(Settings(), Environment({}, {"OPENAI_API_KEY": key})) is None

@@ -1,6 +1,5 @@
 """Starting the embedded engine."""
 
-import json
 import os
 import signal
 import struct
@@ -101,6 +100,7 @@ def small_model(monkeypatch):
         monkeypatch.setattr(
             f"autoagent.models.local.{module}.PREFERRED", small._replace(file="absent.gguf")
         )
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
     for name, value in HUB_SETTINGS.items():
         monkeypatch.setenv(name, value)
     try:
@@ -137,29 +137,20 @@ def is_up(base_url):
 
 @pytest.mark.real_model
 @pytest.mark.timeout(900)
-def test_the_real_engine_serves_its_owner_alone_and_ends_with_it(
-    small_model, tmp_path, monkeypatch, capfd
+def test_the_real_engine_serves_its_owner_alone_ends_with_it_and_drives_the_loop(
+    small_model, tmp_path, monkeypatch, capfd, cli
 ):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-the-engine")
     home = Home(tmp_path)
     prefix = [{"role": "system", "content": "You answer questions about geography. " * 6}]
     france = [*prefix, {"role": "user", "content": "What is the capital of France?"}]
     rivers = [*prefix, {"role": "user", "content": "Name the three longest rivers on earth."}]
-    schema = {
-        "type": "object",
-        "properties": {"city": {"enum": ["Rome", "Paris", "Oslo"]}},
-        "required": ["city"],
-        "additionalProperties": False,
-    }
     capfd.readouterr()
 
     with closing(start(small_model, home, 1024)) as server:
         assert (server.name, server.context_tokens) == ("SmolLM2-135M-Instruct", 1024)
         server.prime(prefix)
         assert "Paris" in ask(server, france, max_tokens=10)[0]
-        shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        reply, _ = ask(server, france, response_format=shape, max_tokens=40)
-        assert json.loads(reply)["city"] in schema["properties"]["city"]["enum"]
 
         # Another frame's turn does not cost this one its cache.
         ask(server, rivers)
@@ -204,3 +195,12 @@ def test_the_real_engine_serves_its_owner_alone_and_ends_with_it(
         holder.kill()
     while is_up(base_url):  # bounded by the test's time-out
         time.sleep(0.02)
+
+    # So small a model need not reach a goal, but the schema must hold it to a command.
+    monkeypatch.delenv("OPENAI_API_KEY")
+    goal = "Write the word hello to hello.txt."
+    run = cli("run", "-c", "--json", "-l", 1, "--model", small_model, "--goal", goal)
+    [started], [replied] = run.events("run_started"), run.events("replied")
+    assert (started["model"], started["profile"]) == ("SmolLM2-135M-Instruct", "small")
+    assert replied["problem"] is None
+    assert run.events("call_finished")[0]["name"] == replied["decision"]["name"]

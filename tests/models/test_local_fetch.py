@@ -73,6 +73,7 @@ def hub(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.005,)).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{front.server_port}/")
     monkeypatch.delenv("HF_TOKEN", raising=False)
+    monkeypatch.delenv("HF_HUB_OFFLINE")
     monkeypatch.setattr("autoagent.models.local.hub.RETRY_WAITS", (0,))
     yield hub
     for server in servers:
@@ -140,11 +141,22 @@ def downloads(hub):
     return [h for method, _, at_hub, h in hub.requests if method == "GET" and not at_hub]
 
 
+def test_offline_nothing_is_asked_of_the_hub_but_a_cached_model_serves(hub, home, monkeypatch):
+    with monkeypatch.context() as offline:
+        offline.setenv("HF_HUB_OFFLINE", "1")
+        with pytest.raises(AutoagentError, match="HF_HUB_OFFLINE"):
+            fetch(home)
+    assert hub.requests == []
+    path = fetch(home)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert fetch(home) == path
+
+
 def test_a_download_is_announced_with_its_size_and_then_shows_progress(hub, home):
     hub.files[PREFERRED.file] = content = CONTENT * 10
     seen = []
     path = fetch(home, seen.append, lambda label, done, total: seen.append((done, total)))
-    assert f"{PREFERRED.repository} (3 MB)" in seen[0]
+    assert f"{PREFERRED.repository} (3.0 MB)" in seen[0]
     assert seen[-1] == (len(content), len(content))
     assert path == cached_model(home)
     assert path.read_bytes() == content

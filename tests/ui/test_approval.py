@@ -1,5 +1,14 @@
+import io
+import threading
+
 import pytest
 
+from autoagent.core.commands import Effect
+from autoagent.core.events import Notice
+from autoagent.engine.policy import Approval
+from autoagent.ui.approval import Prompt
+from autoagent.ui.screen import Screen
+from autoagent.ui.terminal import Terminal
 from tests.scripted import call, done
 
 
@@ -73,3 +82,30 @@ def test_a_command_that_was_turned_down_does_not_run_on_resume(answer, cli, serv
     server.script(done())
     assert cli("resume", "-c", "-w", workspace).code == 0
     assert names(workspace) == []
+
+
+def asked_about(monkeypatch, **args):
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    Prompt(Screen(shown := io.StringIO()))(Approval("act", args, Effect.EXECUTE))
+    return shown.getvalue()
+
+
+def test_the_question_itself_shows_what_will_run(monkeypatch):
+    assert asked_about(monkeypatch, line="ls  -l").splitlines()[1:] == ['Run act(line="ls  -l")? ']
+    assert "  if x:\n      a()\n  b()\n" in asked_about(monkeypatch, code="if x:\n    a()\nb()")
+
+
+def test_other_threads_neither_draw_over_a_question_nor_wait_for_it(monkeypatch):
+    screen = Screen(shown := io.StringIO())
+
+    class SlowUser(io.StringIO):
+        def readline(self):
+            worker = threading.Thread(target=Terminal(screen), args=[Notice(text="Meanwhile.")])
+            worker.start()
+            worker.join()
+            assert shown.getvalue().endswith("Run act? ")
+            return "y\n"
+
+    monkeypatch.setattr("sys.stdin", SlowUser())
+    assert Prompt(screen)(Approval("act", {}, Effect.READ)) is True
+    assert shown.getvalue().endswith("Run act? \nMeanwhile.\n")

@@ -20,7 +20,6 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}")
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
-_CREDENTIAL = re.compile(r"auth|cookie|key|token|secret|passw|(\b|_)pat\b", re.I)
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")
 
 
@@ -131,8 +130,6 @@ def _learn_secrets(server: Server, environment: Environment) -> None:
     flags = [(a, b) for a, b in pairwise(words) if a.startswith("-")]
     query = parse_qsl(urlsplit(server.url).query)
     for name, value in (*server.env.items(), *server.headers.items(), *flags, *query):
-        # Under any name, a password inside an address is found.
-        label = "SECRET" if _CREDENTIAL.search(name) else name
-        environment.learn_secrets({label: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
+        environment.learn_secrets({name: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
     for address in (server.url, *server.args):
         environment.learn_secrets({"address": address})

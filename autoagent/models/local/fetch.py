@@ -1,5 +1,6 @@
 """The first use of the embedded model: choose it, announce it, download it, convert it."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
+from autoagent.core.text import size_text
 from autoagent.models.local.cache import FALLBACK, PREFERRED, Model, cached_model
 from autoagent.models.local.hub import Hub, NotServedError, RemoteFile
 
@@ -32,6 +34,11 @@ def fetch_default(
             lock.acquire()
         if path := cached_model(home):
             return path
+        if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
+            raise AutoagentError(
+                f"The embedded model is not in {folder}, and HF_HUB_OFFLINE forbids its download. "
+                "Unset that, or use a .gguf file with --model or a server with --base-url."
+            )
         with closing(Hub()) as hub:
             return _Fetch(hub, home, notify, progress).best()
     except OSError as error:
@@ -93,12 +100,13 @@ class _Fetch:
         needed, free = size - present + converted_size, shutil.disk_usage(self.folder).free
         if needed > free:
             raise AutoagentError(
-                f"{model.name} needs {_size(needed)} in {self.folder}, which has {_size(free)} "
-                "free. Make room there, or set AUTOAGENT_HOME to a folder on a larger disk."
+                f"{model.name} needs {size_text(needed)} in {self.folder}, which has "
+                f"{size_text(free)} free. Make room there, or set AUTOAGENT_HOME to a folder on "
+                "a larger disk."
             )
-        plan = f"Downloading {model.repository} ({_size(size)}) into {self.folder}, once."
+        plan = f"Downloading {model.repository} ({size_text(size)}) into {self.folder}, once."
         if present:
-            plan += f" {_size(present)} of it is already here."
+            plan += f" {size_text(present)} of it is already here."
         if converted_size:
             plan += " It is then converted to a third of that size, and the download is deleted."
         self.notify(plan)
@@ -118,7 +126,3 @@ class _Fetch:
         path = whole.replace(self.folder / model.file)
         shutil.rmtree(self.staging)
         return path
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

@@ -12,9 +12,9 @@ import jinja2
 from autoagent.core.environment import Environment
 from autoagent.core.events import Event
 from autoagent.core.records import FileChange
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, size_text
 from autoagent.engine.state import RunState
-from autoagent.ui.plain import cost_text, size_text
+from autoagent.ui.plain import cost_text
 from autoagent.ui.report.changes import Changes, Shown, is_shown
 from autoagent.ui.report.chart import Chart
 from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline

@@ -1,20 +1,13 @@
 """The one way by which a run's text reaches the page: without secrets, and within a budget."""
 
 import json
-import re
 
-from autoagent.core.environment import REDACTED, Environment
+from autoagent.core.environment import KEY_SHAPES, REDACTED, Environment
 from autoagent.core.text import clip_middle, one_line
 from autoagent.ui.plain import printable
 
 MAX_TEXT_CHARACTERS = 4_000
 MAX_PAGE_CHARACTERS = 8_000_000
-# A report is made to be shared, and perhaps where the run's keys are no longer set.
-_KEY_SHAPES = re.compile(
-    r"\b(?:sk-|gh[pousr]_|github_pat_|hf_|xox[abp]-|AKIA|AIza)(?=[\w-]{,200}\d)[\w-]{16,}"
-    r"|-----BEGIN [A-Z ]{,20}PRIVATE KEY-----(?:[\w+/=\s:,\\]|-(?!----))*",
-    re.ASCII,
-)
 
 
 class Wording:
@@ -25,7 +18,8 @@ class Wording:
         self._limit = min(MAX_PAGE_CHARACTERS // (2 * entries + 1), MAX_TEXT_CHARACTERS)
 
     def redact(self, text: str) -> str:
-        return _KEY_SHAPES.sub(REDACTED, self._environment.redact(text))
+        # A report is made to be shared, and perhaps where the run's keys are no longer set.
+        return KEY_SHAPES.sub(REDACTED, self._environment.redact(text))
 
     def text(self, value: object) -> str:
         if self._room <= 0:

@@ -1,0 +1,51 @@
+"""What a resume carries over from its run, and what it refuses before recording anything."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from autoagent.core.errors import UsageError
+from autoagent.core.events import ROOT, RunStarted
+from autoagent.core.settings import Settings
+from autoagent.engine.run import Run
+from autoagent.models.pool import Models
+
+# Of the window. Each is a little under what a compaction, or a team's turn, keeps whole.
+_MESSAGE_SHARE, _TEAM_MESSAGE_SHARE = 0.3, 0.08
+
+
+def carried_over(stored: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Given options replace the stored ones, but no denial is ever lifted."""
+    deny = tuple(dict.fromkeys([*stored.deny, *changes.get("deny", ())]))
+    return stored.model_copy(update={"files": (), **changes, "deny": deny})
+
+
+def refuse_other_model(started: RunStarted, models: Models) -> None:
+    """A model that came from the environment may be another one in this folder or shell."""
+    if started.settings.model or started.model in (names := models.own_names()):
+        return
+    other = f'the embedded model "{names[0]}"' if models.is_embedded() else f'"{names[0]}"'
+    raise UsageError(
+        f'Run {started.run} worked with "{started.model}", but here it would go on with {other}. '
+        "Resume from the folder that holds its .env, or set the same variables. "
+        "To change the model, name one with --model."
+    )
+
+
+def refuse_long_message(run: Run, message: str) -> None:
+    state, settings = run.state, run.settings
+    names = {f.opened.model for f in state.frames.values() if f.opened.kind == "member"}
+    limits = state.limits_under(settings)
+    context = min(
+        min(model.context_tokens, limits.get(model.name, model.context_tokens))
+        for model in map(run.model, names or {None})
+    )
+    if settings.team:
+        limit = int(context * _TEAM_MESSAGE_SHARE)
+    else:
+        fixed = state.frames[ROOT].window.fixed_size(run.tokens) if ROOT in state.frames else 0
+        limit = max(int((context - fixed) * _MESSAGE_SHARE), 0)
+    if (size := run.tokens.count(message)) > limit:
+        raise UsageError(
+            f"The message takes {size:,} tokens, and this run's window has room for {limit:,}. "
+            "Save the text in a file in the workspace and name that, or raise --context-tokens."
+        )
