@@ -194,7 +194,10 @@ def _wake_root(run: Run, message: str | None) -> None:
     root = Frame(run, ROOT)
     if message:
         text = render("notices.follow_up", text=message)
-        run.recorder.record(Told(kind="task", text=text, task=message))
+        # After a finished run the message is the new job; before that, it is a hint.
+        finished = root.state.outcome and root.state.outcome.status == "completed"
+        task = message if finished else f"{root.state.task}\n{message}"
+        run.recorder.record(Told(kind="task", text=text, task=task))
     elif root.state.outcome and root.state.outcome.status != "completed":
         run.recorder.record(Told(kind="task", text=render("notices.try_again")))
 

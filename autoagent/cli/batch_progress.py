@@ -9,9 +9,9 @@ import typer
 from autoagent.batch.folder import Line
 from autoagent.batch.jobs import RESULTS
 from autoagent.batch.launch import run_batch
-from autoagent.cli.output import print_json, short_path
+from autoagent.cli.output import print_json
 from autoagent.core.text import one_line
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Screen
 
 _STYLES = {"completed": "green", "failed": "red"}

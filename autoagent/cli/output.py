@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
 from autoagent.core.text import count_of, size_text
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
@@ -52,8 +52,3 @@ def resume_command(result: "Result") -> str:
         # A first request may have been far larger than the cap.
         return f"{command} {cap[1]} {max(float(cap[2]), float(cap[3] or 0)) * 2:.10g}"
     return command + ' --message "..."' * (result.status in ("stuck", "gave_up"))
-
-
-def short_path(path: os.PathLike[str]) -> str:
-    relative = os.path.relpath(path)
-    return os.fspath(path) if relative.startswith("..") else relative

@@ -1,5 +1,6 @@
 """Making untrusted text safe to print, and figures easy to read."""
 
+import os
 import re
 
 # Escape codes, and the marks that reorder text: either could hide what a command really does.
@@ -15,3 +16,8 @@ def cost_text(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "cost unknown"
     return f"${cost_usd:,.2f}" if cost_usd >= 0.1 or not cost_usd else f"${max(cost_usd, 1e-4):.4f}"
+
+
+def short_path(path: str | os.PathLike[str]) -> str:
+    relative = os.path.relpath(path)
+    return os.fspath(path) if relative.startswith("..") else relative

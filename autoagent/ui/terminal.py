@@ -8,7 +8,7 @@ from typing import Any
 from autoagent.core import events as ev
 from autoagent.core.records import Usage
 from autoagent.core.text import count_of, one_line, size_text
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Part, Screen
 
 _RESULT_LINES = 6
@@ -120,7 +120,7 @@ class Terminal:
         settings = event.settings
         verb = "Resuming run" if event.resumed else "Run"
         self.screen.line((f"{verb} {event.run}", "bold"), f" with {event.model}")
-        self._field(event, "Workspace", settings.workspace, "dim")
+        self._field(event, "Workspace", short_path(settings.workspace), "dim")
         for goal in settings.goals:
             self._field(event, "Goal", self._short(goal), "dim")
 

@@ -195,3 +195,10 @@ def test_lines_that_code_printed_are_saved_as_they_are(steps):
     cell = call("execute_python_code", code="print('a'); print('b')")
     asked = steps("List the rows of t.csv in s.txt.", {"t.csv": "n\na\nb\n"}, read("t.csv"), cell)
     assert asked[-1] == {"write_to_file": {"file": ["s.txt"], "text": ["a\nb\n"]}}
+
+
+def test_a_hint_on_resume_does_not_replace_the_unfinished_goal(steps, cli, server, workspace):
+    steps("Copy in.txt to out.txt.", {"in.txt": "x"}, read("in.txt"), flags=["-l", 1])
+    server.script(read("in.txt"))
+    cli("resume", "-w", workspace, "-l", 2, "--message", "Hurry up.")
+    assert offered(server.requests[-1]) == only("write_to_file", "out.txt")
