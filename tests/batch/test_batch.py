@@ -5,7 +5,6 @@ import socket
 import threading
 from collections import Counter
 from contextlib import closing
-from functools import partial
 
 import pytest
 
@@ -60,9 +59,7 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     jobs.write_text("id,goal\nquick,Do job quick\nslow,Do job slow\nlast,Do job last\n")
     server.respond = lambda r: two_steps if job_of(r) == "quick" else release.wait(60) and done()
     model = ["--base-url", server.url, "--model", "test-model"]
-    # A shell's background job ignores SIGINT, and so would its children.
-    audible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    client = spawn("batch", jobs, "--out", out, "--workers", 1, *model, preexec_fn=audible)
+    client = spawn("batch", jobs, "--out", out, "--workers", 1, *model)
     until(lambda: any(job_of(request) == "slow" for request in server.requests))
     family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
     assert {c.laddr.ip for p in family for c in p.net_connections()} == {"127.0.0.1"}
