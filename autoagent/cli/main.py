@@ -1,5 +1,6 @@
 """The `autoagent` program: its subcommands, and how errors reach the user."""
 
+import gc
 import io
 import os
 import signal
@@ -76,6 +77,8 @@ def invoke(args: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    # Imports make objects that stay for good; sweeping them every 700 is a tenth of start-up.
+    gc.set_threshold(50_000)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

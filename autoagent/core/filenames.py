@@ -10,10 +10,10 @@ _URL = re.compile(r"\w{2,10}://\S+")
 # Chinese has no spaces, so a name in one script ends where the other begins.
 _PART = r"(?:[^\W\u2e80-\u9fff]|[.-]){1,100}"
 _BARE = r"(?-i:README|LICENSE|VERSION|CHANGELOG|AUTHORS|Makefile|Dockerfile|\.gitignore)"
-_NAME = re.compile(
-    rf"(?<![A-Za-z0-9_./*@-])((?:{_PART}/){{0,10}}(?:{_PART}\.(?:{_EXTENSIONS})|{_BARE}))"
-    r"(?![A-Za-z0-9_(]|\.\w)",
-    re.I,
+# Left for `re` to compile on first use: it takes 15 ms, and a first request seldom needs it.
+_NAME = (
+    rf"(?i)(?<![A-Za-z0-9_./*@-])((?:{_PART}/){{0,10}}(?:{_PART}\.(?:{_EXTENSIONS})|{_BARE}))"
+    r"(?![A-Za-z0-9_(]|\.\w)"
 )
 _QUOTED = re.compile(
     r"""(?<!\w)["'](?!python|cat |node |sh |bash )"""
@@ -27,5 +27,5 @@ def file_names(text: str) -> list[str]:
     """The names with a common extension, once each, in order."""
     # A name with spaces is known by its quotes, unless it is a command line.
     text = _QUOTED.sub(lambda found: found[1].replace(" ", _SPACE), _URL.sub(" ", text))
-    names = (name.removeprefix("./").replace(_SPACE, " ") for name in _NAME.findall(text))
+    names = (name.removeprefix("./").replace(_SPACE, " ") for name in re.findall(_NAME, text))
     return list(dict.fromkeys(name for name in names if not _NOT_FILES.fullmatch(name)))

@@ -58,6 +58,8 @@ class Tokens:
 
     def fitting(self, text: str, limit: int) -> int:
         """How many characters from the start of `text` fit in `limit` tokens."""
+        if len(text) <= limit and text.isascii():  # No token is shorter than a byte.
+            return len(text)
         size = min(len(text), max(limit, 0) * 8)
         while size > limit // 4 and (count := self.count(text[:size])) > limit:
             size = min(size - 1, int(size * limit / count * 0.98))

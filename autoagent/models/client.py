@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx2
 import openai
+from pydantic_core import PydanticSerializationError, to_json
 
 from autoagent.core.errors import AutoagentError, did_you_mean
 from autoagent.core.model import Completion, Message, PassingFaultError, Request
@@ -113,7 +114,7 @@ class ChatModel:
             # The typed wrapper and its encoder walk every message, at twice the cost of a step.
             with server.client.post(
                 "/chat/completions",
-                content=json.dumps(body, separators=(",", ":")).encode(),
+                content=_encoded(body),
                 cast_to=object,
                 options={"timeout": httpx2.Timeout(patience, connect=CONNECT_SECONDS)},
                 stream=True,
@@ -180,6 +181,13 @@ class ChatModel:
             names = []
         others = f" It has: {one_line(', '.join(names), 200)}." if names else ""
         return AutoagentError(f"{fault}{did_you_mean(self.name, names) or others} Set --model.")
+
+
+def _encoded(body: dict[str, Any]) -> bytes:
+    try:
+        return to_json(body)
+    except PydanticSerializationError:  # A lone surrogate, from a goal that is not UTF-8.
+        return json.dumps(body).encode()
 
 
 def _without_image(message: Message) -> Message:

@@ -23,6 +23,7 @@ class Screen:
         self.is_terminal = self.stream.isatty()
         self._live: Live | None = None
         self._lock = threading.RLock()
+        self._drawing = False
         self._held: list[Callable[[], None]] | None = None
         """What is to be drawn once the open question is answered."""
 
@@ -45,7 +46,8 @@ class Screen:
             # A pipe has no width to wrap to, and whole lines are what grep wants.
             text = "".join(text for text, _ in styled).replace("\n", "\n" + margin + " " * hang)
             self.stream.write((margin + text).rstrip() + "\n")
-            self.stream.flush()
+            if not self._drawing:
+                self.stream.flush()
             return
         from rich.text import Text
 
@@ -59,10 +61,15 @@ class Screen:
     def draw(self, drawing: Callable[[], None]) -> None:
         """Draw now, or after the open question. It never waits for one: callers hold locks."""
         with self._lock:
-            if self._held is None:
-                drawing()
-            else:
+            if self._held is not None:
                 self._held.append(drawing)
+                return
+            self._drawing = True  # Its lines then reach a pipe in one write.
+            try:
+                drawing()
+            finally:
+                self._drawing = False
+                self.stream.flush()
 
     @contextmanager
     def question(self) -> Iterator[None]:

@@ -11,8 +11,17 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 
-from benchmarks.peers.figures import ALL_STEPS, BILLED_STEPS, Bar, Figures, bars, figures_of
+from benchmarks.peers.figures import (
+    ALL_STEPS,
+    BILLED_STEPS,
+    SHORT_STEPS,
+    Bar,
+    Figures,
+    bars,
+    figures_of,
+)
 from benchmarks.peers.measure import AGENTS, PEERS, Bench, version_of
+from benchmarks.peers.server import Trace
 
 _COLUMNS = {
     "steps": ("steps", ",.0f"),
@@ -30,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", default=",".join(AGENTS), metavar="A,B", help="default: %(default)s")
     add("--steps", type=int, default=ALL_STEPS, help=f"peers stop at {BILLED_STEPS} at the latest")
-    add("--starts", type=int, default=7, help="how many starts a median is taken over")
+    add("--rounds", type=int, default=7, help="short runs of each agent, for the medians")
     add("--time-limit", type=float, default=300, metavar="SECONDS", help="for each run")
     add("--out", type=Path, metavar="DIR", help="where to write peers.json and peers.svg")
     options = parser.parse_args()
@@ -39,21 +48,30 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--only takes {', '.join(AGENTS)}; not {', '.join(sorted(unknown))}")
     if "floor" in chosen and "ours" not in chosen:
         parser.error("the floor sends our requests again, so --only needs ours too")
-    if min(options.steps, options.starts, options.time_limit) <= 0:
-        parser.error("--steps, --starts and --time-limit must be above 0")
+    if min(options.steps, options.rounds, options.time_limit) <= 0:
+        parser.error("--steps, --rounds and --time-limit must be above 0")
     options.only = [agent for agent in AGENTS if agent in chosen]
     return options
 
 
-def time_starts(bench: Bench, agents: Sequence[str], rounds: int) -> dict[str, list[float]]:
-    """All take turns, so that a slow spell hits them alike. The first round only warms caches."""
-    seconds: dict[str, list[float]] = {name: [] for name in [*agents, "help", "import"]}
-    for _ in range(1 + rounds):
+def take_turns(
+    bench: Bench, agents: Sequence[str], steps: int, rounds: int
+) -> tuple[dict[str, list[Trace]], float, float]:
+    """Each agent's short runs, and the median seconds of `--help` and of `import openai`.
+
+    All take turns, so that a slow spell hits them alike.
+    """
+    for agent in agents:
+        bench.run(agent, 1)  # Warms the caches.
+    runs: dict[str, list[Trace]] = {agent: [] for agent in agents}
+    helps, imports = [], []
+    for number in range(1, rounds + 1):
+        print(f"round {number} of {rounds}", file=sys.stderr, flush=True)
         for agent in agents:
-            seconds[agent].append(bench.run(agent, 1).start_seconds or 0)
-        seconds["help"].append(bench.help_seconds() if "ours" in agents else 0)
-        seconds["import"].append(bench.import_seconds())
-    return {name: values[1:] for name, values in seconds.items()}
+            runs[agent].append(bench.run(agent, steps))
+        helps.append(bench.help_seconds() if "ours" in agents else 0)
+        imports.append(bench.import_seconds())
+    return runs, median(helps), median(imports)
 
 
 def show(figures: Mapping[str, Figures], verdicts: Sequence[Bar]) -> None:
@@ -84,13 +102,14 @@ def main() -> int:
     traces = {}
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.time_limit)
-        starts = time_starts(bench, options.only, options.starts)
+        short, help_seconds, import_seconds = take_turns(
+            bench, options.only, min(options.steps, SHORT_STEPS), options.rounds
+        )
         for agent in options.only:
             steps = min(options.steps, BILLED_STEPS) if agent in PEERS else options.steps
             print(f"{agent}: {steps:,} steps", file=sys.stderr, flush=True)
             traces[agent] = bench.run(agent, steps)
-    figures = {agent: figures_of(trace, starts[agent]) for agent, trace in traces.items()}
-    help_seconds, import_seconds = median(starts["help"]), median(starts["import"])
+    figures = {agent: figures_of(trace, short[agent]) for agent, trace in traces.items()}
     verdicts = bars(figures, help_seconds, import_seconds)
     show(figures, verdicts)
     if options.out:

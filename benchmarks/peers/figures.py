@@ -10,6 +10,7 @@ from benchmarks.peers.server import Trace
 # About one cycle of our compaction, so that no figure depends on where in it a step falls.
 WINDOW = 50
 BILLED_STEPS = 500
+SHORT_STEPS = 100 + WINDOW // 2
 ALL_STEPS = 1000 + WINDOW // 2
 
 
@@ -39,12 +40,14 @@ def own_ms(trace: Sequence[float], step: int) -> float | None:
     return median(trace[first:last]) if first >= 0 and last <= len(trace) else None
 
 
-def figures_of(trace: Trace, starts: Sequence[float]) -> Figures:
+def figures_of(trace: Trace, short_runs: Sequence[Trace]) -> Figures:
+    """The times that are compared between agents are medians of the short runs."""
+    at_100 = [ms for run in short_runs if (ms := own_ms(run.own_ms, 100))]
     peaks = [size for step, size in trace.peak_megabytes.items() if step <= BILLED_STEPS]
     return Figures(
         steps=len(trace.own_ms),
-        start_seconds=median(starts),
-        ms_at_100=own_ms(trace.own_ms, 100),
+        start_seconds=median(run.start_seconds or 0 for run in short_runs),
+        ms_at_100=median(at_100) if at_100 else None,
         ms_at_150=own_ms(trace.own_ms, 150),
         ms_at_1000=own_ms(trace.own_ms, 1000),
         billed_tokens=round(sum(trace.billed_tokens[:BILLED_STEPS])),

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.peers import script
 from benchmarks.peers.billing import billed_tokens, prompt_of
-from benchmarks.peers.figures import Figures, bars, own_ms
+from benchmarks.peers.figures import Figures, bars, figures_of, own_ms
 from benchmarks.peers.measure import PEERS, Bench
-from benchmarks.peers.server import ScriptedServer
+from benchmarks.peers.server import ScriptedServer, Trace
 
 OURS = Figures(1025, 1.0, 5.0, 5.0, 6.0, billed_tokens=100, peak_megabytes=80)
 PEER = Figures(500, 2.0, 30.0, 45.0, None, billed_tokens=1000, peak_megabytes=160)
@@ -38,6 +38,12 @@ def test_the_same_words_cost_the_same_in_either_api():
 def test_time_at_a_step_needs_the_whole_window_around_it():
     assert own_ms(range(1, 126), 100) == 100.5
     assert own_ms(range(1, 125), 100) is None
+
+
+def test_one_lucky_run_does_not_decide_a_time():
+    short_runs = [Trace(seconds, [seconds * 10] * 125) for seconds in (1, 2, 9)]
+    figures = figures_of(short_runs[0], short_runs)
+    assert (figures.start_seconds, figures.ms_at_100) == (2, 20)
 
 
 def test_a_peer_that_stopped_short_can_settle_a_win_but_not_a_loss():
