@@ -27,8 +27,8 @@ from autoagent.core.settings import Settings
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.registry import Registry
-from autoagent.models.endpoint import is_small
 from autoagent.models.pool import Models
+from autoagent.models.traits import is_small
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.small import Small
 from autoagent.profiles.standard import Standard

@@ -1,5 +1,6 @@
 """The environment variables that are settings. `.env.example` explains each."""
 
+from autoagent.commands.social import X_KEYS
 from autoagent.models.endpoint import FAST_MODEL_VARIABLES, MODEL_VARIABLES, URL_VARIABLES
 
 # Each setting under all its spellings, the preferred one first.
@@ -16,10 +17,7 @@ SETTINGS: tuple[tuple[str, ...], ...] = (
     ("AUTOAGENT_SPEECH_MODEL",),
     ("AUTOAGENT_TRANSCRIPTION_MODEL",),
     ("AUTOAGENT_VOICE",),
-    ("X_API_KEY", "TW_CONSUMER_KEY"),
-    ("X_API_SECRET", "TW_CONSUMER_SECRET"),
-    ("X_ACCESS_TOKEN", "TW_ACCESS_TOKEN"),
-    ("X_ACCESS_TOKEN_SECRET", "TW_ACCESS_TOKEN_SECRET"),
+    *X_KEYS,
     ("X_API_URL",),
     ("AUTOAGENT_STALL_SECONDS",),
     ("AUTOAGENT_RETRY_SECONDS",),

@@ -1,17 +1,12 @@
 """Commands about the run itself."""
 
 import json
-import re
-from collections import Counter
-from math import log
 
+from autoagent.commands.ranking import best_matches
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Outcome
-
-_MATCHES = 8
-_STEM = 5
 
 
 @command(
@@ -45,18 +40,7 @@ def read_result(call: Call, step: int, offset: int = 0) -> Output:
 @command(effect=Effect.READ, reentrant=True)
 def search_functions(call: Call, query: str) -> Output:
     """Find commands, listed here or not, by what they do."""
-    words = {c: _stems(f"{c.name} {c.name} {c.description}") for c in call.commands()}
-    holders = Counter(stem for stems in words.values() for stem in stems)
-    wanted = _stems(query)
-    scores = {
-        c: sum(min(stems[w], 3) * log(1 + len(words) / holders[w]) for w in wanted if w in stems)
-        + 100 * (c.name == query.strip())
-        for c, stems in words.items()
-        if c is not search_functions
-    }
-    found = sorted((c for c in scores if scores[c]), key=scores.__getitem__, reverse=True)[
-        :_MATCHES
-    ]
+    found = best_matches(query, [c for c in call.commands() if c is not search_functions])
     lines = [f"{c.signature}: {c.summary}" for c in found]
     if found and any(
         p.get("type") not in ("string", "integer") for p in found[0].parameters.values()
@@ -66,11 +50,6 @@ def search_functions(call: Call, query: str) -> Output:
         {"name": c.name, "signature": c.signature, "description": c.description} for c in found
     ]
     return Output("\n".join(lines) or "No command matches. Try other words.", value=value)
-
-
-def _stems(text: str) -> Counter[str]:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\W\d_]", text)
-    return Counter(re.sub(r"(ing|ed|es|s|e)$", "", word.lower())[:_STEM] or word for word in words)
 
 
 @command(effect=Effect.READ, reentrant=True)

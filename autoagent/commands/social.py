@@ -20,7 +20,7 @@ MAX_TWEET_CHARACTERS = 25_000
 """What a paid account may post. X applies the usual 280 itself, by its own way of counting."""
 TIMEOUT_SECONDS = 30
 # Each key under its name here and under AutoGPT's, in the order that oauthlib takes them.
-_KEYS = (
+X_KEYS = (
     ("X_API_KEY", "TW_CONSUMER_KEY"),
     ("X_API_SECRET", "TW_CONSUMER_SECRET"),
     ("X_ACCESS_TOKEN", "TW_ACCESS_TOKEN"),
@@ -34,7 +34,7 @@ class _NotPostedError(CommandError):
 
 
 def _missing_keys(environment: Environment) -> str | None:
-    missing = [names[0] for names in _KEYS if not environment.get(*names)]
+    missing = [names[0] for names in X_KEYS if not environment.get(*names)]
     return f"not set: {', '.join(missing)}" if missing else None
 
 
@@ -72,7 +72,7 @@ def _post(environment: Environment, text: str) -> str:
     from oauthlib.oauth1 import Client
 
     url = f"{(environment.get('X_API_URL') or 'https://api.x.com').rstrip('/')}/2/tweets"
-    key, secret, token, token_secret = (environment.get(*names) or "" for names in _KEYS)
+    key, secret, token, token_secret = (environment.get(*names) or "" for names in X_KEYS)
     try:
         # A JSON body is no part of an OAuth 1.0a signature.
         _, headers, _ = Client(key, secret, token, token_secret).sign(url, "POST")

@@ -96,6 +96,11 @@ class Command:
     def changes_files(self) -> bool:
         return bool(self.effects & {Effect.WRITE, Effect.EXECUTE})
 
+    @property
+    def is_lasting(self) -> bool:
+        """It acts where undo cannot reach, so it runs unasked only with `--allow`."""
+        return self.effect is Effect.PUBLISH or self.needs_allow
+
     @cached_property
     def _model(self) -> type[BaseModel]:
         hints = get_type_hints(self.function, include_extras=True)

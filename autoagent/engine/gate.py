@@ -69,7 +69,7 @@ def _dispatch(passage: _Passage) -> tuple[CallStatus, Output]:
 
     tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
     passage.call = calls.FrameCall(frame, passage.step, from_code=passage.from_code)
-    if _is_lasting(command):
+    if command.is_lasting:
         run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
     if passage.started is None and not _approved(passage, command, arguments):
         return _finish(passage, "skipped", _why_skipped(passage))
@@ -85,10 +85,6 @@ def _dispatch(passage: _Passage) -> tuple[CallStatus, Output]:
             return _finish(passage, *_act(passage.call, command, arguments))
         finally:
             frame.tracked = outer
-
-
-def _is_lasting(command: Command) -> bool:
-    return command.effect is Effect.PUBLISH or command.needs_allow
 
 
 def _act(
@@ -161,7 +157,7 @@ def _intent(
         tracked=tracked,
         reentrant=bool(command and command.reentrant),
         executes=bool(command and command.effect is Effect.EXECUTE),
-        lasting=bool(command and _is_lasting(command)),
+        lasting=bool(command and command.is_lasting),
     )
 
 

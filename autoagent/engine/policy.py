@@ -68,7 +68,7 @@ class Policy:
             return None
         if self.warning(command):
             return f"It needs --no-sandbox here. {self._unconfined()}"
-        if (command.needs_allow or command.effect is Effect.PUBLISH) and not self._allowed(command):
+        if command.is_lasting and not self._allowed(command):
             return f"It needs --allow {command.name}."
         return None
 

@@ -23,7 +23,7 @@ _LEAST_CORRECTION, _MOST_CORRECTION = 0.8, 4.0
 
 def estimate(text: str) -> int:
     wide = 0 if text.isascii() else (len(text.encode(errors="replace")) - len(text)) // 4
-    return len(_PIECES.findall(text)) + wide
+    return _PIECES.subn("", text)[1] + wide
 
 
 def _vocabulary_is_cached() -> bool:

@@ -15,9 +15,10 @@ from autoagent.core.model import Completion, Message, PassingFaultError, Request
 from autoagent.core.records import Usage
 from autoagent.core.text import one_line
 from autoagent.models import prices
-from autoagent.models.endpoint import Endpoint, sees_images
+from autoagent.models.endpoint import Endpoint
 from autoagent.models.faults import URL_CURE, UnknownModelError, address_of, fault_from
 from autoagent.models.stream import ErrorInStream, Reader
+from autoagent.models.traits import sees_images
 
 CONNECT_SECONDS = 10.0
 _DOWN_CURE = "Start it, or check --base-url."

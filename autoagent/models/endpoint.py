@@ -1,6 +1,5 @@
 """Which model to ask, and where: from the flags, then the environment, then `.env`."""
 
-import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -15,14 +14,6 @@ EMBEDDED = "local"
 URL_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
 MODEL_VARIABLES = ("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL")
 FAST_MODEL_VARIABLES = ("FAST_LLM", "FAST_LLM_MODEL")
-# For names that state no size. Ollama's plain `llama3.2` is the 3B; "E4B" is an effective size.
-_SMALL_FAMILIES = re.compile(
-    r"smollm|tinyllama|phi-?[34](\.5)?[-:]mini|gemma-?3n|llama-?3\.2(:latest)?$|gemma.*\be[24]b\b",
-    re.I,
-)
-_PARAMETERS = re.compile(r"(?<![a-z0-9.])(\d+(?:[._]\d+)?)([bm])(?![a-z0-9])", re.I)
-SMALL_BILLIONS = 4.5
-_SEEING = re.compile(r"gpt-(?!oss)|claude|gemini|gemma-?[34]|llava|pixtral|vision|[-.\d]vl\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -70,18 +61,3 @@ def _is_http(url: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-
-
-def is_small(model: str) -> bool:
-    """Whether the name shows a model that needs the `small` profile."""
-    sizes = [
-        float(number.replace("_", ".")) / (1000 if unit in "mM" else 1)
-        for number, unit in _PARAMETERS.findall(model)
-        # "1M" in a name is a context length.
-        if unit in "bB" or float(number.replace("_", ".")) >= 50
-    ]
-    return max(sizes) <= SMALL_BILLIONS if sizes else bool(_SMALL_FAMILIES.search(model))
-
-
-def sees_images(model: str) -> bool:
-    return bool(_SEEING.search(model))

@@ -11,6 +11,7 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall, Situation
 from autoagent.profiles import wording
 from autoagent.profiles.briefing import Briefing
+from autoagent.sandbox.cells import PRINTED_NOTHING
 
 _FILES_CONSIDERED = 200
 _FOLLOWED_AT_MOST = 3
@@ -28,7 +29,7 @@ def is_test(name: str) -> bool:
 
 
 def printed_nothing(call: PastCall) -> bool:
-    return "and printed nothing." in call.result.text
+    return PRINTED_NOTHING in call.result.text
 
 
 class Checklist:

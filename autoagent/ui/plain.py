@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def cost_sum(first: float | None, second: float | None) -> float | None:
+    """One unknown price makes the total unknown."""
+    return None if first is None or second is None else first + second
+
+
 def cost_text(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "cost unknown"

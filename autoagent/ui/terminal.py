@@ -8,7 +8,7 @@ from typing import Any
 from autoagent.core import events as ev
 from autoagent.core.records import Usage
 from autoagent.core.text import count_of, one_line, size_text
-from autoagent.ui.plain import cost_text, short_path
+from autoagent.ui.plain import cost_sum, cost_text, short_path
 from autoagent.ui.screen import Part, Screen
 
 _RESULT_LINES = 6
@@ -60,8 +60,7 @@ class Terminal:
                 self._frames[event.frame] = (event.depth, label)
             case ev.Replied() | ev.Spent():
                 self._usage += event.usage
-                known = self._cost is not None and event.cost_usd is not None
-                self._cost = (self._cost or 0) + (event.cost_usd or 0) if known else None
+                self._cost = cost_sum(self._cost, event.cost_usd)
 
     def __call__(self, event: ev.Event) -> None:
         self.screen.draw(partial(self._show, event))

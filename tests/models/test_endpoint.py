@@ -2,8 +2,10 @@ import pytest
 
 from autoagent.core.environment import Environment
 from autoagent.core.settings import Settings
-from autoagent.models.endpoint import find_endpoint, is_small
+from autoagent.models.endpoint import find_endpoint
 from autoagent.models.pool import Models
+from autoagent.models.traits import is_small
+from tests.scripted import done
 
 
 @pytest.mark.parametrize(
@@ -48,3 +50,10 @@ def test_with_only_a_key_the_model_is_openais_default():
 @pytest.mark.parametrize("key", ["", "your-openai-api-key", "<paste it here>"])
 def test_an_empty_or_placeholder_key_leaves_the_embedded_model(key):
     assert find_endpoint(Settings(), Environment({}, {"OPENAI_API_KEY": key})) is None
+
+
+@pytest.mark.parametrize("profile", ["standard", "small"])
+def test_words_that_are_not_utf8_still_reach_the_server(play, server, profile):
+    flags = ["--role", "A caf\udce9 owner", "--profile", profile]
+    assert play(done(), goal="Describe the caf\udce9.", flags=flags).code == 0
+    assert "Describe the caf" in server.requests[0].text

@@ -5,6 +5,7 @@ from math import ceil
 
 from autoagent.core.events import Event, Replied, Spent
 from autoagent.core.records import Usage
+from autoagent.ui.plain import cost_sum
 
 MAX_BARS = 125
 
@@ -46,8 +47,7 @@ class Chart:
             # A request that a command made counts with the step that chose the command.
             bill = self._newest.get(event.frame, self._bills[-1])
             bill.usage += event.usage
-            known = bill.usd is not None and event.cost_usd is not None
-            bill.usd = (bill.usd or 0) + (event.cost_usd or 0) if known else None
+            bill.usd = cost_sum(bill.usd, event.cost_usd)
 
     def bars(self) -> list[Bar]:
         width = ceil(len(self._bills) / MAX_BARS) or 1
