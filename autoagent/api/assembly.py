@@ -30,7 +30,6 @@ from autoagent.engine.registry import Registry
 from autoagent.models.pool import Models
 from autoagent.models.traits import is_small
 from autoagent.profiles.briefing import Briefing
-from autoagent.profiles.small import Small
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.workspace import Workspace
@@ -133,7 +132,10 @@ def profiles(
     @cache
     def for_model(name: str | None) -> Profile:
         small = is_small(models.get(name).name)
-        chosen = settings.profile or ("small" if small else "standard")
-        return Small(briefing) if chosen == "small" else Standard(briefing)
+        if (settings.profile or ("small" if small else "standard")) == "standard":
+            return Standard(briefing)
+        from autoagent.profiles.small import Small  # Its many patterns are slow to compile.
+
+        return Small(briefing)
 
     return for_model

@@ -12,6 +12,7 @@ import typer
 from autoagent.api.agent import Agent
 from autoagent.api.result import Result, as_json, exit_code
 from autoagent.api.sources import home_of, load_environment
+from autoagent.cli import collector
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, print_summary
 from autoagent.core.errors import AutoagentError, UsageError
@@ -59,17 +60,17 @@ def _drive(
     as_lines, stdout = options.pop("json"), sys.stdout
     asking = False
 
-    def print_event(event: Event) -> None:
+    def listener(event: Event) -> None:
         nonlocal asking
         if isinstance(event, RunStarted):
             asking = not event.settings.continuous
-        if event.stored:
+            collector.release()
+        if as_lines and event.stored:
             print_json(event.model_dump(), stdout)
         # Whoever approves must see the step, though standard output is taken.
-        if asking or isinstance(event, Notice | Progress):
+        if not as_lines or asking or isinstance(event, Notice | Progress):
             terminal(event)
 
-    listener = print_event if as_lines else terminal
     agent = partial(Agent, on_event=listener, approve=Prompt(terminal.screen), **options)
     try:
         # A plugin's `print` must not land among the JSON lines.

@@ -1,25 +1,18 @@
 """The `autoagent` program: its subcommands, and how errors reach the user."""
 
-import gc
 import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from autoagent.cli import abilities, batch, doctor, history, memories, report, running
+from autoagent.cli import abilities, batch, collector, doctor, history, memories, report, running
 from autoagent.core.errors import AutoagentError
 
-app = typer.Typer(
-    name="autoagent",
-    no_args_is_help=True,
-    rich_markup_mode=None,  # Plain help appears several times sooner.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for subcommand in (
+_SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     running.run,
     running.resume,
     history.runs,
@@ -30,9 +23,7 @@ for subcommand in (
     batch.batch,
     abilities.commands,
     doctor.doctor,
-):
-    app.command()(subcommand)
-app.add_typer(memories.app, name="memories")
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -43,7 +34,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -62,10 +52,28 @@ def _options(
     """
 
 
-def invoke(args: list[str] | None = None) -> int:
+def _app(args: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        name="autoagent",
+        callback=_options,
+        no_args_is_help=True,
+        rich_markup_mode=None,  # Plain help appears several times sooner.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    # Typer reads the flags of every subcommand that it is given, used or not.
+    named = [subcommand for subcommand in _SUBCOMMANDS if args[:1] == [subcommand.__name__]]
+    for subcommand in named or _SUBCOMMANDS:
+        app.command()(subcommand)
+    if not named:
+        app.add_typer(memories.app, name="memories")
+    return app
+
+
+def invoke(args: list[str]) -> int:
     """Run one subcommand, and return its exit code."""
     try:
-        app(args, prog_name="autoagent")
+        _app(args)(args, prog_name="autoagent")
     except SystemExit as done:
         return int(done.code or 0)
     except AutoagentError as error:
@@ -77,8 +85,7 @@ def invoke(args: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    # Imports make objects that stay for good; sweeping them every 700 is a tenth of start-up.
-    gc.set_threshold(50_000)
+    collector.hold(until_run_starts=sys.argv[1:2] in (["run"], ["resume"]))
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -86,7 +93,7 @@ def main() -> None:
         if signal.getsignal(stop) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(stop, signal.default_int_handler)
     try:
-        code = invoke()
+        code = invoke(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
