@@ -109,6 +109,11 @@ class Checklist:
     def missing(self) -> list[str]:
         return [name for name in self.outputs if name not in self.changed]
 
+    def filled_by(self, calls: list[PastCall]) -> bool:
+        """Whether those calls put something into every file that the task asks for."""
+        filled = {c.path for call in calls for c in call.result.changes if c.after and c.after.size}
+        return bool(self.outputs) and filled.issuperset(self.outputs)
+
     @cached_property
     def inputs(self) -> list[str]:
         """The files to read: those that the task names, then those that they point to."""

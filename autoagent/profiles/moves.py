@@ -82,7 +82,8 @@ class Chooser:
         table = todo.asks("table") and any(name.endswith(_TABLES) for name in todo.inputs)
         coding = any(name.endswith(".py") for name in todo.outputs + todo.editable)
         figures = (table or todo.asks("compute")) and not coding and not todo.wants_change
-        worked = any(r.result.status == "ok" and not printed_nothing(r) for r in runs)
+        passed = [run for run in runs if run.result.status == "ok"]
+        worked = not all(map(printed_nothing, passed)) or todo.filled_by(passed)
         if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
             return None
         offers = self._offer("execute_python_code") + (self._extras() if binary else [])

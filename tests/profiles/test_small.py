@@ -113,6 +113,20 @@ def test_figures_come_from_code_that_printed_something(steps):
     assert asked[1:] == [{"execute_python_code": {}}] * 2 + [only("write_to_file", "s.txt")]
 
 
+@pytest.mark.parametrize(
+    ("code", "following"),
+    [
+        ("print(3, file=open('s.txt', 'a'))", FINISH),
+        ("open('s.txt', 'a').close()", {"execute_python_code": {}}),
+        ("print(3, file=open('other.txt', 'a'))", {"execute_python_code": {}}),
+    ],
+)
+def test_silent_code_is_not_run_again_once_it_has_filled_the_output(steps, code, following):
+    cell = call("execute_python_code", code=code)
+    goal, files = "Save the total of t.csv in s.txt.", {"t.csv": "n\n1\n2\n"}
+    assert steps(goal, files, read("t.csv"), cell, done(), flags=["-l", 3])[2] == following
+
+
 def test_an_addition_is_appended_on_a_line_of_its_own(steps, workspace):
     addition = call("append_to_file", file="l.txt", text="two", new_line=True)
     asked = steps("Add two to l.txt.", {"l.txt": "one"}, read("l.txt"), addition, done())
