@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", default=",".join(AGENTS), metavar="A,B", help="default: %(default)s")
     add("--steps", type=int, default=ALL_STEPS, help=f"peers stop at {BILLED_STEPS} at the latest")
-    add("--rounds", type=int, default=7, help="short runs of each agent, for the medians")
+    add("--rounds", type=int, default=15, help="runs of each agent, for the medians")
     add("--time-limit", type=float, default=300, metavar="SECONDS", help="for each run")
     add("--out", type=Path, metavar="DIR", help="where to write peers.json and peers.svg")
     options = parser.parse_args()
@@ -99,7 +99,7 @@ def main() -> int:
     versions = {agent: version_of(agent) for agent in options.only}
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     print(f"{machine}; {', '.join(versions.values())}", flush=True)
-    traces = {}
+    long: dict[str, list[Trace]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.time_limit)
         short, help_seconds, import_seconds = take_turns(
@@ -108,8 +108,11 @@ def main() -> int:
         for agent in options.only:
             steps = min(options.steps, BILLED_STEPS) if agent in PEERS else options.steps
             print(f"{agent}: {steps:,} steps", file=sys.stderr, flush=True)
-            traces[agent] = bench.run(agent, steps)
-    figures = {agent: figures_of(trace, short[agent]) for agent, trace in traces.items()}
+            # Only our later times are held to a bar, and the others' long runs are slow.
+            times = options.rounds if agent == "ours" else 1
+            long[agent] = [bench.run(agent, steps) for _ in range(times)]
+    traces = {agent: runs[-1] for agent, runs in long.items()}
+    figures = {agent: figures_of(runs, short[agent]) for agent, runs in long.items()}
     verdicts = bars(figures, help_seconds, import_seconds)
     show(figures, verdicts)
     if options.out:

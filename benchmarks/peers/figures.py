@@ -40,16 +40,21 @@ def own_ms(trace: Sequence[float], step: int) -> float | None:
     return median(trace[first:last]) if first >= 0 and last <= len(trace) else None
 
 
-def figures_of(trace: Trace, short_runs: Sequence[Trace]) -> Figures:
-    """The times that are compared between agents are medians of the short runs."""
-    at_100 = [ms for run in short_runs if (ms := own_ms(run.own_ms, 100))]
+def _median_at(step: int, runs: Sequence[Trace]) -> float | None:
+    times = [ms for run in runs if (ms := own_ms(run.own_ms, step))]
+    return median(times) if times else None
+
+
+def figures_of(long_runs: Sequence[Trace], short_runs: Sequence[Trace]) -> Figures:
+    """Each time is a median over runs: a machine's speed drifts by a third within seconds."""
+    trace = long_runs[-1]
     peaks = [size for step, size in trace.peak_megabytes.items() if step <= BILLED_STEPS]
     return Figures(
         steps=len(trace.own_ms),
         start_seconds=median(run.start_seconds or 0 for run in short_runs),
-        ms_at_100=median(at_100) if at_100 else None,
-        ms_at_150=own_ms(trace.own_ms, 150),
-        ms_at_1000=own_ms(trace.own_ms, 1000),
+        ms_at_100=_median_at(100, short_runs),
+        ms_at_150=_median_at(150, long_runs),
+        ms_at_1000=_median_at(1000, long_runs),
         billed_tokens=round(sum(trace.billed_tokens[:BILLED_STEPS])),
         peak_megabytes=max(peaks, default=0),
     )

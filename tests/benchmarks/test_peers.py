@@ -41,9 +41,10 @@ def test_time_at_a_step_needs_the_whole_window_around_it():
 
 
 def test_one_lucky_run_does_not_decide_a_time():
-    short_runs = [Trace(seconds, [seconds * 10] * 125) for seconds in (1, 2, 9)]
-    figures = figures_of(short_runs[0], short_runs)
-    assert (figures.start_seconds, figures.ms_at_100) == (2, 20)
+    runs = [Trace(seconds, [seconds * 10] * 1025) for seconds in (1, 2, 9)]
+    figures = figures_of(runs, runs)
+    assert figures.start_seconds == 2
+    assert figures.ms_at_100 == figures.ms_at_150 == figures.ms_at_1000 == 20
 
 
 def test_a_peer_that_stopped_short_can_settle_a_win_but_not_a_loss():
