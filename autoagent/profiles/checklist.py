@@ -123,6 +123,9 @@ class Checklist:
             if name not in self.outputs
             and (self._existed(name) or not wording.forbids(name, self.task))
         ]
+        if not named and not self.outputs and wording.has("passing", self.task):
+            # The tests' imports lead to the code that is to be mended.
+            named = [name for name in self.files if is_test(name)][:_FOLLOWED_AT_MOST]
         for text in self._delegated or [c.result.text for c in self.calls("read_file")]:
             further = [name for name in self._named(text) if self._existed(name)]
             modules = re.findall(r"^(?:from|import) (\w+)", text, re.M)
@@ -157,7 +160,8 @@ class Checklist:
         """The job is to alter files that are there, not to make or to answer something."""
         if self.outputs or not self.editable or wording.only_inquires(self.orders):
             return False
-        return self.asks("change") or (self.asks("program") and self.asks("save"))
+        mending = self.asks("change") or self.asks("passing")
+        return mending or (self.asks("program") and self.asks("save"))
 
     def is_short(self, name: str) -> bool:
         """Whether one reply can hold the whole file. A rewrite of a longer one would lose text."""
@@ -221,7 +225,8 @@ class Checklist:
         written = [name for name in self.changed if name.endswith(".py") and name in self.files]
         if not written or any(call.result.name in _RUNS for call in self._since_last_write):
             return None
-        tests = [name for name in self.inputs if is_test(name)]
+        # Run as a script, a test in a folder cannot import the code above it.
+        tests = [n for n in self.inputs if is_test(n) and ("/" not in n or n in self.task)]
         runnable = [n for n in written if not wording.has("needs_input", self.text_of(n))]
         return next(iter(tests + runnable[-1:]), None)
 

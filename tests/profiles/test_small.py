@@ -97,6 +97,27 @@ def test_code_is_mended_by_the_line_and_tested_and_its_test_is_out_of_reach(step
     assert asked[6] == FINISH
 
 
+@pytest.mark.parametrize("goal", ["Make the tests pass", "Fix the failing test."])
+def test_a_goal_that_names_no_file_leads_from_the_tests_to_the_code(steps, workspace, goal):
+    (workspace / "tests").mkdir()
+    files = {"m.py": "x = 1\n", "tests/test_m.py": "from m import x\nassert x == 2\n"}
+    edit = call("edit_file", file="m.py", old="x = 1", new="x = 2")
+    replies = [read("tests/test_m.py"), read("m.py"), edit, run_file("m.py"), done()]
+    assert steps(goal, files, *replies) == [
+        only("read_file", "tests/test_m.py"),
+        only("read_file", "m.py"),
+        {"edit_file": {"file": ["m.py"], "old": ["x = 1"]}},
+        only("execute_python_file", "m.py"),
+        FINISH,
+    ]
+
+
+@pytest.mark.parametrize("goal", ["Write tests that pass", "Write a note on why the tests fail"])
+def test_a_goal_that_only_speaks_of_tests_may_still_write_a_new_file(steps, goal):
+    files = {"m.py": "x = 1\n", "test_m.py": "import m\n"}
+    assert "write_to_file" in steps(goal, files, write("new.txt"), done())[0]
+
+
 def test_a_crash_is_reproduced_and_its_traceback_picks_the_line(steps):
     asked = steps("a.py crashes.", {"a.py": "x = 1\nprint(y)\n"}, read("a.py"), run_file("a.py"))
     assert asked[1:] == [
