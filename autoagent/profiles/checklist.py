@@ -115,17 +115,25 @@ class Checklist:
         return bool(self.outputs) and filled.issuperset(self.outputs)
 
     @cached_property
-    def inputs(self) -> list[str]:
-        """The files to read: those that the task names, then those that they point to."""
-        named = [
+    def _named_inputs(self) -> list[str]:
+        return [
             name
             for name in self._named(self.task)
             if name not in self.outputs
             and (self._existed(name) or not wording.forbids(name, self.task))
         ]
-        if not named and not self.outputs and wording.has("passing", self.task):
-            # The tests' imports lead to the code that is to be mended.
-            named = [name for name in self.files if is_test(name)][:_FOLLOWED_AT_MOST]
+
+    @cached_property
+    def _found_tests(self) -> list[str]:
+        """If the task wants tests to pass and names no file, their imports lead to the code."""
+        if self._named_inputs or self.outputs or not wording.has("passing", self.task):
+            return []
+        return [name for name in self.files if is_test(name)][:_FOLLOWED_AT_MOST]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The files to read: those that the task names, then those that they point to."""
+        named = [*self._named_inputs, *self._found_tests]
         for text in self._delegated or [c.result.text for c in self.calls("read_file")]:
             further = [name for name in self._named(text) if self._existed(name)]
             modules = re.findall(r"^(?:from|import) (\w+)", text, re.M)
@@ -226,7 +234,8 @@ class Checklist:
         if not written or any(call.result.name in _RUNS for call in self._since_last_write):
             return None
         # Run as a script, a test in a folder cannot import the code above it.
-        tests = [n for n in self.inputs if is_test(n) and ("/" not in n or n in self.task)]
+        in_folders = [name for name in self._found_tests if "/" in name]
+        tests = [name for name in self.inputs if is_test(name) and name not in in_folders]
         runnable = [n for n in written if not wording.has("needs_input", self.text_of(n))]
         return next(iter(tests + runnable[-1:]), None)
 

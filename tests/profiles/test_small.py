@@ -97,6 +97,15 @@ def test_code_is_mended_by_the_line_and_tested_and_its_test_is_out_of_reach(step
     assert asked[6] == FINISH
 
 
+def test_a_named_test_is_run_though_the_goal_leaves_out_its_folder(steps, workspace):
+    (workspace / "pkg").mkdir()
+    files = {"pkg/m.py": "x = 1\n", "pkg/test_m.py": "from m import x\nassert x == 2\n"}
+    edit = call("edit_file", file="pkg/m.py", old="x = 1", new="x = 2")
+    replies = [read("pkg/m.py"), read("pkg/test_m.py"), edit, run_file("pkg/test_m.py"), done()]
+    asked = steps("Fix pkg/m.py so that test_m.py passes.", files, *replies)
+    assert asked[3:] == [only("execute_python_file", "pkg/test_m.py"), FINISH]
+
+
 @pytest.mark.parametrize("goal", ["Make the tests pass", "Fix the failing test."])
 def test_a_goal_that_names_no_file_leads_from_the_tests_to_the_code(steps, workspace, goal):
     (workspace / "tests").mkdir()
