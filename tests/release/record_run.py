@@ -1,20 +1,20 @@
 """Records a run in today's format, for later releases to open.
 
-Run it as `python -m tests.journal.make_fixture`, and never again once that format is released.
+Run `python -m tests.release.record_run COMMIT` in a checkout of that release.
 """
 
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
 from autoagent.cli.main import invoke
 from autoagent.core.home import Home
-from autoagent.journal.migrations import MIGRATIONS
 from tests.scripted import Raw, ScriptedServer, call, done
 
-FIXTURES = Path(__file__).parent / "fixtures"
+STORED = Path(__file__).parent / "stored"
 TOP = Path("/tmp/autoagent-fixture")
 WORKSPACE = TOP / "workspace"
 NOTES = "The lamp is lit at dusk.\n" * 400
@@ -60,7 +60,7 @@ def record(server):
 
 
 def main():
-    target = FIXTURES / f"v{len(MIGRATIONS)}"
+    target = STORED / sys.argv[1]
     os.umask(0o022)
     WORKSPACE.mkdir(parents=True)
     try:

@@ -1,0 +1,126 @@
+"""A program written against a release keeps working. Lines in `pinned/` are only ever added."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from autoagent import Agent, AutoagentError
+from tests.release import facts
+from tests.scripted import Raw, call, done
+
+PINNED = Path(__file__).parent / "pinned"
+
+
+def pinned(name):
+    return set((PINNED / f"{name}.txt").read_text().splitlines())
+
+
+def assert_still_holds(name, found):
+    found = set(found)
+    if os.environ.get("PIN_RELEASE"):
+        (PINNED / f"{name}.txt").write_text("\n".join(sorted(pinned(name) | found)) + "\n")
+    assert pinned(name)
+    assert sorted(pinned(name) - found) == []
+
+
+def test_public_names_keep_their_arguments():
+    assert_still_holds("api", facts.public_api())
+
+
+def test_subcommands_keep_their_flags():
+    assert_still_holds("flags", facts.flags())
+
+
+def test_json_lines_keep_their_fields(cli, server, workspace):
+    assert_still_holds("json", facts.json_fields(cli, server, workspace))
+
+
+def test_variables_stay_documented():
+    assert_still_holds("variables", facts.documented_variables())
+
+
+def test_variables_are_still_read_from_dotenv(cli, monkeypatch):
+    shared = ("HF_", "HTTP", "ALL_", "NO_", "SSL_", "TIKTOKEN_", "DATA_", "PLAYWRIGHT_")
+    ours = {name for name in pinned("variables") if not name.startswith(shared)}
+    monkeypatch.setattr("autoagent.api.checkup.Checkup.findings", lambda _: [])
+    monkeypatch.delenv("AUTOAGENT_RETRY_SECONDS")
+    for name in ours - {"AUTOAGENT_COMMAND", "AUTOAGENT_HOME"}:
+        Path(".env").write_text(f"{name}=1\n")
+        settings = cli("doctor", "--json").events("setting")
+        assert (name, "from .env") in [(line["name"], line["source"]) for line in settings]
+
+
+def test_library_options_reach_the_run(server, workspace, tmp_path):
+    (tmp_path / "in.txt").write_text("Input.")
+    (tmp_path / "team.yaml").write_text(facts.TEAM)
+    (tmp_path / "own.py").write_text(
+        "from autoagent import command\n@command(effect='read')\ndef own(): pass\n"
+    )
+    options = {
+        "name": "Ida",
+        "role": "Keeper",
+        "constraints": ["Be brief."],
+        "resources": ["A map."],
+        "workspace": str(workspace),
+        "files": [str(tmp_path / "in.txt")],
+        "model": "one",
+        "fast_model": "two",
+        "base_url": server.url,
+        "profile": "standard",
+        "format": "react",
+        "temperature": 0.5,
+        "reasoning_effort": "low",
+        "max_reply_tokens": 900,
+        "context_tokens": 20_000,
+        "continuous": True,
+        "max_steps": 9,
+        "max_cost": 1.5,
+        "max_tokens": 99_000,
+        "max_minutes": 2.5,
+        "check": "true",
+        "allow": ["web"],
+        "deny": ["publish"],
+        "allow_hosts": ["localhost:1"],
+        "allow_read": [str(tmp_path)],
+        "allow_network": True,
+        "no_sandbox": True,
+        "plugins": [str(tmp_path / "own.py")],
+    }
+    events = []
+    server.script(done())
+    agent = Agent("Work.", on_event=events.append, team=tmp_path / "team.yaml", **options)
+    assert agent.run().status == "completed"
+    started = next(event for event in events if event.type == "run_started")
+    stored = started.model_dump(mode="json")["settings"]
+    assert {name: stored[name] for name in options} == options
+    assert stored["team"]
+    assert started.settings.model_dump()["max_steps"] == started.settings.max_steps == 9
+    with pytest.raises(AutoagentError, match=r"absent\.json"):
+        Agent("Work.", mcp=["absent.json"], **options).run()
+
+
+@pytest.mark.parametrize(
+    ("replies", "flags", "status", "code"),
+    [
+        ([done()], ["-c"], "completed", 0),
+        ([Raw(401)], ["-c"], "failed", 1),
+        ([call("do_nothing")], ["-c", "-l", "1"], "capped", 3),
+        (["No command."] * 4, ["-c"], "stuck", 4),
+        ([call("give_up", reason="No.")], ["-c"], "gave_up", 4),
+        ([call("do_nothing")], ["--ask"], "stopped", 130),
+    ],
+)
+def test_each_status_keeps_its_exit_code(cli, server, run_flags, replies, flags, status, code):
+    server.script(*replies)
+    finished = cli("run", "--json", "--goal", "Work.", *run_flags, *flags)
+    assert (finished.result["status"], finished.code) == (status, code)
+
+
+def test_other_exit_codes_stay(cli, server, run_flags):
+    Path("goals.txt").write_text("Work.\n")
+    assert cli("run", "--no-such-flag").code == 2
+    assert cli("run", "--goal", "Work.", "-l", "0").code == 2
+    assert cli("show", "no-such-run").code == 2
+    assert cli("doctor", *run_flags).code == 1
+    assert cli("batch", "goals.txt", "--out", "out", *run_flags[2:]).code == 1
