@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from autoagent.api.agent import Agent
-    from autoagent.api.result import Result
+    from autoagent.app.agent import Agent
+    from autoagent.app.result import Result
     from autoagent.core.commands import Effect, command
     from autoagent.core.errors import AutoagentError, CommandError
     from autoagent.core.events import Event
@@ -27,13 +27,13 @@ __all__ = [
 
 # Loaded on first use, so that `autoagent --help` does not pay for them.
 _MODULES = {
-    "Agent": "api.agent",
+    "Agent": "app.agent",
     "Approval": "engine.policy",
     "AutoagentError": "core.errors",
     "CommandError": "core.errors",
     "Effect": "core.commands",
     "Event": "core.events",
-    "Result": "api.result",
+    "Result": "app.result",
     "command": "core.commands",
 }
 

@@ -34,7 +34,7 @@ _TEMPLATES = (
     "{name} Limited has {big} customers and opened an office in {place}.",
     "The {name} service runs on host 10.{small}.{day}.{small} and restarts at {day} past.",
     "Invoice INV-{big} from {name} is due on {day} October.",
-    "Order {big}{small} for {name} is waiting at the {place} depot.",
+    "JobRequest {big}{small} for {name} is waiting at the {place} depot.",
     "Ticket OPS-{big} asks for a new report on the {name} account.",
     "The meeting with {name} moved to room {small} in {place}.",
     "The {name} test suite takes {small} seconds on the build server.",
@@ -94,7 +94,7 @@ def measure(folder: Path, size: int) -> None:
         print(f"\n{size:,} memories; the first search took {time.perf_counter() - started:.1f} s\n")
 
         def by_meaning(query: str) -> list[Memory]:
-            digests, _ = memories.meaning.nearest(store, query, TOP, refuse, lambda: None)
+            digests, _ = memories.semantic.nearest(store, query, TOP, refuse, lambda: None)
             return list(store.with_digests(digests).values())
 
         searches: dict[str, Callable[[str], list[Memory]]] = {

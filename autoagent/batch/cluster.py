@@ -18,7 +18,7 @@ import dask.config
 import distributed
 from pydantic import ValidationError
 
-from autoagent.batch.messages import Delivery, Ending, Order, Spending
+from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult
 from autoagent.batch.worker import attempt
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.text import one_line
@@ -33,7 +33,7 @@ _LOOPBACK = "127.0.0.1"
 # Dask's functions are partly untyped.
 _dask: Any = distributed
 
-News = Spending | tuple[str, Delivery | None]
+News = CostReport | tuple[str, JobResult | None]
 """A cost, or an attempt's end: `None` if its worker died."""
 
 
@@ -78,7 +78,7 @@ class Cluster:
         self._client = client
         self._local = local
         self._futures: dict[str, Any] = {}
-        self._news: SimpleQueue[Spending | str] = SimpleQueue()
+        self._news: SimpleQueue[CostReport | str] = SimpleQueue()
         client.subscribe_topic(self.topic, self._hear)
 
     def places(self) -> int:
@@ -89,13 +89,13 @@ class Cluster:
             self._local.revive(places)
         return places
 
-    def submit(self, order: Order) -> None:
+    def submit(self, request: JobRequest) -> None:
         # Bound beforehand, so that Dask does not search the files for tasks and keys.
-        task = partial(attempt, order.model_dump())
+        task = partial(attempt, request.model_dump())
         with self._reachable():
-            future = self._client.submit(task, key=order.attempt, pure=False)
-        self._futures[order.attempt] = future
-        future.add_done_callback(lambda _: self._news.put(order.attempt))
+            future = self._client.submit(task, key=request.attempt, pure=False)
+        self._futures[request.attempt] = future
+        future.add_done_callback(lambda _: self._news.put(request.attempt))
 
     def wait(self) -> News | None:
         """The next news, if there is any soon."""
@@ -103,40 +103,40 @@ class Cluster:
             news = self._news.get(timeout=_POLL_SECONDS)
         except Empty:
             return None
-        return news if isinstance(news, Spending) else self._collect(news)
+        return news if isinstance(news, CostReport) else self._collect(news)
 
     def cancel(self) -> None:
         with suppress(Exception):
             if self._futures and self._client.status == "running":
                 self._client.cancel(list(self._futures.values()))
 
-    def last_spendings(self) -> Iterator[Spending]:
+    def last_reports(self) -> Iterator[CostReport]:
         while not self._news.empty():
-            if isinstance(news := self._news.get(), Spending):
+            if isinstance(news := self._news.get(), CostReport):
                 yield news
 
     def _hear(self, event: tuple[float, object]) -> None:
         with suppress(ValidationError):
-            self._news.put(Spending.model_validate(event[1]))
+            self._news.put(CostReport.model_validate(event[1]))
 
     def _collect(self, key: str) -> News:
         """Take the result and release it, or Dask would run it again when its worker dies."""
         future = self._futures.pop(key)
         try:
             message = future.result()
-            delivery = None if message is None else Delivery.model_validate(message)
+            result = None if message is None else JobResult.model_validate(message)
         except (_dask.KilledWorker, _dask.CancelledError):
-            delivery = None
+            result = None
         except Exception as error:
             reason = (
                 f"The cluster could not run it: {one_line(repr(error), 300)}. The scheduler and "
                 "every worker need the same versions of Python, Dask and autoagent as the client."
             )
-            delivery = Delivery(ending=Ending(status="failed", reason=reason))
+            result = JobResult(ending=JobOutcome(status="failed", reason=reason))
         future.release()
         with suppress(Exception):
             _dask.Event(key, self._client).clear()
-        return key, delivery
+        return key, result
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import uuid4
 
+from autoagent.batch.budget import BatchBudget
 from autoagent.batch.folder import Line, OutputFolder
 from autoagent.batch.jobs import Job
-from autoagent.batch.messages import Delivery, Ending, Order, Spending
-from autoagent.batch.parcel import Entry, ParcelError
-from autoagent.batch.purse import Purse
+from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult
+from autoagent.batch.transfer import Entry, TransferError
 from autoagent.core.decoding import unescape_name
 from autoagent.core.home import Home
 from autoagent.core.text import encodable
@@ -44,7 +44,7 @@ class Task:
     allowance: float = inf
     needed: float = 0.0
     """Set when its share of the batch's money proved too small."""
-    held: tuple[str, Delivery] | None = None
+    held: tuple[str, JobResult] | None = None
     """The attempt that ran short of money. It is the result, unless another takes its place."""
 
 
@@ -52,7 +52,7 @@ class Task:
 class Dispatcher:
     cluster: "Cluster"
     folder: OutputFolder
-    purse: Purse
+    budget: BatchBudget
     watcher: Watcher
     options: Mapping[str, Any]
     inputs: Callable[[Job], list[Entry]]
@@ -62,21 +62,21 @@ class Dispatcher:
 
     def run(self, tasks: Iterable[Task]) -> None:
         """Work until all is done or the money is gone."""
-        self._waiting, self._flying = deque(tasks), dict[str, Task]()
-        self._total, self._done, self._broke = len(self._waiting), 0, False
+        self._waiting, self._running = deque(tasks), dict[str, Task]()
+        self._total, self._done, self._out_of_money = len(self._waiting), 0, False
         try:
-            while self._flying or (self._waiting and not self._broke):
+            while self._running or (self._waiting and not self._out_of_money):
                 self._hand_out()
-                usd = None if self.purse.unpriced else self.purse.spent
-                self.watcher.progress(self._done, self._total, len(self._flying), usd)
-                if isinstance(news := self.cluster.wait(), Spending):
+                usd = None if self.budget.unpriced else self.budget.spent
+                self.watcher.progress(self._done, self._total, len(self._running), usd)
+                if isinstance(news := self.cluster.wait(), CostReport):
                     self._note(news)
                 elif news:
-                    self._land(*news)
+                    self._finish(*news)
         finally:
-            for spending in self.cluster.last_spendings():
-                self._note(spending)
-            for task in (*self._flying.values(), *self._waiting):
+            for report in self.cluster.last_reports():
+                self._note(report)
+            for task in (*self._running.values(), *self._waiting):
                 if task.held:
                     self._file(task, *task.held)
 
@@ -87,82 +87,82 @@ class Dispatcher:
         most = self.most_at_once or places
         # Local workers that are still starting get their share of the money too.
         expected = most if self.local_home else min(most, places)
-        while self._waiting and not self._broke and len(self._flying) < min(most, places):
-            task, sharing = self._waiting[0], min(expected - len(self._flying), len(self._waiting))
-            if allowance := self.purse.offer(sharing, task.needed):
+        while self._waiting and not self._out_of_money and len(self._running) < min(most, places):
+            task, sharing = self._waiting[0], min(expected - len(self._running), len(self._waiting))
+            if allowance := self.budget.offer(sharing, task.needed):
                 task.allowance = allowance
                 self._submit(self._waiting.popleft())
-            elif self._flying:
+            elif self._running:
                 return
             elif task.held:
                 self._file(self._waiting.popleft(), *task.held)
             else:
-                self._broke = True
+                self._out_of_money = True
 
     def _submit(self, task: Task) -> None:
         job, attempt = task.job, f"job-{uuid4().hex[:16]}"
         try:
             files = self.inputs(job)
-        except ParcelError as error:
-            ending = Ending(status="failed", reason=f"{job.files} {error}.")
-            return self._file(task, attempt, Delivery(ending=ending))
+        except TransferError as error:
+            ending = JobOutcome(status="failed", reason=f"{job.files} {error}.")
+            return self._file(task, attempt, JobResult(ending=ending))
         cap = None if task.allowance == inf else task.allowance
         own = {"goals": job.goal, "check": job.check, "max_cost": cap, "continuous": True}
-        order = Order(
+        request = JobRequest(
             attempt=attempt,
             topic=self.cluster.topic,
             options={**self.options, **own},
             files=files,
             workspace=str(self.folder.work / attempt) if self.local_home else None,
         )
-        self.purse.reserve(attempt, task.allowance)
-        self._flying[attempt] = task
-        return self.cluster.submit(order)
+        self.budget.reserve(attempt, task.allowance)
+        self._running[attempt] = task
+        return self.cluster.submit(request)
 
-    def _note(self, spending: Spending) -> None:
-        self.purse.note(spending)
-        if spending.request_usd is None and (self.purse.total or self.purse.job_cap < inf):
-            flag = "--max-total-cost" if self.purse.total else "--max-cost"
+    def _note(self, report: CostReport) -> None:
+        self.budget.note(report)
+        if report.request_usd is None and (self.budget.total or self.budget.job_cap < inf):
+            flag = "--max-total-cost" if self.budget.total else "--max-cost"
             self.watcher.notice(
-                f"The price of {spending.model} is unknown, so {flag} cannot count it. "
+                f"The price of {report.model} is unknown, so {flag} cannot count it. "
                 "Cap each job with --max-tokens or --max-steps."
             )
 
-    def _land(self, attempt: str, delivery: Delivery | None) -> None:
-        task = self._flying.pop(attempt)
-        if delivery is None:
-            self.purse.settle(attempt, 0)
+    def _finish(self, attempt: str, result: JobResult | None) -> None:
+        task = self._running.pop(attempt)
+        if result is None:
+            self.budget.settle(attempt, 0)
             task.deaths += 1
             if task.deaths < MAX_DEATHS:
                 self.watcher.notice(f"Lost the worker of {task.job.id}, which is to start again.")
                 return self._waiting.appendleft(task)
             reason = f"Its worker died {MAX_DEATHS} times, perhaps for lack of memory."
             return self._file(
-                task, attempt, Delivery(ending=Ending(status="failed", reason=reason))
+                task, attempt, JobResult(ending=JobOutcome(status="failed", reason=reason))
             )
-        ending = delivery.ending
+        ending = result.ending
         hit_cap = ending.status == "capped" and "--max-cost" in ending.reason
-        ran_short = hit_cap and task.allowance < self.purse.job_cap
-        self.purse.settle(attempt, delivery.known_usd, ran_short=ran_short)
+        ran_short = hit_cap and task.allowance < self.budget.job_cap
+        self.budget.settle(attempt, result.known_usd, ran_short=ran_short)
         if not ran_short:
-            return self._file(task, attempt, delivery)
-        reason = f"It used up its share of --max-total-cost {self.purse.total:g}."
+            return self._file(task, attempt, result)
+        reason = f"It used up its share of --max-total-cost {self.budget.total:g}."
         ending = ending.model_copy(update={"reason": reason})
-        task.held = attempt, delivery.model_copy(update={"ending": ending})
+        task.held = attempt, result.model_copy(update={"ending": ending})
         task.needed = 2 * task.allowance
         # What was too little for one job is not tried on all the others.
-        self._broke = not self._flying and (self.purse.offer(1, 0) or 0) <= task.allowance
+        self._out_of_money = not self._running and (self.budget.offer(1, 0) or 0) <= task.allowance
         return self._waiting.append(task)
 
-    def _file(self, task: Task, attempt: str, delivery: Delivery) -> None:
-        job, ending, task.held = task.job.id, delivery.ending, None
-        arrived = {entry.path for entry in delivery.files or ()}
+    def _file(self, task: Task, attempt: str, result: JobResult) -> None:
+        job, ending, task.held = task.job.id, result.ending, None
+        arrived = {entry.path for entry in result.files or ()}
         names = [n for n in ending.files if _on_disk(n) in arrived]
         ending = ending.model_copy(update={"files": names})
-        if delivery.files is not None:
+        if result.files is not None:
             try:
-                self.folder.place(job, delivery.files)
-            except ParcelError as error:
+                self.folder.place(job, result.files)
+            except TransferError as error:
                 ending = ending.undelivered(error)
             else:
                 if self.local_home:

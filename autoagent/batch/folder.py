@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from autoagent.batch.budget import Charge
 from autoagent.batch.jobs import RESULTS
-from autoagent.batch.messages import FORMAT_VERSION, Ending
-from autoagent.batch.parcel import Entry, unpack
-from autoagent.batch.purse import Charge
+from autoagent.batch.messages import FORMAT_VERSION, JobOutcome
+from autoagent.batch.transfer import Entry, unpack
 from autoagent.core.errors import AutoagentError, UsageError
 
 Line = dict[str, Any]
@@ -88,7 +88,7 @@ class OutputFolder:
                 target.rename(aside)
             draft.rename(target)
 
-    def line_of(self, job: str, fingerprint: str, ending: Ending) -> Line:
+    def line_of(self, job: str, fingerprint: str, ending: JobOutcome) -> Line:
         usage = {**ending.usage.model_dump(), "total_tokens": ending.usage.total}
         line = {"type": "result", "id": job, **ending.model_dump(), "usage": usage}
         return line | {"workspace": str(self.root / job), "fingerprint": fingerprint}

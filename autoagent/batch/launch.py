@@ -10,14 +10,14 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from autoagent.api.options import settings_from
-from autoagent.api.sources import home_of, load_environment
+from autoagent.batch.budget import BatchBudget
 from autoagent.batch.dispatch import Dispatcher, Task, Watcher
 from autoagent.batch.folder import Line, OutputFolder, open_folder
 from autoagent.batch.jobs import Job, read_jobs
-from autoagent.batch.messages import Ending
-from autoagent.batch.parcel import Entry, ParcelError, pack
-from autoagent.batch.purse import Purse
+from autoagent.batch.messages import JobOutcome
+from autoagent.batch.transfer import Entry, TransferError, pack
+from autoagent.config.options import settings_from
+from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
 from autoagent.core.text import count_of, one_line
@@ -61,18 +61,18 @@ def run_batch(
     with open_folder(out) as folder:
         todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
         earlier = _clear_for(todo, tasks, folder, watcher)
-        purse = Purse(max_total_cost, settings.max_cost, folder.charges, folder.note_charge)
+        budget = BatchBudget(max_total_cost, settings.max_cost, folder.charges, folder.note_charge)
         count = workers if scheduler else min(workers or DEFAULT_WORKERS, len(todo))
-        stopped, why_not = False, Ending(status="stopped", reason="The batch stopped first.")
+        stopped, why_not = False, JobOutcome(status="stopped", reason="The batch stopped first.")
         try:
-            if todo and purse.offer(1, 0):
+            if todo and budget.offer(1, 0):
                 from autoagent.batch.cluster import open_cluster
 
                 with open_cluster(scheduler, count or 0, folder.own / "workers.log") as cluster:
                     Dispatcher(
                         cluster,
                         folder,
-                        purse,
+                        budget,
                         watcher,
                         options,
                         inputs=lambda job: packed(job.files)[0] if job.files else [],
@@ -80,7 +80,7 @@ def run_batch(
                         most_at_once=count,
                     ).run(todo)
             reason = f"The batch reached --max-total-cost {max_total_cost or 0:g} first."
-            why_not = Ending(status="capped", reason=reason)
+            why_not = JobOutcome(status="capped", reason=reason)
         except KeyboardInterrupt:
             stopped = True
         finally:
@@ -91,8 +91,8 @@ def run_batch(
                 for task in tasks
             }
             folder.rewrite(results | folder.results)
-    priced = not purse.unpriced and all(r.get("cost_usd") is not None for r in results.values())
-    return Summary(list(results.values()), purse.spent if priced else None, stopped)
+    priced = not budget.unpriced and all(r.get("cost_usd") is not None for r in results.values())
+    return Summary(list(results.values()), budget.spent if priced else None, stopped)
 
 
 def _check(workers: int | None, scheduler: str | None, max_total_cost: float | None) -> None:
@@ -118,7 +118,7 @@ def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:
     def digest_of(files: Path) -> str:
         try:
             entries, left_out = packed(files)
-        except ParcelError as error:
+        except TransferError as error:
             raise UsageError(f"The input {files} {error}.") from error
         if left_out:
             names = one_line(", ".join(left_out), 200)

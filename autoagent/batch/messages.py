@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from autoagent.batch.parcel import Entry, ParcelError
+from autoagent.batch.transfer import Entry, TransferError
 from autoagent.core.records import Record, Status, Usage
 
 FORMAT_VERSION = 1
@@ -12,13 +12,13 @@ FORMAT_VERSION = 1
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Order(Record):
+class JobRequest(Record):
     """One attempt at one job. It holds no key: a worker uses those of its own environment."""
 
     version: int = FORMAT_VERSION
     attempt: str
     topic: str
-    """Where the worker reports each `Spending`."""
+    """Where the worker reports each `CostReport`."""
     options: dict[str, Any]
     """For `Agent`."""
     files: list[Entry]
@@ -26,7 +26,7 @@ class Order(Record):
     """Only for a worker on the client's machine; any other uses a folder of its own."""
 
 
-class Spending(Record):
+class CostReport(Record):
     """Sent after each paid request, so that a worker's death loses no part of the bill."""
 
     attempt: str
@@ -35,7 +35,7 @@ class Spending(Record):
     attempt_usd: Dollars
 
 
-class Ending(Record):
+class JobOutcome(Record):
     """How an attempt ended. Its fields go into `results.jsonl`."""
 
     run: str | None = None
@@ -48,13 +48,13 @@ class Ending(Record):
     worker: str | None = None
     notices: list[str] = Field(default_factory=list)
 
-    def undelivered(self, error: ParcelError) -> "Ending":
+    def undelivered(self, error: TransferError) -> "JobOutcome":
         reason = f"The run ended as {self.status}, but its workspace {error}."
         return self.model_copy(update={"status": "failed", "reason": reason, "files": []})
 
 
-class Delivery(Record):
-    ending: Ending
+class JobResult(Record):
+    ending: JobOutcome
     known_usd: Dollars = 0.0
     """The cost of the requests whose price is known."""
     files: list[Entry] | None = None

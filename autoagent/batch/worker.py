@@ -10,10 +10,10 @@ from typing import Any
 
 import distributed
 
-from autoagent.api.agent import Agent
-from autoagent.api.sources import load_environment
-from autoagent.batch.messages import FORMAT_VERSION, Delivery, Ending, Order, Spending
-from autoagent.batch.parcel import ParcelError, pack, unpack
+from autoagent.app.agent import Agent
+from autoagent.batch.messages import FORMAT_VERSION, CostReport, JobOutcome, JobRequest, JobResult
+from autoagent.batch.transfer import TransferError, pack, unpack
+from autoagent.config.sources import load_environment
 from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Event, Notice, Replied, Spent
 from autoagent.core.text import one_line
@@ -26,37 +26,37 @@ _dask: Any = distributed
 
 
 def attempt(message: dict[str, Any]) -> dict[str, Any] | None:
-    """Returns a `Delivery`, or `None` if a worker that has since died began this attempt."""
+    """Returns a `JobResult`, or `None` if a worker that has since died began this attempt."""
     if message["version"] != FORMAT_VERSION:
         raise AutoagentError("The worker has another version of autoagent than the client.")
-    order, worker = Order.model_validate(message), _dask.get_worker()
+    request, worker = JobRequest.model_validate(message), _dask.get_worker()
     # Dask repeats a dead worker's tasks by itself, which would spend the same allowance twice.
-    begun = _dask.Event(order.attempt)
+    begun = _dask.Event(request.attempt)
     if begun.is_set():
         return None
     begun.set()
 
     def is_wanted() -> bool:
-        task = worker.state.tasks.get(order.attempt)
+        task = worker.state.tasks.get(request.attempt)
         return bool(task and task.state == "executing" and "clos" not in worker.status.name)
 
-    meter = _Meter(order, lambda spending: worker.log_event(order.topic, spending.model_dump()))
+    meter = _CostMeter(request, lambda report: worker.log_event(request.topic, report.model_dump()))
     with ExitStack() as closing:
-        if order.workspace:
-            workspace = Path(order.workspace)
+        if request.workspace:
+            workspace = Path(request.workspace)
         else:
             own = tempfile.TemporaryDirectory(dir=worker.local_directory)
             workspace = Path(closing.enter_context(own), "workspace")
-        delivery = _work(order, workspace, meter, is_wanted).model_dump()
-    delivery["ending"] |= {"worker": str(worker.name), "notices": list(meter.notices)}
-    return delivery | {"known_usd": meter.known_usd}
+        result = _work(request, workspace, meter, is_wanted).model_dump()
+    result["ending"] |= {"worker": str(worker.name), "notices": list(meter.notices)}
+    return result | {"known_usd": meter.known_usd}
 
 
-class _Meter:
-    def __init__(self, order: Order, report: Callable[[Spending], None]) -> None:
+class _CostMeter:
+    def __init__(self, request: JobRequest, report: Callable[[CostReport], None]) -> None:
         self.known_usd = 0.0
         self.notices: deque[str] = deque(maxlen=_NOTICES_KEPT)
-        self._attempt = order.attempt
+        self._attempt = request.attempt
         self._report = report
 
     def __call__(self, event: Event) -> None:
@@ -64,16 +64,18 @@ class _Meter:
             self.notices.append(one_line(event.text, 500))
         elif isinstance(event, Replied | Spent):
             self.known_usd += event.cost_usd or 0
-            spending = Spending(
+            report = CostReport(
                 attempt=self._attempt,
                 model=event.model,
                 request_usd=event.cost_usd,
                 attempt_usd=self.known_usd,
             )
-            self._report(spending)
+            self._report(report)
 
 
-def _work(order: Order, workspace: Path, meter: _Meter, is_wanted: Callable[[], bool]) -> Delivery:
+def _work(
+    request: JobRequest, workspace: Path, meter: _CostMeter, is_wanted: Callable[[], bool]
+) -> JobResult:
     over = threading.Event()
 
     def watch(agent: Agent) -> None:
@@ -83,21 +85,21 @@ def _work(order: Order, workspace: Path, meter: _Meter, is_wanted: Callable[[], 
                 agent.stop()
 
     try:
-        unpack(order.files, workspace)
-        agent = Agent(workspace=workspace, on_event=meter, **order.options)
+        unpack(request.files, workspace)
+        agent = Agent(workspace=workspace, on_event=meter, **request.options)
         threading.Thread(target=watch, args=(agent,), daemon=True).start()
-        ending = Ending.model_validate(vars(agent.run()))
-    except ParcelError as error:
-        return Delivery(ending=Ending(status="failed", reason=f"Its input {error}."))
+        ending = JobOutcome.model_validate(vars(agent.run()))
+    except TransferError as error:
+        return JobResult(ending=JobOutcome(status="failed", reason=f"Its input {error}."))
     except AutoagentError as error:
         reason = load_environment().redact(str(error))
-        return Delivery(ending=Ending(status="failed", reason=reason))
+        return JobResult(ending=JobOutcome(status="failed", reason=reason))
     finally:
         over.set()
     try:
         files, left_out = pack(workspace, load_environment().secrets)
-    except ParcelError as error:
-        return Delivery(ending=ending.undelivered(error))
+    except TransferError as error:
+        return JobResult(ending=ending.undelivered(error))
     if left_out:
         meter.notices.append(f"Not brought back: {one_line(', '.join(left_out), 500)}")
-    return Delivery(ending=ending, files=files)
+    return JobResult(ending=ending, files=files)

@@ -1,1 +1,1 @@
-"""Private. The command line."""
+"""The command line: subcommands, their flags and what they print."""

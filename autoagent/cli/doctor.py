@@ -24,21 +24,21 @@ def doctor(
     """
     from dataclasses import asdict
 
-    from autoagent.api.checkup import Checkup
-    from autoagent.api.options import settings_from
+    from autoagent.app.doctor import Doctor
     from autoagent.cli.output import print_json
+    from autoagent.config.options import settings_from
     from autoagent.ui.screen import Screen
 
-    checkup = Checkup(settings_from({"workspace": workspace, "model": model, "base_url": base_url}))
+    doctor = Doctor(settings_from({"workspace": workspace, "model": model, "base_url": base_url}))
     screen, failed = Screen(), []
-    for setting in checkup.settings():
+    for setting in doctor.settings():
         if json:
             print_json({"type": "setting", **asdict(setting)})
         else:
             screen.line(f"{setting.name} = {setting.value}", (f"  ({setting.source})", "dim"))
     if not json:
         screen.line()
-    for finding in checkup.findings():
+    for finding in doctor.findings():
         failed += [finding.name] * (finding.status == "failed")
         if json:
             print_json({"type": "check", **asdict(finding)})

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from autoagent.api.sources import MAX_SETTINGS_BYTES, read_text
+from autoagent.config.sources import MAX_SETTINGS_BYTES, read_text
 from autoagent.core.decoding import decode
 from autoagent.core.errors import UsageError
 from autoagent.ui.screen import Screen
@@ -39,7 +39,7 @@ def gather_goals(options: dict[str, Any], screen: Screen) -> None:
 
 
 def _fill_from(file: Path, options: dict[str, Any], screen: Screen) -> None:
-    from autoagent.cli import ai_settings
+    from autoagent.config import ai_settings
 
     for name, value in ai_settings.load(file, lambda text: screen.line((text, "yellow"))).items():
         if options[name] in (None, []):
@@ -75,7 +75,7 @@ def _interview(options: dict[str, Any], screen: Screen) -> None:
 
 
 def _offer_to_save(options: dict[str, Any], screen: Screen) -> None:
-    from autoagent.cli import ai_settings
+    from autoagent.config import ai_settings
 
     question = (
         "Replace {} with these answers?" if _SAVED_AS.exists() else "Save these answers as {}?"

@@ -9,19 +9,19 @@ from typing import Annotated
 
 import typer
 
-from autoagent.cli import abilities, batch, collector, doctor, history, memories, report, running
+from autoagent.cli import batch, commands, doctor, gc_tuning, history, memories, report, run
 from autoagent.core.errors import AutoagentError
 
 _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
-    running.run,
-    running.resume,
+    run.run,
+    run.resume,
     history.runs,
     history.show,
     history.undo,
     history.delete,
     report.report,
     batch.batch,
-    abilities.commands,
+    commands.commands,
     doctor.doctor,
 )
 
@@ -85,7 +85,7 @@ def invoke(args: list[str]) -> int:
 
 
 def main() -> None:
-    collector.hold(until_run_starts=sys.argv[1:2] in (["run"], ["resume"]))
+    gc_tuning.hold(until_run_starts=sys.argv[1:2] in (["run"], ["resume"]))
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -83,7 +83,7 @@ def delete(
 
 
 def _open(workspace: Path) -> "closing[Memories]":
-    from autoagent.api.sources import home_of, load_environment
+    from autoagent.config.sources import home_of, load_environment
     from autoagent.core.settings import Settings
     from autoagent.memory.longterm import Memories
 

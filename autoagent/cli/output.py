@@ -12,7 +12,7 @@ from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
-    from autoagent.api.result import Result
+    from autoagent.app.result import Result
 
 _FILES_LISTED = 30
 _STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}

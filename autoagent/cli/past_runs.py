@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from autoagent.api.deletion import delete
-from autoagent.api.result import as_json, result_of
-from autoagent.api.sources import home_of, load_environment
-from autoagent.api.undo import undo
+from autoagent.app.deletion import delete
+from autoagent.app.result import as_json, result_of
+from autoagent.app.undo import undo
 from autoagent.cli.flags import DEFAULT_WORKSPACE
 from autoagent.cli.output import print_json, print_summary
+from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
 from autoagent.core.text import count_of, one_line, size_text

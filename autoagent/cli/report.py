@@ -18,16 +18,16 @@ def report(
     Example:
       autoagent report -o run.html
     """
-    from autoagent.api.sources import home_of, load_environment
+    from autoagent.config.sources import home_of, load_environment
     from autoagent.core.errors import AutoagentError, UsageError
     from autoagent.core.events import RunStarted
     from autoagent.core.text import size_text
     from autoagent.journal.runs import find_run, is_running
-    from autoagent.journal.snapshots import Snapshots
     from autoagent.journal.store import Journal
-    from autoagent.sandbox.workspace import Workspace
+    from autoagent.snapshots.store import Snapshots
     from autoagent.ui.report import render_report
     from autoagent.ui.screen import Screen
+    from autoagent.workspace.paths import Workspace
 
     environment = load_environment()
     home = home_of(environment)

@@ -1,1 +1,1 @@
-"""Private. The built-in commands, one family a file."""
+"""The built-in commands, one group a file, and the tools of MCP servers."""

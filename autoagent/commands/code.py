@@ -15,7 +15,7 @@ from autoagent.sandbox import limits
 from autoagent.sandbox.cells import PRINTED_NOTHING, Kernels
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.packages import Packages
-from autoagent.sandbox.workspace import Workspace
+from autoagent.workspace.paths import Workspace
 
 _LONGEST_COMMAND_BYTES = 100_000
 _FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)

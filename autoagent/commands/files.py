@@ -10,9 +10,9 @@ from autoagent.core.errors import CommandError
 from autoagent.core.text import clip_middle, count_of
 from autoagent.documents import document_text, is_document
 from autoagent.documents.pictures import is_picture, picture_output
-from autoagent.sandbox.search import Search
-from autoagent.sandbox.textfiles import TextFile, lines_of, unified_diff, with_line_ends
-from autoagent.sandbox.workspace import Workspace
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.search import Search
+from autoagent.workspace.textfiles import TextFile, lines_of, unified_diff, with_line_ends
 
 # Plain text under one of these names would be a file that nothing opens.
 _MADE_BY_CODE = {

@@ -13,7 +13,7 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Usage
-from autoagent.sandbox.workspace import Workspace
+from autoagent.workspace.paths import Workspace
 
 # The API's own limits.
 MAX_PROMPT_CHARACTERS = 32_000

@@ -12,11 +12,11 @@ from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.text import one_line
 from autoagent.memory.tokens import estimate
-from autoagent.sandbox.disk import parent_of
-from autoagent.sandbox.workspace import Workspace
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
 from autoagent.web.search import Searcher
+from autoagent.workspace.disk import parent_of
+from autoagent.workspace.paths import Workspace
 
 BROWSE_SECONDS = 60
 TRANSFER_SECONDS = 600

@@ -1,1 +1,1 @@
-"""Private. What every layer shares: events, commands, settings and errors."""
+"""What every layer shares: events, the command decorator, settings and errors."""

@@ -29,7 +29,7 @@ class Completion:
     usage: Usage | None
 
 
-class PassingFaultError(Exception):
+class TransientError(Exception):
     """Asking again may work. `cure` is for when it never does."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Private. PDF, Word and Excel files as text, and pictures fit to show to a model."""
+"""PDF, Word and Excel files as text, and pictures fit to show to a model."""
 
 from autoagent.documents.formats import document_text, is_document
 

@@ -1,1 +1,1 @@
-"""Private. The loop, the gate and the frames that they run in."""
+"""The loop, the gate, caps, frames and teams. It knows no particular command."""

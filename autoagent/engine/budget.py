@@ -10,7 +10,7 @@ _WARN_AT_SHARE = 0.85
 _WARN_AT_STEPS_LEFT = 3
 
 
-class Promised:
+class Reserved:
     """What the requests in flight are expected to take, so that parallel ones cannot overshoot."""
 
     steps = 0
@@ -34,13 +34,13 @@ def check_time(state: RunState) -> None:
         raise Halt("capped", f"Reached --max-minutes {state.started.settings.max_minutes:g}.")
 
 
-def check_caps(state: RunState, promised: Promised) -> None:
+def check_caps(state: RunState, reserved: Reserved) -> None:
     """Raise `Halt` if what is spent and what is promised would pass a cap."""
     settings, step_cap = state.started.settings, state.started.step_cap
     check_time(state)
-    if step_cap is not None and state.steps + promised.steps > step_cap:
+    if step_cap is not None and state.steps + reserved.steps > step_cap:
         raise Halt("capped", f"Reached the cap of {count_of(step_cap, 'step')} (--max-steps).")
-    tokens, cost = state.usage.total + promised.tokens, state.known_cost + promised.cost
+    tokens, cost = state.usage.total + reserved.tokens, state.known_cost + reserved.cost
     passing = "The next request would pass"
     if (cap := settings.max_tokens) and tokens >= cap:
         raise Halt("capped", f"{passing} --max-tokens {cap} ({tokens} in all).")

@@ -8,14 +8,16 @@ from autoagent.core.commands import Command
 from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT, CallFinished, CallStarted, Spent
 from autoagent.core.records import Outcome, Usage
-from autoagent.engine import children, gate, thinking
+from autoagent.engine import children, thinking
 from autoagent.engine.budget import check_caps
-from autoagent.engine.frame import Frame
+from autoagent.engine.frame import Frame, Work
+
+Gate = Callable[[Work, Frame, int, str, Mapping[str, Any]], object]
 
 
 class FrameCall(Call):
-    def __init__(self, frame: Frame, step: int, *, from_code: bool) -> None:
-        self.frame = frame
+    def __init__(self, work: Work, gate: Gate, frame: Frame, step: int, *, from_code: bool) -> None:
+        self._work, self._gate, self.frame = work, gate, frame
         self.id = 0
         """The call's number, once its intent is recorded."""
         self.seen: list[str] = []
@@ -73,7 +75,7 @@ class FrameCall(Call):
 
     def before_spending(self) -> None:
         self.checkpoint()
-        check_caps(self._run.state, self._run.promised)
+        check_caps(self._run.state, self._run.reserved)
 
     def spend(self, model: str, usage: Usage, cost_usd: float | None) -> None:
         self._run.recorder.record(
@@ -86,21 +88,21 @@ class FrameCall(Call):
         return self.frame.commands
 
     def dispatch(self, name: str, args: Mapping[str, Any]) -> object:
-        return gate.dispatch_for_code(self.frame, self.step, name, args)
+        return self._gate(self._work, self.frame, self.step, name, args)
 
     def run_child(self, task: Subtask) -> Outcome:
-        return children.run_child(self.frame, self.id, task)
+        return children.run_child(self._work, self.frame, self.id, task)
 
     def map_children(self, tasks: Sequence[Subtask]) -> list[Outcome]:
-        return children.map_children(self.frame, self.id, tasks)
+        return children.map_children(self._work, self.frame, self.id, tasks)
 
     def start_agent(
         self, name: str, role: str, task: str, commands: Sequence[str] | None
     ) -> Outcome:
-        return children.start_agent(self.frame, self.id, name, role, task, commands)
+        return self._work(children.start_agent(self.frame, self.id, name, role, task, commands))
 
     def message_agent(self, name: str, message: str) -> Outcome:
-        return children.message_agent(self.frame, self.id, name, message)
+        return self._work(children.message_agent(self.frame, self.id, name, message))
 
     def agents(self) -> dict[str, str]:
         return {name: agent.opened.role for name, agent in children.agents_of(self.frame).items()}

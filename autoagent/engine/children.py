@@ -10,15 +10,14 @@ from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.text import one_line
-from autoagent.engine import loop
-from autoagent.engine.frame import Frame, open_frame
+from autoagent.engine.frame import Frame, Work, open_frame
 from autoagent.engine.state import FrameState
 
 MAX_AGENTS = 10
 _SIBLINGS_SHOWN = 2
 
 
-def run_child(parent: Frame, call: int, task: Subtask) -> Outcome:
+def run_child(work: Work, parent: Frame, call: int, task: Subtask) -> Outcome:
     _check_size(parent, task.text)
     tokens, share = parent.run.tokens, parent.result_tokens // _SIBLINGS_SHOWN
     siblings = [
@@ -26,18 +25,23 @@ def run_child(parent: Frame, call: int, task: Subtask) -> Outcome:
         for text, outcome in parent.run.state.calls[call].answers[-_SIBLINGS_SHOWN:]
         if outcome.status == "completed"
     ]
-    return _self_call(parent, call, "call", task, siblings)
+    return _self_call(work, parent, call, "call", task, siblings)
 
 
-def map_children(parent: Frame, call: int, tasks: Sequence[Subtask]) -> list[Outcome]:
+def map_children(work: Work, parent: Frame, call: int, tasks: Sequence[Subtask]) -> list[Outcome]:
     for task in tasks:
         _check_size(parent, task.text)
-    jobs = [partial(_self_call, parent, call, "map", task, ()) for task in tasks]
+    jobs = [partial(_self_call, work, parent, call, "map", task, ()) for task in tasks]
     return parent.run.threads.parallel(jobs)
 
 
 def _self_call(
-    parent: Frame, call: int, kind: FrameKind, task: Subtask, siblings: Sequence[tuple[str, str]]
+    work: Work,
+    parent: Frame,
+    call: int,
+    kind: FrameKind,
+    task: Subtask,
+    siblings: Sequence[tuple[str, str]],
 ) -> Outcome:
     opened = _child_of(parent, call, kind, one_line(task.text, 60))
     text = render(
@@ -50,7 +54,7 @@ def _self_call(
     child = open_frame(
         parent.run, opened, Told(kind="task", text=text, task=task.text, call=call), None
     )
-    return loop.work(Frame(parent.run, child, accept=task.accept, tracked=parent.tracked))
+    return work(Frame(parent.run, child, accept=task.accept, tracked=parent.tracked))
 
 
 def _child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpened:
@@ -84,7 +88,8 @@ def agents_of(parent: Frame) -> dict[str, FrameState]:
 
 def start_agent(
     parent: Frame, call: int, name: str, role: str, task: str, commands: Sequence[str] | None
-) -> Outcome:
+) -> Frame:
+    """Open a sub-agent, ready to work."""
     run = parent.run
     if not run.state.calls[call].children:  # Else this call is being resumed.
         if not name.strip() or name in agents_of(parent):
@@ -103,7 +108,7 @@ def start_agent(
         open_frame(
             run, opened, Told(kind="task", text=task, task=task, call=call), Persona(name, role)
         )
-    return _drive(parent, call)
+    return _agent_of_call(parent, call)
 
 
 def _narrowed(parent: Frame, names: Sequence[str] | None) -> tuple[str, ...] | None:
@@ -117,13 +122,13 @@ def _narrowed(parent: Frame, names: Sequence[str] | None) -> tuple[str, ...] | N
     return tuple(command.name for _, command in chosen if command)
 
 
-def message_agent(parent: Frame, call: int, name: str, message: str) -> Outcome:
+def message_agent(parent: Frame, call: int, name: str, message: str) -> Frame:
     if not parent.run.state.calls[call].children:
         _check_size(parent, message)
         text = render("notices.message_from_parent", text=message)
         told = Told(frame=_agent(parent, name).id, kind="task", text=text, task=message, call=call)
         parent.run.recorder.record(told)
-    return _drive(parent, call)
+    return _agent_of_call(parent, call)
 
 
 def delete_agent(parent: Frame, name: str) -> None:
@@ -138,6 +143,6 @@ def _agent(parent: Frame, name: str) -> FrameState:
     return agents[name]
 
 
-def _drive(parent: Frame, call: int) -> Outcome:
+def _agent_of_call(parent: Frame, call: int) -> Frame:
     [agent] = parent.run.state.calls[call].children
-    return loop.work(Frame(parent.run, agent, tracked=parent.tracked))
+    return Frame(parent.run, agent, tracked=parent.tracked)

@@ -20,6 +20,9 @@ _LEAST_RESULT_TOKENS = 100
 _RESULT_SHARE = 0.35
 _TASK_SHARE = 0.3
 
+Work = Callable[["Frame"], Outcome]
+"""The loop. It is passed down to commands, as they start child frames that run it again."""
+
 Accept = Callable[[str], None]
 """Sees a frame's final answer; raises `CommandError` to send it back."""
 

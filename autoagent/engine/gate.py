@@ -11,8 +11,9 @@ from autoagent.core.events import CallFinished, CallStarted, CallStatus, Event, 
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
 from autoagent.core.text import clip_middle, encodable, one_line
-from autoagent.engine import calls, results
-from autoagent.engine.frame import Frame
+from autoagent.engine import results
+from autoagent.engine.calls import FrameCall
+from autoagent.engine.frame import Frame, Work
 from autoagent.engine.policy import Approval
 from autoagent.engine.recorder import redact_data
 from autoagent.engine.tracking import changes_made, tracking, warn_of_git
@@ -21,7 +22,7 @@ _RECORDED_ARGUMENT = 2_000
 
 
 @dataclass
-class _Passage:
+class _PendingCall:
     """One call on its way through the gate."""
 
     frame: Frame
@@ -30,65 +31,69 @@ class _Passage:
     args: Mapping[str, Any]
     from_code: bool
     started: CallStarted | None = None
-    call: "calls.FrameCall | None" = None
+    call: FrameCall | None = None
     feedback: str | None = None
 
 
-def dispatch_decision(frame: Frame, step: int, decision: Decision) -> None:
+def dispatch_decision(work: Work, frame: Frame, step: int, decision: Decision) -> None:
     """Run the command that the model chose, or go on with it after a resume."""
-    passage = _Passage(frame, step, decision.name, decision.args, from_code=False)
+    pending = _PendingCall(frame, step, decision.name, decision.args, from_code=False)
     waiting = [call.started for call in list(frame.run.state.calls.values())]
-    passage.started = next((s for s in waiting if s.step == step), None)
-    _dispatch(passage)
+    pending.started = next((s for s in waiting if s.step == step), None)
+    _dispatch(work, pending)
 
 
-def dispatch_for_code(frame: Frame, step: int, name: str, args: Mapping[str, Any]) -> object:
-    status, output = _dispatch(_Passage(frame, step, name, args, from_code=True))
+def dispatch_for_code(
+    work: Work, frame: Frame, step: int, name: str, args: Mapping[str, Any]
+) -> object:
+    status, output = _dispatch(work, _PendingCall(frame, step, name, args, from_code=True))
     if status != "ok":
         raise CommandError(frame.run.environment.redact(output.text))
     value = next(v for v in (output.value, output.whole, output.text) if v is not None)
     return redact_data(value, frame.run.environment)
 
 
-def _dispatch(passage: _Passage) -> tuple[CallStatus, Output]:
-    frame, run = passage.frame, passage.frame.run
+def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
+    frame, run = pending.frame, pending.frame.run
     run.checkpoint()
-    if (command := run.registry.find(passage.name.strip())) is None:
-        hint = did_you_mean(passage.name, (c.name for c in frame.commands), cutoff=0.3)
+    if (command := run.registry.find(pending.name.strip())) is None:
+        hint = did_you_mean(pending.name, (c.name for c in frame.commands), cutoff=0.3)
         return _finish(
-            passage, "error", f'There is no command "{one_line(passage.name, 80)}".{hint}'
+            pending, "error", f'There is no command "{one_line(pending.name, 80)}".{hint}'
         )
-    passage.name = command.name
+    pending.name = command.name
     if reason := frame.refusal(command):
-        return _finish(passage, "refused", f"{command.name} was refused. {reason}")
+        return _finish(pending, "refused", f"{command.name} was refused. {reason}")
     try:
-        arguments = command.bind(passage.args)
+        arguments = command.bind(pending.args)
     except CommandError as error:
-        return _finish(passage, "error", str(error))
-    passage.args = command.spell(passage.args)
+        return _finish(pending, "error", str(error))
+    pending.args = command.spell(pending.args)
 
     tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
-    passage.call = calls.FrameCall(frame, passage.step, from_code=passage.from_code)
+    pending.call = FrameCall(
+        work, dispatch_for_code, frame, pending.step, from_code=pending.from_code
+    )
     if command.is_lasting:
         run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
-    if passage.started is None and not _approved(passage, command, arguments):
-        return _finish(passage, "skipped", _why_skipped(passage))
+    if pending.started is None and not _approved(pending, command, arguments):
+        return _finish(pending, "skipped", _why_skipped(pending))
 
     with tracking(run) if tracked else nullcontext():
-        if passage.started is None:
+        if pending.started is None:
             with run.recorder.lock:
-                passage.started = _intent(passage, command, tracked)
-                run.recorder.record(passage.started)
-        passage.call.id = passage.started.call
+                pending.started = _intent(pending, command, tracked)
+                run.recorder.record(pending.started)
+        pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
-            return _finish(passage, *_act(passage.call, command, arguments))
+            return _finish(pending, *_act(pending.call, command, arguments))
         finally:
             frame.tracked = outer
 
 
 def _act(
-    call: "calls.FrameCall", command: Command, arguments: Mapping[str, Any]
+    call: FrameCall, command: Command, arguments: Mapping[str, Any]
 ) -> tuple[CallStatus, Output | str]:
     try:
         supplied = call.frame.run.services.arguments(command.function, call)
@@ -99,61 +104,61 @@ def _act(
         return "error", f"{command.name} failed with {type(error).__name__}: {error}"
 
 
-def _approved(passage: _Passage, command: Command, arguments: Mapping[str, Any]) -> bool:
-    run = passage.frame.run
+def _approved(pending: _PendingCall, command: Command, arguments: Mapping[str, Any]) -> bool:
+    run = pending.frame.run
     if not run.policy.needs_approval(command):
         return True
     approval = Approval(
         command.name,
-        redact_data(dict(passage.args), run.environment),
+        redact_data(dict(pending.args), run.environment),
         command.effect,
-        _preview(passage, command, arguments),
+        _preview(pending, command, arguments),
         run.policy.warning(command),
-        passage.from_code,
+        pending.from_code,
     )
     try:
         answer = run.threads.on_owner(lambda: run.approve(approval))
     except (Halt, KeyboardInterrupt):
         # Closed now, or `resume -c` would run the very command that was turned down.
-        _finish(passage, "skipped", render("notices.stopped_at_prompt"))
+        _finish(pending, "skipped", render("notices.stopped_at_prompt"))
         raise
     except Exception as error:
         raise Halt("failed", f"Asking for approval failed: {error!r}") from error
-    passage.feedback = answer if isinstance(answer, str) else None
+    pending.feedback = answer if isinstance(answer, str) else None
     return answer is True
 
 
-def _preview(passage: _Passage, command: Command, arguments: Mapping[str, Any]) -> str | None:
-    run = passage.frame.run
-    if command.preview is None or passage.call is None:
+def _preview(pending: _PendingCall, command: Command, arguments: Mapping[str, Any]) -> str | None:
+    run = pending.frame.run
+    if command.preview is None or pending.call is None:
         return None
     try:
-        diff = command.preview(**run.services.arguments(command.preview, passage.call), **arguments)
+        diff = command.preview(**run.services.arguments(command.preview, pending.call), **arguments)
     except Exception:
         return None  # The command itself will fail in the same way, and say why.
     return run.environment.redact(diff)
 
 
-def _why_skipped(passage: _Passage) -> str:
+def _why_skipped(pending: _PendingCall) -> str:
     # The model reads feedback as a note of its own; code learns it from the exception.
-    return render("notices.skipped", feedback=passage.feedback if passage.from_code else None)
+    return render("notices.skipped", feedback=pending.feedback if pending.from_code else None)
 
 
 def _intent(
-    passage: _Passage, command: Command | None = None, tracked: bool = False
+    pending: _PendingCall, command: Command | None = None, tracked: bool = False
 ) -> CallStarted:
-    redact = passage.frame.run.environment.redact
+    redact = pending.frame.run.environment.redact
     args = {
         name: clip_middle(redact(value), _RECORDED_ARGUMENT) if isinstance(value, str) else value
-        for name, value in passage.args.items()
+        for name, value in pending.args.items()
     }
     return CallStarted(
-        frame=passage.frame.id,
-        step=passage.step,
-        call=passage.frame.run.state.last_call + 1,
-        name=one_line(passage.name, 200),
+        frame=pending.frame.id,
+        step=pending.step,
+        call=pending.frame.run.state.last_call + 1,
+        name=one_line(pending.name, 200),
         args=args,
-        from_code=passage.from_code,
+        from_code=pending.from_code,
         tracked=tracked,
         reentrant=bool(command and command.reentrant),
         executes=bool(command and command.effect is Effect.EXECUTE),
@@ -161,44 +166,46 @@ def _intent(
     )
 
 
-def _finish(passage: _Passage, status: CallStatus, said: Output | str) -> tuple[CallStatus, Output]:
-    frame, run = passage.frame, passage.frame.run
+def _finish(
+    pending: _PendingCall, status: CallStatus, said: Output | str
+) -> tuple[CallStatus, Output]:
+    frame, run = pending.frame, pending.frame.run
     output = Output(said) if isinstance(said, str) else said
-    if passage.from_code:
+    if pending.from_code:
         whole = run.environment.redact(encodable(output.text))
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
-        shown, whole = results.bounded(frame, passage.step, output)
-    changes = changes_made(run) if passage.started and passage.started.tracked else []
-    image = None if passage.from_code else output.image
+        shown, whole = results.bounded(frame, pending.step, output)
+    changes = changes_made(run) if pending.started and pending.started.tracked else []
+    image = None if pending.from_code else output.image
 
     with run.recorder.lock:
-        started = passage.started or _intent(passage)
-        events: list[Event] = [] if passage.started else [started]
+        started = pending.started or _intent(pending)
+        events: list[Event] = [] if pending.started else [started]
         events.append(
             CallFinished(
                 frame=frame.id,
-                step=passage.step,
+                step=pending.step,
                 call=started.call,
                 name=started.name,
-                from_code=passage.from_code,
+                from_code=pending.from_code,
                 status=status,
                 text=shown,
                 digest=results.digest_of(whole),
                 changes=tuple(changes),
-                seen=tuple(passage.call.seen) if passage.call else (),
+                seen=tuple(pending.call.seen) if pending.call else (),
                 has_image=image is not None,
             )
         )
-        if passage.feedback:
-            text = render("notices.feedback", text=passage.feedback)
+        if pending.feedback:
+            text = render("notices.feedback", text=pending.feedback)
             events.append(Told(frame=frame.id, kind="feedback", text=text))
-        if frame.ending and not passage.from_code:
+        if frame.ending and not pending.from_code:
             # A message that came after this decision, with a resume, has yet to be read.
             if all(note.kind != "task" for note in frame.state.window.newest_notes):
                 events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
             frame.ending = None
-        kept = None if passage.from_code or whole == shown else whole
+        kept = None if pending.from_code or whole == shown else whole
         run.recorder.record(*events, whole=kept, image=image)
     warn_of_git(run, changes)
     return status, output

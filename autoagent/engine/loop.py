@@ -5,20 +5,20 @@ from autoagent.core.records import Outcome
 from autoagent.engine import gate
 from autoagent.engine.budget import near_cap
 from autoagent.engine.frame import Frame
-from autoagent.engine.rebriefing import rebrief
+from autoagent.engine.preamble import update_preamble
 from autoagent.engine.stuck import UNUSABLE_IN_A_ROW
 from autoagent.engine.thinking import think
 
 
 def work(frame: Frame) -> Outcome:
     """Work until the frame ends. Each move follows from the events, so this also resumes."""
-    rebrief(frame)
+    update_preamble(frame)
     state = frame.state
     with frame.closing:
         while state.outcome is None:
             frame.run.checkpoint()
             if state.pending and state.pending.decision:
-                gate.dispatch_decision(frame, state.pending.step, state.pending.decision)
+                gate.dispatch_decision(work, frame, state.pending.step, state.pending.decision)
             elif reason := _why_stuck(frame):
                 frame.end(Outcome(status="stuck", reason=reason))
             else:

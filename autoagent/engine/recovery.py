@@ -12,8 +12,8 @@ from autoagent.core.records import FileChange
 from autoagent.core.text import clip_middle, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.state import OpenCall, RunState
-from autoagent.journal.pulse import dead_by
-from autoagent.journal.snapshots import Tracker
+from autoagent.journal.heartbeat import last_alive
+from autoagent.snapshots.store import Tracker
 
 _SHOWN = 2_000
 _FILES_NAMED = 20
@@ -31,7 +31,7 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
         if _can_go_on(state, call):
             continue
         changes = tracker.changes() if started.tracked else []
-        end = min(dead_by(recorder.journal.folder, started.time), time.time())
+        end = min(last_alive(recorder.journal.folder, started.time), time.time())
         workspace = Path(state.started.settings.workspace)
         own = [change for change in changes if not _changed_after(workspace, change, end)]
         later += sorted({change.path for change in changes} - {change.path for change in own})

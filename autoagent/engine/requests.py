@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autoagent.core.errors import AutoagentError, Halt
 from autoagent.core.events import Adapted, Notice, Spent, Thinking
-from autoagent.core.model import Completion, Model, PassingFaultError, RefusedFeatureError, Request
+from autoagent.core.model import Completion, Model, RefusedFeatureError, Request, TransientError
 from autoagent.core.records import Usage
 from autoagent.engine.budget import check_caps, seconds_left
 from autoagent.engine.frame import Frame
@@ -37,23 +37,23 @@ def request_reply(
     cost = expected_cost(run, model, expected)
     with run.in_flight:
         with run.recorder.lock:
-            run.promised.add(is_step, tokens, cost)
+            run.reserved.add(is_step, tokens, cost)
             try:
-                check_caps(run.state, run.promised)
+                check_caps(run.state, run.reserved)
             except Halt:
-                run.promised.add(-is_step, -tokens, -cost)
+                run.reserved.add(-is_step, -tokens, -cost)
                 raise
         try:
             completion = _complete(frame, request, expected)
         except BaseException:
             with run.recorder.lock:
-                run.promised.add(-is_step, -tokens, -cost)
+                run.reserved.add(-is_step, -tokens, -cost)
             raise
     usage = completion.usage or _estimate(frame, expected, completion.text)
     run.corrections[model.name] = correction(size, usage.input_tokens)
     price = model.price(usage)
     with run.recorder.lock:
-        run.promised.add(-is_step, -tokens, -cost)
+        run.reserved.add(-is_step, -tokens, -cost)
         yield Answer(completion.text, completion.finish_reason, usage, price)
 
 
@@ -85,14 +85,14 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
             completion = model.complete(request, refused, run.checkpoint, seconds_left(run.state))
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
-        except PassingFaultError as fault:
+        except TransientError as fault:
             if fault.partial or fault.usage:  # It was written, so it is billed.
                 usage = fault.usage or _estimate(frame, expected, fault.partial)
                 spent = Spent(
                     frame=frame.id, model=model.name, usage=usage, cost_usd=model.price(usage)
                 )
                 run.recorder.record(spent)
-                check_caps(run.state, run.promised)
+                check_caps(run.state, run.reserved)
             failures += 1
             _back_off(frame, fault, failures)
         except AutoagentError as error:
@@ -106,7 +106,7 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
             return completion
 
 
-def _back_off(frame: Frame, fault: PassingFaultError, failures: int) -> None:
+def _back_off(frame: Frame, fault: TransientError, failures: int) -> None:
     run = frame.run
     run.checkpoint()
     doubtful = bool(fault.cure) and frame.model.name not in run.corrections

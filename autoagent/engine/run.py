@@ -10,14 +10,14 @@ from autoagent.core.model import Model
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
-from autoagent.engine.budget import Promised, check_time
+from autoagent.engine.budget import Reserved, check_time
 from autoagent.engine.policy import Approver, Policy
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.engine.state import RunState
 from autoagent.engine.threads import MOST_AT_ONCE, Threads
-from autoagent.journal.snapshots import Tracker
 from autoagent.memory.tokens import Tokens
+from autoagent.snapshots.store import Tracker
 
 
 class Recall(Protocol):
@@ -47,7 +47,7 @@ class Run:
     """For a model, named likewise."""
     recall: Callable[[], Recall]
 
-    promised: Promised = field(default_factory=Promised)
+    reserved: Reserved = field(default_factory=Reserved)
     in_flight: threading.Semaphore = field(
         default_factory=lambda: threading.Semaphore(MOST_AT_ONCE)
     )

@@ -8,7 +8,7 @@ from autoagent.core import events as ev
 from autoagent.core.profile import PastCall
 from autoagent.core.records import FileChange, Outcome, Usage
 from autoagent.core.settings import Settings
-from autoagent.engine.stuck import LoopWatch
+from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
 from autoagent.memory.window import Window
 
@@ -37,7 +37,7 @@ class FrameState:
         self.pending: ev.Replied | None = None
         """A decision whose command has no result yet."""
         self.history: deque[PastCall] = deque(maxlen=_HISTORY)
-        self.loops = LoopWatch()
+        self.loops = LoopDetector()
         self.unusable = 0
         self.cap_warned = False
         self.ran_code = False
@@ -54,11 +54,11 @@ class FrameState:
                 self.task = event.task or self.task
                 self.first_told = self.first_told or event.text
                 self.has_turn = True
-                self.outcome, self.unusable, self.loops = None, 0, LoopWatch()
+                self.outcome, self.unusable, self.loops = None, 0, LoopDetector()
                 if event.task:
                     self.history.clear()
             case ev.Told(kind="feedback"):
-                self.loops = LoopWatch()
+                self.loops = LoopDetector()
             case ev.Told(kind="cap"):
                 self.cap_warned = True
             case ev.Told(kind="restart"):

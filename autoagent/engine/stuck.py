@@ -16,7 +16,7 @@ UNUSABLE_IN_A_ROW = 4
 _NOISE = re.compile(r"(?<![\d.])\d[\d.]* ?(?:ms|s|secs?|seconds)\b|0x[0-9a-f]{6,}|\(step=\d+")
 
 
-class LoopWatch:
+class LoopDetector:
     """Counts calls that taught the model nothing, since the last new one that succeeded."""
 
     def __init__(self) -> None:

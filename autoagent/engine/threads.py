@@ -21,7 +21,7 @@ _GRACE_SECONDS = 2.0
 class Threads:
     def __init__(self) -> None:
         self._owner = threading.current_thread()
-        self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._owner_jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._stopping = threading.Event()
         self._halt = Halt("stopped", "")
 
@@ -39,11 +39,11 @@ class Threads:
         self._stopping.wait(seconds)
         self.checkpoint()
 
-    def on_owner(self, errand: Callable[[], T]) -> T:
+    def on_owner(self, job: Callable[[], T]) -> T:
         if threading.current_thread() is self._owner:
-            return errand()
+            return job()
         future: Future[T] = Future()
-        self._errands.put((errand, future))
+        self._owner_jobs.put((job, future))
         while not wait([future], _POLL_SECONDS).done:
             self.checkpoint()
         return future.result()
@@ -57,7 +57,7 @@ class Threads:
             with suppress(IndexError):
                 while True:
                     self._settle(*waiting.popleft())
-            self._errands.put(None)  # Wakes the owner.
+            self._owner_jobs.put(None)  # Wakes the owner.
 
         workers = [threading.Thread(target=work, daemon=True) for _ in jobs[:MOST_AT_ONCE]]
         try:
@@ -80,8 +80,8 @@ class Threads:
             wait([awaited], _POLL_SECONDS)
             return
         with suppress(Empty):
-            if errand := self._errands.get(timeout=_POLL_SECONDS):
-                self._settle(*errand)
+            if job := self._owner_jobs.get(timeout=_POLL_SECONDS):
+                self._settle(*job)
 
     def _settle(self, job: Callable[[], T], future: Future[T]) -> None:
         try:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from autoagent.core.errors import AutoagentError, Halt
-from autoagent.core.git_files import is_run_by_git
 from autoagent.core.records import FileChange
 from autoagent.core.text import one_line
 from autoagent.engine.run import Run
-from autoagent.journal.pulse import beating
+from autoagent.journal.heartbeat import heartbeat
+from autoagent.workspace.git_files import is_run_by_git
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def tracking(run: Run) -> Iterator[None]:
             with _faults_halt():
                 run.tracker.before()
                 _warn_of_lost_files(run)
-            with beating(run.recorder.journal.folder):
+            with heartbeat(run.recorder.journal.folder):
                 yield
         except Halt as halt:
             # The call stays open, so no other frame may move the snapshot that will close it.

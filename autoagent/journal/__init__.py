@@ -1,1 +1,1 @@
-"""Private. What a run stores: its events and the snapshots behind undo."""
+"""Each run's folder, and its events in SQLite."""

@@ -1,1 +1,1 @@
-"""Private. What the model is shown: the window, its prompt and long-term recall."""
+"""What the model is shown: the window, its prompt and long-term recall."""

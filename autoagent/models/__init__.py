@@ -1,1 +1,1 @@
-"""Private. Talking to a model: the API client, the reply format and the embedded engine."""
+"""Talking to a model: the API client, the reply format and the embedded engine."""

@@ -11,7 +11,7 @@ import openai
 from pydantic_core import PydanticSerializationError, to_json
 
 from autoagent.core.errors import AutoagentError, did_you_mean
-from autoagent.core.model import Completion, Message, PassingFaultError, Request
+from autoagent.core.model import Completion, Message, Request, TransientError
 from autoagent.core.records import Usage
 from autoagent.core.text import one_line
 from autoagent.models import prices
@@ -49,12 +49,12 @@ class Server:
         try:
             listing = self.client.get("/models", cast_to=object, options={"timeout": 15})
         except openai.APIConnectionError as error:
-            raise PassingFaultError(self.unreachable(error), _DOWN_CURE) from error
+            raise TransientError(self.unreachable(error), _DOWN_CURE) from error
         except openai.APIStatusError as error:
             fault = fault_from(
                 error.status_code, error.body, error.response.headers, self.endpoint, "", ()
             )
-            if isinstance(fault, PassingFaultError):
+            if isinstance(fault, TransientError):
                 raise fault from error
             raise AutoagentError(str(fault)) from error
         except ValueError:
@@ -126,16 +126,16 @@ class ChatModel:
             raise self._fault(error.status_code, error.body, error.response, features) from error
         except ErrorInStream as error:
             fault = self._fault(None, error.body, None, features)
-            if isinstance(fault, PassingFaultError):
+            if isinstance(fault, TransientError):
                 fault.partial = reader.text
             raise fault from error
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-                raise PassingFaultError(server.unreachable(error), _DOWN_CURE) from error
+                raise TransientError(server.unreachable(error), _DOWN_CURE) from error
             stalled = isinstance(cause, httpx2.TimeoutException)
             what = f"was silent for {patience:g} s" if stalled else "dropped the connection"
-            raise PassingFaultError(f"The server {what}.", partial=reader.text) from error
+            raise TransientError(f"The server {what}.", partial=reader.text) from error
 
     def _body(self, request: Request, refused: Set[str]) -> tuple[dict[str, Any], list[str]]:
         """The request's JSON, and the optional features that it uses."""
@@ -178,7 +178,7 @@ class ChatModel:
             return fault
         try:
             names = list(self._server.models())
-        except (AutoagentError, PassingFaultError):
+        except (AutoagentError, TransientError):
             names = []
         others = f" It has: {one_line(', '.join(names), 200)}." if names else ""
         return AutoagentError(f"{fault}{did_you_mean(self.name, names) or others} Set --model.")

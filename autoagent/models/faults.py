@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 from autoagent.core.environment import REDACTED
 from autoagent.core.errors import AutoagentError
-from autoagent.core.model import PassingFaultError, RefusedFeatureError, WindowOverflowError
+from autoagent.core.model import RefusedFeatureError, TransientError, WindowOverflowError
 from autoagent.core.text import one_line
 from autoagent.models.endpoint import Endpoint
 
@@ -84,7 +84,7 @@ def fault_from(
     if status is None or status in (408, 409, 429) or status >= 500:
         cause = "is limiting requests" if status == 429 else "failed"
         detail = f"{status}: {said}" if status else said
-        return PassingFaultError(f"The server {cause} ({detail}).", wait=_retry_after(headers))
+        return TransientError(f"The server {cause} ({detail}).", wait=_retry_after(headers))
     if _NO_MODEL.search(everything):
         return UnknownModelError(f'The server at {address} has no model "{model}".')
     no_provider = "No endpoints found" in said  # OpenRouter's way to refuse a parameter.

@@ -13,7 +13,7 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
-from autoagent.core.model import Model, PassingFaultError
+from autoagent.core.model import Model, TransientError
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
@@ -120,7 +120,7 @@ class Models:
         while True:
             try:
                 return self._server.models()
-            except PassingFaultError as fault:
+            except TransientError as fault:
                 if self._sleep is None:
                     raise AutoagentError(f"{fault} {fault.cure}".strip()) from fault
                 wait, text = next_retry(fault, next(failures), self._environment, doubtful=True)

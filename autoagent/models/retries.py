@@ -4,7 +4,7 @@ import random
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.model import PassingFaultError
+from autoagent.core.model import TransientError
 
 RETRIES = 10
 # A server that has never answered is more often a wrong address than a passing fault.
@@ -15,7 +15,7 @@ LONGEST_RETRY_AFTER_SECONDS = 900.0
 
 
 def next_retry(
-    fault: PassingFaultError, failures: int, environment: Environment, *, doubtful: bool
+    fault: TransientError, failures: int, environment: Environment, *, doubtful: bool
 ) -> tuple[float, str]:
     """The seconds to wait, and the notice of it. Raises `AutoagentError` to give up."""
     retries = RETRIES_AT_FIRST_CONTACT if doubtful else RETRIES

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from autoagent.core.model import Completion, PassingFaultError
+from autoagent.core.model import Completion, TransientError
 from autoagent.core.records import Usage
 from autoagent.models.faults import URL_CURE
 
@@ -43,9 +43,9 @@ class Reader:
         if not self.events:
             self._whole(bytes(other))
         if not self._done and self._finish is None:
-            raise PassingFaultError("The reply was cut off on its way.", partial=self.text)
+            raise TransientError("The reply was cut off on its way.", partial=self.text)
         if not self.text.strip() and self._finish not in ("length", "content_filter"):
-            raise PassingFaultError("The server sent an empty reply.", usage=self._usage)
+            raise TransientError("The server sent an empty reply.", usage=self._usage)
         return Completion(self.text, self._finish, self._usage)
 
     def _line(self, line: bytes, other: bytearray) -> None:
@@ -62,18 +62,18 @@ class Reader:
                 self._take(json.loads(data), "delta")
             except ValueError:
                 # Skipping a piece could silently change an argument.
-                raise PassingFaultError("The reply came garbled.", partial=self.text) from None
+                raise TransientError("The reply came garbled.", partial=self.text) from None
 
     def _whole(self, body: bytes) -> None:
         try:
             self._take(json.loads(body), "message")
         except ValueError:
             if not body.strip():
-                raise PassingFaultError("The server sent an empty reply.") from None
+                raise TransientError("The server sent an empty reply.") from None
             kind = (
                 "an HTML page" if body.lstrip().startswith(b"<") else "something that is not JSON"
             )
-            raise PassingFaultError(f"The server answered with {kind}.", URL_CURE) from None
+            raise TransientError(f"The server answered with {kind}.", URL_CURE) from None
         self._done = True
 
     def _take(self, payload: object, key: str) -> None:

@@ -1,1 +1,1 @@
-"""Private. How the prompt is fitted to a model: `standard`, and `small` with more guidance."""
+"""How the prompt is fitted to a model: `standard`, and `small` with more guidance."""

@@ -7,7 +7,7 @@ from autoagent.core.commands import Command
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
-from autoagent.sandbox.workspace import Workspace
+from autoagent.workspace.paths import Workspace
 
 _FILES_NAMED = 30
 _NAME_CHARACTERS = 80

@@ -1,1 +1,1 @@
-"""Private. Where the agent acts: the workspace and confined code."""
+"""Confined code: the methods of confinement, processes, the Python kernel and the check."""

@@ -13,7 +13,6 @@ from pathlib import Path
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.home import Home
-from autoagent.core.secret_files import is_secret_name
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
@@ -21,7 +20,8 @@ from autoagent.sandbox import bubblewrap, fonts, interpreter, landlock, seatbelt
 from autoagent.sandbox.launch import CannotConfineError, Job, Launch
 from autoagent.sandbox.process import Checkpoint, Process, Result, Timer
 from autoagent.sandbox.view import Access, View, system_paths
-from autoagent.sandbox.workspace import Workspace
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
 
 _METHODS: dict[str, Callable[[Job], Launch]] = (
     {"sandbox-exec": seatbelt.launch}
@@ -164,7 +164,7 @@ class Sandbox(Service):
         temporary = None
         try:
             temporary = Path(tempfile.mkdtemp(prefix="autoagent-")).resolve()
-            self._furnish(temporary)
+            self._prepare_temporary(temporary)
             fonts.lend(store, charts := temporary / "matplotlib")
             view.set(Access.WRITE, [temporary, *also_writes])
             job = Job(list(argv), self.root, temporary, view, self._settings.allow_network)
@@ -176,7 +176,7 @@ class Sandbox(Service):
                 shutil.rmtree(temporary, ignore_errors=True)
             raise CommandError(f"The sandbox could not start: {error}") from error
 
-    def _furnish(self, temporary: Path) -> None:
+    def _prepare_temporary(self, temporary: Path) -> None:
         for name in ("tmp", "home", "shm"):
             (temporary / name).mkdir()
         # Toolchains look for themselves under ~, so what the user allowed there appears there.

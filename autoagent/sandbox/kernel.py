@@ -120,7 +120,7 @@ class Kernel:
                         is_open = bool(data)
                 except OSError:
                     is_open = False
-                if not is_open:  # Its warden will say why.
+                if not is_open:  # Its supervisor will say why.
                     poll.unregister(line)
         data = bytes(self._received[:end])
         del self._received[: end + 1]

@@ -1,4 +1,4 @@
-"""A program under its warden, as the agent sees it: its output, and how it ended."""
+"""A program under its supervisor, as the agent sees it: its output, and how it ended."""
 
 import marshal
 import os
@@ -20,7 +20,7 @@ from autoagent.sandbox.launch import LEFTOVER_NOTICE, Job, Launch
 
 Checkpoint = Callable[[], None]
 _TICK_SECONDS = 0.05
-_WARDEN_SECONDS = 10
+_SUPERVISOR_SECONDS = 10
 _CHUNK = 1 << 16
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PID_IN_CRASH_REPORT = re.compile(r"^(\S+: line \d+:) +\d+ (?=[A-Z])", re.M)
@@ -97,13 +97,13 @@ class Process:
         """`channel` becomes its standard input. `after` may still read the temporary folder."""
         self.temporary = job.temporary
         self._after = after
-        self._verdict: str | None = None
-        self._lifeline, far_end = socket.socketpair()
+        self._ending: str | None = None
+        self._control, far_end = socket.socketpair()
         self._output, writer = os.pipe()
         os.set_blocking(self._output, False)
         try:
-            self._warden = subprocess.Popen(
-                [sys.executable, "-I", "-S", *guest_program("warden"), str(far_end.fileno())],
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", *guest_program("supervisor"), str(far_end.fileno())],
                 stdin=channel.fileno() if channel else subprocess.DEVNULL,
                 stdout=writer,
                 stderr=writer,
@@ -113,13 +113,13 @@ class Process:
                 start_new_session=True,
             )
         except BaseException:
-            self._lifeline.close()
+            self._control.close()
             os.close(self._output)
             raise
         finally:
             for descriptor in (far_end.detach(), writer, *launch.descriptors):
                 os.close(descriptor)
-        orders = {
+        request = {
             "argv": [os.fsencode(word) for word in launch.argv],
             "environment": dict(environment),
             "folder": str(job.folder),
@@ -130,14 +130,14 @@ class Process:
             "processes": limits.PROCESSES,
             "leftover_notice": None if launch.reports_leftovers else LEFTOVER_NOTICE,
         }
-        with suppress(OSError):  # A warden that died at once is reported as any other end.
-            self._lifeline.sendall(marshal.dumps(orders))
+        with suppress(OSError):  # A supervisor that died at once is reported as any other end.
+            self._control.sendall(marshal.dumps(request))
 
     def poll(self) -> "select.poll":
         """Wakes when there is output, or the program has ended."""
         poll = select.poll()
         poll.register(self._output, select.POLLIN)
-        poll.register(self._lifeline, select.POLLIN)
+        poll.register(self._control, select.POLLIN)
         return poll
 
     def read_into(self, transcript: Transcript) -> None:
@@ -148,28 +148,28 @@ class Process:
             raise StoppedError(f"was stopped for printing over {limits.OUTPUT_BYTES:,} bytes")
 
     def has_ended(self, wait_seconds: float = 0) -> bool:
-        if self._verdict is None:
+        if self._ending is None:
             poll = select.poll()
-            poll.register(self._lifeline, select.POLLIN)
+            poll.register(self._control, select.POLLIN)
             if poll.poll(wait_seconds * 1000):
-                self._verdict = ""
+                self._ending = ""
                 with suppress(OSError):
-                    self._verdict = self._lifeline.recv(_CHUNK).decode().strip()
-        return self._verdict is not None
+                    self._ending = self._control.recv(_CHUNK).decode().strip()
+        return self._ending is not None
 
     @property
     def failure(self) -> str | None:
         """How a program that has ended went wrong, if it did."""
-        verdict = self._verdict or ""
-        if verdict == "memory":
+        ending = self._ending or ""
+        if ending == "memory":
             return f"was stopped for using over {limits.MEMORY_BYTES // 2**20:,} MB of memory"
-        if verdict == "processes":
+        if ending == "processes":
             return f"was stopped for running over {limits.PROCESSES} processes at once"
-        if not verdict.isdigit():
+        if not ending.isdigit():
             return "was stopped"
         with suppress(ValueError):
-            return f"exited with code {verdict} ({signal.Signals(int(verdict) - 128).name})"
-        return f"exited with code {verdict}" if int(verdict) else None
+            return f"exited with code {ending} ({signal.Signals(int(ending) - 128).name})"
+        return f"exited with code {ending}" if int(ending) else None
 
     def finish(self, timer: Timer) -> Result:
         """Wait for the end, and clean up."""
@@ -187,14 +187,14 @@ class Process:
 
     def close(self) -> None:
         """End the program and all that it started."""
-        if self._lifeline.fileno() < 0:
+        if self._control.fileno() < 0:
             return
         with suppress(OSError):
-            self._lifeline.send(b".")
-        if self.has_ended(_WARDEN_SECONDS) and self._verdict:
+            self._control.send(b".")
+        if self.has_ended(_SUPERVISOR_SECONDS) and self._ending:
             self._after()
-        self._verdict = self._verdict or ""
-        self._lifeline.close()
+        self._ending = self._ending or ""
+        self._control.close()
         os.close(self._output)
         with suppress(subprocess.TimeoutExpired):
-            self._warden.wait(_WARDEN_SECONDS)
+            self._supervisor.wait(_SUPERVISOR_SECONDS)

@@ -26,7 +26,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _ASK_WARDEN, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+_ALLOW, _ASK_SUPERVISOR, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _DENY, _ABSENT = _FAIL | errno.EACCES, _FAIL | errno.ENOSYS
 _X32_CALLS = 0x40000000
 _AF_NETLINK = 16
@@ -51,7 +51,7 @@ def for_bubblewrap() -> bytes:
 
 def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
     program = _common(internet=internet)
-    program.always(_ASK_WARDEN, "chmod", "fchmod", "fchmodat", "utimensat")
+    program.always(_ASK_SUPERVISOR, "chmod", "fchmod", "fchmodat", "utimensat")
     program.always(_ABSENT, "fchmodat2", "utime", "utimes", "futimesat", "file_setattr")
     # Succeeds and does nothing, or `tar` and `cp -p` would fail.
     program.always(_FAIL | 0, *(name for name in _NUMBERS if "chown" in name))
@@ -60,7 +60,7 @@ def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
     program.by_argument("prlimit64", 0, [0], _ALLOW, _DENY)
     program.by_argument("ioctl", 1, _SET_FILE_FLAGS + _SET_SIGNAL_OWNER, _DENY, _ALLOW)
     if guard_signals:
-        program.always(_ASK_WARDEN, "kill", "tkill", "tgkill")
+        program.always(_ASK_SUPERVISOR, "kill", "tkill", "tgkill")
         program.always(_ABSENT, "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
         program.by_argument("fcntl", 1, _F_SETOWN, _DENY, _ALLOW)
     return program.finish()

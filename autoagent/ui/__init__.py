@@ -1,1 +1,1 @@
-"""Private. What people see: the terminal and the report."""
+"""What people see: the terminal and the report."""

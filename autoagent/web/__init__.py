@@ -1,1 +1,1 @@
-"""Private. Searching, reading, downloading and cloning, all under one address rule."""
+"""Searching, reading, downloading and cloning, all under one address rule."""

@@ -12,8 +12,8 @@ from autoagent.core.text import one_line
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
 from autoagent.web.fetch import StatusError, fetch, parse_url
+from autoagent.web.hits import BlockedError, Hit
 from autoagent.web.proxy import GuardingProxy
-from autoagent.web.search import BlockedError, Hit
 
 MAX_HITS = 10
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"

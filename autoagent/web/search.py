@@ -3,33 +3,19 @@
 import math
 import time
 from collections.abc import Callable
-from typing import TypedDict
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.services import Service
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
+from autoagent.web.hits import BlockedError, Hit
 
 SEARCH_SECONDS = 60
 MAX_QUERY_CHARACTERS = 400
 PAUSES = (1.0, 4.0, 15.0)
 """Seconds to hold off after each refusal. The last is for whichever search comes next."""
 _LONGEST_WAIT = 20
-
-
-class Hit(TypedDict):
-    title: str
-    url: str
-    snippet: str
-
-
-class BlockedError(Exception):
-    """The service is refusing or failing for now, which is not the same as finding nothing."""
-
-    def __init__(self, reason: str, retry_after: float = 0) -> None:
-        super().__init__(reason)
-        self.retry_after = retry_after
 
 
 def search_backend(environment: Environment) -> str:

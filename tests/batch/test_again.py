@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from autoagent.batch.messages import Delivery, Ending, Spending
-from autoagent.batch.parcel import Entry
+from autoagent.batch.messages import CostReport, JobOutcome, JobResult
+from autoagent.batch.transfer import Entry
 from tests.batch.rig import results
 
 REQUEST_USD = 0.01
@@ -33,7 +33,7 @@ class PlayedCluster:
         if not self._attempts:
             return None
         attempt = self._attempts.popleft()
-        if isinstance(news := next(attempt), Spending):
+        if isinstance(news := next(attempt), CostReport):
             self._attempts.append(attempt)
         return news
 
@@ -42,17 +42,17 @@ class PlayedCluster:
 
     def _attempt(self, order):
         goal, cap, usd = order.options["goals"], order.options["max_cost"], 0.0
-        ending = Ending(run="r", status="failed" if "fail" in goal else "completed", reason="")
+        ending = JobOutcome(run="r", status="failed" if "fail" in goal else "completed", reason="")
         for _ in range(int(goal.split()[0])):
             if cap and usd + REQUEST_USD / 2 >= cap:
-                ending = Ending(run="r", status="capped", reason="It would pass --max-cost.")
+                ending = JobOutcome(run="r", status="capped", reason="It would pass --max-cost.")
                 break
             usd, self.paid = usd + REQUEST_USD, self.paid + REQUEST_USD
-            yield Spending(
+            yield CostReport(
                 attempt=order.attempt, model="m", request_usd=REQUEST_USD, attempt_usd=usd
             )
         files = [Entry(b"../x" if "hostile" in goal else b"goal.txt", "file", 0o644, goal.encode())]
-        delivery = Delivery(ending=ending, known_usd=usd, files=files)
+        delivery = JobResult(ending=ending, known_usd=usd, files=files)
         yield order.attempt, None if "die" in goal else delivery
 
 

@@ -151,7 +151,7 @@ def test_search_finds_names_and_text_but_no_secrets(play, workspace):
 
 
 def test_a_search_says_when_it_stops_at_its_limit(play, workspace, monkeypatch):
-    monkeypatch.setattr("autoagent.sandbox.search.MAX_RESULTS", 1)
+    monkeypatch.setattr("autoagent.workspace.search.MAX_RESULTS", 1)
     (workspace / "a").write_text("x\nx\n")
     run = play(call("search_files", text="x"), done())
     assert run.results[0].startswith("a:1: x\n[Stopped at the limit of 1 ")

@@ -1,12 +1,12 @@
 import pytest
 
-from autoagent.memory.longterm.meaning import Meaning
+from autoagent.memory.longterm.semantic import SemanticSearch
 from tests.scripted import call, done
 
 
 @pytest.fixture(autouse=True)
 def _words_only(monkeypatch, tmp_path):
-    monkeypatch.setattr(Meaning, "worker", (str(tmp_path / "missing"),))
+    monkeypatch.setattr(SemanticSearch, "worker", (str(tmp_path / "missing"),))
 
 
 def test_a_later_run_recalls_a_note_and_the_user_is_told_once_of_words_only(play):

@@ -5,7 +5,7 @@ import shutil
 import ssl
 from itertools import count
 
-from autoagent.api.agent import Agent
+from autoagent.app.agent import Agent
 from autoagent.engine.recorder import Recorder
 from autoagent.sandbox.confinement import Sandbox
 

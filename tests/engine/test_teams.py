@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from autoagent.api.agent import Agent
+from autoagent.app.agent import Agent
 from autoagent.core.errors import CommandError
 from autoagent.engine.teams.verdicts import read_verdict
 from tests.engine.casting import asked, cast, killed_at_every_event, speaker

@@ -43,7 +43,7 @@ def test_variables_stay_documented():
 def test_variables_are_still_read_from_dotenv(cli, monkeypatch):
     shared = ("HF_", "HTTP", "ALL_", "NO_", "SSL_", "TIKTOKEN_", "DATA_", "PLAYWRIGHT_")
     ours = {name for name in pinned("variables") if not name.startswith(shared)}
-    monkeypatch.setattr("autoagent.api.checkup.Checkup.findings", lambda _: [])
+    monkeypatch.setattr("autoagent.app.doctor.Doctor.findings", lambda _: [])
     monkeypatch.delenv("AUTOAGENT_RETRY_SECONDS")
     for name in ours - {"AUTOAGENT_COMMAND", "AUTOAGENT_HOME"}:
         Path(".env").write_text(f"{name}=1\n")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-_IMPORTED = ("cli.main", "cli.driving", "cli.past_runs", "models.client", "api.catalog")
+_IMPORTED = ("cli.main", "cli.run_agent", "cli.past_runs", "models.client", "commands.catalog")
 
 
 class Forks:
@@ -76,7 +76,7 @@ def _serve():
         import_module(f"autoagent.{name}")
     for event in import_module("autoagent.core.events").EVENT_TYPES.values():
         event.model_rebuild()
-    list(import_module("autoagent.api.catalog").builtin_commands())
+    list(import_module("autoagent.commands.catalog").builtin_commands())
     import_module("autoagent.models.prices").context_window("any", None)
     with suppress(EOFError):
         while order := json.loads(input()):

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from autoagent.core.errors import AutoagentError
-from autoagent.core.model import PassingFaultError, RefusedFeatureError, WindowOverflowError
+from autoagent.core.model import RefusedFeatureError, TransientError, WindowOverflowError
 from autoagent.engine.threads import Threads
 from autoagent.models.endpoint import Endpoint
 from autoagent.models.faults import UnknownModelError, fault_from
@@ -89,12 +89,12 @@ def test_a_refusal_is_pinned_on_its_parameter(status, message, feature):
         (404, error('model "m" not found, try pulling it first'), UnknownModelError, '"m"'),
         (400, error("m is not a valid model ID"), UnknownModelError, '"m"'),
         (404, error("No endpoints found for m."), UnknownModelError, '"m"'),
-        (503, error("Loading model"), PassingFaultError, "Loading model"),
-        (500, error("stream error: connection reset"), PassingFaultError, "reset"),
+        (503, error("Loading model"), TransientError, "Loading model"),
+        (500, error("stream error: connection reset"), TransientError, "reset"),
         (
             429,
             error("Provider returned error", metadata={"raw": "m is rate-limited upstream"}),
-            PassingFaultError,
+            TransientError,
             "rate-limited upstream",
         ),
     ],

@@ -58,7 +58,7 @@ def test_another_day_alone_keeps_the_prompt(play, resume, server, monkeypatch):
             return cls(2020, 1, 2)
 
     with monkeypatch.context() as patch:
-        patch.setattr("autoagent.api.assembly.date", LongAgo)
+        patch.setattr("autoagent.app.assembly.date", LongAgo)
         play(write("a"), flags=["-l", 1])
     resume(done())
     assert "2020-01-02" in server.requests[1].system

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from autoagent import Agent, Effect, command
-from autoagent.journal import pulse, restore, scan
+from autoagent.journal import heartbeat
 from autoagent.memory.longterm.store import Store
+from autoagent.snapshots import restore, scan
 from tests.safety import chores
 from tests.safety.chores import LOG, cell, contents, note
 from tests.safety.crashes import Crash, crashing, until
@@ -129,7 +130,7 @@ def test_what_the_user_did_after_a_crash_is_not_taken_for_the_runs(
     (workspace / "essay.txt").write_text("draft")
     with crashing(lambda e: e.type == "call_finished", stored=False), pytest.raises(Crash):
         play(call("delete_file", file="essay.txt"))
-    monkeypatch.setattr(pulse, "_SLACK_SECONDS", -1)  # In place of waiting for a second.
+    monkeypatch.setattr(heartbeat, "_SLACK_SECONDS", -1)  # In place of waiting for a second.
     (workspace / "mine.txt").write_text("an hour's work")
     assert again("undo").result["changed_later"] == ["mine.txt"]
     assert (workspace / "mine.txt").read_text() == "an hour's work"
@@ -155,9 +156,9 @@ def test_a_cap_in_one_members_cell_does_not_hide_its_changes_behind_anothers(
 
 
 def test_a_long_command_is_known_to_have_been_alive(tmp_path):
-    with pulse.beating(tmp_path):
-        until(lambda: pulse.dead_by(tmp_path, started=0) > 1_000)
-    assert pulse.dead_by(tmp_path, started=0) > (tmp_path / "pulse").stat().st_mtime
+    with heartbeat.heartbeat(tmp_path):
+        until(lambda: heartbeat.last_alive(tmp_path, started=0) > 1_000)
+    assert heartbeat.last_alive(tmp_path, started=0) > (tmp_path / "pulse").stat().st_mtime
 
 
 def test_an_interrupted_undo_must_and_can_be_run_again(play, again, server, workspace, monkeypatch):

@@ -32,7 +32,7 @@ _GOODBYE_SECONDS = 3
 _POLL_SECONDS = 0.1
 _LOG_BYTES = 8_000
 _LOG_LINES = 6
-_KEEPER = str(Path(__file__).with_name("keeper.py"))
+_WATCHDOG = str(Path(__file__).with_name("watchdog.py"))
 
 # With no handler, Python prints the SDK's tracebacks over the terminal's view.
 for _logger in ("mcp", "client"):
@@ -127,7 +127,7 @@ class Connection:
             program = os.path.expanduser(server.command)
             parameters = StdioServerParameters(
                 command=sys.executable,
-                args=["-I", "-S", _KEEPER, str(os.getpid()), program, *server.args],
+                args=["-I", "-S", _WATCHDOG, str(os.getpid()), program, *server.args],
                 env=server.env,
                 cwd=server.folder,
             )

@@ -1,4 +1,4 @@
-"""Private. What the agent keeps across the runs of one workspace, found by words and by meaning."""
+"""What the agent keeps across the runs of one workspace, found by words and by meaning."""
 
 from autoagent.memory.longterm.memories import Memories
 from autoagent.memory.longterm.store import Memory, MemoryStoreError

@@ -15,7 +15,7 @@ from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.memory.longterm import words
-from autoagent.memory.longterm.meaning import Meaning
+from autoagent.memory.longterm.semantic import SemanticSearch
 from autoagent.memory.longterm.store import Memory, Store
 
 MAX_STEP_CHARACTERS = 100_000
@@ -42,7 +42,7 @@ class Memories(Service):
         self._environment = environment
         self._unsaved: deque[tuple[str, int, str, str]] = deque(maxlen=_MAX_UNSAVED_PASSAGES)
         self._unsaved_lock = threading.Lock()
-        self.meaning = Meaning(home, environment)
+        self.semantic = SemanticSearch(home, environment)
 
     @cached_property
     def store(self) -> Store:
@@ -87,7 +87,7 @@ class Memories(Service):
             checkpoint()
         query, depth = self._query(query), max(limit, _CANDIDATES)
         by_words = self.store.matching(query, depth)
-        digests, waiting = self.meaning.nearest(self.store, query, depth, tell_user, checkpoint)
+        digests, waiting = self.semantic.nearest(self.store, query, depth, tell_user, checkpoint)
         by_meaning = list(self.store.with_digests(digests).values())
         return Found(_merged(by_words, by_meaning)[:limit], waiting)
 
@@ -97,7 +97,7 @@ class Memories(Service):
         self.store.delete_run(run_id, after_step)
 
     def close(self) -> None:
-        self.meaning.close()
+        self.semantic.close()
         with suppress(AutoagentError):
             self._save([], wait_seconds=2)
 

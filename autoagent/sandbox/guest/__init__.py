@@ -1,4 +1,4 @@
-"""Private. Programs that run in other processes, on the standard library alone.
+"""Programs that run in other processes, on the standard library alone.
 
 They are started as the top-level package `guest`, so their imports of each other are relative.
 """

@@ -1,7 +1,7 @@
 """Enters Landlock and seccomp, and decides the system calls that neither can judge alone.
 
 Landlock does not guard a file's mode or times, nor signals before Linux 6.12. The seccomp filter
-hands those calls to the warden, which changes a file itself, so that code cannot swap the path
+hands those calls to the supervisor, which changes a file itself, so that code cannot swap the path
 after it was checked.
 """
 
@@ -11,7 +11,7 @@ import errno
 import os
 import struct
 
-from .family import Family
+from .process_tree import ProcessTree
 
 _PR_SET_NO_NEW_PRIVS = 38
 _LANDLOCK_RESTRICT_SELF = 446
@@ -67,7 +67,7 @@ class Broker:
         self._listener = int(struct.unpack("i", rights[0][2])[0])
         return self._listener
 
-    def answer(self, family: Family) -> None:
+    def answer(self, tree: ProcessTree) -> None:
         request = ctypes.create_string_buffer(80)
         if libc.ioctl(self._listener, ctypes.c_ulong(_RECEIVE), request) < 0:
             return  # The caller has died.
@@ -76,7 +76,7 @@ class Broker:
         try:
             if "chmod" in name or name == "utimensat":
                 self._change_file(name, pid, args)
-            elif _is_family(ctypes.c_int(args[0]).value, family):
+            elif _is_in_tree(ctypes.c_int(args[0]).value, tree):
                 flags = _CONTINUE
             else:
                 error = errno.EPERM
@@ -107,7 +107,7 @@ class Broker:
 
 
 def _path_of(pid: int, folder: int, address: int) -> bytes:
-    """A path by which the warden reaches the file that the caller named."""
+    """A path by which the supervisor reaches the file that the caller named."""
     start = b"/proc/%d/" % pid + (b"cwd" if folder == _AT_FDCWD else b"fd/%d" % folder)
     path = _memory(pid, address, _PATH_MAX).partition(b"\0")[0] if address else b""
     if path.startswith(b"/proc/self/"):
@@ -120,9 +120,9 @@ def _memory(pid: int, address: int, size: int) -> bytes:
         return os.pread(memory.fileno(), size, address)
 
 
-def _is_family(target: int, family: Family) -> bool:
+def _is_in_tree(target: int, tree: ProcessTree) -> bool:
     """Whether a signal's target, a process or (if negative) a group, is the sandbox's own."""
-    members = family.members()
+    members = tree.members()
     if target > 0:
         return any(os.path.exists(f"/proc/{pid}/task/{target}") for pid in members)
     return target == 0 or any(member.group == -target for member in members.values())

@@ -9,10 +9,10 @@ from itertools import islice, takewhile
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, FileState
-from autoagent.core.secret_files import is_secret_name
 from autoagent.core.text import size_text
 from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.ui.plain import printable
+from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILES = 3_000
 MAX_DIFF_FILE_BYTES = 1_000_000

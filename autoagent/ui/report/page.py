@@ -17,8 +17,8 @@ from autoagent.engine.state import RunState
 from autoagent.ui.plain import cost_text
 from autoagent.ui.report.changes import Changes, Shown, is_shown
 from autoagent.ui.report.chart import Chart
+from autoagent.ui.report.filters import Filters
 from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
-from autoagent.ui.report.wording import Wording
 
 MAX_FILES_OF_RUN = 200
 MAX_FILES_OF_STEP = 20
@@ -48,8 +48,8 @@ def render_report(
         began = began or event.time
         for fold in (state, timeline, chart):
             fold.apply(event, stands)
-    wording = Wording(environment, timeline.size)
-    changes = Changes(read, wording.redact)
+    filters = Filters(environment, timeline.size)
+    changes = Changes(read, filters.redact)
 
     def shown(changed: Iterable[FileChange], limit: int) -> tuple[list[Shown], int]:
         """Some of the changes, and how many are left out."""
@@ -59,7 +59,7 @@ def render_report(
 
     style = (_FOLDER / "style.css").read_text(encoding="utf-8")
     unended = "running" if is_running else "interrupted"
-    return _template(wording).render(
+    return _template(filters).render(
         state=state,
         status=state.outcome.status if state.outcome else unended,
         began=datetime.fromtimestamp(began).astimezone(),
@@ -75,7 +75,7 @@ def render_report(
     )
 
 
-def _template(wording: Wording) -> jinja2.Template:
+def _template(filters: Filters) -> jinja2.Template:
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -83,7 +83,7 @@ def _template(wording: Wording) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"text": wording.text, "line": wording.line, "count_of": count_of}
+    jinja.filters |= {"text": filters.text, "line": filters.line, "count_of": count_of}
     jinja.filters |= {"cost": cost_text, "size": size_text, "duration": _duration}
     jinja.filters["grouped"] = lambda number: f"{number:,.0f}"
     return jinja.get_template("page.html")

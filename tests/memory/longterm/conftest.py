@@ -20,7 +20,7 @@ def open_memories(tmp_path):
         settings = Settings(workspace=str(tmp_path / workspace))
         memories = Memories(settings, Home(tmp_path / "home"), Environment(variables))
         if meaning != "real":
-            memories.meaning.worker = TINY_WORKER if meaning else (str(tmp_path / "missing"),)
+            memories.semantic.worker = TINY_WORKER if meaning else (str(tmp_path / "missing"),)
         opened.append(memories)
         return memories
 

@@ -1,1 +1,0 @@
-"""Private. Puts the parts together. The public names are those in `autoagent.__all__`."""

@@ -1,0 +1,141 @@
+"""Building a run's parts from its settings."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from autoagent.commands.catalog import builtin_commands
+from autoagent.config.autogpt import advice
+from autoagent.config.plugins import own_commands
+from autoagent.config.provenance import refuse_if_run_made
+from autoagent.config.sources import read_text
+from autoagent.core.commands import Command
+from autoagent.core.environment import Environment
+from autoagent.core.errors import UsageError
+from autoagent.core.extras import install_hint
+from autoagent.core.home import Home
+from autoagent.core.profile import Profile
+from autoagent.core.services import Services
+from autoagent.core.settings import Settings
+from autoagent.core.text import count_of
+from autoagent.engine.policy import Policy
+from autoagent.engine.registry import Registry
+from autoagent.models.pool import Models
+from autoagent.models.traits import is_small
+from autoagent.profiles.briefing import Briefing
+from autoagent.profiles.standard import Standard
+from autoagent.sandbox.confinement import Sandbox
+from autoagent.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What the agent can do here, and under which rules."""
+
+    services: Services
+    registry: Registry
+    policy: Policy
+    notices: Sequence[str]
+    """For the user, before the run starts."""
+
+
+def make_workspace(path: Path, home: Home) -> None:
+    if home.root.resolve().is_relative_to(path) or path.is_relative_to(
+        home.root.resolve() / "workspaces"
+    ):
+        raise UsageError(
+            f"The workspace {path} would hold the agent's own state ({home.root}). "
+            "Choose another folder with -w, or move AUTOAGENT_HOME."
+        )
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise UsageError(
+            f"Cannot make the workspace {path}: {cause}. Choose another with -w."
+        ) from error
+    if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write in the workspace {path}. Mend its permissions, or use -w.")
+
+
+def toolkit(
+    settings: Settings,
+    environment: Environment,
+    home: Home,
+    extra: Iterable[Command],
+    closing: ExitStack,
+) -> Toolkit:
+    services = Services(settings, environment, home)
+    closing.callback(services.close)
+    services.get(Workspace)  # It learns the secrets of the workspace's `.env` files.
+    notices = advice(settings, environment)
+    built_in = builtin_commands()
+    own = own_commands(settings, extra, built_in, home, notices.append)
+    tools = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
+    registry = Registry([*own, *built_in, *tools], services)
+    # The probe runs in another process, so it can overlap the slow import of the API client.
+    sandbox, prober = services.get(Sandbox), closing.enter_context(ThreadPoolExecutor(1))
+    policy = Policy(settings, registry, prober.submit(lambda: sandbox.why_unconfined).result)
+    return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
+
+
+def _mcp_tools(
+    settings: Settings,
+    environment: Environment,
+    home: Home,
+    others: Sequence[Command],
+    closing: ExitStack,
+) -> list[Command]:
+    if not settings.mcp:
+        return []
+    if find_spec("mcp") is None:
+        raise UsageError(f'--mcp needs the "mcp" extra. {install_hint("mcp")}')
+    from autoagent.commands.mcp.config import Server, servers_in
+
+    servers: dict[str, Server] = {}
+    for file in map(Path, dict.fromkeys(settings.mcp)):
+        refuse_if_run_made(file, "the MCP file", home)
+        for server in servers_in(read_text(file, "the MCP file"), file, environment):
+            if (first := servers.setdefault(server.name, server)) is not server:
+                raise UsageError(f'{first.file} and {file} both name "{server.name}". Rename one.')
+            for program in server.programs:
+                refuse_if_run_made(program, "the MCP server", home)
+
+    from autoagent.commands.mcp.connection import connected
+    from autoagent.commands.mcp.tools import commands_of
+
+    return commands_of(closing.enter_context(connected([*servers.values()], environment)), others)
+
+
+def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:
+    """The user added these commands to have them used, so say when `-c` holds them back."""
+    in_use = {c.group for c in added if c.group and not policy.refusal(c)}
+    held = [c for c in added if "--allow" in (policy.refusal(c) or "") and c.group not in in_use]
+    if not (names := dict.fromkeys(command.group or command.name for command in held)):
+        return []
+    flags = " ".join(f"--allow {shlex.quote(name)}" for name in names)
+    return [f"With -c, {count_of(len(held), 'added command')} will not be offered without {flags}."]
+
+
+def profiles(
+    settings: Settings, services: Services, models: Models, given: Sequence[str]
+) -> Callable[[str | None], Profile]:
+    briefing = Briefing(settings, services, date.today().isoformat(), given)
+
+    @cache
+    def for_model(name: str | None) -> Profile:
+        small = is_small(models.get(name).name)
+        if (settings.profile or ("small" if small else "standard")) == "standard":
+            return Standard(briefing)
+        from autoagent.profiles.small import Small  # Its many patterns are slow to compile.
+
+        return Small(briefing)
+
+    return for_model

@@ -1,0 +1,65 @@
+"""Deleting runs, and the snapshot contents that no other run needs."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from autoagent.config.provenance import keep_distrust
+from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError
+from autoagent.core.events import CallFinished, RunStarted
+from autoagent.core.home import Home
+from autoagent.core.settings import Settings
+from autoagent.journal.runs import folders_in, idle, locked
+from autoagent.journal.store import Journal
+from autoagent.memory.longterm import Memories
+from autoagent.snapshots.store import Snapshots
+
+
+def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int:
+    """Returns the bytes freed."""
+    freed = 0
+    for folder in folders:
+        with locked(folder):
+            # A damaged run cannot name its workspace, but must still be deletable.
+            with suppress(AutoagentError), Journal(folder) as journal:
+                if started := journal.last(RunStarted):
+                    keep_distrust(journal, Path(started.settings.workspace), home)
+                    with closing(Memories(started.settings, home, environment)) as memories:
+                        memories.forget_run(folder.name)
+            freed += _remove(folder)
+    return freed + sum(_collect(runs, home) for runs in {folder.parent for folder in folders})
+
+
+def _remove(folder: Path) -> int:
+    try:
+        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        shutil.rmtree(folder)
+    except OSError as error:
+        raise AutoagentError(f"Cannot delete {folder}: {error.strerror}.") from error
+    return size
+
+
+def _collect(runs: Path, home: Home) -> int:
+    """Frees nothing while a run of the workspace is at work or unreadable: it may need anything."""
+    with suppress(AutoagentError), idle(runs):
+        settings: Settings | None = None
+        needed: set[str] = set()
+        for folder in folders_in(runs):
+            with Journal(folder) as journal:
+                if started := journal.last(RunStarted):
+                    settings = started.settings
+                    needed |= _needed(journal, Snapshots(settings, home))
+        if settings:
+            return Snapshots(settings, home).collect(needed)
+        if (snapshots := runs.with_name("snapshots")).exists():
+            return _remove(snapshots)
+    return 0
+
+
+def _needed(journal: Journal, snapshots: Snapshots) -> set[str]:
+    changes = (change for event in journal.find(CallFinished) for change in event.changes)
+    digests = {state.digest for c in changes for state in (c.before, c.after) if state}
+    with closing(snapshots.tracker(journal.folder)) as tracker:
+        return digests | tracker.digests()

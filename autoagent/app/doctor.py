@@ -1,0 +1,186 @@
+"""What `doctor` finds. Each check uses the part that a run would use, and leaves nothing behind."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from autoagent.app.assembly import make_workspace
+from autoagent.app.model_check import try_model
+from autoagent.commands.catalog import builtin_commands
+from autoagent.config.autogpt import advice
+from autoagent.config.plugins import own_commands
+from autoagent.config.sources import home_of, load_environment
+from autoagent.config.variables import SETTINGS
+from autoagent.core.environment import REDACTED, SECRET_NAME, Environment
+from autoagent.core.errors import AutoagentError, CommandError
+from autoagent.core.extras import install_hint
+from autoagent.core.home import Home
+from autoagent.core.services import Services
+from autoagent.core.settings import Settings
+from autoagent.core.text import count_of
+from autoagent.journal.runs import run_folders
+from autoagent.memory.longterm import Memories
+from autoagent.models.endpoint import MODEL_VARIABLES, URL_VARIABLES
+from autoagent.sandbox.confinement import Sandbox
+from autoagent.web.browser import browser_problem
+from autoagent.web.search import Searcher, search_backend
+
+Status = Literal["ok", "note", "failed"]
+_Verdict = tuple[Status, str]
+_LOW_DISK_BYTES = 200_000_000
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\w\?)\w+=[^\s\"]+")
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    value: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Status
+    detail: str
+    """Unless all is well, it ends with the cure."""
+
+
+class Doctor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._workspace = settings, Path(settings.workspace)
+        self._warnings: list[str] = []
+        self._unreadable: AutoagentError | None = None
+        try:
+            self._environment = load_environment(self._warnings.append)
+        except AutoagentError as error:
+            self._environment, self._unreadable = Environment(os.environ), error
+        self._home = home_of(self._environment)
+
+    def settings(self) -> Iterator[Setting]:
+        """Every setting that is set, with where it came from."""
+        flags: dict[tuple[str, ...], tuple[str, str | None]] = {
+            MODEL_VARIABLES: ("--model", self._settings.model),
+            URL_VARIABLES: ("--base-url", self._settings.base_url),
+        }
+        for names in SETTINGS:
+            name, _, source = (self._environment.source(*names) or "").partition(" ")
+            flag, given = flags.get(names, ("", None))
+            if given:
+                yield Setting(flag, self._hidden(given), "a flag" + f", over {name}" * bool(name))
+            elif value := self._environment.get(*names):
+                shown = REDACTED if SECRET_NAME.search(name) else self._hidden(value)
+                yield Setting(name, shown, source.strip("()"))
+
+    def findings(self) -> Iterator[Finding]:
+        checks: dict[str, Callable[[], _Verdict]] = {
+            "settings": self._dotenv,
+            "state": self._state,
+            "workspace": self._workspace_folder,
+            "model": lambda: try_model(self._settings, self._environment, self._home),
+            "sandbox": self._sandbox,
+            "search": self._search,
+            "memory": self._memory,
+            "plugins": self._plugins,
+            "browser": _browser,
+            "mcp": lambda: _extra("mcp", "mcp", "--mcp"),
+            "cluster": lambda: _extra("cluster", "distributed", "batch"),
+        }
+        for name, check in checks.items():
+            try:
+                status, detail = check()
+            except (AutoagentError, CommandError, OSError) as error:
+                status, detail = "failed", str(error)
+            yield Finding(name, status, self._hidden(detail))
+
+    def _hidden(self, text: str) -> str:
+        # A server may repeat a key that is too short or plain for `redact` to know it.
+        for names in SETTINGS:
+            if SECRET_NAME.search(names[0]) and (key := self._environment.get(*names)):
+                text = re.sub(rf"(?<![\w/-]){re.escape(key)}(?![\w/-])", REDACTED, text)
+        return _URL_SECRETS.sub(REDACTED, self._environment.redact(text))
+
+    def _dotenv(self) -> _Verdict:
+        if self._unreadable:
+            raise self._unreadable
+        if notes := self._warnings + advice(self._settings, self._environment):
+            return "note", "\n".join(notes)
+        path = self._environment.dotenv_path
+        return "ok", f"Read {path}." if path else "There is no .env in this folder."
+
+    def _state(self) -> _Verdict:
+        root = self._home.folder()
+        try:
+            with tempfile.TemporaryFile(dir=root, buffering=0) as trial:
+                trial.write(b"trial")
+        except OSError as error:
+            return "failed", f"Cannot write in {root}: {error.strerror}. Set AUTOAGENT_HOME."
+        free, runs = shutil.disk_usage(root).free, count_of(len(run_folders(self._home)), "run")
+        about = f"{root} holds {runs}, with {free / 1e9:,.1f} GB free."
+        if free < _LOW_DISK_BYTES:
+            return "note", f"{about} Make room, as with: autoagent delete --older-than 30"
+        return "ok", about
+
+    def _workspace_folder(self) -> _Verdict:
+        if os.path.lexists(self._workspace):
+            make_workspace(self._workspace, self._home)
+            return "ok", f"{self._workspace} can be written."
+        parent = next(folder for folder in self._workspace.parents if os.path.exists(folder))
+        if parent.is_dir() and os.access(parent, os.W_OK | os.X_OK):
+            return "ok", f"{self._workspace} will be made by the first run."
+        return "failed", f"Cannot make {self._workspace} in {parent}. Choose another with -w."
+
+    def _sandbox(self) -> _Verdict:
+        with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as empty:
+            workspace = self._workspace if os.path.isdir(self._workspace) else empty
+            settings = self._settings.model_copy(update={"workspace": str(workspace)})
+            with closing(Services(settings, self._environment, Home(Path(home)))) as services:
+                sandbox = services.get(Sandbox)
+                if sandbox.method:
+                    return "ok", f"Code is confined by {sandbox.method}."
+                return "failed", f"With -c, code cannot be run. {sandbox.why_unconfined}"
+
+    def _search(self) -> _Verdict:
+        if (backend := search_backend(self._environment)) != "SearXNG":
+            return "ok", f"Searches go to {backend}. It was not asked."
+        try:
+            with closing(Services(self._settings, self._environment)) as services:
+                hits = services.get(Searcher).search("weather", lambda: None)
+        except CommandError as error:
+            return "failed", f"{error} Mend SearXNG or SEARXNG_URL, or unset that to use ddgs."
+        return "ok", f"SearXNG answered a trial search with {count_of(len(hits), 'result')}."
+
+    def _memory(self) -> _Verdict:
+        count = 0
+        if (self._home.root / "workspaces" / Home.key_of(self._workspace)).exists():
+            with closing(Memories(self._settings, self._home, self._environment)) as memories:
+                count = len(memories.store.digests())
+        about = f"This workspace has {count:,} stored."
+        if missing := [n for n in ("chromadb", "onnxruntime", "tokenizers") if not find_spec(n)]:
+            return "note", f"{about} To search by meaning too: pip install {' '.join(missing)}"
+        return "ok", f"{about} The packages for search by meaning are installed."
+
+    def _plugins(self) -> _Verdict:
+        skipped: list[str] = []
+        own = own_commands(self._settings, (), builtin_commands(), self._home, skipped.append)
+        names = ", ".join(command.name for command in own) or "no commands"
+        return "note" if skipped else "ok", " ".join([f"Installed plugins add {names}.", *skipped])
+
+
+def _browser() -> _Verdict:
+    if problem := browser_problem():
+        return "note", f"Pages that need JavaScript cannot be read: {problem}."
+    return "ok", "Installed, for pages that need JavaScript."
+
+
+def _extra(name: str, module: str, purpose: str) -> _Verdict:
+    if find_spec(module):
+        return "ok", f"Installed, for {purpose}."
+    return "note", f"Needed only for {purpose}. {install_hint(name)}"

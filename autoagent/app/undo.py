@@ -1,0 +1,129 @@
+"""Putting the workspace back, and the run with it."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from math import inf
+from pathlib import Path
+
+from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError, Halt, UsageError
+from autoagent.core.events import CallFinished, CallStarted, Replied, Undone
+from autoagent.core.home import Home
+from autoagent.core.records import FileChange
+from autoagent.engine.recorder import Recorder
+from autoagent.engine.recovery import close_open_calls
+from autoagent.journal.runs import locked
+from autoagent.journal.store import Journal
+from autoagent.memory.longterm import Memories
+from autoagent.snapshots.restore import Restored, restore
+from autoagent.snapshots.store import Snapshots
+
+# An empty file, which a full disk may still take. It is there while files and journal disagree.
+_MARK = "undoing-to-"
+
+
+@dataclass
+class Undo:
+    to_step: int
+    """The last step that stands."""
+    inside: int | None = None
+    """The step that is undone whole, because the one asked for lay inside its changing call."""
+    restored: Restored = field(default_factory=Restored)
+    rescue: Path | None = None
+    """The folder that holds the copies, if any were made."""
+    lasting: list[str] = field(default_factory=list)
+    """Commands among the undone steps whose effects lie outside the workspace."""
+    changed_later: list[str] = field(default_factory=list)
+    """Paths that changed after the run was killed, and were left."""
+
+
+def refuse_if_half_undone(folder: Path, to_step: float = inf) -> None:
+    """Only an undo that goes at least as far back may follow an unfinished one."""
+    steps = [int(mark.name.removeprefix(_MARK)) for mark in folder.glob(f"{_MARK}*")]
+    if steps and to_step > min(steps):
+        raise AutoagentError(
+            f"An undo of this run did not finish. Run it again first: "
+            f"autoagent undo {folder.name} --to-step {min(steps)}"
+        )
+
+
+def undo(folder: Path, to_step: int, force: bool, environment: Environment, home: Home) -> Undo:
+    with ExitStack() as held:
+        held.enter_context(locked(folder))
+        journal = held.enter_context(Journal(folder))
+        recorder = Recorder(journal, environment, lambda _: None)
+        state = recorder.state
+        if not 0 <= to_step <= state.steps:
+            raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
+        refuse_if_half_undone(folder, to_step)
+        done, since = _cut(journal, to_step)
+        if since is not None:
+            try:
+                _revert(recorder, done, since, force, home)
+            except Halt as halt:
+                raise AutoagentError(
+                    halt.reason.replace("then resume", "then undo again")
+                ) from halt
+        for mark in folder.glob(f"{_MARK}*"):
+            mark.unlink()
+        if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.
+            with closing(Memories(state.started.settings, home, environment)) as memories:
+                memories.forget_run(folder.name, after_step=done.to_step)
+        return done
+
+
+def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home) -> None:
+    folder = recorder.journal.folder
+    snapshots = Snapshots(recorder.state.started.settings, home)
+    with closing(snapshots.tracker(folder)) as tracker:
+        done.changed_later = close_open_calls(recorder, tracker)
+    changes, done.lasting = _effects_since(recorder.journal, since)
+    # Outside the run's folder, so that deleting the run keeps the user's edits.
+    rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
+    begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
+    try:
+        done.restored = restore(snapshots, changes, force=force, rescue=rescue, begin=begin)
+    except AutoagentError as error:
+        if rescue.exists():
+            raise AutoagentError(f"{error} The copies made so far are in {rescue}.") from error
+        raise
+    done.rescue = rescue if done.restored.rescued else None
+    recorder.record(Undone(to_step=done.to_step, since=since))
+
+
+def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
+    """Where the run will stand, and the position of the first event that will not, if any.
+
+    That is the first step past `to_step`, or the step whose changing call holds it.
+    """
+    changing: dict[int, int] = {}
+    last = 0
+    for position, event, stands in journal.history():
+        match event if stands else None:
+            case Replied(step=step) if step <= to_step:
+                last = step
+            case Replied() if changing:
+                outer = min(changing.values())
+                done, since = _cut(journal, outer - 1)
+                return Undo(done.to_step, done.inside or outer), since
+            case Replied():
+                return Undo(last), position
+            case CallStarted(tracked=True, call=call, step=step):
+                changing[call] = step
+            case CallFinished(call=call):
+                changing.pop(call, None)
+    return Undo(last), None
+
+
+def _effects_since(journal: Journal, since: int) -> tuple[list[FileChange], list[str]]:
+    changes: list[FileChange] = []
+    lasting: dict[int, str] = {}
+    for position, event, stands in journal.history():
+        match event if stands and position >= since else None:
+            case CallStarted(lasting=True, call=call, name=name):
+                lasting[call] = name
+            case CallFinished(changes=more):
+                changes += more
+    return changes, sorted(set(lasting.values()))

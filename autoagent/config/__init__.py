@@ -1,0 +1,1 @@
+"""Reads what users write: options, `.env`, `ai_settings.yaml`, team files and plugins."""

@@ -1,0 +1,86 @@
+"""The processes that descend from this one: finding, weighing and ending them."""
+
+import os
+import sys
+import time
+
+_SIGKILL = 9
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+class ProcessInfo:
+    def __init__(self, parent: int, group: int, resident: int) -> None:
+        self.parent, self.group, self.resident = parent, group, resident
+
+
+class ProcessTree:
+    def __init__(self) -> None:
+        # A stranger never becomes a descendant, so each is read once.
+        self._unrelated = {0}
+
+    def members(self) -> dict[int, ProcessInfo]:
+        table = self._from_proc() if sys.platform == "linux" else _from_ps()
+        table.pop(os.getpid(), None)
+        children: dict[int, list[int]] = {}
+        for pid, member in table.items():
+            children.setdefault(member.parent, []).append(pid)
+            if member.parent in self._unrelated:
+                self._unrelated.add(pid)
+        found = [os.getpid()]
+        for pid in found:
+            found += children.pop(pid, ())
+        return {pid: table[pid] for pid in found[1:]}
+
+    def _from_proc(self) -> dict[int, ProcessInfo]:
+        living = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+        self._unrelated &= living | {0}
+        table = {}
+        for pid in sorted(living - self._unrelated):
+            if fields := _read(f"/proc/{pid}/stat").rpartition(b")")[2].split():
+                table[pid] = ProcessInfo(int(fields[1]), int(fields[2]), int(fields[21]) * _PAGE)
+        return table
+
+    def end(self, leader: int) -> None:
+        """Kill them all, and return once none is left."""
+        victims = [-leader]
+        while True:
+            for pid in (*victims, *self.members()):
+                try:  # noqa: SIM105 (importing contextlib would slow every start)
+                    os.kill(pid, _SIGKILL)
+                except OSError:
+                    pass
+            victims = []
+            try:
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+            except ChildProcessError:
+                return
+            time.sleep(0.001)
+
+
+def exceeds_memory(members: dict[int, ProcessInfo], limit: int) -> bool:
+    """Whether they hold more than `limit` bytes. Pages shared since a fork count once."""
+    if sum(member.resident for member in members.values()) <= limit:
+        return False
+    total = 0
+    for pid, member in members.items():
+        share = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2].split()
+        total += int(share[0]) * 1024 if share else member.resident
+    return total > limit
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _from_ps() -> dict[int, ProcessInfo]:
+    import subprocess
+
+    columns = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss="]
+    with subprocess.Popen(columns, stdout=subprocess.PIPE) as ps:
+        rows = [[int(word) for word in line.split()] for line in ps.communicate()[0].splitlines()]
+    return {pid: ProcessInfo(up, group, kb * 1024) for pid, up, group, kb in rows if pid != ps.pid}

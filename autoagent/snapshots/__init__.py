@@ -1,0 +1,1 @@
+"""The workspace's contents before and after each change, and restoring them for undo."""

@@ -1,0 +1,173 @@
+"""Taking stock of a workspace: a stat walk, and a copy of only what is new."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from autoagent.core.decoding import escape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.records import FileState
+from autoagent.snapshots.blobs import Blobs, open_unfollowed
+from autoagent.workspace.secret_files import is_secret_name
+
+MAX_FILE_BYTES = 100_000_000
+MAX_TOTAL_BYTES = 1_000_000_000
+MAX_ENTRIES = 500_000
+CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+# These can be fetched again, so they are the last to get a share of MAX_TOTAL_BYTES.
+_FETCHED_FOLDERS = frozenset({".git", ".venv", "venv", "node_modules"})
+
+
+class Entry(NamedTuple):
+    state: FileState
+    stamp: str
+    """While the file's stamp is this one, `state` holds. Empty if that cannot be trusted."""
+    secret: str = ""
+    """A secret file's identity, by which it is known after a rename."""
+
+
+Tree = dict[str, Entry]
+"""By relative path, as the disk spells it."""
+
+
+def time_digest(info: os.stat_result) -> str:
+    """Stands in for the digest of a file that is not read."""
+    return f"mtime:{info.st_mtime_ns}"
+
+
+def same(one: FileState | None, other: FileState | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return one is other or all(
+        getattr(one, field) == getattr(other, field) for field in ("kind", "mode", "size", "digest")
+    )
+
+
+def is_beneath(path: str, folders: set[str]) -> bool:
+    return bool(folders) and any(str(parent) in folders for parent in Path(path).parents)
+
+
+def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs) -> Tree:
+    """The workspace as it is now. Only files whose stamp is not in `known` are read."""
+    started = time.time_ns()
+    found, closed = _walk(root)
+    # What cannot be seen is taken to be as it was, not to be gone.
+    tree = {path: e for path, e in known.items() if is_beneath(path, closed)} if closed else {}
+    fresh = []
+    for path, info in found.items():
+        entry = known.get(path)
+        if path in closed:
+            mode = stat.S_IMODE(info.st_mode)
+            tree[path] = Entry(FileState(kind="folder", mode=mode, kept=False), "")
+        elif entry and entry.stamp == _stamp(info):
+            tree[path] = entry
+        else:
+            fresh.append(path)
+    if not fresh:
+        return tree
+
+    secrets = _secret_identities(root, found) | {e.secret for e in known.values() if e.secret}
+    room = MAX_TOTAL_BYTES - sum(e.state.size for e in tree.values() if e.state.kept)
+    fresh.sort(key=lambda p: (not _FETCHED_FOLDERS.isdisjoint(p.split("/")), found[p].st_size))
+    for path in fresh:
+        info = found[path]
+        secret = _identity(info) if _identity(info) in secrets else ""
+        state = _capture(f"{root}/{path}", info, None if secret else blobs, room)
+        if state:
+            room -= state.size if state.kept else 0
+            tree[path] = Entry(state, "" if _is_racy(info, started) else _stamp(info), secret)
+    return tree
+
+
+def _walk(root: Path) -> tuple[dict[str, os.stat_result], set[str]]:
+    """Everything beneath `root`, and the folders that could not be looked into."""
+    found: dict[str, os.stat_result] = {}
+    closed = set()
+    prefixes = [""]
+    while prefixes:
+        prefix = prefixes.pop()
+        try:
+            with os.scandir(f"{root}/{prefix}") as entries:
+                for entry in entries:
+                    try:
+                        info = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+                    if stat.S_ISDIR(info.st_mode):
+                        if entry.name in CACHE_FOLDERS:
+                            continue
+                        prefixes.append(f"{prefix}{entry.name}/")
+                    found[prefix + entry.name] = info
+                    if len(found) > MAX_ENTRIES:
+                        raise AutoagentError(
+                            f"{root} holds over {MAX_ENTRIES:,} files and folders, too many to "
+                            "keep track of for undo. Choose a smaller workspace with -w."
+                        )
+        except OSError as error:
+            if not prefix:
+                raise AutoagentError(
+                    f"Cannot read the workspace {root}: {error.strerror}."
+                ) from error
+            if isinstance(error, FileNotFoundError | NotADirectoryError):
+                del found[prefix[:-1]]
+            else:
+                closed.add(prefix[:-1])
+    return found, closed
+
+
+def _stamp(info: os.stat_result) -> str:
+    # A program can set a file's mtime back, but not its ctime.
+    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns} {info.st_mode}"
+
+
+def _is_racy(info: os.stat_result, started: int) -> bool:
+    """Whether a further write could fall in the same tick of the file system's clock."""
+    second = 1_000_000_000
+    tick = second // 20 if info.st_ctime_ns % second else 2 * second
+    return info.st_ctime_ns > started - tick
+
+
+def _identity(info: os.stat_result) -> str:
+    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns}"
+
+
+def _secret_identities(root: Path, found: Mapping[str, os.stat_result]) -> set[str]:
+    identities = set()
+    for path in found:
+        if ".env" in path.lower() and is_secret_name(os.path.basename(path)):
+            with suppress(OSError):
+                # Through links: the secrets are in what `.env` points to.
+                if stat.S_ISREG((info := os.stat(root / path)).st_mode):
+                    identities.add(_identity(info))
+    return identities
+
+
+def _capture(path: str, info: os.stat_result, blobs: Blobs | None, room: int) -> FileState | None:
+    """Describe one entry and store its content. `None` if it is gone, or is a pipe or a device."""
+    mode, size = stat.S_IMODE(info.st_mode), info.st_size
+    if stat.S_ISDIR(info.st_mode):
+        return FileState(kind="folder", mode=mode)
+    if stat.S_ISLNK(info.st_mode):
+        with suppress(OSError):
+            return FileState(kind="link", mode=0o777, digest=escape_name(os.readlink(path)))
+    if not stat.S_ISREG(info.st_mode):
+        return None
+    data = None
+    if size <= min(MAX_FILE_BYTES, room):
+        try:
+            with open_unfollowed(path) as file:
+                if os.path.samestat(os.fstat(file.fileno()), info):
+                    data = file.read(size)
+        except FileNotFoundError:
+            return None
+        except OSError:
+            pass
+    if data is None:
+        return FileState(kind="file", mode=mode, size=size, digest=time_digest(info), kept=False)
+    digest = blobs.put(data) if blobs else hashlib.sha256(data).hexdigest()
+    return FileState(kind="file", mode=mode, size=len(data), digest=digest, kept=bool(blobs))

@@ -1,0 +1,166 @@
+"""What the workspace held before each changing call, and what the call changed."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from autoagent.core.decoding import escape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.home import Home
+from autoagent.core.records import FileChange, FileState
+from autoagent.core.services import Service
+from autoagent.core.settings import Settings
+from autoagent.snapshots.blobs import Blobs
+from autoagent.snapshots.scan import Entry, Tree, is_beneath, same, scan
+
+FORMAT_VERSION = 1
+
+
+class Snapshots(Service):
+    """The contents that undo needs, shared by all runs of one workspace."""
+
+    def __init__(self, settings: Settings, home: Home) -> None:
+        self.root = Path(settings.workspace).resolve()
+        parts = ("snapshots", f"v{FORMAT_VERSION}")
+        self.folder = home.of_workspace(self.root, *parts)
+        self.blobs = Blobs(home.of_workspace(self.root, *parts, "blobs"))
+
+    def tracker(self, run_folder: Path) -> "Tracker":
+        return Tracker(self, run_folder / "baseline.sqlite")
+
+    def read(self, digest: str) -> bytes | None:
+        return self.blobs.read(digest)
+
+    def collect(self, keep: set[str]) -> int:
+        """Delete all other contents, and return the bytes freed. No call may be under way."""
+        with _explained(self.folder):
+            freed = self.blobs.delete(self.blobs.digests() - keep)
+            (self.folder / "collected").write_bytes(os.urandom(8))
+        return freed
+
+    def last_collection(self) -> bytes:
+        """A token that changes whenever contents have been deleted."""
+        with suppress(FileNotFoundError):
+            return (self.folder / "collected").read_bytes()
+        return b""
+
+
+class Tracker:
+    """One run's baseline. It is on disk, so a new process can tell what a crashed call did."""
+
+    def __init__(self, snapshots: Snapshots, file: Path) -> None:
+        self._snapshots = snapshots
+        self._file = file
+        self._lock = threading.Lock()
+        self._collection: bytes | None = None
+        with _explained(file):
+            file.touch(mode=0o600)
+            self._db = sqlite3.connect(file, check_same_thread=False)
+            try:
+                self._baseline = self._load()
+            except BaseException:
+                self._db.close()
+                raise
+        self._latest = self._baseline
+
+    def before(self) -> None:
+        """Make the present state the baseline, and keep its content."""
+        with self._lock, _explained(self._file):
+            old, new = self._baseline or {}, self._scan()
+            gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
+            rows = [
+                (os.fsencode(path), entry.state.model_dump_json(), entry.stamp, entry.secret)
+                for path, entry in new.items()
+                if entry is not old.get(path)
+            ]
+            with self._db:
+                self._db.executemany("DELETE FROM entries WHERE path = ?", gone)
+                self._db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+                if self._baseline is None:
+                    self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._baseline = new
+
+    def changes(self) -> list[FileChange]:
+        """How the workspace differs from the baseline, which stays where it is."""
+        with self._lock, _explained(self._file):
+            if self._baseline is None:
+                return []
+            changes = list(_differences(self._baseline, self._scan()))
+            self._snapshots.blobs.flush(_stored([change.before for change in changes]))
+            return changes
+
+    def not_undoable(self) -> list[str]:
+        """Files that undo could not bring back: past the size limits, or unreadable."""
+        with self._lock, _explained(self._file):
+            tree = self._scan() if self._latest is None else self._latest
+            return sorted(escape_name(p) for p, e in tree.items() if not (e.state.kept or e.secret))
+
+    def digests(self) -> set[str]:
+        """The contents that `Snapshots.collect` must keep for this run, beside its changes."""
+        with self._lock:
+            trees = (self._baseline or {}, self._latest or {})
+            return _stored([entry.state for tree in trees for entry in tree.values()])
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _load(self) -> Tree | None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise AutoagentError(f"{self._file} is from a newer autoagent. Upgrade to open it.")
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute(
+            "CREATE TABLE IF NOT EXISTS entries "
+            "(path BLOB PRIMARY KEY, state TEXT, stamp TEXT, secret TEXT) WITHOUT ROWID"
+        )
+        if not version:  # It is set along with the first baseline.
+            return None
+        return {
+            os.fsdecode(path): Entry(FileState.model_validate_json(state), stamp, secret)
+            for path, state, stamp, secret in self._db.execute("SELECT * FROM entries")
+        }
+
+    def _scan(self) -> Tree:
+        known = self._latest or {}
+        if (collection := self._snapshots.last_collection()) != self._collection:
+            missing = _stored([e.state for e in known.values()]) - self._snapshots.blobs.digests()
+            known = {path: e for path, e in known.items() if e.state.digest not in missing}
+        self._latest = scan(self._snapshots.root, known, self._snapshots.blobs)
+        self._collection = collection
+        return self._latest
+
+
+def _stored(states: list[FileState | None]) -> set[str]:
+    return {state.digest for state in states if state and state.kind == "file" and state.kept}
+
+
+def _differences(old: Tree, new: Tree) -> Iterator[FileChange]:
+    paths = [path for path, entry in new.items() if entry is not old.get(path)]
+    # What comes to light when a closed folder is opened is not new, and undo must not remove it.
+    closed = {
+        p for p in paths if p in old and old[p].state.kind == "folder" and not old[p].state.kept
+    }
+    for path in sorted([*paths, *(old.keys() - new.keys())]):
+        before, after = (tree[path].state if path in tree else None for tree in (old, new))
+        if not same(before, after) and (before or not is_beneath(path, closed)):
+            yield FileChange(path=escape_name(path), before=before, after=after)
+
+
+@contextmanager
+def _explained(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise AutoagentError(
+            f"Cannot save the snapshot that undo needs ({cause}). "
+            f"Check that the disk of {place.parent} has room and can be written, then resume."
+        ) from error
+    except (sqlite3.DatabaseError, ValueError) as error:
+        raise AutoagentError(
+            f"{place} is damaged. Delete it and try again; finished steps can still be undone."
+        ) from error

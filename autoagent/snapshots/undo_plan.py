@@ -1,0 +1,193 @@
+"""Working out what an undo must do to each path, before anything is touched."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.records import FileChange, FileState
+from autoagent.snapshots.blobs import open_unfollowed
+from autoagent.snapshots.folder_modes import FolderModes
+from autoagent.snapshots.scan import CACHE_FOLDERS, same, time_digest
+from autoagent.snapshots.store import Snapshots
+
+_PLAIN_FOLDER = FileState(kind="folder", mode=0o755)
+
+
+@dataclass
+class PathUndo:
+    """One path's way back."""
+
+    path: Path
+    wanted: FileState | None
+    left: FileState | None
+    """As the run left it."""
+    overwritten: list[FileState | None] = field(default_factory=list)
+    """What the user made of it between two of the run's changes."""
+    found: os.stat_result | None = None
+    has_content: bool = False
+    """What is there differs from `wanted` in its mode at most."""
+    edited: bool = False
+    """What is there is the user's work."""
+    lost: bool = False
+    """The snapshots do not hold what is wanted."""
+    moved_to: Path | None = None
+    """Where the run moved a file that the snapshots do not hold."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.found is not None and stat.S_ISDIR(self.found.st_mode)
+
+    @property
+    def wants_folder(self) -> bool:
+        return self.wanted is not None and self.wanted.kind == "folder"
+
+
+def plan(
+    snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes
+) -> list[PathUndo]:
+    """What is left to do, parents first."""
+    undos = _net_changes(snapshots.root, changes)
+    _add_parents(snapshots.root, undos, folders)
+    todo = []
+    for path in sorted(undos):
+        step = undos[path]
+        step.found = folders.look(path)
+        step.has_content = _has_content(path, step.found, step.wanted)
+        if step.has_content and _has_mode(step.found, step.wanted):
+            continue
+        step.edited = _is_edited(step) or _holds_work_in_the_way(step, undos, folders)
+        if step.wanted and step.wanted.kind == "file" and not step.has_content:
+            step.lost = snapshots.read(step.wanted.digest) is None
+        todo.append(step)
+    _find_moves(todo)
+    in_use = _git_objects_in_use(todo, undos)
+    return [step for step in todo if step.wanted or in_use.isdisjoint(step.path.parents)]
+
+
+def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, PathUndo]:
+    undos: dict[Path, PathUndo] = {}
+    for change in changes:
+        if {"", ".", ".."} & set(change.path.split("/")):
+            raise AutoagentError(f'The journal is damaged: "{change.path}" is no workspace path.')
+        path = root / unescape_name(change.path)
+        step = undos.setdefault(path, PathUndo(path, change.before, change.before))
+        both_folders = all(s and s.kind == "folder" for s in (step.left, change.before))
+        if not same(step.left, change.before) and not both_folders:
+            step.overwritten.append(change.before)
+        step.left = change.after
+    return undos
+
+
+def _add_parents(root: Path, undos: dict[Path, PathUndo], folders: FolderModes) -> None:
+    """Whatever comes back needs folders above it, which the user may have removed or replaced."""
+    for step in [step for step in undos.values() if step.wanted]:
+        for parent in step.path.parents:
+            if parent == root:
+                break
+            above = undos.get(parent)
+            if above is None:
+                if not folders.enter(parent):
+                    undos[parent] = PathUndo(parent, _PLAIN_FOLDER, None)
+            elif above.wanted is None:
+                was_folder = above.left is not None and above.left.kind == "folder"
+                above.wanted = above.left if was_folder else _PLAIN_FOLDER
+            elif not above.wants_folder and step.wanted:
+                # The user's file, in a folder that must turn back into a file.
+                step.overwritten.append(step.wanted)
+                step.wanted = None
+
+
+def _has_content(path: Path, found: os.stat_result | None, state: FileState | None) -> bool:
+    if found is None or state is None:
+        return found is None and state is None
+    if state.kind == "folder":
+        return stat.S_ISDIR(found.st_mode)
+    if state.kind == "link":
+        return stat.S_ISLNK(found.st_mode) and escape_name(os.readlink(path)) == state.digest
+    if not stat.S_ISREG(found.st_mode) or found.st_size != state.size:
+        return False
+    if state.digest.startswith("mtime:"):
+        return state.digest == time_digest(found)
+    with suppress(OSError), open_unfollowed(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == state.digest
+    return False
+
+
+def _has_mode(found: os.stat_result | None, state: FileState | None) -> bool:
+    if found is None or state is None or state.kind == "link":
+        return True
+    return stat.S_IMODE(found.st_mode) == state.mode
+
+
+def _is_edited(step: PathUndo) -> bool:
+    if step.found is None or is_special(step.found):
+        # Swapping a folder and a file takes two moves, and an undo may have stopped between them.
+        return step.left is not None and (step.left.kind == "folder") == step.wants_folder
+    if step.is_folder:
+        return not (step.wants_folder or _has_content(step.path, step.found, step.left))
+    return not (_has_content(step.path, step.found, step.left) and _has_mode(step.found, step.left))
+
+
+def _holds_work_in_the_way(
+    step: PathUndo, undos: dict[Path, PathUndo], folders: FolderModes
+) -> bool:
+    """Whether a folder that must give way to a file holds anything that the run did not make."""
+    if not step.is_folder or step.wanted is None or step.wants_folder:
+        return False
+    pending = [step.path]
+    while pending:
+        for path, found in folders.entries(pending.pop()).items():
+            if not is_leftover(path, found):
+                if path not in undos:
+                    return True
+                pending.append(path)
+    return False
+
+
+def _find_moves(todo: list[PathUndo]) -> None:
+    made = {
+        (step.left.size, step.left.digest): step
+        for step in todo
+        if step.left and step.left.kind == "file" and not (step.wanted or step.edited)
+    }
+    for step in todo:
+        if step.lost and step.wanted:
+            source = made.pop((step.wanted.size, step.wanted.digest), None)
+            if source and step.path not in source.path.parents:
+                step.lost, step.moved_to = False, source.path
+
+
+def _git_objects_in_use(todo: list[PathUndo], undos: dict[Path, PathUndo]) -> set[Path]:
+    """The object stores of repositories that the user has worked in since the run did.
+
+    A branch of theirs may rest on the run's commits; without those, the repository would be broken.
+    """
+    used: set[Path] = set()
+    first_change: dict[Path, int] = {}
+    for step in todo:
+        for git in (parent for parent in step.path.parents if parent.name == ".git"):
+            if step.edited or step.overwritten:
+                used.add(git)
+            if step.found and not step.is_folder and git / "objects" in step.path.parents:
+                time = step.found.st_mtime_ns
+                first_change[git] = min(time, first_change.get(git, time))
+    for git, time in first_change.items():
+        refs = (p for p in (git / "packed-refs", *git.glob("refs/**/*")) if p not in undos)
+        if any(ref.is_file() and ref.stat().st_mtime_ns > time for ref in refs):
+            used.add(git)
+    return {git / "objects" for git in used}
+
+
+def is_special(found: os.stat_result) -> bool:
+    return stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+
+
+def is_leftover(path: Path, found: os.stat_result) -> bool:
+    """A cache, pipe or socket: snapshots pass over these, and they go with their folder."""
+    return is_special(found) or (stat.S_ISDIR(found.st_mode) and path.name in CACHE_FOLDERS)

@@ -1,0 +1,82 @@
+"""Copying the files that the user names into the workspace."""
+
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from autoagent.core.errors import UsageError
+from autoagent.workspace.disk import parent_of, replacing
+from autoagent.workspace.secret_files import is_secret_name
+
+
+def copy_input(source: Path, root: Path) -> Path:
+    """Copy a file or folder to the top of the workspace; nothing there is ever replaced."""
+    real = Path(os.path.realpath(source))
+    name = Path(os.path.abspath(source)).name
+    try:
+        if not real.exists():
+            raise UsageError(f"There is no file or folder {source} to copy into the workspace.")
+        if not (real.is_file() or real.is_dir()):
+            raise UsageError(f"{source} is not a regular file. Save its content to one first.")
+        if real.is_file() and (is_secret_name(name) or is_secret_name(real.name)):
+            raise UsageError(f"{source} is a file of secrets, which the agent may not be given.")
+        if real.is_relative_to(root):
+            return real
+        pairs = [(path, root / name / path.relative_to(real)) for path in _tree(real, real, root)]
+        # Every clash is found before the first copy is made.
+        for path, copy in [pair for pair in pairs if _is_needed(*pair)]:
+            _copy(path, copy, root)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot copy {error.filename or source} into the workspace: {error.strerror}."
+        ) from error
+    return root / name
+
+
+def _tree(path: Path, top: Path, root: Path) -> Iterator[Path]:
+    if path.is_symlink():
+        if Path(os.path.realpath(path)).is_relative_to(top) and not is_secret_name(path.name):
+            yield path
+    elif path.is_dir():
+        if path != root:
+            yield path
+            for child in sorted(path.iterdir()):
+                yield from _tree(child, top, root)
+    elif path.is_file() and not is_secret_name(path.name):
+        yield path
+
+
+def _link_text(link: Path) -> str:
+    """Relative, so that the copy points into the copy."""
+    return os.path.relpath(os.path.realpath(link), link.parent)
+
+
+def _is_needed(path: Path, copy: Path) -> bool:
+    if not os.path.lexists(copy):
+        return True
+    if path.is_symlink() or copy.is_symlink():
+        is_same = path.is_symlink() and copy.is_symlink() and _link_text(path) == _link_text(copy)
+    else:
+        is_same = copy.is_dir() if path.is_dir() else filecmp.cmp(path, copy, shallow=False)
+    if not is_same:
+        raise UsageError(
+            f"The workspace already holds a different {copy}, so {path} was not copied. "
+            "Remove or rename one of them, or choose another workspace with -w."
+        )
+    return False
+
+
+def _copy(path: Path, copy: Path, root: Path) -> None:
+    if path.is_symlink():
+        with parent_of(root, copy) as folder:
+            os.symlink(_link_text(path), copy.name, dir_fd=folder)
+    elif path.is_dir():
+        with parent_of(root, copy) as folder:
+            os.mkdir(copy.name, dir_fd=folder)
+    else:
+        mode = path.stat().st_mode & 0o777 | stat.S_IWUSR
+        with path.open("rb") as original, replacing(root, copy, mode) as file:
+            shutil.copyfileobj(original, file)

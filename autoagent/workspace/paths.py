@@ -1,0 +1,201 @@
+"""The folder that the agent works in, and the rules for every path into it."""
+
+import io
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from autoagent.core.decoding import decode, escape_name, unescape_name
+from autoagent.core.environment import Environment
+from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.services import Service
+from autoagent.core.settings import Settings
+from autoagent.core.text import one_line
+from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, parent_of, replacing
+from autoagent.workspace.git_files import is_run_by_git
+from autoagent.workspace.inputs import copy_input
+from autoagent.workspace.secret_files import is_secret_name
+
+MAX_READ_BYTES = 100_000_000
+MAX_PATH_BYTES = 1024
+_LOOK_SECONDS = 0.5
+_MAX_SECRET_FILE_BYTES = 1_000_000
+
+
+class Workspace(Service):
+    """Methods take paths as the model writes them, and fail with `CommandError`."""
+
+    def __init__(self, settings: Settings, environment: Environment) -> None:
+        self.root = Path(settings.workspace).resolve()
+        self._environment = environment
+        self._started = time.time()
+        self._written: set[Path] = set()
+        self._secrets: frozenset[Path] = frozenset()
+        named = (Path(e.path) for e in Walk(self.root, _LOOK_SECONDS) if is_secret_name(e.name))
+        for path in named:
+            self._guard_secret(path)
+
+    def resolve(self, path: str) -> Path:
+        """Where `path` leads, links followed. It need not exist."""
+        written = self._join(path)
+        target = Path(os.path.realpath(written))
+        if not target.is_relative_to(self.root):
+            raise CommandError(
+                f'"{path}" leads outside the workspace. Use a relative path, such as "notes.md".'
+            )
+        if self._is_secret(target):
+            raise CommandError(
+                f'"{path}" holds the user\'s secrets: it cannot be read, changed or deleted.'
+            )
+        return target
+
+    def resolve_for_writing(self, path: str) -> Path:
+        """As `resolve`, and refuses git's hooks and settings."""
+        target = self.resolve(path)
+        self._refuse_git_settings(path, target)
+        return target
+
+    def relative(self, path: str | Path) -> str:
+        """The name that the model and the journal use for a path inside the workspace."""
+        return escape_name((self.root / path).relative_to(self.root).as_posix())
+
+    def secret_files(self) -> list[Path]:
+        """The user's `.env` files, links resolved."""
+        return sorted(self._secrets)
+
+    def listing(self, limit: int) -> list[str]:
+        """Up to `limit` files, the shallowest first, without secrets or tools' own folders."""
+        files = (
+            self.relative(entry.path)
+            for entry in Walk(self.root, _LOOK_SECONDS)
+            if entry.name not in BULKY_FOLDERS
+            and not is_secret_name(entry.name)
+            and os.path.isfile(entry)
+        )
+        return list(islice(files, limit))
+
+    def missing(self, path: str) -> CommandError:
+        """The error for a file that is not there, naming the nearest one that is."""
+        files = self.listing(2000)
+        name = Path(path).name.casefold()
+        namesakes = [file for file in files if Path(file).name.casefold() == name]
+        hint = did_you_mean(path, namesakes, cutoff=0) or did_you_mean(path, files)
+        return CommandError(f'No file "{path}" in the workspace.{hint}')
+
+    def read_bytes(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
+        target = self.resolve(path)
+        with _explained("read", path):
+            if target.is_dir():
+                raise CommandError(f'"{path}" is a folder. Use search_files to list it.')
+            if not os.path.lexists(target):
+                raise self.missing(path)
+            with open_regular(self.root, target) as file:
+                if (size := os.fstat(file.fileno()).st_size) > limit:
+                    raise CommandError(
+                        f'"{path}" is {size:,} bytes, over the limit of {limit:,}. '
+                        "Work on it with code."
+                    )
+                return file.read(size)
+
+    def write_bytes(self, path: str, data: bytes) -> None:
+        with self.writing(path) as file:
+            file.write(data)
+
+    @contextmanager
+    def writing(self, path: str) -> Iterator[BinaryIO]:
+        """Stream a file in. It appears whole when the block ends, or not at all."""
+        target = self.resolve_for_writing(path)
+        with _explained("write", path):
+            if target.is_dir() or path.endswith("/"):
+                raise CommandError(f'"{path}" is a folder. Name a file; its folders are made.')
+            mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+            if mode is not None and not mode & stat.S_IWUSR:
+                raise CommandError(f'"{path}" is read-only. Save your version under another name.')
+            with replacing(self.root, target, mode) as file:
+                yield file
+        self._written.add(target)
+
+    def delete(self, path: str) -> None:
+        """Remove a file or an empty folder. Of a link, only the link goes."""
+        target = self.resolve_for_deleting(path)
+        with _explained("delete", path), parent_of(self.root, target) as folder:
+            remove = os.rmdir if stat.S_ISDIR(target.lstat().st_mode) else os.unlink
+            remove(target.name, dir_fd=folder)
+
+    def resolve_for_deleting(self, path: str) -> Path:
+        """As `resolve_for_writing`, but it must exist, and a final link is not followed."""
+        written = self._join(path)
+        if os.path.islink(written) and not is_secret_name(written.name):
+            target = self.resolve(escape_name(str(written.parent))) / written.name
+            self._refuse_git_settings(path, target)
+        else:
+            target = self.resolve_for_writing(path)
+        if target == self.root:
+            raise CommandError("The workspace itself cannot be deleted. Name a file in it.")
+        if not os.path.lexists(target):
+            raise self.missing(path)
+        return target
+
+    def copy_in(self, source: Path) -> str:
+        """Copy the user's file or folder in, and return its name here. Raises `UsageError`."""
+        return self.relative(copy_input(source, self.root))
+
+    def _join(self, path: str) -> Path:
+        try:
+            name = unescape_name(path)
+            size = len(os.fsencode(name))
+        except UnicodeEncodeError:
+            raise CommandError(f"{path!a} is not a valid file name.") from None
+        if size > MAX_PATH_BYTES or any(character in name for character in "\0\r\n"):
+            raise CommandError(
+                f'"{one_line(path, 60)}" is not a file name: a path is one line of at most '
+                f"{MAX_PATH_BYTES:,} bytes."
+            )
+        return self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+
+    def _refuse_git_settings(self, path: str, target: Path) -> None:
+        for spelling in (target, Path(os.path.normpath(self._join(path)))):
+            if is_run_by_git(os.path.relpath(spelling, self.root)):
+                raise CommandError(f'"{path}" is protected: git would run what it names.')
+
+    def _is_secret(self, target: Path) -> bool:
+        if target in self._secrets:
+            return True
+        with suppress(OSError):
+            # The search at the start is bounded, so it may have missed one.
+            is_old = target.stat().st_mtime < self._started - 1 and target not in self._written
+            if is_old and is_secret_name(target.name):
+                self._guard_secret(target)
+            return any(secret.exists() and target.samefile(secret) for secret in self._secrets)
+        return False
+
+    def _guard_secret(self, path: Path) -> None:
+        target = Path(os.path.realpath(path))
+        if not os.path.isfile(target):
+            return  # A virtual environment is often called .env too.
+        if target.is_relative_to(self.root):
+            self._secrets |= {target}
+            with suppress(OSError), open_regular(self.root, target) as file:
+                self._environment.learn_secrets(_values(file.read(_MAX_SECRET_FILE_BYTES)))
+
+
+def _values(data: bytes) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    bindings = parse_stream(io.StringIO(decode(data).text))
+    return {b.key: b.value for b in bindings if b.key and b.value}
+
+
+@contextmanager
+def _explained(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except NotADirectoryError as error:
+        raise CommandError(f'Cannot {action} "{path}": part of that path is a file.') from error
+    except OSError as error:
+        raise CommandError(f'Cannot {action} "{path}": {error.strerror or error}.') from error

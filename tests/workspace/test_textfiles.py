@@ -1,0 +1,71 @@
+import pytest
+
+from autoagent.core.errors import CommandError
+from autoagent.workspace.textfiles import TextFile, unified_diff
+
+SAVED = [
+    ("utf-8", "café"),
+    ("utf-8-sig", "café"),
+    ("utf-16", "café"),
+    ("utf-16-be", "café"),
+    ("cp1252", "café"),
+    ("gbk", "中文"),
+]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("encoding", "word"), SAVED)
+def test_every_change_keeps_the_encoding_and_line_ends(encoding, word, end):
+    def saved(text):
+        return text.replace("\n", end).encode(encoding)
+
+    file = TextFile("a", saved(f"{word}\none\ntwo\n"))
+    assert file.with_edit("one\ntwo", f"1\n{word}") == saved(f"{word}\n1\n{word}\n")
+    assert file.with_appended(f"{word}\n") == saved(f"{word}\none\ntwo\n{word}\n")
+    assert file.replaced_by(f"{word}\n", exact=False) == saved(f"{word}\n")
+
+
+def test_an_edit_leaves_mixed_line_ends_elsewhere_alone():
+    assert TextFile("a", b"a\r\nb\nc\r\n").with_edit("\nc", "\nd") == b"a\r\nb\r\nd\r\n"
+
+
+def test_text_that_the_encoding_cannot_hold_is_refused_unless_it_replaces_all():
+    file = TextFile("a", "café".encode("cp1252"))
+    with pytest.raises(CommandError, match='cp1252, which cannot hold "中"'):
+        file.with_appended("中")
+    assert file.replaced_by("中", exact=False) == "中".encode()
+
+
+def test_an_edit_never_destroys_invalid_bytes():
+    with pytest.raises(CommandError, match="not valid utf-8"):
+        TextFile("a", "né à Sète".encode() + b"\xff").with_edit("Sète", "Nice")
+
+
+@pytest.mark.parametrize(
+    ("old", "answer"),
+    [
+        ("", "is empty"),
+        ("return", "at lines 2, 4"),
+        ("def g():\n  return 2", "from line 3:\ndef g\\(\\):\n\treturn 2"),
+        ("something else entirely", "Read the file again"),
+    ],
+)
+def test_a_failed_edit_says_how_to_mend_it(old, answer):
+    with pytest.raises(CommandError, match=answer):
+        TextFile("a", b"def f():\n\treturn 1\ndef g():\n\treturn 2\n").with_edit(old, "x")
+
+
+def test_overlapping_matches_count_as_several():
+    with pytest.raises(CommandError, match="more than once"):
+        TextFile("a", b"aaa").with_edit("aa", "b")
+
+
+def test_a_diff_deep_in_a_long_file_has_the_right_line_numbers():
+    before = "".join(f"{n}\n" for n in range(1, 50_001))
+    diff = unified_diff("a", before, before.replace("\n40000\n", "\nchanged\n"))
+    assert diff.splitlines()[:3] == ["--- a/a", "+++ b/a", "@@ -39997,7 +39997,7 @@"]
+    assert "\n-40000\n+changed\n" in diff
+
+
+def test_a_diff_too_long_to_show_says_so():
+    assert unified_diff("a", None, "line\n" * 9_000).endswith("are compared.]")
