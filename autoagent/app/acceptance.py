@@ -7,6 +7,7 @@ from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.events import CallFinished, CallStarted, Notice
 from autoagent.core.filenames import file_names
 from autoagent.core.prompts import render
+from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 from autoagent.engine.tracking import changes_made, tracking, warn_of_git
 from autoagent.sandbox.check import Check
@@ -27,7 +28,10 @@ def prepare_check(run: Run) -> None:
         return
     if not settings.no_sandbox and (reason := run.services.get(Sandbox).why_unconfined):
         raise UsageError(
-            f"--check runs code that the agent wrote, so it needs --no-sandbox here. {reason}"
+            Option("check"),
+            " runs code that the agent wrote, so it needs ",
+            Option("no_sandbox"),
+            f" here. {reason}",
         )
     run.services.get(Check).preflight()
 

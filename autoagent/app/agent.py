@@ -1,24 +1,21 @@
 """The agent, for programs. The command line is a client of this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from autoagent.app import launch
 from autoagent.app.result import Result
-from autoagent.config.options import Options, settings_from
+from autoagent.config.options import read_options, settings_for_start
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.commands import Command
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import Event, Notice
+from autoagent.core.settings import Option, Settings
 from autoagent.engine.policy import Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
-from autoagent.models.endpoint import FAST_MODEL_VARIABLES
-
-# A run keeps these for life: its prompt and its snapshots depend on them.
-_PERSONA = {"goals", "name", "role", "constraints", "resources"}
-_FIXED_AT_START = _PERSONA | {"workspace", "files", "team", "format"}
 
 
 class Agent:
@@ -26,6 +23,7 @@ class Agent:
 
     With `approve`, each command waits for its answer: `True` runs it, `False` skips it, and text
     skips it and goes to the model as feedback. Without `approve`, the agent runs as with `-c`.
+    The options are the settings of `autoagent run`; `None` leaves one unset.
     """
 
     def __init__(
@@ -35,7 +33,7 @@ class Agent:
         commands: Iterable[Command] = (),
         on_event: Callable[[Event], None] | None = None,
         approve: Callable[[Approval], bool | str] | None = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> None:
         self._commands = list(commands)
         if plain := [c for c in self._commands if not isinstance(c, Command)]:
@@ -44,33 +42,26 @@ class Agent:
             )
         self._listener = on_event or (lambda _: None)
         self._approve = approve
-        self._settings = settings_from({"goals": goals, **options})
+        with _library_errors():
+            self._given = read_options({"goals": goals, **options})
         self._threads: Threads | None = None
 
     def run(self) -> Result:
         """Start a new run, and return when it ends. Raises `AutoagentError` if it cannot start."""
-        if not self._settings.goals:
-            raise UsageError(
-                'There is no goal. Give one, as in --goal "Write a haiku to poem.txt".'
-            )
-        host, given = self._host(), self._settings.model_fields_set
-        update = {
-            "workspace": str(Path(self._settings.workspace).resolve()),
-            "continuous": self._settings.continuous if "continuous" in given else not self._approve,
-            "fast_model": self._settings.fast_model or host.environment.get(*FAST_MODEL_VARIABLES),
-        }
-        return _unless_halted(lambda: launch.start(host, self._settings.model_copy(update=update)))
+        with _library_errors():
+            if not self._given.get("goals"):
+                example = Option("goals", "Write a haiku to poem.txt")
+                raise UsageError("There is no goal. Give one, as in ", example)
+            host, given = self._host(), {"continuous": not self._approve, **self._given}
+            return launch.start(host, settings_for_start(given, host.environment))
 
     def resume(self, run: str | None = None, *, message: str | None = None) -> Result:
         """Go on with a run, by default the workspace's newest. Given options replace its own."""
-        host = self._host()
-        folder = find_run(host.home, run, Path(self._settings.workspace).resolve())
-        changes = {
-            n: getattr(self._settings, n) for n in self._settings.model_fields_set - _FIXED_AT_START
-        }
-        if self._approve:
-            changes.setdefault("continuous", False)
-        return _unless_halted(lambda: launch.resume(host, folder, changes, message))
+        with _library_errors():
+            host = self._host()
+            workspace = Path(self._given.get("workspace", Settings.workspace)).resolve()
+            given = {"continuous": False, **self._given} if self._approve else self._given
+            return launch.resume(host, find_run(host.home, run, workspace), given, message)
 
     def stop(self) -> None:
         """Stop the run that is under way, from any thread or from a callback. It can be resumed."""
@@ -91,8 +82,12 @@ def _nobody_to_ask(approval: Approval) -> bool:
     raise Halt("stopped", f"{approval.name} needs approval: pass approve=, or continuous=True.")
 
 
-def _unless_halted(go: Callable[[], Result]) -> Result:
+@contextmanager
+def _library_errors() -> Iterator[None]:
     try:
-        return go()
+        yield
     except Halt as halt:  # Before the first step, there is no result to return.
         raise AutoagentError(halt.reason) from halt
+    except AutoagentError as error:
+        error.args = (error.for_library(),)
+        raise

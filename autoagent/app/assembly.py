@@ -1,7 +1,6 @@
 """Building a run's parts from its settings."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -23,7 +22,7 @@ from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.registry import Registry
@@ -47,22 +46,25 @@ class Toolkit:
 
 
 def make_workspace(path: Path, home: Home) -> None:
-    if home.root.resolve().is_relative_to(path) or path.is_relative_to(
-        home.root.resolve() / "workspaces"
-    ):
+    option, state = Option("workspace"), home.root.resolve()
+    if state.is_relative_to(path) or path.is_relative_to(state / "workspaces"):
         raise UsageError(
             f"The workspace {path} would hold the agent's own state ({home.root}). "
-            "Choose another folder with -w, or move AUTOAGENT_HOME."
+            "Choose another folder with ",
+            option,
+            ", or move AUTOAGENT_HOME.",
         )
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise UsageError(
-            f"Cannot make the workspace {path}: {cause}. Choose another with -w."
+            f"Cannot make the workspace {path}: {cause}. Choose another with ", option
         ) from error
     if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-        raise UsageError(f"Cannot write in the workspace {path}. Mend its permissions, or use -w.")
+        raise UsageError(
+            f"Cannot write in the workspace {path}. Mend its permissions, or use ", option
+        )
 
 
 def toolkit(
@@ -96,7 +98,7 @@ def _mcp_tools(
     if not settings.mcp:
         return []
     if find_spec("mcp") is None:
-        raise UsageError(f'--mcp needs the "mcp" extra. {install_hint("mcp")}')
+        raise UsageError(Option("mcp"), f' needs the "mcp" extra. {install_hint("mcp")}')
     from autoagent.commands.mcp.config import Server, servers_in
 
     servers: dict[str, Server] = {}
@@ -117,10 +119,11 @@ def _mcp_tools(
 def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:
     """The user added these commands to have them used, so say when `-c` holds them back."""
     in_use = {c.group for c in added if c.group and not policy.refusal(c)}
-    held = [c for c in added if "--allow" in (policy.refusal(c) or "") and c.group not in in_use]
+    cures = ((c, refusal.cure) for c in added if (refusal := policy.refusal(c)))
+    held = [c for c, cure in cures if cure and cure.name == "allow" and c.group not in in_use]
     if not (names := dict.fromkeys(command.group or command.name for command in held)):
         return []
-    flags = " ".join(f"--allow {shlex.quote(name)}" for name in names)
+    flags = " ".join(str(Option("allow", name)) for name in names)
     return [f"With -c, {count_of(len(held), 'added command')} will not be offered without {flags}."]
 
 

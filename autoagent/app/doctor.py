@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -17,17 +17,16 @@ from autoagent.commands.catalog import builtin_commands
 from autoagent.config.autogpt import advice
 from autoagent.config.plugins import own_commands
 from autoagent.config.sources import home_of, load_environment
-from autoagent.config.variables import SETTINGS
+from autoagent.config.variables import VARIABLES
 from autoagent.core.environment import REDACTED, SECRET_NAME, Environment
 from autoagent.core.errors import AutoagentError, CommandError
 from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.services import Services
-from autoagent.core.settings import Settings
+from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import count_of
 from autoagent.journal.runs import run_folders
 from autoagent.memory.longterm import Memories
-from autoagent.models.endpoint import MODEL_VARIABLES, URL_VARIABLES
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.web.browser import browser_problem
 from autoagent.web.search import Searcher, search_backend
@@ -66,18 +65,15 @@ class Doctor:
 
     def settings(self) -> Iterator[Setting]:
         """Every setting that is set, with where it came from."""
-        flags: dict[tuple[str, ...], tuple[str, str | None]] = {
-            MODEL_VARIABLES: ("--model", self._settings.model),
-            URL_VARIABLES: ("--base-url", self._settings.base_url),
-        }
-        for names in SETTINGS:
-            name, _, source = (self._environment.source(*names) or "").partition(" ")
-            flag, given = flags.get(names, ("", None))
-            if given:
-                yield Setting(flag, self._hidden(given), "a flag" + f", over {name}" * bool(name))
+        fields = {setting.variables: field for field, setting in SETTINGS.items()}
+        for names in VARIABLES:
+            name, source = self._environment.origin(*names) or ("", "")
+            if names in fields and (given := getattr(self._settings, fields[names])):
+                source = "a flag" + f", over {name}" * bool(name)
+                yield Setting(str(Option(fields[names])), self._hidden(str(given)), source)
             elif value := self._environment.get(*names):
                 shown = REDACTED if SECRET_NAME.search(name) else self._hidden(value)
-                yield Setting(name, shown, source.strip("()"))
+                yield Setting(name, shown, source)
 
     def findings(self) -> Iterator[Finding]:
         checks: dict[str, Callable[[], _Verdict]] = {
@@ -102,7 +98,7 @@ class Doctor:
 
     def _hidden(self, text: str) -> str:
         # A server may repeat a key that is too short or plain for `redact` to know it.
-        for names in SETTINGS:
+        for names in VARIABLES:
             if SECRET_NAME.search(names[0]) and (key := self._environment.get(*names)):
                 text = re.sub(rf"(?<![\w/-]){re.escape(key)}(?![\w/-])", REDACTED, text)
         return _URL_SECRETS.sub(REDACTED, self._environment.redact(text))
@@ -140,7 +136,7 @@ class Doctor:
     def _sandbox(self) -> _Verdict:
         with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as empty:
             workspace = self._workspace if os.path.isdir(self._workspace) else empty
-            settings = self._settings.model_copy(update={"workspace": str(workspace)})
+            settings = replace(self._settings, workspace=str(workspace))
             with closing(Services(settings, self._environment, Home(Path(home)))) as services:
                 sandbox = services.get(Sandbox)
                 if sandbox.method:

@@ -9,8 +9,9 @@ from pathlib import Path
 from autoagent.app.acceptance import Acceptance, prepare_check, report_changed_check
 from autoagent.app.assembly import make_workspace, profiles, toolkit
 from autoagent.app.result import Result, result_of
-from autoagent.app.resume import carried_over, refuse_long_message, refuse_other_model
+from autoagent.app.resume import refuse_long_message, refuse_other_model
 from autoagent.app.undo import refuse_if_half_undone
+from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
 from autoagent.core.commands import Command
@@ -22,7 +23,7 @@ from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome, Usage
 from autoagent.core.settings import DEFAULT_STEP_CAP, Settings
-from autoagent.engine.frame import Frame, open_frame
+from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
 from autoagent.engine.loop import work
 from autoagent.engine.policy import Approver
 from autoagent.engine.recorder import Listener, Recorder
@@ -84,7 +85,7 @@ def resume(host: Host, folder: Path, changes: dict[str, object], message: str | 
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
             return result_of(state)
-        settings = carried_over(state.started.settings, changes)
+        settings = settings_for_resume(state.started.settings, changes)
         make_workspace(Path(settings.workspace), host.home)
         models = _models(host, settings, closing)
         if not changes.keys() & {"model", "base_url"}:
@@ -186,7 +187,8 @@ def _open_root(run: Run) -> None:
     if (size := root.state.window.fixed_size(run.tokens)) > root.budget * _GOALS_SHARE:
         raise UsageError(
             f"The goals and commands take {size:,} tokens, which leaves no room in a window of "
-            f"{root.context_tokens:,}. Raise --context-tokens, or pass long text with -f."
+            f"{root.context_tokens:,}. ",
+            *MORE_ROOM,
         )
 
 
@@ -210,7 +212,7 @@ def _work_to_the_end(run: Run) -> Result:
         else:
             outcome = work(Frame(run, ROOT, accept=Acceptance(run)))
     except Halt as halt:
-        outcome = Outcome.model_validate({"status": halt.status, "reason": halt.reason})
+        outcome = Outcome.model_validate(vars(halt))
     except AutoagentError as error:
         outcome = Outcome(status="failed", reason=str(error))
     except KeyboardInterrupt:
@@ -219,7 +221,7 @@ def _work_to_the_end(run: Run) -> Result:
         recorder.reload()
     run.threads.stop(Halt("stopped", "The run has ended."))
     recorder.seal()
-    outcome = Outcome(status=outcome.status, reason=run.environment.redact(outcome.reason))
+    outcome = outcome.model_copy(update={"reason": run.environment.redact(outcome.reason)})
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
     with suppress(Halt, AutoagentError):
         close_open_calls(recorder, run.tracker)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,7 @@ from autoagent.core.model import (
     WindowOverflowError,
 )
 from autoagent.core.settings import Settings
-from autoagent.models.endpoint import EMBEDDED, MODEL_VARIABLES
+from autoagent.models.endpoint import EMBEDDED
 from autoagent.models.local import cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
@@ -35,7 +36,7 @@ def try_model(
     """Raises `AutoagentError`, with the cure, if a run could not use it."""
     with closing(Models(settings, environment, home, lambda _: None)) as models:
         if models.is_embedded():
-            return _embedded(settings.model or environment.get(*MODEL_VARIABLES) or EMBEDDED, home)
+            return _embedded(environment.setting(settings, "model") or EMBEDDED, home)
         model = models.get()
         _ask_for_a_token(model)
     endpoint = models.endpoint
@@ -54,14 +55,14 @@ def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:
 
 
 def _ask_for_a_token(model: Model) -> None:
-    request = Request([{"role": "user", "content": "Hi"}], max_tokens=1)
+    request = Request([{"role": "user", "content": "Hi"}], max_tokens=1, seconds_left=TRIAL_SECONDS)
     refused: set[str] = set()
     while True:
         try:
-            model.complete(request, refused, lambda: None, TRIAL_SECONDS)
+            model.complete(replace(request, refused=refused), lambda: None)
             return
         except TransientError as error:
-            raise AutoagentError(f"{error} {error.cure or 'Try again, or see its log.'}") from error
+            raise error.given_up("Try again, or see its log.") from error
         except (AutoagentError, RefusedFeatureError, WindowOverflowError) as error:
             if _RAN_OUT.search(str(error)):
                 return

@@ -40,10 +40,8 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def result_of(state: RunState, outcome: Outcome | None = None) -> Result:
-    workspace, outcome = (
-        Path(state.started.settings.workspace),
-        outcome or state.outcome or _UNFINISHED,
-    )
+    workspace = Path(state.started.settings.workspace)
+    outcome = outcome or state.outcome or _UNFINISHED
     files = [
         path
         for path, change in sorted(state.changes.items())

@@ -1,22 +1,13 @@
-"""What a resume carries over from its run, and what it refuses before recording anything."""
-
-from collections.abc import Mapping
-from typing import Any
+"""What a resume refuses, before it records anything."""
 
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, RunStarted
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 from autoagent.models.pool import Models
 
 # Of the window. Each is a little under what a compaction, or a team's turn, keeps whole.
 _MESSAGE_SHARE, _TEAM_MESSAGE_SHARE = 0.3, 0.08
-
-
-def carried_over(stored: Settings, changes: Mapping[str, Any]) -> Settings:
-    """Given options replace the stored ones, but no denial is ever lifted."""
-    deny = tuple(dict.fromkeys([*stored.deny, *changes.get("deny", ())]))
-    return stored.model_copy(update={"files": (), **changes, "deny": deny})
 
 
 def refuse_other_model(started: RunStarted, models: Models) -> None:
@@ -27,7 +18,8 @@ def refuse_other_model(started: RunStarted, models: Models) -> None:
     raise UsageError(
         f'Run {started.run} worked with "{started.model}", but here it would go on with {other}. '
         "Resume from the folder that holds its .env, or set the same variables. "
-        "To change the model, name one with --model."
+        "To change the model, name one with ",
+        Option("model"),
     )
 
 
@@ -47,5 +39,6 @@ def refuse_long_message(run: Run, message: str) -> None:
     if (size := run.tokens.count(message)) > limit:
         raise UsageError(
             f"The message takes {size:,} tokens, and this run's window has room for {limit:,}. "
-            "Save the text in a file in the workspace and name that, or raise --context-tokens."
+            "Save the text in a file in the workspace and name that, or raise ",
+            Option("context_tokens"),
         )

@@ -63,9 +63,7 @@ def undo(folder: Path, to_step: int, force: bool, environment: Environment, home
             try:
                 _revert(recorder, done, since, force, home)
             except Halt as halt:
-                raise AutoagentError(
-                    halt.reason.replace("then resume", "then undo again")
-                ) from halt
+                raise AutoagentError(f"{halt.reason} Then undo again.") from halt
         for mark in folder.glob(f"{_MARK}*"):
             mark.unlink()
         if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.

@@ -28,6 +28,8 @@ class BatchBudget:
         self.spent = sum({charge.attempt: charge.usd for charge in earlier}.values())
         self.unpriced: set[str] = set()
         """Models whose requests could not be counted."""
+        self.ran_out = False
+        """Some job ended for want of the batch's money."""
         self._record = record
         self._by_attempt: dict[str, float] = {}
         self._allowances: dict[str, float] = {}

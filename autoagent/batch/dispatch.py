@@ -141,8 +141,7 @@ class Dispatcher:
                 task, attempt, JobResult(ending=JobOutcome(status="failed", reason=reason))
             )
         ending = result.ending
-        hit_cap = ending.status == "capped" and "--max-cost" in ending.reason
-        ran_short = hit_cap and task.allowance < self.budget.job_cap
+        ran_short = result.hit_cost_cap and task.allowance < self.budget.job_cap
         self.budget.settle(attempt, result.known_usd, ran_short=ran_short)
         if not ran_short:
             return self._file(task, attempt, result)
@@ -155,6 +154,7 @@ class Dispatcher:
         return self._waiting.append(task)
 
     def _file(self, task: Task, attempt: str, result: JobResult) -> None:
+        self.budget.ran_out |= task.held is not None and task.held[1] is result
         job, ending, task.held = task.job.id, result.ending, None
         arrived = {entry.path for entry in result.files or ()}
         names = [n for n in ending.files if _on_disk(n) in arrived]

@@ -16,7 +16,7 @@ from autoagent.batch.folder import Line, OutputFolder, open_folder
 from autoagent.batch.jobs import Job, read_jobs
 from autoagent.batch.messages import JobOutcome
 from autoagent.batch.transfer import Entry, TransferError, pack
-from autoagent.config.options import settings_from
+from autoagent.config.options import read_options
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
@@ -35,6 +35,7 @@ class Summary:
     spent_usd: float | None
     """By every call on this folder."""
     stopped: bool
+    out_of_money: bool
 
 
 def run_batch(
@@ -48,8 +49,7 @@ def run_batch(
     max_total_cost: float | None,
 ) -> Summary:
     _check(workers, scheduler, max_total_cost)
-    settings = settings_from(options)
-    options = settings.model_dump(exclude_unset=True)
+    options = read_options(options)
     environment = load_environment(watcher.notice)
     home, out = home_of(environment), out.resolve()
 
@@ -61,7 +61,9 @@ def run_batch(
     with open_folder(out) as folder:
         todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
         earlier = _clear_for(todo, tasks, folder, watcher)
-        budget = BatchBudget(max_total_cost, settings.max_cost, folder.charges, folder.note_charge)
+        budget = BatchBudget(
+            max_total_cost, options.get("max_cost"), folder.charges, folder.note_charge
+        )
         count = workers if scheduler else min(workers or DEFAULT_WORKERS, len(todo))
         stopped, why_not = False, JobOutcome(status="stopped", reason="The batch stopped first.")
         try:
@@ -84,6 +86,7 @@ def run_batch(
         except KeyboardInterrupt:
             stopped = True
         finally:
+            done = set(folder.results)
             results = {
                 task.job.id: folder.results.get(task.job.id)
                 or earlier.get(task.job.id)
@@ -91,8 +94,9 @@ def run_batch(
                 for task in tasks
             }
             folder.rewrite(results | folder.results)
+    out_of_money = budget.ran_out or (any(task.job.id not in done for task in todo) and not stopped)
     priced = not budget.unpriced and all(r.get("cost_usd") is not None for r in results.values())
-    return Summary(list(results.values()), budget.spent if priced else None, stopped)
+    return Summary(list(results.values()), budget.spent if priced else None, stopped, out_of_money)
 
 
 def _check(workers: int | None, scheduler: str | None, max_total_cost: float | None) -> None:

@@ -57,5 +57,6 @@ class JobResult(Record):
     ending: JobOutcome
     known_usd: Dollars = 0.0
     """The cost of the requests whose price is known."""
+    hit_cost_cap: bool = False
     files: list[Entry] | None = None
     """`None` if the job left no workspace that can travel."""

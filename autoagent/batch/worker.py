@@ -15,7 +15,7 @@ from autoagent.batch.messages import FORMAT_VERSION, CostReport, JobOutcome, Job
 from autoagent.batch.transfer import TransferError, pack, unpack
 from autoagent.config.sources import load_environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import Event, Notice, Replied, Spent
+from autoagent.core.events import Event, Notice, Replied, RunEnded, Spent
 from autoagent.core.text import one_line
 
 _NOTICES_KEPT = 10
@@ -49,12 +49,12 @@ def attempt(message: dict[str, Any]) -> dict[str, Any] | None:
             workspace = Path(closing.enter_context(own), "workspace")
         result = _work(request, workspace, meter, is_wanted).model_dump()
     result["ending"] |= {"worker": str(worker.name), "notices": list(meter.notices)}
-    return result | {"known_usd": meter.known_usd}
+    return result | {"known_usd": meter.known_usd, "hit_cost_cap": meter.hit_cost_cap}
 
 
 class _CostMeter:
     def __init__(self, request: JobRequest, report: Callable[[CostReport], None]) -> None:
-        self.known_usd = 0.0
+        self.known_usd, self.hit_cost_cap = 0.0, False
         self.notices: deque[str] = deque(maxlen=_NOTICES_KEPT)
         self._attempt = request.attempt
         self._report = report
@@ -62,6 +62,8 @@ class _CostMeter:
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.notices.append(one_line(event.text, 500))
+        elif isinstance(event, RunEnded) and event.outcome.cure:
+            self.hit_cost_cap = event.outcome.cure.name == "max_cost"
         elif isinstance(event, Replied | Spent):
             self.known_usd += event.cost_usd or 0
             report = CostReport(
@@ -92,7 +94,7 @@ def _work(
     except TransferError as error:
         return JobResult(ending=JobOutcome(status="failed", reason=f"Its input {error}."))
     except AutoagentError as error:
-        reason = load_environment().redact(str(error))
+        reason = load_environment().redact(error.for_terminal())
         return JobResult(ending=JobOutcome(status="failed", reason=reason))
     finally:
         over.set()

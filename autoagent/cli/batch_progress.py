@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -18,9 +19,7 @@ _STYLES = {"completed": "green", "failed": "red"}
 _STOPPED = 130
 
 
-def drive(options: dict[str, Any]) -> None:
-    file, out, as_lines = options.pop("file"), options.pop("out"), options.pop("json")
-    own = {name: options.pop(name) for name in ("workers", "scheduler", "max_total_cost")}
+def drive(file: Path, out: Path, options: dict[str, Any], as_lines: bool, **own: Any) -> None:
     screen = Screen(sys.stderr if as_lines else sys.stdout)
     display = _Display(screen, as_lines)
     try:
@@ -36,7 +35,7 @@ def drive(options: dict[str, Any]) -> None:
     screen.line(f"Results: {short_path(out.absolute() / RESULTS)}")
     if counts.keys() == {"completed"}:
         return
-    if any("--max-total-cost" in str(line.get("reason")) for line in summary.results):
+    if summary.out_of_money:
         screen.line("To do what is unfinished, run this again with a higher --max-total-cost.")
     else:
         screen.line("To do what is unfinished, run this again.")

@@ -1,34 +1,28 @@
 """`commands`."""
 
 import sys
+from typing import Any
 
 from autoagent.cli import flags as f
 
 
-def commands(
-    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
-    continuous: f.Continuous = None,
-    allow: f.Allow = None,
-    deny: f.Deny = None,
-    no_sandbox: f.NoSandbox = None,
-    base_url: f.BaseUrl = None,
-    mcp: f.Mcp = None,
-    plugins: f.Plugins = None,
-    json: f.Json = False,
-) -> None:
+@f.with_settings(
+    ["workspace", "continuous", "allow", "deny", "no_sandbox", "base_url", "mcp", "plugins"]
+)
+def commands(json: f.Json = False, **options: Any) -> None:
     """List what the agent can do here, and what it cannot."""
-    options = {name: value for name, value in locals().items() if name != "json"}
     from contextlib import ExitStack
 
     from autoagent.app.assembly import toolkit
     from autoagent.cli.output import print_json
-    from autoagent.config.options import settings_from
+    from autoagent.config.options import read_options, settings_for_start
     from autoagent.config.sources import home_of, load_environment
     from autoagent.ui.screen import Screen
 
     environment, screen = load_environment(), Screen()
     with ExitStack() as closing:
-        kit = toolkit(settings_from(options), environment, home_of(environment), (), closing)
+        settings = settings_for_start(read_options(options), environment)
+        kit = toolkit(settings, environment, home_of(environment), (), closing)
         for notice in kit.notices:
             Screen(sys.stderr).line((notice, "yellow"))
         for command in kit.registry:
@@ -39,7 +33,7 @@ def commands(
                     "effect": command.effect,
                     "description": command.summary,
                 }
-                state = {"available": refusal is None, "reason": refusal}
+                state = {"available": refusal is None, "reason": refusal and refusal.reason}
                 print_json({"type": "command", **about, "parameters": command.schema, **state})
                 continue
             screen.line(
@@ -47,4 +41,4 @@ def commands(
             )
             screen.line(command.summary, margin="    ")
             if refusal:
-                screen.line((f"Not offered. {refusal}", "yellow"), margin="    ")
+                screen.line((f"Not offered. {refusal.reason}", "yellow"), margin="    ")

@@ -1,19 +1,18 @@
 """`doctor`."""
 
+from typing import Any
+
 import typer
 
 from autoagent.cli import flags as f
+from autoagent.core.settings import Settings
 
 _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 _MARGIN = 18
 
 
-def doctor(
-    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
-    model: f.Model = None,
-    base_url: f.BaseUrl = None,
-    json: f.Json = False,
-) -> None:
+@f.with_settings(["workspace", "model", "base_url"])
+def doctor(json: f.Json = False, **options: Any) -> None:
     """Check the set-up, and say how to mend what is wrong.
 
     It asks the model for one token, and downloads nothing.
@@ -26,10 +25,10 @@ def doctor(
 
     from autoagent.app.doctor import Doctor
     from autoagent.cli.output import print_json
-    from autoagent.config.options import settings_from
+    from autoagent.config.options import read_options
     from autoagent.ui.screen import Screen
 
-    doctor = Doctor(settings_from({"workspace": workspace, "model": model, "base_url": base_url}))
+    doctor = Doctor(Settings(**read_options(options)))
     screen, failed = Screen(), []
     for setting in doctor.settings():
         if json:

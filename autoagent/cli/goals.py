@@ -13,10 +13,12 @@ from autoagent.ui.screen import Screen
 _SAVED_AS = Path("ai_settings.yaml")
 
 
-def gather_goals(options: dict[str, Any], screen: Screen) -> None:
-    """Fill in `options`, and take out the flags that only say where to look."""
+def gather_goals(
+    options: dict[str, Any], goal_file: Path | None, settings_file: Path | None, screen: Screen
+) -> None:
+    """Fill in the goals of `options`, and what else AutoGPT's file or the user's answers give."""
     goals = [_from_standard_input() if goal == "-" else goal for goal in options["goals"] or ()]
-    if goal_file := options.pop("goal_file"):
+    if goal_file:
         goals.append(
             _from_standard_input()
             if str(goal_file) == "-"
@@ -24,7 +26,7 @@ def gather_goals(options: dict[str, Any], screen: Screen) -> None:
         )
     options["goals"] = goals
     is_terminal = bool(sys.stdin and sys.stdin.isatty())
-    if settings_file := options.pop("ai_settings"):
+    if settings_file:
         _fill_from(settings_file, options, screen)
         if not options["goals"] and not is_terminal:
             raise UsageError(

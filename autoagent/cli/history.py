@@ -11,7 +11,7 @@ from autoagent.cli.flags import flag
 
 def runs(
     workspace: Annotated[
-        Path | None, flag("-w", "--workspace", metavar="DIR", help="Only this workspace's runs.")
+        Path | None, flag("-w --workspace DIR", "Only this workspace's runs.")
     ] = None,
     json: f.Json = False,
 ) -> None:
@@ -24,7 +24,7 @@ def runs(
 def show(
     run: f.Run = None,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
-    full: Annotated[bool, flag("--full", help="Print results as the model saw them.")] = False,
+    full: Annotated[bool, flag("--full", "Print results as the model saw them.")] = False,
     json: f.Json = False,
 ) -> None:
     """Print a run, step by step."""
@@ -35,11 +35,9 @@ def show(
 
 def undo(
     run: f.Run = None,
-    to_step: Annotated[
-        int, flag("--to-step", metavar="N", help="Keep steps 1 to N. Default: 0.")
-    ] = 0,
+    to_step: Annotated[int, flag("--to-step N", "Keep steps 1 to N. Default: 0.")] = 0,
     force: Annotated[
-        bool, flag("--force", help="Go over your own later edits, keeping a copy.")
+        bool, flag("--force", "Go over your own later edits, keeping a copy.")
     ] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
     json: f.Json = False,
@@ -58,12 +56,10 @@ def undo(
 def delete(
     run: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", show_default=False)] = None,
     older_than: Annotated[
-        float | None,
-        flag("--older-than", metavar="DAYS", help="Every run last used that long ago."),
+        float | None, flag("--older-than DAYS", "Every run last used that long ago.")
     ] = None,
     workspace: Annotated[
-        Path | None,
-        flag("-w", "--workspace", metavar="DIR", help="With --older-than: only this workspace's."),
+        Path | None, flag("-w --workspace DIR", "With --older-than: only this workspace's.")
     ] = None,
 ) -> None:
     """Delete runs and their snapshots. The workspace's files stay.

@@ -79,7 +79,7 @@ def invoke(args: list[str]) -> int:
     except AutoagentError as error:
         from autoagent.ui.screen import Screen
 
-        Screen(sys.stderr).line(("Error: ", "bold red"), str(error))
+        Screen(sys.stderr).line(("Error: ", "bold red"), error.for_terminal())
         return error.exit_code
     return 0
 

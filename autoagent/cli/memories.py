@@ -29,7 +29,7 @@ app = typer.Typer(
 
 @app.command("list")
 def list_memories(
-    steps: Annotated[bool, flag("--steps", help="Also the passages of old steps.")] = False,
+    steps: Annotated[bool, flag("--steps", "Also the passages of old steps.")] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
     json: f.Json = False,
 ) -> None:
@@ -59,7 +59,7 @@ def search(
 @app.command()
 def delete(
     ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...", show_default=False)] = None,
-    everything: Annotated[bool, flag("--all", help="Every memory of the workspace.")] = False,
+    everything: Annotated[bool, flag("--all", "Every memory of the workspace.")] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
     json: f.Json = False,
 ) -> None:

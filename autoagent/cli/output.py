@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
+from autoagent.core.settings import Option
 from autoagent.core.text import count_of, size_text
 from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Screen
@@ -22,7 +22,7 @@ def print_json(data: Mapping[str, Any], stream: TextIO | None = None) -> None:
     print(json.dumps(data), file=stream or sys.stdout, flush=True)
 
 
-def print_summary(screen: Screen, result: "Result") -> None:
+def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None:
     """How the run ended, its files as they are on disk now, and how to go on."""
     from autoagent.core.decoding import unescape_name
 
@@ -42,13 +42,6 @@ def print_summary(screen: Screen, result: "Result") -> None:
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
     if result.status != "completed":
-        screen.line("To go on: ", (resume_command(result), "bold"))
-
-
-def resume_command(result: "Result") -> str:
-    command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
-    cap = re.search(r"(--max-(?:cost|tokens|minutes)) ([\d.e+-]*\d)(?: \((\S+))?", result.reason)
-    if result.status == "capped" and cap:
-        # A first request may have been far larger than the cap.
-        return f"{command} {cap[1]} {max(float(cap[2]), float(cap[3] or 0)) * 2:.10g}"
-    return command + ' --message "..."' * (result.status in ("stuck", "gave_up"))
+        command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
+        hint = ' --message "..."' * (result.status in ("stuck", "gave_up"))
+        screen.line("To go on: ", (f"{command} {cure}" if cure else command + hint, "bold"))

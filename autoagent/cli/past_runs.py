@@ -83,7 +83,8 @@ def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> No
         terminal.screen.settle()
         terminal.screen.line("\nThe run is still at work.")
     else:
-        print_summary(terminal.screen, result_of(state))
+        cure = state.outcome.cure if state.outcome else None
+        print_summary(terminal.screen, result_of(state), cure)
 
 
 def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lines: bool) -> None:

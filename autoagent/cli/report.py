@@ -8,7 +8,7 @@ from autoagent.cli.flags import flag
 
 
 def report(
-    output: Annotated[Path, flag("-o", "--output", metavar="FILE", help="The page to write.")],
+    output: Annotated[Path, flag("-o --output FILE", "The page to write.")],
     run: f.Run = None,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Driving an `Agent` from the command line: its input, its output and its exit code."""
+"""Running an `Agent` from the command line: its input, its output and its exit code."""
 
 import sys
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Event, Notice, Progress, RunStarted
+from autoagent.core.events import Event, Notice, Progress, RunEnded, RunStarted
 from autoagent.core.records import Usage
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
@@ -25,16 +25,17 @@ from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal
 
 
-def start(options: dict[str, Any]) -> None:
-    terminal = _terminal(options)
+def start(
+    options: dict[str, Any], goal_file: Path | None, ai_settings: Path | None, as_lines: bool
+) -> None:
+    terminal = Terminal(Screen(sys.stderr if as_lines else sys.stdout))
     options["continuous"] = bool(options["continuous"])
-    gather_goals(options, terminal.screen)
-    _drive(options, terminal, lambda agent: agent().run())
+    gather_goals(options, goal_file, ai_settings, terminal.screen)
+    _drive(options, as_lines, terminal, lambda agent: agent().run())
 
 
-def go_on(options: dict[str, Any]) -> None:
-    terminal = _terminal(options)
-    run, message = options.pop("run"), options.pop("message")
+def go_on(run: str | None, message: str | None, options: dict[str, Any], as_lines: bool) -> None:
+    terminal = Terminal(Screen(sys.stderr if as_lines else sys.stdout))
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
 
     def resume(agent: partial[Agent]) -> Result:
@@ -47,24 +48,24 @@ def go_on(options: dict[str, Any]) -> None:
         continuous = stored if options["continuous"] is None else options["continuous"]
         return agent(continuous=continuous).resume(folder.name, message=message)
 
-    _drive(options, terminal, resume)
-
-
-def _terminal(options: dict[str, Any]) -> Terminal:
-    return Terminal(Screen(sys.stderr if options["json"] else sys.stdout))
+    _drive(options, as_lines, terminal, resume)
 
 
 def _drive(
-    options: dict[str, Any], terminal: Terminal, go: Callable[[partial[Agent]], Result]
+    options: dict[str, Any],
+    as_lines: bool,
+    terminal: Terminal,
+    go: Callable[[partial[Agent]], Result],
 ) -> None:
-    as_lines, stdout = options.pop("json"), sys.stdout
-    asking = False
+    stdout, asking, cure = sys.stdout, False, None
 
     def listener(event: Event) -> None:
-        nonlocal asking
+        nonlocal asking, cure
         if isinstance(event, RunStarted):
             asking = not event.settings.continuous
             gc_tuning.release()
+        elif isinstance(event, RunEnded):
+            cure = event.outcome.cure
         if as_lines and event.stored:
             print_json(event.model_dump(), stdout)
         # Whoever approves must see the step, though standard output is taken.
@@ -78,7 +79,8 @@ def _drive(
             result = go(agent)
     except AutoagentError as error:
         if as_lines and not isinstance(error, UsageError):
-            failed = Result("", "failed", str(error), 0, [], Usage(), 0, Path(options["workspace"]))
+            reason, workspace = error.for_terminal(), Path(options["workspace"])
+            failed = Result("", "failed", reason, 0, [], Usage(), 0, workspace)
             print_json({**as_json(failed), "run": None})
         raise
     finally:
@@ -88,5 +90,5 @@ def _drive(
         if result.status == "failed":
             terminal.screen.line(result.reason)
     else:
-        print_summary(terminal.screen, result)
+        print_summary(terminal.screen, result, cure)
     raise typer.Exit(exit_code(result))

@@ -12,7 +12,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
 from autoagent.sandbox import limits
-from autoagent.sandbox.cells import PRINTED_NOTHING, Kernels
+from autoagent.sandbox.cells import Kernels
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.packages import Packages
 from autoagent.workspace.paths import Workspace
@@ -99,4 +99,6 @@ def _execute(
     shown = result.output.rstrip().replace(f'File "{sandbox.root}/', 'File "')
     if result.failure:
         raise CommandError(f"{shown}\n{what} {result.failure}.".lstrip("\n"))
-    return Output(shown or f"{what} succeeded {PRINTED_NOTHING}", value=result.output)
+    return Output(
+        shown or f"{what} succeeded and printed nothing.", value=result.output, silent=not shown
+    )

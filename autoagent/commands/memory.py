@@ -5,7 +5,7 @@ from datetime import date
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
-from autoagent.memory.longterm import Memories, Memory, MemoryStoreError
+from autoagent.memory.longterm import Memories, Memory
 
 MAX_NOTE_CHARACTERS = 2_000
 _HITS = 5
@@ -21,10 +21,7 @@ def remember(call: Call, memories: Memories, text: str) -> str:
             f"The text has {len(text):,} characters, and a memory holds {MAX_NOTE_CHARACTERS:,}. "
             "Remember one fact at a time, or write a file."
         )
-    try:
-        is_new = memories.remember(call.run_id, call.step, text)
-    except MemoryStoreError as error:
-        raise CommandError(str(error)) from error
+    is_new = memories.remember(call.run_id, call.step, text)
     return "Remembered." if is_new else "That was already remembered."
 
 
@@ -33,10 +30,7 @@ def recall(call: Call, memories: Memories, query: str) -> Output:
     """Search remembered facts, and old steps that you no longer see."""
     if not query.strip():
         raise CommandError("The query is empty. Say what to look for.")
-    try:
-        found = memories.search(query, _HITS, call.tell_user, call.checkpoint)
-    except MemoryStoreError as error:
-        raise CommandError(str(error)) from error
+    found = memories.search(query, _HITS, call.tell_user, call.checkpoint)
     parts = [f"[{_origin(memory, call.run_id)}]\n{memory.text}" for memory in found.memories]
     parts = parts or ["No memory matches."]
     if found.words_only:

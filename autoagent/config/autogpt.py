@@ -4,13 +4,8 @@ import re
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
-from autoagent.core.settings import Settings
-from autoagent.models.endpoint import (
-    DEFAULT_MODEL,
-    FAST_MODEL_VARIABLES,
-    MODEL_VARIABLES,
-    find_endpoint,
-)
+from autoagent.core.settings import SETTINGS, Option, Settings
+from autoagent.models.endpoint import DEFAULT_MODEL, find_endpoint
 
 _RETIRED = re.compile(r"gpt-3\.5.*|gpt-4(-.*)?")
 # Ignoring these unsaid would mislead: the values that matter, and what does the job here.
@@ -45,14 +40,12 @@ def advice(settings: Settings, environment: Environment) -> list[str]:
             "USE_AZURE in .env is not supported, and the key would go to OpenAI. Set "
             "OPENAI_BASE_URL to your Azure resource's /openai/v1 address, or delete that line."
         )
-    for chosen, names, flag, default in (
-        (settings.model, MODEL_VARIABLES, "--model", DEFAULT_MODEL),
-        (settings.fast_model, FAST_MODEL_VARIABLES, "--fast-model", "the main model"),
-    ):
+    for name, default in (("model", DEFAULT_MODEL), ("fast_model", "the main model")):
+        chosen, names = getattr(settings, name), SETTINGS[name].variables
         model = environment.get(*names)
         if model and chosen in (None, model) and _RETIRED.fullmatch(model):
             notes.append(
                 f"{environment.source(*names)} names {model}, which OpenAI has retired. "
-                f"Remove that setting to use {default}, or pass {flag}."
+                f"Remove that setting to use {default}, or pass {Option(name)}."
             )
     return notes

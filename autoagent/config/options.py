@@ -1,99 +1,73 @@
-"""The options that a program or the command line gives, and the settings that they become."""
+"""Turning the options that a program or the command line gives into a run's settings."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from autoagent.config.team_file import load_team
+from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
-from autoagent.core.settings import Settings
+from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
-_Path = str | os.PathLike[str]
-_PATH_LISTS = ("files", "allow_read", "mcp", "plugins")
 
-
-class Options(TypedDict, total=False):
-    """The settings of `autoagent run`, under their flags' names. `None` leaves one unset."""
-
-    name: str | None
-    role: str | None
-    constraints: Sequence[str]
-    resources: Sequence[str]
-    workspace: _Path
-    files: Sequence[_Path]
-    model: str | None
-    fast_model: str | None
-    base_url: str | None
-    profile: Literal["standard", "small"] | None
-    format: Literal["json", "react"] | None
-    temperature: float | None
-    reasoning_effort: str | None
-    max_reply_tokens: int | None
-    context_tokens: int | None
-    continuous: bool | None
-    max_steps: int | None
-    max_cost: float | None
-    max_tokens: int | None
-    max_minutes: float | None
-    check: str | None
-    allow: Sequence[str]
-    deny: Sequence[str]
-    allow_hosts: Sequence[str]
-    allow_read: Sequence[_Path]
-    allow_network: bool
-    no_sandbox: bool
-    team: _Path | None
-    mcp: Sequence[_Path]
-    plugins: Sequence[_Path]
-
-
-def settings_from(options: Mapping[str, Any]) -> Settings:
-    """Validate the options. `model_fields_set` tells which of them were given."""
-    given = {
-        name: _normal(name, value) for name, value in options.items() if value not in (None, (), [])
-    }
+def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are set, validated, as the fields of `Settings` hold them."""
+    given = {n: _normal(n, value) for n, value in options.items() if value not in (None, (), [])}
     try:
-        return Settings.model_validate(given)
+        valid = TypeAdapter(Settings).validate_python(given)
     except ValidationError as error:
-        problem = error.errors()[0]
-        flag = "--" + str(problem["loc"][0]).replace("_", "-")
-        raise UsageError(
-            f"{flag} cannot be {problem['input']!r}: {problem['msg'].lower()}."
-        ) from None
+        first = error.errors()[0]
+        problem = f" cannot be {first['input']!r}: {first['msg'].lower()}."
+        raise UsageError(Option(str(first["loc"][0])), problem) from None
+    return {name: getattr(valid, name) for name in given}
+
+
+def settings_for_start(given: Mapping[str, Any], environment: Environment) -> Settings:
+    variables = {n: s.variables for n, s in SETTINGS.items() if s.stores_variable}
+    unset = {n: environment.get(*names) for n, names in variables.items() if not given.get(n)}
+    workspace = os.path.realpath(given.get("workspace", Settings.workspace))
+    return Settings(**{**given, **read_options(unset), "workspace": workspace})
+
+
+def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
+    changes: dict[str, Any] = {"files": ()}  # They were copied in at the start.
+    for name, value in given.items():
+        if SETTINGS[name].on_resume == "replace":
+            changes[name] = value
+        elif SETTINGS[name].on_resume == "add":
+            changes[name] = tuple(dict.fromkeys([*getattr(stored, name), *value]))
+    return replace(stored, **changes)
 
 
 def _normal(name: str, value: Any) -> object:
-    """Paths become absolute, so that a resume finds them from any folder."""
-    if name not in Settings.model_fields:
-        raise UsageError(f'There is no option "{name}".{did_you_mean(name, Settings.model_fields)}')
-    if Settings.model_fields[name].default == ():
+    if name not in SETTINGS:
+        raise UsageError(f'There is no option "{name}".{did_you_mean(name, SETTINGS)}')
+    if is_list := getattr(Settings, name) == ():
         value = [value] if isinstance(value, str | os.PathLike) else list(value)
-    if name in _PATH_LISTS:
-        return [_absolute(path) for path in value]
-    if name == "allow_hosts":
-        from autoagent.web.addresses import parse_allowed
+    match name:
+        case "allow_hosts":
+            from autoagent.web.addresses import parse_allowed
 
-        for entry in value:
-            parse_allowed(entry)
-    if name == "goals":
-        return [goal.strip() for goal in value if goal.strip()]
-    if name == "team":
-        return load_team(Path(value).expanduser())
-    if name == "workspace":
-        return os.path.realpath(_absolute(value))
-    if (
-        name in ("model", "fast_model")
-        and value != EMBEDDED
-        and is_embedded(value)
-        and os.path.isfile(_absolute(value))
-    ):
-        return _absolute(value)
+            for entry in value:
+                parse_allowed(entry)
+        case "goals":
+            return [goal.strip() for goal in value if goal.strip()]
+        case "team":
+            return load_team(Path(value).expanduser())
+        case "workspace":
+            return os.path.realpath(_absolute(value))
+        case "model" | "fast_model" if value != EMBEDDED and is_embedded(value):
+            return _absolute(value) if os.path.isfile(_absolute(value)) else value
+    if SETTINGS[name].is_path:
+        return list(map(_absolute, value)) if is_list else _absolute(value)
     return value
 
 
-def _absolute(path: _Path) -> str:
+def _absolute(path: str | os.PathLike[str]) -> str:
+    """So that a resume finds it from any folder."""
     return os.path.abspath(os.path.expanduser(path))

@@ -50,9 +50,11 @@ def load_team(path: Path) -> dict[str, Any]:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is what needs mending.
         first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        raise source.error_for(_as_problem(first)) from None
-    if problem := first_problem(team):
-        raise source.error_for(problem)
+        problem: Problem | None = _as_problem(first)
+    else:
+        problem = first_problem(team)
+    if problem:
+        raise source.error(source.line(problem.place), problem.text)
     places: dict[str, str] = {}
     for index, member in enumerate(team.members):
         for position, name in enumerate(member.commands or ()):
@@ -150,9 +152,6 @@ class _Source:
 
     def error(self, line: int, text: str) -> UsageError:
         return UsageError(f"{self.where(line)}: {text}")
-
-    def error_for(self, problem: Problem) -> UsageError:
-        return self.error(self.line(problem.place), problem.text)
 
     def _too_deep(self, line: int) -> UsageError:
         return self.error(line, f"A team file may be nested at most {MAX_DEPTH} deep.")

@@ -1,14 +1,12 @@
 """The environment variables that are settings. `.env.example` explains each."""
 
 from autoagent.commands.social import X_KEYS
-from autoagent.models.endpoint import FAST_MODEL_VARIABLES, MODEL_VARIABLES, URL_VARIABLES
+from autoagent.core.settings import SETTINGS
 
-# Each setting under all its spellings, the preferred one first.
-SETTINGS: tuple[tuple[str, ...], ...] = (
+# Each under all its spellings, the preferred one first. Those with a flag come from `Settings`.
+VARIABLES: tuple[tuple[str, ...], ...] = (
     ("OPENAI_API_KEY",),
-    URL_VARIABLES,
-    MODEL_VARIABLES,
-    FAST_MODEL_VARIABLES,
+    *(setting.variables for setting in SETTINGS.values() if setting.variables),
     ("AUTOAGENT_HOME",),
     ("AUTOAGENT_SANDBOX",),
     ("SEARXNG_URL",),
@@ -24,4 +22,4 @@ SETTINGS: tuple[tuple[str, ...], ...] = (
     ("AUTOAGENT_MCP_START_SECONDS",),
     ("AUTOAGENT_MCP_CALL_SECONDS",),
 )
-NAMES = frozenset(name for spellings in SETTINGS for name in spellings)
+NAMES = frozenset(name for spellings in VARIABLES for name in spellings)

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from autoagent.core.errors import UsageError
 from autoagent.core.services import Service
+from autoagent.core.settings import SETTINGS, Settings
 
 # Of a variable, a header or a flag. AUTH_URL and PATH are not secrets.
 SECRET_NAME = re.compile(
@@ -48,13 +50,22 @@ class Environment(Service):
         """The first of these spellings that is set. The shell beats `.env`; empty is unset."""
         return next((s[n] for s in (self.shell, self.dotenv) for n in names if s.get(n)), None)
 
-    def source(self, *names: str) -> str | None:
-        """Where `get` finds its value, such as "OPENAI_API_KEY (from your shell)"."""
+    def setting(self, settings: Settings, name: str) -> Any:
+        """A setting's value: the one that was given, else its variable's."""
+        return getattr(settings, name) or self.get(*SETTINGS[name].variables)
+
+    def origin(self, *names: str) -> tuple[str, str] | None:
+        """The variable that `get` takes, and where it is set."""
         for name in names:
             if value := self.shell.get(name):
                 differs = self.dotenv.get(name) not in (None, "", value)
-                return f"{name} (from your shell{'; .env holds a different one' * differs})"
-        return next((f"{name} (from .env)" for name in names if self.dotenv.get(name)), None)
+                return name, f"from your shell{'; .env holds a different one' * differs}"
+        return next(((name, "from .env") for name in names if self.dotenv.get(name)), None)
+
+    def source(self, *names: str) -> str | None:
+        """The `origin` in words, such as "OPENAI_API_KEY (from your shell)"."""
+        origin = self.origin(*names)
+        return origin and f"{origin[0]} ({origin[1]})"
 
     def seconds(self, name: str, default: float) -> float:
         value = self.get(name)

@@ -1,13 +1,27 @@
 """Errors, sorted by who reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+from autoagent.core.settings import Option
 
 
 class AutoagentError(Exception):
     """A fault whose message tells a person the cause and the cure."""
 
     exit_code = 1
+
+    def __init__(self, *parts: str | Option) -> None:
+        self.parts = (*parts, ".") if parts and isinstance(parts[-1], Option) else parts
+        """The message. A setting in it is data, since a flag and an option are spelled apart."""
+        super().__init__(self.for_terminal())
+
+    def for_terminal(self) -> str:
+        return "".join(map(str, self.parts))
+
+    def for_library(self) -> str:
+        return "".join(p.for_library() if isinstance(p, Option) else p for p in self.parts)
 
 
 class UsageError(AutoagentError):
@@ -30,10 +44,18 @@ class Halt(BaseException):
     Not an `Exception`, so that a command's own error handling cannot swallow it.
     """
 
-    def __init__(self, status: str, reason: str) -> None:
+    def __init__(self, status: str, reason: str, cure: Option | None = None) -> None:
         super().__init__(reason)
-        self.status = status
-        self.reason = reason
+        self.status, self.reason, self.cure = status, reason, cure
+
+
+@contextmanager
+def halt_on_error() -> Iterator[None]:
+    """End the run, where the gate would pass the error to the model as a command's result."""
+    try:
+        yield
+    except AutoagentError as error:
+        raise Halt("failed", str(error)) from error
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:

@@ -129,6 +129,8 @@ class CallFinished(Event):
     changes: tuple[FileChange, ...] = ()
     seen: tuple[str, ...] = ()
     has_image: bool = False
+    silent: bool = False
+    """Code ran and printed nothing."""
 
 
 class Compacted(Event):

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from autoagent.core.errors import AutoagentError
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
 
 Message = Mapping[str, Any]
 
@@ -20,6 +22,9 @@ class Request:
     max_tokens: int | None = None
     shared_prefix: int = 0
     """How many messages at the start are likely to be the same in the next run."""
+    refused: Set[str] = frozenset()
+    """Features that the server has turned down, and that are left out."""
+    seconds_left: float | None = None
 
 
 @dataclass(frozen=True)
@@ -35,17 +40,17 @@ class TransientError(Exception):
     def __init__(
         self,
         cause: str,
-        cure: str = "",
+        cure: Sequence[str | Option] = (),
         *,
         wait: float | None = None,
         partial: str = "",
         usage: Usage | None = None,
     ) -> None:
         super().__init__(cause)
-        self.cure = cure
-        self.wait = wait
-        self.partial = partial
-        self.usage = usage
+        self.cure, self.wait, self.partial, self.usage = cure, wait, partial, usage
+
+    def given_up(self, otherwise: str) -> AutoagentError:
+        return AutoagentError(f"{self} ", *self.cure or [otherwise])
 
 
 class WindowOverflowError(Exception):
@@ -67,13 +72,7 @@ class Model(Protocol):
     context_tokens: int
     sees_images: bool
 
-    def complete(
-        self,
-        request: Request,
-        refused: Set[str],
-        checkpoint: Callable[[], None],
-        seconds_left: float | None,
-    ) -> Completion:
-        """Ask once, without the `refused` features. A lasting fault is an `AutoagentError`."""
+    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
+        """Ask once. A lasting fault is an `AutoagentError`."""
 
     def price(self, usage: Usage) -> float | None: ...

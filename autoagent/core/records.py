@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from autoagent.core.settings import Option
+
 Status = Literal["completed", "failed", "capped", "stuck", "gave_up", "stopped"]
 
 
@@ -15,6 +17,8 @@ class Outcome(Record):
     status: Status
     reason: str
     """For a completed child frame, its answer."""
+    cure: Option | None = None
+    """For a capped run, the cap to raise and a value that would let it go on."""
 
 
 class Thoughts(Record):

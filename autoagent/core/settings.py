@@ -1,53 +1,151 @@
-"""What the user chose for a run. Stored in its journal, so it never holds a secret."""
+"""What the user chose for a run. Stored in its journal, so it never holds a secret.
 
-from typing import Annotated, Any, Literal
+A field's flag, variables, library option and rule for `resume` all come from its `setting(...)`.
+This is a dataclass, which pydantic validates later, so that `--help` need not import pydantic.
+"""
 
-from pydantic import Field
+import shlex
+from dataclasses import asdict, dataclass, field, fields
+from typing import Annotated, Any, Literal, NamedTuple
 
-from autoagent.core.records import Record
+from annotated_types import Gt, Interval
+
 from autoagent.core.services import Service
 
 DEFAULT_STEP_CAP = 50
 
-_Count = Annotated[int, Field(gt=0)]
-_Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+class Setting(NamedTuple):
+    usage: str
+    """Its flags and the name of its value, as in "-w --workspace DIR"."""
+    help: str
+    variables: tuple[str, ...] = ()
+    """Where its value comes from if none is given, the preferred spelling first."""
+    stores_variable: bool = True
+    """A value from a variable stays with the run. Otherwise each resume reads it again."""
+    on_resume: Literal["replace", "add", "fixed"] = "replace"
+    in_batch: bool = True
+    is_path: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        return [word for word in self.usage.split() if word.startswith("-")]
 
 
-class Settings(Record, Service):
-    goals: tuple[str, ...] = ()
-    name: str | None = None
-    role: str | None = None
-    constraints: tuple[str, ...] = ()
-    resources: tuple[str, ...] = ()
-    workspace: str = "workspace"
-    """Absolute, once a run has started."""
-    files: tuple[str, ...] = ()
+def setting(usage: str, help: str, default: object = None, **rules: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(usage, help, **rules)})
 
-    model: str | None = None
-    fast_model: str | None = None
-    base_url: str | None = None
-    profile: Literal["standard", "small"] | None = None
-    format: Literal["json", "react"] = "json"
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    reasoning_effort: str | None = None
-    max_reply_tokens: _Count | None = None
-    context_tokens: _Count | None = None
 
-    continuous: bool = False
-    max_steps: _Count | None = None
-    max_cost: _Amount | None = None
-    max_tokens: _Count | None = None
-    max_minutes: _Amount | None = None
-    check: str | None = None
+_Count = Annotated[int, Gt(0)] | None
+_Amount = Annotated[float, Gt(0)] | None
+_List = tuple[str, ...]
+# A run's prompt and snapshots depend on these, and each job of a batch has its own.
+_PER_RUN: dict[str, Any] = {"on_resume": "fixed", "in_batch": False}
 
-    allow: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-    allow_hosts: tuple[str, ...] = ()
-    allow_read: tuple[str, ...] = ()
-    allow_network: bool = False
-    no_sandbox: bool = False
 
-    team: dict[str, Any] | None = None
-    """The team file's content, so that a resume does not depend on the file."""
-    mcp: tuple[str, ...] = ()
-    plugins: tuple[str, ...] = ()
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Settings(Service):
+    """In the order of `run --help`."""
+
+    __pydantic_config__ = {"allow_inf_nan": False}  # noqa: RUF012
+
+    goals: _List = setting(
+        "--goal TEXT", 'A goal; repeat for more. "-" reads standard input.', (), **_PER_RUN
+    )
+    name: str | None = setting("--name TEXT", "The agent's name.", **_PER_RUN)
+    role: str | None = setting("--role TEXT", "What the agent is.", **_PER_RUN)
+    constraints: _List = setting("--constraint TEXT", "A rule to keep.", (), **_PER_RUN)
+    resources: _List = setting("--resource TEXT", "Something to know or use.", (), **_PER_RUN)
+    workspace: str = setting(
+        "-w --workspace DIR",
+        "The agent's folder. Default: ./workspace.",
+        "workspace",
+        is_path=True,
+        **_PER_RUN,
+    )
+    files: _List = setting(
+        "-f --file PATH", "Copy a file or folder into the workspace.", (), is_path=True, **_PER_RUN
+    )
+
+    continuous: bool = setting(
+        "-c --continuous/--ask", "Run unasked, or ask before each command.", False, in_batch=False
+    )
+    max_steps: _Count = setting(
+        "--max-steps -l --continuous-limit N",
+        f"Cap the steps. Default with -c: {DEFAULT_STEP_CAP}.",
+    )
+    max_cost: _Amount = setting("--max-cost USD", "Cap the run's cost.")
+    max_tokens: _Count = setting("--max-tokens N", "Cap the run's tokens.")
+    max_minutes: _Amount = setting("--max-minutes N", "Cap the run's time.")
+    check: str | None = setting(
+        "--check COMMAND", "The work is done only when this shell command passes.", in_batch=False
+    )
+
+    model: str | None = setting(
+        "--model NAME",
+        'A model of the server, "local", or a .gguf file.',
+        variables=("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL"),
+        stores_variable=False,
+    )
+    fast_model: str | None = setting(
+        "--fast-model NAME",
+        "A cheaper model for sub-agents.",
+        variables=("FAST_LLM", "FAST_LLM_MODEL"),
+    )
+    base_url: str | None = setting(
+        "--base-url URL",
+        "An OpenAI-compatible server.",
+        variables=("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL"),
+        stores_variable=False,  # It may hold a password.
+    )
+    profile: Literal["standard", "small"] | None = setting(
+        "--profile", "How much guidance. Default: by the model's size."
+    )
+    format: Literal["json", "react"] = setting(
+        "--format", "The reply format to ask for.", "json", on_resume="fixed"
+    )
+    temperature: Annotated[float, Interval(ge=0, le=2)] | None = setting(
+        "--temperature T", "From 0 to 2."
+    )
+    reasoning_effort: str | None = setting("--reasoning-effort LEVEL", "Such as low or high.")
+    max_reply_tokens: _Count = setting("--max-reply-tokens N", "The longest reply.")
+    context_tokens: _Count = setting("--context-tokens N", "The window, reply included.")
+
+    allow: _List = setting("--allow X", "An effect or command to run unasked.", ())
+    deny: _List = setting("--deny X", "An effect or command never to run.", (), on_resume="add")
+    allow_hosts: _List = setting(
+        "--allow-host HOST[:PORT]", "A private address that it may browse.", ()
+    )
+    allow_read: _List = setting(
+        "--allow-read PATH", "A folder that code may read.", (), is_path=True
+    )
+    allow_network: bool = setting("--allow-network", "Give code the network.", False)
+    no_sandbox: bool = setting("--no-sandbox", "Run code unconfined.", False)
+
+    team: dict[str, Any] | None = setting("--team FILE", "A team file.", is_path=True, **_PER_RUN)
+    """The file's content, so that a resume does not depend on the file."""
+    mcp: _List = setting("--mcp FILE", "An mcpServers file.", (), is_path=True)
+    plugins: _List = setting("--plugin FILE", "A Python file of extra commands.", (), is_path=True)
+
+    def model_dump(self, **_: object) -> dict[str, Any]:
+        """As a dict, like every other value in an event."""
+        return asdict(self)
+
+
+SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Settings)}
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting that a message tells the user to change, with the value to give it, if known."""
+
+    name: str
+    value: str | float | None = None
+
+    def __str__(self) -> str:
+        """As on the command line."""
+        value = f"{self.value:.10g}" if isinstance(self.value, float | int) else self.value
+        return " ".join([SETTINGS[self.name].flags[0], *([shlex.quote(value)] if value else [])])
+
+    def for_library(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"

@@ -3,6 +3,7 @@
 import time
 
 from autoagent.core.errors import Halt
+from autoagent.core.settings import Option
 from autoagent.core.text import count_of
 from autoagent.engine.state import RunState
 
@@ -30,22 +31,23 @@ def seconds_left(state: RunState) -> float | None:
 
 
 def check_time(state: RunState) -> None:
-    if (left := seconds_left(state)) is not None and left <= 0:
-        raise Halt("capped", f"Reached --max-minutes {state.started.settings.max_minutes:g}.")
+    if (cap := state.started.settings.max_minutes) and (seconds_left(state) or 0) <= 0:
+        raise Halt("capped", f"Reached --max-minutes {cap:g}.", Option("max_minutes", cap * 2))
 
 
 def check_caps(state: RunState, reserved: Reserved) -> None:
-    """Raise `Halt` if what is spent and what is promised would pass a cap."""
+    """Raise `Halt` if what is spent and what is reserved would pass a cap."""
     settings, step_cap = state.started.settings, state.started.step_cap
     check_time(state)
     if step_cap is not None and state.steps + reserved.steps > step_cap:
         raise Halt("capped", f"Reached the cap of {count_of(step_cap, 'step')} (--max-steps).")
     tokens, cost = state.usage.total + reserved.tokens, state.known_cost + reserved.cost
-    passing = "The next request would pass"
-    if (cap := settings.max_tokens) and tokens >= cap:
-        raise Halt("capped", f"{passing} --max-tokens {cap} ({tokens} in all).")
-    if (dollars := settings.max_cost) and cost >= dollars:
-        raise Halt("capped", f"{passing} --max-cost {dollars:g} ({cost:.3g} in all).")
+    for name, used in (("max_tokens", tokens), ("max_cost", cost)):
+        if (cap := getattr(settings, name)) and used >= cap:
+            shown = used if isinstance(used, int) else float(f"{used:.3g}")
+            reason = f"The next request would pass {Option(name, cap)} ({shown} in all)."
+            # Not just twice the cap: a first request may be far larger than that.
+            raise Halt("capped", reason, Option(name, max(cap, shown) * 2))
 
 
 def near_cap(state: RunState, step_tokens: int, step_cost: float) -> str | None:

@@ -10,9 +10,11 @@ from autoagent.core.events import FrameEnded, FrameOpened, NoteKind, Told
 from autoagent.core.model import Model
 from autoagent.core.profile import Persona, Situation
 from autoagent.core.records import Outcome
+from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 
 MAX_DEPTH = 5
+MORE_ROOM = ("Raise ", Option("context_tokens"), ", or pass long text with ", Option("files"))
 _MOST_REPLY_TOKENS = 8_000
 _MOST_RESULT_TOKENS = 6_000
 _LEAST_RESULT_TOKENS = 100
@@ -83,8 +85,8 @@ class Frame:
         return int(self.context_tokens * _TASK_SHARE)
 
     def refusal(self, command: Command) -> str | None:
-        if reason := self.run.policy.refusal(command):
-            return reason
+        if refusal := self.run.policy.refusal(command):
+            return refusal.reason
         if command not in self.commands:
             return "It is not among your commands."
         if self.opened.read_only and command.effects & {Effect.WRITE, Effect.PUBLISH}:

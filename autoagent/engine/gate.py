@@ -58,9 +58,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     run.checkpoint()
     if (command := run.registry.find(pending.name.strip())) is None:
         hint = did_you_mean(pending.name, (c.name for c in frame.commands), cutoff=0.3)
-        return _finish(
-            pending, "error", f'There is no command "{one_line(pending.name, 80)}".{hint}'
-        )
+        name = one_line(pending.name, 80)
+        return _finish(pending, "error", f'There is no command "{name}".{hint}')
     pending.name = command.name
     if reason := frame.refusal(command):
         return _finish(pending, "refused", f"{command.name} was refused. {reason}")
@@ -195,6 +194,7 @@ def _finish(
                 changes=tuple(changes),
                 seen=tuple(pending.call.seen) if pending.call else (),
                 has_image=image is not None,
+                silent=output.silent,
             )
         )
         if pending.feedback:

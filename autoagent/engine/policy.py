@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoagent.core.commands import Command, Effect
 from autoagent.core.errors import UsageError, did_you_mean
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 from autoagent.engine.registry import Registry
 
 
@@ -28,19 +28,26 @@ Approver = Callable[[Approval], bool | str]
 """Returns `True` to run the command, `False` to skip it, or text to skip it with feedback."""
 
 
+class Refusal(NamedTuple):
+    reason: str
+    cure: Option | None = None
+
+
 class Policy:
     def __init__(
         self, settings: Settings, registry: Registry, why_unconfined: Callable[[], str | None]
     ) -> None:
         self._continuous = settings.continuous
         self._registry = registry
-        self._allow = self._names("--allow", settings.allow)
-        self._deny = self._names("--deny", settings.deny)
+        self._allow = self._names(Option("allow"), settings.allow)
+        self._deny = self._names(Option("deny"), settings.deny)
         if "task_complete" in self._deny:
-            raise UsageError("--deny cannot take task_complete: no run could end without it.")
+            raise UsageError(
+                Option("deny"), " cannot take task_complete: no run could end without it."
+            )
         self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
 
-    def _names(self, flag: str, words: Sequence[str]) -> set[str]:
+    def _names(self, option: Option, words: Sequence[str]) -> set[str]:
         known = {
             *Effect,
             *(c.name for c in self._registry),
@@ -51,25 +58,28 @@ class Policy:
             command = self._registry.find(word)
             if not word or (word not in known and command is None):
                 raise UsageError(
-                    f'{flag} takes an effect ({", ".join(Effect)}) or a command, not "{word}".'
-                    + did_you_mean(word, known)
+                    option,
+                    f' takes an effect ({", ".join(Effect)}) or a command, not "{word}".'
+                    + did_you_mean(word, known),
                 )
             names.add(command.name if command and word not in known else word)
         return names
 
-    def refusal(self, command: Command) -> str | None:
+    def refusal(self, command: Command) -> Refusal | None:
         """Why the command may not run in this run, if so."""
         effects = () if command.essential else command.effects
         if self._deny & {command.name, command.group, *effects}:
-            return "The user denied it."
+            return Refusal("The user denied it.")
         if reason := self._registry.why_unavailable(command):
-            return reason
+            return Refusal(reason)
         if not self._continuous:
             return None
         if self.warning(command):
-            return f"It needs --no-sandbox here. {self._unconfined()}"
+            cure = Option("no_sandbox")
+            return Refusal(f"It needs {cure} here. {self._unconfined()}", cure)
         if command.is_lasting and not self._allowed(command):
-            return f"It needs --allow {command.name}."
+            cure = Option("allow", command.name)
+            return Refusal(f"It needs {cure}.", cure)
         return None
 
     def needs_approval(self, command: Command) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import CallFinished, Event, Notice, RunStarted
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
@@ -34,10 +34,8 @@ class Recorder:
             if self._sole_writer not in (None, threading.current_thread()):
                 raise Halt("stopped", "The run has ended.")
             if events[0].stored:
-                try:
+                with halt_on_error():
                     self.journal.append(events, whole, image)
-                except AutoagentError as error:
-                    raise Halt("failed", str(error)) from error
                 for event in events:
                     self.state.apply(event)
             for event in events:

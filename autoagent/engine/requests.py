@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import Adapted, Notice, Spent, Thinking
 from autoagent.core.model import Completion, Model, RefusedFeatureError, Request, TransientError
 from autoagent.core.records import Usage
@@ -44,7 +44,8 @@ def request_reply(
                 run.reserved.add(-is_step, -tokens, -cost)
                 raise
         try:
-            completion = _complete(frame, request, expected)
+            with halt_on_error():
+                completion = _complete(frame, request, expected)
         except BaseException:
             with run.recorder.lock:
                 run.reserved.add(-is_step, -tokens, -cost)
@@ -81,8 +82,8 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
         run.checkpoint()
         run.recorder.record(Thinking(frame=frame.id))
         try:
-            refused = {*known, *dropped}
-            completion = model.complete(request, refused, run.checkpoint, seconds_left(run.state))
+            now = replace(request, refused={*known, *dropped}, seconds_left=seconds_left(run.state))
+            completion = model.complete(now, run.checkpoint)
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
         except TransientError as fault:
@@ -95,8 +96,6 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
                 check_caps(run.state, run.reserved)
             failures += 1
             _back_off(frame, fault, failures)
-        except AutoagentError as error:
-            raise Halt("failed", str(error)) from error
         else:
             # Remembered only now: a refusal that named nothing was a guess until this worked.
             if dropped:
@@ -110,9 +109,6 @@ def _back_off(frame: Frame, fault: TransientError, failures: int) -> None:
     run = frame.run
     run.checkpoint()
     doubtful = bool(fault.cure) and frame.model.name not in run.corrections
-    try:
-        wait, text = next_retry(fault, failures, run.environment, doubtful=doubtful)
-    except AutoagentError as error:
-        raise Halt("failed", str(error)) from error
+    wait, text = next_retry(fault, failures, run.environment, doubtful=doubtful)
     run.recorder.record(Notice(frame=frame.id, text=text))
     run.threads.sleep(min(wait, max(seconds_left(run.state) or wait, 0)))

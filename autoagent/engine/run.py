@@ -1,8 +1,8 @@
 """What all the frames of a run share."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from threading import Lock, Semaphore
 from typing import Protocol
 
 from autoagent.core.environment import Environment
@@ -48,11 +48,9 @@ class Run:
     recall: Callable[[], Recall]
 
     reserved: Reserved = field(default_factory=Reserved)
-    in_flight: threading.Semaphore = field(
-        default_factory=lambda: threading.Semaphore(MOST_AT_ONCE)
-    )
+    in_flight: Semaphore = field(default_factory=lambda: Semaphore(MOST_AT_ONCE))
     """Limits requests, not frames, so that nested maps cannot deadlock."""
-    changing: threading.Lock = field(default_factory=threading.Lock)
+    changing: Lock = field(default_factory=Lock)
     """Held through an outermost changing call, so that each change belongs to one call."""
     briefed: set[int] = field(default_factory=set)
     """The frames whose preambles are known to fit this process's settings."""

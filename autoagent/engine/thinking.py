@@ -17,6 +17,8 @@ from autoagent.models.replies import parse_reply
 _REMINDERS = 3
 _SHRINK = 0.7
 _UNUSABLE_KEPT = 600
+# Archived, their results would crowd out the memories that they repeat, and outlive deletion.
+_ECHOES = ("remember", "recall")
 
 
 def think(frame: Frame) -> None:
@@ -97,7 +99,7 @@ def _fit(frame: Frame) -> tuple[int, int]:
         [
             (t.replied.step, f"{t.call_line}\n{journal.result_of(t.replied.step)}")
             for t in leaving
-            if t.result and t.result.frame == frame.id
+            if t.result and t.result.frame == frame.id and t.result.name not in _ECHOES
         ],
     )
     run.recorder.record(compacted)

@@ -33,7 +33,7 @@ class Threads:
 
     def checkpoint(self) -> None:
         if self._stopping.is_set():
-            raise Halt(self._halt.status, self._halt.reason)
+            raise Halt(self._halt.status, self._halt.reason, self._halt.cure)
 
     def sleep(self, seconds: float) -> None:
         self._stopping.wait(seconds)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.records import FileChange
 from autoagent.core.text import one_line
 from autoagent.engine.run import Run
@@ -17,7 +17,7 @@ def tracking(run: Run) -> Iterator[None]:
     with run.changing:
         run.checkpoint()
         try:
-            with _faults_halt():
+            with halt_on_error():
                 run.tracker.before()
                 _warn_of_lost_files(run)
             with heartbeat(run.recorder.journal.folder):
@@ -29,7 +29,7 @@ def tracking(run: Run) -> Iterator[None]:
 
 
 def changes_made(run: Run) -> list[FileChange]:
-    with _faults_halt():
+    with halt_on_error():
         return run.tracker.changes()
 
 
@@ -43,11 +43,3 @@ def _warn_of_lost_files(run: Run) -> None:
     if paths := run.tracker.not_undoable():
         names = one_line(", ".join(paths), 200)
         run.recorder.tell_user(f"Too large or unreadable, so undo cannot bring them back: {names}")
-
-
-@contextmanager
-def _faults_halt() -> Iterator[None]:
-    try:
-        yield
-    except AutoagentError as error:
-        raise Halt("failed", str(error)) from error

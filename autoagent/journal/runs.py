@@ -1,4 +1,4 @@
-"""The folders that hold runs: making, finding and locking them."""
+"""The folders that hold runs: making, finding and locking them (filelock cannot lock a folder)."""
 
 import fcntl
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from autoagent.core.errors import AutoagentError, UsageError, did_you_mean
 from autoagent.core.home import Home
+from autoagent.core.settings import Option
 from autoagent.journal.store import FILE_NAME
 
 
@@ -47,8 +48,9 @@ def find_run(home: Home, run: str | None, workspace: Path) -> Path:
         if folders := run_folders(home, workspace):
             return folders[-1]
         raise UsageError(
-            f"No run has used the workspace {workspace}. "
-            "Name another with -w, or pick one from `autoagent runs`."
+            f"No run has used the workspace {workspace}. Name another with ",
+            Option("workspace"),
+            ", or pick one from `autoagent runs`.",
         )
     folders = run_folders(home)
     matches = [f for f in folders if re.search(f"^{re.escape(run)}|-{re.escape(run)}$", f.name)]

@@ -192,7 +192,7 @@ class Journal:
                 raise self._damaged(str(error)) from error
             raise AutoagentError(
                 f"Cannot use the journal {self._path}: {error}. "
-                "Check that its disk has room and can be written, then resume."
+                "Check that its disk has room and can be written."
             ) from error
 
 

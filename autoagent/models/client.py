@@ -3,7 +3,7 @@
 import json
 import ssl
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from typing import Any
 
 import httpx2
@@ -13,6 +13,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from autoagent.core.errors import AutoagentError, did_you_mean
 from autoagent.core.model import Completion, Message, Request, TransientError
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 from autoagent.models import prices
 from autoagent.models.endpoint import Endpoint
@@ -21,7 +22,7 @@ from autoagent.models.stream import ErrorInStream, Reader
 from autoagent.models.traits import sees_images
 
 CONNECT_SECONDS = 10.0
-_DOWN_CURE = "Start it, or check --base-url."
+_DOWN_CURE = ("Start it, or check ", Option("base_url"))
 
 
 class Server:
@@ -56,13 +57,13 @@ class Server:
             )
             if isinstance(fault, TransientError):
                 raise fault from error
-            raise AutoagentError(str(fault)) from error
+            raise AutoagentError(*getattr(fault, "parts", [str(fault)])) from error
         except ValueError:
             listing = None
         rows = listing.get("data") if isinstance(listing, dict) else None
         if not isinstance(listing, dict) or "data" not in listing:
             kind = "an HTML page" if str(listing).lstrip().startswith("<") else "something else"
-            raise AutoagentError(f"Asked for its models, {url} answered with {kind}. {URL_CURE}")
+            raise AutoagentError(f"Asked for its models, {url} answered with {kind}. ", *URL_CURE)
         return {str(r["id"]): _window(r) for r in rows or () if isinstance(r, dict) and "id" in r}
 
     def unreachable(self, error: Exception) -> str:
@@ -89,16 +90,10 @@ class ChatModel:
     def price(self, usage: Usage) -> float | None:
         return prices.price(self.name, self._server.endpoint.base_url, usage)
 
-    def complete(
-        self,
-        request: Request,
-        refused: Set[str],
-        checkpoint: Callable[[], None],
-        seconds_left: float | None,
-    ) -> Completion:
+    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
         server, reader = self._server, Reader()
-        body, features = self._body(request, refused)
-        stall = server.stall_seconds
+        body, features = self._body(request)
+        stall, seconds_left = server.stall_seconds, request.seconds_left
         patience = stall if seconds_left is None else max(min(stall, seconds_left), 0.1)
         heard, last_heard = 0, time.monotonic()
 
@@ -137,9 +132,9 @@ class ChatModel:
             what = f"was silent for {patience:g} s" if stalled else "dropped the connection"
             raise TransientError(f"The server {what}.", partial=reader.text) from error
 
-    def _body(self, request: Request, refused: Set[str]) -> tuple[dict[str, Any], list[str]]:
+    def _body(self, request: Request) -> tuple[dict[str, Any], list[str]]:
         """The request's JSON, and the optional features that it uses."""
-        limits = ["max_tokens", "max_completion_tokens"]
+        refused, limits = request.refused, ["max_tokens", "max_completion_tokens"]
         if self._server.endpoint.is_openai:
             limits.reverse()
         limit = next((name for name in limits if name not in refused), limits[0])

@@ -1,6 +1,6 @@
 """The embedded engine as a model: the ordinary client, free of charge, with a saved prefix."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 
 from autoagent.core.model import Completion, Request
 from autoagent.core.records import Usage
@@ -17,14 +17,8 @@ class EmbeddedModel(ChatModel):
     def price(self, usage: Usage) -> float:
         return 0.0
 
-    def complete(
-        self,
-        request: Request,
-        refused: Set[str],
-        checkpoint: Callable[[], None],
-        seconds_left: float | None,
-    ) -> Completion:
+    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
         local, self._unprimed = self._unprimed, None
         if local and request.shared_prefix:
             local.prime(request.messages[: request.shared_prefix])
-        return super().complete(request, refused, checkpoint, seconds_left)
+        return super().complete(request, checkpoint)

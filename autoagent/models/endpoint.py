@@ -5,15 +5,11 @@ from urllib.parse import urlsplit
 
 from autoagent.core.environment import PLACEHOLDER, Environment
 from autoagent.core.errors import UsageError
-from autoagent.core.settings import Settings
+from autoagent.core.settings import SETTINGS, Option, Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_MODEL = "gpt-6.1-terra"
 EMBEDDED = "local"
-
-URL_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL")
-MODEL_VARIABLES = ("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL")
-FAST_MODEL_VARIABLES = ("FAST_LLM", "FAST_LLM_MODEL")
 
 
 @dataclass(frozen=True)
@@ -39,18 +35,21 @@ def find_endpoint(settings: Settings, environment: Environment) -> Endpoint | No
         key = ""
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"The key in {source} holds characters that no key has. Paste it again.")
-    url = settings.base_url or environment.get(*URL_VARIABLES)
+    url = environment.setting(settings, "base_url")
     if not url:
         return Endpoint(OPENAI_URL, key, source) if key else None
     if not _is_http(url):
-        where = "--base-url" if settings.base_url else environment.source(*URL_VARIABLES)
+        variable = not settings.base_url and environment.source(*SETTINGS["base_url"].variables)
         raise UsageError(
-            f'"{url}" in {where} is not an http(s) address. '
-            "Ollama's, for one, is http://localhost:11434/v1."
+            f'"{url}" in ',
+            variable or Option("base_url"),
+            " is not an http(s) address. Ollama's, for one, is http://localhost:11434/v1.",
         )
     if settings.base_url and urlsplit(url).password:
         raise UsageError(
-            "The run's record would keep the password in --base-url. Set OPENAI_BASE_URL instead."
+            "The run's record would keep the password in ",
+            Option("base_url"),
+            ". Set OPENAI_BASE_URL instead.",
         )
     return Endpoint(url.rstrip("/").removesuffix("/chat/completions"), key or None, source)
 

@@ -8,10 +8,11 @@ from email.utils import parsedate_to_datetime
 from autoagent.core.environment import REDACTED
 from autoagent.core.errors import AutoagentError
 from autoagent.core.model import RefusedFeatureError, TransientError, WindowOverflowError
+from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 from autoagent.models.endpoint import Endpoint
 
-URL_CURE = "Check --base-url: it usually ends in /v1."
+URL_CURE = ("Check ", Option("base_url"), ": it usually ends in /v1.")
 _LONG_KEY = 16
 _REFUSING = (400, 403, 404, 415, 422, 501)
 
@@ -89,7 +90,7 @@ def fault_from(
         return UnknownModelError(f'The server at {address} has no model "{model}".')
     no_provider = "No endpoints found" in said  # OpenRouter's way to refuse a parameter.
     if status in (404, 405) and not no_provider:
-        return AutoagentError(f"No chat API answers at {address} ({status}). {URL_CURE}")
+        return AutoagentError(f"No chat API answers at {address} ({status}). ", *URL_CURE)
     message = f"The server refused the request ({status}): {said}"
     # Servers often refuse a reply format without saying so.
     formats = [f for f in sent if f in ("json_schema", "json_object", "grammar")]

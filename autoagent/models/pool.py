@@ -10,21 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.errors import UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
 from autoagent.core.model import Model, TransientError
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
-from autoagent.models.endpoint import (
-    DEFAULT_MODEL,
-    EMBEDDED,
-    MODEL_VARIABLES,
-    Endpoint,
-    find_endpoint,
-    is_embedded,
-)
+from autoagent.models.endpoint import DEFAULT_MODEL, EMBEDDED, Endpoint, find_endpoint, is_embedded
 from autoagent.models.retries import next_retry
 
 if TYPE_CHECKING:
@@ -53,7 +46,7 @@ class Models:
         self._home = home
         self._emit = emit
         self._sleep = sleep
-        self._own = settings.model or environment.get(*MODEL_VARIABLES)
+        self._own = environment.setting(settings, "model")
         self._open: dict[str | None, Model] = {}
         self._lock = threading.Lock()
         self._closing = ExitStack()
@@ -93,8 +86,11 @@ class Models:
             return self._embedded(name or EMBEDDED)
         if self.endpoint is None:
             raise UsageError(
-                f'The model "{name}" needs a server: set OPENAI_API_KEY, or pass --base-url. '
-                "--model local needs neither."
+                f'The model "{name}" needs a server: set OPENAI_API_KEY, or pass ',
+                Option("base_url"),
+                ". ",
+                Option("model", EMBEDDED),
+                " needs neither.",
             )
         from autoagent.models.client import ChatModel
 
@@ -113,7 +109,9 @@ class Models:
         if len(served) == 1:
             return next(iter(served.items()))
         names = one_line(", ".join(served), 200) or "none yet"
-        raise UsageError(f"Choose a model with --model. {endpoint.base_url} serves: {names}.")
+        raise UsageError(
+            "Choose a model with ", Option("model"), f". {endpoint.base_url} serves: {names}."
+        )
 
     def _served(self) -> dict[str, int | None]:
         failures = count(1)
@@ -122,7 +120,7 @@ class Models:
                 return self._server.models()
             except TransientError as fault:
                 if self._sleep is None:
-                    raise AutoagentError(f"{fault} {fault.cure}".strip()) from fault
+                    raise fault.given_up("Try again.") from fault
                 wait, text = next_retry(fault, next(failures), self._environment, doubtful=True)
                 self._emit(Notice(text=self._environment.redact(text)))
                 self._sleep(wait)

@@ -1,4 +1,4 @@
-"""How often, and after how long, a server is asked again."""
+"""How often, and after how long, a server is asked again. The openai package retries in silence."""
 
 import random
 
@@ -20,7 +20,7 @@ def next_retry(
     """The seconds to wait, and the notice of it. Raises `AutoagentError` to give up."""
     retries = RETRIES_AT_FIRST_CONTACT if doubtful else RETRIES
     if failures > retries:
-        raise AutoagentError(f"{fault} {fault.cure or f'Gave up after {retries} retries.'}")
+        raise fault.given_up(f"Gave up after {retries} retries.")
     first = environment.seconds("AUTOAGENT_RETRY_SECONDS", FIRST_WAIT_SECONDS)
     wait = min(first * 2 ** (failures - 1 - doubtful), LONGEST_WAIT_SECONDS)
     wait = max(wait * random.uniform(0.8, 1), fault.wait or 0)

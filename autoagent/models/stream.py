@@ -1,4 +1,4 @@
-"""Reading a chat completion, streamed or whole, without trusting its shape."""
+"""Reading a chat completion, streamed or whole, in shapes that the openai package would reject."""
 
 import json
 from collections.abc import Callable, Iterable

@@ -11,7 +11,6 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall, Situation
 from autoagent.profiles import wording
 from autoagent.profiles.briefing import Briefing
-from autoagent.sandbox.cells import PRINTED_NOTHING
 
 _FILES_CONSIDERED = 200
 _FOLLOWED_AT_MOST = 3
@@ -26,10 +25,6 @@ _RUNS = ("execute_python_code", "execute_python_file", "execute_shell")
 
 def is_test(name: str) -> bool:
     return bool(_TEST.fullmatch(PurePosixPath(name).name))
-
-
-def printed_nothing(call: PastCall) -> bool:
-    return PRINTED_NOTHING in call.result.text
 
 
 class Checklist:
@@ -258,7 +253,7 @@ class Checklist:
     @property
     def silent_script(self) -> str | None:
         """A new script that was asked to print, and printed nothing."""
-        if self._verdict and printed_nothing(self._verdict):
+        if self._verdict and self._verdict.result.silent:
             script = str(self._verdict.args.get("file"))
             if script in self.outputs and self.asks("prints") and "function" not in self.orders:
                 return script

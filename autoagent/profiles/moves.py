@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from autoagent.core.commands import Effect
 from autoagent.core.profile import Offer, Situation
 from autoagent.core.prompts import prompt_data
-from autoagent.profiles.checklist import Checklist, printed_nothing
+from autoagent.profiles.checklist import Checklist
 from autoagent.profiles.wording import cued, has, urls_in
 
 _TRIES_AT_CODE = 3
@@ -83,7 +83,7 @@ class Chooser:
         coding = any(name.endswith(".py") for name in todo.outputs + todo.editable)
         figures = (table or todo.asks("compute")) and not coding and not todo.wants_change
         passed = [run for run in runs if run.result.status == "ok"]
-        worked = not all(map(printed_nothing, passed)) or todo.filled_by(passed)
+        worked = not all(run.result.silent for run in passed) or todo.filled_by(passed)
         if len(runs) >= _TRIES_AT_CODE or not (binary or (figures and not worked)):
             return None
         offers = self._offer("execute_python_code") + (self._extras() if binary else [])

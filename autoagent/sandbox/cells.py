@@ -25,7 +25,6 @@ from autoagent.sandbox.kernel import (
 )
 from autoagent.sandbox.process import StoppedError, Timer
 
-PRINTED_NOTHING = "and printed nothing."
 _VARIABLES_LOST = "Python has restarted: variables and imports are gone, files remain."
 _ORPHANED_ANSWER_CHARACTERS = 4_000
 
@@ -61,8 +60,8 @@ class Kernels(Service):
             raise CommandError(_lines(notice, cell.printed(), done.error))
         output = _lines(cell.printed(), done.value)
         names = f" It set {', '.join(done.names)}." if done.names else ""
-        silence = f"The code ran {PRINTED_NOTHING}{names} Use print() to see a value."
-        return Output(_lines(notice, output or silence), value=output)
+        silence = f"The code ran and printed nothing.{names} Use print() to see a value."
+        return Output(_lines(notice, output or silence), value=output, silent=not output)
 
     def close(self) -> None:
         for scope, kernel in list(self._kernels.items()):

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.services import Service
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 from autoagent.core.text import clip_middle
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
@@ -74,14 +74,15 @@ class Check(Service):
                 # Programs only: a script that the agent wrote must not talk the user out of a key.
                 if path and os.path.isfile(path) and os.access(path, os.X_OK):
                     self._require(path)
-        if trial.failure == "exited with code 2" and re.search(r": -c: line \d+: ", trial.output):
+        if trial.exit_code == 2 and re.search(r": -c: line \d+: ", trial.output):
             raise UsageError(f"The check is not a valid shell command: {trial.output.strip()}")
         unknown = _UNKNOWN_TO_SHELL.search(trial.output)
         may_appear = self._may_install or re.search(r"activate|PATH=", self._line)
-        if unknown and not may_appear and trial.failure == "exited with code 127":
+        if unknown and not may_appear and trial.exit_code == 127:
             raise UsageError(
                 f'The check cannot start: there is no program "{unknown[1]}". '
-                "Install it, or give its path in --check."
+                "Install it, or give its path in ",
+                Option("check"),
             )
 
     def names(self, paths: Iterable[str]) -> list[str]:
@@ -133,10 +134,11 @@ class Check(Service):
         ]
         if hidden:
             folders = dict.fromkeys(map(self._folder_to_allow, hidden))
-            flags = " ".join(f"--allow-read {shlex.quote(str(folder))}" for folder in folders)
+            cures = [part for f in folders for part in (" ", Option("allow_read", str(f)))]
             raise UsageError(
-                f"The check cannot start: it needs {hidden[0]}, which the sandbox hides. "
-                f"Add {flags}."
+                f"The check cannot start: it needs {hidden[0]}, which the sandbox hides. Add",
+                *cures,
+                ".",
             )
 
     def _folder_to_allow(self, path: Path) -> Path:

@@ -191,9 +191,8 @@ class Sandbox(Service):
 
     def search_path(self, *, confined: bool) -> str:
         folders = [str(self.python.parent), os.path.dirname(sys.executable)]
-        folders += f"{self._environment.shell.get('PATH', '')}:/usr/local/bin:{os.defpath}".split(
-            ":"
-        )
+        own = self._environment.shell.get("PATH", "")
+        folders += f"{own}:/usr/local/bin:{os.defpath}".split(":")
         usable = [f for f in dict.fromkeys(folders) if os.path.isabs(f)]
         return ":".join(f for f in usable if not confined or self._view.can_read(Path(f)))
 

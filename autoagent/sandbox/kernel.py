@@ -110,7 +110,10 @@ class Kernel:
             self._process.read_into(transcript)
             if has_ended:
                 failure = self._process.failure or "exited with code 0"
-                raise StoppedError(failure.replace("exited", "ended its interpreter, which exited"))
+                was_stopped = self._process.exit_code is None
+                raise StoppedError(
+                    failure if was_stopped else f"ended its interpreter, which {failure}"
+                )
             if line in ready:
                 try:
                     with suppress(BlockingIOError):

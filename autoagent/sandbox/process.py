@@ -66,6 +66,8 @@ class Result:
     output: str
     failure: str | None
     """A clause such as "exited with code 2"; `None` after a clean exit."""
+    exit_code: int | None = None
+    """`None` if it was stopped."""
 
 
 class Timer:
@@ -158,6 +160,10 @@ class Process:
         return self._ending is not None
 
     @property
+    def exit_code(self) -> int | None:
+        return int(self._ending) if self._ending and self._ending.isdigit() else None
+
+    @property
     def failure(self) -> str | None:
         """How a program that has ended went wrong, if it did."""
         ending = self._ending or ""
@@ -179,7 +185,7 @@ class Process:
                 timer.wait(poll)
                 self.read_into(transcript)
             self.read_into(transcript)
-            return Result(transcript.text(), self.failure)
+            return Result(transcript.text(), self.failure, self.exit_code)
         except StoppedError as stop:
             return Result(transcript.text(), str(stop))
         finally:

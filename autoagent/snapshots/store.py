@@ -158,7 +158,7 @@ def _explained(place: Path) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or error
         raise AutoagentError(
             f"Cannot save the snapshot that undo needs ({cause}). "
-            f"Check that the disk of {place.parent} has room and can be written, then resume."
+            f"Check that the disk of {place.parent} has room and can be written."
         ) from error
     except (sqlite3.DatabaseError, ValueError) as error:
         raise AutoagentError(

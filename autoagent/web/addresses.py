@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.services import Service
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 
 Address = IPv4Address | IPv6Address
 
@@ -43,7 +43,7 @@ def parse_allowed(entry: str) -> tuple[str, int | None]:
         if parts.hostname and parts.netloc == entry and not set(entry) & set("@*, "):
             return _canonical(parts.hostname), parts.port
     raise UsageError(
-        f'--allow-host takes HOST or HOST:PORT, such as localhost:8000, not "{entry}".'
+        Option("allow_hosts"), f' takes HOST or HOST:PORT, such as localhost:8000, not "{entry}".'
     )
 
 

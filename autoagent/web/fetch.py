@@ -138,7 +138,7 @@ def _body(response: httpx.Response, max_megabytes: int, keep_gzip: bool) -> Iter
 
 
 def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Unpack gzip, zlib or bare deflate. Deflate grows 1,032-fold at most: feed it small chunks."""
+    """Unpack gzip, zlib or deflate. httpx would do it with no bound; small chunks set one here."""
     inflater = None
     for chunk in chunks:
         while chunk:

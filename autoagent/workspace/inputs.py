@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autoagent.core.errors import UsageError
+from autoagent.core.settings import Option
 from autoagent.workspace.disk import parent_of, replacing
 from autoagent.workspace.secret_files import is_secret_name
 
@@ -64,7 +65,8 @@ def _is_needed(path: Path, copy: Path) -> bool:
     if not is_same:
         raise UsageError(
             f"The workspace already holds a different {copy}, so {path} was not copied. "
-            "Remove or rename one of them, or choose another workspace with -w."
+            "Remove or rename one of them, or choose another workspace with ",
+            Option("workspace"),
         )
     return False
 

@@ -16,6 +16,8 @@ from autoagent.workspace.textfiles import with_line_ends
 
 MAX_RESULTS = 10_000
 MAX_SECONDS = 20
+LIMIT = f"Stopped at the limit of {MAX_RESULTS:,} results or {MAX_SECONDS} seconds."
+LIMIT += " Narrow the search."
 _SHOWN_AROUND_MATCH = 100
 
 
@@ -52,12 +54,7 @@ class Search:
     @property
     def notes(self) -> list[str]:
         """What the results leave out."""
-        notes = []
-        if self.cut_short:
-            notes.append(
-                f"[Stopped at the limit of {MAX_RESULTS:,} results or {MAX_SECONDS} seconds. "
-                "Narrow the search.]"
-            )
+        notes = [f"[{LIMIT}]"] if self.cut_short else []
         if self._skipped:
             names = ", ".join(self._skipped[:5]) + ", …" * (len(self._skipped) > 5)
             notes.append(f"[Not searched: {count_of(len(self._skipped), 'path')} ({names}).]")

@@ -135,8 +135,8 @@ def unified_diff(name: str, before: str | None, after: str | None) -> str:
     """`None` is no file. The time it takes is bounded, however large the texts are."""
     old, new = (lines_of(text or "") for text in (before, after))
     # difflib is quadratic at worst, so it gets only the part that differs.
-    head = _common_lines(old, new)
-    tail = max(_common_lines(old[head:][::-1], new[head:][::-1]) - _CONTEXT_LINES, 0)
+    head = common_lines(old, new)
+    tail = max(common_lines(old[head:][::-1], new[head:][::-1]) - _CONTEXT_LINES, 0)
     head = max(head - _CONTEXT_LINES, 0)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     lines = difflib.unified_diff(
@@ -152,7 +152,7 @@ def unified_diff(name: str, before: str | None, after: str | None) -> str:
     return clip_middle("\n".join(shown), _MAX_DIFF_CHARACTERS)
 
 
-def _common_lines(old: list[str], new: list[str]) -> int:
+def common_lines(old: list[str], new: list[str]) -> int:
     differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))
 

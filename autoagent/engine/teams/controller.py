@@ -8,7 +8,7 @@ from autoagent.core.events import Posted, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.engine import loop
-from autoagent.engine.frame import Accept, Frame
+from autoagent.engine.frame import MORE_ROOM, Accept, Frame
 from autoagent.engine.run import Run
 from autoagent.engine.teams.board import (
     FOLLOW_UP,
@@ -40,11 +40,14 @@ class Controller:
             if size > (room := int(run.model(member.model).context_tokens * _GOALS_SHARE)):
                 raise UsageError(
                     f"The goals and the role of {member.name} take {size:,} tokens, and its window "
-                    f"has room for {room:,}. Raise --context-tokens, or pass long text with -f."
+                    f"has room for {room:,}. ",
+                    *MORE_ROOM,
                 )
             for command in filter(None, map(run.registry.find, member.commands or ())):
-                if reason := run.policy.refusal(command):
-                    run.recorder.tell_user(f"{member.name} works without {command.name}. {reason}")
+                if refusal := run.policy.refusal(command):
+                    run.recorder.tell_user(
+                        f"{member.name} works without {command.name}. {refusal.reason}"
+                    )
 
     def resume(self, ended: Outcome | None, message: str | None) -> None:
         """Lift what ended the run last time, and pass on the user's message."""

@@ -24,8 +24,6 @@ MAX_QUERY_CHARACTERS = 8_000
 _STEP_WAIT_SECONDS = 0.02
 _MAX_UNSAVED_PASSAGES = 5_000
 _CANDIDATES = 20
-# Kept, these would crowd out what they repeat, and outlive its deletion.
-_ECHOES = ("remember(", "recall(")
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,6 @@ class Memories(Service):
         """Keep steps that leave the window. If the record is busy, they wait for the next call."""
         rows = []
         for number, whole in steps:
-            if whole.startswith(_ECHOES):
-                continue
             # Redacted before it is cut, so that no cut leaves half a secret.
             text = clip_middle(self._storable(whole), MAX_STEP_CHARACTERS)
             source = one_line(text.partition("\n")[0], 160)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
+from autoagent.core.settings import Option
 from autoagent.models.local.cache import cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.local.server import LocalServer
@@ -30,7 +31,8 @@ def start_local(
     if find_spec("xllamacpp") is None:
         raise UsageError(
             "The embedded model needs xllamacpp, which is not installed and may have no wheel "
-            "for this platform. Install it, or use a server such as Ollama with --base-url."
+            "for this platform. Install it, or use a server such as Ollama with ",
+            Option("base_url"),
         )
     if model == "local":
         notify(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from autoagent.core.errors import AutoagentError
+from autoagent.core.settings import Option
 
 
 class Checkpoint(NamedTuple):
@@ -39,7 +40,9 @@ def convert(
     except (KeyError, ValueError, SafetensorError, gguf.QuantError) as error:
         raise AutoagentError(
             f"Cannot convert {name}: its files are not as expected ({error!r}). "
-            f"Delete {target.parent} and try again, or give --model a .gguf file."
+            f"Delete {target.parent} and try again, or give ",
+            Option("model"),
+            " a .gguf file.",
         ) from error
     with target.open("rb+") as written:
         os.fsync(written.fileno())

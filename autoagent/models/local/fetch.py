@@ -13,7 +13,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.text import size_text
 from autoagent.models.local.cache import FALLBACK, PREFERRED, Model, cached_model
-from autoagent.models.local.hub import Hub, NotServedError, RemoteFile
+from autoagent.models.local.hub import OTHER_WAYS, Hub, NotServedError, RemoteFile
 
 _SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 # Sixteen bits a weight become four and a half, and somewhat more for the embeddings.
@@ -37,7 +37,8 @@ def fetch_default(
         if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
             raise AutoagentError(
                 f"The embedded model is not in {folder}, and HF_HUB_OFFLINE forbids its download. "
-                "Unset that, or use a .gguf file with --model or a server with --base-url."
+                "Unset that, or ",
+                *OTHER_WAYS,
             )
         with closing(Hub()) as hub:
             return _Fetch(hub, home, notify, progress).best()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from autoagent.core.errors import UsageError
+from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 
 _STRING, _ARRAY = 8, 9
@@ -25,12 +26,12 @@ def read_header(path: Path) -> Header:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise UsageError(
-                    f"{path} is not a GGUF file. Give --model a model in that format, or `local`."
+                    f"{path} is not a GGUF file. Give ", Option("model"), " one, or `local`."
                 )
             return _parse(file, name=path.stem)
     except OSError as error:
         raise UsageError(
-            f"Cannot read the model {path}: {error.strerror}. Check the path given to --model."
+            f"Cannot read the model {path}: {error.strerror}. Check ", Option("model")
         ) from error
     except (struct.error, KeyError, ValueError) as error:
         raise UsageError(

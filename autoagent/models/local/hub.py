@@ -14,12 +14,13 @@ from pathlib import Path
 import httpx
 
 from autoagent.core.errors import AutoagentError
+from autoagent.core.settings import Option
 
 TIMEOUT_SECONDS = 60
 # Seconds before each new try. A try that brought data starts the list again.
 RETRY_WAITS = (0, 2, 8)
 _NOT_SERVED = (401, 403, 404, 410, 451)
-_OTHER_WAYS = "use a .gguf file with --model or a server with --base-url"
+OTHER_WAYS = ("use a .gguf file with ", Option("model"), " or a server with ", Option("base_url"))
 
 
 class NotServedError(AutoagentError):
@@ -66,19 +67,22 @@ class Hub:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise AutoagentError(
                 f"Cannot reach {self.endpoint} to download the embedded model ({error}). "
-                f"Check the network and HF_ENDPOINT, or {_OTHER_WAYS}."
+                "Check the network and HF_ENDPOINT, or ",
+                *OTHER_WAYS,
             ) from error
         if response.status_code in _NOT_SERVED:
             raise NotServedError(
                 f"{self.endpoint} does not serve {repository} (HTTP {response.status_code}). "
-                f"Check HF_ENDPOINT and HF_TOKEN, or {_OTHER_WAYS}."
+                "Check HF_ENDPOINT and HF_TOKEN, or ",
+                *OTHER_WAYS,
             )
         size = response.headers.get("content-length", "")
         is_page = "html" in response.headers.get("content-type", "")
         if not response.is_success or is_page or not size.isdecimal():
             raise AutoagentError(
                 f"{self.endpoint} did not answer with {name} (HTTP {response.status_code}). "
-                f"Try again later, check HF_ENDPOINT, or {_OTHER_WAYS}."
+                "Try again later, check HF_ENDPOINT, or ",
+                *OTHER_WAYS,
             )
         return RemoteFile(name, url, int(size), _etag(response))
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
+from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 
 # What Python and the CPU or GPU runtimes need. No key, and nothing that configures the server.
@@ -56,7 +57,7 @@ class LocalServer:
                 if not self._address:
                     code = self._process.wait()
                     log.seek(0)
-                    raise AutoagentError(_why(model, code, log.read().decode(errors="replace")))
+                    raise _failure(model, code, log.read().decode(errors="replace"))
             except BaseException:
                 self.close()
                 raise
@@ -87,21 +88,23 @@ class LocalServer:
         return self._process.stdout.readline().decode().strip()
 
 
-def _why(model: Path, code: int, log: str) -> str:
+def _failure(model: Path, code: int, log: str) -> AutoagentError:
     if code == -signal.SIGILL:
-        return (
+        return AutoagentError(
             "This processor lacks instructions that the embedded engine needs (AVX2 on x86). "
-            "Use a server such as Ollama with --base-url."
+            "Use a server such as Ollama with ",
+            Option("base_url"),
         )
     if code == -9 or re.search("failed to allocate|bad_alloc|MemoryError", log):
-        return (
+        return AutoagentError(
             f"The embedded engine seems to have run out of memory while loading {model}. "
-            "Close other programs, or lower --context-tokens."
+            "Close other programs, or lower ",
+            Option("context_tokens"),
         )
     # The first error is the cause; the later ones only repeat that loading failed.
     cause = next(iter(log.strip().splitlines()), f"exit code {code}")
     cause = re.sub(r"^[\d.]+ E (\w+: )?", "", cause)
-    return (
+    return AutoagentError(
         f"The embedded engine could not load {model} ({one_line(cause, 200)}). "
         "If the file is damaged, delete it and download it again; else upgrade xllamacpp."
     )

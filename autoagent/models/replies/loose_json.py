@@ -1,4 +1,4 @@
-"""JSON as models write it. What is valid is left alone, and what is cut off is marked as such."""
+"""JSON as models write it. Unlike json-repair, this never makes a cut-off reply look whole."""
 
 import json
 import math

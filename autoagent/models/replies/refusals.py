@@ -2,7 +2,7 @@
 
 from autoagent.core.errors import UnusableReplyError
 from autoagent.core.prompts import render
-from autoagent.core.text import one_line
+from autoagent.core.text import encodable, one_line
 
 MAX_CHARACTERS = 4_000_000
 MAX_DEPTH = 64
@@ -20,8 +20,3 @@ def refusal(reason: str, **values: object) -> UnusableReplyError:
 
 def near(text: str, position: int) -> str:
     return text[max(position - 25, 0) : position + 25]
-
-
-def encodable(text: str) -> str:
-    """`text` with a question mark for each lone surrogate."""
-    return text.encode(errors="replace").decode()

@@ -7,9 +7,10 @@ import re
 
 from autoagent.core.errors import UnusableReplyError
 from autoagent.core.records import Decision, Thoughts
+from autoagent.core.text import encodable
 from autoagent.models.replies import react, tags
 from autoagent.models.replies.loose_json import read_json, same
-from autoagent.models.replies.refusals import MAX_PARTS, encodable, near, refusal
+from autoagent.models.replies.refusals import MAX_PARTS, near, refusal
 from autoagent.models.replies.shapes import KEYS, command_in, decision, thoughts_in
 
 _THINK = "think|thinking|thought|reasoning"

@@ -5,9 +5,10 @@ import re
 from typing import Any
 
 from autoagent.core.records import Decision, Thoughts
+from autoagent.core.text import encodable
 from autoagent.models.replies.loose_json import CUT, Unclosed, members, read_json
 from autoagent.models.replies.placeholders import is_placeholder
-from autoagent.models.replies.refusals import encodable, refusal
+from autoagent.models.replies.refusals import refusal
 
 _COMMAND_KEYS = (
     *("command", "commands", "action", "tool"),

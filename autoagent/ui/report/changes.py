@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import islice, takewhile
+from itertools import islice
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
@@ -13,6 +13,7 @@ from autoagent.core.text import size_text
 from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.ui.plain import printable
 from autoagent.workspace.secret_files import is_secret_name
+from autoagent.workspace.textfiles import common_lines
 
 MAX_FILES = 3_000
 MAX_DIFF_FILE_BYTES = 1_000_000
@@ -146,8 +147,8 @@ class Changes:
 def _rows(old: list[str], new: list[str]) -> Iterator[Row]:
     if old == new:
         return
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head = common_lines(old, new)
+    tail = common_lines(old[head:][::-1], new[head:][::-1])
     start, spare = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     if max(len(old), len(new)) - head - tail > _MATCHED_LINES:
         yield from [("gap", f"line {head + 1:,}")] * bool(head)
@@ -161,7 +162,3 @@ def _rows(old: list[str], new: list[str]) -> Iterator[Row]:
         for tag, old_from, old_to, new_from, new_to in group:
             yield from (("same" if tag == "equal" else "del", s) for s in old[old_from:old_to])
             yield from (("add", s) for s in new[new_from:new_to] if tag != "equal")
-
-
-def _shared(one: list[str], other: list[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))

@@ -102,12 +102,6 @@ def test_archiving_again_adds_nothing(open_memories):
     assert everything(memories) == ["two", "one"]
 
 
-def test_steps_that_only_repeat_memory_are_not_archived(open_memories):
-    memories = open_memories()
-    memories.archive("r", [(1, 'remember("pears")\nRemembered.'), (2, 'recall("fruit")\npears')])
-    assert everything(memories) == []
-
-
 def test_a_huge_step_keeps_its_ends(open_memories):
     memories = open_memories()
     memories.archive("r", [(1, " ".join(map(str, range(300_000))))])
