@@ -11,7 +11,7 @@ from autoagent.core.text import clip_middle, count_of
 from autoagent.documents import document_text, is_document
 from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.workspace.paths import Workspace
-from autoagent.workspace.search import LIMIT, Search
+from autoagent.workspace.search import Search
 from autoagent.workspace.textfiles import TextFile, lines_of, unified_diff, with_line_ends
 
 # Plain text under one of these names would be a file that nothing opens.
@@ -192,6 +192,6 @@ def search_files(
     search = Search(workspace, directory, pattern, text, call.checkpoint)
     if search.cut_short and call.from_code:
         # A program would take a partial list for the whole.
-        raise CommandError(LIMIT)
+        raise CommandError(search.limit)
     nothing = "Nothing matches." if pattern or text else f'There are no files in "{directory}".'
     return Output("\n".join([*(search.results or [nothing]), *search.notes]), value=search.results)

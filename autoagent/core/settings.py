@@ -1,14 +1,12 @@
 """What the user chose for a run. Stored in its journal, so it never holds a secret.
 
 A field's flag, variables, library option and rule for `resume` all come from its `setting(...)`.
-This is a dataclass, which pydantic validates later, so that `--help` need not import pydantic.
+This is a dataclass, which pydantic validates later, so that `--help` need not build a model.
 """
 
 import shlex
 from dataclasses import asdict, dataclass, field, fields
 from typing import Annotated, Any, Literal, NamedTuple
-
-from annotated_types import Gt, Interval
 
 from autoagent.core.services import Service
 
@@ -36,8 +34,15 @@ def setting(usage: str, help: str, default: object = None, **rules: Any) -> Any:
     return field(default=default, metadata={"setting": Setting(usage, help, **rules)})
 
 
-_Count = Annotated[int, Gt(0)] | None
-_Amount = Annotated[float, Gt(0)] | None
+class _Bounds:
+    """Limits on a number, in a form that pydantic reads without being imported here."""
+
+    def __init__(self, **limits: float) -> None:
+        self.__get_pydantic_core_schema__ = lambda kind, schema_of: schema_of(kind) | limits
+
+
+_Count = Annotated[int, _Bounds(gt=0)] | None
+_Amount = Annotated[float, _Bounds(gt=0)] | None
 _List = tuple[str, ...]
 # A run's prompt and snapshots depend on these, and each job of a batch has its own.
 _PER_RUN: dict[str, Any] = {"on_resume": "fixed", "in_batch": False}
@@ -104,7 +109,7 @@ class Settings(Service):
     format: Literal["json", "react"] = setting(
         "--format", "The reply format to ask for.", "json", on_resume="fixed"
     )
-    temperature: Annotated[float, Interval(ge=0, le=2)] | None = setting(
+    temperature: Annotated[float, _Bounds(ge=0, le=2)] | None = setting(
         "--temperature T", "From 0 to 2."
     )
     reasoning_effort: str | None = setting("--reasoning-effort LEVEL", "Such as low or high.")
@@ -140,7 +145,7 @@ class Option:
     """A setting that a message tells the user to change, with the value to give it, if known."""
 
     name: str
-    value: str | float | None = None
+    value: str | int | float | None = None
 
     def __str__(self) -> str:
         """As on the command line."""

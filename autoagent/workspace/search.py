@@ -16,8 +16,6 @@ from autoagent.workspace.textfiles import with_line_ends
 
 MAX_RESULTS = 10_000
 MAX_SECONDS = 20
-LIMIT = f"Stopped at the limit of {MAX_RESULTS:,} results or {MAX_SECONDS} seconds."
-LIMIT += " Narrow the search."
 _SHOWN_AROUND_MATCH = 100
 
 
@@ -40,6 +38,8 @@ class Search:
         self._skipped: list[str] = []
         self.results: list[str] = []
         self.cut_short = False
+        limits = f"{MAX_RESULTS:,} results or {MAX_SECONDS} seconds"
+        self.limit = f"Stopped at the limit of {limits}. Narrow the search."
         if not os.path.exists(self._top):
             folders = {str(p) for file in workspace.listing(2000) for p in Path(file).parents}
             hint = did_you_mean(directory, folders) or ' The workspace itself is ".".'
@@ -54,7 +54,7 @@ class Search:
     @property
     def notes(self) -> list[str]:
         """What the results leave out."""
-        notes = [f"[{LIMIT}]"] if self.cut_short else []
+        notes = [f"[{self.limit}]"] if self.cut_short else []
         if self._skipped:
             names = ", ".join(self._skipped[:5]) + ", …" * (len(self._skipped) > 5)
             notes.append(f"[Not searched: {count_of(len(self._skipped), 'path')} ({names}).]")

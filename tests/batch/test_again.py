@@ -25,9 +25,9 @@ class PlayedCluster:
     def places(self):
         return 4
 
-    def submit(self, order):
-        self.goals.append(order.options["goals"])
-        self._attempts.append(self._attempt(order))
+    def submit(self, request):
+        self.goals.append(request.options["goals"])
+        self._attempts.append(self._attempt(request))
 
     def wait(self):
         if not self._attempts:
@@ -37,23 +37,24 @@ class PlayedCluster:
             self._attempts.append(attempt)
         return news
 
-    def last_spendings(self):
+    def last_reports(self):
         return ()
 
-    def _attempt(self, order):
-        goal, cap, usd = order.options["goals"], order.options["max_cost"], 0.0
+    def _attempt(self, request):
+        goal, cap, usd = request.options["goals"], request.options["max_cost"], 0.0
         ending = JobOutcome(run="r", status="failed" if "fail" in goal else "completed", reason="")
         for _ in range(int(goal.split()[0])):
             if cap and usd + REQUEST_USD / 2 >= cap:
-                ending = JobOutcome(run="r", status="capped", reason="It would pass --max-cost.")
+                ending = JobOutcome(run="r", status="capped", reason="")
                 break
             usd, self.paid = usd + REQUEST_USD, self.paid + REQUEST_USD
             yield CostReport(
-                attempt=order.attempt, model="m", request_usd=REQUEST_USD, attempt_usd=usd
+                attempt=request.attempt, model="m", request_usd=REQUEST_USD, attempt_usd=usd
             )
         files = [Entry(b"../x" if "hostile" in goal else b"goal.txt", "file", 0o644, goal.encode())]
-        delivery = JobResult(ending=ending, known_usd=usd, files=files)
-        yield order.attempt, None if "die" in goal else delivery
+        capped = ending.status == "capped"
+        result = JobResult(ending=ending, known_usd=usd, files=files, hit_cost_cap=capped)
+        yield request.attempt, None if "die" in goal else result
 
 
 @pytest.fixture

@@ -137,4 +137,4 @@ def test_help_imports_nothing_heavy():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "Examples:" in run.stdout
-    assert not imported & {"openai", "rich", "httpx", "jinja2", "autoagent.core.settings"}
+    assert not imported & {"openai", "rich", "httpx", "jinja2", "autoagent.core.records"}

@@ -50,6 +50,18 @@ def test_steps_that_left_the_window_are_recalled_and_notes_come_back_unasked(
     assert "7391" in run.results[-2]
 
 
+def test_steps_that_only_repeat_memory_are_not_archived(play, cli, workspace):
+    for number in range(14):
+        (workspace / f"{number}.txt").write_text(f"Filler line of file {number}.\n" * 60)
+    reads = [call("read_file", file=f"{number}.txt") for number in range(14)]
+    notes = [call("remember", text="Pears."), call("recall", query="pears")]
+    play(*notes, *reads, done(), flags=["--context-tokens", "6000"])
+    kept = cli("memories", "list", "--steps", "-w", workspace).out
+    assert "read_file(" in kept
+    assert "remember(" not in kept
+    assert "recall(" not in kept
+
+
 def test_undo_forgets_what_the_undone_steps_remembered(play, cli, workspace):
     play(call("remember", text="kept"), call("remember", text="undone"), done())
     assert cli("undo", "-w", workspace, "--to-step", 1).code == 0
