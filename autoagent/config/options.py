@@ -14,12 +14,14 @@ from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
+_VALIDATOR = TypeAdapter(Settings)
+
 
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are set, validated, as the fields of `Settings` hold them."""
     given = {n: _normal(n, value) for n, value in options.items() if value not in (None, (), [])}
     try:
-        valid = TypeAdapter(Settings).validate_python(given)
+        valid = _VALIDATOR.validate_python(given)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f" cannot be {first['input']!r}: {first['msg'].lower()}."

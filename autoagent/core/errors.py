@@ -8,13 +8,12 @@ from autoagent.core.settings import Option
 
 
 class AutoagentError(Exception):
-    """A fault whose message tells a person the cause and the cure."""
+    """A fault whose message tells a person the cause and the cure, with any setting as data."""
 
     exit_code = 1
 
     def __init__(self, *parts: str | Option) -> None:
         self.parts = (*parts, ".") if parts and isinstance(parts[-1], Option) else parts
-        """The message. A setting in it is data, since a flag and an option are spelled apart."""
         super().__init__(self.for_terminal())
 
     def for_terminal(self) -> str:

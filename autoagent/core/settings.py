@@ -35,9 +35,8 @@ def setting(usage: str, help: str, default: object = None, **rules: Any) -> Any:
 
 
 class _Bounds:
-    """Limits on a number, in a form that pydantic reads without being imported here."""
-
     def __init__(self, **limits: float) -> None:
+        """Limits on a number, in a form that pydantic reads without being imported here."""
         self.__get_pydantic_core_schema__ = lambda kind, schema_of: schema_of(kind) | limits
 
 
