@@ -59,7 +59,7 @@ def _collect(runs: Path, home: Home) -> int:
 
 
 def _needed(journal: Journal, snapshots: Snapshots) -> set[str]:
-    changes = (change for event in journal.find(CallFinished) for change in event.changes)
+    changes = (c for e in journal.find(CallFinished) for c in (*e.changes, *e.later_changes))
     digests = {state.digest for c in changes for state in (c.before, c.after) if state}
     with closing(snapshots.tracker(journal.folder)) as tracker:
         return digests | tracker.digests()

@@ -18,10 +18,11 @@ from autoagent.config.autogpt import advice
 from autoagent.config.plugins import own_commands
 from autoagent.config.sources import home_of, load_environment
 from autoagent.config.variables import VARIABLES
-from autoagent.core.environment import REDACTED, SECRET_NAME, Environment
+from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, CommandError
 from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
+from autoagent.core.secrets import REDACTED, SECRET_NAME
 from autoagent.core.services import Services
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import count_of

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from autoagent.app.acceptance import Acceptance, prepare_check, report_changed_check
 from autoagent.app.assembly import make_workspace, profiles, toolkit
 from autoagent.app.result import Result, result_of
-from autoagent.app.resume import refuse_long_message, refuse_other_model
+from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
 from autoagent.app.undo import refuse_if_half_undone
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
@@ -33,7 +34,7 @@ from autoagent.engine.run import Run
 from autoagent.engine.state import RunState
 from autoagent.engine.teams.controller import Controller
 from autoagent.engine.threads import Threads
-from autoagent.journal.runs import locked, new_run
+from autoagent.journal.runs import folders_in, is_running, locked, new_run
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
 from autoagent.memory.tokens import Tokens
@@ -73,7 +74,7 @@ def start(host: Host, settings: Settings) -> Result:
         return _work_to_the_end(run)
 
 
-def resume(host: Host, folder: Path, changes: dict[str, object], message: str | None) -> Result:
+def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | None) -> Result:
     with ExitStack() as closing:
         closing.enter_context(locked(folder))
         refuse_if_half_undone(folder)
@@ -85,6 +86,7 @@ def resume(host: Host, folder: Path, changes: dict[str, object], message: str | 
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
             return result_of(state)
+        refuse_other_workspace(state.started, changes.get("workspace"))
         settings = settings_for_resume(state.started.settings, changes)
         make_workspace(Path(settings.workspace), host.home)
         models = _models(host, settings, closing)
@@ -160,6 +162,12 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
         )
     )
     close_open_calls(run.recorder, run.tracker)
+    own = run.recorder.journal.folder
+    for other in (f for f in folders_in(own.parent) if f != own and is_running(f)):
+        run.recorder.tell_user(
+            f"Run {other.name} is at work in this workspace too. Each may take the other's changes "
+            "for its own, so undoing one can move the other's files aside."
+        )
     expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
     for frame in [f for f in state.frames.values() if f.ran_code]:
         run.recorder.record(
@@ -195,9 +203,9 @@ def _open_root(run: Run) -> None:
 def _wake_root(run: Run, message: str | None) -> None:
     root = Frame(run, ROOT)
     if message:
-        text = render("notices.follow_up", text=message)
         # After a finished run the message is the new job; before that, it is a hint.
         finished = root.state.outcome and root.state.outcome.status == "completed"
+        text = render("notices.follow_up" if finished else "notices.hint", text=message)
         task = message if finished else f"{root.state.task}\n{message}"
         run.recorder.record(Told(kind="task", text=text, task=task))
     elif root.state.outcome and root.state.outcome.status != "completed":
@@ -227,4 +235,8 @@ def _work_to_the_end(run: Run) -> Result:
         close_open_calls(recorder, run.tracker)
         report_changed_check(run)
         recorder.record(RunEnded(outcome=outcome))
-    return result_of(run.state, outcome)
+    # On a full disk, the last call's changes may not have reached the journal.
+    unrecorded = None
+    with suppress(AutoagentError):
+        unrecorded = run.tracker.changes() if run.state.is_changing else []
+    return result_of(run.state, outcome, unrecorded)

@@ -1,12 +1,13 @@
 """How a run ended, and what it left on disk."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autoagent.core.decoding import unescape_name
-from autoagent.core.records import Outcome, Status, Usage
+from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
 
 _EXIT_CODES = {"completed": 0, "failed": 1, "capped": 3, "stuck": 4, "gave_up": 4, "stopped": 130}
@@ -28,6 +29,10 @@ class Result:
     cost_usd: float | None
     """`None` when a price is unknown."""
     workspace: Path
+    deleted: list[str] = field(default_factory=list)
+    """The files that were there before the run, and that it removed."""
+    all_changes_known: bool = True
+    """False if `files` and `deleted` may lack some, as after a kill during a command."""
 
 
 def exit_code(result: Result) -> int:
@@ -39,18 +44,24 @@ def as_json(result: Result) -> dict[str, Any]:
     return {"type": "result", **vars(result), "usage": usage, "workspace": str(result.workspace)}
 
 
-def result_of(state: RunState, outcome: Outcome | None = None) -> Result:
+def result_of(
+    state: RunState, outcome: Outcome | None = None, unrecorded: Sequence[FileChange] | None = None
+) -> Result:
+    """`unrecorded` is what an open call has changed, if anyone has looked."""
     workspace = Path(state.started.settings.workspace)
     outcome = outcome or state.outcome or _UNFINISHED
-    files = [
-        path
-        for path, change in sorted(state.changes.items())
-        if change.after
-        and change.after.kind != "folder"
-        and change.after != change.before
-        and ".git" not in path.split("/")
-        and os.path.lexists(workspace / unescape_name(path))
-    ]
+    changes = state.changes | {change.path: change for change in unrecorded or ()}
+    files, deleted = [], []
+    for path, change in sorted(changes.items()):
+        before = state.changes.get(path, change).before
+        if before == change.after or ".git" in path.split("/"):
+            continue
+        exists = os.path.lexists(workspace / unescape_name(path))
+        if exists and change.after and change.after.kind != "folder":
+            files.append(path)
+        elif not exists and not change.after and before and before.kind != "folder":
+            deleted.append(path)
+    closed = (c.after for c in changes.values() if c.after and c.after.kind == "folder")
     return Result(
         state.started.run,
         outcome.status,
@@ -60,4 +71,6 @@ def result_of(state: RunState, outcome: Outcome | None = None) -> Result:
         state.usage,
         state.cost,
         workspace,
+        deleted,
+        (unrecorded is not None or not state.is_changing) and all(f.kept for f in closed),
     )

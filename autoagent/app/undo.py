@@ -1,17 +1,21 @@
 """Putting the workspace back, and the run with it."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from math import inf
 from pathlib import Path
+from posixpath import normpath
 
+from autoagent.app.resume import refuse_other_workspace
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
-from autoagent.core.events import CallFinished, CallStarted, Replied, Undone
+from autoagent.core.events import CallFinished, CallStarted, Replied, RunStarted, Undone
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
+from autoagent.core.text import one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
@@ -49,7 +53,14 @@ def refuse_if_half_undone(folder: Path, to_step: float = inf) -> None:
         )
 
 
-def undo(folder: Path, to_step: int, force: bool, environment: Environment, home: Home) -> Undo:
+def undo(
+    folder: Path,
+    to_step: int,
+    force: bool,
+    environment: Environment,
+    home: Home,
+    workspace: Path | None,
+) -> Undo:
     with ExitStack() as held:
         held.enter_context(locked(folder))
         journal = held.enter_context(Journal(folder))
@@ -58,6 +69,8 @@ def undo(folder: Path, to_step: int, force: bool, environment: Environment, home
         if not 0 <= to_step <= state.steps:
             raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
         refuse_if_half_undone(folder, to_step)
+        if state.has_begun:
+            refuse_other_workspace(state.started, workspace)
         done, since = _cut(journal, to_step)
         if since is not None:
             try:
@@ -72,17 +85,41 @@ def undo(folder: Path, to_step: int, force: bool, environment: Environment, home
         return done
 
 
+def recover(folder: Path, file: str, step: int, home: Home) -> Iterator[bytes]:
+    """A file's content just before a step of the run changed it, even if that step was undone."""
+    with Journal(folder) as journal:
+        started, results = journal.last(RunStarted), journal.find(CallFinished)
+    versions = {
+        result.step: change.before
+        for result in reversed(results)
+        for change in (*result.changes, *result.later_changes)
+        if change.path == normpath(file) and change.before and change.before.kind == "file"
+    }
+    if not started or step not in versions:
+        steps = one_line(", ".join(map(str, sorted(versions))), 200) or "none"
+        raise UsageError(f'Step {step} did not replace "{file}". The steps that did: {steps}.')
+    blobs = Snapshots(started.settings, home).blobs
+    if not blobs.holds(versions[step].digest):
+        raise AutoagentError(f'No snapshot holds "{file}" as it was before step {step}.')
+    return blobs.parts(versions[step].digest)
+
+
 def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home) -> None:
     folder = recorder.journal.folder
     snapshots = Snapshots(recorder.state.started.settings, home)
     with closing(snapshots.tracker(folder)) as tracker:
         done.changed_later = close_open_calls(recorder, tracker)
-    changes, done.lasting = _effects_since(recorder.journal, since)
+        changes, later, done.lasting = _effects_since(recorder.journal, since)
+        if any(".git" in change.path for change in changes):
+            tracker.before(must_keep=False)  # Finds what git has pruned since the last step.
+        pruned = tracker.pruned()
     # Outside the run's folder, so that deleting the run keeps the user's edits.
     rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
     begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
     try:
-        done.restored = restore(snapshots, changes, force=force, rescue=rescue, begin=begin)
+        done.restored = restore(
+            snapshots, changes, force=force, rescue=rescue, pruned=pruned, later=later, begin=begin
+        )
     except AutoagentError as error:
         if rescue.exists():
             raise AutoagentError(f"{error} The copies made so far are in {rescue}.") from error
@@ -115,13 +152,17 @@ def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
     return Undo(last), None
 
 
-def _effects_since(journal: Journal, since: int) -> tuple[list[FileChange], list[str]]:
+def _effects_since(
+    journal: Journal, since: int
+) -> tuple[list[FileChange], list[FileChange], list[str]]:
     changes: list[FileChange] = []
+    later: list[FileChange] = []
     lasting: dict[int, str] = {}
     for position, event, stands in journal.history():
         match event if stands and position >= since else None:
             case CallStarted(lasting=True, call=call, name=name):
                 lasting[call] = name
-            case CallFinished(changes=more):
-                changes += more
-    return changes, sorted(set(lasting.values()))
+            case CallFinished(changes=own, later_changes=theirs):
+                changes += own
+                later += theirs
+    return changes, later, sorted(set(lasting.values()))

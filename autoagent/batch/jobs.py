@@ -74,8 +74,8 @@ def _text_of(path: Path, warn: Callable[[str], None]) -> str:
         raise UsageError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Split it.")
     if (decoded := decode(data)).binary:
         raise UsageError(f"{path} is not text. Save it as CSV, JSON Lines or plain text.")
-    if decoded.doubtful:
-        warn(f"The encoding of {path} is unclear. If goals look wrong, save it as UTF-8.")
+    if not decoded.encoding.startswith("utf"):
+        warn(f"{path} was read as {decoded.encoding}. If goals look wrong, save it as UTF-8.")
     # Joined files have byte order marks inside, and DOS ended a file with Ctrl-Z.
     return re.sub(r"(\r\n?|\n)\ufeff?", "\n", decoded.text).rstrip("\x1a")
 

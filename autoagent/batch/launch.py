@@ -18,6 +18,7 @@ from autoagent.batch.messages import JobOutcome
 from autoagent.batch.transfer import Entry, TransferError, pack
 from autoagent.config.options import read_options
 from autoagent.config.sources import home_of, load_environment
+from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
 from autoagent.core.text import count_of, one_line
@@ -54,9 +55,9 @@ def run_batch(
     home, out = home_of(environment), out.resolve()
 
     def packed(files: Path) -> tuple[list[Entry], list[str]]:
-        return pack(files, environment.secrets, skip=(out, home.root.resolve()))
+        return pack(files, tuple(environment.secrets), skip=(out, home.root.resolve()))
 
-    jobs = [_redacted(job, environment.redact) for job in read_jobs(file, watcher.notice)]
+    jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, watcher.notice)]
     tasks = _tasks(jobs, packed, watcher)
     with open_folder(out) as folder:
         todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
@@ -111,8 +112,14 @@ def _check(workers: int | None, scheduler: str | None, max_total_cost: float | N
         raise UsageError(f"--max-total-cost cannot be {max_total_cost:g}: give dollars above 0.")
 
 
-def _redacted(job: Job, redact: Callable[[str], str]) -> Job:
-    return replace(job, goal=redact(job.goal), check=job.check and redact(job.check))
+def _to_send(job: Job, environment: Environment, scheduler: str | None) -> Job:
+    """A goal is only shown, so it may be masked. A check must run as it was given."""
+    if scheduler and job.check and environment.redact(job.check) != job.check:
+        raise UsageError(
+            f"The check of job {job.id} holds one of your secrets, and none is sent to a cluster. "
+            "Take it out, or leave out --scheduler."
+        )
+    return replace(job, goal=environment.redact(job.goal))
 
 
 def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:

@@ -43,6 +43,7 @@ class JobOutcome(Record):
     reason: str
     steps: int = 0
     files: list[str] = Field(default_factory=list)
+    deleted: list[str] = Field(default_factory=list)
     usage: Usage = Usage()
     cost_usd: Dollars | None = 0.0
     worker: str | None = None

@@ -99,7 +99,7 @@ def _work(
     finally:
         over.set()
     try:
-        files, left_out = pack(workspace, load_environment().secrets)
+        files, left_out = pack(workspace, tuple(load_environment().secrets))
     except TransferError as error:
         return JobResult(ending=ending.undelivered(error))
     if left_out:

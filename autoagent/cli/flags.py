@@ -21,6 +21,11 @@ def flag(usage: str, help: str) -> Any:
     return typer.Option(*words, help=help, metavar=metavar, show_default=False)
 
 
+def named(workspace: Path) -> Path | None:
+    """The value of -w, unless it is the default."""
+    return None if workspace == DEFAULT_WORKSPACE else workspace
+
+
 def _flag_of(name: str) -> Any:
     return flag(SETTINGS[name].usage, SETTINGS[name].help)
 

@@ -2,11 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from autoagent.config.sources import MAX_SETTINGS_BYTES, read_text
-from autoagent.core.decoding import decode
+from autoagent.config.sources import MAX_SETTINGS_BYTES, read_text, text_in
 from autoagent.core.errors import UsageError
 from autoagent.ui.screen import Screen
 
@@ -17,17 +17,20 @@ def gather_goals(
     options: dict[str, Any], goal_file: Path | None, settings_file: Path | None, screen: Screen
 ) -> None:
     """Fill in the goals of `options`, and what else AutoGPT's file or the user's answers give."""
-    goals = [_from_standard_input() if goal == "-" else goal for goal in options["goals"] or ()]
+
+    def warn(text: str) -> None:
+        screen.line((text, "yellow"))
+
+    goals = [_from_standard_input(warn) if g == "-" else g for g in options["goals"] or ()]
     if goal_file:
+        piped = str(goal_file) == "-"
         goals.append(
-            _from_standard_input()
-            if str(goal_file) == "-"
-            else read_text(goal_file, "the goal file")
+            _from_standard_input(warn) if piped else read_text(goal_file, "the goal file", warn)
         )
     options["goals"] = goals
     is_terminal = bool(sys.stdin and sys.stdin.isatty())
     if settings_file:
-        _fill_from(settings_file, options, screen)
+        _fill_from(settings_file, options, warn)
         if not options["goals"] and not is_terminal:
             raise UsageError(
                 f"{settings_file} has no goals. List some under ai_goals, or use --goal."
@@ -37,26 +40,22 @@ def gather_goals(
     if is_terminal:
         _interview(options, screen)
     elif options["continuous"]:  # Without -c, a pipe holds the answers to approvals.
-        options["goals"] = [_from_standard_input()]
+        options["goals"] = [_from_standard_input(warn)]
 
 
-def _fill_from(file: Path, options: dict[str, Any], screen: Screen) -> None:
+def _fill_from(file: Path, options: dict[str, Any], warn: Callable[[str], None]) -> None:
     from autoagent.config import ai_settings
 
-    for name, value in ai_settings.load(file, lambda text: screen.line((text, "yellow"))).items():
+    for name, value in ai_settings.load(file, warn).items():
         if options[name] in (None, []):
             options[name] = value
 
 
-def _from_standard_input() -> str:
+def _from_standard_input(warn: Callable[[str], None]) -> str:
     data = sys.stdin.buffer.read(MAX_SETTINGS_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"The goal is over {MAX_SETTINGS_BYTES:,} bytes. Pass long text with -f.")
-    if (decoded := decode(data)).binary:
-        raise UsageError(
-            "Standard input is not text, so it cannot be the goal. Pass files with -f."
-        )
-    return decoded.text.replace("\r\n", "\n")
+    return text_in(data, "standard input", warn)
 
 
 def _interview(options: dict[str, Any], screen: Screen) -> None:
@@ -67,10 +66,10 @@ def _interview(options: dict[str, Any], screen: Screen) -> None:
     )
     for name, question in (("name", "Name: "), ("role", "Role (such as: a careful researcher): ")):
         if not options[name]:
-            if (answer := screen.ask(question)) is None:
+            if (answer := screen.ask(question, pasted=True)) is None:
                 return
             options[name] = answer or None
-    while goal := screen.ask(f"Goal {len(options['goals']) + 1}: "):
+    while goal := screen.ask(f"Goal {len(options['goals']) + 1}: ", pasted=True):
         options["goals"].append(goal)
     if options["goals"]:
         _offer_to_save(options, screen)

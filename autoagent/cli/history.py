@@ -53,6 +53,19 @@ def undo(
     undo_run(run, workspace, to_step, force, json)
 
 
+def recover(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Its path in the workspace.")],
+    step: Annotated[int, flag("--before-step N", "The step that replaced or deleted it.")],
+    output: Annotated[Path, flag("-o --output FILE", "A new file to write.")],
+    run: f.Run = None,
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+) -> None:
+    """Get one earlier version of a file back, and change nothing else."""
+    from autoagent.cli.past_runs import recover_file
+
+    recover_file(file, run, workspace, step, output)
+
+
 def delete(
     run: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", show_default=False)] = None,
     older_than: Annotated[

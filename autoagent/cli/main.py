@@ -18,6 +18,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     history.runs,
     history.show,
     history.undo,
+    history.recover,
     history.delete,
     report.report,
     batch.batch,
@@ -85,6 +86,8 @@ def invoke(args: list[str]) -> int:
 
 
 def main() -> None:
+    if not hasattr(signal, "SIGHUP"):
+        sys.exit("autoagent needs Linux or macOS. On Windows, run it in WSL: wsl --install")
     gc_tuning.hold(until_run_starts=sys.argv[1:2] in (["run"], ["resume"]))
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
 from autoagent.core.settings import Option
-from autoagent.core.text import count_of, size_text
+from autoagent.core.text import count_of, listed, size_text
 from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Screen
 
@@ -32,13 +32,17 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
     screen.line((f"{title}: ", _STATUS_STYLES.get(result.status, "bold yellow")), result.reason)
     if result.files:
         screen.line(f"Made or changed in {short_path(result.workspace)}:")
-    else:
-        screen.line("No file was made or changed.")
     for path in result.files[:_FILES_LISTED]:
         size = os.lstat(result.workspace / unescape_name(path)).st_size
         screen.line(f"  {path}", (f"  {size_text(size)}", "dim"))
     if (more := len(result.files) - _FILES_LISTED) > 0:
         screen.line(f"  and {more:,} more")
+    if result.deleted:
+        screen.line(("Deleted: ", "bold"), listed(result.deleted, _FILES_LISTED))
+    if not result.all_changes_known:
+        screen.line(("Not all of the workspace could be checked: more may have changed.", "yellow"))
+    elif not (result.files or result.deleted):
+        screen.line("No file was made or changed.")
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
     if result.status != "completed":

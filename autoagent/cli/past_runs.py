@@ -7,18 +7,21 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from autoagent.app.deletion import delete
 from autoagent.app.result import as_json, result_of
-from autoagent.app.undo import undo
-from autoagent.cli.flags import DEFAULT_WORKSPACE
+from autoagent.app.undo import Undo, recover, undo
+from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.output import print_json, print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
-from autoagent.core.text import count_of, one_line, size_text
+from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
+from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal
 
@@ -91,15 +94,21 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
     environment = load_environment()
     home = home_of(environment)
     folder = find_run(home, run, workspace.resolve())
-    done = undo(folder, to_step, force, environment, home)
+    done = undo(folder, to_step, force, environment, home, named(workspace))
     restored = done.restored
     if as_lines:
         fields = asdict(done)
         fields["rescue"] = done.rescue and str(done.rescue)
         paths = fields.pop("restored")
         print_json({"type": "undo", "run": folder.name, **fields, **paths})
-        return
-    screen = Screen()
+    else:
+        _describe(done, folder.name, to_step)
+    if restored.not_restored:
+        raise typer.Exit(1)
+
+
+def _describe(done: Undo, run: str, to_step: int) -> None:
+    screen, restored = Screen(), done.restored
     if done.inside == to_step:
         screen.line(f"Step {to_step} is undone too: later steps ran inside it.")
     elif done.inside:
@@ -108,17 +117,30 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
         ("Put back", restored.put_back),
         ("Removed", restored.removed),
         (f"Copies are kept in {done.rescue}", restored.rescued),
+        ("`autoagent recover` has further versions of", restored.in_snapshots),
         ("Left as they are, with no snapshot to put back", restored.not_restored),
         ("Left as they are, having changed after the run was killed", done.changed_later),
         ("Outside the workspace, so not undone", done.lasting),
     ):
         if paths:
-            more = f" and {len(paths) - _PATHS_LISTED:,} more" * (len(paths) > _PATHS_LISTED)
-            screen.line((f"{title}: ", "bold"), ", ".join(paths[:_PATHS_LISTED]) + more)
-    if not (restored.put_back or restored.removed):
+            screen.line(
+                (f"{title}: ", "bold"), listed(sorted(paths, key=is_clutter), _PATHS_LISTED)
+            )
+    if not (restored.put_back or restored.removed or restored.not_restored):
         screen.line("No file needed putting back.")
     where = f"after step {done.to_step}" if done.to_step else "at its start"
-    screen.line(f"Run {folder.name} now stands {where}; resume goes on from there.")
+    screen.line(f"Run {run} now stands {where}; resume goes on from there.")
+
+
+def recover_file(file: str, run: str | None, workspace: Path, step: int, output: Path) -> None:
+    home = home_of(load_environment())
+    parts = recover(find_run(home, run, workspace.resolve()), file, step, home)
+    try:
+        with output.open("xb") as target:
+            target.writelines(parts)
+    except OSError as error:
+        raise UsageError(f"Cannot write {output}: {error.strerror}. Change -o.") from error
+    Screen().line(f"Wrote {file}, as it was before step {step}, to {output}.")
 
 
 def delete_runs(runs: list[str], days: float | None, workspace: Path | None) -> None:

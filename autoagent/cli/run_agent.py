@@ -12,6 +12,7 @@ import typer
 from autoagent.app.agent import Agent
 from autoagent.app.result import Result, as_json, exit_code
 from autoagent.cli import gc_tuning
+from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, print_summary
 from autoagent.config.sources import home_of, load_environment
@@ -37,6 +38,7 @@ def start(
 def go_on(run: str | None, message: str | None, options: dict[str, Any], as_lines: bool) -> None:
     terminal = Terminal(Screen(sys.stderr if as_lines else sys.stdout))
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
+    options["workspace"] = named(options["workspace"])
 
     def resume(agent: partial[Agent]) -> Result:
         stored = None
@@ -79,7 +81,10 @@ def _drive(
             result = go(agent)
     except AutoagentError as error:
         if as_lines and not isinstance(error, UsageError):
-            reason, workspace = error.for_terminal(), Path(options["workspace"])
+            reason, workspace = (
+                error.for_terminal(),
+                Path(options["workspace"] or DEFAULT_WORKSPACE),
+            )
             failed = Result("", "failed", reason, 0, [], Usage(), 0, workspace)
             print_json({**as_json(failed), "run": None})
         raise

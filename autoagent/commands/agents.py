@@ -8,7 +8,7 @@ from autoagent.core.records import Outcome
 # Their effect is `read`, because whatever a sub-agent does passes the gate by itself.
 
 
-@command(effect=Effect.READ, reentrant=True)
+@command(effect=Effect.READ, reentrant=True, masked=("task", "prompt"))
 def start_agent(
     call: Call, name: str, task: str, prompt: str, commands: list[str] | None = None
 ) -> str:
@@ -17,7 +17,7 @@ def start_agent(
     return _answer(name, call.start_agent(name.strip(), task, message, commands))
 
 
-@command(effect=Effect.READ, reentrant=True)
+@command(effect=Effect.READ, reentrant=True, masked=("message",))
 def message_agent(call: Call, key: str, message: str) -> str:
     """Ask more of the sub-agent named `key`. It remembers its earlier work."""
     return _answer(key, call.message_agent(key.strip(), message))

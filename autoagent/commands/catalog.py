@@ -5,7 +5,10 @@ from importlib import import_module
 
 from autoagent.core.commands import Command
 
-_MODULES = ("files", "code", "web", "memory", "agents", "review", "media", "social", "control")
+_MODULES = (
+    *("read", "files", "code", "processes", "web", "browser"),
+    *("memory", "agents", "review", "media", "social", "control"),
+)
 
 
 def builtin_commands() -> list[Command]:

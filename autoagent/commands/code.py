@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
-from autoagent.core.errors import CommandError
+from autoagent.core.errors import CommandError, SilentFailureError
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
 from autoagent.sandbox import limits
@@ -98,7 +98,8 @@ def _execute(
     result = sandbox.run(argv, _seconds(timeout), call.checkpoint, read_only=call.read_only)
     shown = result.output.rstrip().replace(f'File "{sandbox.root}/', 'File "')
     if result.failure:
-        raise CommandError(f"{shown}\n{what} {result.failure}.".lstrip("\n"))
+        kind = CommandError if shown or result.exit_code is None else SilentFailureError
+        raise kind(f"{shown}\n{what} {result.failure}.".lstrip("\n"))
     return Output(
         shown or f"{what} succeeded and printed nothing.", value=result.output, silent=not shown
     )

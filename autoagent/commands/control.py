@@ -10,7 +10,11 @@ from autoagent.core.records import Outcome
 
 
 @command(
-    effect=Effect.READ, essential=True, reentrant=True, aliases=("finish", "goals_accomplished")
+    effect=Effect.READ,
+    essential=True,
+    reentrant=True,
+    aliases=("finish", "goals_accomplished"),
+    masked=("reason",),
 )
 def task_complete(call: Call, reason: str) -> str:
     """Finish, once every goal is met. `reason` is your answer, or what you made."""
@@ -18,7 +22,7 @@ def task_complete(call: Call, reason: str) -> str:
     return "Finished."
 
 
-@command(effect=Effect.READ, essential=True, reentrant=True)
+@command(effect=Effect.READ, essential=True, reentrant=True, masked=("reason",))
 def give_up(call: Call, reason: str) -> str:
     """Stop, because the goals cannot be met. Say why."""
     call.end(Outcome(status="gave_up", reason=reason))

@@ -1,18 +1,20 @@
-"""Reading, writing and finding files in the workspace."""
+"""Writing and finding files in the workspace."""
 
 import os
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import PurePath
 
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
+from autoagent.core.prompts import render
+from autoagent.core.records import Version
 from autoagent.core.text import clip_middle, count_of
-from autoagent.documents import document_text, is_document
-from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
-from autoagent.workspace.textfiles import TextFile, lines_of, unified_diff, with_line_ends
+from autoagent.workspace.textfiles import TextFile, unified_diff, with_line_ends
 
 # Plain text under one of these names would be a file that nothing opens.
 _MADE_BY_CODE = {
@@ -23,43 +25,16 @@ _MADE_BY_CODE = {
 }
 
 
-@command(effect=Effect.READ, reentrant=True)
-def read_file(
-    call: Call,
-    workspace: Workspace,
-    file: str,
-    start_line: int | None = None,
-    end_line: int | None = None,
-) -> Output | str:
-    """Read a text, PDF, Word, Excel or picture file.
-
-    Lines count from 1, and `end_line` is included. A negative number counts from the end.
-    """
-    data = workspace.read_bytes(file)
-    if is_picture(data):
-        return picture_output(data, file, show=call.sees_images and not call.from_code)
-    source = TextFile(file, data)
-    is_text = not is_document(data, file)
-    text = source.text if is_text else document_text(data, file)
-    if text and (start_line or end_line):
-        text = _line_range(text, start_line or 1, end_line or -1)
-    call.mark_seen(_name(workspace, file))
-    if call.from_code:
-        return text
-    shown = with_line_ends(text, "\n") or f'"{file}" is empty.'
-    if is_text and source.decoded.doubtful:
-        return f"[Unclear encoding; read as {source.decoded.encoding}, partly wrong.]\n{shown}"
-    return shown
+def text_file(
+    call: Call, workspace: Workspace, file: str, data: bytes, encoding: str | None = None
+) -> TextFile:
+    seen = call.last_seen(_name(workspace, file))
+    return TextFile(file, data, encoding or (seen.encoding if seen else None))
 
 
-def _line_range(text: str, start: int, end: int) -> str:
-    lines = lines_of(text)
-    first, last = (number + len(lines) + 1 if number < 0 else number for number in (start, end))
-    if not (chosen := lines[max(first - 1, 0) : max(last, 0)]):
-        raise CommandError(
-            f"That range holds no lines: the file has {count_of(len(lines), 'line')}."
-        )
-    return "".join(chosen)
+def mark_seen(call: Call, workspace: Workspace, file: TextFile, data: bytes) -> None:
+    version = Version(digest=sha256(data).hexdigest(), encoding=file.encoding)
+    call.mark_seen(_name(workspace, file.name), version)
 
 
 def _name(workspace: Workspace, file: str) -> str:
@@ -70,7 +45,9 @@ def _exists(workspace: Workspace, file: str) -> bool:
     return os.path.lexists(workspace.resolve(file))
 
 
-def _to_change(workspace: Workspace, file: str, *, must_exist: bool = False) -> TextFile:
+def _to_change(
+    call: Call, workspace: Workspace, file: str, *, must_exist: bool = False
+) -> TextFile:
     workspace.resolve_for_writing(file)
     data = workspace.read_bytes(file) if must_exist or _exists(workspace, file) else b""
     suffix = PurePath(file).suffix.lower()
@@ -79,84 +56,115 @@ def _to_change(workspace: Workspace, file: str, *, must_exist: bool = False) -> 
             f"A {suffix} file is not plain text. Make it with {_MADE_BY_CODE[suffix]}, "
             "or save the text as .md or .csv."
         )
-    return TextFile(file, data)
+    return text_file(call, workspace, file, data)
 
 
 def _diff(workspace: Workspace, old: TextFile, data: bytes) -> str:
-    before = old.decoded.text if _exists(workspace, old.name) else None
-    diff = unified_diff(old.name, before, decode(data).text)
+    before = "" if old.decoded.binary else old.text
+    after = decode(data, old.encoding).text
+    diff = unified_diff(old.name, before if _exists(workspace, old.name) else None, after)
     if old.decoded.binary:
         return f"Replaces a binary file of {count_of(len(old.data), 'byte')}.\n{diff}"
     return diff
 
 
-def _save(workspace: Workspace, old: TextFile, data: bytes) -> str:
+def _save(workspace: Workspace, old: TextFile, data: bytes, encoding: str) -> str:
     """Write the file, and say what it now is."""
+    others = workspace.resolve(old.name).stat().st_nlink - 1 if _exists(workspace, old.name) else 0
     workspace.write_bytes(old.name, data)
-    encoding = decode(data).encoding
     is_ordinary = encoding == old.decoded.encoding == "utf-8"
-    return count_of(len(data), "byte") + ("" if is_ordinary else f", as {encoding}")
+    return (
+        count_of(len(data), "byte")
+        + ("" if is_ordinary else f", as {encoding}")
+        + (f"; the old content stays under {count_of(others, 'other hard link')}" if others else "")
+    )
+
+
+def _unmasked(workspace: Workspace, old: TextFile, text: str) -> str:
+    """`text` with the secrets put back that the file holds. Any other's placeholder is refused."""
+    secrets, held = workspace.secrets, old.decoded.text
+    text = secrets.unmask(text, lambda value: value in held)
+    if foreign := [found for found in secrets.placeholders_in(text) if found not in held]:
+        raise CommandError(render("notices.placeholder", placeholder=foreign[0]))
+    return text
 
 
 def _preview_write(call: Call, workspace: Workspace, file: str, text: str) -> str:
-    old = _to_change(workspace, file)
-    return _diff(workspace, old, old.replaced_by(text, exact=call.from_code))
+    old = _to_change(call, workspace, file)
+    text = _unmasked(workspace, old, text)
+    return _diff(workspace, old, old.replaced_by(text, exact=call.from_code)[0])
 
 
-@command(effect=Effect.WRITE, aliases=("write_file", "save_to_file"), preview=_preview_write)
+@command(
+    effect=Effect.WRITE,
+    aliases=("write_file", "save_to_file"),
+    preview=_preview_write,
+    masked=("file", "text"),
+)
 def write_to_file(call: Call, workspace: Workspace, file: str, text: str) -> str:
     """Create or replace a text file."""
-    old, name = _to_change(workspace, file), _name(workspace, file)
-    data = old.replaced_by(text, exact=call.from_code)
+    old, seen = _to_change(call, workspace, file), call.last_seen(_name(workspace, file))
+    data, encoding = old.replaced_by(_unmasked(workspace, old, text), exact=call.from_code)
+    is_known = seen and seen.digest in (None, sha256(old.data).hexdigest())
     # Code could open the file itself, and running a refused cell again would repeat its effects.
-    if old.data not in (b"", data) and not call.from_code and not call.has_seen(name):
-        call.mark_seen(name)
+    if old.data not in (b"", data) and not call.from_code and not is_known:
+        mark_seen(call, workspace, old, old.data)
+        why = "has changed since you saw it" if seen else "already exists, and you have not read it"
         content = "[binary data]" if old.decoded.binary else with_line_ends(old.text, "\n")
+        content = clip_middle(workspace.secrets.mask(content), 100_000)
         raise CommandError(
-            f'Nothing was written: "{file}" already exists, and you have not read it. Write again '
-            f"to replace it, keeping what is needed. It holds:\n{clip_middle(content, 100_000)}"
+            f'Nothing was written: "{file}" {why}. Write again to replace it, keeping what is '
+            f"needed. It holds:\n{content}"
         )
-    size = _save(workspace, old, data)
-    call.mark_seen(name)
+    size = _save(workspace, old, data, encoding)
+    mark_seen(call, workspace, replace(old, encoding=old.encoding and encoding), data)
     return f"Wrote {file} ({size})."
 
 
-def _preview_append(workspace: Workspace, file: str, text: str, new_line: bool = False) -> str:
-    old = _to_change(workspace, file)
-    return _diff(workspace, old, old.with_appended(_line_break(old, new_line, text) + text))
+def _preview_append(
+    call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
+) -> str:
+    old = _to_change(call, workspace, file)
+    text = _line_break(old, new_line, text) + _unmasked(workspace, old, text)
+    return _diff(workspace, old, old.with_appended(text))
 
 
 def _line_break(old: TextFile, wanted: bool, text: str) -> str:
     return "\n" * (wanted and old.text[-1:] not in "\r\n" and text[:1] not in "\r\n")
 
 
-@command(effect=Effect.WRITE, preview=_preview_append)
+@command(effect=Effect.WRITE, preview=_preview_append, masked=("file", "text"))
 def append_to_file(
     call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
 ) -> str:
     """Add text to the end of a file, creating it if needed; with `new_line`, on a fresh line."""
-    old = _to_change(workspace, file)
-    text = _line_break(old, new_line, text) + text
-    result = f"Appended to {file} (now {_save(workspace, old, old.with_appended(text))})."
+    old = _to_change(call, workspace, file)
+    text = _line_break(old, new_line, text) + _unmasked(workspace, old, text)
+    data = old.with_appended(text)
+    result = f"Appended to {file} (now {_save(workspace, old, data, old.decoded.encoding)})."
     if not old.data:
-        call.mark_seen(_name(workspace, file))
+        mark_seen(call, workspace, old, data)
     elif _line_break(old, True, text):
         result += " The file did not end in a line break, so the text continues its last line."
     return result
 
 
-def _preview_edit(workspace: Workspace, file: str, old: str, new: str) -> str:
-    source = _to_change(workspace, file, must_exist=True)
-    return _diff(workspace, source, source.with_edit(old, new))
+def _edited(workspace: Workspace, source: TextFile, old: str, new: str) -> bytes:
+    return source.with_edit(*(_unmasked(workspace, source, text) for text in (old, new)))
 
 
-@command(effect=Effect.WRITE, preview=_preview_edit)
-def edit_file(workspace: Workspace, file: str, old: str, new: str) -> str:
+def _preview_edit(call: Call, workspace: Workspace, file: str, old: str, new: str) -> str:
+    source = _to_change(call, workspace, file, must_exist=True)
+    return _diff(workspace, source, _edited(workspace, source, old, new))
+
+
+@command(effect=Effect.WRITE, preview=_preview_edit, masked=("file", "old", "new"))
+def edit_file(call: Call, workspace: Workspace, file: str, old: str, new: str) -> str:
     """Replace the text `old`, which must occur exactly once in the file, with `new`."""
-    source = _to_change(workspace, file, must_exist=True)
-    if (data := source.with_edit(old, new)) == source.data:
+    source = _to_change(call, workspace, file, must_exist=True)
+    if (data := _edited(workspace, source, old, new)) == source.data:
         raise CommandError('"old" and "new" are the same, so nothing changed.')
-    return f"Edited {file} (now {_save(workspace, source, data)})."
+    return f"Edited {file} (now {_save(workspace, source, data, source.decoded.encoding)})."
 
 
 def _preview_delete(workspace: Workspace, file: str) -> str:
@@ -165,19 +173,21 @@ def _preview_delete(workspace: Workspace, file: str) -> str:
         return f"Deletes {file}."
     if (size := target.stat().st_size) <= 1_000_000:
         decoded = decode(workspace.read_bytes(file))
-        if decoded.text:
+        if decoded.text and not decoded.binary:
             return unified_diff(file, decoded.text, None)
     return f"Deletes {file} ({count_of(size, 'byte')})."
 
 
-@command(effect=Effect.WRITE, preview=_preview_delete)
+@command(effect=Effect.WRITE, preview=_preview_delete, masked=("file",))
 def delete_file(workspace: Workspace, file: str) -> str:
     """Delete a file or an empty folder."""
     workspace.delete(file)
     return f"Deleted {file}."
 
 
-@command(effect=Effect.READ, aliases=("list_files", "list_folder"), reentrant=True)
+@command(
+    effect=Effect.READ, aliases=("list_files", "list_folder"), reentrant=True, masked=("directory",)
+)
 def search_files(
     call: Call,
     workspace: Workspace,

@@ -10,6 +10,7 @@ from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
+from autoagent.core.records import Version
 from autoagent.core.text import one_line
 from autoagent.memory.tokens import estimate
 from autoagent.web.addresses import AddressRule
@@ -94,7 +95,7 @@ def download_file(
                 shutil.copyfileobj(draft, saved)
     except OSError as error:
         raise CommandError(f'Cannot save "{file}": {error.strerror or error}.') from error
-    call.mark_seen(name)
+    call.mark_seen(name, Version())
     return f"Saved {name} ({size:,} bytes, {one_line(source.media_type, 80) or 'no stated type'})."
 
 
@@ -104,7 +105,7 @@ def _refuse_unseen(call: Call, workspace: Workspace, file: str) -> str:
     name = workspace.relative(target)
     if os.path.isdir(target) or file.endswith("/"):
         raise CommandError(f'"{file}" is a folder. Name the file to save.')
-    if os.path.lexists(target) and not call.has_seen(name):
+    if os.path.lexists(target) and not call.last_seen(name):
         raise CommandError(
             f'"{file}" already exists, and you have not read it. Choose another name, '
             "or delete it first if it is meant to be replaced."

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from autoagent.config.sources import read_text
-from autoagent.config.yaml_quoting import LineError, quote_prose
+from autoagent.config.yaml_quoting import LineError, bad_escape_line, quote_prose
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.text import one_line
 
@@ -23,7 +23,7 @@ def load(path: Path, warn: Callable[[str], None]) -> dict[str, Any]:
         warn(f"{path}, line {line}: {text}")
 
     try:
-        return _options(quote_prose(read_text(path, "the settings file"), warn_at), warn_at)
+        return _options(quote_prose(read_text(path, "the settings file", warn), warn_at), warn_at)
     except LineError as error:
         raise UsageError(f"{path}, line {error.line}: {error}") from None
 
@@ -71,6 +71,10 @@ def _mapping(text: str) -> yaml.MappingNode:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise LineError(line, "it holds a control character. Delete that.") from None
+    except (ValueError, OverflowError):
+        raise LineError(
+            bad_escape_line(text), "it holds a \\U escape that is no character."
+        ) from None
     except RecursionError:
         root = None
     if not isinstance(root, yaml.MappingNode):

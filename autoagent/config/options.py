@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from autoagent.config.team_file import load_team
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
+from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
@@ -43,7 +44,20 @@ def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
             changes[name] = value
         elif SETTINGS[name].on_resume == "add":
             changes[name] = tuple(dict.fromkeys([*getattr(stored, name), *value]))
-    return replace(stored, **changes)
+    settings = replace(stored, **changes)
+    for name, setting in SETTINGS.items():
+        value = getattr(settings, name)
+        if (
+            setting.on_resume == "replace"
+            and name not in changes
+            and ANY_PLACEHOLDER.search(str(value))
+        ):
+            raise UsageError(
+                "The run's ",
+                Option(name),
+                f" held a secret, which was not stored: {value}. Give it again.",
+            )
+    return settings
 
 
 def _normal(name: str, value: Any) -> object:

@@ -16,7 +16,7 @@ MAX_SETTINGS_BYTES = 1_000_000
 _MOST_WARNINGS = 10
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, warn: Callable[[str], None] = lambda _: None) -> str:
     """A small file of the user's, however it was saved."""
     try:
         with path.open("rb") as file:
@@ -26,8 +26,14 @@ def read_text(path: Path, what: str) -> str:
         raise UsageError(f"Cannot read {what} {path}: {error.strerror}. {cure}") from error
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"Cannot read {what} {path}: it is over {MAX_SETTINGS_BYTES:,} bytes.")
+    return text_in(data, f"{what} {path}", warn)
+
+
+def text_in(data: bytes, source: str, warn: Callable[[str], None]) -> str:
     if (decoded := decode(data)).binary:
-        raise UsageError(f"Cannot read {what} {path}: it is not text. Save it as UTF-8.")
+        raise UsageError(f"Cannot read {source}: it is not text. Save it as UTF-8.")
+    if not decoded.encoding.startswith("utf"):
+        warn(f"Read {source} as {decoded.encoding}. If it looks wrong, save it as UTF-8.")
     return decoded.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -42,7 +48,7 @@ def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environmen
         return shell
     from autoagent.config.dotenv_file import values_in
 
-    values, problems = values_in(read_text(path, "the settings file"), os.environ)
+    values, problems = values_in(read_text(path, "the settings file", warn), os.environ)
     for line, problem in problems[:_MOST_WARNINGS]:
         warn(f"{path}, line {line}: {problem}")
     return Environment(os.environ, values, path)

@@ -102,6 +102,8 @@ class _Source:
     def read(self) -> object:
         import yaml
 
+        from autoagent.config.yaml_quoting import bad_escape_line
+
         # Text copied from a web page brings no-break spaces, which look like any other.
         text = read_text(self._path, "the team file").replace("\N{NO-BREAK SPACE}", " ")
         if len(text) > MAX_CHARACTERS:
@@ -116,6 +118,8 @@ class _Source:
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise self.error(line, "YAML does not allow a control character.") from None
+        except (ValueError, OverflowError):
+            raise self.error(bad_escape_line(text), "This \\U escape is no character.") from None
         except RecursionError:
             raise self._too_deep(1) from None
         return node and self._plain(node, ())

@@ -5,6 +5,7 @@ Unquoted, `Compare: A and B` is a mapping, `Rank #1` loses its end, and `@bob` i
 
 import json
 import re
+import sys
 from collections.abc import Callable
 
 import yaml
@@ -48,6 +49,13 @@ def quote_prose(text: str, warn: Callable[[int, str], None]) -> str:
     return "\n".join(lines)
 
 
+def bad_escape_line(text: str) -> int:
+    """PyYAML fails without a place on an escape past the last character of Unicode."""
+    escapes = re.finditer(r"\\U([0-9a-fA-F]{8})", text)
+    start = next((found.start() for found in escapes if int(found[1], 16) > sys.maxunicode), 0)
+    return text.count("\n", 0, start) + 1
+
+
 def _is_prose_below(lines: list[str], start: int) -> bool:
     rest = (lines[number].strip() for number in range(start + 1, len(lines)))
     below = next((line for line in rest if line and not line.startswith("#")), "[")
@@ -64,7 +72,7 @@ def _is_yaml(key: str, body: list[str]) -> bool:
     text = "\n".join(body).strip()
     try:
         return text[:1] in ("'", '"') and isinstance(yaml.compose(text), yaml.ScalarNode)
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return False  # It only starts with a quote, as in: "Dune" needs a review.
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autoagent.core.commands import Command
-from autoagent.core.records import Outcome, Usage
+from autoagent.core.records import Outcome, Usage, Version
 from autoagent.core.services import Service
 
 
@@ -47,12 +47,12 @@ class Call(Service, ABC):
         """Show the person a notice, once a run for the same text. The model does not see it."""
 
     @abstractmethod
-    def mark_seen(self, path: str) -> None:
+    def mark_seen(self, path: str, version: Version) -> None:
         """Record that the agent has been shown this workspace-relative file."""
 
     @abstractmethod
-    def has_seen(self, path: str) -> bool:
-        """Whether the run has read or written the file."""
+    def last_seen(self, path: str) -> Version | None:
+        """The file as the run last read or wrote it, if it has."""
 
     @abstractmethod
     def result_of(self, step: int) -> str:

@@ -78,6 +78,8 @@ class Command:
     """Every frame has it, and denying its effect does not remove it."""
     reentrant: bool = False
     """After a crash it may be entered again: it has no effect, or goes on from the journal."""
+    masked: tuple[str, ...] = ()
+    """Arguments that may hold a secret's placeholder: it only passes them on, or deals with it."""
     unavailable: Callable[..., str | None] | None = None
     """Takes services; says why the command cannot work here, if it cannot."""
     hint: Callable[..., str] | None = None

@@ -5,96 +5,55 @@ import os
 import re
 from dataclasses import dataclass
 
-_SAMPLE_BYTES = 64 * 1024
-# UTF-32 comes first: its little-endian mark starts like that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+# Without cp1250, cp1251 and Big5, for which chardet takes many short Western lines.
+_CANDIDATES = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1254", "gb18030", "cp932", "euc_jis_2004", "cp949"),
 )
-_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
-_WIDE = re.compile(r"[^\x00-\x7f]")
-# Two accented letters in a row, as in "Größe", are also one valid Chinese character.
-_INSIDE_LATIN_WORD = re.compile(
-    r"(?<=[a-z])[^\0-\x7f](?![^\0-\x7f])|(?<![^\0-\x7f])[^\0-\x7f](?=[a-z])"
-    r"|(?<=[A-Z])[^\0-\x7f](?=[A-Z])"
-)
+# chardet takes a terminal's codes for binary data, and weighs only the start of a long text.
+_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
+_LONG_ASCII = re.compile(rb"(?<![\t-\r -~])(?:[\t-\r -~]{1000})++")
+# These codecs would put a byte order mark before each piece of text that is added.
+_AFTER_MARK = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+}
 
 
 @dataclass(frozen=True)
 class Decoded:
     text: str
-    """With its own line ends, and without the byte order mark. Empty if `binary`."""
-    encoding: str = "utf-8"
-    bom: bytes = b""
-    binary: bool = False
-    doubtful: bool = False
-    """No known encoding fits well, so some characters are probably wrong."""
+    """With its own line ends, and without the byte order mark."""
+    encoding: str
+    bom: bytes
+    binary: bool
+
+    @property
+    def note(self) -> str:
+        """A line to put before the text, if it was not UTF-8."""
+        return "" if self.encoding == "utf-8" else f"[Read as {self.encoding}.]\n"
 
 
-def decode(data: bytes) -> Decoded:
-    """Read UTF-8, UTF-16, UTF-32, GBK or cp1252, whichever the bytes are likeliest to be."""
-    for bom, encoding in _MARKS:
-        if data.startswith(bom):
-            body = data[len(bom) :]
-            if (text := _strictly(body, encoding)) is not None:
-                return Decoded(text, encoding, bom)
-            return Decoded(body.decode(encoding, "replace"), encoding, bom, doubtful=True)
-    sample = data[:_SAMPLE_BYTES]
-    has_nul = b"\0" in sample
-    if has_nul and (decoded := _unmarked_utf16(data)):
-        return decoded
-    # A stray control character, even a NUL, does not make a file binary.
-    is_noisy = len(_CONTROL.findall(sample.decode("latin-1"))) > len(sample) / 50
-    if not (has_nul and is_noisy) and (text := _strictly(data, "utf-8")) is not None:
-        return Decoded(text)
-    return Decoded("", binary=True) if has_nul or is_noisy else _legacy(data)
+def decode(data: bytes, encoding: str | None = None) -> Decoded:
+    """Read the bytes in that encoding, or in the one that chardet finds likeliest."""
+    import chardet
 
-
-def _strictly(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-
-
-def _unmarked_utf16(data: bytes) -> Decoded | None:
-    for encoding in ("utf-16-le", "utf-16-be"):
-        text = _strictly(data, encoding) or ""
-        sample = text[:_SAMPLE_BYTES]
-        is_partly_ascii = len(sample.encode("ascii", "ignore")) > len(sample) / 10
-        if is_partly_ascii and not _CONTROL.search(sample):
-            return Decoded(text, encoding)
-    return None
-
-
-def _telling_part(text: str) -> str:
-    """A sample from where the text first leaves ASCII, which may be far into it."""
-    first = _WIDE.search(text)
-    start = max(first.start() - 1, 0) if first else 0
-    return text[start : start + _SAMPLE_BYTES]
-
-
-def _legacy(data: bytes) -> Decoded:
-    for encoding in ("gbk", "gb18030"):
-        if (text := _strictly(data, encoding)) and _is_chinese(_telling_part(text)):
-            return Decoded(text, encoding)
-    text = data.decode("utf-8", "replace")
-    if text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
-        return Decoded(text, doubtful=True)  # UTF-8 that was cut, or has a stray byte.
-    if (western := _strictly(data, "cp1252")) is None:
-        return Decoded(data.decode("latin-1"), "latin-1", doubtful=True)
-    # Western words are mostly ASCII; whole words of accents are another alphabet.
-    is_foreign = re.search(r"[À-ÿ]{4}", _telling_part(western)) is not None
-    return Decoded(western, "cp1252", doubtful=is_foreign)
-
-
-def _is_chinese(sample: str) -> bool:
-    standing_free = "".join(_WIDE.findall(_INSIDE_LATIN_WORD.sub("", sample)))
-    everyday_characters = len(standing_free.encode("gb2312", "ignore")) // 2
-    return everyday_characters * 2 >= len(_WIDE.findall(sample))
+    encoding = (
+        encoding
+        or chardet.detect(
+            _LONG_ASCII.sub(b" " * 1000, data.translate(_TERMINAL_CODES)),
+            max_bytes=len(data) + 1,
+            include_encodings=("ascii", *_CANDIDATES),
+            compat_names=False,
+        )["encoding"]
+    )
+    codec = codecs.lookup(encoding or "utf-8").name.replace("ascii", "utf-8")
+    mark = data[: len("".encode(codec))]
+    mark, codec = (mark, _AFTER_MARK[mark]) if mark in _AFTER_MARK else (b"", codec)
+    return Decoded(data[len(mark) :].decode(codec, "replace"), codec, mark, encoding is None)
 
 
 _NEEDS_ESCAPE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:[89a-f][0-9a-f]|5c))")

@@ -33,6 +33,10 @@ class CommandError(Exception):
     """A command failed. The model reads the message, and the run goes on."""
 
 
+class SilentFailureError(CommandError):
+    """A program failed and printed nothing, as `grep` does when it finds nothing."""
+
+
 class UnusableReplyError(Exception):
     """A reply holds no command that is safe to run. The model reads the message."""
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from autoagent.core.records import Decision, FileChange, Outcome, Record, Usage
+from autoagent.core.records import Decision, FileChange, Outcome, Record, Usage, Version
 from autoagent.core.settings import Settings
 
 ROOT = 0
@@ -127,7 +127,13 @@ class CallFinished(Event):
     digest: str = ""
     """Of the whole result, for noticing loops."""
     changes: tuple[FileChange, ...] = ()
+    later_changes: tuple[FileChange, ...] = ()
+    """Of a killed call: files that changed again after it had died, and so are the user's."""
     seen: tuple[str, ...] = ()
+    versions: dict[str, Version] = Field(default_factory=dict)
+    """Of the files in `seen`."""
+    waited: float = 0.0
+    """The seconds that it took, unless it set a model to work."""
     has_image: bool = False
     silent: bool = False
     """Code ran and printed nothing."""

@@ -65,6 +65,15 @@ class FileState(Record):
     """The snapshots hold its content, so undo can bring it back."""
 
 
+class Version(Record):
+    """A file as the agent last saw or left it."""
+
+    digest: str | None = None
+    """`None` if unknown, and then any content counts as seen."""
+    encoding: str | None = None
+    """The one that the agent named."""
+
+
 class FileChange(Record):
     path: str
     """Relative to the workspace, with forward slashes."""

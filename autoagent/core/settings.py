@@ -27,7 +27,7 @@ class Setting(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        return [word for word in self.usage.split() if word.startswith("-")]
+        return [word for word in self.usage.replace("/", " ").split() if word.startswith("-")]
 
 
 def setting(usage: str, help: str, default: object = None, **rules: Any) -> Any:
@@ -85,6 +85,11 @@ class Settings(Service):
         "--check COMMAND", "The work is done only when this shell command passes.", in_batch=False
     )
 
+    check_minutes: _Amount = setting("--check-minutes N", "The check's time. Default: 10.")
+    protect: _List = setting(
+        "--protect PATH", "What the agent may not change in the workspace.", (), on_resume="add"
+    )
+
     model: str | None = setting(
         "--model NAME",
         'A model of the server, "local", or a .gguf file.',
@@ -102,6 +107,10 @@ class Settings(Service):
         variables=("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_BASE_URL"),
         stores_variable=False,  # It may hold a password.
     )
+    api: Literal["chat", "responses", "messages"] | None = setting(
+        "--api", "The protocol. Default: by the server."
+    )
+    vision: bool | None = setting("--vision/--no-vision", "Whether the model can see pictures.")
     profile: Literal["standard", "small"] | None = setting(
         "--profile", "How much guidance. Default: by the model's size."
     )
@@ -123,6 +132,20 @@ class Settings(Service):
     allow_read: _List = setting(
         "--allow-read PATH", "A folder that code may read.", (), is_path=True
     )
+    allow_write: _List = setting(
+        "--allow-write PATH",
+        "A folder outside the workspace that code may write.",
+        (),
+        is_path=True,
+    )
+    allow_domains: _List = setting(
+        "--allow-domain HOST[:PORT]", 'A host that code may reach, or "registries".', ()
+    )
+    env: _List = setting("--env NAME[=VALUE]", "A variable to give to code.", ())
+    leave_running: bool = setting(
+        "--leave-running", "With --no-sandbox: background processes outlive the run.", False
+    )
+    skills: _List = setting("--skills DIR", "A folder of Agent Skills.", (), is_path=True)
     allow_network: bool = setting("--allow-network", "Give code the network.", False)
     no_sandbox: bool = setting("--no-sandbox", "Run code unconfined.", False)
 

@@ -1,5 +1,7 @@
 """Shortening text without hiding that it was shortened."""
 
+from collections.abc import Sequence
+
 
 def one_line(text: str, limit: int) -> str:
     """The start of `text` on one line of at most `limit` characters."""
@@ -17,6 +19,11 @@ def clip_middle(text: str, limit: int) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int) -> str:
+    more = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def encodable(text: str) -> str:

@@ -7,7 +7,7 @@ from autoagent.core.call import Call, Subtask
 from autoagent.core.commands import Command
 from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT, CallFinished, CallStarted, Spent
-from autoagent.core.records import Outcome, Usage
+from autoagent.core.records import Outcome, Usage, Version
 from autoagent.engine import children, thinking
 from autoagent.engine.budget import check_caps
 from autoagent.engine.frame import Frame, Work
@@ -17,10 +17,11 @@ Gate = Callable[[Work, Frame, int, str, Mapping[str, Any]], object]
 
 class FrameCall(Call):
     def __init__(self, work: Work, gate: Gate, frame: Frame, step: int, *, from_code: bool) -> None:
-        self._work, self._gate, self.frame = work, gate, frame
+        self._loop, self._gate, self.frame = work, gate, frame
+        self.asked_model = False
         self.id = 0
         """The call's number, once its intent is recorded."""
-        self.seen: list[str] = []
+        self.seen: dict[str, Version] = {}
         self._run = run = frame.run
 
         self.run_id = run.id
@@ -37,17 +38,22 @@ class FrameCall(Call):
             owner = run.state.frames[owner.parent].opened
         self.kernel_scope = owner.frame
 
+    def _work(self, child: Frame) -> Outcome:
+        self.asked_model = True
+        return self._loop(child)
+
     def checkpoint(self) -> None:
         self._run.checkpoint()
 
     def tell_user(self, text: str) -> None:
         self._run.recorder.tell_user(text)
 
-    def mark_seen(self, path: str) -> None:
-        self.seen.append(path)
+    def mark_seen(self, path: str, version: Version) -> None:
+        self.seen[path] = version
 
-    def has_seen(self, path: str) -> bool:
-        return path in self._run.state.seen or path in self._run.state.changes
+    def last_seen(self, path: str) -> Version | None:
+        seen = self._run.state.seen
+        return seen.get(self._run.environment.redact(path)) or seen.get(path)
 
     def result_of(self, step: int) -> str:
         known = 0 < step <= self._run.state.steps
@@ -71,6 +77,7 @@ class FrameCall(Call):
         ]
 
     def ask(self, prompt: str) -> str:
+        self.asked_model = True
         return thinking.ask(self.frame, prompt)
 
     def before_spending(self) -> None:
@@ -88,7 +95,7 @@ class FrameCall(Call):
         return self.frame.commands
 
     def dispatch(self, name: str, args: Mapping[str, Any]) -> object:
-        return self._gate(self._work, self.frame, self.step, name, args)
+        return self._gate(self._loop, self.frame, self.step, name, args)
 
     def run_child(self, task: Subtask) -> Outcome:
         return children.run_child(self._work, self.frame, self.id, task)

@@ -54,7 +54,12 @@ def _self_call(
     child = open_frame(
         parent.run, opened, Told(kind="task", text=text, task=task.text, call=call), None
     )
-    return work(Frame(parent.run, child, accept=task.accept, tracked=parent.tracked))
+    frame = Frame(parent.run, child, accept=task.accept, tracked=parent.tracked)
+    try:
+        return work(frame)
+    except Exception as error:  # It must not take its siblings' answers with it.
+        frame.end(outcome := Outcome(status="failed", reason=f"{type(error).__name__}: {error}"))
+        return outcome
 
 
 def _child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpened:

@@ -9,7 +9,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.events import FrameEnded, FrameOpened, NoteKind, Told
 from autoagent.core.model import Model
 from autoagent.core.profile import Persona, Situation
-from autoagent.core.records import Outcome
+from autoagent.core.records import Decision, Outcome
 from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 
@@ -42,6 +42,8 @@ class Frame:
         """It works inside a call that snapshots already surround."""
         self.ending: Outcome | None = None
         """Takes effect with the result of the current step."""
+        self.asked: dict[int, Decision] = {}
+        """The newest step's decision, as the model made it."""
         self.closing = ExitStack()
         self.profile = run.profile(self.opened.model)
 

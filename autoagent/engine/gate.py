@@ -1,21 +1,28 @@
 """The one gate: validate, policy, intent, act, bound the result, record."""
 
+import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from autoagent.core.commands import Command, Effect, Output
-from autoagent.core.errors import AutoagentError, CommandError, Halt, did_you_mean
+from autoagent.core.errors import (
+    AutoagentError,
+    CommandError,
+    Halt,
+    SilentFailureError,
+    did_you_mean,
+)
 from autoagent.core.events import CallFinished, CallStarted, CallStatus, Event, FrameEnded, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
+from autoagent.core.secrets import in_texts
 from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.policy import Approval
-from autoagent.engine.recorder import redact_data
 from autoagent.engine.tracking import changes_made, tracking, warn_of_git
 
 _RECORDED_ARGUMENT = 2_000
@@ -33,10 +40,13 @@ class _PendingCall:
     started: CallStarted | None = None
     call: FrameCall | None = None
     feedback: str | None = None
+    seconds: float = 0.0
 
 
 def dispatch_decision(work: Work, frame: Frame, step: int, decision: Decision) -> None:
     """Run the command that the model chose, or go on with it after a resume."""
+    # The recorded decision has its secrets masked. What runs is what was asked.
+    decision = frame.asked.pop(step, decision)
     pending = _PendingCall(frame, step, decision.name, decision.args, from_code=False)
     waiting = [call.started for call in list(frame.run.state.calls.values())]
     pending.started = next((s for s in waiting if s.step == step), None)
@@ -49,8 +59,7 @@ def dispatch_for_code(
     status, output = _dispatch(work, _PendingCall(frame, step, name, args, from_code=True))
     if status != "ok":
         raise CommandError(frame.run.environment.redact(output.text))
-    value = next(v for v in (output.value, output.whole, output.text) if v is not None)
-    return redact_data(value, frame.run.environment)
+    return next(v for v in (output.value, output.whole, output.text) if v is not None)
 
 
 def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
@@ -68,6 +77,9 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     except CommandError as error:
         return _finish(pending, "error", str(error))
     pending.args = command.spell(pending.args)
+    acting = [value for name, value in pending.args.items() if name not in command.masked]
+    if found := run.environment.secrets.placeholders_in(repr(acting)):
+        return _finish(pending, "refused", render("notices.placeholder", placeholder=found[0]))
 
     tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
     pending.call = FrameCall(
@@ -86,7 +98,11 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
-            return _finish(pending, *_act(pending.call, command, arguments))
+            began = time.monotonic()
+            status, output = _act(pending.call, command, arguments)
+            # Time that a model took, for a child or a question, was not spent waiting.
+            pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
+            return _finish(pending, status, output)
         finally:
             frame.tracked = outer
 
@@ -98,7 +114,7 @@ def _act(
         supplied = call.frame.run.services.arguments(command.function, call)
         return "ok", results.as_output(command.function(**supplied, **arguments))
     except (CommandError, AutoagentError) as error:
-        return "error", str(error)
+        return "error", Output(str(error), silent=isinstance(error, SilentFailureError))
     except (Exception, SystemExit) as error:
         return "error", f"{command.name} failed with {type(error).__name__}: {error}"
 
@@ -109,7 +125,7 @@ def _approved(pending: _PendingCall, command: Command, arguments: Mapping[str, A
         return True
     approval = Approval(
         command.name,
-        redact_data(dict(pending.args), run.environment),
+        in_texts(dict(pending.args), run.environment.redact),
         command.effect,
         _preview(pending, command, arguments),
         run.policy.warning(command),
@@ -176,6 +192,7 @@ def _finish(
     else:
         shown, whole = results.bounded(frame, pending.step, output)
     changes = changes_made(run) if pending.started and pending.started.tracked else []
+    seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
 
     with run.recorder.lock:
@@ -192,7 +209,9 @@ def _finish(
                 text=shown,
                 digest=results.digest_of(whole),
                 changes=tuple(changes),
-                seen=tuple(pending.call.seen) if pending.call else (),
+                seen=tuple(seen),
+                versions=seen,
+                waited=round(pending.seconds, 3),
                 has_image=image is not None,
                 silent=output.silent,
             )

@@ -3,12 +3,13 @@
 import json
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import CallFinished, Event, Notice, RunStarted
+from autoagent.core.secrets import in_texts
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
 
@@ -63,26 +64,16 @@ class Recorder:
 
 
 def redacted(event: E, environment: Environment) -> E:
-    if not (secrets := environment.secrets):
+    if not (secrets := list(environment.secrets)):
         return event
     data = event.model_dump()
     text = json.dumps(data)
     if not any(json.dumps(secret)[1:-1] in text for secret in secrets):
         return event
-    clean = {name: redact_data(value, environment) for name, value in data.items()}
+    clean = {name: in_texts(value, environment.redact) for name, value in data.items()}
     # Undo needs the real paths.
     if isinstance(event, CallFinished):
-        clean["changes"] = data["changes"]
+        clean |= {name: data[name] for name in ("changes", "later_changes")}
     if isinstance(event, RunStarted):
         clean["settings"]["workspace"] = event.settings.workspace
     return event.model_validate(clean)
-
-
-def redact_data(value: Any, environment: Environment) -> Any:
-    if isinstance(value, str):
-        return environment.redact(value)
-    if isinstance(value, list | tuple):
-        return [redact_data(item, environment) for item in value]
-    if isinstance(value, dict):
-        return {redact_data(k, environment): redact_data(v, environment) for k, v in value.items()}
-    return value

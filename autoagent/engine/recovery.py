@@ -34,7 +34,8 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         workspace = Path(state.started.settings.workspace)
         own = [change for change in changes if not _changed_after(workspace, change, end)]
-        later += sorted({change.path for change in changes} - {change.path for change in own})
+        theirs = sorted(set(changes) - set(own), key=lambda change: change.path)
+        later += [change.path for change in theirs]
         answers = _answers(call)
         finished = CallFinished(
             # The hours for which a run lay dead do not count towards --max-minutes.
@@ -47,6 +48,7 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
             status="unknown",
             text=_account(call, changes, answers),
             changes=tuple(own),
+            later_changes=tuple(theirs),
         )
         recorder.record(finished, whole=answers)
     if later:

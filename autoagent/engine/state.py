@@ -6,7 +6,7 @@ from typing import Self
 
 from autoagent.core import events as ev
 from autoagent.core.profile import PastCall
-from autoagent.core.records import FileChange, Outcome, Usage
+from autoagent.core.records import FileChange, Outcome, Usage, Version
 from autoagent.core.settings import Settings
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
@@ -42,6 +42,8 @@ class FrameState:
         self.cap_warned = False
         self.ran_code = False
         """It may count on variables in a kernel."""
+        self.executing = False
+        """Its latest own call runs code."""
         self.has_turn = False
         """A team's member has been given a task, and its answer is not yet on the board."""
         self.board_read = 0
@@ -63,6 +65,9 @@ class FrameState:
                 self.cap_warned = True
             case ev.Told(kind="restart"):
                 self.ran_code = False
+            case ev.CallStarted(from_code=False):
+                self.ran_code |= event.executes
+                self.executing = event.executes
             case ev.CallStarted(executes=True):
                 self.ran_code = True
             case ev.Replied():
@@ -72,7 +77,7 @@ class FrameState:
                 args, self.pending = self.pending.decision.args, None
                 self.history.append(PastCall(args, event))
                 if event.status not in ("skipped", "unknown"):
-                    self.loops.see(args, event)
+                    self.loops.see(args, event, self.executing)
             case ev.FrameEnded():
                 self.outcome = event.outcome
             case ev.Posted():
@@ -89,7 +94,7 @@ class RunState:
         self.board: list[ev.Posted] = []
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
-        self.seen: set[str] = set()
+        self.seen: dict[str, Version] = {}
         self.outcome: Outcome | None = None
 
         # What follows outlasts an undo.
@@ -114,6 +119,11 @@ class RunState:
     @property
     def has_begun(self) -> bool:
         return hasattr(self, "started")
+
+    @property
+    def is_changing(self) -> bool:
+        """A call that may change files has begun, and what it changed is not recorded."""
+        return any(call.started.tracked for call in list(self.calls.values()))
 
     @property
     def cost(self) -> float | None:
@@ -194,12 +204,20 @@ class RunState:
         for child in call.children if call else ():
             if child in self.frames and self.frames[child].opened.kind in ("call", "map"):
                 self._forget(child)
-        self.seen.update(event.seen)
         for change in event.changes:
+            self._follow(change)
             before = self.changes.get(change.path, change).before
             self.changes[change.path] = FileChange(
                 path=change.path, before=before, after=change.after
             )
+        self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
+
+    def _follow(self, change: FileChange) -> None:
+        """The agent knows what it changed, but not the user's edit that it changed on top of."""
+        known = self.seen.get(change.path, Version())
+        old, new = (s.digest if s and s.kept else None for s in (change.before, change.after))
+        if None in (known.digest, old) or known.digest == old:
+            self.seen[change.path] = Version(digest=new, encoding=new and known.encoding)
 
     def _forget(self, frame: int) -> None:
         self.frames.pop(frame, None)

@@ -32,7 +32,8 @@ def think(frame: Frame) -> None:
         request = _request(frame, steering)
         try:
             with request_reply(frame, request, size, is_step=True, cached=cached) as answer:
-                run.recorder.record(_read(frame, answer))
+                run.recorder.record(replied := _read(frame, answer))
+            frame.asked = {replied.step: replied.decision} if replied.decision else {}
             run.tokens.load()  # Only now, so that the first request does not wait for it.
             return
         except WindowOverflowError as overflow:

@@ -40,6 +40,11 @@ def warn_of_git(run: Run, changes: Sequence[FileChange]) -> None:
 
 
 def _warn_of_lost_files(run: Run) -> None:
+    if run.tracker.is_short_of_room():
+        run.recorder.tell_user(
+            "The disk that holds the snapshots is nearly full, and the run will stop if they no "
+            "longer fit. `autoagent delete --older-than DAYS` frees those of old runs."
+        )
     if paths := run.tracker.not_undoable():
         names = one_line(", ".join(paths), 200)
         run.recorder.tell_user(f"Too large or unreadable, so undo cannot bring them back: {names}")

@@ -167,12 +167,15 @@ class Journal:
             rows = self._db.execute(query, values).fetchall()
         events = []
         for position, name, data, checksum in rows:
+            if zlib.crc32(data or b"") != checksum:
+                raise self._damaged(f"event {position} cannot be read")
             try:
-                if zlib.crc32(data or b"") != checksum:
-                    raise ValueError("wrong checksum")
                 events.append((position, _parse(EVENT_TYPES[name], data)))
-            except (KeyError, TypeError, ValueError) as error:
-                raise self._damaged(f"event {position} cannot be read") from error
+            except (KeyError, TypeError, ValueError) as error:  # It is as it was written.
+                raise AutoagentError(
+                    f'Run {self.folder.name} holds a "{name}" event from a newer autoagent. '
+                    "Upgrade autoagent to open it."
+                ) from error
         return events
 
     def _damaged(self, detail: str) -> DamagedJournalError:

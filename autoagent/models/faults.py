@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 from email.utils import parsedate_to_datetime
 
-from autoagent.core.environment import REDACTED
 from autoagent.core.errors import AutoagentError
 from autoagent.core.model import RefusedFeatureError, TransientError, WindowOverflowError
+from autoagent.core.secrets import REDACTED
 from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 from autoagent.models.endpoint import Endpoint

@@ -60,14 +60,14 @@ class Reader:
         elif data:
             try:
                 self._take(json.loads(data), "delta")
-            except ValueError:
+            except (ValueError, RecursionError):
                 # Skipping a piece could silently change an argument.
                 raise TransientError("The reply came garbled.", partial=self.text) from None
 
     def _whole(self, body: bytes) -> None:
         try:
             self._take(json.loads(body), "message")
-        except ValueError:
+        except (ValueError, RecursionError):
             if not body.strip():
                 raise TransientError("The server sent an empty reply.") from None
             kind = (

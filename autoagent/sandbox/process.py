@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoagent.core.decoding import decode
 from autoagent.sandbox import limits
 from autoagent.sandbox.interpreter import guest_program
 from autoagent.sandbox.launch import LEFTOVER_NOTICE, Job, Launch
@@ -22,6 +23,7 @@ Checkpoint = Callable[[], None]
 _TICK_SECONDS = 0.05
 _SUPERVISOR_SECONDS = 10
 _CHUNK = 1 << 16
+_CONTINUING, _LEADING = bytes(range(0x80, 0xC0)), bytes(range(0xC0, 0x100))
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PID_IN_CRASH_REPORT = re.compile(r"^(\S+: line \d+:) +\d+ (?=[A-Z])", re.M)
 
@@ -48,14 +50,18 @@ class Transcript:
 
     def text(self) -> str:
         """Free of what differs between identical runs, which would hide a loop."""
-        kept = bytes(self._head)
+        missing = self.size - len(self._head) - len(self._tail)
+        # Half a character at a cut would make the whole look like another encoding.
+        head = self._head[:-4] + self._head[-4:].rstrip(_CONTINUING).rstrip(_LEADING)
+        tail = self._tail.lstrip(_CONTINUING)
         if self.size > limits.OUTPUT_BYTES:
-            kept += b"\n[...]"
-        elif missing := self.size - len(self._head) - len(self._tail):
-            kept += f"\n[… {missing:,} bytes left out …]\n".encode() + self._tail
+            kept = head + b"\n[...]"
+        elif missing:
+            kept = head + f"\n[... {missing:,} bytes left out ...]\n".encode() + tail
         else:
-            kept += self._tail
-        text = _COLOURS.sub("", kept.decode(errors="replace")).replace("\0", "\ufffd")
+            kept = self._head + self._tail
+        decoded = decode(bytes(kept))
+        text = decoded.note + _COLOURS.sub("", decoded.text).replace("\0", "\ufffd")
         text = text.replace(f"{self._temporary}/tmp", "$TMPDIR")
         text = text.replace(f"{self._temporary}/home", "$HOME")
         return _PID_IN_CRASH_REPORT.sub(r"\1 ", text)

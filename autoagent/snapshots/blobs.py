@@ -1,28 +1,109 @@
-"""File contents, stored once each under their SHA-256."""
+"""File contents under their SHA-256. Large ones are kept in chunks, which their versions share.
 
+Format 1 is `v1/blobs`: whole contents. Format 2 adds `v2/chunks`, and `v2/lists`, where each
+content has a file of its chunks' digests, one a line.
+"""
+
+import errno
 import hashlib
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
+CHUNKED_FROM_BYTES = 1_000_000
+MAX_SPARE_BYTES = 250_000_000
+_CHUNK_BYTES = 1 << 17
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class Blobs:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Callable[[str, str], Path]) -> None:
+        self._whole, self._chunks = folder("v1", "blobs"), folder("v2", "chunks")
+        self._lists = folder("v2", "lists")
+        self.added = 0
+        """The bytes that this process has stored."""
 
-    def put(self, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
-        path = os.path.join(self._folder, digest)
+    def put(self, file: BufferedReader, size: int) -> tuple[str, int]:
+        """Store the file's content, and return its digest and size."""
+        if size < CHUNKED_FROM_BYTES:
+            return self._store(self._whole, data := file.read(size)), len(data)
+        from pyfastcdc import FastCDC
+
+        whole, names, spare = hashlib.sha256(), [], self.spare_bytes()
+        start, size = self.added, 0
+        for chunk in FastCDC(_CHUNK_BYTES).cut_stream(file):
+            whole.update(data := bytes(chunk.data))
+            names.append(self._store(self._chunks, data))
+            size += len(data)
+            if self.added - start > max(spare, 0):
+                raise OSError(errno.ENOSPC, "the disk is nearly full")
+        self._store(self._lists, "\n".join(names).encode(), whole.hexdigest())
+        return whole.hexdigest(), size
+
+    def spare_bytes(self) -> int:
+        """What large files may still take: the rest of the disk is left to other programs."""
+        disk = shutil.disk_usage(self._whole)
+        return disk.free - min(MAX_SPARE_BYTES, disk.total // 20)
+
+    def parts(self, digest: str) -> Iterator[bytes]:
+        """The content, piece by piece. Raises `OSError`, at the latest after the last piece."""
+        whole = hashlib.sha256()
+        for path in self._files_of(digest):
+            whole.update(data := path.read_bytes())
+            yield data
+        if whole.hexdigest() != digest:
+            raise OSError(0, "Its snapshot is missing or damaged")
+
+    def read(self, digest: str) -> bytes | None:
+        with suppress(OSError):
+            return b"".join(self.parts(digest))
+        return None
+
+    def holds(self, digest: str) -> bool:
+        with suppress(OSError):
+            return sum(map(len, self.parts(digest))) >= 0
+        return False
+
+    def flush(self, digests: Iterable[str]) -> None:
+        """Make these outlast a power cut. Doing so in `put` would slow the first snapshot."""
+        for digest in digests:
+            for path in (self._lists / digest, *self._files_of(digest)):
+                with suppress(FileNotFoundError), open(path, "rb") as file:
+                    os.fsync(file.fileno())
+
+    def digests(self) -> set[str]:
+        return {*os.listdir(self._whole), *os.listdir(self._lists)}
+
+    def keep_only(self, digests: set[str]) -> int:
+        """Returns the bytes freed."""
+        needed = {path for d in digests for path in (self._lists / d, *self._files_of(d))}
+        freed = 0
+        for folder in (self._whole, self._lists, self._chunks):
+            for path in set(folder.iterdir()) - needed:
+                freed += path.stat().st_size
+                path.unlink()
+        return freed
+
+    def _files_of(self, digest: str) -> list[Path]:
+        if not _DIGEST.fullmatch(digest):
+            return []
+        with suppress(FileNotFoundError):
+            names = _DIGEST.findall((self._lists / digest).read_text("latin-1"))
+            return [self._chunks / name for name in names]
+        return [self._whole / digest]
+
+    def _store(self, folder: Path, data: bytes, name: str | None = None) -> str:
+        name = name or hashlib.sha256(data).hexdigest()
+        path = os.path.join(folder, name)
         with suppress(FileNotFoundError):
             if os.stat(path).st_size == len(data):
-                return digest
-        descriptor, draft = tempfile.mkstemp(dir=self._folder)
+                return name
+        descriptor, draft = tempfile.mkstemp(dir=folder)
         try:
             with open(descriptor, "wb") as file:
                 file.write(data)
@@ -31,33 +112,8 @@ class Blobs:
             with suppress(OSError):
                 os.unlink(draft)
             raise
-        return digest
-
-    def read(self, digest: str) -> bytes | None:
-        """The content, or `None` if it is missing or damaged."""
-        with suppress(OSError):
-            if _DIGEST.fullmatch(digest):
-                data = (self._folder / digest).read_bytes()
-                return data if hashlib.sha256(data).hexdigest() == digest else None
-        return None
-
-    def flush(self, digests: Iterable[str]) -> None:
-        """Make these outlast a power cut. Doing so in `put` would slow the first snapshot."""
-        for digest in digests:
-            with suppress(FileNotFoundError), open(self._folder / digest, "rb") as file:
-                os.fsync(file.fileno())
-
-    def digests(self) -> set[str]:
-        return set(os.listdir(self._folder))
-
-    def delete(self, digests: Iterable[str]) -> int:
-        freed = 0
-        for digest in digests:
-            with suppress(FileNotFoundError):
-                size = (self._folder / digest).stat().st_size
-                (self._folder / digest).unlink()
-                freed += size
-        return freed
+        self.added += len(data)
+        return name
 
 
 def open_unfollowed(path: str | Path) -> BufferedReader:

@@ -6,19 +6,24 @@ import stat
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
+from autoagent.core.text import listed
 from autoagent.snapshots.folder_modes import FolderModes
+from autoagent.snapshots.ranks import is_clutter
+from autoagent.snapshots.repositories import keep_whole, with_pruned
+from autoagent.snapshots.rescue import Rescue
+from autoagent.snapshots.scan import same
 from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, plan
 
 # Always the same name, so that a second try uses up what the first left behind.
 _DRAFT = ".autoagent-undo.tmp"
 _NAMES_IN_ERROR = 10
+MAX_OLDER_BYTES = 100_000_000
 
 
 @dataclass
@@ -31,6 +36,8 @@ class Restored:
     """A copy is in the rescue folder."""
     not_restored: list[str] = field(default_factory=list)
     """The snapshots do not hold their old content, so they were left as they are."""
+    in_snapshots: list[str] = field(default_factory=list)
+    """Older versions were too large to copy, and stay in the snapshots for `recover`."""
 
 
 def restore(
@@ -39,16 +46,25 @@ def restore(
     *,
     force: bool,
     rescue: Path,
+    pruned: Sequence[FileChange] = (),
+    later: Sequence[FileChange] = (),
     begin: Callable[[], None] = lambda: None,
 ) -> Restored:
     """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`.
 
-    `begin` is called just before the first file is touched.
+    `pruned` are git objects that have gone. `later` are changes to leave, with a copy of what
+    they replaced. `begin` is called just before the first file is touched.
     """
     try:
         with closing(FolderModes(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue)
-            return undo.run(plan(snapshots, changes, folders), force, begin)
+            steps = plan(snapshots, with_pruned(changes, pruned), folders)
+            steps = keep_whole(snapshots.root, steps, folders)
+            for change in later:
+                path = snapshots.root / unescape_name(change.path)
+                older = [change.before] if change.before else []
+                steps.append(PathUndo(path, None, None, between=older, done=True))
+            return undo.run(steps, force, begin)
     except OSError as error:
         raise AutoagentError(
             f"Undo stopped at {escape_name(str(error.filename or snapshots.root))}: "
@@ -60,25 +76,24 @@ class _Undo:
     def __init__(self, snapshots: Snapshots, folders: FolderModes, rescue: Path) -> None:
         self._snapshots = snapshots
         self._folders = folders
-        self._rescue = rescue
+        self._rescue = Rescue(snapshots.root, rescue, snapshots.blobs)
         self._result = Restored()
 
-    def run(self, steps: list[PathUndo], force: bool, begin: Callable[[], None]) -> Restored:
-        lost = [step for step in steps if step.lost]
-        steps = [step for step in steps if not step.lost]
+    def run(self, everything: list[PathUndo], force: bool, begin: Callable[[], None]) -> Restored:
+        lost = [step for step in everything if step.lost]
+        steps = [step for step in everything if not (step.lost or step.done)]
         edited = [step for step in steps if step.edited or step.overwritten]
         if edited and not force:
             raise self._refusal([self._name(step.path) for step in edited])
         begin()
-        # A new file may be all that is left of a lost one, as after `gzip`.
-        keep_new_files = any(step.found is None or step.is_folder for step in lost)
         moved = {step.moved_to for step in steps}
-
-        for step in edited:
-            self._rescue_edits(step)
+        for step in steps:
+            if step.edited and step.is_folder and not step.wants_folder:
+                self._clear(step)  # With the user's files, before the run's are taken out of it.
         for step in reversed(steps):
             if step.path not in moved:
-                self._clear(step, keep_new_files)
+                self._clear(step)
+        self._rescue_older(everything)
         for step in steps:
             if step.wanted:
                 self._put_back(step, step.wanted)
@@ -87,54 +102,50 @@ class _Undo:
                 self._finish_removal(step)
         self._result.not_restored = [self._name(step.path) for step in lost]
         self._result.removed.reverse()
-        self._result.rescued = sorted(set(self._result.rescued))
+        self._result.rescued = sorted(self._rescue.names, key=lambda n: (is_clutter(n), n))
         return self._result
 
     def _name(self, path: Path) -> str:
         return escape_name(path.relative_to(self._snapshots.root).as_posix())
 
     def _refusal(self, names: list[str]) -> AutoagentError:
-        more = len(names) - _NAMES_IN_ERROR
-        listed = ", ".join(names[:_NAMES_IN_ERROR]) + (f" and {more:,} more" if more > 0 else "")
         return AutoagentError(
-            f"Nothing was undone, as these were edited outside the run: {listed}. "
+            "Nothing was undone, as these were edited outside the run: "
+            f"{listed(names, _NAMES_IN_ERROR)}. "
             "Add --force to undo all the same; a copy of your versions is kept."
         )
 
-    def _rescue_edits(self, step: PathUndo) -> None:
-        found = self._folders.look(step.path)
-        if step.edited and found and not step.has_content and not is_special(found):
-            shutil.move(step.path, self._rescue_place(step.path))
-        for state in step.overwritten:
-            if state and state.kind == "link":
-                self._rescue_place(step.path).symlink_to(unescape_name(state.digest))
-            elif state and (data := self._snapshots.read(state.digest)) is not None:
-                self._rescue_place(step.path).write_bytes(data)
+    def _rescue_older(self, steps: list[PathUndo]) -> None:
+        """A save during a command looks like that command's work, so every version is kept."""
+        for step in steps:
+            self._rescue.write(step.path, step.overwritten)
+        versions = {
+            (state.size, step.path, state.digest): state
+            for step in steps
+            for state in step.between
+            if state.kept and state not in step.overwritten and not same(state, step.left)
+        }
+        room = min(MAX_OLDER_BYTES, self._snapshots.blobs.spare_bytes() // 2)
+        for (size, path, _), state in sorted(versions.items()):
+            if (room := room - size) >= 0:
+                self._rescue.write(path, [state])
+            elif (name := self._name(path)) not in self._result.in_snapshots:
+                self._result.in_snapshots.append(name)
 
-    def _rescue_place(self, path: Path) -> Path:
-        """A free name in the rescue folder, which may hold links and earlier copies."""
-        self._rescue.mkdir(mode=0o700, parents=True, exist_ok=True)
-        *folders, name = path.relative_to(self._snapshots.root).parts
-        place = self._rescue
-        for folder in folders:
-            place = _first_free(place / folder, or_folder=True)
-            place.mkdir(exist_ok=True)
-        self._result.rescued.append(self._name(path))
-        return _first_free(place / name, or_folder=False)
-
-    def _clear(self, step: PathUndo, keep_new_files: bool) -> None:
-        """Remove what is new, and what a rename could not replace."""
+    def _clear(self, step: PathUndo) -> None:
+        """Set aside what is new, and what a rename could not replace."""
         found = self._folders.look(step.path)
         if found is None or step.has_content:
             return
-        if stat.S_ISDIR(found.st_mode):
-            if not step.wants_folder:
-                self._remove_folder(step.path)
-        elif step.wanted is None or step.wants_folder:
-            if keep_new_files and stat.S_ISREG(found.st_mode):
-                shutil.move(step.path, self._rescue_place(step.path))
-            else:
-                step.path.unlink()
+        if is_special(found):
+            step.path.unlink()
+        elif not stat.S_ISDIR(found.st_mode):
+            is_replaced = step.wanted and not step.wants_folder
+            (self._rescue.copy if is_replaced else self._rescue.move)(step.path)
+        elif step.whole or (step.edited and not step.wants_folder):
+            self._rescue.move(step.path)
+        elif not step.wants_folder:
+            self._remove_folder(step.path)
 
     def _remove_folder(self, folder: Path) -> None:
         """Remove a folder, unless the user's own files are in it."""
@@ -173,21 +184,10 @@ class _Undo:
             if state.kind == "link":
                 draft.symlink_to(unescape_name(state.digest))
             else:
-                if (data := self._snapshots.read(state.digest)) is None:
-                    raise OSError(0, "Its snapshot has just been deleted", str(path))
                 with draft.open("xb") as file:
                     os.fchmod(file.fileno(), 0o600)
-                    file.write(data)
+                    file.writelines(self._snapshots.blobs.parts(state.digest))
                 draft.chmod(state.mode)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-
-
-def _first_free(path: Path, *, or_folder: bool) -> Path:
-    candidates = (path.with_name(f"{path.name}.{n}") if n else path for n in count())
-    return next(
-        candidate
-        for candidate in candidates
-        if not os.path.lexists(candidate) or (or_folder and stat.S_ISDIR(candidate.lstat().st_mode))
-    )

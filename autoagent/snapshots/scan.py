@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,15 +13,15 @@ from typing import NamedTuple
 from autoagent.core.decoding import escape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileState
-from autoagent.snapshots.blobs import Blobs, open_unfollowed
+from autoagent.snapshots.blobs import CHUNKED_FROM_BYTES, Blobs, open_unfollowed
+from autoagent.snapshots.ranks import Rank, rank_of
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILE_BYTES = 100_000_000
 MAX_TOTAL_BYTES = 1_000_000_000
+MAX_ADDED_BYTES = 5_000_000_000
 MAX_ENTRIES = 500_000
 CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
-# These can be fetched again, so they are the last to get a share of MAX_TOTAL_BYTES.
-_FETCHED_FOLDERS = frozenset({".git", ".venv", "venv", "node_modules"})
 
 
 class Entry(NamedTuple):
@@ -52,8 +53,11 @@ def is_beneath(path: str, folders: set[str]) -> bool:
     return bool(folders) and any(str(parent) in folders for parent in Path(path).parents)
 
 
-def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs) -> Tree:
-    """The workspace as it is now. Only files whose stamp is not in `known` are read."""
+def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs, *, must_keep: bool) -> Tree:
+    """The workspace as it is now. Only files whose stamp is not in `known` are read.
+
+    With `must_keep`, a full disk is an error if it leaves one of the user's own files unstored.
+    """
     started = time.time_ns()
     found, closed = _walk(root)
     # What cannot be seen is taken to be as it was, not to be gone.
@@ -72,15 +76,31 @@ def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs) -> Tree:
         return tree
 
     secrets = _secret_identities(root, found) | {e.secret for e in known.values() if e.secret}
-    room = MAX_TOTAL_BYTES - sum(e.state.size for e in tree.values() if e.state.kept)
-    fresh.sort(key=lambda p: (not _FETCHED_FOLDERS.isdisjoint(p.split("/")), found[p].st_size))
-    for path in fresh:
+    used = Counter[Rank]()
+    for path, entry in tree.items():
+        used[rank_of(path)] += entry.state.size * entry.state.kept
+    # Nothing that is stored already can crowd out what the user has just saved.
+    own_before = used[Rank.OWN]
+    for rank, size, path in sorted((rank_of(p), found[p].st_size, p) for p in fresh):
         info = found[path]
+        room = MAX_TOTAL_BYTES - sum(used[higher] for higher in Rank if higher <= rank)
+        if rank is Rank.OWN:
+            room += own_before
+        if rank is not Rank.GIT_OBJECT:
+            room = min(room, MAX_FILE_BYTES)
+        if blobs.added + size > MAX_ADDED_BYTES:
+            room = min(room, CHUNKED_FROM_BYTES)
         secret = _identity(info) if _identity(info) in secrets else ""
-        state = _capture(f"{root}/{path}", info, None if secret else blobs, room)
+        stamp = "" if _is_racy(info, started) else _stamp(info)
+        try:
+            state = _capture(f"{root}/{path}", info, None if secret else blobs, room)
+        except OSError:
+            if must_keep and rank is Rank.OWN:
+                raise
+            state, stamp = _unread(info), "" if rank is Rank.OWN else stamp
         if state:
-            room -= state.size if state.kept else 0
-            tree[path] = Entry(state, "" if _is_racy(info, started) else _stamp(info), secret)
+            used[rank] += state.size * state.kept
+            tree[path] = Entry(state, stamp, secret)
     return tree
 
 
@@ -157,17 +177,24 @@ def _capture(path: str, info: os.stat_result, blobs: Blobs | None, room: int) ->
             return FileState(kind="link", mode=0o777, digest=escape_name(os.readlink(path)))
     if not stat.S_ISREG(info.st_mode):
         return None
-    data = None
-    if size <= min(MAX_FILE_BYTES, room):
-        try:
-            with open_unfollowed(path) as file:
-                if os.path.samestat(os.fstat(file.fileno()), info):
-                    data = file.read(size)
-        except FileNotFoundError:
-            return None
-        except OSError:
-            pass
-    if data is None:
-        return FileState(kind="file", mode=mode, size=size, digest=time_digest(info), kept=False)
-    digest = blobs.put(data) if blobs else hashlib.sha256(data).hexdigest()
-    return FileState(kind="file", mode=mode, size=len(data), digest=digest, kept=bool(blobs))
+    if size > room:
+        return _unread(info)
+    try:
+        file = open_unfollowed(path)
+    except OSError as error:
+        return None if isinstance(error, FileNotFoundError) else _unread(info)
+    with file:
+        if not os.path.samestat(os.fstat(file.fileno()), info):
+            return _unread(info)
+        if blobs:
+            digest, size = blobs.put(file, size)
+        else:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return FileState(kind="file", mode=mode, size=size, digest=digest, kept=bool(blobs))
+
+
+def _unread(info: os.stat_result) -> FileState:
+    mode = stat.S_IMODE(info.st_mode)
+    return FileState(
+        kind="file", mode=mode, size=info.st_size, digest=time_digest(info), kept=False
+    )

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name
@@ -14,9 +15,11 @@ from autoagent.core.records import FileChange, FileState
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.snapshots.blobs import Blobs
+from autoagent.snapshots.ranks import is_git_object
 from autoagent.snapshots.scan import Entry, Tree, is_beneath, same, scan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_WARN_AT_SPARE_BYTES = 500_000_000
 
 
 class Snapshots(Service):
@@ -24,9 +27,8 @@ class Snapshots(Service):
 
     def __init__(self, settings: Settings, home: Home) -> None:
         self.root = Path(settings.workspace).resolve()
-        parts = ("snapshots", f"v{FORMAT_VERSION}")
-        self.folder = home.of_workspace(self.root, *parts)
-        self.blobs = Blobs(home.of_workspace(self.root, *parts, "blobs"))
+        self.folder = home.of_workspace(self.root, "snapshots", "v1")
+        self.blobs = Blobs(partial(home.of_workspace, self.root, "snapshots"))
 
     def tracker(self, run_folder: Path) -> "Tracker":
         return Tracker(self, run_folder / "baseline.sqlite")
@@ -37,7 +39,7 @@ class Snapshots(Service):
     def collect(self, keep: set[str]) -> int:
         """Delete all other contents, and return the bytes freed. No call may be under way."""
         with _explained(self.folder):
-            freed = self.blobs.delete(self.blobs.digests() - keep)
+            freed = self.blobs.keep_only(keep)
             (self.folder / "collected").write_bytes(os.urandom(8))
         return freed
 
@@ -55,6 +57,7 @@ class Tracker:
         self._snapshots = snapshots
         self._file = file
         self._lock = threading.Lock()
+        self._version: int = 0
         self._collection: bytes | None = None
         with _explained(file):
             file.touch(mode=0o600)
@@ -66,21 +69,27 @@ class Tracker:
                 raise
         self._latest = self._baseline
 
-    def before(self) -> None:
+    def before(self, *, must_keep: bool = True) -> None:
         """Make the present state the baseline, and keep its content."""
         with self._lock, _explained(self._file):
-            old, new = self._baseline or {}, self._scan()
+            old, new = self._baseline or {}, self._scan(must_keep=must_keep)
             gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
             rows = [
                 (os.fsencode(path), entry.state.model_dump_json(), entry.stamp, entry.secret)
                 for path, entry in new.items()
                 if entry is not old.get(path)
             ]
+            pruned = [(path, old[path].state) for path in old.keys() - new.keys()]
             with self._db:
+                self._db.executemany(
+                    "REPLACE INTO pruned VALUES (?, ?)",
+                    [(escape_name(p), s.model_dump_json()) for p, s in pruned if is_git_object(p)],
+                )
                 self._db.executemany("DELETE FROM entries WHERE path = ?", gone)
                 self._db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
-                if self._baseline is None:
+                if self._version < FORMAT_VERSION:
                     self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._version = FORMAT_VERSION
             self._baseline = new
 
     def changes(self) -> list[FileChange]:
@@ -89,8 +98,20 @@ class Tracker:
             if self._baseline is None:
                 return []
             changes = list(_differences(self._baseline, self._scan()))
-            self._snapshots.blobs.flush(_stored([change.before for change in changes]))
+            with suppress(OSError):
+                self._snapshots.blobs.flush(_stored([change.before for change in changes]))
             return changes
+
+    def pruned(self) -> list[FileChange]:
+        """The git objects that have gone since the run began, whoever removed them."""
+        with self._lock, _explained(self._file):
+            return [
+                FileChange(path=path, before=FileState.model_validate_json(state), after=None)
+                for path, state in self._db.execute("SELECT * FROM pruned")
+            ]
+
+    def is_short_of_room(self) -> bool:
+        return self._snapshots.blobs.spare_bytes() < _WARN_AT_SPARE_BYTES
 
     def not_undoable(self) -> list[str]:
         """Files that undo could not bring back: past the size limits, or unreadable."""
@@ -100,9 +121,10 @@ class Tracker:
 
     def digests(self) -> set[str]:
         """The contents that `Snapshots.collect` must keep for this run, beside its changes."""
+        pruned = [change.before for change in self.pruned()]
         with self._lock:
             trees = (self._baseline or {}, self._latest or {})
-            return _stored([entry.state for tree in trees for entry in tree.values()])
+            return _stored([*pruned, *(entry.state for tree in trees for entry in tree.values())])
 
     def close(self) -> None:
         self._db.close()
@@ -117,6 +139,8 @@ class Tracker:
             "CREATE TABLE IF NOT EXISTS entries "
             "(path BLOB PRIMARY KEY, state TEXT, stamp TEXT, secret TEXT) WITHOUT ROWID"
         )
+        self._db.execute("CREATE TABLE IF NOT EXISTS pruned (path TEXT PRIMARY KEY, state TEXT)")
+        self._version = version
         if not version:  # It is set along with the first baseline.
             return None
         return {
@@ -124,12 +148,12 @@ class Tracker:
             for path, state, stamp, secret in self._db.execute("SELECT * FROM entries")
         }
 
-    def _scan(self) -> Tree:
+    def _scan(self, *, must_keep: bool = False) -> Tree:
         known = self._latest or {}
         if (collection := self._snapshots.last_collection()) != self._collection:
             missing = _stored([e.state for e in known.values()]) - self._snapshots.blobs.digests()
             known = {path: e for path, e in known.items() if e.state.digest not in missing}
-        self._latest = scan(self._snapshots.root, known, self._snapshots.blobs)
+        self._latest = scan(self._snapshots.root, known, self._snapshots.blobs, must_keep=must_keep)
         self._collection = collection
         return self._latest
 
@@ -158,7 +182,8 @@ def _explained(place: Path) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or error
         raise AutoagentError(
             f"Cannot save the snapshot that undo needs ({cause}). "
-            f"Check that the disk of {place.parent} has room and can be written."
+            f"Check that the disk of {place.parent} has room and can be written. "
+            "`autoagent delete --older-than DAYS` frees the snapshots of old runs."
         ) from error
     except (sqlite3.DatabaseError, ValueError) as error:
         raise AutoagentError(

@@ -29,15 +29,21 @@ class PathUndo:
     """As the run left it."""
     overwritten: list[FileState | None] = field(default_factory=list)
     """What the user made of it between two of the run's changes."""
+    between: list[FileState] = field(default_factory=list)
+    """What it held after each of the run's changes but the last. The user may have saved these."""
     found: os.stat_result | None = None
     has_content: bool = False
     """What is there differs from `wanted` in its mode at most."""
+    done: bool = False
+    """It is as it should be already."""
     edited: bool = False
     """What is there is the user's work."""
     lost: bool = False
     """The snapshots do not hold what is wanted."""
     moved_to: Path | None = None
     """Where the run moved a file that the snapshots do not hold."""
+    whole: bool = False
+    """A folder that goes with all that is in it."""
 
     @property
     def is_folder(self) -> bool:
@@ -51,7 +57,7 @@ class PathUndo:
 def plan(
     snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes
 ) -> list[PathUndo]:
-    """What is left to do, parents first."""
+    """Each path that the run changed, parents first."""
     undos = _net_changes(snapshots.root, changes)
     _add_parents(snapshots.root, undos, folders)
     todo = []
@@ -59,15 +65,15 @@ def plan(
         step = undos[path]
         step.found = folders.look(path)
         step.has_content = _has_content(path, step.found, step.wanted)
-        if step.has_content and _has_mode(step.found, step.wanted):
-            continue
-        step.edited = _is_edited(step) or _holds_work_in_the_way(step, undos, folders)
+        step.done = step.has_content and _has_mode(step.found, step.wanted)
+        step.edited = not step.done and (
+            _is_edited(step) or _holds_work_in_the_way(step, undos, folders)
+        )
         if step.wanted and step.wanted.kind == "file" and not step.has_content:
-            step.lost = snapshots.read(step.wanted.digest) is None
+            step.lost = not snapshots.blobs.holds(step.wanted.digest)
         todo.append(step)
     _find_moves(todo)
-    in_use = _git_objects_in_use(todo, undos)
-    return [step for step in todo if step.wanted or in_use.isdisjoint(step.path.parents)]
+    return todo
 
 
 def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, PathUndo]:
@@ -80,6 +86,8 @@ def _net_changes(root: Path, changes: Sequence[FileChange]) -> dict[Path, PathUn
         both_folders = all(s and s.kind == "folder" for s in (step.left, change.before))
         if not same(step.left, change.before) and not both_folders:
             step.overwritten.append(change.before)
+        if step.left and step.left.kind == "file" and not same(step.left, step.wanted):
+            step.between.append(step.left)
         step.left = change.after
     return undos
 
@@ -154,34 +162,13 @@ def _find_moves(todo: list[PathUndo]) -> None:
     made = {
         (step.left.size, step.left.digest): step
         for step in todo
-        if step.left and step.left.kind == "file" and not (step.wanted or step.edited)
+        if step.left and step.left.kind == "file" and not (step.wanted or step.edited or step.done)
     }
     for step in todo:
         if step.lost and step.wanted:
             source = made.pop((step.wanted.size, step.wanted.digest), None)
             if source and step.path not in source.path.parents:
                 step.lost, step.moved_to = False, source.path
-
-
-def _git_objects_in_use(todo: list[PathUndo], undos: dict[Path, PathUndo]) -> set[Path]:
-    """The object stores of repositories that the user has worked in since the run did.
-
-    A branch of theirs may rest on the run's commits; without those, the repository would be broken.
-    """
-    used: set[Path] = set()
-    first_change: dict[Path, int] = {}
-    for step in todo:
-        for git in (parent for parent in step.path.parents if parent.name == ".git"):
-            if step.edited or step.overwritten:
-                used.add(git)
-            if step.found and not step.is_folder and git / "objects" in step.path.parents:
-                time = step.found.st_mtime_ns
-                first_change[git] = min(time, first_change.get(git, time))
-    for git, time in first_change.items():
-        refs = (p for p in (git / "packed-refs", *git.glob("refs/**/*")) if p not in undos)
-        if any(ref.is_file() and ref.stat().st_mtime_ns > time for ref in refs):
-            used.add(git)
-    return {git / "objects" for git in used}
 
 
 def is_special(found: os.stat_result) -> bool:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
+from autoagent.ui import keyboard
 from autoagent.ui.plain import printable
 
 if TYPE_CHECKING:
@@ -85,17 +86,22 @@ class Screen:
                 for drawing in held:
                     drawing()
 
-    def ask(self, question: str) -> str | None:
-        """One line from the user; `None` once their input has ended."""
+    def ask(self, question: str, *, pasted: bool = False) -> str | None:
+        """One line from the user, or with `pasted` all of a paste; `None` once input has ended."""
         self.settle()
+        typed = bool(sys.stdin and sys.stdin.isatty())
+        if typed and not pasted:
+            keyboard.discard_typed()  # It was typed without seeing this question.
         self.stream.write(printable(question))
         self.stream.flush()
         try:
             line = sys.stdin.readline() if sys.stdin else ""
+            if typed and pasted and line.endswith("\n"):
+                line += keyboard.rest_of_paste()
         except KeyboardInterrupt:
             self.line()
             raise
-        if not line.endswith("\n") or not (self.is_terminal and sys.stdin.isatty()):
+        if not line.endswith("\n") or not (self.is_terminal and typed):
             self.line()  # No Enter key has ended the line on this screen.
         return line.strip() if line else None
 

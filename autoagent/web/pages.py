@@ -1,12 +1,12 @@
 """A URL as text, whatever it serves."""
 
-import codecs
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from urllib.parse import urldefrag
+
+import webencodings
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
@@ -23,16 +23,6 @@ MAX_HTML_CHARACTERS = 10_000_000
 _MAX_FORWARDS = 3
 _HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|!--)", re.I)
 _DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
-# Browsers read these labels as their supersets, and pages rely on it.
-_SUPERSETS = {
-    "ascii": "cp1252",
-    "iso8859-1": "cp1252",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "big5": "big5hkscs",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
 
 
 @dataclass(frozen=True)
@@ -53,9 +43,10 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline) -> Page:
         data = bytes(body)
         if is_document(data, source.url):
             return Page(source.url, deadline.wait_for(partial(document_text, data, source.url)))
-        text = _decode(data, source)
+        text, note = _decode(data, source)
         if not _is_html(text, source):
-            return Page(source.url, _unescaped(text) if "json" in source.media_type else text)
+            text = _unescaped(text) if "json" in source.media_type else text
+            return Page(source.url, text, note=note)
         if len(text) > MAX_HTML_CHARACTERS:
             raise CommandError(
                 f"{source.url} is longer than the limit of {MAX_HTML_CHARACTERS:,} characters of "
@@ -65,32 +56,30 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline) -> Page:
         if not found.forwards_to or urldefrag(found.forwards_to).url == urldefrag(source.url).url:
             break
         url = found.forwards_to
-    page = Page(source.url, found.text, found.title)
+    page = Page(source.url, found.text, found.title, note)
     return _rendered(page, rule, deadline) if found.is_shell else page
 
 
-def _decode(data: bytes, source: Source) -> str:
-    """By the byte order mark, the header, the page's own word, and last by a guess."""
+def _decode(data: bytes, source: Source) -> tuple[str, str]:
+    """The text, by the header's label or the page's own; and a note, if it took a guess."""
     guess = decode(data)
     declared = _DECLARED.search(data[:4096])
-    labels = [] if guess.bom else [source.charset, declared and declared[1].decode()]
-    for label in labels:
-        with suppress(LookupError, ValueError):
-            name = codecs.lookup(label or "").name
-            if name.startswith("utf-16") and b"\0" not in data:
-                continue
-            # Servers claim Latin-1 by default; text that is valid UTF-8 hardly ever is.
-            if _SUPERSETS.get(name) == "cp1252" and guess.encoding == "utf-8" and guess.text:
-                continue
-            text = data.decode(_SUPERSETS.get(name, name), "replace")
-            if text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore")):
-                return text
+    for label in (source.charset, declared and declared[1].decode()):
+        encoding = webencodings.lookup(label or "")
+        if not encoding or (encoding.name.startswith("utf-16") and b"\0" not in data):
+            continue
+        # Servers claim Latin-1 or UTF-8 by default, whatever the page is.
+        if encoding.name == "windows-1252" and guess.encoding == "utf-8" and not guess.binary:
+            continue
+        text: str = webencodings.decode(data, encoding)[0]
+        if text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore")):
+            return text, ""
     if guess.binary:
         raise CommandError(
             f"{source.url} is not text but {one_line(source.media_type, 80) or 'binary data'}, "
             f"{len(data):,} bytes. Save it with download_file."
         )
-    return guess.text
+    return guess.text, guess.note.strip("[]\n")
 
 
 def _is_html(text: str, source: Source) -> bool:

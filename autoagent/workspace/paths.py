@@ -6,13 +6,16 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+from unicodedata import normalize
 
 from autoagent.core.decoding import decode, escape_name, unescape_name
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.prompts import render
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
@@ -32,7 +35,7 @@ class Workspace(Service):
 
     def __init__(self, settings: Settings, environment: Environment) -> None:
         self.root = Path(settings.workspace).resolve()
-        self._environment = environment
+        self.secrets = environment.secrets
         self._started = time.time()
         self._written: set[Path] = set()
         self._secrets: frozenset[Path] = frozenset()
@@ -156,7 +159,23 @@ class Workspace(Service):
                 f'"{one_line(path, 60)}" is not a file name: a path is one line of at most '
                 f"{MAX_PATH_BYTES:,} bytes."
             )
-        return self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+        joined = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+        if not joined.is_relative_to(self.root):
+            return joined
+        return reduce(self._entry, joined.relative_to(self.root).parts, self.root)
+
+    def _entry(self, folder: Path, name: str) -> Path:
+        """The entry that is shown as `name`. On disk it may hold a secret, or accents set apart."""
+        placeholders = self.secrets.placeholders_in(name)
+        if (name.isascii() and not placeholders) or os.path.lexists(folder / name):
+            return folder / name
+        with suppress(OSError):
+            for entry in sorted(os.listdir(folder)):
+                if normalize("NFC", self.secrets.mask(entry)) == normalize("NFC", name):
+                    return folder / entry
+        if placeholders:
+            raise CommandError(render("notices.placeholder", placeholder=placeholders[0]))
+        return folder / name
 
     def _refuse_git_settings(self, path: str, target: Path) -> None:
         for spelling in (target, Path(os.path.normpath(self._join(path)))):
@@ -181,7 +200,7 @@ class Workspace(Service):
         if target.is_relative_to(self.root):
             self._secrets |= {target}
             with suppress(OSError), open_regular(self.root, target) as file:
-                self._environment.learn_secrets(_values(file.read(_MAX_SECRET_FILE_BYTES)))
+                self.secrets.learn(_values(file.read(_MAX_SECRET_FILE_BYTES)))
 
 
 def _values(data: bytes) -> dict[str, str]:

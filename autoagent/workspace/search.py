@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from unicodedata import normalize
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError, did_you_mean
@@ -76,13 +77,13 @@ class Search:
     def _matches(self, path: Path) -> bool:
         if not self._pattern:
             return True
-        pattern = self._pattern.casefold().removeprefix("./")
+        pattern = normalize("NFC", self._pattern).casefold().removeprefix("./")
         if not set(pattern) & set("*?["):
             pattern = f"*{pattern}*"
         places = (self._top, self._workspace.root)
         names = [str(path.relative_to(p)) for p in places] if "/" in pattern else [path.name]
         return any(
-            fnmatchcase(name.casefold(), spelling)
+            fnmatchcase(normalize("NFC", name).casefold(), spelling)
             for name in names
             for spelling in (pattern, pattern.replace("**/", ""))
         )

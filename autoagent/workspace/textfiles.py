@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -32,30 +33,29 @@ class TextFile:
 
     name: str
     data: bytes
+    encoding: str | None = None
+    """The one that the agent named, in place of a guess."""
 
     @cached_property
     def decoded(self) -> Decoded:
-        return decode(self.data)
+        return decode(self.data, self.encoding)
 
     @property
     def text(self) -> str:
         if self.decoded.binary:
             raise CommandError(
                 f'"{self.name}" is a binary file of {count_of(len(self.data), "byte")}, not text. '
-                "Work on it with code."
+                "Work on it with code, or name its encoding in read_file."
             )
         return self.decoded.text
 
-    def replaced_by(self, text: str, *, exact: bool) -> bytes:
-        """In the old encoding if that can hold `text`, else in UTF-8."""
+    def replaced_by(self, text: str, *, exact: bool) -> tuple[bytes, str]:
+        """The bytes and their encoding: the old one if that can hold `text`, else UTF-8."""
         if not exact and "\r" not in text:
             text = self._fitted(text)
-        if not self.decoded.doubtful:
-            try:
-                return self.decoded.bom + text.encode(self.decoded.encoding)
-            except UnicodeEncodeError:
-                pass
-        return self._encoded(text, "utf-8")
+        with suppress(UnicodeEncodeError):
+            return self.decoded.bom + text.encode(self.decoded.encoding), self.decoded.encoding
+        return self._encoded(text, "utf-8"), "utf-8"
 
     def with_appended(self, text: str) -> bytes:
         if self.text:
@@ -63,20 +63,27 @@ class TextFile:
         return self.data + self._encoded(text, self.decoded.encoding)
 
     def with_edit(self, old: str, new: str) -> bytes:
-        start, end = self._only_match(old)
-        encoding, bom = self.decoded.encoding, self.decoded.bom
-        if bom + self.text.encode(encoding, "replace") != self.data:
-            raise CommandError(
-                f'"{self.name}" holds bytes that are not valid {encoding}, which an edit would '
-                "destroy. Change it with code."
-            )
-        return bom + self._encoded(
-            self.text[:start] + self._fitted(new) + self.text[end:], encoding
+        """Only the passage is encoded anew: some characters have two spellings in bytes."""
+        start, end = map(self._offset, self._only_match(old))
+        new_data = self._encoded(self._fitted(new), self.decoded.encoding)
+        return self.data[:start] + new_data + self.data[end:]
+
+    def _offset(self, position: int) -> int:
+        """Where a position in the text lies in the bytes."""
+        encoding, skip = self.decoded.encoding, len(self.decoded.bom)
+        with suppress(UnicodeError):
+            exact = self.data[skip:].decode(encoding, "surrogateescape")
+            offset = skip + len(exact[:position].encode(encoding, "surrogateescape"))
+            if self.data[skip:offset].decode(encoding, "replace") == self.text[:position]:
+                return offset
+        raise CommandError(
+            f'"{self.name}" holds bytes that are not valid {encoding}, which an edit could '
+            "destroy. Change it with code."
         )
 
     def _fitted(self, text: str) -> str:
         """`text` with the line end that the file mostly uses."""
-        own = self.decoded.text
+        own = "" if self.decoded.binary else self.text
         pairs = own.count("\r\n")
         counts = {"\n": own.count("\n") - pairs, "\r\n": pairs, "\r": own.count("\r") - pairs}
         end = max(counts, key=lambda end: counts[end])
@@ -91,7 +98,7 @@ class TextFile:
             if "\ud800" <= character <= "\udfff":
                 raise CommandError(f"The text holds {character!a}, half a character.") from None
             raise CommandError(
-                f'"{self.name}" is saved as {encoding}, which cannot hold "{character}". '
+                f'"{self.name}" is read as {encoding}, which cannot hold "{character}". '
                 "Do without it, or give write_to_file the whole text, which saves it as UTF-8."
             ) from None
 

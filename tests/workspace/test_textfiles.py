@@ -22,7 +22,7 @@ def test_every_change_keeps_the_encoding_and_line_ends(encoding, word, end):
     file = TextFile("a", saved(f"{word}\none\ntwo\n"))
     assert file.with_edit("one\ntwo", f"1\n{word}") == saved(f"{word}\n1\n{word}\n")
     assert file.with_appended(f"{word}\n") == saved(f"{word}\none\ntwo\n{word}\n")
-    assert file.replaced_by(f"{word}\n", exact=False) == saved(f"{word}\n")
+    assert file.replaced_by(f"{word}\n", exact=False)[0] == saved(f"{word}\n")
 
 
 def test_an_edit_leaves_mixed_line_ends_elsewhere_alone():
@@ -33,7 +33,7 @@ def test_text_that_the_encoding_cannot_hold_is_refused_unless_it_replaces_all():
     file = TextFile("a", "café".encode("cp1252"))
     with pytest.raises(CommandError, match='cp1252, which cannot hold "中"'):
         file.with_appended("中")
-    assert file.replaced_by("中", exact=False) == "中".encode()
+    assert file.replaced_by("中", exact=False)[0] == "中".encode()
 
 
 def test_an_edit_never_destroys_invalid_bytes():

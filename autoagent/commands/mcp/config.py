@@ -130,6 +130,6 @@ def _learn_secrets(server: Server, environment: Environment) -> None:
     flags = [(a, b) for a, b in pairwise(words) if a.startswith("-")]
     query = parse_qsl(urlsplit(server.url).query)
     for name, value in (*server.env.items(), *server.headers.items(), *flags, *query):
-        environment.learn_secrets({name: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
+        environment.secrets.learn({name: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
     for address in (server.url, *server.args):
-        environment.learn_secrets({"address": address})
+        environment.secrets.learn({"address": address})

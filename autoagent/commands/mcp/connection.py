@@ -21,6 +21,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import CallToolResult, Tool
 
 from autoagent.commands.mcp.config import Server
+from autoagent.core.decoding import decode
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.text import one_line
@@ -177,7 +178,7 @@ class Connection:
         """The end of what it wrote to standard error."""
         file = self._log.fileno()
         tail = os.pread(file, _LOG_BYTES, max(os.fstat(file).st_size - _LOG_BYTES, 0))
-        lines = self._environment.redact(tail.decode(errors="replace")).split("\n")
+        lines = self._environment.redact(decode(tail).text).split("\n")
         last = [f"\n  {one_line(line, 300)}" for line in lines if line.strip()][-_LOG_LINES:]
         return f" Its last output:{''.join(last)}" if last else ""
 

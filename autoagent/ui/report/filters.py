@@ -2,7 +2,8 @@
 
 import json
 
-from autoagent.core.environment import KEY_SHAPES, REDACTED, Environment
+from autoagent.core.environment import Environment
+from autoagent.core.secrets import KEY_SHAPES, REDACTED
 from autoagent.core.text import clip_middle, one_line
 from autoagent.ui.plain import printable
 

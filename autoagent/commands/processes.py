@@ -1,0 +1,1 @@
+"""Programs that keep running between steps."""
