@@ -114,8 +114,11 @@ class Settings(Service):
     profile: Literal["standard", "small"] | None = setting(
         "--profile", "How much guidance. Default: by the model's size."
     )
-    format: Literal["json", "react"] = setting(
-        "--format", "The reply format to ask for.", "json", on_resume="fixed"
+    format: Literal["json", "react", "tools"] | None = setting(
+        "--format",
+        "The reply format to ask for.",
+        variables=("AUTOAGENT_FORMAT",),
+        on_resume="fixed",
     )
     temperature: Annotated[float, _Bounds(ge=0, le=2)] | None = setting(
         "--temperature T", "From 0 to 2."
