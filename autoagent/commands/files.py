@@ -38,7 +38,7 @@ def mark_seen(call: Call, workspace: Workspace, file: TextFile, data: bytes) -> 
 
 
 def _name(workspace: Workspace, file: str) -> str:
-    return workspace.relative(workspace.resolve(file))
+    return file if workspace.skill_folder_of(file) else workspace.relative(workspace.resolve(file))
 
 
 def _exists(workspace: Workspace, file: str) -> bool:

@@ -1,11 +1,13 @@
 """The snapshots around an outermost changing call, which let undo take it back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.records import FileChange
 from autoagent.core.text import one_line
+from autoagent.engine.frame import Frame
 from autoagent.engine.run import Run
 from autoagent.journal.heartbeat import heartbeat
 from autoagent.workspace.git_files import is_run_by_git
@@ -48,3 +50,15 @@ def _warn_of_lost_files(run: Run) -> None:
     if paths := run.tracker.not_undoable():
         names = one_line(", ".join(paths), 200)
         run.recorder.tell_user(f"Too large or unreadable, so undo cannot bring them back: {names}")
+
+
+def changes_between(frame: Frame) -> list[FileChange]:
+    """What background processes wrote, as seen after a call that takes no snapshot."""
+    return []
+
+
+def after_call(
+    frame: Frame, args: Mapping[str, Any], changes: Sequence[FileChange], *, from_code: bool
+) -> None:
+    """Say what a recorded call brought to light."""
+    warn_of_git(frame.run, changes)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoagent.core.commands import Command
+from autoagent.core.prompts import render
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
+from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
 _FILES_NAMED = 30
@@ -31,6 +33,13 @@ class Briefing:
         files = self.workspace.listing(_FILES_NAMED + 1)
         names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
         return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
+
+    def repository(self) -> str:
+        """The sections on the repository's instructions and the skills; empty without any."""
+        found = self.services.get(Instructions)
+        sections = [render("code.guides", guides=found.guides)] if found.guides else []
+        sections += [render("code.skills", skills=found.skills)] if found.skills else []
+        return "\n\n".join(section.strip() for section in sections)
 
     def line(self, command: Command) -> str:
         hint = command.hint(**self.services.arguments(command.hint)) if command.hint else ""

@@ -6,27 +6,30 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from unicodedata import normalize
 
 from autoagent.core.decoding import decode, escape_name, unescape_name
 from autoagent.core.environment import Environment
-from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.errors import CommandError, UsageError, did_you_mean
 from autoagent.core.prompts import render
 from autoagent.core.services import Service
-from autoagent.core.settings import Settings
+from autoagent.core.settings import Option, Settings
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, parent_of, replacing
+from autoagent.workspace.git import Repository, repository_of
 from autoagent.workspace.git_files import is_run_by_git
+from autoagent.workspace.globs import glob_matcher, has_wildcards
 from autoagent.workspace.inputs import copy_input
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
+_GLOB_SECONDS = 5
 _MAX_SECRET_FILE_BYTES = 1_000_000
 
 
@@ -36,12 +39,19 @@ class Workspace(Service):
     def __init__(self, settings: Settings, environment: Environment) -> None:
         self.root = Path(settings.workspace).resolve()
         self.secrets = environment.secrets
+        self.skill_folders = [Path(folder).resolve() for folder in settings.skills]
+        self._protect = [self._protected_pattern(entry) for entry in settings.protect]
+        self._matches_protected = glob_matcher(self._protect)
         self._started = time.time()
         self._written: set[Path] = set()
         self._secrets: frozenset[Path] = frozenset()
         named = (Path(e.path) for e in Walk(self.root, _LOOK_SECONDS) if is_secret_name(e.name))
         for path in named:
             self._guard_secret(path)
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        return repository_of(self.root)
 
     def resolve(self, path: str) -> Path:
         """Where `path` leads, links followed. It need not exist."""
@@ -58,9 +68,9 @@ class Workspace(Service):
         return target
 
     def resolve_for_writing(self, path: str) -> Path:
-        """As `resolve`, and refuses git's hooks and settings."""
+        """As `resolve`, and refuses what is protected, and git's hooks and settings."""
         target = self.resolve(path)
-        self._refuse_git_settings(path, target)
+        self._refuse_guarded(path, target)
         return target
 
     def relative(self, path: str | Path) -> str:
@@ -70,6 +80,33 @@ class Workspace(Service):
     def secret_files(self) -> list[Path]:
         """The user's `.env` files, links resolved."""
         return sorted(self._secrets)
+
+    def is_protected(self, path: str) -> bool:
+        """Whether `--protect` names this workspace-relative path, or a folder above it."""
+        if not self._protect:
+            return False
+        name = PurePosixPath(unescape_name(path))
+        return any(self._matches_protected(str(p)) for p in (name, *name.parents))
+
+    def protected(self) -> list[Path]:
+        """What `--protect` names and exists now, without what lies inside a protected folder."""
+        found = {self.root / pattern for pattern in self._protect}
+        if any(map(has_wildcards, self._protect)):
+            entries = (Path(entry.path) for entry in Walk(self.root, _GLOB_SECONDS))
+            found.update(path for path in entries if self.is_protected(self.relative(path)))
+        return sorted(p for p in found if os.path.lexists(p) and found.isdisjoint(p.parents))
+
+    def skill_folder_of(self, path: str) -> Path | None:
+        """The `--skills` folder outside the workspace that holds this file, which may be read."""
+        written = Path(os.path.normpath(self._join(path))) if self.skill_folders else self.root
+        for folder in self.skill_folders:
+            if folder in written.parents and self.root not in written.parents:
+                # A skill's folder is often a link to where it was installed.
+                skill = (folder / written.relative_to(folder).parts[0]).resolve()
+                top, real = skill if (skill / "SKILL.md").is_file() else folder, written.resolve()
+                if top in real.parents and not is_secret_name(real.name):
+                    return top
+        return None
 
     def listing(self, limit: int) -> list[str]:
         """Up to `limit` files, the shallowest first, without secrets or tools' own folders."""
@@ -91,13 +128,14 @@ class Workspace(Service):
         return CommandError(f'No file "{path}" in the workspace.{hint}')
 
     def read_bytes(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
-        target = self.resolve(path)
+        skill = self.skill_folder_of(path)
+        target = self._join(path).resolve() if skill else self.resolve(path)
         with _explained("read", path):
             if target.is_dir():
                 raise CommandError(f'"{path}" is a folder. Use search_files to list it.')
             if not os.path.lexists(target):
                 raise self.missing(path)
-            with open_regular(self.root, target) as file:
+            with open_regular(skill or self.root, target) as file:
                 if (size := os.fstat(file.fileno()).st_size) > limit:
                     raise CommandError(
                         f'"{path}" is {size:,} bytes, over the limit of {limit:,}. '
@@ -135,7 +173,7 @@ class Workspace(Service):
         written = self._join(path)
         if os.path.islink(written) and not is_secret_name(written.name):
             target = self.resolve(escape_name(str(written.parent))) / written.name
-            self._refuse_git_settings(path, target)
+            self._refuse_guarded(path, target)
         else:
             target = self.resolve_for_writing(path)
         if target == self.root:
@@ -177,10 +215,24 @@ class Workspace(Service):
             raise CommandError(render("notices.placeholder", placeholder=placeholders[0]))
         return folder / name
 
-    def _refuse_git_settings(self, path: str, target: Path) -> None:
+    def _refuse_guarded(self, path: str, target: Path) -> None:
         for spelling in (target, Path(os.path.normpath(self._join(path)))):
-            if is_run_by_git(os.path.relpath(spelling, self.root)):
+            name = os.path.relpath(spelling, self.root)
+            if is_run_by_git(name):
                 raise CommandError(f'"{path}" is protected: git would run what it names.')
+            if self.is_protected(escape_name(name)):
+                raise CommandError(
+                    f'"{path}" cannot be changed or deleted: the user gave {Option("protect")} '
+                    "for it. Do the job without changing it."
+                )
+
+    def _protected_pattern(self, entry: str) -> str:
+        path = Path(os.path.realpath(self.root / os.path.expanduser(entry)))
+        if not entry.strip() or not path.is_relative_to(self.root):
+            raise UsageError(
+                Option("protect"), f' takes a path inside the workspace, not "{entry}".'
+            )
+        return path.relative_to(self.root).as_posix()
 
     def _is_secret(self, target: Path) -> bool:
         if target in self._secrets:

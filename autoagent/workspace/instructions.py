@@ -1,0 +1,124 @@
+"""A repository's own words to an agent: AGENTS.md files and Agent Skills."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoagent.core.decoding import decode
+from autoagent.core.errors import CommandError
+from autoagent.core.services import Service
+from autoagent.core.text import one_line
+from autoagent.workspace.disk import BULKY_FOLDERS, open_regular
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
+from autoagent.workspace.textfiles import with_line_ends
+
+MAX_CHARACTERS = 16_000
+MAX_SKILLS = 50
+_NAMES = ("AGENTS.md", "CLAUDE.md")
+_DESCRIPTION_CHARACTERS = 1_024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---", re.S)
+
+
+@dataclass(frozen=True)
+class Guide:
+    name: str
+    """The file's path from the workspace."""
+    text: str
+    is_cut: bool
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    file: str
+
+
+class Instructions(Service):
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._root = root = workspace.root
+        self._top = workspace.repository.top if workspace.repository else root
+        self._given: set[tuple[object, Path]] = set()
+        self.problems: list[str] = []
+        """For the user: what was passed over."""
+        folders = [f for f in reversed((root, *root.parents)) if f.is_relative_to(self._top)]
+        # Read once, so that the system message stays the same whatever the run writes.
+        self.guides = [guide for folder in folders if (guide := self._guide_in(folder))]
+        self.problems += [
+            f"Only the first {MAX_CHARACTERS:,} characters of {guide.name} are in the prompt."
+            for guide in self.guides
+            if guide.is_cut
+        ]
+        skills = list({skill.name: skill for skill in self._skills()}.values())
+        self.skills = skills[:MAX_SKILLS]
+        if len(skills) > MAX_SKILLS:
+            self.problems.append(f"Only {MAX_SKILLS} of the {len(skills)} skills are offered.")
+
+    def new_guides(self, reader: object, paths: Iterable[str]) -> list[Guide]:
+        """Those of the subfolders on the way to `paths` that `reader` has not been given."""
+        folders: set[Path] = set()
+        for name in paths:
+            path = Path(os.path.normpath(self._root / name))
+            if self._root in path.parents:
+                inner = path.relative_to(self._root)
+                if BULKY_FOLDERS.isdisjoint(inner.parts):
+                    folders.update((inner, *inner.parents[:-1]))
+        guides = []
+        for folder in sorted(f for f in folders if (reader, f) not in self._given):
+            if guide := self._guide_in(self._root / folder):
+                self._given.add((reader, folder))
+                guides.append(guide)
+        return guides
+
+    def _guide_in(self, folder: Path) -> Guide | None:
+        for file in (folder / name for name in _NAMES):
+            if os.path.isfile(file) and (text := self._read(file)):
+                name = os.path.relpath(file, self._root)
+                return Guide(name, text[:MAX_CHARACTERS], len(text) > MAX_CHARACTERS)
+        return None
+
+    def _read(self, file: Path) -> str:
+        """Empty if a link leads out of the repository, or to secrets."""
+        real = Path(os.path.realpath(file))
+        with suppress(OSError, ValueError, CommandError):
+            if real.is_relative_to(self._root) or self._workspace.skill_folder_of(str(file)):
+                data = self._workspace.read_bytes(str(file))
+            elif is_secret_name(real.name) or ".git" in real.parts:
+                return ""
+            else:
+                with open_regular(self._top, real) as opened:
+                    data = opened.read(MAX_CHARACTERS * 8)
+            if not (decoded := decode(data)).binary:
+                return self._workspace.secrets.mask(with_line_ends(decoded.text, "\n").strip())
+        return ""
+
+    def _skills(self) -> Iterator[Skill]:
+        """Of two with one name, the later counts."""
+        for folder in (self._root / ".agents" / "skills", *self._workspace.skill_folders):
+            for file in sorted([*folder.glob("SKILL.md"), *folder.glob("*/SKILL.md")]):
+                shown = str(file.relative_to(self._root) if self._root in file.parents else file)
+                fields = _front_matter(self._read(file))
+                if description := one_line(fields.get("description", ""), _DESCRIPTION_CHARACTERS):
+                    name = one_line(fields.get("name") or file.parent.name, 64)
+                    yield Skill(name, description, shown)
+                else:
+                    self.problems.append(
+                        f"The skill {shown} is not offered: it needs a description in its "
+                        "front matter."
+                    )
+
+
+def _front_matter(text: str) -> dict[str, str]:
+    import yaml
+
+    block = found[1] if (found := _FRONT_MATTER.match(text)) else ""
+    with suppress(yaml.YAMLError, RecursionError, ValueError):
+        if isinstance(fields := yaml.load(block, yaml.BaseLoader), dict):
+            return {key: value for key, value in fields.items() if isinstance(value, str)}
+    # Many skills have an unquoted colon in their description, which YAML refuses.
+    return dict(re.findall(r"^(name|description): *(.*)", block, re.M))
