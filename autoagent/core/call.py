@@ -112,7 +112,7 @@ class Call(Service, ABC):
     def delete_agent(self, name: str) -> None: ...
 
     @abstractmethod
-    def complete(self, answer: str) -> None:
+    def complete(self, answer: str, unmet: Sequence[str] = ()) -> None:
         """End the frame as completed, or raise `CommandError` if its check refuses the answer."""
 
     @abstractmethod

@@ -42,6 +42,8 @@ class Output:
     """What code receives, as JSON. Defaults to `whole`, else `text`."""
     image: Image | None = None
     """Shown too, if the model can see."""
+    sources: tuple[str, ...] = ()
+    """The addresses that were really read."""
     silent: bool = False
     """Code ran and printed nothing, which is all that `text` says."""
 

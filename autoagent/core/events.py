@@ -5,12 +5,20 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from autoagent.core.records import Decision, FileChange, Outcome, Record, Usage, Version
+from autoagent.core.records import (
+    Decision,
+    FileChange,
+    Outcome,
+    Record,
+    Requirement,
+    Usage,
+    Version,
+)
 from autoagent.core.settings import Settings
 
 ROOT = 0
 
-FrameKind = Literal["root", "call", "map", "agent", "member"]
+FrameKind = Literal["root", "call", "map", "agent", "member", "review"]
 NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart"]
 CallStatus = Literal["ok", "error", "refused", "skipped", "unknown"]
 
@@ -134,6 +142,10 @@ class CallFinished(Event):
     """Of the files in `seen`."""
     waited: float = 0.0
     """The seconds that it took, unless it set a model to work."""
+    sources: tuple[str, ...] = ()
+    """The addresses that it read."""
+    links: tuple[str, ...] = ()
+    """The addresses in a result that went to code, of which `text` is only the start."""
     has_image: bool = False
     silent: bool = False
     """Code ran and printed nothing."""
@@ -182,6 +194,39 @@ class Notice(Event):
 
     type: Literal["notice"] = "notice"
     text: str
+
+
+class HostRequested(Event):
+    """Code asked the sandbox's proxy for a host, for the first time in this process."""
+
+    type: Literal["host_requested"] = "host_requested"
+    host: str
+    """As HOST:PORT."""
+    allowed: bool
+
+
+class Judged(Event):
+    """One layer of proof has looked at a claim that the work is done."""
+
+    type: Literal["judged"] = "judged"
+    layer: Literal["doubts", "check", "requirements", "review"]
+    claim: int
+    """The step that made the claim."""
+    passed: bool = True
+    answer: str = ""
+    text: str = ""
+    doubts: tuple[str, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+
+
+class AttemptEnded(Event):
+    """An attempt failed. It is undone next, and another begins."""
+
+    type: Literal["attempt_ended"] = "attempt_ended"
+    number: int
+    outcome: Outcome
+    to_step: int
+    lesson: str
 
 
 class RunEnded(Event):

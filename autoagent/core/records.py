@@ -6,11 +6,19 @@ from pydantic import BaseModel, ConfigDict
 
 from autoagent.core.settings import Option
 
-Status = Literal["completed", "failed", "capped", "stuck", "gave_up", "stopped"]
+Status = Literal["completed", "failed", "capped", "stuck", "gave_up", "stopped", "partial"]
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Requirement(Record):
+    """One thing that the goals ask for, and what a reviewer found."""
+
+    text: str
+    status: Literal["met", "unmet", "unknown"] = "unknown"
+    evidence: str = ""
 
 
 class Outcome(Record):
@@ -19,6 +27,16 @@ class Outcome(Record):
     """For a completed child frame, its answer."""
     cure: Option | None = None
     """For a capped run, the cap to raise and a value that would let it go on."""
+    unmet: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    proof: tuple[str, ...] = ()
+    """What passed: the check, the review, or both."""
+    verified: bool = False
+    requirements: tuple[Requirement, ...] = ()
+    check_output: str = ""
+    """The last lines of the check's latest run."""
+    output: Any = None
+    """The answer as data, under an output schema."""
 
 
 class Thoughts(Record):

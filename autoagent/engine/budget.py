@@ -1,6 +1,7 @@
 """The caps, which hold across all frames."""
 
 import time
+from dataclasses import dataclass
 
 from autoagent.core.errors import Halt
 from autoagent.core.settings import Option
@@ -18,10 +19,22 @@ class Reserved:
     tokens = 0
     cost = 0.0
 
+    def __init__(self) -> None:
+        self.held = HeldBack()
+
     def add(self, steps: int, tokens: int, cost: float) -> None:
         self.steps += steps
         self.tokens += tokens
         self.cost += cost
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    """The part of each cap that is kept for a review, or for later attempts."""
+
+    steps: int = 0
+    share: float = 0.0
+    """Of the caps on tokens, cost and time."""
 
 
 def seconds_left(state: RunState) -> float | None:
@@ -39,29 +52,37 @@ def check_caps(state: RunState, reserved: Reserved) -> None:
     """Raise `Halt` if what is spent and what is reserved would pass a cap."""
     settings, step_cap = state.started.settings, state.started.step_cap
     check_time(state)
-    if step_cap is not None and state.steps + reserved.steps > step_cap:
-        raise Halt("capped", f"Reached the cap of {count_of(step_cap, 'step')} (--max-steps).")
+    held, kept = reserved.held, " The rest is kept back for the review or for later attempts."
+    if step_cap is not None and state.steps + reserved.steps + held.steps > step_cap:
+        cap_text = count_of(step_cap - held.steps, "step")
+        raise Halt(
+            "capped", f"Reached the cap of {cap_text} (--max-steps).{kept * bool(held.steps)}"
+        )
+    if (minutes := settings.max_minutes) and (seconds_left(state) or 0) < minutes * 60 * held.share:
+        reason = f"Came close to --max-minutes {minutes:g}.{kept}"
+        raise Halt("capped", reason, Option("max_minutes", minutes * 2))
     tokens, cost = state.usage.total + reserved.tokens, state.known_cost + reserved.cost
     for name, used in (("max_tokens", tokens), ("max_cost", cost)):
-        if (cap := getattr(settings, name)) and used >= cap:
+        if (cap := getattr(settings, name)) and used >= cap * (1 - held.share):
             shown = used if isinstance(used, int) else float(f"{used:.3g}")
             reason = f"The next request would pass {Option(name, cap)} ({shown} in all)."
             # Not just twice the cap: a first request may be far larger than that.
-            raise Halt("capped", reason, Option(name, max(cap, shown) * 2))
+            raise Halt("capped", reason + kept * (used < cap), Option(name, max(cap, shown) * 2))
 
 
-def near_cap(state: RunState, step_tokens: int, step_cost: float) -> str | None:
+def near_cap(state: RunState, step_tokens: int, step_cost: float, held: HeldBack) -> str | None:
     """The cap that is close, judged by what the last step took."""
     settings, step_cap = state.started.settings, state.started.step_cap
     if not state.steps:
         return None
-    if step_cap is not None and step_cap - state.steps <= _WARN_AT_STEPS_LEFT:
+    if step_cap is not None and step_cap - held.steps - state.steps <= _WARN_AT_STEPS_LEFT:
         return "steps"
     for name, used, step, cap in (
         ("tokens", state.usage.total, step_tokens, settings.max_tokens),
         ("money", state.known_cost, step_cost, settings.max_cost),
         ("time", state.seconds, state.seconds / state.steps, (settings.max_minutes or 0) * 60),
     ):
-        if cap and (used >= cap * _WARN_AT_SHARE or used + step * _WARN_AT_STEPS_LEFT >= cap):
+        room = (cap or 0) * (1 - held.share)
+        if room and (used >= room * _WARN_AT_SHARE or used + step * _WARN_AT_STEPS_LEFT >= room):
             return name
     return None

@@ -117,10 +117,15 @@ class FrameCall(Call):
     def delete_agent(self, name: str) -> None:
         children.delete_agent(self.frame, name)
 
-    def complete(self, answer: str) -> None:
+    def complete(self, answer: str, unmet: Sequence[str] = ()) -> None:
+        told = "\n".join([answer, *(f"Not done: {text}" for text in unmet)])
+        # Whoever reads a sub-agent's or a member's answer can weigh what it left undone.
+        if unmet and self.frame.opened.kind in ("root", "call", "map"):
+            reason = answer if self.is_root else told
+            return self.end(Outcome(status="partial", reason=reason, unmet=tuple(unmet)))
         if self.frame.accept:
             self.frame.accept(answer)
-        self.end(Outcome(status="completed", reason=answer))
+        return self.end(Outcome(status="completed", reason=told, unmet=tuple(unmet)))
 
     def end(self, outcome: Outcome) -> None:
         self.frame.ending = outcome

@@ -15,6 +15,7 @@ from autoagent.core.errors import (
     did_you_mean,
 )
 from autoagent.core.events import CallFinished, CallStarted, CallStatus, Event, FrameEnded, Told
+from autoagent.core.links import addresses_in
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
 from autoagent.core.secrets import in_texts
@@ -212,6 +213,8 @@ def _finish(
                 seen=tuple(seen),
                 versions=seen,
                 waited=round(pending.seconds, 3),
+                sources=output.sources,
+                links=tuple(addresses_in(output.whole or whole)) if pending.from_code else (),
                 has_image=image is not None,
                 silent=output.silent,
             )

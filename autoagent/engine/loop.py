@@ -44,8 +44,10 @@ def _warn(frame: Frame) -> None:
     if state.loops.should_warn and last.result and all(n.kind != "loop" for n in last.notes):
         failed = last.result.status != "ok"
         frame.tell("loop", render("notices.loop", names=state.loops.repeated, failed=failed))
-    cap = near_cap(run.state, last.replied.usage.total, last.replied.cost_usd or 0)
+    cap = near_cap(
+        run.state, last.replied.usage.total, last.replied.cost_usd or 0, run.reserved.held
+    )
     if cap and not state.cap_warned:
-        left = (run.state.started.step_cap or 0) - run.state.steps
+        left = (run.state.started.step_cap or 0) - run.reserved.held.steps - run.state.steps
         if cap != "steps" or left > 0:
             frame.tell("cap", render("notices.cap", cap=cap, steps_left=left))

@@ -95,6 +95,8 @@ class RunState:
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
         self.seen: dict[str, Version] = {}
+        self.sources: dict[str, None] = {}
+        """The addresses that were read, in order."""
         self.outcome: Outcome | None = None
 
         # What follows outlasts an undo.
@@ -108,6 +110,8 @@ class RunState:
         self.last_time = 0.0
         self.refused: dict[str, set[str]] = {}
         self.window_limits: dict[str, int] = {}
+        self.hosts: dict[str, bool] = {}
+        """Each host that code asked for, and whether it was allowed."""
 
     @classmethod
     def load(cls, journal: Journal) -> Self:
@@ -187,6 +191,8 @@ class RunState:
                 self.started = event
                 if event.settings.team:  # A team has no root frame, and no member takes its number.
                     self.last_frame = max(self.last_frame, ev.ROOT)
+            case ev.HostRequested():
+                self.hosts[event.host] = event.allowed
             case ev.Adapted():
                 self.refused.setdefault(event.model, set()).update(event.refused)
                 if event.context_tokens:
@@ -210,7 +216,10 @@ class RunState:
             self.changes[change.path] = FileChange(
                 path=change.path, before=before, after=change.after
             )
-        self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
+        frame = self.frames.get(event.frame)
+        if not (frame and frame.opened.kind == "review"):  # A reviewer works on a copy.
+            self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
+            self.sources |= dict.fromkeys(event.sources)
 
     def _follow(self, change: FileChange) -> None:
         """The agent knows what it changed, but not the user's edit that it changed on top of."""

@@ -138,7 +138,7 @@ def _read(frame: Frame, answer: Answer) -> Replied:
     )
 
 
-def _as_written_back(text: str, decision: Decision, reply_format: str) -> str:
+def _as_written_back(text: str, decision: Decision, reply_format: str | None) -> str:
     """The reply as the window keeps it. Models copy their earlier turns, slips included."""
     if reply_format == "react":
         args = decision.args.get("", None) or json.dumps(decision.args, ensure_ascii=False)

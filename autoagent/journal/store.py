@@ -171,7 +171,11 @@ class Journal:
                 raise self._damaged(f"event {position} cannot be read")
             try:
                 events.append((position, _parse(EVENT_TYPES[name], data)))
-            except (KeyError, TypeError, ValueError) as error:  # It is as it was written.
+            except (KeyError, TypeError, ValueError) as error:
+                if name in EVENT_TYPES and f'"type":"{name}"'.encode() not in data.replace(
+                    b" ", b""
+                ):
+                    raise self._damaged(f"event {position} cannot be read") from error
                 raise AutoagentError(
                     f'Run {self.folder.name} holds a "{name}" event from a newer autoagent. '
                     "Upgrade autoagent to open it."

@@ -110,8 +110,18 @@ class Terminal:
                 window = f"its window holds {event.context_tokens or 0:,} tokens"
                 what = f"it refuses {', '.join(event.refused)}" if event.refused else window
                 self._note(event, f"Adapting to the server: {what}.", "dim")
+            case ev.HostRequested(allowed=True):
+                self._note(event, f"Code reached {event.host}", "dim")
+            case ev.HostRequested():
+                self._note(event, f"Code was refused {event.host}", "yellow")
             case ev.Notice():
                 self._note(event, event.text, "yellow")
+            case ev.Judged(layer="requirements" | "review"):
+                for number, each in enumerate(event.requirements, 1):
+                    label = each.status.capitalize() if event.layer == "review" else "To review"
+                    self._field(event, label, f"{number}. {each.text}", "magenta")
+            case ev.AttemptEnded():
+                self._note(event, f"Attempt {event.number} ended: {event.outcome.reason}", "yellow")
             case ev.Undone():
                 self._note(event, f"Undone to step {event.to_step}.", "yellow")
 

@@ -72,29 +72,28 @@ class Controller:
         if events:
             self._run.recorder.record(*events)
 
-    def work(self, accept: Accept) -> Outcome:
-        """Work until the team ends. `accept` judges its answer."""
+    def work(self, accept: Accept, prove: Accept) -> Outcome:
+        """Work until the team ends. `accept` judges a member's claim, and `prove` the team's."""
         while True:
             self._run.checkpoint()
             move = self._next_move()
             if isinstance(move, Turn):
                 if failure := self._take(move, accept):
                     return failure
-            elif move.status != "completed" or self._passes_check(move.reason, accept):
+            elif move.status != "completed" or self._passes_check(move.reason, prove):
                 return move
 
     def _next_move(self) -> Move:
         board, mode = self._run.state.board, MODES[self._team.mode]
         if failed_checks(board) >= MAX_FAILED_CHECKS:
-            check = self._run.settings.check
+            check = self._run.settings.check or "the review"
             reason = f"The team's tries ran out: `{check}` failed {MAX_FAILED_CHECKS} times."
             return Outcome(status="capped", reason=reason)
         return mode.move(self._team, current_attempt(board, self._team.rounds or mode.rounds))
 
     def _passes_check(self, answer: str, accept: Accept) -> bool:
         try:
-            if self._run.settings.check:
-                accept(answer)
+            accept(answer)
         except CommandError as failure:
             turn = len(self._run.state.board) + 1
             self._run.recorder.record(Posted(author=CHECK, text=str(failure), turn=turn))
@@ -107,8 +106,7 @@ class Controller:
 
         def accept_answer(answer: str) -> None:
             verdict = read_verdict(answer, turn.choices)[0] if turn.choices else None
-            # With no check, `accept` looks at the answer's claims, which its author can mend.
-            if turn.delivers and verdict not in self._team.names and not run.settings.check:
+            if turn.delivers and verdict not in self._team.names:
                 accept(answer)
 
         frames = [Frame(run, give_turn(run, m, turn), accept=accept_answer) for m in turn.members]

@@ -149,6 +149,11 @@ class Timeline:
                 return _TOLD[event.kind], event.task or event.text
             case ev.Notice():
                 return "Notice", event.text
+            case ev.HostRequested():
+                return (
+                    "Network",
+                    f"Code {'reached' if event.allowed else 'was refused'} {event.host}",
+                )
             case ev.Compacted():
                 return "Memory", "The window was full, so older steps were shortened."
             case ev.RunStarted(resumed=True):
