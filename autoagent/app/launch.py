@@ -171,7 +171,11 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
     expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
     for frame in [f for f in state.frames.values() if f.ran_code]:
         run.recorder.record(
-            Told(frame=frame.id, kind="restart", text=render("notices.fresh_kernel"))
+            Told(
+                frame=frame.id,
+                kind="restart",
+                text=render("notices.fresh_kernel", left=settings.leave_running),
+            )
         )
     if settings.team:
         team = Controller(run)

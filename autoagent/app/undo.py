@@ -8,6 +8,7 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from posixpath import normpath
+from typing import Any
 
 from autoagent.app.resume import refuse_other_workspace
 from autoagent.core.environment import Environment
@@ -74,7 +75,8 @@ def undo(
         done, since = _cut(journal, to_step)
         if since is not None:
             try:
-                _revert(recorder, done, since, force, home)
+                begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
+                _revert(recorder, done, since, home, force=force, begin=begin)
             except Halt as halt:
                 raise AutoagentError(f"{halt.reason} Then undo again.") from halt
         for mark in folder.glob(f"{_MARK}*"):
@@ -104,7 +106,16 @@ def recover(folder: Path, file: str, step: int, home: Home) -> Iterator[bytes]:
     return blobs.parts(versions[step].digest)
 
 
-def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home) -> None:
+def undo_attempt(recorder: Recorder, to_step: int, home: Home) -> Undo:
+    """Take back the steps of a run that is at work, and leave the user's own edits."""
+    done, since = _cut(recorder.journal, to_step)
+    if since is not None:
+        _revert(recorder, done, since, home, force=True, keep_edits=True)
+        recorder.reload()
+    return done
+
+
+def _revert(recorder: Recorder, done: Undo, since: int, home: Home, **how: Any) -> None:
     folder = recorder.journal.folder
     snapshots = Snapshots(recorder.state.started.settings, home)
     with closing(snapshots.tracker(folder)) as tracker:
@@ -115,10 +126,9 @@ def _revert(recorder: Recorder, done: Undo, since: int, force: bool, home: Home)
         pruned = tracker.pruned()
     # Outside the run's folder, so that deleting the run keeps the user's edits.
     rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
-    begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
     try:
         done.restored = restore(
-            snapshots, changes, force=force, rescue=rescue, pruned=pruned, later=later, begin=begin
+            snapshots, changes, rescue=rescue, pruned=pruned, later=later, **how
         )
     except AutoagentError as error:
         if rescue.exists():

@@ -34,7 +34,9 @@ _CREDENTIAL = re.compile(
     r"(?:[-_]?(?:\d+|value|dev|test|staging|prod|production|live|old|new))*$",
     re.I,
 )
-_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}|Id|ID)*|[A-Z]{1,15})\d{,2}")
+_WORD = re.compile(
+    r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}|Id|ID|At|By|On|Of|To|No)*|[A-Z]{1,15})\d{,2}"
+)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Shorter values, and plain words such as the dummy key "ollama", would blank ordinary text.
 _SHORTEST_SECRET = 8

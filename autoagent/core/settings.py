@@ -79,6 +79,11 @@ class Settings(Service):
         f"Cap the steps. Default with -c: {DEFAULT_STEP_CAP}.",
     )
     max_cost: _Amount = setting("--max-cost USD", "Cap the run's cost.")
+    price: str | None = setting(
+        "--price IN,OUT[,CACHED]",
+        "The model's price, in USD a million tokens.",
+        variables=("AUTOAGENT_PRICE",),
+    )
     max_tokens: _Count = setting("--max-tokens N", "Cap the run's tokens.")
     max_minutes: _Amount = setting("--max-minutes N", "Cap the run's time.")
     check: str | None = setting(
@@ -92,7 +97,7 @@ class Settings(Service):
 
     model: str | None = setting(
         "--model NAME",
-        'A model of the server, "local", or a .gguf file.',
+        'A model, such as claude-sonnet-5-5, "local", or a .gguf file.',
         variables=("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL"),
         stores_variable=False,
     )

@@ -55,10 +55,13 @@ class PathUndo:
 
 
 def plan(
-    snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes
+    snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes, keep_edits: bool
 ) -> list[PathUndo]:
     """Each path that the run changed, parents first."""
     undos = _net_changes(snapshots.root, changes)
+    for step in undos.values():
+        if keep_edits and step.overwritten:
+            step.wanted, step.overwritten = step.overwritten[-1], []
     _add_parents(snapshots.root, undos, folders)
     todo = []
     for path in sorted(undos):

@@ -78,7 +78,7 @@ def test_flags_beat_the_environment_which_beats_dotenv(cli, server, monkeypatch)
 
 
 def test_continuous_runs_stop_at_50_steps_by_default(play, server):
-    server.respond = lambda _: call("append_to_file", file="a", text="x")
+    server.respond = lambda _: call("append_to_file", file="a", text=str(len(server.requests)))
     run = play()
     assert (run.code, run.result["status"], len(server.requests)) == (3, "capped", 50)
 

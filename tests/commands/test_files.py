@@ -20,9 +20,9 @@ def test_read_file_gives_plain_content_or_a_range_of_lines(play, workspace):
         done(),
     )
     assert run.results[:4] == [
-        "één\ntwo\fstill two\nthree",
-        "two\fstill two\n",
-        "three",
+        "[Read as utf-16-le.]\néén\ntwo\fstill two\nthree",
+        "[Read as utf-16-le.]\ntwo\fstill two\n",
+        "[Read as utf-16-le.]\nthree",
         '"empty" is empty.',
     ]
     assert "the file has 3 lines" in run.results[4]
@@ -38,7 +38,7 @@ def test_what_is_not_plain_text_gets_a_clear_answer(play, workspace):
     book.save(workspace / "a.xlsx")
     answers = {
         "blob": "binary file of 9 bytes",
-        "russian": "Unclear encoding",
+        "russian": "If that is wrong, name the encoding",
         "pipe": "not a regular file",
         ".": "is a folder",
         "blobb": 'Did you mean "blob"?',

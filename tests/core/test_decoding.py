@@ -1,4 +1,3 @@
-import codecs
 import os
 import random
 import struct
@@ -14,14 +13,16 @@ CHINESE = ["你好", "姓名,性别\r\n张三,男\r\n", "1,男", "A股", "用Pyt
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [(text, "cp1252") for text in WESTERN]
-    + [(text, "gbk") for text in CHINESE]
-    + [("中文表情😀", "gb18030"), ("x" * 100_000 + "中文", "gbk"), ("é中\r\n", "utf-8")]
+    + [(text, "gb18030") for text in CHINESE]
+    + [("中文表情😀", "gb18030"), ("x" * 100_000 + "中文", "gb18030"), ("é中\r\n", "utf-8")]
+    + [("名前,年齢\n山田,30\n", "cp932"), ("明日の会議は東京で行います。", "euc_jis_2004")]
+    + [("안녕하세요", "cp949"), ("İstanbul'da güzel bir gün geçirdik", "cp1254")]
     + [("a,é,中\r\n", "utf-16-le"), ("a,é,中\r\n", "utf-16-be")],
     ids=lambda value: value[:12],
 )
 def test_unmarked_text_is_read_in_the_encoding_it_was_saved_in(text, encoding):
     decoded = decode(text.encode(encoding))
-    assert (decoded.text, decoded.encoding, decoded.doubtful) == (text, encoding, False)
+    assert (decoded.text, decoded.encoding, decoded.binary) == (text, encoding, False)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -43,13 +44,17 @@ def test_binary_data_is_not_taken_for_text(data):
     assert decode(data).binary
 
 
-@pytest.mark.parametrize(
-    "data",
-    ["привет, мир".encode("cp1251"), "naïve café 中".encode()[:-1], codecs.BOM_UTF16_LE + b"a\0b"],
-    ids=["another alphabet", "cut UTF-8", "cut UTF-16"],
-)
-def test_a_poor_fit_is_marked_as_doubtful(data):
-    assert decode(data).doubtful
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_log_with_colour_codes_is_text(encoding):
+    text = "\x1b[31mcafé\x1b[0m\a\n"
+    assert (decode(text.encode(encoding)).text, decode(text.encode(encoding)).binary) == (
+        text,
+        False,
+    )
+
+
+def test_utf8_that_was_cut_is_still_utf8():
+    assert decode("naïve café 中".encode()[:-1]).text == "naïve café \ufffd"
 
 
 def test_one_nul_does_not_make_a_text_binary():
@@ -57,8 +62,11 @@ def test_one_nul_does_not_make_a_text_binary():
     assert decode(text.encode()).text == text
 
 
-def test_one_stray_byte_does_not_garble_a_utf8_file():
-    assert decode("naïve café ".encode() + b"\xff").text == "naïve café \ufffd"
+def test_a_guess_is_named_and_can_be_overruled():
+    data = "привет, мир".encode("cp1251")
+    assert decode(data).encoding in decode(data).note
+    assert decode(data, "cp1251").text == "привет, мир"
+    assert decode("naïve ".encode() + b"\xff", "utf-8").text == "naïve \ufffd"
 
 
 @pytest.mark.parametrize("raw", [b"plain.txt", b"caf\xe9", rb"caf\xe9", b"\\\xe9", rb"\x5cxe9"])

@@ -106,7 +106,7 @@ def test_the_reply_schema_is_strict_and_has_one_alternative_a_command(play, serv
     schema = server.requests[0]["response_format"]["json_schema"]["schema"]
     strict(schema)
     jsonschema.validate(
-        json.loads(call("read_file", file="a", start_line=None, end_line=3)), schema
+        json.loads(call("read_file", file="a", start_line=None, end_line=3, encoding=None)), schema
     )
     for wrong in (call("nope"), call("write_to_file", file="a")):
         with pytest.raises(jsonschema.ValidationError):

@@ -29,6 +29,9 @@ def slow_test(number):
         ([call("no_such_command", n=n) for n in range(9)], 6, "same error"),
         ([slow_test(n) for n in range(9)], 6, "same error"),
         ([call("write_to_file", file="new.txt", text="x")] * 9, 7, "repeating the same"),
+        ([note("the same line")] * 9, 6, "repeating the same append_to_file"),
+        ([call("execute_shell", command_line="date +%s.%N; mktemp; exit 1")] * 9, 6, "same error"),
+        ([call("execute_shell", command_line="grep -r word .")] * 9, 6, "same error"),
     ],
 )
 def test_a_loop_is_named_to_the_model_and_then_ends_the_run(play, server, replies, steps, warning):
@@ -43,9 +46,10 @@ def test_a_loop_is_named_to_the_model_and_then_ends_the_run(play, server, replie
     [
         [read(n) for n in range(12)],
         [read(f"missing-{n}") for n in range(8)],
-        [note("the same line")] * 8,
+        [note(f"line {n}") for n in range(8)],
+        [call("execute_shell", command_line=f"grep -r word{n} .") for n in range(7)],
     ],
-    ids=["many files", "different errors", "a growing file"],
+    ids=["many files", "different errors", "a growing file", "searches that find nothing"],
 )
 def test_progress_is_no_loop(play, replies):
     run = play(*replies, done())
@@ -60,6 +64,14 @@ def test_polling_something_that_changes_is_no_loop(play, server, workspace):
 
     assert play(*[poll] * 9, done()).code == 0
     assert "end the run" not in server.requests[-1].text
+
+
+@pytest.mark.parametrize("poll", ["sleep 0.1; test -f built", "sleep 0.1; echo building"])
+def test_a_poll_that_waits_is_no_loop(play, monkeypatch, poll):
+    monkeypatch.setattr("autoagent.engine.stuck.POLL_SECONDS", 0.1)
+    run = play(*[call("execute_shell", command_line=poll), read(0)] * 7, done(), done())
+    assert run.code == 0
+    assert [e for e in run.events("told") if e["kind"] == "loop"] == []
 
 
 def test_reading_several_files_a_second_time_is_not_stuck(play):

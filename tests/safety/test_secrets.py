@@ -62,7 +62,7 @@ def test_a_key_that_turns_up_in_other_text_is_hidden(play, server, workspace, ho
         snapshot.unlink()
     seen = run.out + run.err + json.dumps(server.requests) + everything_in(home)
     assert len(server.requests) == 6
-    assert "key=[secret]" in server.requests[3].last
+    assert "key=[secret:OPENAI_API_KEY]" in server.requests[3].last
     assert KEY[:15] not in seen
 
 
@@ -70,7 +70,7 @@ def test_no_key_is_remembered(play, home, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     play(call("remember", text=f"The key is {KEY}."), done())
     [record] = home.rglob("memories.db")
-    assert b"The key is [secret]" in record.read_bytes()
+    assert b"The key is [secret:OPENAI_API_KEY]" in record.read_bytes()
     assert KEY not in everything_in(home)
 
 

@@ -27,7 +27,7 @@ def test_undo_takes_back_what_commands_code_and_the_shell_did(play, again, serve
     undone = again("undo").result
     assert contents(workspace) == before
     assert undone["put_back"] == ["log.txt", "old/data.bin", "run.sh"]
-    assert undone["rescue"] is None
+    assert "chore-4" in Path(undone["rescue"], LOG).read_text()
     assert again("undo").result["put_back"] == []
 
 

@@ -72,7 +72,7 @@ def test_long_output_keeps_both_ends_and_a_flood_is_stopped(tmp_path):
     output = shell(sandbox, "seq 300000").output
     assert output.startswith("1\n2\n")
     assert output.endswith("\n300000\n")
-    assert "[… 988,895 bytes left out …]" in output
+    assert "[... 988,895 bytes left out ...]" in output
     flood = shell(sandbox, "yes")
     assert flood.failure == "was stopped for printing over 10,000,000 bytes"
     assert len(flood.output) < limits.KEPT_OUTPUT_BYTES

@@ -123,8 +123,8 @@ def test_an_undo_that_keeps_being_interrupted_still_gets_there(run, seed, monkey
     expected, _ = random_history(run, random.Random(seed))[0]
 
     def then_interrupt(move):
-        def moved(path, *args):
-            move(path, *args)
+        def moved(path, *args, **options):
+            move(path, *args, **options)
             if run.root in path.parents:
                 raise KeyboardInterrupt
 
@@ -263,8 +263,9 @@ def test_a_users_edit_stops_the_undo_and_force_keeps_a_copy(run, between_steps):
     with pytest.raises(AutoagentError, match=r"outside the run: notes\. "):
         run.undo()
     assert picture(run.root) == untouched
-    assert run.undo(force=True).rescued == ["notes"]
-    assert [(f / "notes").read_text() for f in (run.root, run.rescue)] == ["first", "user"]
+    assert run.undo(force=True).rescued == ["notes", "other"]
+    assert (run.root / "notes").read_text() == "first"
+    assert "user" in [path.read_text() for path in run.rescue.glob("notes*")]
 
 
 def test_a_new_folder_stays_for_the_users_files_but_not_for_caches(run):
@@ -322,7 +323,10 @@ def test_a_commit_is_undone_without_breaking_a_branch_that_the_user_made_of_it(r
     if user_branches:
         assert git("show", "keep:a") == b"work"
     else:
-        assert picture(run.root) == expected
+        now = picture(run.root)
+        assert {
+            name: now[name] for name in now if name in expected or "/objects/" not in name
+        } == expected
 
 
 @pytest.mark.usefixtures("bound_by_modes")

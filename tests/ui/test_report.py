@@ -104,7 +104,13 @@ def test_diffs_show_the_change_and_no_secret(play, report, workspace, monkeypatc
     (workspace / "app.cfg").write_text("\n".join([*"abcdefg", *secrets, "old"]))
     play(call("edit_file", file="app.cfg", old="old", new="new"), done())
     page = report()
-    assert texts(page, "#files .diff p") == ["line 8", *["[secret]"] * 3, "old", "new"]
+    assert texts(page, "#files .diff p") == [
+        "line 8",
+        "[secret:MY_TOKEN]",
+        *["[secret]"] * 2,
+        "old",
+        "new",
+    ]
     assert not any(secret in str(page) for secret in secrets)
 
 

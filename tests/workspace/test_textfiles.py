@@ -36,9 +36,13 @@ def test_text_that_the_encoding_cannot_hold_is_refused_unless_it_replaces_all():
     assert file.replaced_by("中", exact=False)[0] == "中".encode()
 
 
-def test_an_edit_never_destroys_invalid_bytes():
-    with pytest.raises(CommandError, match="not valid utf-8"):
-        TextFile("a", "né à Sète".encode() + b"\xff").with_edit("Sète", "Nice")
+@pytest.mark.parametrize(
+    ("encoding", "odd"),
+    [("utf-8", b"\xff"), ("cp1252", b"\x81"), ("cp932", b"\xfa\x5b"), ("cp932", b"\x87\x90")],
+)
+def test_an_edit_keeps_bytes_that_are_invalid_or_have_two_spellings(encoding, odd):
+    file = TextFile("a", odd + b" old " + odd, encoding)
+    assert file.with_edit("old", "newer") == odd + b" newer " + odd
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_the_users_secret_files_are_out_of_reach(root, path):
     (root / "hard").hardlink_to(root / ".env")
     workspace = opened(root, environment := Environment({}))
     assert workspace.secret_files() == [root / ".env", root / "app/.env.local"]
-    assert environment.redact(KEY) == "[secret]"
+    assert environment.redact(KEY) == "[secret:API_KEY]"
     for act in (workspace.read_bytes, lambda path: workspace.write_bytes(path, b"")):
         with pytest.raises(CommandError, match="secrets"):
             act(path)

@@ -81,7 +81,7 @@ def test_a_server_gets_its_own_secrets_and_none_of_ours(play, allowed, monkeypat
     monkeypatch.setenv("BRAVE_API_KEY", "ours-1234567890")
     monkeypatch.setenv("LENT", "theirs-1234567890")
     run = play(call("env"), done(), flags=allowed(env={"GITHUB_PAT": "${LENT}", "PORT": 80}))
-    assert "'GITHUB_PAT': '[secret]'" in run.results[0]
+    assert "'GITHUB_PAT': '[secret:GITHUB_PAT]'" in run.results[0]
     assert "'PORT': '80'" in run.results[0]
     assert "BRAVE" not in run.results[0]
     assert "1234567890" not in run.out
@@ -192,7 +192,7 @@ def test_an_http_server_gets_its_headers_and_may_go_away(play, mcp_file):
     file = mcp_file(far=entry | {"headers": {"Authorization": "Bearer pass-1234567890"}})
     flags = ["--mcp", file, "--allow", "far"]
     run = play(call("invalid", a="pass-1234567890"), stop_it, done(), flags=flags)
-    assert run.results[0] == 'invalid got {"a": "[secret]"}'
+    assert run.results[0] == 'invalid got {"a": "[secret:Authorization]"}'
     assert "cannot be reached" in run.results[1]
     assert run.code == 0
 

@@ -151,7 +151,7 @@ def test_secrets_and_deleted_memories_are_not_on_disk(open_memories):
     memories.archive("r", [(2, "x" * 993 + "sk4f9a8b7c6d5e"), (3, "zqxjkvbw")])
     memories.store.delete([memories.search("zqxjkvbw", 1, lambda notice: None).memories[0].id])
     on_disk = memories.store.path.read_bytes()
-    assert b"The key is [secret]." in on_disk
+    assert b"The key is [secret:SOME_API_KEY]." in on_disk
     assert b"sk4f9a" not in on_disk
     assert b"qxjkvbw" not in on_disk
 
