@@ -24,7 +24,7 @@ from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.policy import Approval
-from autoagent.engine.tracking import changes_made, tracking, warn_of_git
+from autoagent.engine.tracking import after_call, changes_between, changes_made, tracking
 
 _RECORDED_ARGUMENT = 2_000
 
@@ -192,7 +192,8 @@ def _finish(
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
         shown, whole = results.bounded(frame, pending.step, output)
-    changes = changes_made(run) if pending.started and pending.started.tracked else []
+    tracked = pending.started and pending.started.tracked
+    changes = changes_made(run) if tracked else changes_between(frame)
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
 
@@ -229,5 +230,5 @@ def _finish(
             frame.ending = None
         kept = None if pending.from_code or whole == shown else whole
         run.recorder.record(*events, whole=kept, image=image)
-    warn_of_git(run, changes)
+    after_call(frame, pending.args, changes, from_code=pending.from_code)
     return status, output

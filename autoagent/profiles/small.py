@@ -54,7 +54,11 @@ class Small:
             "small.about",
             persona=persona if described else None,
             chinese=has("chinese", situation.task),
-            rules=[*settings.constraints, *settings.resources],
+            rules=[
+                *settings.constraints,
+                *settings.resources,
+                *filter(None, [self._briefing.repository()]),
+            ],
             further=[self._briefing.line(command) for command in further],
         )
         return f"{about}\n{render('small.opening', task=task, **self._briefing.files())}".lstrip()

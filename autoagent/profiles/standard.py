@@ -37,6 +37,7 @@ class Standard:
             commands=[self._briefing.line(command) for command in listed],
             unlisted=len(situation.commands) - len(listed),
             react=self._react,
+            repository=self._briefing.repository(),
         )
         return [system]
 
