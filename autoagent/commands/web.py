@@ -14,6 +14,7 @@ from autoagent.core.records import Version
 from autoagent.core.text import one_line
 from autoagent.memory.tokens import estimate
 from autoagent.web.addresses import AddressRule
+from autoagent.web.browser import UNSANDBOXED
 from autoagent.web.deadline import Deadline
 from autoagent.web.search import Searcher
 from autoagent.workspace.disk import parent_of
@@ -22,6 +23,13 @@ from autoagent.workspace.paths import Workspace
 BROWSE_SECONDS = 60
 TRANSFER_SECONDS = 600
 MAX_DOWNLOAD_MEGABYTES = 500
+
+
+def sources_of(*urls: str) -> tuple[str, ...]:
+    """Addresses as a run's sources list them: each once, and without any login in them."""
+    from autoagent.web.fetch import parse_url
+
+    return tuple(dict.fromkeys(str(parse_url(url).copy_with(userinfo=b"")) for url in urls))
 
 
 @command(effect=Effect.WEB, aliases=("web_search",), reentrant=True)
@@ -39,25 +47,29 @@ def google(call: Call, searcher: Searcher, input: str) -> Output:
 
 
 @command(effect=Effect.WEB, reentrant=True)
-def browse_website(call: Call, rule: AddressRule, url: str, question: str = "") -> Output:
+def browse_website(
+    call: Call, rule: AddressRule, url: str, question: str = "", render: bool = False
+) -> Output:
     """Read a web page or PDF; of a long one, the parts that match the question.
 
+    `render` runs the page's scripts first.
     In code, it returns the whole text, as Markdown if the page is HTML.
     """
     from autoagent.web.pages import read_page
     from autoagent.web.passages import select
 
     deadline = Deadline("Reading the page", BROWSE_SECONDS, call.checkpoint)
-    page = read_page(url, rule, deadline)
+    page = read_page(url, rule, deadline, render=render)
+    sources = sources_of(url, page.url)
     if page.unsandboxed:
-        call.tell_user("Chromium's own sandbox cannot start here, so pages render without it.")
+        call.tell_user(UNSANDBOXED)
     note = f"[{page.note}]\n" if page.note else ""
     head = f"{one_line(page.title, 200)}\nURL: {page.url}\n{note}".lstrip()
     whole = f"{head}\n{page.text.strip() or '[The page has no text.]'}"
     # The margin is for the note on what was left out, and for the gate's own.
     room = max(call.result_tokens - estimate(head) - 100, 50)
     if call.from_code or (len(page.text) <= room * 8 and estimate(page.text) <= room):
-        return Output(whole, value=note + page.text)
+        return Output(whole, value=note + page.text, sources=sources)
     passages, matched = deadline.wait_for(lambda: select(page.text, question, room, estimate))
     if matched:
         shown = "These parts match the question best."
@@ -65,13 +77,13 @@ def browse_website(call: Call, rule: AddressRule, url: str, question: str = "") 
         shown = "No word of the question is in it, so this is its start."
     else:
         shown = "This is its start; give a question to see the parts that match."
-    return Output(f"{head}[The page is long. {shown}]\n\n{passages}", whole=whole)
+    return Output(f"{head}[The page is long. {shown}]\n\n{passages}", whole=whole, sources=sources)
 
 
 @command(effect=Effect.WEB, writes=True)
 def download_file(
     call: Call, rule: AddressRule, workspace: Workspace, home: Home, url: str, file: str
-) -> str:
+) -> Output:
     """Save a URL's content as a file."""
     from autoagent.web.fetch import fetch
 
@@ -96,7 +108,8 @@ def download_file(
     except OSError as error:
         raise CommandError(f'Cannot save "{file}": {error.strerror or error}.') from error
     call.mark_seen(name, Version())
-    return f"Saved {name} ({size:,} bytes, {one_line(source.media_type, 80) or 'no stated type'})."
+    kind = one_line(source.media_type, 80) or "no stated type"
+    return Output(f"Saved {name} ({size:,} bytes, {kind}).", sources=sources_of(url, source.url))
 
 
 def _refuse_unseen(call: Call, workspace: Workspace, file: str) -> str:
@@ -125,7 +138,7 @@ def clone_repository(
     home: Home,
     repository_url: str,
     clone_path: str,
-) -> str:
+) -> Output:
     """Clone a public git repository's latest commit into a new folder."""
     from autoagent.web.clone import cloned
 
@@ -141,7 +154,8 @@ def clone_repository(
         raise CommandError(f'Cannot clone into "{clone_path}": {error.strerror}.') from error
     listing = one_line(", ".join(top), 600) or "nothing"
     skipped = " Its submodules were not fetched." if ".gitmodules" in top else ""
-    return f"Cloned into {workspace.relative(target)}.{skipped} It holds: {listing}"
+    text = f"Cloned into {workspace.relative(target)}.{skipped} It holds: {listing}"
+    return Output(text, sources=sources_of(repository_url))
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -1,74 +1,245 @@
-"""Excel as Markdown: a table a sheet, with the column letters and row numbers that formulas use."""
+"""Excel's sheets: values with their units, formulas computed, comments, links and charts.
 
-import datetime
-import io
-import warnings
+The XML is read directly. Libraries give a cell's value or its look, and not both at this speed.
+"""
+
+import re
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Any
+from contextlib import suppress
 
-from openpyxl import load_workbook
-from openpyxl.utils import get_column_letter
+from lxml import etree
 
-from autoagent.documents import limits
-from autoagent.documents.limits import past_limit
-from autoagent.documents.tables import table_lines
+from autoagent.core.text import count_of
+from autoagent.documents import formulas, limits
+from autoagent.documents.drawings import shape_lines
+from autoagent.documents.excel_parts import (
+    Font,
+    SharedStrings,
+    font_of,
+    rich_runs,
+    row_count,
+    unescaped,
+)
+from autoagent.documents.marks import PLAIN, Style, aside, comment, marked
+from autoagent.documents.markup import SAFE, Element, attribute, child, every, name_of, text_in
+from autoagent.documents.number_formats import BUILT_IN, number_text
+from autoagent.documents.package import Package, Part
+from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of
 
-# It warns of each feature that saving would drop; nothing is saved here.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
+_ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d+)")
+_WANTED = ["{*}" + name for name in ("row", "dimension", "col", "mergeCell", "hyperlink")]
+_ON = ("1", "true")
+_MAX_COLUMNS = 16_384
+_BYTES_A_CELL = 50
 
-
-def excel_lines(data: bytes) -> Iterator[str]:
-    # openpyxl gives a cell's formula or its last result, never both: so the file is opened twice.
-    with (
-        closing(load_workbook(io.BytesIO(data), read_only=True)) as formulas,
-        closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as results,
-    ):
-        cells = 0
-        for sheet in formulas.worksheets:
-            rows = []
-            for number, row in _rows(sheet, results[sheet.title]):
-                cells += len(row)
-                if cells > limits.MAX_CELLS:
-                    raise past_limit(limits.MAX_CELLS, "cells")
-                if any(row):
-                    while not row[-1]:
-                        row.pop()
-                    rows.append([str(number), *row])
-            hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
-            yield f"## Sheet: {sheet.title}{hidden}\n"
-            if rows:
-                letters = map(get_column_letter, range(1, max(map(len, rows))))
-                yield from table_lines([["", *letters], *rows])
-            yield "" if rows else "[Empty.]\n"
+Look = tuple[str, Font]
+"""A cell's number format and font."""
 
 
-def _rows(sheet: Any, results: Any) -> Iterator[tuple[int, list[str]]]:
-    # The size that a sheet declares is often wrong, and openpyxl would cut or pad to it.
-    sheet.reset_dimensions()
-    results.reset_dimensions()
-    computed = enumerate(results.iter_rows(), 1)
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        if number > limits.MAX_ROWS:
-            raise past_limit(limits.MAX_ROWS, "rows")
-        if any(cell.data_type == "f" for cell in row):
-            cached = next(cells for at, cells in computed if at == number)
-            row = [c if c.value is not None else f for f, c in zip(row, cached, strict=True)]
-        yield number, [_shown(cell) for cell in row]
+def excel_sheets(data: bytes, *, whole: bool = False, rounded: bool = False) -> list[Sheet]:
+    """With `whole`, a large sheet is read in full if the limits allow it."""
+    book = _Workbook(Package(data).main, whole, rounded)
+    sheets = list(book.sheets())
+    book.compute(data, sheets)
+    return sheets
 
 
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    if isinstance(value, int | float):
-        if cell.number_format.endswith("%"):
-            return f"{value * 100:.15g}%"
-        if set(cell.number_format) == {"0"} and isinstance(value, int):
-            return str(value).zfill(len(cell.number_format))  # Postcodes and the like.
-        return f"{value:.15g}" if isinstance(value, float) else str(value)
-    return str(getattr(value, "text", value))  # An array formula is an object.
+class _Workbook:
+    def __init__(self, part: Part, whole: bool, rounded: bool) -> None:
+        self._part, self._rounded = part, rounded
+        self._largest = limits.MAX_CELLS * _BYTES_A_CELL if whole else limits.LARGE_TABLE_BYTES
+        self._from_1904 = attribute(child(part.root, "workbookPr"), "date1904") in _ON
+        self._strings = SharedStrings(next(part.related("sharedStrings"), None))
+        self._looks = _looks(part.related_root("styles"))
+        self._cells = 0
+        self._formula_looks: dict[formulas.Cell, Look] = {}
+        self._stored: dict[formulas.Cell, str] = {}
+        self._shared: dict[str, tuple[Place, str]] = {}
+
+    def sheets(self) -> Iterator[Sheet]:
+        for entry in every(child(self._part.root, "sheets"), "sheet"):
+            sheet = Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")
+            if part := self._part.follow(attribute(entry, "id")):
+                self._read(sheet, part)
+                sheet.notes += self._notes(part)
+            elif attribute(entry, "id"):
+                raise ValueError(f'it lacks the sheet "{sheet.name}"')
+            yield sheet
+
+    def _read(self, sheet: Sheet, part: Part) -> None:
+        size = part.package.member(part.path).file_size
+        is_large = size > self._largest
+        part.package.count(0 if is_large else size)
+        number = declared = rows = 0
+        most = self._cells + _MAX_COLUMNS
+        with part.package.open(part.path) as file:
+            for _, element in etree.iterparse(file, tag=_WANTED, **SAFE):
+                if is_large and file.tell() > limits.MAX_UNPACKED_BYTES:
+                    part.package.count(file.tell())
+                if (name := name_of(element)) == "dimension":
+                    declared = _place(element.get("ref", "").rpartition(":")[2])[0]
+                elif name != "row":
+                    _lay_out(sheet, element, part)
+                elif name_of(element.getparent()) == "sheetData":
+                    if is_large and (rows == limits.FIRST_ROWS or self._cells > most):
+                        with part.package.open(part.path) as again:
+                            sheet.full_rows = row_count(again, size, declared)
+                        return
+                    number, rows = int(element.get("r") or number + 1), rows + 1
+                    self._read_row(sheet, number, element)
+                    element.clear()
+
+    def _read_row(self, sheet: Sheet, number: int, row: Element) -> None:
+        self._cells += len(row)
+        if self._cells > limits.MAX_CELLS:
+            raise limits.past_limit(limits.MAX_CELLS, "cells")
+        if row.get("hidden") in _ON:
+            sheet.hidden_rows.append(number)
+        column = 0
+        for cell in row:
+            column = column_of(cell.get("r", "").rstrip("0123456789")) or column + 1
+            if len(cell) and (text := self._cell_text(sheet, (number, column), cell)).strip():
+                sheet.cells[number, column] = text
+
+    def _cell_text(self, sheet: Sheet, place: Place, cell: Element) -> str:
+        parts = {name_of(inner): inner for inner in cell}
+        look = self._looks.get(cell.get("s") or "0", ("", (PLAIN, "")))
+        kind, stored = cell.get("t"), (parts["v"].text or "") if "v" in parts else ""
+        if "f" in parts:
+            sheet.formulas[place] = self._formula(place, parts["f"])
+            self._formula_looks[sheet.name, *place] = look
+            if stored or (kind == "str" and "v" in parts):
+                self._stored[sheet.name, *place] = stored
+        if "is" in parts:
+            return marked(rich_runs(parts["is"], look[1]))
+        if not stored.strip():
+            return ""
+        if kind == "s":
+            return marked(self._strings.runs(int(stored), look[1]))
+        if kind == "e":
+            sheet.errors[place] = stored
+        elif kind == "b":
+            return self._shown(stored in _ON, look)
+        elif kind == "d":
+            return self._shown(re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look)
+        elif kind != "str":
+            with suppress(ValueError):
+                return self._shown(float(stored), look)
+        return self._shown(unescaped(stored), look)
+
+    def _formula(self, place: Place, element: Element) -> str:
+        text = f"={element.text or ''}"
+        if element.get("t") != "shared":
+            return text
+        if element.text:
+            self._shared[element.get("si")] = (place, text)
+            return text
+        from openpyxl.formula.translate import Translator
+
+        (row, column), text = self._shared.get(element.get("si"), (place, text))
+        with suppress(Exception):  # A formula that it cannot parse is given as first written.
+            moved = {"row_delta": place[0] - row, "col_delta": place[1] - column}
+            return str(Translator(text, "A1").translate_formula(None, **moved))
+        return text
+
+    def _shown(self, value: formulas.Value, look: Look) -> str:
+        code, (style, _) = look
+        if isinstance(value, bool):
+            text = str(value).upper()
+        elif isinstance(value, float):
+            text = number_text(value, code, from_1904=self._from_1904, rounded=self._rounded)
+        else:
+            text = value or ""
+        return text if style == PLAIN else marked([(text, style)])
+
+    def _notes(self, part: Part) -> Iterator[str]:
+        people = {
+            person.get("id"): person.get("displayName", "")
+            for person in every(self._part.related_root("person"), "person")
+        }
+        threads = list(every(part.related_root("threadedComment"), "threadedComment"))
+        for note in threads:
+            author = people.get(note.get("personId"), "")
+            yield comment(author, text_in(child(note, "text")), note.get("ref"))
+        old = part.related_root("comments")
+        authors = {str(at): text_in(author) for at, author in enumerate(every(old, "author"))}
+        threaded = {note.get("ref") for note in threads}
+        for note in every(old, "comment"):
+            if note.get("ref") not in threaded:
+                text = marked(rich_runs(child(note, "text")))
+                yield comment(authors.get(note.get("authorId"), "").strip(), text, note.get("ref"))
+        for drawing in part.related("drawing"):
+            yield from (line.strip() for line in shape_lines(drawing.root, drawing))
+        yield from (aside("Pivot table") for _ in part.related("pivotTable"))
+
+    def compute(self, data: bytes, sheets: list[Sheet]) -> None:
+        """Fill in the values that are not stored. A stored one stands, unless it is circular."""
+        asked = {(s.name, *place): text for s in sheets for place, text in s.formulas.items()}
+        if not asked:
+            return
+        # XlsxWriter, which pandas uses, stores 0 for every formula and asks for a recalculation.
+        is_stale = attribute(child(self._part.root, "calcPr"), "fullCalcOnLoad") in _ON
+        stored = {cell for cell, text in self._stored.items() if not (is_stale and text == "0")}
+        values, why = {}, "they need another file, or a function that is not known here"
+        if any(sheet.full_rows for sheet in sheets):
+            why = "the workbook is too large"
+        else:
+            try:
+                values = formulas.compute(data, asked)
+            except formulas.NotComputedError as error:
+                why = str(error)
+        for sheet in sheets:
+            computed = left = 0
+            for place, formula in sheet.formulas.items():
+                cell = (sheet.name, *place)
+                if values.get(cell) == CIRCULAR or formulas.sums_itself(place, formula):
+                    sheet.errors[place] = values[cell] = CIRCULAR
+                if cell in stored:
+                    continue
+                if cell not in values:
+                    sheet.cells[place], left = formula, left + 1
+                    continue
+                sheet.cells[place] = self._shown(values[cell], self._formula_looks[cell])
+                computed += 1
+                if values[cell] in formulas.ERRORS:
+                    sheet.errors[place] = str(values[cell])
+                elif name := formulas.lacks_prefix(formula):
+                    sheet.errors[place] = (
+                        f"Excel will show #NAME? unless {name} is written _xlfn.{name}"
+                    )
+            if computed:
+                sheet.notes.append(f"[Computed here: {count_of(computed, 'formula')}.]")
+            if left:
+                counted = count_of(left, "formula")
+                sheet.notes.append(f"[Not computed: {counted} with no stored value; {why}.]")
+
+
+def _looks(styles: Element) -> dict[str, Look]:
+    own = every(child(styles, "numFmts"), "numFmt")
+    codes = BUILT_IN | {int(e.get("numFmtId")): e.get("formatCode", "") for e in own}
+    fonts = dict(enumerate(map(font_of, every(child(styles, "fonts"), "font"))))
+    return {
+        str(at): (
+            codes.get(int(look.get("numFmtId") or 0), ""),
+            fonts.get(int(look.get("fontId") or 0), (PLAIN, "")),
+        )
+        for at, look in enumerate(every(child(styles, "cellXfs"), "xf"))
+    }
+
+
+def _place(reference: str) -> Place:
+    found = _ADDRESS.match(reference)
+    return (int(found[2]), column_of(found[1])) if found else (0, 0)
+
+
+def _lay_out(sheet: Sheet, element: Element, part: Part) -> None:
+    match name_of(element):
+        case "col" if element.get("hidden") in _ON:
+            last = min(int(element.get("max")), _MAX_COLUMNS)
+            sheet.hidden_columns += range(max(int(element.get("min")), 1), last + 1)
+        case "mergeCell":
+            sheet.merged.append(element.get("ref", ""))
+        case "hyperlink" if link := part.address(element):
+            link += f"#{element.get('location')}" if element.get("location") else ""
+            place = _place(element.get("ref", ""))
+            sheet.cells[place] = marked([(sheet.cells.get(place, link), Style(link=link))])

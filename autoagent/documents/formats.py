@@ -5,75 +5,217 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import PurePath
 
 from autoagent.core.decoding import decode
-from autoagent.core.errors import CommandError
-from autoagent.core.text import one_line
+from autoagent.core.errors import did_you_mean
 from autoagent.documents import limits
-from autoagent.documents.limits import UnreadableError, join_within_limits, past_limit
+from autoagent.documents.archives import ZIP, archive_lines, archive_member, is_archive
+from autoagent.documents.limits import (
+    ENCRYPTED,
+    SoundFileError,
+    UnreadableError,
+    explained,
+    join_within_limits,
+    past_limit,
+)
+from autoagent.documents.notebooks import is_notebook, notebook_lines
 
-_SUFFIXES = frozenset({".pdf", ".docx", ".docm", ".doc", ".xlsx", ".xlsm", ".xls"})
-_OFFICE_PART = re.compile(r"(word)/document\d*\.xml|(xl)/workbook\.xml")
-_ZIP = b"PK\x03\x04"
+
+class Kind(StrEnum):
+    """Each is the usual ending of such a file's name."""
+
+    PDF = "pdf"
+    WORD = "docx"
+    EXCEL = "xlsx"
+    SLIDES = "pptx"
+    OPENDOCUMENT = "odt"
+    OLD_EXCEL = "xls"
+    OLD_WORD = "doc"
+    OLD_SLIDES = "ppt"
+    BINARY_EXCEL = "xlsb"
+    RICH_TEXT = "rtf"
+    NOTEBOOK = "ipynb"
+    MAIL = "eml"
+    ARCHIVE = "zip"
+    UNREADABLE = "bin"
+
+
+CONVERTED_TO = {
+    Kind.OLD_WORD: Kind.WORD,
+    Kind.RICH_TEXT: Kind.WORD,
+    Kind.OLD_SLIDES: Kind.SLIDES,
+    Kind.BINARY_EXCEL: Kind.EXCEL,
+}
+"""Kinds that are read only once LibreOffice has saved them as another."""
+STORED_AS_TEXT = (Kind.NOTEBOOK, Kind.MAIL, Kind.RICH_TEXT)
+PAGED = frozenset(Kind) - {Kind.NOTEBOOK, Kind.MAIL, Kind.ARCHIVE, Kind.UNREADABLE}
+NAMED = {
+    **{f".{kind}": kind for kind in Kind if kind not in (*STORED_AS_TEXT, Kind.UNREADABLE)},
+    ".docm": Kind.WORD,
+    ".xlsm": Kind.EXCEL,
+    ".pptm": Kind.SLIDES,
+    **dict.fromkeys((".ods", ".odp"), Kind.OPENDOCUMENT),
+}
+_MAIN_PARTS = {
+    r"word/document\d*\.xml": Kind.WORD,
+    r"xl/workbook\.xml": Kind.EXCEL,
+    r"xl/workbook\.bin": Kind.BINARY_EXCEL,
+    r"ppt/presentation\.xml": Kind.SLIDES,
+}
 # The container of Office files before 2007, and of any with a password.
 _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_OLE_STREAMS = {
+    "WordDocument": Kind.OLD_WORD,
+    "PowerPoint Document": Kind.OLD_SLIDES,
+    "Workbook": Kind.OLD_EXCEL,
+    "Book": Kind.OLD_EXCEL,
+}
+
+
+def kind_of(data: bytes, name: str) -> Kind | None:
+    """`None` for what is no document, such as plain text named `.xls`."""
+    suffix = PurePath(name).suffix.lower()
+    # Readers allow some junk before the header.
+    if data[:1024].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-") or (
+        suffix == ".pdf" and b"%PDF-" in data[:1024]
+    ):
+        return Kind.PDF
+    if data.startswith(_OLE):
+        kinds = [k for stream, k in _OLE_STREAMS.items() if _has_stream(data, stream)]
+        if suffix == ".msg" or not kinds:
+            return Kind.UNREADABLE
+        # One such file can be embedded in another, and then the name decides.
+        return NAMED[suffix] if NAMED.get(suffix) in kinds else kinds[0]
+    if data.startswith(ZIP):
+        return _zip_kind(data)
+    if data.startswith(b"{\\rtf"):
+        return Kind.RICH_TEXT
+    if suffix == ".ipynb" and is_notebook(data):
+        return Kind.NOTEBOOK
+    if suffix in (".eml", ".mbox", ".mht", ".mhtml"):
+        return Kind.MAIL
+    if is_archive(data):
+        return Kind.ARCHIVE
+    return Kind.UNREADABLE if suffix in NAMED and decode(data[:4096]).binary else None
 
 
 def is_document(data: bytes, name: str) -> bool:
-    """Whether `document_text` should read this. Plain text named `.xls` is not a document."""
-    if _is_pdf(data, name) or data.startswith(_OLE) or _office_kind(data):
-        return True
-    return PurePath(name).suffix.lower() in _SUFFIXES and decode(data[:4096]).binary
+    """Whether `document_text` should read this."""
+    return kind_of(data, name) is not None
 
 
-def document_text(data: bytes, name: str) -> str:
-    """The text, with pages, sheets and tables kept. Raises `CommandError` saying why not."""
-    try:
-        return join_within_limits(_lines(data, name))
-    except UnreadableError as error:
-        raise CommandError(f'"{name}" {error}.') from error
-    except Exception as error:  # On a damaged file, the parsers raise errors of every kind.
-        cause = one_line(str(error) or type(error).__name__, 120)
-        raise CommandError(f'"{name}" is damaged and cannot be read ({cause}).') from error
+def is_spreadsheet(data: bytes, kind: Kind) -> bool:
+    # An OpenDocument file starts with its type, unpacked.
+    is_open = kind is Kind.OPENDOCUMENT and b".spreadsheet" in data[:120]
+    return is_open or kind in (Kind.EXCEL, Kind.OLD_EXCEL, Kind.BINARY_EXCEL)
 
 
-def _is_pdf(data: bytes, name: str) -> bool:
-    # Readers allow some junk before the header.
-    return data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-") or (
-        name.lower().endswith(".pdf") and b"%PDF-" in data[:1024]
-    )
+def document_text(data: bytes, name: str, *, whole: bool = False, rounded: bool = False) -> str:
+    """The text, with pages, sheets and tables kept. Raises `CommandError` saying why not.
+
+    `whole` reads a large sheet in full; `rounded` gives a sheet's numbers as it shows them.
+    """
+    with explained(name):
+        if text := join_within_limits(document_lines(data, name, whole=whole, rounded=rounded)):
+            return text
+        raise SoundFileError("holds no text")
 
 
-def _office_kind(data: bytes) -> str | None:
-    if data.startswith(_ZIP):
-        with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-            parts = filter(None, map(_OFFICE_PART.fullmatch, archive.namelist()))
-            return next((part[1] or part[2] for part in parts), None)
-    return None
+def member_of(data: bytes, name: str, path: str) -> bytes:
+    """The file at `path` inside an archive or an e-mail, which may lead through further ones."""
+    for _ in range(limits.MAX_NESTING):
+        with explained(name):
+            if kind_of(data, name) is Kind.MAIL:
+                data, rest = _attachment(data, path)
+            elif is_archive(data):
+                data, rest = archive_member(data, name, path)
+            else:
+                raise UnreadableError("is a file, and not a folder, an archive or an e-mail")
+        if not rest:
+            return data
+        name, path = f"{name}/{path.removesuffix(f'/{rest}')}", rest
+    with explained(name):
+        raise past_limit(limits.MAX_NESTING, "archives inside each other")
 
 
-def _lines(data: bytes, name: str) -> Iterator[str]:
+def _attachment(data: bytes, path: str) -> tuple[bytes, str]:
+    from autoagent.documents.mail import attachments
+
+    first, _, rest = path.partition("/")
+    if first not in (found := attachments(data)):
+        raise UnreadableError(f'has no attachment "{first}".{did_you_mean(first, found)} Read it')
+    return found[first], rest
+
+
+def _has_stream(data: bytes, name: str) -> bool:
+    return f"{name}\0".encode("utf-16-le") in data
+
+
+def _zip_kind(data: bytes) -> Kind:
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = [name.replace("\\", "/").lower() for name in archive.namelist()]
+        for pattern, kind in _MAIN_PARTS.items():
+            if any(map(re.compile(pattern).fullmatch, names)):
+                return kind
+        is_open = "meta-inf/manifest.xml" in names and {"content.xml", "encrypted-package"} & {
+            *names
+        }
+        return Kind.OPENDOCUMENT if is_open else Kind.ARCHIVE
+    return Kind.UNREADABLE
+
+
+def document_lines(
+    data: bytes, name: str, *, whole: bool = False, rounded: bool = False
+) -> Iterator[str]:
     if len(data) > limits.MAX_DOCUMENT_BYTES:
         raise past_limit(limits.MAX_DOCUMENT_BYTES, "bytes for a document")
-    if _is_pdf(data, name):
-        from autoagent.documents.pdf import pdf_lines
+    match kind := kind_of(data, name):
+        case Kind.PDF:
+            from autoagent.documents.pdf import pdf_lines
 
-        return pdf_lines(data)
-    if data.startswith(_OLE):
-        if "EncryptedPackage".encode("utf-16-le") in data:
-            raise UnreadableError("is encrypted. It needs to be saved without its password")
-        raise UnreadableError("is in an old Office format. It needs to be saved as .docx or .xlsx")
-    if (kind := _office_kind(data)) is None:
-        raise UnreadableError("is damaged, or is not a PDF, Word or Excel file")
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        # zipfile gives no more of a member than its declared size, so this sum holds.
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_UNPACKED_BYTES:
-            raise past_limit(limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
-    if kind == "word":
-        from autoagent.documents.word import word_lines
+            return pdf_lines(data)
+        case Kind.WORD:
+            from autoagent.documents.word import word_lines
 
-        return word_lines(data)
-    from autoagent.documents.excel import excel_lines
+            return word_lines(data)
+        case Kind.EXCEL:
+            from autoagent.documents.excel import excel_sheets
+            from autoagent.documents.sheets import workbook_lines
 
-    return excel_lines(data)
+            return workbook_lines(excel_sheets(data, whole=whole, rounded=rounded))
+        case Kind.OLD_EXCEL:
+            from autoagent.documents.old_excel import old_excel_sheets
+            from autoagent.documents.sheets import workbook_lines
+
+            return workbook_lines(old_excel_sheets(data, rounded=rounded))
+        case Kind.SLIDES:
+            from autoagent.documents.slides import slide_lines
+
+            return slide_lines(data)
+        case Kind.OPENDOCUMENT:
+            from autoagent.documents.opendocument import opendocument_lines
+
+            return opendocument_lines(data)
+        case Kind.MAIL:
+            from autoagent.documents.mail import mail_lines
+
+            return mail_lines(data, name)
+        case Kind.NOTEBOOK:
+            return notebook_lines(data)
+        case Kind.ARCHIVE:
+            return archive_lines(data, name)
+    if kind in CONVERTED_TO:
+        raise UnreadableError(
+            f"is a .{kind} file, which read_file opens only where LibreOffice is installed. "
+            f"Otherwise it needs to be saved as .{CONVERTED_TO[kind]}"
+        )
+    if not data.startswith(_OLE):
+        raise UnreadableError("is damaged, or is not the kind of file that its name says")
+    if "EncryptedPackage".encode("utf-16-le") in data:
+        raise SoundFileError(ENCRYPTED)
+    raise UnreadableError(
+        "is in an old Office format that is not read. It needs to be saved as .docx, .xlsx, "
+        ".pptx or, if it is an Outlook message, .eml"
+    )

@@ -1,59 +1,223 @@
-"""PDF as text, page by page."""
+"""PDF through PDFium: each page as text, with its links, comments and fields, or as a picture."""
 
+import ctypes
 import io
-import logging
-import re
-from collections.abc import Iterator
-from textwrap import dedent
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
 
-from pypdf import PageObject, PdfReader
-from pypdf.errors import DependencyError, LimitReachedError
+import pypdfium2 as pdfium
+from pypdfium2 import raw
 
+from autoagent.core.text import count_of
 from autoagent.documents import limits
-from autoagent.documents.limits import UnreadableError, past_limit
+from autoagent.documents.limits import ENCRYPTED, SoundFileError, UnreadableError, past_limit
+from autoagent.documents.marks import aside, comment
+from autoagent.documents.pdf_text import Box, Letter, page_text
+from autoagent.documents.pictures import MAX_SHOWN_SIDE
+from autoagent.documents.symbols import in_font, is_private
 
-# pypdf logs each flaw that it works round; with no handler, those would reach the terminal.
-logging.getLogger("pypdf").addHandler(logging.NullHandler())
+# PDFium may be used by only one thread at a time, whatever the document.
+_LOCK = threading.RLock()
+_MAX_OBJECTS = 20_000
+_MAX_LETTERS = 500_000
+_RULE_POINTS = 2.5
+_TALLEST = 3
+_LIGATURES = {0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl"}
+# PDFium's stand-ins for a hyphen at the end of a line.
+_LETTERS = _LIGATURES | {0x02: "-", 0xFFFE: "-", 0: "\ufffd"}
+
+
+class Pdf:
+    def __init__(self, document: Any) -> None:
+        self._document = document
+        self.pages = len(document)
+
+    def text(self, number: int) -> tuple[str, list[str]]:
+        """A page's text, and notes on what else is there."""
+        with self._page(number) as page:
+            letters, is_garbled = _letters(page)
+            rules, pictures = _drawn(page)
+            notes = list(_annotations(page, self._document.formenv, letters))
+        if pictures:
+            notes.append(f"[{count_of(pictures, 'picture')}, not read.]")
+        if is_garbled:
+            notes.append("[A font here does not say what its letters are, so some may be wrong.]")
+        return page_text(letters, rules), notes
+
+    def picture(self, number: int) -> tuple[bytes, bool]:
+        """A page as PNG, and whether it is so long that only its top is drawn."""
+        with self._page(number) as page:
+            width, height = page.get_size()
+            shown = min(height, max(width, 500) * _TALLEST)
+            scale = min(MAX_SHOWN_SIDE / max(width, shown), 3)
+            with closing(page.render(scale=scale, crop=(0, height - shown, 0, 0))) as bitmap:
+                bitmap.to_pil().save(buffer := io.BytesIO(), "png", compress_level=1)
+        return buffer.getvalue(), shown < height
+
+    def attachments(self) -> int:
+        with _LOCK:
+            return int(self._document.count_attachments())
+
+    @contextmanager
+    def _page(self, number: int) -> Iterator[Any]:
+        if not 1 <= number <= self.pages:
+            raise UnreadableError(f"has {count_of(self.pages, 'page')}, counted from 1")
+        with _LOCK, closing(self._document[number - 1]) as page:
+            yield page
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Pdf]:
+    with _LOCK:
+        try:
+            document = pdfium.PdfDocument(data)
+        except pdfium.PdfiumError as error:
+            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                raise SoundFileError(ENCRYPTED) from error
+            raise
+        if document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+            document.init_forms()
+        pdf = Pdf(document)
+    try:
+        yield pdf
+    finally:
+        with _LOCK:
+            document.close()
 
 
 def pdf_lines(data: bytes) -> Iterator[str]:
-    try:
-        yield from _pages(PdfReader(io.BytesIO(data)))
-    except DependencyError as error:
-        raise UnreadableError(f"is encrypted or packed in a way not supported ({error})") from error
-    except LimitReachedError as error:
-        raise UnreadableError(f"is over a limit of the PDF reader ({error})") from error
+    with opened(data) as pdf:
+        if pdf.pages > limits.MAX_PAGES:
+            raise past_limit(limits.MAX_PAGES, "pages")
+        has_text = False
+        for number in range(1, pdf.pages + 1):
+            text, notes = pdf.text(number)
+            has_text = has_text or bool(text)
+            text = text or "[No text on this page: it is blank or a picture.]"
+            yield "\n".join([f"## Page {number}\n", text, *notes, ""])
+        if not has_text:
+            raise SoundFileError(
+                f"holds no text: its {count_of(pdf.pages, 'page')} may be scanned. "
+                "read_file with page=1 shows the first to a model that can see"
+            )
+        if attached := pdf.attachments():
+            yield f"[{count_of(attached, 'attached file')}, not read.]"
 
 
-def _pages(reader: PdfReader) -> Iterator[str]:
-    # Many files are locked only against editing, and open with an empty password.
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise UnreadableError("is encrypted. It needs to be saved without its password")
-    if len(reader.pages) > limits.MAX_PAGES:
-        raise past_limit(limits.MAX_PAGES, "pages")
-    has_text = False
-    for number, page in enumerate(reader.pages, 1):
-        text = _page_text(page)
-        has_text = has_text or bool(text)
-        yield f"## Page {number}\n\n{text or '[No text on this page: it is blank or a picture.]'}\n"
-    if not has_text:
-        raise UnreadableError("holds no text. It is probably scanned, and would need OCR")
+def _letters(page: Any) -> tuple[list[Letter], bool]:
+    letters, is_garbled, after_space = [], False, False
+    x, y, box, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF(), raw.FS_MATRIX()
+    height, size, angle, cos, sin = None, 1.0, 0, 1.0, 0.0
+    with closing(page.get_textpage()) as text:
+        if (count := text.count_chars()) > _MAX_LETTERS:
+            raise past_limit(_MAX_LETTERS, "letters on a page")
+        handle = text.raw
+        for at in range(count):
+            code = raw.FPDFText_GetUnicode(handle, at)
+            letter = _LETTERS.get(code) or chr(min(code, 0x10FFFF))
+            if letter.isspace():
+                # PDFium also breaks the line at a raised letter, so its breaks are not used.
+                after_space = after_space or letter not in "\r\n"
+                continue
+            raw.FPDFText_GetCharOrigin(handle, at, x, y)
+            raw.FPDFText_GetLooseCharBox(handle, at, box)
+            if after_space or y.value != height:  # Asking once a word halves the time.
+                raw.FPDFText_GetMatrix(handle, at, matrix)
+                turn = math.atan2(matrix.b, matrix.a)
+                angle, cos, sin = round(math.degrees(turn)), math.cos(turn), math.sin(turn)
+                stretch = abs(matrix.d * cos - matrix.c * sin)
+                size = max(abs(raw.FPDFText_GetFontSize(handle, at)) * stretch, 1)
+                is_garbled = is_garbled or raw.FPDFText_HasUnicodeMapError(handle, at) == 1
+                height = y.value
+            if code >= 0xF000 and is_private(letter):
+                name = ctypes.create_string_buffer(128)
+                raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)
+                fonts = (f for f in ("Symbol", "Wingdings") if f.encode() in name.value)
+                letter = in_font(letter, next(fonts, ""))
+            left, right, base = box.left, box.right, y.value
+            if angle:
+                left, base = x.value * cos + y.value * sin, y.value * cos - x.value * sin
+                right = left + abs((box.right - box.left) * cos) + abs((box.top - box.bottom) * sin)
+            letters.append(Letter(letter, left, right, base, size, angle, after_space))
+            after_space = False
+    return letters, is_garbled
 
 
-def _page_text(page: PageObject) -> str:
-    if "/Contents" not in page:
-        return ""
-    plain = page.extract_text().strip()
-    laid_out = page.extract_text(extraction_mode="layout", layout_mode_space_vertically=False)
-    # The layout keeps a table's columns, but it drops rotated text and mixes columns of prose.
-    is_whole = len("".join(laid_out.split())) >= len("".join(plain.split()))
-    if not (is_whole and _has_table(laid_out)):
-        return plain
-    return dedent("\n".join(line.rstrip() for line in laid_out.splitlines())).strip("\n")
+def _drawn(page: Any) -> tuple[list[Box], int]:
+    """The thin level lines, and how many pictures there are."""
+    rules, pictures, seen = [], 0, 0
+    edges = [ctypes.c_float() for _ in range(4)]
+    count, get = raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject
+    pending = [(page.raw, count, get, pdfium.PdfMatrix())]
+    while pending and seen < _MAX_OBJECTS:
+        holder, count, get, place = pending.pop()
+        for at in range(min(count(holder), _MAX_OBJECTS)):
+            kind, seen = raw.FPDFPageObj_GetType(thing := get(holder, at)), seen + 1
+            pictures += kind == raw.FPDF_PAGEOBJ_IMAGE
+            if kind == raw.FPDF_PAGEOBJ_FORM:
+                raw.FPDFPageObj_GetMatrix(thing, matrix := raw.FS_MATRIX())
+                inner = pdfium.PdfMatrix.from_raw(matrix).multiply(place)
+                pending.append(
+                    (thing, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject, inner)
+                )
+            elif kind == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(thing, *edges):
+                box = Box(*place.on_rect(*(edge.value for edge in edges)))
+                if box.top - box.bottom <= _RULE_POINTS < box.right - box.left:
+                    rules.append(box)
+    return rules, pictures
 
 
-def _has_table(laid_out: str) -> bool:
-    rows = [re.split(r" {3,}", line.strip()) for line in laid_out.splitlines()]
-    split_rows = [row for row in rows if len(row) > 1]
-    prose = sum(sum(len(cell.split()) > 5 for cell in row) > 1 for row in split_rows)
-    return len(split_rows) > 1 and prose < len(split_rows) / 3
+def _string(function: Callable[..., int], *arguments: object) -> str:
+    size = function(*arguments, None, 0)
+    function(*arguments, buffer := (ctypes.c_ushort * (size // 2 + 1))(), size)
+    return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
+
+
+def _annotations(page: Any, form: Any, letters: list[Letter]) -> Iterator[str]:
+    """Put links and strokes on their letters, and give the rest as notes."""
+    for at in range(min(raw.FPDFPage_GetAnnotCount(page), _MAX_OBJECTS // 10)):
+        note = raw.FPDFPage_GetAnnot(page, at)
+        try:
+            kind = raw.FPDFAnnot_GetSubtype(note)
+            if kind == raw.FPDF_ANNOT_LINK and (link := _address(page.pdf, note)):
+                if not _restyle(letters, note, link=link):
+                    yield aside("Link", link)
+            elif kind == raw.FPDF_ANNOT_STRIKEOUT:
+                _restyle(letters, note, struck=True)
+            if kind == raw.FPDF_ANNOT_WIDGET and form:
+                if entry := _string(raw.FPDFAnnot_GetFormFieldValue, form, note):
+                    yield aside(
+                        f"Field {_string(raw.FPDFAnnot_GetFormFieldName, form, note)}", entry
+                    )
+            elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) and (
+                text := _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
+            ):
+                yield comment(_string(raw.FPDFAnnot_GetStringValue, note, b"T"), text)
+        finally:
+            raw.FPDFPage_CloseAnnot(note)
+
+
+def _address(document: Any, note: Any) -> str:
+    action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))
+    buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(document, action, None, 0) + 1)
+    raw.FPDFAction_GetURIPath(document, action, buffer, len(buffer))
+    return buffer.value.decode(errors="replace")
+
+
+def _restyle(letters: list[Letter], note: Any, **changes: Any) -> bool:
+    boxes = []
+    for at in range(min(raw.FPDFAnnot_CountAttachmentPoints(note), 100)):
+        raw.FPDFAnnot_GetAttachmentPoints(note, at, corners := raw.FS_QUADPOINTSF())
+        xs, ys = ([getattr(corners, f"{axis}{n}") for n in range(1, 5)] for axis in "xy")
+        boxes.append(Box(min(xs), min(ys), max(xs), max(ys)))
+    if not boxes:
+        raw.FPDFAnnot_GetRect(note, edges := raw.FS_RECTF())
+        low, high = sorted((edges.bottom, edges.top))
+        boxes.append(Box(edges.left, low, edges.right, high))
+    covered = [c for box in boxes for c in letters if c.base < box.top and c.is_in(box)]
+    for letter in covered:
+        letter.style = letter.style._replace(**changes)
+    return bool(covered)

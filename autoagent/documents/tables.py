@@ -15,3 +15,10 @@ def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def _on_one_line(cell: str) -> str:
     return "<br>".join(cell.strip().replace("|", "\\|").splitlines())
+
+
+def large_table_note(rows: str, columns: int, reader: str) -> str:
+    return (
+        f"[A large table: {rows} rows, any header included, and {columns:,} columns. Only its "
+        f"first rows are shown. Work on it with code, such as pandas.{reader}.]"
+    )

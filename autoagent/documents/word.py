@@ -1,107 +1,226 @@
 """Word as Markdown: headings, lists and tables, in the order of the document."""
 
-import io
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from docx.opc.constants import RELATIONSHIP_TYPE
-from docx.oxml import parse_xml
-from docx.oxml.ns import qn
-from docx.package import Package
-
-from autoagent.documents.limits import UnreadableError
+from autoagent.documents.drawings import graphic_text
+from autoagent.documents.equations import office_math
+from autoagent.documents.marks import (
+    LOWERED,
+    PLAIN,
+    RAISED,
+    TRACKED,
+    Run,
+    Style,
+    aside,
+    comment,
+    marked,
+)
+from autoagent.documents.markup import (
+    Element,
+    attribute,
+    child,
+    every,
+    is_on,
+    name_of,
+    nearest,
+    value,
+)
+from autoagent.documents.numbering import WordNumbering
+from autoagent.documents.package import Package, Part
+from autoagent.documents.symbols import in_font
 from autoagent.documents.tables import table_lines
 
-# The XML is read directly, as python-docx's objects skip tracked insertions and content controls.
-Element = Any
-
-_CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
-_TEXT = {qn("w:t"), qn("m:t")}
-_NOTE_MARKS = {qn("w:footnoteReference"): "", qn("w:endnoteReference"): "e"}
-_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
-_UNSEEN = {qn("w:pPr"), qn("w:del"), qn("w:moveFrom"), _FALLBACK}
-_NOTES = {RELATIONSHIP_TYPE.FOOTNOTES: "", RELATIONSHIP_TYPE.ENDNOTES: "e"}
-_MARGINS = {RELATIONSHIP_TYPE.HEADER: "Header", RELATIONSHIP_TYPE.FOOTER: "Footer"}
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTES = {"footnote": "", "endnote": "e"}
+_UNSEEN = {"pPr", "rPr", "sdtPr", "del", "moveFrom", "Fallback"}
+_SCRIPTS = {"superscript": RAISED, "subscript": LOWERED}
+_FIELD_LINK = re.compile(r'\s*HYPERLINK\s+"?([^"\\\s][^"]*)')
+_MAX_COLUMNS = 63
+_MAX_STYLE_DEPTH = 20
 
 
 def word_lines(data: bytes) -> Iterator[str]:
-    document = Package.open(io.BytesIO(data)).main_document_part
-    parts = [
-        (link.reltype, parse_xml(link.target_part.blob))
-        for link in document.rels.values()
-        if link.reltype in {*_NOTES, *_MARGINS, RELATIONSHIP_TYPE.STYLES}
-    ]
-    styles = {
-        style.get(qn("w:styleId")): _value(style, "w:name").lower()
-        for _, part in parts
-        for style in part.findall(qn("w:style"))
-    }
-    has_text = False
-    for line in _blocks(parse_xml(document.blob), styles):
-        has_text = has_text or bool(line)
-        yield line
-    if not has_text:
-        raise UnreadableError("holds no text. It is empty, or has only pictures")
-    for kind, part in parts:
-        if kind in _MARGINS and (text := _text(part).strip()):
-            yield f"[{_MARGINS[kind]}: {text}]"
-        elif kind in _NOTES:
-            for note in part:
-                if text := _text(note).strip():
-                    yield f"[^{_NOTES[kind]}{note.get(qn('w:id'))}]: {text}"
+    document = Package(data).main
+    reader = _Reader(document)
+    yield from reader.blocks(document.root, document)
+    margins = (
+        aside(kind.capitalize(), text)
+        for kind in ("header", "footer")
+        for part in document.related(kind)
+        if (text := reader.text(part.root, part))
+    )
+    yield from dict.fromkeys(margins)
+    for kind in _NOTES:
+        for part in document.related(f"{kind}s"):
+            for note in part.root:
+                if text := reader.text(note, part):
+                    yield f"{reader.note_mark(kind, note)}: {text}"
+    yield from reader.comments.values()
+    if next(every(document.root, "del", "ins", "moveFrom"), None) is not None:
+        yield TRACKED
 
 
-def _value(element: Element, *path: str) -> str:
-    found = element.find("/".join(map(qn, path)))
-    return "" if found is None else str(found.get(qn("w:val"), ""))
+class _Reader:
+    def __init__(self, document: Part) -> None:
+        styles = every(document.related_root("styles"), "style")
+        self._styles = {attribute(style, "styleId"): style for style in styles}
+        self._looks: dict[str, dict[str, Element]] = {}
+        self._numbering = WordNumbering(document.related_root("numbering"))
+        self._note_numbers: dict[str, dict[str, int]] = {kind: {} for kind in _NOTES}
+        self._fields: list[str] = []
+        """The codes of the fields that are open."""
+        self.comments: dict[str, str] = {}
+        """Those that have not been given at their place in the text."""
+        for part in document.related("comments"):
+            for note in part.root:
+                said = comment(attribute(note, "author"), self.text(note, part))
+                self.comments[attribute(note, "id")] = said
 
+    def blocks(self, body: Element, part: Part, *, in_cell: bool = False) -> Iterator[str]:
+        for block in nearest(body, "p", "tbl", "altChunk", skip=_UNSEEN):
+            if name_of(block) == "tbl":
+                rows = [self._cells(row, part) for row in nearest(block, "tr", skip=_UNSEEN)]
+                yield from map("; ".join, rows) if in_cell else table_lines(rows)
+                yield ""
+            elif name_of(block) == "altChunk":
+                yield aside("Embedded document, not read")
+            elif text := self._paragraph(block, part):
+                yield f"{text}\n"
 
-def _nearest(element: Element, *names: str) -> Iterator[Element]:
-    """The outermost descendants with one of these names, through any wrappers."""
-    tags = [qn(name) for name in names]
-    for child in element:
-        if child.tag in tags:
-            yield child
-        elif child.tag not in _UNSEEN:
-            yield from _nearest(child, *names)
+    def text(self, body: Element, part: Part) -> str:
+        return "\n".join(filter(None, map(str.strip, self.blocks(body, part, in_cell=True))))
 
+    def note_mark(self, kind: str, note: Element) -> str:
+        """Notes are numbered as they occur, whatever their ids."""
+        numbers = self._note_numbers[kind]
+        return f"[^{_NOTES[kind]}{numbers.setdefault(attribute(note, 'id'), len(numbers) + 1)}]"
 
-def _blocks(body: Element, styles: dict[str, str]) -> Iterator[str]:
-    for block in _nearest(body, "w:p", "w:tbl"):
-        if block.tag == qn("w:tbl"):
-            yield from table_lines([_cells(row) for row in _nearest(block, "w:tr")])
-            yield ""
-        elif text := _text(block).strip():
-            yield f"{_prefix(block, styles)}{text}\n"
+    def _cells(self, row: Element, part: Part) -> list[str]:
+        # A merged cell is padded out, to keep those after it under their headers.
+        cells = [""] * min(int(value(row, "trPr", "gridBefore") or 0), _MAX_COLUMNS)
+        for cell in nearest(row, "tc", skip=_UNSEEN):
+            span = min(int(value(cell, "tcPr", "gridSpan") or 1), _MAX_COLUMNS)
+            cells += [self.text(cell, part), *[""] * (span - 1)]
+        return cells
 
+    def _lineage(self, style_id: str) -> Iterator[Element]:
+        """A style, then those that it is based on."""
+        for _ in range(_MAX_STYLE_DEPTH):
+            if (style := self._styles.get(style_id)) is None:
+                return
+            yield style
+            style_id = value(style, "basedOn")
 
-def _prefix(paragraph: Element, styles: dict[str, str]) -> str:
-    style = styles.get(_value(paragraph, "w:pPr", "w:pStyle"), "")
-    if heading := re.fullmatch(r"title|heading (\d)", style):
-        return "#" * int(heading[1] or 1) + " "
-    is_numbered = _value(paragraph, "w:pPr", "w:numPr", "w:numId") not in ("", "0")
-    return "- " if is_numbered or style.startswith(("list bullet", "list number")) else ""
+    def _look(self, style_id: str) -> dict[str, Element]:
+        if style_id not in self._looks:
+            styles = reversed(list(self._lineage(style_id)))
+            self._looks[style_id] = {k: v for s in styles for k, v in _own_look(s).items()}
+        return self._looks[style_id]
 
+    def _paragraph(self, paragraph: Element, part: Part) -> str:
+        style_id = value(paragraph, "pPr", "pStyle")
+        text = marked(self._runs(paragraph, part, self._look(style_id), PLAIN)).strip()
+        holders = [paragraph, *self._lineage(style_id)]
+        list_id, depth = (
+            next(filter(None, (value(h, "pPr", "numPr", name) for h in holders)), "0")
+            for name in ("numId", "ilvl")
+        )
+        is_item = list_id != "0" and child(paragraph, "pPr", "rPr", "del") is None
+        label = self._numbering.next_label(list_id, int(depth)) if is_item else ""
+        if not text:
+            return ""
+        text = f"{label} {text}".lstrip()
+        style = value(self._styles.get(style_id), "name").lower()
+        if heading := re.fullmatch(r"title|heading (\d)", style):
+            return f"{'#' * int(heading[1] or 1)} {text}"
+        return "  " * min(int(depth), 8) * bool(label) + text
 
-def _cells(row: Element) -> list[str]:
-    # A merged cell is padded out, to keep those after it under their headers.
-    cells = [""] * _columns(_value(row, "w:trPr", "w:gridBefore"))
-    for cell in _nearest(row, "w:tc"):
-        cells += [_text(cell), *[""] * (_columns(_value(cell, "w:tcPr", "w:gridSpan")) - 1)]
-    return cells
+    def _runs(
+        self, holder: Element, part: Part, look: dict[str, Element], style: Style
+    ) -> Iterator[Run]:
+        for element in holder:
+            match name := name_of(element):
+                case _ if name in _UNSEEN:
+                    pass
+                case "r":
+                    own = look | self._look(value(element, "rPr", "rStyle")) | _own_look(element)
+                    yield from self._runs(element, part, own, _styled(style, own))
+                case "t":
+                    font = attribute(look.get("rFonts"), "ascii")
+                    link = style.link or _link_in(*self._fields)
+                    yield in_font(element.text or "", font), style._replace(link=link)
+                case "sym":
+                    code, font = attribute(element, "char"), attribute(element, "font")
+                    yield in_font(chr(int(code or "20", 16)), font), style
+                case _ if name in _CHARACTERS:
+                    yield _CHARACTERS[name], style
+                case "hyperlink" | "fldSimple":
+                    link = part.address(element) or _link_in(attribute(element, "instr"))
+                    if link and (anchor := attribute(element, "anchor")):
+                        link += f"#{anchor}"
+                    yield from self._runs(element, part, look, style._replace(link=link))
+                case "fldChar" | "instrText":
+                    yield self._field(element), PLAIN
+                case "rt":
+                    yield f"({marked(self._runs(element, part, look, PLAIN))})", PLAIN
+                case _ if (inset := self._inset(element, part)) is not None:
+                    yield inset, PLAIN
+                case _:
+                    yield from self._runs(element, part, look, style)
 
-
-def _columns(value: str) -> int:
-    return min(int(value or 0), 63)  # The most that Word allows.
-
-
-def _text(element: Element) -> str:
-    if element.tag in _UNSEEN:
+    def _field(self, element: Element) -> str:
+        """Follow the marks that open and close a field, such as a link or a box to tick."""
+        if (kind := attribute(element, "fldCharType")) == "begin":
+            self._fields.append("")
+        elif self._fields and kind == "end":
+            code = self._fields.pop().strip()
+            return aside("Equation field", code[3:]) if code.upper().startswith("EQ ") else ""
+        elif self._fields and not kind:
+            self._fields[-1] += element.text or ""
+        if (box := child(element, "ffData", "checkBox")) is not None:
+            ticked = child(box, "checked")
+            return "☒" if is_on(child(box, "default") if ticked is None else ticked) else "☐"
+        if (menu := child(element, "ffData", "ddList")) is not None:
+            choices = [attribute(entry, "val") for entry in every(menu, "listEntry")]
+            return "".join(choices[int(value(menu, "result") or 0) :][:1])
         return ""
-    if element.tag in _TEXT:
-        return element.text or ""
-    if element.tag in _NOTE_MARKS:
-        return f"[^{_NOTE_MARKS[element.tag]}{element.get(qn('w:id'))}]"
-    inner = _CHARACTERS.get(element.tag) or "".join(map(_text, element))
-    return inner + "\n" if element.tag == qn("w:p") else inner
+
+    def _inset(self, element: Element, part: Part) -> str | None:
+        """What stands in a line without being its text; `None` for anything else."""
+        match name := name_of(element):
+            case "oMath" | "oMathPara":
+                before = element.getprevious()
+                follows_digit = before is not None and "".join(before.itertext())[-1:].isdigit()
+                return " " * follows_digit + office_math(element)
+            case "footnoteReference" | "endnoteReference":
+                return self.note_mark(name.removesuffix("Reference"), element)
+            case "commentReference":
+                return f" {self.comments.pop(attribute(element, 'id'), '')}".rstrip()
+            case "drawing" | "pict" | "object":
+                boxes = [self.text(box, part) for box in nearest(element, "txbxContent")]
+                if any(boxes):
+                    return "\n" + "\n".join(boxes) + "\n"
+                about = attribute(next(every(element, "docPr"), None), "descr")
+                return graphic_text(element, part, about)
+        return None
+
+
+def _own_look(element: Element) -> dict[str, Element]:
+    settings = child(element, "rPr")
+    return {} if settings is None else {name_of(setting): setting for setting in settings}
+
+
+def _styled(style: Style, look: dict[str, Element]) -> Style:
+    # Some raise text by moving it, in half points. A point or so only adjusts the line.
+    shift = float(attribute(look.get("position"), "val").removesuffix("pt") or 0)
+    moved = "" if abs(shift) < 4 else RAISED if shift > 0 else LOWERED
+    return style._replace(
+        script=_SCRIPTS.get(attribute(look.get("vertAlign"), "val"), moved),
+        struck=is_on(look.get("strike")) or is_on(look.get("dstrike")),
+        hidden=is_on(look.get("vanish")),
+    )
+
+
+def _link_in(*codes: str) -> str:
+    return next((found[1].strip() for found in map(_FIELD_LINK.match, codes) if found), "")

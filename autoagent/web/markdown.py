@@ -1,17 +1,15 @@
 """HTML as Markdown: a page's content, without what surrounds it."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, Tag
-from markdownify import ATX, MarkdownConverter
+from bs4 import BeautifulSoup, Comment, Tag
 
-MAX_COLUMNS = 100
+from autoagent.documents.html import absolute, markdown_of, parse_html
+from autoagent.documents.marks import aside
 
-_UNSEEN = {"script", "style", "template", "title", "svg", "canvas", "select", "dialog", "nav"}
+_UNSEEN = {"script", "style", "template", "title", "svg", "select", "dialog", "nav"}
 _NAVIGATION_ROLES = {"navigation", "banner", "search", "menu", "menubar", "dialog"}
 _NAVIGATION_NAME = re.compile(
     r"nav(bar|box|header|footer|igation)?|breadcrumbs?|headerlink|skip-link|mw-editsection"
@@ -22,6 +20,8 @@ _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _REFRESH = re.compile(r"\s*[0-5](?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?['\"]?([^'\"]+)", re.I)
 _WAITING = re.compile(r"\bloading ?(\.\.\.|…)|(enable|requires?|turn on) javascript|加载中", re.I)
 _MOUNT_POINTS = {"root", "app", "__next", "__nuxt"}
+_STREAMED = re.compile(r"(^|[\W_])S:[0-9a-f]+$")
+_HOLDER = re.compile(r"table|grid|results|chart|prices|\b(root|app|hx-get|data-(src|url))\b", re.I)
 _BARE_CHARACTERS = 200
 _SHORT_CHARACTERS = 2_000
 
@@ -33,62 +33,110 @@ class Converted:
     is_shell: bool
     """Its scripts, not its HTML, seem to hold the content."""
     forwards_to: str | None
+    gap: str
+    """What suggests that scripts add to the content, such as "an empty table"."""
+    hides_text: bool
 
 
 def convert(html: str, url: str, check: Callable[[], None]) -> Converted:
     """`check` is called often, and may raise to stop the work."""
-    # The leading tag keeps Beautiful Soup from warning that the text looks like XML or a URL.
-    soup = BeautifulSoup(f"<!doctype html>{html}", "lxml")
+    soup = parse_html(html)
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     if base := soup.find("base", href=True):
-        url = _absolute(url, base["href"]) or url
+        url = absolute(url, base["href"]) or url
     forwards_to = _forward(soup, url)
     has_scripts = any("json" not in str(tag.get("type")) for tag in soup("script"))
     unfilled = any(not tag.get_text(strip=True) for tag in soup(id=_MOUNT_POINTS.__contains__))
 
-    content = _content(soup, check)
+    scripts = " ".join(tag.get_text() for tag in soup("script"))
+
+    _place_streamed(soup)
+    content, hides_text = _content(soup, check)
+    gap = _gap(content, scripts) if has_scripts else ""
     plain = " ".join(content.get_text(" ").split())
-    try:
-        text = _Converter(url, check).process_tag(content, set()).strip()
-    except RecursionError:
-        text = content.get_text("\n", strip=True)
+    text = markdown_of(content, url, check)
     is_short = len(plain) < _SHORT_CHARACTERS
     waits = len(plain) < _BARE_CHARACTERS or (is_short and (unfilled or _WAITING.search(plain)))
-    return Converted(title, text, bool(has_scripts and waits), forwards_to if is_short else None)
+    is_shell = bool(has_scripts and waits)
+    return Converted(title, text, is_shell, forwards_to if is_short else None, gap, hides_text)
 
 
-def _absolute(base: str, reference: object) -> str | None:
-    try:
-        url = urljoin(base, str(reference).strip())
-    except ValueError:
-        return None
-    if not url.lower().startswith(("http:", "https:", "mailto:")):
-        return None
-    return re.sub(r"[\s()|]", lambda found: "%" + found[0].encode().hex("%").upper(), url)
+def _place_streamed(soup: BeautifulSoup) -> None:
+    """React sends late content in hidden parts, which a script moves to their placeholders."""
+    parts = soup(id=_STREAMED, hidden=True)
+    slots = {str(tag.get("id")): tag for tag in soup("template")} if parts else {}
+    for part in parts:
+        del part["hidden"]
+        name = str(part["id"])
+        boundary = slots.get(name.replace("S:", "B:"))
+        if slot := boundary or slots.get(name.replace("S:", "P:")):
+            if any(holder is part for holder in slot.parents):
+                continue
+            for waiting in list(slot.next_siblings) if boundary else ():
+                if isinstance(waiting, Comment) and waiting == "/$":
+                    break
+                waiting.extract()
+            slot.insert_after(part)
+        elif (main := soup.main) and not part.main:
+            main.append(part)
+
+
+def _gap(content: Tag, scripts: str) -> str:
+    for tag in content(["table", "tbody"]):
+        if not any(cell.get_text(strip=True) for cell in tag("td", limit=50)):
+            return "an empty table"
+    if "document.write" in scripts:
+        return "text that a script writes"
+    if content.find(string=_WAITING):
+        return "a notice to wait or to turn scripts on"
+    quoted = set(re.findall(r"""["'`]#?([\w-]+)["'` ]""", scripts))
+    for tag in content(["div", "section", "span", "ul", "ol", "p", "td"]):
+        if tag.attrs and not tag.find(True) and not tag.get_text(strip=True):
+            is_named = _HOLDER.search(" ".join([str(tag.get("id")), *tag.attrs]))
+            if is_named or tag.get("id") in quoted:
+                return "an empty place for content"
+    return ""
 
 
 def _forward(soup: BeautifulSoup, url: str) -> str | None:
     for meta in soup("meta", attrs={"http-equiv": re.compile("^refresh$", re.I)}):
         if not meta.find_parent("noscript") and (to := _REFRESH.match(str(meta.get("content")))):
-            return _absolute(url, to[1])
+            return absolute(url, to[1])
     return None
 
 
-def _content(soup: BeautifulSoup, check: Callable[[], None]) -> Tag:
-    """Drop what a reader would skip, and narrow to the main part if the page marks one."""
+def _content(soup: BeautifulSoup, check: Callable[[], None]) -> tuple[Tag, bool]:
+    """Drop what a reader would skip, and narrow to the main part if the page marks one.
+
+    It also says whether a table or a long text was dropped for being hidden.
+    """
     pending: list[Tag] = [soup]
-    mains = []
+    mains, hides_text = [], False
     while pending:
         check()
         for tag in [child for child in pending.pop().children if isinstance(child, Tag)]:
-            if _is_clutter(tag):
+            if (is_hidden := _is_hidden(tag)) or _is_clutter(tag):
+                if is_hidden and tag.name not in _UNSEEN:
+                    prose = sum(len(p.get_text()) for p in tag("p"))
+                    hides_text |= bool(tag.name == "table" or tag.table or prose > _BARE_CHARACTERS)
+                labels = tag("text") if tag.name == "svg" and not is_hidden else []
+                drawn = "; ".join(label.get_text() for label in labels)
                 tag.clear()
-                tag.name = "span"
+                tag.name, tag.attrs = "span", {}
+                if drawn:
+                    tag.append(aside("Drawing", drawn))
                 continue
             pending.append(tag)
             if tag.name == "main" or tag.get("role") == "main":
                 mains.append(tag)
-    return mains[0] if len(mains) == 1 and mains[0].get_text(strip=True) else soup
+    return mains[0] if len(mains) == 1 and mains[0].get_text(strip=True) else soup, hides_text
+
+
+def _is_hidden(tag: Tag) -> bool:
+    if tag.name in ("html", "body", "main") or tag.get("role") == "tabpanel":
+        return False
+    style = str(tag.get("style", ""))
+    return tag.get("hidden") not in (None, "until-found") or bool(_HIDDEN_STYLE.search(style))
 
 
 def _is_clutter(tag: Tag) -> bool:
@@ -96,10 +144,6 @@ def _is_clutter(tag: Tag) -> bool:
         return False
     if tag.name in _UNSEEN or tag.get("role") in _NAVIGATION_ROLES:
         return True
-    if tag.get("hidden") not in (None, "until-found"):
-        return tag.get("role") != "tabpanel"
-    if _HIDDEN_STYLE.search(str(tag.get("style", ""))):
-        return tag.get("role") != "tabpanel"
     names = [*tag.get_attribute_list("class"), tag.get("id")]
     # An article's own header holds its author and date.
     frames_site = tag.name in ("header", "footer") and not tag.find_parent(["article", "main"])
@@ -109,123 +153,3 @@ def _is_clutter(tag: Tag) -> bool:
         prose = len(tag.get_text(strip=True)) - sum(links)
         return tag.name == "a" or (bool(links) and prose < _BARE_CHARACTERS and not tag.find("h1"))
     return False
-
-
-def _children(tag: Tag, *names: str) -> Iterator[Tag]:
-    """The nearest descendants with these names, through wrappers such as `tbody` or `form`."""
-    for child in tag.children:
-        if isinstance(child, Tag):
-            yield from [child] if child.name in names else _children(child, *names)
-
-
-def _number(tag: Tag, attribute: str) -> int:
-    value = str(tag.get(attribute, "")).strip()
-    return int(value) if re.fullmatch(r"[0-9]{1,9}", value) else 1
-
-
-class _Converter(MarkdownConverter):
-    """markdownify, but for tables: it shifts the cells beside a `rowspan`, and leaves `|` bare."""
-
-    def __init__(self, url: str, check: Callable[[], None]) -> None:
-        super().__init__(
-            heading_style=ATX,
-            escape_asterisks=False,
-            escape_underscores=False,
-            wrap=True,
-            wrap_width=None,
-        )
-        self._url = url
-        self._check = check
-        self._items_seen: Counter[int] = Counter()
-
-    def process_tag(self, node: Tag, parent_tags: set[str]) -> str:
-        self._check()
-        if node.name == "table":
-            if table := self._table(node, parent_tags):
-                return table
-            for part in [*_children(node, "tr"), *_children(node, "td", "th"), node]:
-                part.name = "div"
-        elif node.name == "div" and "pre" in parent_tags:
-            # A highlighter's line, whose indent markdownify would strip.
-            return node.get_text().removesuffix("\n") + "\n"
-        return str(super().process_tag(node, parent_tags))  # type: ignore[misc]
-
-    def _table(self, table: Tag, parent_tags: set[str]) -> str | None:
-        """`None` for a table that only lays the page out."""
-        rows = [cells for row in _children(table, "tr") if (cells := [*_children(row, "td", "th")])]
-        has_heads = any(cell.name == "th" for row in rows for cell in row)
-        if "_inline" in parent_tags or table.get("role") == "presentation" or not rows:
-            return None
-        if not has_heads and (len(rows) < 2 or table.find(["table", "h1", "h2", "pre"])):
-            return None
-        grid: list[dict[int, str]] = [{} for _ in rows]
-        for index, row in enumerate(rows):
-            column = 0
-            for cell in row:
-                text = " ".join(self.process_tag(cell, parent_tags).split()).replace("|", r"\|")
-                while column in grid[index]:
-                    column += 1
-                width = max(min(_number(cell, "colspan"), MAX_COLUMNS - column), 1)
-                for spanned in grid[index : index + (_number(cell, "rowspan") or len(rows))]:
-                    self._check()
-                    spanned.update(dict.fromkeys(range(column, column + width), ""))
-                    # Only a label is worth saying again in each row that it covers.
-                    spanned[column] = text if spanned is grid[index] else text[:_BARE_CHARACTERS]
-        columns = max(max(cells) for cells in grid) + 1
-        lines = [[cells.get(column, "") for column in range(max(cells) + 1)] for cells in grid]
-        lines[0] += [""] * (columns - len(lines[0]))
-        lines.insert(1, ["---"] * columns)
-        caption = table.find("caption", recursive=False)
-        above = self.process_tag(caption, parent_tags) if caption else ""
-        return f"\n\n{above}" + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
-
-    def _block(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        gap = " " if "_inline" in parent_tags else "\n\n"
-        return f"{gap}{text.strip()}{gap}" if text.strip() else ""
-
-    # A row or a cell comes here only if it has strayed from any table.
-    convert_tr = convert_td = convert_th = _block
-    convert_header = convert_footer = convert_aside = convert_summary = convert_figure = _block
-
-    def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        href = str(el.get("href", "#"))
-        url = None if href.startswith("#") else _absolute(self._url, href)
-        label = text.strip()
-        if not url or not label or "_noformat" in parent_tags:
-            return text
-        if "\n" in label:
-            return f"{text.rstrip()} <{url}>\n\n"
-        return text.replace(label, f"<{url}>" if label == url else f"[{label}]({url})", 1)
-
-    def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        label = " ".join(str(el.get("alt", "")).split())
-        url = _absolute(self._url, el.get("data-src") or el.get("src") or "about:blank")
-        return f"![{label}]({url})" if label and url and "_inline" not in parent_tags else label
-
-    def convert_iframe(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        url = _absolute(self._url, el.get("src") or "about:blank")
-        return f"\n\n[Embedded page]({url})\n\n" if url else ""
-
-    convert_frame = convert_iframe
-
-    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        # markdownify counts an item's earlier siblings, which makes a long list quadratic.
-        bullet = "- "
-        if el.parent and el.parent.name == "ol":
-            bullet = f"{_number(el.parent, 'start') + self._items_seen[id(el.parent)]}. "
-            self._items_seen[id(el.parent)] += 1
-        indented = re.sub(r"\n(?=.)", "\n" + " " * len(bullet), text.strip())
-        return f"{bullet}{indented}\n" if indented else ""
-
-    def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        if "_inline" in parent_tags:
-            return f" `{text.strip()}` "
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        classes = [name for tag in (el, el.code) if tag for name in tag.get_attribute_list("class")]
-        language = re.search(r"\blang(?:uage)?-([\w+#]+)", " ".join(classes))
-        code = text.strip("\r\n").rstrip()
-        return f"\n\n{fence}{language[1] if language else ''}\n{code}\n{fence}\n\n" if code else ""
-
-    def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        # Unmarked, a footnote's 2 would turn 15 into 152.
-        return f"^{text}" if text[:1].isdigit() or text[:1] in ("-", "−") else text

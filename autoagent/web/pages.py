@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, replace
 from functools import partial
-from urllib.parse import urldefrag
+from urllib.parse import urldefrag, urlsplit
 
 import webencodings
 
@@ -12,7 +12,8 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.text import encodable, one_line
 from autoagent.documents import document_text, is_document
-from autoagent.web import browser
+from autoagent.documents.formats import Kind, kind_of
+from autoagent.web import browser, chromium
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
 from autoagent.web.fetch import Source, fetch
@@ -21,6 +22,7 @@ from autoagent.web.markdown import convert
 MAX_PAGE_MEGABYTES = 20
 MAX_HTML_CHARACTERS = 10_000_000
 _MAX_FORWARDS = 3
+_HIDDEN = "Text that the page hides is left out."
 _HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|!--)", re.I)
 _DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
 
@@ -36,13 +38,14 @@ class Page:
     """Its scripts ran in a Chromium without its own sandbox."""
 
 
-def read_page(url: str, rule: AddressRule, deadline: Deadline) -> Page:
+def read_page(url: str, rule: AddressRule, deadline: Deadline, *, render: bool = False) -> Page:
+    """Its scripts run if `render` asks for that, or if it has next to no text without them."""
     for _ in range(_MAX_FORWARDS + 1):
         body = bytearray()
         source = fetch(url, rule, deadline, body.extend, max_megabytes=MAX_PAGE_MEGABYTES)
         data = bytes(body)
-        if is_document(data, source.url):
-            return Page(source.url, deadline.wait_for(partial(document_text, data, source.url)))
+        if is_document(data, urlsplit(source.url).path):
+            return deadline.wait_for(partial(_document, data, source.url))
         text, note = _decode(data, source)
         if not _is_html(text, source):
             text = _unescaped(text) if "json" in source.media_type else text
@@ -57,7 +60,25 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline) -> Page:
             break
         url = found.forwards_to
     page = Page(source.url, found.text, found.title, note)
-    return _rendered(page, rule, deadline) if found.is_shell else page
+    if render or found.is_shell:
+        # Servers never see the part after "#", but scripts choose what to show by it.
+        place = urldefrag(url).fragment if "#" not in source.url else ""
+        return _rendered(page, source.url + f"#{place}" * bool(place), rule, deadline)
+    if found.gap:
+        note += f" Scripts may add to this page: it has {found.gap}. render=true runs them."
+    elif found.hides_text:
+        note += f" {_HIDDEN} render=true or use_browser may show it."
+    return replace(page, note=note.strip())
+
+
+def _document(data: bytes, url: str) -> Page:
+    name = urlsplit(url).path.rpartition("/")[2] or url
+    try:
+        text = document_text(data, name)
+    except CommandError as error:
+        raise CommandError(f"{error} download_file saves it, for read_file or code.") from error
+    has_members = kind_of(data, name) in (Kind.ARCHIVE, Kind.MAIL)
+    return Page(url, text, note="To read a file in it, save it with download_file." * has_members)
 
 
 def _decode(data: bytes, source: Source) -> tuple[str, str]:
@@ -97,16 +118,17 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\\\|(\\u(?!00[0-7])[0-9a-fA-F]{4})+", unescape, text)
 
 
-def _rendered(shell: Page, rule: AddressRule, deadline: Deadline) -> Page:
+def _rendered(shell: Page, url: str, rule: AddressRule, deadline: Deadline) -> Page:
     preface = "This page seems to need JavaScript, which"
     if problem := browser.browser_problem():
         return replace(shell, note=f"{preface} cannot run here: {problem}.")
     try:
-        rendered = browser.render(shell.url, rule, deadline, MAX_HTML_CHARACTERS)
+        rendered = chromium.render(url, rule, deadline, MAX_HTML_CHARACTERS)
     except CommandError as error:
         return replace(shell, note=f"{preface} failed. {error}")
     found = deadline.wait_for(lambda: convert(rendered.html, rendered.url, deadline.check))
     note = (
         f"Some of the page's requests failed. {rendered.problems[0]}" if rendered.problems else ""
     )
+    note = f"{note} {_HIDDEN * found.hides_text}".strip()
     return Page(rendered.url, found.text, found.title, note, not rendered.sandboxed)

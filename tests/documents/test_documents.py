@@ -1,64 +1,16 @@
 import datetime
 import io
 import random
-import zipfile
 
 import docx
-import openpyxl
 import PIL.Image
-import pypdf
 import pytest
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from autoagent.core.errors import CommandError
 from autoagent.documents import document_text, is_document, limits, pictures
+from tests.documents.making import pdf, rezipped, saved, workbook
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
-
-
-def saved(save, *args):
-    save(buffer := io.BytesIO(), *args)
-    return buffer.getvalue()
-
-
-def pdf(*pages, password=None):
-    """Each page is a list of (x, y, text)."""
-    writer = pypdf.PdfWriter()
-
-    def dictionary(**items):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in items.items()})
-
-    font = dictionary(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for texts in pages:
-        page = writer.add_blank_page(612, 792)
-        page[NameObject("/Resources")] = dictionary(Font=dictionary(F=font))
-        content = StreamObject()
-        content.set_data(
-            "".join(f"BT /F 10 Tf {x} {y} Td ({t}) Tj ET " for x, y, t in texts).encode()
-        )
-        page.replace_contents(content)
-    if password is not None:
-        writer.encrypt(password, "owner", algorithm="RC4-128")
-    return saved(writer.write)
-
-
-def workbook(*rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    return book
-
-
-def rezipped(data, *replacements):
-    def write(buffer):
-        with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer, "w") as new:
-            for name in old.namelist():
-                content = old.read(name)
-                for pair in replacements:
-                    content = content.replace(*pair)
-                new.writestr(name, content)
-
-    return saved(write)
 
 
 def test_a_pdf_keeps_its_pages_and_says_which_have_no_text():
@@ -98,7 +50,8 @@ def test_word_keeps_order_headings_lists_merged_cells_and_tracked_insertions():
     data = rezipped(saved(document.save), (run, b"<w:ins>" + run + b"</w:ins>"))
     assert document_text(data, "a.docx") == (
         "## Prices\n\n| Item |  | Cost |\n| --- | --- | --- |\n| a\\|b |  | 1<br>2 |\n\n"
-        "- Added\n\n[Header: Draft]"
+        "- Added\n\n[Header: Draft]\n"
+        "[It has tracked changes. They are read as accepted, so deleted text is left out.]"
     )
 
 
@@ -113,12 +66,12 @@ def test_excel_keeps_sheets_addresses_and_values_as_people_see_them():
     )
 
 
-def test_a_formula_shows_its_stored_result_or_else_itself():
+def test_a_formula_shows_its_stored_result_or_else_a_computed_one():
     data = saved(workbook(["=1+1", "=2+2"]).save)
     data = rezipped(
-        data, (b"1+1</f><v></v>", b"1+1</f><v>2</v>"), (b"1+1</f><v/>", b"1+1</f><v>2</v>")
+        data, (b"1+1</f><v></v>", b"1+1</f><v>7</v>"), (b"1+1</f><v/>", b"1+1</f><v>7</v>")
     )
-    assert "| 1 | 2 | =2+2 |" in document_text(data, "a.xlsx")
+    assert "| 1 | 7 | 4 |" in document_text(data, "a.xlsx")
 
 
 def test_a_sheet_that_understates_its_size_is_read_whole():
@@ -145,7 +98,7 @@ def test_an_unreadable_document_says_why(name, make, cause):
 
 
 @pytest.mark.parametrize(
-    "limit", ["DOCUMENT_BYTES", "UNPACKED_BYTES", "CELLS", "ROWS", "CHARACTERS", "SECONDS", "PAGES"]
+    "limit", ["DOCUMENT_BYTES", "UNPACKED_BYTES", "CELLS", "CHARACTERS", "SECONDS", "PAGES"]
 )
 def test_each_limit_is_named_when_it_is_passed(limit, monkeypatch):
     monkeypatch.setattr(limits, f"MAX_{limit}", 0)

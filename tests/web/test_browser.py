@@ -45,6 +45,13 @@ def test_a_page_renders_and_none_of_its_requests_reach_a_private_host(serve, mon
     assert asked == {"127.0.0.1"}, "Chromium contacts nothing by itself"
 
 
+def test_a_wordy_page_names_render_and_is_rendered_on_request(serve):
+    table = "<table><tr><th>Price<tbody id=b></table><script>b.innerHTML = '<td>' + 6 * 7</script>"
+    site = serve({"/": f"<p>{'Words. ' * 600}</p>{table}"})
+    assert "render=true" in read_page(site.url, allowing(site.host), within(100)).note
+    assert "| 42 |" in read_page(site.url, allowing(site.host), within(100), render=True).text
+
+
 def test_a_script_that_never_ends_does_not_hold_a_stopped_run(serve):
     script = "const r = new XMLHttpRequest(); r.open('GET', '/go', false); r.send(); for (;;);"
     site = serve({"/": f"<script>{script}</script>"})

@@ -95,3 +95,21 @@ def test_a_shell_is_told_from_a_page(html, is_shell):
 def test_conversion_obeys_the_deadline():
     with pytest.raises(CommandError, match="took longer"):
         convert("<p>text", "https://site.test", within(0).check)
+
+
+def test_streamed_content_takes_the_place_of_its_placeholder():
+    html = """<main>Price: <!--$?--><template id="B:0"></template>Wait<!--/$--> each</main>
+    <div hidden id="S:0">42</div><script>$RC("B:0","S:0")</script>"""
+    assert converted(html).text.split() == ["Price:", "42", "each"]
+
+
+@pytest.mark.parametrize(
+    ("html", "has_gap"),
+    [
+        ("<table><tr><th>Price<tbody></tbody></table><script src=a.js></script>", True),
+        ("<div id=x></div><script>fill('#x')</script>", True),
+        ("<div id=x></div><table><tr><td>1</table><script>count()</script>", False),
+    ],
+)
+def test_a_wordy_page_shows_where_scripts_would_add_to_it(html, has_gap):
+    assert bool(converted(f"<p>{'Words. ' * 600}</p>{html}").gap) is has_gap

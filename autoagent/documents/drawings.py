@@ -1,0 +1,139 @@
+"""Shapes, pictures, charts and diagrams, which Word, Excel and PowerPoint store alike."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from autoagent.core.text import listed
+from autoagent.documents.equations import office_math
+from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Run, Style, aside, marked
+from autoagent.documents.markup import (
+    Element,
+    attribute,
+    child,
+    every,
+    name_of,
+    nearest,
+    text_in,
+    value,
+)
+from autoagent.documents.number_formats import number_text
+from autoagent.documents.numbering import numeral
+from autoagent.documents.package import Part
+from autoagent.documents.symbols import in_font, is_private
+from autoagent.documents.tables import table_lines
+
+_MAX_POINTS = 50
+_NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+
+
+def shape_lines(holder: Element, part: Part) -> Iterator[str]:
+    """All that is drawn inside `holder`, each thing followed by a blank line."""
+    for shape in nearest(holder, "sp", "pic", "graphicFrame", skip=("Fallback",)):
+        if text := _shape_text(shape, part):
+            is_title = attribute(next(every(shape, "ph"), None), "type") in ("title", "ctrTitle")
+            yield f"### {' '.join(text.split())}\n" if is_title else f"{text}\n"
+
+
+def _shape_text(shape: Element, part: Part) -> str:
+    about = next(every(shape, "cNvPr"), None)
+    if name_of(shape) == "sp":
+        kind = attribute(next(every(shape, "ph"), None), "type")
+        text = "" if kind == "sldNum" else body_text(child(shape, "txBody"), part)
+    elif (table := next(every(shape, "tbl"), None)) is not None:
+        rows = [[body_text(c, part) for c in every(row, "tc")] for row in every(table, "tr")]
+        return "\n".join(table_lines(rows))
+    else:
+        text = graphic_text(shape, part, attribute(about, "descr"))
+    is_hidden = attribute(about, "hidden") in ("1", "true")
+    link = part.address(child(about, "hlinkClick"))
+    return marked([(text, Style(hidden=is_hidden, link=link))])
+
+
+def graphic_text(graphic: Element, part: Part, description: str) -> str:
+    for link in every(graphic, "chart"):
+        if chart := part.follow(attribute(link, "id")):
+            return _chart_text(chart)
+    for link in every(graphic, "relIds"):
+        if diagram := part.follow(attribute(link, "dm")):
+            return aside("Diagram", "; ".join(body_text(diagram.root, diagram).splitlines()))
+    for embedded in every(graphic, "oleObj", "OLEObject"):
+        program = attribute(embedded, "progId") or attribute(embedded, "ProgID")
+        return aside("Embedded object, not read", program)
+    is_media = next(every(graphic, "videoFile", "audioFile"), None) is not None
+    return aside("Video or sound" if is_media else "Picture", description)
+
+
+def body_text(body: Element, part: Part) -> str:
+    lines = []
+    counts: Counter[int] = Counter()
+    for paragraph in every(body, "p"):
+        if not (text := marked(_runs(paragraph, part)).strip()):
+            continue
+        settings = child(paragraph, "pPr")
+        depth = min(int(attribute(settings, "lvl") or 0), 8)
+        counts = Counter({at: count for at, count in counts.items() if at <= depth})
+        label = "- " if child(settings, "buChar") is not None else ""
+        if (numbered := child(settings, "buAutoNum")) is not None:
+            number = int(numbered.get("startAt", 1)) + counts[depth]
+            label = numeral(number, _NUMERALS.get(numbered.get("type", "")[:7], "1")) + ". "
+        counts[depth] = counts[depth] + 1 if numbered is not None else 0
+        lines.append("  " * depth + label + text)
+    return "\n".join(lines)
+
+
+def _runs(paragraph: Element, part: Part) -> Iterator[Run]:
+    for run in nearest(paragraph, "r", "fld", "br", "oMath", skip=("Fallback",)):
+        if (name := name_of(run)) in ("br", "oMath"):
+            yield "\n" if name == "br" else office_math(run), PLAIN
+            continue
+        look = child(run, "rPr")
+        height = float(attribute(look, "baseline").rstrip("%") or 0)
+        text = in_font(text_in(child(run, "t")), attribute(child(look, "latin"), "typeface"))
+        symbols = attribute(child(look, "sym"), "typeface")
+        yield (
+            "".join(in_font(c, symbols) if is_private(c) else c for c in text),
+            Style(
+                script=RAISED if height > 0 else LOWERED if height < 0 else "",
+                struck=attribute(look, "strike", "noStrike") != "noStrike",
+                link=part.address(child(look, "hlinkClick")),
+            ),
+        )
+
+
+def _chart_text(chart: Part) -> str:
+    def title_of(holder: Element) -> str:
+        title = child(holder, "title")
+        return body_text(child(title, "tx"), chart) or "".join(map(text_in, every(title, "v")))
+
+    plot = child(chart.root, "chart", "plotArea")
+    names = [name_of(inner) for inner in (() if plot is None else plot)]
+    kinds = [name.removesuffix("Chart") for name in names if name.endswith("Chart")]
+    title = title_of(child(chart.root, "chart"))
+    facts = [f'"{title}"' if title else "untitled"]
+    for axis in every(plot, "catAx", "dateAx", "valAx"):
+        if label := title_of(axis):
+            facts.append(f'axis "{label}"')
+    facts += map(_series_text, every(plot, "ser"))
+    return aside(f"Chart ({', '.join(kinds)})" if kinds else "Chart", "; ".join(facts))
+
+
+def _series_text(series: Element) -> str:
+    def points(*names: str) -> tuple[dict[str, str], str]:
+        """The values that the chart keeps a copy of, and the cells that they come from."""
+        source = next(nearest(series, *names, skip=("dLbls", "errBars", "trendline")), None)
+        code = text_in(next(every(source, "formatCode"), None))
+        kept: dict[str, str] = {}
+        for point in every(source, "pt"):
+            text = text_in(child(point, "v"))
+            is_number = name_of(point.getparent()).startswith("num")
+            if is_number and text.lstrip("-")[:1].isdigit():
+                text = number_text(float(text), code)
+            kept[point.get("idx")] = f"{kept.get(point.get('idx'), '')} {text}".strip()
+        return kept, text_in(next(every(source, "f"), None))
+
+    (names, name_cell), (labels, label_cells) = points("tx"), points("cat", "xVal")
+    values, cells = points("val", "yVal")
+    name = " ".join(names.values()) or text_in(child(series, "tx", "v")) or name_cell
+    pairs = [f"{labels[at]} = {v}" if at in labels else v for at, v in values.items()]
+    data = listed(pairs, _MAX_POINTS) or cells + f" by {label_cells}" * bool(label_cells)
+    return f"series {name or value(series, 'idx')}: {data or 'no data'}"

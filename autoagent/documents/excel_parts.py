@@ -1,0 +1,94 @@
+"""The parts of an Excel file that are read piece by piece, since they can be very large."""
+
+import re
+import time
+from collections.abc import Iterator
+from typing import IO
+
+from lxml import etree
+
+from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Run, Style
+from autoagent.documents.markup import Element, child, is_on, name_of, text_in, value
+from autoagent.documents.package import Part
+from autoagent.documents.symbols import in_font
+
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_ENTRY = re.compile(rb"<(?:\w+:)?si[ />]")
+_PREFIX = re.compile(rb"(</?)\w+:")
+_SIMPLE = re.compile(rb"<t(?: [^>]*)?>([^<&]*)</t></si>")
+_ROW = re.compile(rb'<(?:\w+:)?row [^>]*?\br="(\d+)"')
+_CHUNK_BYTES = 1 << 20
+_COUNTING_SECONDS = 1.0
+
+Font = tuple[Style, str]
+"""What it does to its text, and its name."""
+
+
+def font_of(settings: Element) -> Font:
+    script = {"superscript": RAISED, "subscript": LOWERED}.get(value(settings, "vertAlign"), "")
+    name = value(settings, "name") or value(settings, "rFont")
+    return Style(script, is_on(child(settings, "strike"))), name
+
+
+def unescaped(text: str) -> str:
+    if "_x" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+    return text.replace("\r\r\n", "\n")
+
+
+def rich_runs(holder: Element, font: Font = (PLAIN, "")) -> Iterator[Run]:
+    """A text whose parts may have fonts of their own, in place of the cell's."""
+    for piece in () if holder is None else holder:
+        if (name := name_of(piece)) in ("t", "r"):
+            own = child(piece, "rPr")
+            style, face = font if own is None else font_of(own)
+            text = text_in(piece if name == "t" else child(piece, "t"))
+            yield in_font(unescaped(text), face), style
+
+
+class SharedStrings:
+    """Only the entries that are asked for are parsed: a million would take many seconds."""
+
+    def __init__(self, part: Part | None) -> None:
+        self._entries: list[bytes] = []
+        self._batches = self._read(part) if part else iter(())
+
+    def runs(self, index: int, font: Font) -> list[Run]:
+        while index >= len(self._entries):
+            if (batch := next(self._batches, None)) is None:
+                raise ValueError("a cell's text is missing")
+            self._entries += batch
+        if simple := _SIMPLE.match(entry := self._entries[index]):
+            return [(in_font(unescaped(simple[1].decode()), font[1]), font[0])]
+        parser = etree.XMLParser(recover=True, resolve_entities=False)
+        return list(rich_runs(etree.fromstring(b"<si>" + _PREFIX.sub(rb"\1", entry), parser), font))
+
+    def _read(self, part: Part) -> Iterator[list[bytes]]:
+        rest, heads = b"", 1
+        with part.package.open(part.path) as file:
+            while chunk := file.read(max(_CHUNK_BYTES, len(rest))):
+                if not rest and chunk[:2] in (b"\xff\xfe", b"\xfe\xff"):
+                    part.package.count(part.package.member(part.path).file_size)
+                    chunk = (chunk + file.read()).decode("utf-16").encode()
+                # Kept as bytes, this takes about a quarter of the memory of parsed XML.
+                part.package.count(len(chunk) // 4)
+                *whole, rest = _ENTRY.split(rest + chunk)
+                yield whole[heads:]
+                heads = 0 if whole else heads
+        yield [rest][heads:]
+
+
+def row_count(file: IO[bytes], size: int, declared: int) -> str:
+    """The rows of a sheet too large to parse. What it declares counts if its size bears it out."""
+    deadline = time.monotonic() + _COUNTING_SECONDS
+    rows = last = 0
+    while chunk := file.read(_CHUNK_BYTES):
+        rows += chunk.count(b"row>") // (1 + (b"<row>" in chunk))
+        numbers = _ROW.findall(chunk[-50_000:])
+        last = int(numbers[-1]) if numbers else max(rows, last)
+        likely = last * size // file.tell()
+        if file.tell() < size and likely / 2 < declared < likely * 2:
+            return f"{declared:,}"
+        if file.tell() < size and time.monotonic() > deadline:
+            return f"about {round(likely, -3):,}"
+    return f"{last:,}"

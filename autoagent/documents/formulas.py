@@ -1,0 +1,102 @@
+"""The values of a workbook's formulas, which libraries such as openpyxl do not store."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from autoagent.core.text import one_line
+from autoagent.documents.sheets import CIRCULAR, Place, column_of
+
+MAX_SECONDS = 15
+
+Cell = tuple[str, int, int]
+Value = str | float | bool | None
+
+ERRORS = {CIRCULAR, "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
+ERRORS |= {"#SPILL!", "#CALC!", "#ERROR!"}
+_NOT_UNDERSTOOD = ("#NAME?", "#ERROR!", "#N/IMPL", "#N/IMPL!")
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_FUNCTION = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
+_WHOLE_RANGE = re.compile(r"=(?:SUM|AVERAGE|MIN|MAX|COUNTA?)\(([A-Z]+)(\d*):([A-Z]+)(\d*)\)")
+_OTHER_FILE = re.compile(r"\[(\d+|[^\]]*\.xls\w?)\]")
+# Excel knows the functions added since 2007 only by the prefix that it saves them with.
+_NEWER = re.compile(
+    r"X(LOOKUP|MATCH|OR)|FILTER|SORT(BY)?|UNIQUE|SEQUENCE|LET|LAMBDA|IF(S|NA)|SWITCH|(MAX|MIN)IFS"
+    r"|TEXT(JOIN|SPLIT|BEFORE|AFTER)|CONCAT|RRI|DAYS|[HV]STACK|FORECAST\.\w+"
+    r"|(STDEV|VAR|RANK|PERCENTILE|QUARTILE|MODE|NORM)\.[\w.]+"
+)
+
+
+class NotComputedError(Exception):
+    pass
+
+
+def compute(data: bytes, formulas: Mapping[Cell, str]) -> dict[Cell, Value]:
+    """Each formula's value or error. Those that need another file or a rare function are absent."""
+    used = {formula: _functions(formula) for formula in set(formulas.values())}
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "book.xlsx")).write_bytes(data)
+        functions = sorted(set().union(*used.values()))
+        answer = _ask({"path": str(path), "cells": list(formulas), "functions": functions})
+    values: dict[Cell, Value] = dict(zip(formulas, answer["values"], strict=True))
+    unknown = {str(name) for name in answer["unknown"]}
+    misspelt = _not_in_excel(unknown)
+    beyond = {f for f in used if used[f] & (unknown - misspelt) or _OTHER_FILE.search(f)}
+    for cell, formula in formulas.items():
+        # What is beyond the calculator spoils the cells that depend on it, in the same way.
+        is_spoilt = values[cell] in (_NOT_UNDERSTOOD if beyond else _NOT_UNDERSTOOD[2:])
+        bare = _QUOTED.sub("", formula)
+        is_faulty = used[formula] & misspelt or bare.count("(") != bare.count(")")
+        if formula in beyond or (is_spoilt and not is_faulty):
+            del values[cell]
+    return values
+
+
+def sums_itself(place: Place, formula: str) -> bool:
+    """The commonest circle, which shows even where nothing can be computed."""
+    if found := _WHOLE_RANGE.fullmatch(formula.replace("$", "").upper()):
+        left, top, right, bottom = found.groups()
+        in_rows = int(top or 1) <= place[0] <= int(bottom or place[0])
+        return in_rows and column_of(left) <= place[1] <= column_of(right)
+    return False
+
+
+def lacks_prefix(formula: str) -> str | None:
+    """A function that Excel would not know as it is written here."""
+    return min(filter(_NEWER.fullmatch, _functions(formula)), default=None)
+
+
+def _functions(formula: str) -> set[str]:
+    names = _FUNCTION.findall(_QUOTED.sub("", formula))
+    return {name if name.startswith("_") else name.upper() for name in names}
+
+
+def _not_in_excel(names: set[str]) -> set[str]:
+    if not names:
+        return names
+    from openpyxl.utils import FORMULAE
+
+    return {name for name in names if name not in FORMULAE and not name.startswith("_xl")}
+
+
+def _ask(question: Mapping[str, object]) -> dict[str, list[Value]]:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", str(Path(__file__).with_name("calculator.py"))],
+            input=json.dumps(question),
+            capture_output=True,
+            text=True,
+            timeout=MAX_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise NotComputedError(f"that takes over the limit of {MAX_SECONDS} seconds") from None
+    if done.returncode:
+        raise NotComputedError(
+            one_line(done.stderr.strip().rpartition("\n")[2], 120) or "it failed"
+        )
+    # The calculator prints its warnings before the answer.
+    return dict(json.loads(done.stdout.rpartition("\n")[2]))

@@ -1,0 +1,267 @@
+"""OpenDocument texts, spreadsheets and slides, as their Office counterparts are given."""
+
+import re
+from collections.abc import Iterator
+
+from autoagent.documents import limits
+from autoagent.documents.equations import mathml
+from autoagent.documents.limits import ENCRYPTED, SoundFileError
+from autoagent.documents.marks import (
+    LOWERED,
+    PLAIN,
+    RAISED,
+    TRACKED,
+    Run,
+    Style,
+    aside,
+    comment,
+    marked,
+)
+from autoagent.documents.markup import Element, attribute, child, every, name_of, nearest, text_in
+from autoagent.documents.number_formats import number_text
+from autoagent.documents.numbering import numeral
+from autoagent.documents.package import Package
+from autoagent.documents.sheets import CIRCULAR, Place, Sheet, address, workbook_lines
+from autoagent.documents.symbols import in_font
+from autoagent.documents.tables import table_lines
+
+_CELLS = ("table-cell", "covered-table-cell")
+_UNSEEN = {"tracked-changes", "notes", "forms", "annotation", "page-number"}
+_MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
+_NUMBER = re.compile(r"\d(?:[\d.,'\s]*\d)?")
+_MAX_REPEATS = 100
+_MAX_STYLE_DEPTH = 20
+
+
+def opendocument_lines(data: bytes) -> Iterator[str]:
+    package = Package(data)
+    manifest = "META-INF/manifest.xml"
+    if manifest in package and any(True for _ in every(package.xml(manifest), "encryption-data")):
+        raise SoundFileError(ENCRYPTED)
+    content = package.xml("content.xml")
+    if name_of(content) == "math":
+        yield mathml(content)
+        return
+    styles = package.xml("styles.xml") if "styles.xml" in package else None
+    reader, body = _Reader(package, styles, content), child(content, "body")[0]
+    if name_of(body) == "spreadsheet":
+        yield from workbook_lines(map(reader.sheet, nearest(body, "table", skip=_UNSEEN)))
+    elif name_of(body) == "text":
+        yield from reader.blocks(body)
+        margins = ((name_of(m)[:6].capitalize(), reader.text(m)) for m in every(styles, *_MARGINS))
+        yield from dict.fromkeys(aside(kind, text) for kind, text in margins if text)
+        yield from reader.notes
+        if child(body, "tracked-changes", "changed-region") is not None:
+            yield TRACKED
+    else:
+        for number, page in enumerate(nearest(body, "page"), 1):
+            yield f"## Slide {number}{' (hidden)' * reader.is_hidden(page)}\n"
+            yield from reader.blocks(page)
+            if notes := reader.text(child(page, "notes")):
+                yield aside("Notes", notes) + "\n"
+
+
+class _Reader:
+    def __init__(self, package: Package, *roots: Element) -> None:
+        self._package = package
+        self._styles = {attribute(s, "name"): s for root in roots for s in every(root, "style")}
+        self._lists = {attribute(s, "name"): s for root in roots for s in every(root, "list-style")}
+        self._outline = next(every(roots[0], "outline-style"), None)
+        self._counts: dict[Element, dict[int, int]] = {}
+        self._cells = 0
+        self.notes: list[str] = []
+
+    def is_hidden(self, element: Element) -> bool:
+        style = self._styles.get(attribute(element, "style-name"))
+        return attribute(child(style, "table-properties"), "display") == "false" or (
+            attribute(child(style, "drawing-page-properties"), "visibility") == "hidden"
+        )
+
+    def _setting(self, element: Element, name: str) -> str:
+        style = self._styles.get(attribute(element, "style-name"))
+        for _ in range(_MAX_STYLE_DEPTH):
+            if style is None:
+                break
+            if found := attribute(child(style, "text-properties"), name):
+                return found
+            style = self._styles.get(attribute(style, "parent-style-name"))
+        return ""
+
+    def _styled(self, element: Element, style: Style) -> Style:
+        if height := self._setting(element, "text-position").partition(" ")[0]:
+            script = LOWERED if height == "sub" or height[0] == "-" else RAISED
+            style = style._replace(script="" if height in ("0", "0%") else script)
+        lines = {self._setting(element, f"text-line-through-{part}") for part in ("style", "type")}
+        if any(lines):
+            style = style._replace(struck="none" not in lines)
+        return style._replace(hidden=style.hidden or self._setting(element, "display") == "none")
+
+    def text(self, holder: Element, style: Style = PLAIN) -> str:
+        return "\n".join(filter(None, map(str.strip, self.blocks(holder, style, in_cell=True))))
+
+    def blocks(
+        self, holder: Element, style: Style = PLAIN, *, in_cell: bool = False
+    ) -> Iterator[str]:
+        for block in () if holder is None else holder:
+            match name := name_of(block):
+                case "annotation" if name_of(holder) == "page":
+                    yield self._comment(block) + "\n"
+                case _ if name in _UNSEEN:
+                    pass
+                case "p" | "h":
+                    if text := marked(self._runs(block, style)).strip():
+                        yield f"{self._prefix(block)}{text}\n"
+                case "table":
+                    rows = [self._row(row) for row in nearest(block, "table-row")]
+                    yield from map("; ".join, rows) if in_cell else table_lines(rows)
+                    yield ""
+                case "frame":
+                    if text := self._frame(block):
+                        is_title = attribute(block, "class") == "title"
+                        yield f"{'### ' * is_title}{text}\n"
+                case _:
+                    yield from self.blocks(block, style, in_cell=in_cell)
+
+    def _row(self, row: Element) -> list[str]:
+        cells = []
+        for cell in nearest(row, *_CELLS):
+            cells += [self.text(cell)] * min(_repeats(cell, "columns"), _MAX_REPEATS)
+        return cells
+
+    def _prefix(self, paragraph: Element) -> str:
+        item, is_heading = paragraph.getparent(), name_of(paragraph) == "h"
+        level = min(int(attribute(paragraph, "outline-level") or 1), 6)
+        marks = f"{'#' * level} " * is_heading
+        if name_of(item) == "list-item" and item[0] is paragraph:
+            lists = list(item.iterancestors("{*}list"))
+            top = lists[-1]
+            style = self._lists.get(attribute(top, "style-name"))
+            goes_on = attribute(top, "continue-numbering") == "true" or attribute(
+                top, "continue-list"
+            )
+            if item.getparent() is top and top[0] is item and not goes_on:
+                self._counts.pop(style, None)
+            label = self._label(style, len(lists), attribute(item, "start-value")) or "- "
+            return (marks or "  " * (len(lists) - 1)) + label
+        return marks + self._label(self._outline, level, "") if is_heading else ""
+
+    def _label(self, style: Element, depth: int, restart: str) -> str:
+        kinds = ("list-level-style-number", "outline-level-style")
+        levels = {int(attribute(level, "level") or 1): level for level in every(style, *kinds)}
+        counts = {at: n for at, n in self._counts.get(style, {}).items() if at <= depth}
+        self._counts[style], level = counts, levels.get(depth)
+        if not attribute(level, "num-format"):
+            return ""
+        first = int(attribute(level, "start-value") or 1)
+        counts[depth] = int(restart or counts.get(depth, first - 1) + 1)
+        shown = range(max(depth - int(attribute(level, "display-levels") or 1), 0) + 1, depth + 1)
+        numbers = (numeral(counts.get(n, 1), attribute(levels.get(n), "num-format")) for n in shown)
+        return (
+            f"{attribute(level, 'num-prefix')}{'.'.join(numbers)}{attribute(level, 'num-suffix')} "
+        )
+
+    def _runs(self, element: Element, style: Style) -> Iterator[Run]:
+        style, font = self._styled(element, style), self._setting(element, "font-name")
+        if name_of(element) == "a" and not (link := attribute(element, "href")).startswith("#"):
+            style = style._replace(link=link)
+        yield in_font(element.text or "", font), style
+        for inner in element:
+            match name_of(inner):
+                case "s":
+                    yield " " * min(int(attribute(inner, "c") or 1), _MAX_REPEATS), style
+                case "tab" | "line-break" as name:
+                    yield "\t" if name == "tab" else "\n", style
+                case "note":
+                    mark = f"[^{text_in(child(inner, 'note-citation'))}]"
+                    self.notes.append(f"{mark}: {self.text(child(inner, 'note-body'))}")
+                    yield mark, PLAIN
+                case "annotation":
+                    yield f" {self._comment(inner)}", PLAIN
+                case "frame":
+                    follows_digit = (element.text or "")[-1:].isdigit() or inner is not element[0]
+                    yield " " * follows_digit + self._frame(inner), PLAIN
+                case "p" | "ruby-text":
+                    yield f" ({marked(self._runs(inner, PLAIN))}) ", PLAIN
+                case name if name not in _UNSEEN:
+                    yield from self._runs(inner, style)
+            yield in_font(inner.tail or "", font), style
+
+    def _comment(self, note: Element, place: str = "") -> str:
+        return comment(text_in(child(note, "creator")), self.text(note), place)
+
+    def _frame(self, frame: Element) -> str:
+        if (embedded := child(frame, "object")) is not None:
+            path = attribute(embedded, "href").removeprefix("./").rstrip("/") + "/content.xml"
+            root = self._package.xml(path) if path in self._package else None
+            if root is not None and name_of(root) == "math":
+                return mathml(root)
+            if (chart := child(root, "body", "chart", "chart")) is not None:
+                kind = attribute(chart, "class").rpartition(":")[2]
+                title = self.text(child(chart, "title")) or "untitled"
+                rows = (", ".join(self._row(row)) for row in every(chart, "table-row"))
+                return aside(f"Chart ({kind})", "; ".join([title, *rows]))
+        if embedded is not None or child(frame, "object-ole") is not None:
+            return aside("Embedded object, not read")
+        if child(frame, "table") is not None:
+            return "\n".join(self.blocks(frame)).strip()
+        if child(frame, "image") is not None:
+            return aside("Picture", text_in(child(frame, "desc")) or text_in(child(frame, "title")))
+        return self.text(frame)
+
+    def sheet(self, table: Element) -> Sheet:
+        sheet, number = Sheet(attribute(table, "name"), self.is_hidden(table)), 1
+        for column in nearest(table, "table-column", skip=("table-row",)):
+            repeats = _repeats(column, "columns")
+            if attribute(column, "visibility", "visible") != "visible":
+                sheet.hidden_columns += range(number, number + min(repeats, _MAX_REPEATS))
+            number += repeats
+        number = 1
+        for row in nearest(table, "table-row", skip=("shapes",)):
+            column, height = 1, _repeats(row, "rows")
+            if attribute(row, "visibility", "visible") != "visible":
+                sheet.hidden_rows += range(number, number + min(height, _MAX_REPEATS))
+            for cell in nearest(row, *_CELLS):
+                width = _repeats(cell, "columns")
+                if text := self._cell(sheet, (number, column), cell):
+                    self._cells += width * height
+                    if self._cells > limits.MAX_CELLS:
+                        raise limits.past_limit(limits.MAX_CELLS, "cells")
+                    for at in range(width * height):
+                        sheet.cells[number + at // width, column + at % width] = text
+                column += width
+            number += height
+        sheet.notes += filter(None, map(str.strip, self.blocks(child(table, "shapes"))))
+        return sheet
+
+    def _cell(self, sheet: Sheet, place: Place, cell: Element) -> str:
+        if (note := child(cell, "annotation")) is not None:
+            sheet.notes.append(self._comment(note, address(place)))
+        for frame in list(cell.iterchildren("{*}frame")):
+            sheet.notes.append(self._frame(frame))
+            cell.remove(frame)
+        style = self._styled(cell, PLAIN)
+        if formula := attribute(cell, "formula"):
+            sheet.formulas[place] = re.sub(r"^\w+:|(?<=[\[:])\.", "", formula)
+            sheet.formulas[place] = re.sub(r"[\[\]]", "", sheet.formulas[place])
+            if re.fullmatch(r"#[A-Z/0]+[!?]?|Err:\d+", shown := self.text(cell)):
+                sheet.errors[place] = CIRCULAR if shown in ("Err:522", "Err:523") else shown
+        if date := attribute(cell, "date-value"):
+            return marked([(date.removesuffix("T00:00:00").replace("T", " "), style)])
+        if (number := attribute(cell, "value")) and place not in sheet.errors:
+            is_share = attribute(cell, "value-type") == "percentage"
+            return marked([(_with_unit(float(number), self.text(cell), is_share), style)])
+        return self.text(cell, style) or sheet.formulas.get(place, "") * (len(cell) == 0)
+
+
+def _repeats(element: Element, what: str) -> int:
+    return max(int(attribute(element, f"number-{what}-repeated") or 1), 1)
+
+
+def _with_unit(number: float, shown: str, is_share: bool) -> str:
+    """The exact number, and what the sheet shows wherever that says more."""
+    exact = number_text(number, "0%" if is_share else "")
+    if is_share or not re.search(r"[^-−\d.,'\s()]|^0\d", shown):
+        return exact
+    found = _NUMBER.search(shown)
+    is_same = found and re.sub(r"[,'\s]|\.0+$", "", found[0]).lstrip("0") == exact.lstrip("-0")
+    return shown if is_same and number >= 0 else f"{exact} (shown as {shown})"

@@ -1,0 +1,233 @@
+"""Acting on the pages of a lasting browser, and telling what they then show."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from playwright.async_api import (
+    BrowserContext,
+    Dialog,
+    Download,
+    ElementHandle,
+    Error,
+    Frame,
+    Page,
+    Response,
+)
+
+from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.text import listed, one_line
+from autoagent.web.chromium import Traffic, filled
+from autoagent.web.fetch import parse_url
+
+MAX_OUTLINE_CHARACTERS = 1_000_000
+MAX_FRAMES = 10
+MAX_DOWNLOADS = 10
+_ACT_MILLISECONDS = 4_000
+_OUTLINE = Path(__file__).with_name("outline.js").read_text(encoding="utf-8")
+_ELEMENT = 'number => window[Symbol.for("autoagent")]?.targets.get(number)'
+_OPTIONS = "element => element.options && [...element.options].map(o => [o.label, o.value])"
+# The viewer's text cannot be read, and a download keeps the login that a new request would lack.
+_SAVE_IF_PDF = """() => {
+    if (document.contentType != "application/pdf" || window.saved) return false;
+    Object.assign(document.createElement("a"), {href: location.href, download: ""}).click();
+    return window.saved = true;
+}"""
+
+
+@dataclass
+class View:
+    url: str
+    title: str
+    html: str
+    status: int
+    notes: list[str]
+    screenshot: bytes | None = None
+    downloads: list[tuple[str, str, Path]] = field(default_factory=list)
+    """Each one's address, the name that the site gave it, and where it lies for now."""
+
+
+class Tabs:
+    def __init__(self, context: BrowserContext) -> None:
+        self._context = context
+        self._traffic = Traffic(context)
+        self._notes: list[str] = []
+        self._downloads: list[Download] = []
+        self._statuses: dict[str, int] = {}
+        self._targets: dict[int, tuple[Frame, str]] = {}
+        self._next = 1
+        context.set_default_timeout(_ACT_MILLISECONDS)
+        context.on("page", self._watch)
+        context.on("response", self._answered)
+
+    @property
+    def _page(self) -> Page:
+        if not self._context.pages:
+            raise CommandError('No page is open. Start with action="open" and a URL as target.')
+        return self._context.pages[-1]
+
+    def _watch(self, page: Page) -> None:
+        page.on("download", lambda download: self._downloads.append(download))
+        page.on("dialog", self._accept)
+        page.on("filechooser", lambda _: self._notes.append("Files cannot be uploaded."))
+
+    async def _accept(self, dialog: Dialog) -> None:
+        self._notes.append(f'The page said "{one_line(dialog.message, 300)}", and got OK.')
+        with suppress(Error):
+            await dialog.accept(dialog.default_value)
+
+    def _answered(self, response: Response) -> None:
+        if response.request.is_navigation_request():
+            self._statuses[response.url] = response.status
+
+    async def act(self, action: str, target: str, text: str) -> View:
+        before = list(self._context.pages)
+        try:
+            await self._do(action, target, text)
+        except Error as error:
+            if "Download is starting" not in error.message:
+                raise CommandError(_why(action, error)) from None
+        await self._traffic.quiet()
+        with suppress(Error):
+            if await self._page.evaluate(_SAVE_IF_PDF):
+                await self._traffic.quiet()
+        downloads = await self._finished_downloads()
+        if self._page not in before and before:
+            if self._page.url == "about:blank" and downloads:
+                await self._page.close()
+            else:
+                self._notes.append('This is a new tab; "back" closes it.')
+        if action != "type" and not downloads:
+            await filled(self._page)
+        try:
+            view = await self._view()
+        except Error:  # The page moved on just as it was being read.
+            await self._traffic.quiet()
+            view = await self._view()
+        view.downloads = downloads
+        return view
+
+    async def screenshot(self) -> bytes:
+        return await self._page.screenshot(timeout=15_000)
+
+    async def _do(self, action: str, target: str, text: str) -> None:
+        match action:
+            case "open":
+                url = str(parse_url(target or text))
+                page = self._page if self._context.pages else await self._context.new_page()
+                await page.goto(url, wait_until="domcontentloaded", timeout=0)
+            case "back":
+                page, was = self._page, self._page.url
+                await page.go_back(wait_until="commit", timeout=0)
+                if page.url == was and len(self._context.pages) > 1:
+                    await page.close()
+            case "press" if target and text:
+                await (await self._element(target)).press(text)
+            case "press":
+                await self._page.keyboard.press(text or target)
+            case "click":
+                await _click(await self._element(target or text))
+            case "type":
+                await _type(await self._element(target), text)
+            case "choose":
+                await _choose(await self._element(target), text)
+
+    async def _element(self, target: str) -> ElementHandle:
+        page, wanted = self._page, target.strip().casefold()
+        if found := re.fullmatch(r"\[?#?(\d{1,9})( \w+(:.*)?)?\]?", wanted):
+            numbers = [int(found[1])]
+        else:
+            numbers = [n for n, (_, label) in self._targets.items() if label.casefold() == wanted]
+        if wanted and len(numbers) == 1 and numbers[0] in self._targets:
+            frame = self._targets[numbers[0]][0]
+            with suppress(Error):
+                element = (await frame.evaluate_handle(_ELEMENT, numbers[0])).as_element()
+                if element and frame.page is page and await element.evaluate("e => e.isConnected"):
+                    return element
+        raise CommandError(
+            f'"{one_line(target, 80)}" names no single target on the page as it is now. '
+            'Give a number from the latest outline; action="look" shows it again.'
+        )
+
+    async def _finished_downloads(self) -> list[tuple[str, str, Path]]:
+        finished = []
+        for download in self._downloads[:MAX_DOWNLOADS]:
+            if failure := await download.failure():
+                self._notes.append(f"A download failed: {failure}.")
+            else:
+                finished.append((download.url, download.suggested_filename, await download.path()))
+        if len(self._downloads) > MAX_DOWNLOADS:
+            self._notes.append(f"Downloads past the limit of {MAX_DOWNLOADS} a step are dropped.")
+        for download in self._downloads[MAX_DOWNLOADS:]:
+            await download.cancel()
+        self._downloads.clear()
+        return finished
+
+    async def _view(self) -> View:
+        page, html = self._page, ""
+        if (
+            not await page.evaluate('Symbol.for("autoagent") in window')
+            and len(page.context.pages) < 2
+        ):
+            self._next = 1
+        self._targets = {}
+        for frame in page.frames[: MAX_FRAMES + 1]:
+            if frame.parent_frame and not await _is_shown(frame):
+                continue
+            asked = {"next": self._next, "limit": MAX_OUTLINE_CHARACTERS}
+            drawn = await frame.evaluate(_OUTLINE, asked)
+            self._next = int(drawn["next"])
+            self._targets |= {int(n): (frame, str(label)) for n, label in drawn["targets"].items()}
+            html += "<h2>In a frame</h2>" * bool(frame.parent_frame) + str(drawn["html"])
+            if drawn["isCut"]:
+                self._notes.append(f"It is cut at {MAX_OUTLINE_CHARACTERS:,} characters.")
+        if len(page.frames) > MAX_FRAMES + 1:
+            self._notes.append(f"Only the first {MAX_FRAMES} of its frames are read.")
+        status = self._statuses.get(page.url.partition("#")[0], 200)
+        notes, self._notes = list(dict.fromkeys(self._notes))[:10], []
+        return View(page.url, await page.title(), html, status, notes)
+
+
+async def _is_shown(frame: Frame) -> bool:
+    with suppress(Error):
+        has_loaded = frame.url and not frame.url.startswith("chrome")
+        return bool(has_loaded and await (await frame.frame_element()).is_visible())
+    return False
+
+
+async def _click(element: ElementHandle) -> None:
+    if not await element.is_enabled():
+        raise CommandError("That target is disabled.")
+    # Where the click leads may be slow to answer, and is waited for afterwards.
+    await element.click(no_wait_after=True)
+
+
+async def _type(element: ElementHandle, text: str) -> None:
+    submits = text.endswith("\n") and await element.evaluate("e => e.localName == 'input'")
+    await element.fill(text.removesuffix("\n") if submits else text)
+    # Some pages filter a list only when a key comes up.
+    await element.press("Enter" if submits else "End", no_wait_after=True)
+
+
+async def _choose(element: ElementHandle, text: str) -> None:
+    if not (options := await element.evaluate(_OPTIONS)):
+        raise CommandError("That target is not a list to choose from. Click it instead.")
+    wanted = " ".join(text.split()).casefold()
+    for side in (0, 1):
+        for index, option in enumerate(options):
+            if " ".join(option[side].split()).casefold() == wanted:
+                await element.select_option(index=index)
+                return
+    labels = [label for label, _ in options]
+    raise CommandError(
+        f'It has no choice "{one_line(text, 80)}".{did_you_mean(text, labels)} '
+        f"It has: {listed(labels, 50)}."
+    )
+
+
+def _why(action: str, error: Error) -> str:
+    if cover := re.search(r"(<.*) intercepts pointer events", error.message):
+        return f"Something covers that target, and must be closed first: {one_line(cover[1], 150)}"
+    reason = error.message.partition("\n")[0].partition(": ")[2].removeprefix("Error: ")
+    return f"Cannot {action} that: {one_line(reason or error.message, 200).rstrip('.')}."

@@ -1,0 +1,90 @@
+"""`use_browser` in a real Chromium, on a site with a login, a form and a paged table."""
+
+import re
+from urllib.parse import parse_qsl
+
+import pytest
+
+from autoagent.web.browser import browser_problem
+from tests.documents.making import pdf
+from tests.scripted import call, done
+from tests.web.loopback import Reply
+
+pytestmark = pytest.mark.skipif(bool(browser_problem()), reason="needs Playwright, Chromium")
+
+LOGIN = """<title>Sign in</title><form method=post action=/login>
+<label>User <input name=user></label>
+<label for=p>Password</label><input id=p name=pass type=password>
+<select name=region aria-label=Region><option>North<option value=s>South</select>
+<input type=hidden name=unseen><button>Enter</button></form>"""
+TABLE = """<style>.was {text-decoration: line-through}</style><img src="INNER/picture">
+<table><tr><th>Item<th>Price<tbody id=rows></table><button id=more>Next</button>
+<a href=/all.csv>Export</a> <a href=/terms.pdf>Terms</a> <a href="INNER/admin">Admin</a><script>
+let page = 0;
+const show = async () => rows.innerHTML = await (await fetch(`/rows?page=${++page}`)).text();
+more.onclick = show; show();
+</script>"""
+
+
+def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace):
+    def log_in(request):
+        sent = dict(parse_qsl(request.body.decode()))
+        assert sent == {"user": "ann", "pass": "open sesame", "region": "s"}
+        return Reply(status=303, headers={"Location": "/table", "Set-Cookie": "in=1"})
+
+    def private(reply):
+        return lambda request: reply if request.headers["Cookie"] == "in=1" else Reply(status=403)
+
+    inner = serve({"*": "secret"})
+    site = serve(
+        {
+            "/": LOGIN,
+            "/login": log_in,
+            "/table": private(TABLE.replace("INNER", inner.url)),
+            "/rows": lambda r: f"<tr><td>Item {r.query['page']}<td><i class=was>30</i>60",
+            "/all.csv": private(Reply("a,b", headers={"Content-Disposition": "attachment"})),
+            "/terms.pdf": private(Reply(pdf([(9, 9, "Terms")]), "application/pdf")),
+        }
+    )
+    steps = [
+        ("open", site.url),
+        ("type", 1, "ann"),
+        ("choose", 3, "Soutj"),
+        ("choose", 3, "south"),
+        ("type", "Password", "open sesame\n"),
+        ("click", 1),
+        ("click", 99),
+        ("click", 2),
+        ("click", 4),
+        ("open", f"{site.url}/terms.pdf"),
+    ]
+    names = ("action", "target", "text")
+    calls = [call("use_browser", **dict(zip(names, step, strict=False))) for step in steps]
+    run = play(*calls, done(), flags=["--allow-host", site.host, "--allow", "use_browser"])
+    form, typed, misspelt, _, first, second, absent, saved, refused, terms = run.results[:10]
+
+    assert re.findall(r"\[\d.*?\]", form) == [
+        "[1 text: User]",
+        "[2 password: Password]",
+        '[3 select: Region = "North" of: North; South]',
+        "[4 button: Enter]",
+    ]
+    assert '[1 text: User = "ann"]' in typed
+    assert 'Did you mean "South"?' in misspelt
+    assert "| Item 1 | ~~30~~60 |" in first
+    assert "| Item 2 |" in second
+    assert "names no single target" in absent
+    assert "Downloaded downloads/all.csv" in saved
+    assert (workspace / "downloads/all.csv").read_text() == "a,b"
+    assert "Downloaded downloads/terms.pdf" in terms
+    assert all(f"--allow-host {inner.host}" in result for result in (first, refused))
+    assert inner.connections == 0
+    sources = {url for event in run.events("call_finished") for url in event["sources"]}
+    assert {url.removeprefix(site.url) for url in sources} - {""} == {
+        *("/", "/table", "/all.csv", "/terms.pdf")
+    }
+
+
+def test_unattended_it_needs_to_be_allowed(play):
+    run = play(call("use_browser", action="look"), done())
+    assert "--allow use_browser" in run.results[0]
