@@ -1,9 +1,11 @@
-"""An OpenAI-compatible server on loopback that plays a script."""
+"""A strict server on loopback that plays a script, in any of the three protocols."""
 
 import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.protocols import Chat, InvalidRequestError, Messages, Responses, Said
 
 
 def call(name, /, **args):
@@ -25,6 +27,11 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+def events(*payloads):
+    body = "".join(f"data: {json.dumps(payload)}\n\n" for payload in payloads)
+    return Raw(200, body, {"Content-Type": "text/event-stream"})
+
+
 @dataclass
 class Stream:
     """A completion with its ending spelled out. With `cut`, it stops half way."""
@@ -36,11 +43,19 @@ class Stream:
     stall: bool = False
 
 
+def _text_in(part):
+    if isinstance(part, list):
+        return "\n".join(filter(None, map(_text_in, part)))
+    if isinstance(part, dict):
+        return _text_in(part.get("text") or part.get("content") or part.get("output") or "")
+    return part
+
+
 class Request(dict):
     @property
     def texts(self):
-        contents = (message["content"] for message in self["messages"])
-        return [c if isinstance(c, str) else c[0]["text"] for c in contents]
+        system = [self["system"]] if "system" in self else []
+        return list(map(_text_in, [*system, *(self.get("messages") or self["input"])]))
 
     @property
     def text(self):
@@ -59,13 +74,16 @@ class Request(dict):
 class ScriptedServer:
     """`script(a, b)` plays replies in order, and `respond = f` works each one out.
 
-    A reply is text, a `Raw`, a `Stream`, or a function from the `Request` to one of those.
+    A reply is text, a `Raw`, a `Stream`, a `Said`, or a function from the `Request` to one.
     """
 
     def __init__(self):
         self.requests = []
         self.models = ["test-model"]
         self.listing_faults = []
+        self.pages = {}
+        """What other paths answer, such as Ollama's /api/ps."""
+        self.protocols = {"completions": Chat(), "responses": Responses(), "messages": Messages()}
         self.respond = self._next
         self.errors = []
         self._replies = []
@@ -103,25 +121,38 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         owner = self.server.owner
-        listing = Raw(200, {"data": [{"id": name} for name in owner.models]})
-        self._raw(owner.listing_faults.pop(0) if owner.listing_faults else listing)
+        if self.path in owner.pages:
+            page = owner.pages[self.path]
+            self._raw(Raw(200, page() if callable(page) else page))
+        elif self.path.endswith("/models") and not self.path.startswith("/api/v"):
+            listing = Raw(200, {"data": [{"id": name} for name in owner.models]})
+            self._raw(owner.listing_faults.pop(0) if owner.listing_faults else listing)
+        else:
+            self._raw(Raw(404))
 
     def do_POST(self):
         owner = self.server.owner
         request = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        request.headers = dict(self.headers)
+        if (protocol := owner.protocols.get(self.path.rpartition("/")[2])) is None:
+            return self.do_GET()
+        request.headers, request.path = dict(self.headers), self.path
         owner.requests.append(request)
         reply = owner.respond
         try:
+            protocol.check(request)
             while callable(reply):
                 reply = reply(request)
+        except InvalidRequestError as error:
+            owner.errors.append(error)
+            reply = Raw(400, {"error": {"type": "invalid_request_error", "message": str(error)}})
         except Exception as error:
             owner.errors.append(error)
             reply = Raw(403, {"error": {"message": f"The script raised {error!r}"}})
-        if isinstance(reply, Raw):
-            self._raw(reply)
-        else:
-            self._stream(Stream(reply) if isinstance(reply, str) else reply, request)
+        if isinstance(reply, str):
+            reply = Stream(reply) if isinstance(protocol, Chat) else Said(text=reply)
+        if isinstance(reply, Said):
+            reply = events(*protocol.events(reply, request, len(owner.requests)))
+        return self._raw(reply) if isinstance(reply, Raw) else self._stream(reply, request)
 
     def _raw(self, reply, length=None):
         text = isinstance(reply.body, str)

@@ -1,48 +1,73 @@
-"""Trying the model that a run would use, for one token and with no download."""
+"""Trying the model that a run would use, with one short request and no download."""
 
-import re
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
+from autoagent.commands.control import do_nothing
+from autoagent.config.options import read_options
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.model import (
+    DeclinedError,
+    Meter,
     Model,
     RefusedFeatureError,
+    Reply,
     Request,
+    Tool,
     TransientError,
+    UserTurn,
     WindowOverflowError,
 )
-from autoagent.core.settings import Settings
-from autoagent.models.endpoint import EMBEDDED
+from autoagent.core.profile import Offer
+from autoagent.core.prompts import render
+from autoagent.core.settings import Option, Settings
+from autoagent.engine.reading import read_reply
+from autoagent.models.endpoint import EMBEDDED, unused_keys
 from autoagent.models.local import cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
+from autoagent.models.schema import reply_schema
 
 TRIAL_SECONDS = 60
+TRIAL_TOKENS = 500
 _LIMITS = {"max_tokens", "max_completion_tokens"}
-# A reasoning model may answer a limit of one token with an error, having taken key and name.
-_RAN_OUT = re.compile(r"output limit was reached|below minimum value", re.I)
 _BETTER = "For a stronger model, set OPENAI_API_KEY or OPENAI_BASE_URL."
+_PROTOCOLS = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
 
 
 def try_model(
     settings: Settings, environment: Environment, home: Home
 ) -> tuple[Literal["ok", "note"], str]:
     """Raises `AutoagentError`, with the cure, if a run could not use it."""
-    with closing(Models(settings, environment, home, lambda _: None)) as models:
+    chosen = read_options({"format": environment.setting(settings, "format")})
+    with closing(Models(replace(settings, **chosen), environment, home, lambda _: None)) as models:
         if models.is_embedded():
-            return _embedded(environment.setting(settings, "model") or EMBEDDED, home)
+            name = environment.setting(settings, "model")
+            status, found = _embedded(name or EMBEDDED, home)
+            unused = "" if name else unused_keys(environment)
+            return "note" if unused else status, f"{found} {unused}".strip()
         model = models.get()
-        _ask_for_a_token(model)
+        reply, refused = _ask_for_a_command(model)
     endpoint = models.endpoint
     assert endpoint
     key = f"the key in {endpoint.key_source}" if endpoint.api_key else "no key"
-    return "ok", f"{model.name} answers at {endpoint.base_url}, with {key}."
+    found = (
+        f"{model.name} answers at {model.server}, with {key}, over the {_PROTOCOLS[model.api]} "
+        f"protocol (--api {model.api}). A run will use a window of {model.context_tokens:,} tokens."
+    )
+    if refused:
+        found += f" The server refuses {', '.join(sorted(refused))}, which a run will leave out."
+    if "decision" in read_reply(reply, model.format, 1):
+        return "ok", f"{found} It gave a command in the {model.format} format."
+    if reply.stop == "length":
+        return "note", f"{found} Its reply was cut off, so the {model.format} format is unproven."
+    other = Option("format", "react" if model.format == "json" else "json")
+    return "note", f"{found} It gave no command in the {model.format} format. Try {other}."
 
 
 def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:
@@ -54,19 +79,29 @@ def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:
     return "ok", f"The embedded engine will run {read_header(path).name}, from {path}."
 
 
-def _ask_for_a_token(model: Model) -> None:
-    request = Request([{"role": "user", "content": "Hi"}], max_tokens=1, seconds_left=TRIAL_SECONDS)
+def _ask_for_a_command(model: Model) -> tuple[Reply, set[str]]:
+    """The reply, and the features that the server refused on the way."""
+    tool = Tool(do_nothing.name, do_nothing.summary, {"type": "object", "properties": {}})
+    schema = reply_schema([Offer(do_nothing)], {"text": {"type": "string"}}, generic=False)
     refused: set[str] = set()
+    request = Request(
+        render("standard.trial", format=model.format),
+        [UserTurn(render("standard.trial_task"))],
+        tools=[tool] * (model.format == "tools"),
+        schema=schema if model.format == "json" else None,
+        max_tokens=TRIAL_TOKENS,
+        refused=refused,
+        seconds_left=TRIAL_SECONDS,
+    )
     while True:
         try:
-            model.complete(replace(request, refused=refused), lambda: None)
-            return
+            return model.complete(request, lambda: None, Meter()), refused
         except TransientError as error:
             raise error.given_up("Try again, or see its log.") from error
-        except (AutoagentError, RefusedFeatureError, WindowOverflowError) as error:
-            if _RAN_OUT.search(str(error)):
-                return
-            # Never without a limit: the reply could be long, and cost money.
-            if not isinstance(error, RefusedFeatureError) or refused | {error.feature} >= _LIMITS:
-                raise AutoagentError(str(error)) from error
+        except (DeclinedError, WindowOverflowError) as error:
+            raise AutoagentError(str(error)) from error
+        except RefusedFeatureError as error:
             refused.add(error.feature)
+            # Never without a limit: the reply could be long, and cost money.
+            if refused >= _LIMITS or error.feature == "max_output_tokens":
+                raise AutoagentError(str(error)) from error

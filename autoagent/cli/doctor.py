@@ -11,11 +11,11 @@ _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 _MARGIN = 18
 
 
-@f.with_settings(["workspace", "model", "base_url"])
+@f.with_settings(["workspace", "model", "base_url", "api", "format"])
 def doctor(json: f.Json = False, **options: Any) -> None:
     """Check the set-up, and say how to mend what is wrong.
 
-    It asks the model for one token, and downloads nothing.
+    It asks the model for one short reply, and downloads nothing.
 
     \b
     Example:

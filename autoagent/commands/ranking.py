@@ -13,7 +13,10 @@ _STEM = 5
 
 def best_matches(query: str, commands: Sequence[Command]) -> list[Command]:
     """An exact name comes first; otherwise, rare words count for more."""
-    words = {c: _stems(f"{c.name} {c.name} {c.description}") for c in commands}
+    words = {
+        c: _stems(f"{c.name} {c.name} {c.manual if c.foreign_schema else c.description}")
+        for c in commands
+    }
     holders = Counter(stem for stems in words.values() for stem in stems)
     wanted = _stems(query)
     scores = {

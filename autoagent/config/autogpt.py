@@ -32,13 +32,14 @@ def advice(settings: Settings, environment: Environment) -> list[str]:
         if (value := environment.dotenv.get(name)) and re.fullmatch(matters, value, re.I)
     ]:
         notes.append(f"AutoGPT's settings in .env that have no effect here: {'; '.join(ignored)}.")
-    endpoint = find_endpoint(settings, environment)
+    endpoint = find_endpoint(settings, environment, environment.setting(settings, "model"))
     if not (endpoint and endpoint.is_openai):
         return notes
     if environment.dotenv.get("USE_AZURE", "").lower() == "true":
         raise UsageError(
             "USE_AZURE in .env is not supported, and the key would go to OpenAI. Set "
-            "OPENAI_BASE_URL to your Azure resource's /openai/v1 address, or delete that line."
+            "AZURE_OPENAI_API_KEY and AZURE_OPENAI_ENDPOINT and name the model azure/DEPLOYMENT, "
+            "or set OPENAI_BASE_URL to the resource's /openai/v1 address, or delete that line."
         )
     for name, default in (("model", DEFAULT_MODEL), ("fast_model", "the main model")):
         chosen, names = getattr(settings, name), SETTINGS[name].variables

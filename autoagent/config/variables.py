@@ -2,10 +2,12 @@
 
 from autoagent.commands.social import X_KEYS
 from autoagent.core.settings import SETTINGS
+from autoagent.models.endpoint import PROVIDERS
 
 # Each under all its spellings, the preferred one first. Those with a flag come from `Settings`.
 VARIABLES: tuple[tuple[str, ...], ...] = (
     ("OPENAI_API_KEY",),
+    *((name,) for p in PROVIDERS for name in (p.key, p.url_variable) if name),
     *(setting.variables for setting in SETTINGS.values() if setting.variables),
     ("AUTOAGENT_HOME",),
     ("AUTOAGENT_SANDBOX",),

@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from autoagent.core.errors import CommandError, did_you_mean
-from autoagent.core.schemas import fields_text, inlined
+from autoagent.core.schemas import admits_null, field_notes, fields_text, inlined
 from autoagent.core.services import is_service
 
 
@@ -141,6 +141,11 @@ class Command:
         return " ".join(self.description.split("\n\n")[0].split())
 
     @cached_property
+    def manual(self) -> str:
+        """The whole description, then what the schema says of each argument."""
+        return "\n".join([self.description, *field_notes(self.schema)])
+
+    @cached_property
     def signature(self) -> str:
         """Such as `read_file(file, start_line?: integer)`; an unmarked argument is text."""
         return f"{self.name}({fields_text(self.schema)})"
@@ -151,12 +156,16 @@ class Command:
         for name, value in args.items():
             if name == "" and len(only := self.required or list(self.parameters)[:1]) == 1:
                 name = only[0]  # A ReAct input in plain text.
-            elif name not in self.parameters:
+            elif name not in self.parameters and self.foreign_schema is None:
                 meant = (n for n in _ARGUMENT_ALIASES.get(name, ()) if n in self.parameters)
                 name = next((n for n in meant if n not in args and n not in spelled), name)
-            if value is not None or name in self.required:
+            if value is not None or name in self.required or self.heeds_null(name):
                 spelled[name] = value
         return spelled
+
+    def heeds_null(self, name: str) -> bool:
+        """To another program's tool, null may mean "clear it", and so is passed on."""
+        return self.foreign_schema is not None and admits_null(self.parameters.get(name, {}))
 
     def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Validate what a model or code passed. Raises `CommandError`, naming the right form."""

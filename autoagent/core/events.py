@@ -1,16 +1,19 @@
 """Everything that happens in a run. The journal stores these, and `--json` prints them."""
 
 from time import time as now
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from autoagent.core.records import (
     Decision,
     FileChange,
     Outcome,
     Record,
+    Replay,
     Requirement,
+    Thoughts,
+    ToolCall,
     Usage,
     Version,
 )
@@ -41,6 +44,10 @@ class RunStarted(Event):
     resumed: bool = False
     settings: Settings
     model: str
+    server: str | None = None
+    api: str = "chat"
+    format: str | None = None
+    """The one in force, which `settings` may leave open."""
     profile: str
     context_tokens: int
     step_cap: int | None
@@ -96,22 +103,45 @@ class Spent(Event):
 
 
 class Replied(Event):
-    """One step's decision, or the problem that made the reply unusable."""
+    """One step's calls, or the problem that made the reply unusable."""
 
     type: Literal["replied"] = "replied"
     step: int
     text: str
     decision: Decision | None = None
+    """The thoughts, and the first call."""
+    calls: tuple[ToolCall, ...] = ()
     problem: str | None = None
+    only_text: bool = False
+    """A model that has tools spoke, and called none."""
+    replay: Replay | None = None
     model: str
     usage: Usage
     cost_usd: float | None
+
+    @model_validator(mode="after")
+    def _derive_calls(self) -> Self:
+        """A command that was written as text has only a decision, as has all of format 1."""
+        if self.decision and not self.calls:
+            call = ToolCall(name=self.decision.name, args=self.decision.args)
+            object.__setattr__(self, "calls", (call,))
+        return self
+
+    @property
+    def is_native(self) -> bool:
+        return bool(self.calls and self.calls[0].id)
+
+    @property
+    def thoughts(self) -> Thoughts:
+        return self.decision.thoughts if self.decision else Thoughts()
 
 
 class CallStarted(Event):
     type: Literal["call_started"] = "call_started"
     step: int
     call: int
+    index: int = 0
+    """Its place among the calls of its step's reply."""
     name: str
     args: dict[str, Any]
     from_code: bool = False
@@ -127,6 +157,7 @@ class CallFinished(Event):
     type: Literal["call_finished"] = "call_finished"
     step: int
     call: int
+    index: int = 0
     name: str
     from_code: bool = False
     status: CallStatus
@@ -158,6 +189,8 @@ class Compacted(Event):
     whole: int
     masked: int
     digest: str
+    bare: bool = False
+    """The steps that stay lose their reasoning, as the newest would not fit with it."""
 
 
 class FrameEnded(Event):

@@ -1,53 +1,106 @@
-"""What the engine needs of a model."""
+"""What the engine needs of a model. It speaks in turns and calls, and knows no wire format."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
 
+from autoagent.core.commands import Image
 from autoagent.core.errors import AutoagentError
-from autoagent.core.records import Usage
+from autoagent.core.records import Replay, Usage
 from autoagent.core.settings import Option
 
-Message = Mapping[str, Any]
+Api = Literal["chat", "responses", "messages"]
+Format = Literal["json", "react", "tools"]
+Stop = Literal["end", "length", "refusal", "invalid"]
+"""With `invalid`, the server itself found the model's call malformed."""
+
+SIGNATURES = "the signatures of earlier reasoning"
+"""A refused feature that holds only for the replies so far: later ones are signed afresh."""
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+class NativeCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """As JSON text, which may be broken in a reply."""
+
+
+class NativeResult(NamedTuple):
+    id: str
+    text: str
+    failed: bool = False
+    image: Image | None = None
+
+
+class UserTurn(NamedTuple):
+    text: str
+    image: Image | None = None
+    results: Sequence[NativeResult] = ()
+    """One for each call of the turn before, in order. They come before the text."""
+
+
+class ModelTurn(NamedTuple):
+    text: str
+    calls: Sequence[NativeCall] = ()
+    replay: Replay | None = None
+    """Only if the model that is asked made it."""
 
 
 @dataclass(frozen=True)
 class Request:
-    messages: Sequence[Message]
+    system: str
+    turns: Sequence[UserTurn | ModelTurn]
+    """They alternate, and the first and the last are the user's."""
+    tools: Sequence[Tool] = ()
     schema: Mapping[str, Any] | None = None
     grammar: str | None = None
     """Holds a plain-text reply to its format, on servers that take llama.cpp's grammars."""
     temperature: float | None = None
     reasoning_effort: str | None = None
     max_tokens: int | None = None
-    shared_prefix: int = 0
-    """How many messages at the start are likely to be the same in the next run."""
+    shared_turns: int = 0
+    """How many turns at the start are likely to be the same in the next run."""
     refused: Set[str] = frozenset()
     """Features that the server has turned down, and that are left out."""
     seconds_left: float | None = None
 
 
 @dataclass(frozen=True)
-class Completion:
+class Reply:
     text: str
-    finish_reason: str | None
-    usage: Usage | None
+    stop: Stop = "end"
+    thoughts: str = ""
+    """The reasoning, or its summary."""
+    calls: Sequence[NativeCall] = ()
+    replay: Replay | None = None
+
+
+@dataclass
+class Meter:
+    """What a request has used. It is filled as the reply streams, so a broken one counts too."""
+
+    written: list[str] = field(default_factory=list)
+    usage: Usage | None = None
+    is_final: bool = False
+    """`usage` covers all that was written."""
+    cost_usd: float | None = None
+    """The provider's own stated charge."""
 
 
 class TransientError(Exception):
     """Asking again may work. `cure` is for when it never does."""
 
     def __init__(
-        self,
-        cause: str,
-        cure: Sequence[str | Option] = (),
-        *,
-        wait: float | None = None,
-        partial: str = "",
-        usage: Usage | None = None,
+        self, cause: str, cure: Sequence[str | Option] = (), *, wait: float | None = None
     ) -> None:
         super().__init__(cause)
-        self.cure, self.wait, self.partial, self.usage = cure, wait, partial, usage
+        self.cure, self.wait = cure, wait
 
     def given_up(self, otherwise: str) -> AutoagentError:
         return AutoagentError(f"{self} ", *self.cure or [otherwise])
@@ -67,12 +120,25 @@ class RefusedFeatureError(Exception):
         self.feature = feature
 
 
+class DeclinedError(Exception):
+    """The model refused, or a content filter stepped in. The request must not be sent again."""
+
+
 class Model(Protocol):
     name: str
+    server: str
+    """Where it runs, for a person to read."""
+    api: Api
+    format: Format
+    maker: str
+    """What its replies' `Replay` is marked with."""
     context_tokens: int
     sees_images: bool
+    may_cut_prompts: bool
+    """Its server may drop part of a long prompt in silence."""
+    states_cost: bool
 
-    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
+    def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
         """Ask once. A lasting fault is an `AutoagentError`."""
 
     def price(self, usage: Usage) -> float | None: ...

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from autoagent.core.commands import Command
 from autoagent.core.events import CallFinished
+from autoagent.core.model import Format, Tool
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Situation:
     """The frame's latest calls since it was given the task."""
     read_only: bool
     context_tokens: int
+    format: Format = "json"
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,5 +65,8 @@ class Profile(Protocol):
 
     def opening(self, persona: Persona, situation: Situation, task: str) -> str:
         """The first user turn. `task` is the situation's, with any framing."""
+
+    def tools(self, situation: Situation) -> Sequence[Tool]:
+        """For the `tools` format. They open the prompt, so they are the same at every step."""
 
     def steer(self, situation: Situation) -> Steering: ...

@@ -8,6 +8,8 @@ from autoagent.core.settings import Option
 
 Status = Literal["completed", "failed", "capped", "stuck", "gave_up", "stopped", "partial"]
 
+INDIRECT_TOOL = "use_command"
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -55,17 +57,45 @@ class Decision(Record):
     args: dict[str, Any]
 
 
+class ToolCall(Record):
+    """One command that a reply asks for."""
+
+    id: str = ""
+    """Empty unless it was a native call."""
+    name: str
+    args: dict[str, Any]
+    indirect: bool = False
+    """It came through `INDIRECT_TOOL`, which stands for the commands that are not declared."""
+    problem: str | None = None
+    """Why its arguments could not be read."""
+
+
+class Replay(Record):
+    """A reply's items as they were received. Only the model that made them gets them back."""
+
+    maker: str
+    items: tuple[dict[str, Any], ...] = ()
+    opaque: tuple[int, ...] = ()
+    """Which items are reasoning, and may be signed, so that they cannot be changed."""
+
+
 class Usage(Record):
     input_tokens: int = 0
     cached_tokens: int = 0
     """The part of `input_tokens` that came from the server's cache."""
+    cache_write_tokens: int = 0
+    """The part of `input_tokens` that was put into it, where that costs extra."""
     output_tokens: int = 0
+    reasoning_tokens: int = 0
+    """The part of `output_tokens` that was thinking, where the server says."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
         )
 
     @property

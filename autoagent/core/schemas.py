@@ -1,13 +1,14 @@
 """JSON schemas as a prompt needs them: without references, and in few words."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 # Past these, and where a type contains itself, a reference becomes a plain "object".
 _MOST_REFERENCES = 100
 _DEEPEST = 20
 _MOST_NAMED = 12
+_FACTS = ("default", "format", "pattern", "minimum", "maximum")
 
 
 def inlined(schema: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -45,6 +46,31 @@ def fields_text(schema: Mapping[str, Any]) -> str:
         optional = "" if isinstance(required, list) and name in required else "?"
         parts.append(name + optional + ("" if kind == "string" else f": {kind}"))
     return ", ".join(parts)
+
+
+def field_notes(schema: object, path: str = "") -> Iterator[str]:
+    """A line for each field, at any depth, of which `fields_text` leaves something unsaid."""
+    if not isinstance(schema, Mapping):
+        return
+    facts = {name: schema[name] for name in _FACTS if schema.get(name) is not None}
+    if len(choices := schema.get("enum") or ()) > _MOST_NAMED:
+        facts["enum"] = choices
+    said = [schema.get("description"), facts and json.dumps(facts, ensure_ascii=False)]
+    if path and any(said):
+        yield f"{path}: {' '.join(str(part) for part in said if part)}"
+    for name, field in (schema.get("properties") or {}).items():
+        yield from field_notes(field, f"{path}.{name}" if path else name)
+    yield from field_notes(schema.get("items"), f"{path}[]")
+    for combinator in ("anyOf", "oneOf", "allOf"):
+        for option in schema.get(combinator) or ():
+            yield from field_notes(option, path)
+
+
+def admits_null(schema: Mapping[str, Any]) -> bool:
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return any(isinstance(option, Mapping) and admits_null(option) for option in options)
+    kind = schema.get("type", "null")
+    return (kind == "null" or "null" in kind) and None in schema.get("enum", [None])
 
 
 def _type_name(schema: object) -> str:

@@ -1,5 +1,6 @@
 """A frame at work: its folded state, with the run that it works in."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -7,9 +8,9 @@ from functools import cached_property
 from autoagent.core.commands import Command, Effect
 from autoagent.core.errors import CommandError
 from autoagent.core.events import FrameEnded, FrameOpened, NoteKind, Told
-from autoagent.core.model import Model
+from autoagent.core.model import Model, Tool
 from autoagent.core.profile import Persona, Situation
-from autoagent.core.records import Decision, Outcome
+from autoagent.core.records import Outcome, ToolCall
 from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 
@@ -19,7 +20,7 @@ _MOST_REPLY_TOKENS = 8_000
 _MOST_RESULT_TOKENS = 6_000
 _LEAST_RESULT_TOKENS = 100
 # Of the room that the fixed part leaves: with its reply, it must outlast a compaction.
-_RESULT_SHARE = 0.35
+_RESULT_SHARE, _RESULTS_SHARE = 0.35, 0.45
 _TASK_SHARE = 0.3
 
 Work = Callable[["Frame"], Outcome]
@@ -42,8 +43,9 @@ class Frame:
         """It works inside a call that snapshots already surround."""
         self.ending: Outcome | None = None
         """Takes effect with the result of the current step."""
-        self.asked: dict[int, Decision] = {}
-        """The newest step's decision, as the model made it."""
+        self.asked: dict[int, Sequence[ToolCall]] = {}
+        """The newest step's calls, as the model made them."""
+        self._tools: dict[int, tuple[Sequence[Tool], int]] = {}
         self.closing = ExitStack()
         self.profile = run.profile(self.opened.model)
 
@@ -57,8 +59,33 @@ class Frame:
 
     @property
     def situation(self) -> Situation:
-        state, context = self.state, self.context_tokens
-        return Situation(state.task, self.commands, state.history, self.opened.read_only, context)
+        state, model = self.state, self.model
+        return Situation(
+            state.task,
+            self.commands,
+            state.history,
+            self.opened.read_only,
+            self.context_tokens,
+            model.format,
+            model.name,
+        )
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return self._declared()[0]
+
+    @property
+    def tools_size(self) -> int:
+        return self._declared()[1]
+
+    def _declared(self) -> tuple[Sequence[Tool], int]:
+        if self.model.format != "tools":
+            return (), 0
+        if (context := self.context_tokens) not in self._tools:  # A smaller window holds fewer.
+            tools = self.profile.tools(self.situation)
+            text = json.dumps([tool._asdict() for tool in tools], ensure_ascii=False)
+            self._tools[context] = tools, self.run.tokens.count(text)
+        return self._tools[context]
 
     @property
     def context_tokens(self) -> int:
@@ -67,15 +94,23 @@ class Frame:
 
     @property
     def budget(self) -> int:
-        """The most that a request may hold, in our tokens, leaving room for the reply."""
+        """The most that the window may hold, in our tokens, beside the tools and the reply."""
         context = self.context_tokens
         reply = self.run.settings.max_reply_tokens or min(context // 5, _MOST_REPLY_TOKENS)
-        return int((context - reply) / self.run.corrections.get(self.model.name, 1.0))
+        correction = self.run.corrections.get(self.model.name, 1.0)
+        return int((context - reply) / correction) - self.tools_size
 
     @property
     def result_tokens(self) -> int:
-        share = max(int((self.budget - self._fixed_size) * _RESULT_SHARE), _LEAST_RESULT_TOKENS)
-        return min(self.context_tokens // 8, share, _MOST_RESULT_TOKENS)
+        room, state = self.budget - self._fixed_size, self.state
+        share = room * _RESULT_SHARE
+        if state.pending and (calls := len(state.pending.calls)) > 1:
+            # The calls of a reply share the room, and what one leaves goes to the next.
+            used = sum(self.run.tokens.count(r.text) for r in state.answered)
+            share = min(share, (room * _RESULTS_SHARE - used) / (calls - len(state.answered)))
+        return min(
+            self.context_tokens // 8, max(int(share), _LEAST_RESULT_TOKENS), _MOST_RESULT_TOKENS
+        )
 
     @cached_property
     def _fixed_size(self) -> int:
@@ -122,8 +157,16 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
     profile = run.profile(opened.model)
     preamble: tuple[str, ...] = ()
     if persona:
-        commands, context = offered(run, opened.commands), run.model(opened.model).context_tokens
-        situation = Situation(task.task or task.text, commands, (), opened.read_only, context)
+        commands, model = offered(run, opened.commands), run.model(opened.model)
+        situation = Situation(
+            task.task or task.text,
+            commands,
+            (),
+            opened.read_only,
+            model.context_tokens,
+            model.format,
+            model.name,
+        )
         preamble = tuple(profile.preamble(persona, situation))
         task = task.model_copy(update={"text": profile.opening(persona, situation, task.text)})
     with run.recorder.lock:

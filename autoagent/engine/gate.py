@@ -1,9 +1,9 @@
 """The one gate: validate, policy, intent, act, bound the result, record."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autoagent.core.commands import Command, Effect, Output
@@ -14,10 +14,17 @@ from autoagent.core.errors import (
     SilentFailureError,
     did_you_mean,
 )
-from autoagent.core.events import CallFinished, CallStarted, CallStatus, Event, FrameEnded, Told
+from autoagent.core.events import (
+    CallFinished,
+    CallStarted,
+    CallStatus,
+    Event,
+    FrameEnded,
+    Replied,
+    Told,
+)
 from autoagent.core.links import addresses_in
 from autoagent.core.prompts import render
-from autoagent.core.records import Decision
 from autoagent.core.secrets import in_texts
 from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.engine import results
@@ -38,20 +45,33 @@ class _PendingCall:
     name: str
     args: Mapping[str, Any]
     from_code: bool
+    index: int = 0
     started: CallStarted | None = None
     call: FrameCall | None = None
     feedback: str | None = None
     seconds: float = 0.0
+    drops_rest: str | None = None
+    """Why the later calls of its reply must not run."""
 
 
-def dispatch_decision(work: Work, frame: Frame, step: int, decision: Decision) -> None:
-    """Run the command that the model chose, or go on with it after a resume."""
-    # The recorded decision has its secrets masked. What runs is what was asked.
-    decision = frame.asked.pop(step, decision)
-    pending = _PendingCall(frame, step, decision.name, decision.args, from_code=False)
+def dispatch_next(work: Work, frame: Frame, replied: Replied) -> None:
+    """Run the reply's first call that has no result, or go on with it after a resume."""
+    step, earlier = replied.step, {result.status for result in frame.state.answered}
+    index = len(frame.state.answered)
+    # The recorded calls have their secrets masked. What runs is what was asked.
+    call = frame.asked.get(step, replied.calls)[index]
+    pending = _PendingCall(frame, step, call.name, call.args, from_code=False, index=index)
     waiting = [call.started for call in list(frame.run.state.calls.values())]
     pending.started = next((s for s in waiting if s.step == step), None)
-    _dispatch(work, pending)
+    command = frame.run.registry.find(call.name)
+    if call.problem:
+        _finish(pending, "error", render("window.not_run", why=call.problem))
+    elif "unknown" in earlier:
+        _finish(pending, "skipped", render("window.after_unknown"))
+    elif earlier - {"ok"} and command and command.name == "task_complete":
+        _finish(pending, "skipped", render("window.after_failure"))
+    else:
+        _dispatch(work, pending)
 
 
 def dispatch_for_code(
@@ -136,11 +156,13 @@ def _approved(pending: _PendingCall, command: Command, arguments: Mapping[str, A
         answer = run.threads.on_owner(lambda: run.approve(approval))
     except (Halt, KeyboardInterrupt):
         # Closed now, or `resume -c` would run the very command that was turned down.
+        pending.drops_rest = render("window.after_user")
         _finish(pending, "skipped", render("notices.stopped_at_prompt"))
         raise
     except Exception as error:
         raise Halt("failed", f"Asking for approval failed: {error!r}") from error
     pending.feedback = answer if isinstance(answer, str) else None
+    pending.drops_rest = render("window.after_user") if pending.feedback else None
     return answer is True
 
 
@@ -172,6 +194,7 @@ def _intent(
         frame=pending.frame.id,
         step=pending.step,
         call=pending.frame.run.state.last_call + 1,
+        index=pending.index,
         name=one_line(pending.name, 200),
         args=args,
         from_code=pending.from_code,
@@ -180,6 +203,17 @@ def _intent(
         executes=bool(command and command.effect is Effect.EXECUTE),
         lasting=bool(command and command.is_lasting),
     )
+
+
+def _skip_rest(pending: _PendingCall, why: str, last_call: int) -> Iterator[Event]:
+    """Results for the calls that follow in the same reply, as each must have one."""
+    replied = pending.frame.state.pending
+    rest = replied.calls[pending.index + 1 :] if replied and not pending.from_code else ()
+    for place, call in enumerate(rest, 1):
+        later = replace(pending, name=call.name, args=call.args, index=pending.index + place)
+        yield (started := _intent(later).model_copy(update={"call": last_call + place}))
+        same = started.model_dump(include={"frame", "step", "call", "index", "name"})
+        yield CallFinished(**same, status="skipped", text=why)
 
 
 def _finish(
@@ -205,6 +239,7 @@ def _finish(
                 frame=frame.id,
                 step=pending.step,
                 call=started.call,
+                index=pending.index,
                 name=started.name,
                 from_code=pending.from_code,
                 status=status,
@@ -220,6 +255,8 @@ def _finish(
                 silent=output.silent,
             )
         )
+        if why := render("window.after_end") if frame.ending else pending.drops_rest:
+            events += _skip_rest(pending, why, max(run.state.last_call, started.call))
         if pending.feedback:
             text = render("notices.feedback", text=pending.feedback)
             events.append(Told(frame=frame.id, kind="feedback", text=text))

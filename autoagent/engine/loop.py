@@ -2,6 +2,7 @@
 
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
+from autoagent.core.text import one_line
 from autoagent.engine import gate
 from autoagent.engine.budget import near_cap
 from autoagent.engine.frame import Frame
@@ -17,8 +18,8 @@ def work(frame: Frame) -> Outcome:
     with frame.closing:
         while state.outcome is None:
             frame.run.checkpoint()
-            if state.pending and state.pending.decision:
-                gate.dispatch_decision(work, frame, state.pending.step, state.pending.decision)
+            if state.pending:
+                gate.dispatch_next(work, frame, state.pending)
             elif reason := _why_stuck(frame):
                 frame.end(Outcome(status="stuck", reason=reason))
             else:
@@ -31,7 +32,12 @@ def _why_stuck(frame: Frame) -> str | None:
     state = frame.state
     if state.unusable >= UNUSABLE_IN_A_ROW:
         return f"The model sent {state.unusable} unusable replies in a row."
-    if state.loops.is_stuck:
+    if state.only_text > 1:  # It has been asked once what it meant.
+        said = one_line(state.window.turns[-1].replied.text, 300)
+        return f"Twice in a row the model called no tool, not even task_complete. It said: {said}"
+    # The calls of one reply can repeat each other before there is a chance to warn.
+    was_warned = any(n.kind == "loop" for turn in state.window.turns[-2:-1] for n in turn.notes)
+    if state.loops.is_stuck and (len(state.answered) < 2 or was_warned):
         return f"It kept repeating {', '.join(state.loops.repeated)} with the same result."
     return None
 
@@ -41,8 +47,8 @@ def _warn(frame: Frame) -> None:
     if not state.window.turns:
         return
     last = state.window.turns[-1]
-    if state.loops.should_warn and last.result and all(n.kind != "loop" for n in last.notes):
-        failed = last.result.status != "ok"
+    if state.loops.should_warn and last.results and all(n.kind != "loop" for n in last.notes):
+        failed = last.results[-1].status != "ok"
         frame.tell("loop", render("notices.loop", names=state.loops.repeated, failed=failed))
     cap = near_cap(
         run.state, last.replied.usage.total, last.replied.cost_usd or 0, run.reserved.held

@@ -8,7 +8,7 @@ from typing import TypeVar
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
 from autoagent.core.errors import Halt, halt_on_error
-from autoagent.core.events import CallFinished, Event, Notice, RunStarted
+from autoagent.core.events import CallFinished, Event, Notice, Replied, RunStarted
 from autoagent.core.secrets import in_texts
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
@@ -66,14 +66,31 @@ class Recorder:
 def redacted(event: E, environment: Environment) -> E:
     if not (secrets := list(environment.secrets)):
         return event
+    # A reply holds its arguments as JSON text too, where a secret may stand escaped.
+    escaped = {_escaped(s, is_ascii): s for s in secrets for is_ascii in (True, False)}
     data = event.model_dump()
     text = json.dumps(data)
-    if not any(json.dumps(secret)[1:-1] in text for secret in secrets):
+    if not any(_escaped(form) in text for form in (*secrets, *escaped)):
         return event
-    clean = {name: in_texts(value, environment.redact) for name, value in data.items()}
+
+    def mask(text: str) -> str:
+        for form, secret in escaped.items():
+            text = text.replace(form, secret)
+        return environment.redact(text)
+
+    clean = {name: in_texts(value, mask) for name, value in data.items()}
     # Undo needs the real paths.
     if isinstance(event, CallFinished):
         clean |= {name: data[name] for name in ("changes", "later_changes")}
     if isinstance(event, RunStarted):
         clean["settings"]["workspace"] = event.settings.workspace
+    # Masking would break a signature. The step goes back without its reasoning instead.
+    if isinstance(event, Replied) and (replay := event.replay):
+        masked = clean["replay"]["items"]
+        if any(masked[index] != replay.items[index] for index in replay.opaque):
+            clean["replay"] = None
     return event.model_validate(clean)
+
+
+def _escaped(text: str, is_ascii: bool = True) -> str:
+    return json.dumps(text, ensure_ascii=is_ascii)[1:-1]

@@ -43,6 +43,7 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
             frame=started.frame,
             step=started.step,
             call=started.call,
+            index=started.index,
             name=started.name,
             from_code=started.from_code,
             status="unknown",

@@ -1,4 +1,4 @@
-"""Getting one completion: under the caps, and through the server's faults."""
+"""Getting one reply: under the caps, and through the server's faults."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,21 +6,37 @@ from dataclasses import dataclass, replace
 
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import Adapted, Notice, Spent, Thinking
-from autoagent.core.model import Completion, Model, RefusedFeatureError, Request, TransientError
+from autoagent.core.model import (
+    DeclinedError,
+    Meter,
+    Model,
+    RefusedFeatureError,
+    Reply,
+    Request,
+    TransientError,
+)
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
+from autoagent.core.text import one_line
 from autoagent.engine.budget import check_caps, seconds_left
 from autoagent.engine.frame import Frame
 from autoagent.engine.run import Run
-from autoagent.memory.tokens import correction
 from autoagent.models.retries import next_retry
 
 
 @dataclass(frozen=True)
 class Answer:
-    text: str
-    finish_reason: str | None
+    reply: Reply
     usage: Usage
     cost_usd: float | None
+    is_reported: bool
+    """The usage is the server's own count."""
+
+    def as_spent(self, frame: Frame) -> Spent:
+        """For an answer that is no step."""
+        return Spent(
+            frame=frame.id, model=frame.model.name, usage=self.usage, cost_usd=self.cost_usd
+        )
 
 
 @contextmanager
@@ -45,35 +61,58 @@ def request_reply(
                 raise
         try:
             with halt_on_error():
-                completion = _complete(frame, request, expected)
+                answer = _complete(frame, request, expected)
         except BaseException:
             with run.recorder.lock:
                 run.reserved.add(-is_step, -tokens, -cost)
             raise
-    usage = completion.usage or _estimate(frame, expected, completion.text)
-    run.corrections[model.name] = correction(size, usage.input_tokens)
-    price = model.price(usage)
+    run.corrections.setdefault(model.name, 1.0)
     with run.recorder.lock:
         run.reserved.add(-is_step, -tokens, -cost)
-        yield Answer(completion.text, completion.finish_reason, usage, price)
+        yield answer
 
 
 def expected_cost(run: Run, model: Model, expected: Usage) -> float:
     """What counts against `--max-cost` while a request is under way."""
     if not run.settings.max_cost:
         return 0.0
-    if (cost := model.price(expected)) is None:
+    if (cost := model.price(expected)) is None and not model.states_cost:
         run.recorder.tell_user(
-            f"The price of {model.name} is unknown, so --max-cost cannot hold. Use --max-tokens."
+            f"The price of {model.name} is unknown, so --max-cost cannot hold. Give it in dollars "
+            f"a million tokens of input and of output, as in {Option('price', '2,10')}, "
+            "or use --max-tokens."
         )
     return cost or 0.0
 
 
-def _estimate(frame: Frame, asked: Usage, text: str) -> Usage:
-    return Usage(input_tokens=asked.input_tokens, output_tokens=frame.run.tokens.count(text))
+def _billed(frame: Frame, reply: Reply, meter: Meter, expected: Usage) -> Answer:
+    """Where the server has not counted all of it, our own count stands in."""
+    usage = meter.usage or Usage(input_tokens=expected.input_tokens)
+    if not meter.is_final:
+        written = frame.run.tokens.count("".join(meter.written) or reply.text)
+        usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
+    cost = frame.model.price(usage) if meter.cost_usd is None else meter.cost_usd
+    return Answer(reply, usage, cost, meter.usage is not None)
 
 
-def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
+def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
+    run, meter = frame.run, Meter()
+    try:
+        reply = frame.model.complete(request, run.checkpoint, meter)
+        if reply.stop == "refusal":
+            said = f" ({one_line(reply.text, 200)})" if reply.text.strip() else ""
+            raise DeclinedError(
+                f"{frame.model.name} or its content filter refused the request{said}. "
+                "It was not sent again."
+            )
+    except BaseException:
+        if meter.written or meter.usage:  # It was begun, so it is billed.
+            run.recorder.record(_billed(frame, Reply(""), meter, expected).as_spent(frame))
+        raise
+    return _billed(frame, reply, meter, expected)
+
+
+def _complete(frame: Frame, request: Request, expected: Usage) -> Answer:
     run, model = frame.run, frame.model
     known = run.state.refused.get(model.name, set())
     dropped: list[str] = []
@@ -81,18 +120,14 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
     while True:
         run.checkpoint()
         run.recorder.record(Thinking(frame=frame.id))
+        spent = run.state.usage
         try:
             now = replace(request, refused={*known, *dropped}, seconds_left=seconds_left(run.state))
-            completion = model.complete(now, run.checkpoint)
+            answer = _ask_once(frame, now, expected)
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
         except TransientError as fault:
-            if fault.partial or fault.usage:  # It was written, so it is billed.
-                usage = fault.usage or _estimate(frame, expected, fault.partial)
-                spent = Spent(
-                    frame=frame.id, model=model.name, usage=usage, cost_usd=model.price(usage)
-                )
-                run.recorder.record(spent)
+            if run.state.usage != spent:
                 check_caps(run.state, run.reserved)
             failures += 1
             _back_off(frame, fault, failures)
@@ -102,7 +137,7 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Completion:
                 run.recorder.record(
                     Adapted(frame=frame.id, model=model.name, refused=tuple(dropped))
                 )
-            return completion
+            return answer
 
 
 def _back_off(frame: Frame, fault: TransientError, failures: int) -> None:

@@ -9,6 +9,7 @@ from autoagent.core.commands import Output
 from autoagent.core.prompts import render
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
+from autoagent.journal.store import BETWEEN_RESULTS
 
 # The model does not read what its code's calls return, so a start is record enough.
 RECORDED_FOR_CODE = 500
@@ -35,10 +36,15 @@ def bounded(frame: Frame, step: int, output: Output) -> tuple[str, str]:
     text = redact(encodable(output.text))
     whole = text if output.whole is None else redact(encodable(output.whole))
     limit, size = frame.result_tokens, f"{len(whole):,}"
-    if tokens.fitting(text, limit) == len(text):
-        more = "" if whole == text else "\n" + render("window.selection", step=step, size=size)
-        return text + more, whole
+    fits = tokens.fitting(text, limit) == len(text)
+    if fits and whole == text:
+        return text, whole
+    # `read_result` gives the results of a reply's calls as one text.
+    earlier = frame.run.recorder.journal.results_of(step)[: len(frame.state.answered)]
+    start = sum(len(result) + len(BETWEEN_RESULTS) for result in earlier)
+    if fits:
+        return f"{text}\n{render('window.selection', step=step, size=size, offset=start)}", whole
     head = tokens.fitting(text, limit * 3 // 4)
     tail = tokens.fitting(text[-limit * 2 :][::-1], limit // 6)
-    gap = render("window.shortened", step=step, size=size, offset=head if whole == text else 0)
+    gap = render("window.shortened", step=step, size=size, offset=start + head * (whole == text))
     return f"{text[:head]}\n{gap}\n{text[len(text) - tail :]}", whole

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from autoagent.core import events as ev
+from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
 from autoagent.core.records import FileChange, Outcome, Usage, Version
 from autoagent.core.settings import Settings
@@ -35,7 +36,11 @@ class FrameState:
         self.first_told = ""
         self.outcome: Outcome | None = None
         self.pending: ev.Replied | None = None
-        """A decision whose command has no result yet."""
+        """A reply with a call that has no result yet."""
+        self.answered: list[ev.CallFinished] = []
+        """The results of the newest reply's calls, so far."""
+        self.only_text = 0
+        """Replies in a row that called no tool."""
         self.history: deque[PastCall] = deque(maxlen=_HISTORY)
         self.loops = LoopDetector()
         self.unusable = 0
@@ -57,6 +62,7 @@ class FrameState:
                 self.first_told = self.first_told or event.text
                 self.has_turn = True
                 self.outcome, self.unusable, self.loops = None, 0, LoopDetector()
+                self.only_text = 0
                 if event.task:
                     self.history.clear()
             case ev.Told(kind="feedback"):
@@ -71,10 +77,14 @@ class FrameState:
             case ev.CallStarted(executes=True):
                 self.ran_code = True
             case ev.Replied():
-                self.pending = event if event.decision else None
+                self.pending, self.answered = event if event.calls else None, []
+                self.only_text = self.only_text + 1 if event.only_text else 0
                 self.unusable = 0 if event.decision else self.unusable + 1
-            case ev.CallFinished(from_code=False) if self.pending and self.pending.decision:
-                args, self.pending = self.pending.decision.args, None
+            case ev.CallFinished(from_code=False) if self.pending:
+                args = self.pending.calls[len(self.answered)].args
+                self.answered.append(event)
+                if len(self.answered) == len(self.pending.calls):
+                    self.pending = None
                 self.history.append(PastCall(args, event))
                 if event.status not in ("skipped", "unknown"):
                     self.loops.see(args, event, self.executing)
@@ -194,7 +204,7 @@ class RunState:
             case ev.HostRequested():
                 self.hosts[event.host] = event.allowed
             case ev.Adapted():
-                self.refused.setdefault(event.model, set()).update(event.refused)
+                self.refused.setdefault(event.model, set()).update({*event.refused} - {SIGNATURES})
                 if event.context_tokens:
                     self.window_limits[event.model] = event.context_tokens
 
@@ -235,4 +245,4 @@ class RunState:
 
 
 def _server(settings: Settings) -> tuple[object, ...]:
-    return settings.base_url, settings.context_tokens
+    return settings.base_url, settings.api, settings.context_tokens

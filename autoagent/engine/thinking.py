@@ -1,43 +1,49 @@
 """The first half of a step: fit the window, ask the model, and read its reply."""
 
-import json
-
-from autoagent.core.errors import CommandError, Halt, UnusableReplyError
-from autoagent.core.events import Adapted, Replied, Spent
-from autoagent.core.model import Request, WindowOverflowError
+from autoagent.core.errors import CommandError, Halt
+from autoagent.core.events import Adapted, Notice, Replied
+from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
 from autoagent.core.profile import Steering
-from autoagent.core.prompts import render
-from autoagent.core.records import Decision
-from autoagent.core.text import clip_middle, encodable
+from autoagent.core.records import Outcome
+from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
+from autoagent.engine.reading import read_reply
 from autoagent.engine.requests import Answer, request_reply
+from autoagent.journal.store import Journal
 from autoagent.memory.compaction import compact, is_stale
-from autoagent.models.replies import parse_reply
+from autoagent.memory.cuts import window_if_cut
+from autoagent.memory.tokens import correction
+from autoagent.memory.turns import Audience, Turn
 
 _REMINDERS = 3
 _SHRINK = 0.7
-_UNUSABLE_KEPT = 600
 # Archived, their results would crowd out the memories that they repeat, and outlive deletion.
 _ECHOES = ("remember", "recall")
 
 
 def think(frame: Frame) -> None:
-    """Record one `Replied`."""
+    """Record one `Replied`, or end the frame if the model declines."""
     run, window = frame.run, frame.state.window
     steering = frame.profile.steer(frame.situation)
     if steering.guidance and not any(note.kind == "guidance" for note in window.newest_notes):
         frame.tell("guidance", steering.guidance)
     while True:
-        size, cached = _fit(frame)
-        request = _request(frame, steering)
+        own, cached = _fit(frame)
+        request, size = _request(frame, steering), own + frame.tools_size
         try:
             with request_reply(frame, request, size, is_step=True, cached=cached) as answer:
+                _refuse_if_cut(frame, request, answer)
+                run.corrections[frame.model.name] = correction(size, answer.usage.input_tokens)
                 run.recorder.record(replied := _read(frame, answer))
-            frame.asked = {replied.step: replied.decision} if replied.decision else {}
+            frame.asked = {replied.step: replied.calls}
             run.tokens.load()  # Only now, so that the first request does not wait for it.
-            return
+            return None
         except WindowOverflowError as overflow:
-            _shrink(frame, overflow, size)
+            _shrink(frame, overflow, own)
+        except DeclinedError as declined:
+            if frame.opened.kind not in ("call", "map", "agent"):
+                raise Halt("failed", str(declined)) from None
+            return frame.end(Outcome(status="failed", reason=str(declined)))
 
 
 def ask(frame: Frame, prompt: str) -> str:
@@ -47,34 +53,37 @@ def ask(frame: Frame, prompt: str) -> str:
     if run.tokens.fitting(prompt, frame.budget) < len(prompt):
         raise too_long
     request = Request(
-        [{"role": "user", "content": run.environment.redact(encodable(prompt))}],
+        "",
+        [UserTurn(run.environment.redact(encodable(prompt)))],
         temperature=settings.temperature,
         reasoning_effort=settings.reasoning_effort,
         max_tokens=settings.max_reply_tokens,
     )
     try:
         with request_reply(frame, request, run.tokens.count(prompt), is_step=False) as answer:
-            name, usage = frame.model.name, answer.usage
-            run.recorder.record(
-                Spent(frame=frame.id, model=name, usage=usage, cost_usd=answer.cost_usd)
-            )
+            run.recorder.record(answer.as_spent(frame))
     except WindowOverflowError:
         raise too_long from None
-    if answer.finish_reason == "length":
+    except DeclinedError as declined:
+        raise CommandError(str(declined)) from None
+    if answer.reply.stop == "length":
         raise CommandError("The model's answer was cut off at its length limit. Ask for less.")
-    return answer.text
+    return answer.reply.text
 
 
 def _request(frame: Frame, steering: Steering) -> Request:
-    settings = frame.run.settings
+    settings, model, window = frame.run.settings, frame.model, frame.state.window
+    image_of = frame.run.recorder.journal.image_of if model.sees_images else None
     return Request(
-        frame.state.window.messages(frame.run.recorder.journal.image_of),
+        window.preamble[0],
+        window.spoken(Audience(model.maker, model.format == "tools", image_of)),
+        tools=frame.tools,
         schema=steering.schema,
         grammar=steering.grammar,
         temperature=steering.temperature if settings.temperature is None else settings.temperature,
         reasoning_effort=settings.reasoning_effort,
         max_tokens=settings.max_reply_tokens or steering.max_tokens,
-        shared_prefix=len(frame.state.window.preamble) * steering.shares_preamble,
+        shared_turns=(len(window.preamble) - 1) * steering.shares_preamble,
     )
 
 
@@ -98,13 +107,18 @@ def _fit(frame: Frame) -> tuple[int, int]:
     recall.archive(
         run.id,
         [
-            (t.replied.step, f"{t.call_line}\n{journal.result_of(t.replied.step)}")
+            (t.replied.step, "\n\n".join(texts))
             for t in leaving
-            if t.result and t.result.frame == frame.id and t.result.name not in _ECHOES
+            if t.replied.frame == frame.id and (texts := _worth_keeping(t, journal))
         ],
     )
     run.recorder.record(compacted)
     return window.size(run.tokens), 0
+
+
+def _worth_keeping(turn: Turn, journal: Journal) -> list[str]:
+    results = zip(turn.results, journal.results_of(turn.replied.step), strict=False)
+    return [f"{turn.call_line(r.index)}\n{whole}" for r, whole in results if r.name not in _ECHOES]
 
 
 def _shrink(frame: Frame, overflow: WindowOverflowError, size: int) -> None:
@@ -118,37 +132,24 @@ def _shrink(frame: Frame, overflow: WindowOverflowError, size: int) -> None:
     )
 
 
+def _refuse_if_cut(frame: Frame, request: Request, answer: Answer) -> None:
+    """A reply to part of the prompt may not know the goals, so it runs nothing."""
+    run, model, read = frame.run, frame.model, answer.usage.input_tokens
+    if not (model.may_cut_prompts and answer.is_reported):
+        return
+    if limit := window_if_cut(frame.state.window, request, model.name, read, run.tokens):
+        text = f"The server cut the prompt to {read:,} tokens, so its reply was not used."
+        run.recorder.record(answer.as_spent(frame), Notice(frame=frame.id, text=text))
+        raise WindowOverflowError(limit)
+
+
 def _read(frame: Frame, answer: Answer) -> Replied:
-    decision, problem = None, None
-    try:
-        decision = parse_reply(answer.text, answer.finish_reason)
-        text = _as_written_back(answer.text, decision, frame.run.settings.format)
-    except UnusableReplyError as error:
-        problem = str(error)
-        text = clip_middle(answer.text, _UNUSABLE_KEPT).strip() or "…"
+    step = frame.run.state.steps + 1
     return Replied(
         frame=frame.id,
-        step=frame.run.state.steps + 1,
-        text=encodable(text),
-        decision=decision,
-        problem=problem,
+        step=step,
         model=frame.model.name,
         usage=answer.usage,
         cost_usd=answer.cost_usd,
+        **read_reply(answer.reply, frame.model.format, step),
     )
-
-
-def _as_written_back(text: str, decision: Decision, reply_format: str | None) -> str:
-    """The reply as the window keeps it. Models copy their earlier turns, slips included."""
-    if reply_format == "react":
-        args = decision.args.get("", None) or json.dumps(decision.args, ensure_ascii=False)
-        return render("window.react", thought=decision.thoughts.text, name=decision.name, args=args)
-    try:
-        json.loads(text)
-        return text  # Unchanged, it is already in a local server's cache.
-    except (ValueError, RecursionError):
-        thoughts = decision.thoughts.model_dump(exclude_defaults=True)
-        command = {"command": {"name": decision.name, "args": decision.args}}
-        return json.dumps(
-            {"thoughts": thoughts} | command if thoughts else command, ensure_ascii=False
-        )

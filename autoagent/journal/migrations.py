@@ -15,6 +15,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE results (position INTEGER PRIMARY KEY, text BLOB NOT NULL)",
         "CREATE TABLE images (call INTEGER PRIMARY KEY, media_type TEXT, data BLOB NOT NULL)",
     ),
+    # A reply may hold several calls, of which an older install would run only the first.
+    (),
 )
 
 

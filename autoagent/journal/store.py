@@ -17,6 +17,7 @@ from autoagent.journal.migrations import MIGRATIONS, migrate, version_of
 E = TypeVar("E", bound=Event)
 
 FILE_NAME = "journal.sqlite"
+BETWEEN_RESULTS = "\n\n-----\n"
 _PAGE = 500
 # To SQLite, a missing table is an "operational" error too.
 _DISK_FAULTS = (
@@ -74,7 +75,7 @@ class Journal:
     def append(
         self, events: Sequence[Event], whole: str | None = None, image: Image | None = None
     ) -> None:
-        """Store all the events or none. `whole` and `image` belong to the result among them."""
+        """Store all the events or none. `whole` and `image` belong to the first result."""
         first = events[0]
         # Any commit survives a kill. An intent to change something must survive a power cut too.
         durable = isinstance(first, CallStarted) and (
@@ -87,6 +88,8 @@ class Journal:
                 self._db.execute("BEGIN")
                 for event in events:
                     self._insert(event, whole, image)
+                    if isinstance(event, CallFinished):
+                        whole = image = None
             if durable:
                 self._db.execute("PRAGMA synchronous = NORMAL")
 
@@ -123,13 +126,17 @@ class Journal:
         return cast(E, found[0][1]) if found else None
 
     def result_of(self, step: int) -> str | None:
-        """The whole result of the command that the model chose at a step."""
-        for position, event in reversed(self._of_type(CallFinished, step)):
-            if not event.from_code:
-                row = self._row("SELECT text FROM results WHERE position = ?", position)
-                with self._guarded():
-                    return zlib.decompress(row[0]).decode() if row else event.text
-        return None
+        """The whole results of the commands that the model chose at a step, in one text."""
+        return BETWEEN_RESULTS.join(results) if (results := self.results_of(step)) else None
+
+    def results_of(self, step: int) -> list[str]:
+        own = {e.index: (at, e) for at, e in self._of_type(CallFinished, step) if not e.from_code}
+        results = []
+        for position, event in own.values():
+            row = self._row("SELECT text FROM results WHERE position = ?", position)
+            with self._guarded():
+                results.append(zlib.decompress(row[0]).decode() if row else event.text)
+        return results
 
     def image_of(self, call: int) -> Image:
         row = self._row("SELECT media_type, data FROM images WHERE call = ?", call)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from autoagent.core.events import Compacted, Told
 from autoagent.core.prompts import render
 from autoagent.memory.tokens import Tokens
-from autoagent.memory.window import LEDGER_LINES, Turn, Window
+from autoagent.memory.turns import Turn
+from autoagent.memory.window import LEDGER_LINES, Window
 
 # Shares of the room that the fixed part leaves.
 _WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6
@@ -33,6 +34,10 @@ def compact(
     """
     room = budget - window.fixed_size(tokens) - 2
     turns = window.turns
+    # Long reasoning must not push out the results that the model has yet to read.
+    bare = any(t.sizes(tokens)[1] and t.size(tokens) > room * _NEWEST_AT_MOST for t in turns[-1:])
+    if bare:
+        turns = [replace(turn, bare=True) for turn in turns]
     recent = reversed(turns[-RECENT_STEPS:])
     whole = _how_many((turn.size(tokens) for turn in recent), room * _WHOLE)
     if not whole and turns and turns[-1].size(tokens) <= room * _NEWEST_AT_MOST:
@@ -45,7 +50,8 @@ def compact(
     kept = [replace(t, masked=True) for t in older[len(leaving) :]] + turns[len(older) :]
     free = room - sum(turn.size(tokens) for turn in kept)
     digest = _digest(window, leaving, reminders, room, tokens)
-    return Compacted(frame=frame, whole=whole, masked=masked, digest=tokens.clip(digest, free))
+    digest = tokens.clip(digest, free)
+    return Compacted(frame=frame, whole=whole, masked=masked, digest=digest, bare=bare)
 
 
 def _digest(
@@ -62,7 +68,7 @@ def _digest(
     task = [note for note in notes if note.kind == "task"][-1:]
     feedback = newest(clipped((n for n in notes if n.kind == "feedback"), _NOTES), _NOTES)
     earlier = [note for note in notes if note.kind == "task"][:-1]
-    ledger = [*window.ledger, *(turn.ledger_line for turn in leaving)][-LEDGER_LINES:]
+    ledger = [*window.ledger, *(line for t in leaving for line in t.ledger_lines)][-LEDGER_LINES:]
     return render(
         "window.digest",
         earlier_tasks=newest(clipped(earlier, _REMINDERS), _REMINDERS),

@@ -1,79 +1,18 @@
 """A frame's prompt, folded from its events. It grows only at its end, until it is compacted."""
 
-import json
-from base64 import b64encode
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 
-from autoagent.core.commands import Image
-from autoagent.core.events import Briefed, CallFinished, Compacted, Event, Replied, Told
-from autoagent.core.model import Message
-from autoagent.core.prompts import render
-from autoagent.core.text import encodable, one_line
+from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Event, Replied, Told
+from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
+from autoagent.core.text import encodable
 from autoagent.memory.tokens import Tokens
+from autoagent.memory.turns import MESSAGE_OVERHEAD, Audience, Turn
 
-MESSAGE_OVERHEAD = 5
-IMAGE_TOKENS = 1_500
 LEDGER_LINES = 60
 PINNED_NOTES = 30
-_WORTH_MASKING = 200
-
-
-@dataclass(frozen=True)
-class Turn:
-    """One step: the model's reply, and the user turn that answers it."""
-
-    profile: str
-    replied: Replied
-    result: CallFinished | None = None
-    notes: tuple[Told, ...] = ()
-    masked: bool = False
-    _size: list[int] = field(default_factory=list, init=False, compare=False)
-
-    @cached_property
-    def answer(self) -> str:
-        notes = [n.text for n in self.notes if not self.masked or n.kind in ("task", "feedback")]
-        return encodable("\n\n".join([self._outcome(), *notes]))
-
-    def _outcome(self) -> str:
-        step, result = self.replied.step, self.result
-        if self.replied.problem is not None:
-            return render("window.unusable", problem=self.replied.problem)
-        if result is None:
-            return render("window.still_running")
-        if self.masked and len(result.text) > _WORTH_MASKING:
-            return render("window.masked", step=step, start=one_line(result.text, 60))
-        return render(f"{self.profile}.result", step=step, status=result.status, text=result.text)
-
-    @property
-    def image(self) -> int | None:
-        """The call whose picture goes with the answer."""
-        return (
-            self.result.call if self.result and self.result.has_image and not self.masked else None
-        )
-
-    @property
-    def call_line(self) -> str:
-        if (decision := self.replied.decision) is None:
-            return render("window.no_call")
-        values = (one_line(json.dumps(v, ensure_ascii=False), 60) for v in decision.args.values())
-        return one_line(f"{decision.name}({', '.join(values)})", 110)
-
-    @cached_property
-    def ledger_line(self) -> str:
-        result = (
-            f" -> {self.result.status}: {one_line(self.result.text, 40)}" if self.result else ""
-        )
-        return f"{self.replied.step}. {self.call_line}{result}"
-
-    def size(self, tokens: Tokens) -> int:
-        if not self._size:
-            text = tokens.count(self.replied.text) + tokens.count(self.answer)
-            self._size.append(text + 2 * MESSAGE_OVERHEAD + IMAGE_TOKENS * (self.image is not None))
-        return self._size[0]
 
 
 class Window:
@@ -89,6 +28,8 @@ class Window:
         self.pinned: deque[Told] = deque(maxlen=PINNED_NOTES)
         """Tasks and feedback from steps that have left."""
         self.plan = ""
+        self.is_edited = False
+        """Since the newest reply, it has changed in another way than by growing."""
         self._head_size = ("", 0)
 
     def fork(self) -> "Window":
@@ -100,13 +41,17 @@ class Window:
         return child
 
     def apply(self, event: Event) -> None:
+        self.is_edited |= isinstance(event, Compacted | Briefed | Adapted)
         match event:
             case Replied():
+                self.is_edited = False
                 self.turns.append(Turn(self.profile, event))
                 if event.decision and event.decision.thoughts.plan:
                     self.plan = event.decision.thoughts.plan
             case CallFinished(from_code=False):
-                self.turns[-1] = replace(self.turns[-1], result=event)
+                self.turns[-1] = replace(self.turns[-1], results=(*self.turns[-1].results, event))
+            case Adapted() if SIGNATURES in event.refused:
+                self.turns = [replace(turn, bare=True) for turn in self.turns]
             case Told() if not self.opening:
                 self.opening = event.text
             case Told() if not self.turns:
@@ -125,9 +70,11 @@ class Window:
         first_kept = first_whole - event.masked
         leaving = self.turns[:first_kept]
         self.pinned.extend(self.notes_to_pin(leaving))
-        self.ledger.extend(turn.ledger_line for turn in leaving[-LEDGER_LINES:])
+        self.ledger.extend(line for turn in leaving[-LEDGER_LINES:] for line in turn.ledger_lines)
         masked = [replace(turn, masked=True) for turn in self.turns[first_kept:first_whole]]
         self.turns = masked + self.turns[first_whole:]
+        if event.bare:
+            self.turns = [replace(turn, bare=True) for turn in self.turns]
         self.digest, self.early_notes = event.digest, ()
 
     def notes_to_pin(self, leaving: Sequence[Turn]) -> list[Told]:
@@ -153,20 +100,8 @@ class Window:
             self._head_size = (first, head)
         return self._head_size[1] + sum(turn.size(tokens) for turn in self.turns)
 
-    def messages(self, image_of: Callable[[int], Image]) -> list[Message]:
-        system, *examples = self.preamble
-        messages: list[Message] = [{"role": "system", "content": system}]
-        for index, text in enumerate([*examples, self._first_turn]):
-            messages.append({"role": "assistant" if index % 2 else "user", "content": text})
-        for turn in self.turns:
-            content: object = turn.answer
-            if turn.image is not None:
-                image = image_of(turn.image)
-                url = f"data:{image.media_type};base64,{b64encode(image.data).decode()}"
-                content = [
-                    {"type": "text", "text": turn.answer},
-                    {"type": "image_url", "image_url": {"url": url}},
-                ]
-            messages.append({"role": "assistant", "content": turn.replied.text})
-            messages.append({"role": "user", "content": content})
-        return messages
+    def spoken(self, audience: Audience) -> list[UserTurn | ModelTurn]:
+        """All that follows the system message."""
+        first = [*self.preamble[1:], self._first_turn]
+        head = [ModelTurn(text) if i % 2 else UserTurn(text) for i, text in enumerate(first)]
+        return [*head, *(said for turn in self.turns for said in turn.spoken(audience))]

@@ -1,9 +1,12 @@
-"""Any OpenAI-compatible server, through the openai package. Slow to import."""
+"""A model on a server. The openai package, slow to import, carries all three protocols."""
 
 import json
+import os
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -11,44 +14,59 @@ import openai
 from pydantic_core import PydanticSerializationError, to_json
 
 from autoagent.core.errors import AutoagentError, did_you_mean
-from autoagent.core.model import Completion, Message, Request, TransientError
+from autoagent.core.model import Api, Format, Meter, Reply, Request, TransientError
 from autoagent.core.records import Usage
-from autoagent.core.settings import Option
+from autoagent.core.settings import Option, Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
-from autoagent.models.endpoint import Endpoint
-from autoagent.models.faults import URL_CURE, UnknownModelError, address_of, fault_from
-from autoagent.models.stream import ErrorInStream, Reader
+from autoagent.models.endpoint import Endpoint, provider_of
+from autoagent.models.faults import (
+    URL_CURE,
+    BadCallError,
+    ReplyLimitError,
+    UnknownModelError,
+    fault_from,
+    proxy_errors,
+)
+from autoagent.models.providers import ADAPTERS
+from autoagent.models.providers.stream import ErrorInStream, mapping, mappings
+from autoagent.models.providers.wire import Target, Wire
 from autoagent.models.traits import sees_images
+from autoagent.models.windows import listed_window, loaded_window
 
 CONNECT_SECONDS = 10.0
+_PROBE_SECONDS = 3.0
 _DOWN_CURE = ("Start it, or check ", Option("base_url"))
 
 
 class Server:
-    def __init__(self, endpoint: Endpoint, stall_seconds: float) -> None:
-        self.endpoint = endpoint
-        self.stall_seconds = stall_seconds
+    def __init__(self, endpoint: Endpoint, api: Api, stall_seconds: float) -> None:
+        self.endpoint, self.api, self.stall_seconds = endpoint, api, stall_seconds
         # A proxy that is set for the internet cannot reach this machine's own servers.
         local = httpx2.URL(endpoint.base_url).host in ("localhost", "127.0.0.1", "::1")
         plain = local and endpoint.base_url.startswith("http:")
-        self.client = openai.OpenAI(
-            base_url=endpoint.base_url,
-            api_key=endpoint.api_key or "none",
-            max_retries=0,  # Its own retries are silent, and retry an empty account.
-            http_client=openai.DefaultHttpxClient(
+        with proxy_errors():
+            http = openai.DefaultHttpxClient(
                 mounts={"all://": None} if local else None,
                 trust_env=not plain,
                 # Loading the system's certificates takes longer than all the rest of this.
                 verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
-            ),
+                # A redirect to another host drops `Authorization`, but would carry `x-api-key`.
+                follow_redirects=api != "messages",
+            )
+        url = endpoint.base_url
+        self.client = openai.OpenAI(
+            base_url=url.removesuffix("/v1") + "/v1" if api == "messages" else url,
+            api_key=endpoint.api_key or "none",
+            max_retries=0,  # Its own retries are silent, and retry an empty account.
+            http_client=http,
         )
+        self._headers = _headers(endpoint, api)
 
     def models(self) -> dict[str, int | None]:
         """The models that it serves, each with its window if the server says."""
-        url = address_of(self.endpoint)
         try:
-            listing = self.client.get("/models", cast_to=object, options={"timeout": 15})
+            listing = self._get("/models", 15)
         except openai.APIConnectionError as error:
             raise TransientError(self.unreachable(error), _DOWN_CURE) from error
         except openai.APIStatusError as error:
@@ -60,45 +78,135 @@ class Server:
             raise AutoagentError(*getattr(fault, "parts", [str(fault)])) from error
         except ValueError:
             listing = None
-        rows = listing.get("data") if isinstance(listing, dict) else None
         if not isinstance(listing, dict) or "data" not in listing:
             kind = "an HTML page" if str(listing).lstrip().startswith("<") else "something else"
+            url = self.endpoint.address
             raise AutoagentError(f"Asked for its models, {url} answered with {kind}. ", *URL_CURE)
-        return {str(r["id"]): _window(r) for r in rows or () if isinstance(r, dict) and "id" in r}
+        return {str(r["id"]): listed_window(r) for r in mappings(listing["data"]) if "id" in r}
+
+    def window_of(self, model: str) -> int | None:
+        """The window that the model is loaded with, if this kind of server tells."""
+        root = self.endpoint.base_url.removesuffix("/v1")
+
+        def fetch(path: str) -> dict[str, Any]:
+            with suppress(openai.APIStatusError, ValueError, RecursionError):
+                url = path[1:] if path.startswith(".") else root + path
+                return mapping(self._get(url, _PROBE_SECONDS))
+            return {}
+
+        def load() -> None:
+            options = self._options(self.stall_seconds)
+            url = f"{root}/api/generate"
+            self.client.post(url, body={"model": model}, cast_to=bytes, options=options)
+
+        try:
+            return loaded_window(model, fetch, load)
+        except openai.APIError:
+            return None  # The first request will meet the same fault, and explain it.
+
+    @contextmanager
+    def stream(self, wire: Wire, patience: float) -> Iterator[Iterator[bytes]]:
+        # The typed wrapper and its encoder walk every message, at twice the cost of a step.
+        with self.client.post(
+            wire.path,
+            content=_encoded(wire.body),
+            cast_to=object,
+            options=self._options(patience, **wire.headers),
+            stream=True,
+            stream_cls=openai.Stream[object],
+        ) as stream:
+            yield stream.response.iter_bytes()
 
     def unreachable(self, error: Exception) -> str:
         cause = one_line(str(error.__cause__ or error), 100)
-        return f"Cannot reach the server at {address_of(self.endpoint)} ({cause})."
+        return f"Cannot reach the server at {self.endpoint.address} ({cause})."
 
     def close(self) -> None:
         self.client.close()
 
+    def _get(self, url: str, seconds: float) -> object:
+        return self.client.get(url, cast_to=object, options=self._options(seconds))
 
-def _window(row: dict[str, Any]) -> int | None:
-    meta = row.get("meta") if isinstance(row.get("meta"), dict) else {}
-    sizes = (row.get("max_model_len"), row.get("context_length"), (meta or {}).get("n_ctx"))
-    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+    def _options(self, seconds: float, **headers: str) -> openai.RequestOptions:
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+        return {"timeout": timeout, "headers": self._headers | headers}
 
 
-class ChatModel:
-    def __init__(self, server: Server, name: str, context_tokens: int) -> None:
-        self.name = name
+def _headers(endpoint: Endpoint, api: Api) -> dict[str, str | openai.Omit]:
+    headers: dict[str, str | openai.Omit] = {}
+    provider = endpoint.provider
+    if provider and not endpoint.is_openai:
+        # The package fills these from the variables that are meant for OpenAI.
+        custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        names = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0] for h in custom if h)]
+        headers = {name.strip(): openai.omit for name in names}
+        headers["Authorization"] = f"Bearer {endpoint.api_key or 'none'}"
+    if api == "messages":
+        headers |= {"x-api-key": endpoint.api_key or "none", "anthropic-version": "2023-06-01"}
+        if provider and provider.api == "messages":
+            headers["Authorization"] = openai.omit
+    return headers
+
+
+class ServedModel:
+    def __init__(
+        self,
+        server: Server,
+        name: str,
+        context_tokens: int,
+        settings: Settings,
+        own_price: prices.Price | None = None,
+    ) -> None:
+        endpoint = server.endpoint
+        self._server, self._price = server, own_price
+        self._id = endpoint.name_of(name)
+        self._provider = endpoint.provider.name if endpoint.provider else ""
+        self._reply_limit: int | None = None
+        self.name, self.server, self.api = name, endpoint.address, server.api
+        self.format: Format = settings.format or ("tools" if self.api == "messages" else "json")
+        self.maker = "/".join(filter(None, (self.api, self._provider, self._id)))
         self.context_tokens = context_tokens
-        self.sees_images = sees_images(name)
-        self._server = server
+        self.sees_images = sees_images(name) if settings.vision is None else settings.vision
+        self.may_cut_prompts = not self._provider
+        self.states_cost = self._provider == "openrouter"
+        self.awaits_window = False
+        """Its server may tell the window once a request has loaded the model."""
 
     def price(self, usage: Usage) -> float | None:
-        return prices.price(self.name, self._server.endpoint.base_url, usage)
+        if self._price:
+            return self._price.of(usage)
+        return prices.price(self._id, self._server.endpoint.base_url, usage)
 
-    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
-        server, reader = self._server, Reader()
-        body, features = self._body(request)
+    def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
+        while True:
+            if limit := self._reply_limit:
+                request = replace(request, max_tokens=min(request.max_tokens or limit, limit))
+            try:
+                reply = self._ask(request, checkpoint, meter)
+            except BadCallError as slip:
+                return Reply(slip.text, "invalid")
+            except ReplyLimitError as error:
+                if error.tokens >= (request.max_tokens or 2**31):
+                    raise
+                self._reply_limit = error.tokens
+                checkpoint()
+                continue
+            if self.awaits_window:
+                self.awaits_window = False
+                window = self._server.window_of(self._id) or self.context_tokens
+                self.context_tokens = min(self.context_tokens, window)
+            return reply
+
+    def _ask(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
+        server, adapter = self._server, ADAPTERS[self.api]
+        wire = adapter.encode(Target(self._id, self._provider, self.context_tokens), request)
+        reader = adapter.reader(request, self.maker, meter)
         stall, seconds_left = server.stall_seconds, request.seconds_left
         patience = stall if seconds_left is None else max(min(stall, seconds_left), 0.1)
         heard, last_heard = 0, time.monotonic()
 
         def on_chunk() -> None:
-            # Keep-alive comments reset the socket's time-out, but are no progress.
+            # Keep-alives reset the socket's time-out, but are no progress.
             nonlocal heard, last_heard
             checkpoint()
             if reader.events != heard:
@@ -107,76 +215,36 @@ class ChatModel:
                 raise httpx2.ReadTimeout("stalled")
 
         try:
-            # The typed wrapper and its encoder walk every message, at twice the cost of a step.
-            with server.client.post(
-                "/chat/completions",
-                content=_encoded(body),
-                cast_to=object,
-                options={"timeout": httpx2.Timeout(patience, connect=CONNECT_SECONDS)},
-                stream=True,
-                stream_cls=openai.Stream[object],
-            ) as stream:
-                return reader.read(stream.response.iter_bytes(), on_chunk)
+            with server.stream(wire, patience) as chunks:
+                return reader.read(chunks, on_chunk)
         except openai.APIStatusError as error:
-            raise self._fault(error.status_code, error.body, error.response, features) from error
+            raise self._fault(error.status_code, error.body, error.response, wire) from error
         except ErrorInStream as error:
-            fault = self._fault(None, error.body, None, features)
-            if isinstance(fault, TransientError):
-                fault.partial = reader.text
-            raise fault from error
+            raise self._fault(None, error.body, None, wire) from error
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 raise TransientError(server.unreachable(error), _DOWN_CURE) from error
             stalled = isinstance(cause, httpx2.TimeoutException)
             what = f"was silent for {patience:g} s" if stalled else "dropped the connection"
-            raise TransientError(f"The server {what}.", partial=reader.text) from error
-
-    def _body(self, request: Request) -> tuple[dict[str, Any], list[str]]:
-        """The request's JSON, and the optional features that it uses."""
-        refused, limits = request.refused, ["max_tokens", "max_completion_tokens"]
-        if self._server.endpoint.is_openai:
-            limits.reverse()
-        limit = next((name for name in limits if name not in refused), limits[0])
-        wanted = {
-            "stream_options": None if "stream" in refused else {"include_usage": True},
-            "temperature": request.temperature,
-            "reasoning_effort": request.reasoning_effort,
-            limit: request.max_tokens,
-            "grammar": request.grammar,
-            "stream": True,
-        }
-        body: dict[str, Any] = {
-            k: v for k, v in wanted.items() if v is not None and k not in refused
-        }
-        features = list(body)
-        if request.schema is not None and "json_object" not in refused:
-            if "json_schema" in refused:
-                body["response_format"] = {"type": "json_object"}
-            else:
-                schema = {"name": "reply", "strict": True, "schema": request.schema}
-                body["response_format"] = {"type": "json_schema", "json_schema": schema}
-            features.insert(-1, body["response_format"]["type"])
-        messages = request.messages
-        if "images" in refused:
-            messages = [_without_image(message) for message in messages]
-        elif any(isinstance(message["content"], list) for message in messages):
-            features.insert(0, "images")
-        return {"model": self.name, **body, "messages": messages}, features
+            raise TransientError(f"The server {what}.") from error
 
     def _fault(
-        self, status: int | None, body: object, response: httpx2.Response | None, sent: list[str]
+        self, status: int | None, body: object, response: httpx2.Response | None, wire: Wire
     ) -> Exception:
-        headers = response.headers if response else {}
-        fault = fault_from(status, body, headers, self._server.endpoint, self.name, sent)
+        headers, endpoint = response.headers if response else {}, self._server.endpoint
+        fault = fault_from(status, body, headers, endpoint, self._id, list(wire.features))
         if not isinstance(fault, UnknownModelError):
             return fault
+        if endpoint.is_openai and (meant := provider_of(self.name)):
+            return AutoagentError(f"{fault} For that model, set {meant.key}.")
         try:
             names = list(self._server.models())
         except (AutoagentError, TransientError):
             names = []
         others = f" It has: {one_line(', '.join(names), 200)}." if names else ""
-        return AutoagentError(f"{fault}{did_you_mean(self.name, names) or others} Set --model.")
+        hint = did_you_mean(self._id, names) or others
+        return AutoagentError(f"{fault}{hint} Set ", Option("model"))
 
 
 def _encoded(body: dict[str, Any]) -> bytes:
@@ -184,8 +252,3 @@ def _encoded(body: dict[str, Any]) -> bytes:
         return to_json(body)
     except PydanticSerializationError:  # A lone surrogate, from a goal that is not UTF-8.
         return json.dumps(body).encode()
-
-
-def _without_image(message: Message) -> Message:
-    content = message["content"]
-    return {**message, "content": content[0]["text"]} if isinstance(content, list) else message

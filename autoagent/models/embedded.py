@@ -2,23 +2,25 @@
 
 from collections.abc import Callable
 
-from autoagent.core.model import Completion, Request
-from autoagent.core.records import Usage
-from autoagent.models.client import ChatModel, Server
+from autoagent.core.model import Meter, Reply, Request
+from autoagent.core.settings import Settings
+from autoagent.models.client import ServedModel, Server
 from autoagent.models.local import LocalServer
+from autoagent.models.prices import Price
+from autoagent.models.providers import chat
+from autoagent.models.providers.wire import Target
 
 
-class EmbeddedModel(ChatModel):
-    def __init__(self, server: Server, local: LocalServer) -> None:
-        super().__init__(server, local.name, local.context_tokens)
-        self.sees_images = False
+class EmbeddedModel(ServedModel):
+    def __init__(self, server: Server, local: LocalServer, settings: Settings) -> None:
+        super().__init__(server, local.name, local.context_tokens, settings, Price(0, 0, 0))
+        self.server = "this machine"
+        self.sees_images = self.may_cut_prompts = False
         self._unprimed: LocalServer | None = local
 
-    def price(self, usage: Usage) -> float:
-        return 0.0
-
-    def complete(self, request: Request, checkpoint: Callable[[], None]) -> Completion:
+    def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
         local, self._unprimed = self._unprimed, None
-        if local and request.shared_prefix:
-            local.prime(request.messages[: request.shared_prefix])
-        return super().complete(request, checkpoint)
+        if local and request.shared_turns:
+            shared = Request(request.system, request.turns[: request.shared_turns])
+            local.prime(chat.encode(Target(self.name, "", 0), shared).body["messages"])
+        return super().complete(request, checkpoint, meter)

@@ -1,10 +1,12 @@
-"""Which model to ask, and where: from the flags, then the environment, then `.env`."""
+"""Which server to ask for a model, in which protocol, and with which key."""
 
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from autoagent.core.environment import PLACEHOLDER, Environment
 from autoagent.core.errors import UsageError
+from autoagent.core.model import Api
 from autoagent.core.settings import SETTINGS, Option, Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -13,50 +15,205 @@ EMBEDDED = "local"
 
 
 @dataclass(frozen=True)
+class Provider:
+    name: str
+    key: str
+    """The variable that holds it."""
+    hosts: str
+    """A pattern for its own hosts."""
+    url: str | None
+    example: str
+    models: str = "(?!)"
+    """A pattern for the start of its models' names. What group 1 matches is not sent."""
+    api: Api = "chat"
+    url_variable: str | None = None
+
+
+OPENAI = Provider(
+    "openai", "OPENAI_API_KEY", r"api\.openai\.com", OPENAI_URL, DEFAULT_MODEL, api="responses"
+)
+ANTHROPIC = Provider(
+    "anthropic",
+    "ANTHROPIC_API_KEY",
+    r"api\.anthropic\.com",
+    "https://api.anthropic.com",
+    "claude-sonnet-5-5",
+    "claude-",
+    "messages",
+    "ANTHROPIC_BASE_URL",
+)
+AZURE = Provider(
+    "azure",
+    "AZURE_OPENAI_API_KEY",
+    r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
+    None,
+    "azure/DEPLOYMENT",
+    "(azure/)",
+    "responses",
+    "AZURE_OPENAI_ENDPOINT",
+)
+PROVIDERS = (
+    ANTHROPIC,
+    Provider(
+        "gemini",
+        "GEMINI_API_KEY",
+        r"generativelanguage\.googleapis\.com",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "gemini-3.8-flash",
+        "gemini-",
+    ),
+    Provider(
+        "deepseek",
+        "DEEPSEEK_API_KEY",
+        r"api\.deepseek\.com",
+        "https://api.deepseek.com",
+        "deepseek-flash",
+        "deepseek-",
+    ),
+    Provider(
+        "dashscope",
+        "DASHSCOPE_API_KEY",
+        r"dashscope(-intl|-us)?\.aliyuncs\.com",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        "qwen-plus",
+        "qwen",
+    ),
+    Provider(
+        "openrouter",
+        "OPENROUTER_API_KEY",
+        r"openrouter\.ai",
+        "https://openrouter.ai/api/v1",
+        "openrouter/MAKER/NAME",
+        # "openrouter/auto" is the whole name of one of its own.
+        "(openrouter/)(?=.*/)|openrouter/",
+    ),
+    AZURE,
+)
+
+
+@dataclass(frozen=True)
 class Endpoint:
     base_url: str
     api_key: str | None = field(default=None, repr=False)
     key_source: str | None = None
+    provider: Provider | None = None
 
     @property
     def is_openai(self) -> bool:
-        return urlsplit(self.base_url).hostname == urlsplit(OPENAI_URL).hostname
+        return self.provider is OPENAI
+
+    @property
+    def api(self) -> Api:
+        """The protocol, unless the user names one."""
+        return self.provider.api if self.provider else "chat"
+
+    @property
+    def address(self) -> str:
+        """Its URL, without a user, a password or a query."""
+        return re.sub(r"(?<=://)[^/]*@", "", self.base_url, count=1).split("?")[0]
+
+    def name_of(self, model: str) -> str:
+        """The model's name as this server knows it."""
+        match = self.provider and re.match(self.provider.models, model)
+        return model.removeprefix(match[1]) if match and match.lastindex else model
 
 
 def is_embedded(model: str) -> bool:
     return model == EMBEDDED or (model.lower().endswith(".gguf"))
 
 
-def find_endpoint(settings: Settings, environment: Environment) -> Endpoint | None:
-    """The server that the user has set up, if any."""
-    key = (environment.get("OPENAI_API_KEY") or "").strip()
-    source = environment.source("OPENAI_API_KEY")
-    if PLACEHOLDER.fullmatch(key):
-        key = ""
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"The key in {source} holds characters that no key has. Paste it again.")
-    url = environment.setting(settings, "base_url")
-    if not url:
-        return Endpoint(OPENAI_URL, key, source) if key else None
-    if not _is_http(url):
-        variable = not settings.base_url and environment.source(*SETTINGS["base_url"].variables)
-        raise UsageError(
-            f'"{url}" in ',
-            variable or Option("base_url"),
-            " is not an http(s) address. Ollama's, for one, is http://localhost:11434/v1.",
-        )
+def provider_of(model: str) -> Provider | None:
+    """The provider that a model's name points to."""
+    return next((p for p in PROVIDERS if re.match(p.models, model)), None)
+
+
+def find_endpoint(
+    settings: Settings, environment: Environment, model: str | None = None
+) -> Endpoint | None:
+    """The server that the user has set up for a model, if any."""
+    if url := environment.setting(settings, "base_url"):
+        return _given(url, settings, environment)
+    named = provider_of(model) if model else None
+    if model and not named and settings.api == "messages":
+        named = ANTHROPIC
+    if named and _key(environment, named.key):
+        return _own(named, environment)
+    if _key(environment, OPENAI.key):
+        return _own(OPENAI, environment)
+    # A gateway or a local server may need no key.
+    is_open = named is ANTHROPIC and environment.get("ANTHROPIC_BASE_URL")
+    return _own(ANTHROPIC, environment) if is_open else None
+
+
+def unused_keys(environment: Environment) -> str:
+    """Says which model each key that was found would serve. Empty if there is none."""
+    return " ".join(
+        f"{environment.source(p.key)} was found and is not used: "
+        f"{Option('model', p.example)} would use it."
+        for p in PROVIDERS
+        if not PLACEHOLDER.fullmatch((environment.get(p.key) or "<unset>").strip())
+    )
+
+
+def _own(provider: Provider, environment: Environment) -> Endpoint:
+    variable = provider.url_variable
+    url = (variable and environment.get(variable)) or provider.url
+    if url is None:
+        raise UsageError(f"Set {variable} to your resource, as https://NAME.openai.azure.com.")
+    url = _checked(url, environment.source(variable or "") or "")
+    if provider is AZURE:
+        url = re.sub(r"(/openai(/.*)?)?$", "/openai/v1", url, count=1)
+    key = _key(environment, provider.key)
+    return Endpoint(url, key, environment.source(provider.key), provider)
+
+
+def _given(url: str, settings: Settings, environment: Environment) -> Endpoint:
+    """A provider's key goes along only if the address is that provider's, or was set for it."""
+    variable = not settings.base_url and environment.source(*SETTINGS["base_url"].variables)
+    url = _checked(url, variable or Option("base_url"))
     if settings.base_url and urlsplit(url).password:
         raise UsageError(
             "The run's record would keep the password in ",
             Option("base_url"),
             ". Set OPENAI_BASE_URL instead.",
         )
-    return Endpoint(url.rstrip("/").removesuffix("/chat/completions"), key or None, source)
+    parts, provider = urlsplit(url), None
+    for each in (OPENAI, *PROVIDERS):
+        is_own = parts.scheme == "https" and re.fullmatch(each.hosts, parts.hostname or "")
+        # Any Azure customer has such a host, so the key is for the one that was set.
+        own_url = (each.url_variable and environment.get(each.url_variable)) or ""
+        is_set = own_url.lower().split("/")[:3] == url.lower().split("/")[:3]
+        is_for_it = (is_own and each is not AZURE) or (
+            is_set and (is_own or settings.api == each.api)
+        )
+        if is_for_it and (key := _key(environment, each.key)):
+            return Endpoint(url, key, environment.source(each.key), each)
+        provider = each if is_own else provider
+    if provider is AZURE and not url.endswith("/openai/v1"):
+        provider = None  # Its other paths speak only Chat Completions.
+    return Endpoint(url, _key(environment, OPENAI.key), environment.source(OPENAI.key), provider)
 
 
-def _is_http(url: str) -> bool:
+def _key(environment: Environment, variable: str) -> str | None:
+    key = (environment.get(variable) or "").strip()
+    if PLACEHOLDER.fullmatch(key):
+        return None
+    if not (key.isascii() and key.isprintable()):
+        source = environment.source(variable)
+        raise UsageError(f"The key in {source} holds characters that no key has. Paste it again.")
+    return key or None
+
+
+def _checked(url: str, source: str | Option) -> str:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        return False
+        is_http = False
+    if not is_http:
+        raise UsageError(
+            f'"{url}" in ',
+            source,
+            " is not an http(s) address. Ollama's, for one, is http://localhost:11434/v1.",
+        )
+    return re.sub(r"(/chat/completions|(?<=/v1)/(responses|messages))?/*$", "", url, count=1)

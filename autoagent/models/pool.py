@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +12,20 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
-from autoagent.core.model import Model, TransientError
+from autoagent.core.model import Api, Model, TransientError
+from autoagent.core.records import Usage
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
-from autoagent.models.endpoint import DEFAULT_MODEL, EMBEDDED, Endpoint, find_endpoint, is_embedded
+from autoagent.models.endpoint import (
+    DEFAULT_MODEL,
+    EMBEDDED,
+    Endpoint,
+    find_endpoint,
+    is_embedded,
+    provider_of,
+    unused_keys,
+)
 from autoagent.models.retries import next_retry
 
 if TYPE_CHECKING:
@@ -26,6 +34,8 @@ if TYPE_CHECKING:
 LARGEST_DEFAULT_WINDOW = 64_000
 UNKNOWN_MODEL_WINDOW = 32_000
 STALL_SECONDS = 300.0
+# On the other protocols, a model may think for a long time and stream none of it.
+_THINKING_STALL_SECONDS = 900.0
 # On a CPU, reading a full window takes minutes, and nothing is streamed meanwhile.
 _EMBEDDED_STALL_SECONDS = 1_800.0
 
@@ -40,13 +50,16 @@ class Models:
         sleep: Callable[[float], None] | None = None,
     ) -> None:
         """`sleep` waits between tries at the list of models. Without it there is one try."""
-        self.endpoint = find_endpoint(settings, environment)
         self._settings = settings
         self._environment = environment
         self._home = home
         self._emit = emit
         self._sleep = sleep
         self._own = environment.setting(settings, "model")
+        self._price = prices.given_price(environment.setting(settings, "price"))
+        self.endpoint = self._endpoint_of(self._own)
+        """Of the run's own model."""
+        self._servers: dict[Endpoint, Server] = {}
         self._open: dict[str | None, Model] = {}
         self._lock = threading.Lock()
         self._closing = ExitStack()
@@ -64,7 +77,7 @@ class Models:
         """Whether the embedded engine runs the model of that name, or the run's own."""
         name = name or self._own
         # llama.cpp's server names its model after the file, which need not be on this machine.
-        served = self.endpoint and name != EMBEDDED and not os.path.exists(name or "")
+        served = self._endpoint_of(name) and name != EMBEDDED and not os.path.exists(name or "")
         return not served and is_embedded(name or EMBEDDED)
 
     def own_names(self) -> list[str]:
@@ -81,43 +94,65 @@ class Models:
     def close(self) -> None:
         self._closing.close()
 
+    def _endpoint_of(self, name: str | None) -> Endpoint | None:
+        # The name of a file, such as qwen3.gguf, points to no provider.
+        routed = None if name is None or is_embedded(name) else name
+        return find_endpoint(self._settings, self._environment, routed)
+
     def _connect(self, name: str | None) -> Model:
         if self.is_embedded(name):
+            if name is None and (unused := unused_keys(self._environment)):
+                self._emit(Notice(text=unused))
             return self._embedded(name or EMBEDDED)
-        if self.endpoint is None:
+        if (endpoint := self._endpoint_of(name)) is None:
+            meant = provider_of(name or "")
             raise UsageError(
-                f'The model "{name}" needs a server: set OPENAI_API_KEY, or pass ',
+                f'The model "{name}" needs a server: '
+                f"set {meant.key if meant else 'OPENAI_API_KEY'}, or pass ",
                 Option("base_url"),
                 ". ",
                 Option("model", EMBEDDED),
                 " needs neither.",
             )
-        from autoagent.models.client import ChatModel
+        from autoagent.models.client import ServedModel
 
-        window = None
-        if name is None and self.endpoint.is_openai:
+        server, is_own, window = self._server_at(endpoint), name == self._own, None
+        if name is None and endpoint.is_openai:
             name = DEFAULT_MODEL
         elif name is None:
-            name, window = self._only_model(self.endpoint)
-        if (context := self._settings.context_tokens) is None:
-            window = window or prices.context_window(name, self.endpoint.base_url)
-            context = min(window, LARGEST_DEFAULT_WINDOW) if window else UNKNOWN_MODEL_WINDOW
-        return ChatModel(self._server, name, context)
+            name, window = self._only_model(server)
+        if window is None and endpoint.provider is None:
+            window = server.window_of(name)
+        known_as, url = endpoint.name_of(name), endpoint.base_url
+        context = self._context(name, window, lambda: prices.context_window(known_as, url))
+        is_priced = self._price and (is_own or prices.price(known_as, url, Usage()) is None)
+        model = ServedModel(
+            server, name, context, self._settings, self._price if is_priced else None
+        )
+        model.awaits_window = window is None and endpoint.provider is None
+        return model
 
-    def _only_model(self, endpoint: Endpoint) -> tuple[str, int | None]:
-        served = self._served()
+    def _context(self, name: str, loaded: int | None, listed: Callable[[], int | None]) -> int:
+        if (asked := self._settings.context_tokens) is None:
+            window = loaded or listed()
+            return min(window, LARGEST_DEFAULT_WINDOW) if window else UNKNOWN_MODEL_WINDOW
+        if loaded and loaded < asked:
+            text = f"The server gives {name} a window of {loaded:,} tokens, so that is the window."
+            self._emit(Notice(text=text))
+        return min(asked, loaded or asked)
+
+    def _only_model(self, server: "Server") -> tuple[str, int | None]:
+        served = self._served(server)
         if len(served) == 1:
             return next(iter(served.items()))
-        names = one_line(", ".join(served), 200) or "none yet"
-        raise UsageError(
-            "Choose a model with ", Option("model"), f". {endpoint.base_url} serves: {names}."
-        )
+        names, url = one_line(", ".join(served), 200) or "none yet", server.endpoint.address
+        raise UsageError("Choose a model with ", Option("model"), f". {url} serves: {names}.")
 
-    def _served(self) -> dict[str, int | None]:
+    def _served(self, server: "Server") -> dict[str, int | None]:
         failures = count(1)
         while True:
             try:
-                return self._server.models()
+                return server.models()
             except TransientError as fault:
                 if self._sleep is None:
                     raise fault.given_up("Try again.") from fault
@@ -125,17 +160,20 @@ class Models:
                 self._emit(Notice(text=self._environment.redact(text)))
                 self._sleep(wait)
 
-    @cached_property
-    def _server(self) -> "Server":
-        assert self.endpoint is not None
-        return self._serve(self.endpoint, STALL_SECONDS)
+    def _server_at(self, endpoint: Endpoint) -> "Server":
+        if endpoint not in self._servers:
+            # `--api` speaks of the run's own server, not of another that a member's model is on.
+            chosen = self._settings.api if self.endpoint in (None, endpoint) else None
+            api = chosen or endpoint.api
+            stall = STALL_SECONDS if api == "chat" else _THINKING_STALL_SECONDS
+            self._servers[endpoint] = self._serve(endpoint, api, stall)
+        return self._servers[endpoint]
 
-    def _serve(self, endpoint: Endpoint, stall_seconds: float) -> "Server":
+    def _serve(self, endpoint: Endpoint, api: Api, stall_seconds: float) -> "Server":
         from autoagent.models.client import Server
 
-        server = Server(
-            endpoint, self._environment.seconds("AUTOAGENT_STALL_SECONDS", stall_seconds)
-        )
+        stall_seconds = self._environment.seconds("AUTOAGENT_STALL_SECONDS", stall_seconds)
+        server = Server(endpoint, api, stall_seconds)
         self._closing.callback(server.close)
         return server
 
@@ -151,5 +189,6 @@ class Models:
             lambda label, done, total: self._emit(Progress(label=label, done=done, total=total)),
         )
         self._closing.callback(local.close)
-        server = self._serve(Endpoint(local.base_url, local.api_key), _EMBEDDED_STALL_SECONDS)
-        return EmbeddedModel(server, local)
+        endpoint = Endpoint(local.base_url, local.api_key)
+        server = self._serve(endpoint, "chat", _EMBEDDED_STALL_SECONDS)
+        return EmbeddedModel(server, local, self._settings)

@@ -3,14 +3,45 @@
 import re
 from datetime import UTC, datetime
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from autoagent.core.errors import UsageError
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _SNAPSHOT_SUFFIX = re.compile(r"-(\d{4}-?\d{2}-?\d{2}|latest)$")
+# Both OpenAI and Anthropic add this share of the input's price.
+_CACHE_WRITE_SURCHARGE = 0.25
+
+
+class Price(NamedTuple):
+    """In US dollars a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+    def of(self, usage: Usage) -> float:
+        cached = min(usage.cached_tokens, usage.input_tokens)
+        read = (usage.input_tokens - cached) * self.input + cached * self.cached
+        extra = usage.cache_write_tokens * self.input * _CACHE_WRITE_SURCHARGE
+        return (read + extra + usage.output_tokens * self.output) / 1e6
+
+
+def given_price(text: str | None) -> Price | None:
+    if text is None:
+        return None
+    parts = [part.strip().removeprefix("$") for part in text.split(",")]
+    if len(parts) not in (2, 3) or not all(re.fullmatch(r"\d{,9}\.?\d{1,9}", p) for p in parts):
+        raise UsageError(
+            Option("price"),
+            f' cannot be "{text}". Give dollars a million tokens of input, of output and, if it '
+            "differs, of cached input, as in 2,10,0.1.",
+        )
+    return Price(*map(float, [*parts, parts[0]][:3]))
 
 
 def price(model: str, base_url: str | None, usage: Usage) -> float | None:
@@ -18,11 +49,13 @@ def price(model: str, base_url: str | None, usage: Usage) -> float | None:
     listed = _look_up(model, base_url)
     if listed is None or listed[1].get_prices(datetime.now(UTC)).input_mtok is None:
         return None
+    # Some servers count cached tokens beside the input; the table refuses more than all of it.
+    cached = max(min(usage.cached_tokens, usage.input_tokens), 0)
     return _total(
         listed,
         input_tokens=max(usage.input_tokens, 0),
-        # Some servers count cached tokens beside the input; the table refuses more than all of it.
-        cache_read_tokens=max(min(usage.cached_tokens, usage.input_tokens), 0),
+        cache_read_tokens=cached,
+        cache_write_tokens=max(min(usage.cache_write_tokens, usage.input_tokens - cached), 0),
         output_tokens=max(usage.output_tokens, 0),
     )
 

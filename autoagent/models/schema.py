@@ -54,6 +54,8 @@ def _arguments(offer: Offer, optional: bool) -> dict[str, Any]:
             properties[name] = offer.narrowed[name]
         elif name in command.required:
             properties[name] = _strict(schema)
+        elif optional and command.heeds_null(name):
+            raise _NotStrictError  # It could not tell null from "not given".
         elif optional:
             properties[name] = _or_null(_strict(schema))
     if not command.parameters and command.schema.get("additionalProperties"):

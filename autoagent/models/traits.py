@@ -23,5 +23,10 @@ def is_small(model: str) -> bool:
     return max(sizes) <= SMALL_BILLIONS if sizes else bool(_SMALL_FAMILIES.search(model))
 
 
+def guards_its_reasoning(model: str) -> bool:
+    """Claude takes a field named `reasoning` for an attempt on its thinking, and may refuse."""
+    return "claude" in model.lower()
+
+
 def sees_images(model: str) -> bool:
     return bool(_SEEING.search(model))

@@ -1,13 +1,17 @@
-"""One request a step, with a fixed schema, and no example or guidance."""
+"""One request a step, with a fixed schema or fixed tools, and no example or guidance."""
 
+import json
 from collections.abc import Sequence
 
 from autoagent.core.commands import Command
+from autoagent.core.model import Tool
 from autoagent.core.profile import Offer, Persona, Situation, Steering
 from autoagent.core.prompts import render
 from autoagent.memory.tokens import estimate
 from autoagent.models.schema import ALL_THOUGHTS, reply_schema
+from autoagent.models.traits import guards_its_reasoning
 from autoagent.profiles.briefing import Briefing
+from autoagent.profiles.listing import can_be_tool, entry, indirect_tool, tool_of
 
 MOST_LISTED = 60
 _LIST_SHARE = 0.2
@@ -20,11 +24,12 @@ class Standard:
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
-        self._react = briefing.settings.format == "react"
         self._steering: dict[tuple[Command, ...], Steering] = {}
+        self._tools: dict[tuple[object, ...], list[Tool]] = {}
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
-        settings, listed = self._briefing.settings, self._listed(situation)
+        settings = self._briefing.settings
+        listed = [] if situation.format == "tools" else self._listed(situation)
         system = render(
             "standard.system",
             name=persona.name,
@@ -34,9 +39,10 @@ class Standard:
             constraints=settings.constraints,
             resources=settings.resources,
             check=settings.check if persona.goals else None,
-            commands=[self._briefing.line(command) for command in listed],
+            commands=[entry(self._briefing, command) for command in listed],
             unlisted=len(situation.commands) - len(listed),
-            react=self._react,
+            format=situation.format,
+            reasoning=not guards_its_reasoning(situation.model),
             repository=self._briefing.repository(),
         )
         return [system]
@@ -45,26 +51,37 @@ class Standard:
         own = None if persona.goals else task  # The root's goals are in its system message.
         return render("standard.opening", task=own, **self._briefing.files())
 
+    def tools(self, situation: Situation) -> Sequence[Tool]:
+        if (key := (situation.context_tokens, *situation.commands)) not in self._tools:
+            tools = [tool_of(self._briefing, command) for command in self._listed(situation)]
+            self._tools[key] = tools + [indirect_tool()] * (len(tools) < len(situation.commands))
+        return self._tools[key]
+
     def steer(self, situation: Situation) -> Steering:
-        if self._react:
+        if situation.format != "json":
             return Steering()
         if (key := tuple(situation.commands)) not in self._steering:
             offers = [Offer(command) for command in self._listed(situation)]
             generic = len(offers) < len(situation.commands)
-            schema = reply_schema(offers, ALL_THOUGHTS, generic=generic)
-            self._steering[key] = Steering(schema=schema)
+            thoughts = dict(ALL_THOUGHTS)
+            if guards_its_reasoning(situation.model):
+                del thoughts["reasoning"]
+            self._steering[key] = Steering(schema=reply_schema(offers, thoughts, generic=generic))
         return self._steering[key]
 
     def _listed(self, situation: Situation) -> list[Command]:
         """As many commands as fit their share of the window; a search finds the rest."""
+        native = situation.format == "tools"
         # The user's own commands are likely to be wanted, but must not crowd out the basic ones.
         kept = [c for c in situation.commands if c.essential or c.name == _FINDER]
         others = sorted(situation.commands, key=lambda command: command.name not in _BASIC)
         room = situation.context_tokens * _LIST_SHARE
         listed: list[Command] = []
-        for command in (c for c in others if c not in kept):
-            room -= estimate(self._briefing.line(command))
-            if room < 0 or len(listed) + len(kept) >= MOST_LISTED:
+        for command in (c for c in others if c not in kept and (can_be_tool(c) or not native)):
+            if len(listed) + len(kept) >= MOST_LISTED:
                 break
-            listed.append(command)
+            told = tool_of(self._briefing, command) if native else entry(self._briefing, command)
+            if (size := estimate(json.dumps(told, ensure_ascii=False))) <= room:
+                room -= size
+                listed.append(command)
         return listed + kept

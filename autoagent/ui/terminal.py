@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from autoagent.core import events as ev
-from autoagent.core.records import Usage
+from autoagent.core.records import ToolCall, Usage
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.ui.plain import cost_sum, cost_text, short_path
 from autoagent.ui.screen import Part, Screen
@@ -46,12 +46,18 @@ class Terminal:
         self._frames: dict[int, tuple[int, str]] = {}
         """Each child's depth and label."""
         self._started: ev.RunStarted | None = None
+        self._queued: dict[int, tuple[ToolCall, ...]] = {}
+        """By frame, the calls that have no result yet."""
         self._usage = Usage()
         self._cost: float | None = 0.0
         self._tenths: tuple[str, int] | None = None
 
     def recall(self, event: ev.Event) -> None:
         """Take in an event without showing it, as for the steps before a resume."""
+        if isinstance(event, ev.Replied):
+            self._queued[event.frame] = event.calls
+        elif isinstance(event, ev.CallFinished) and not event.from_code:
+            self._queued[event.frame] = self._queued.get(event.frame, ())[1:]
         match event:
             case ev.RunStarted():
                 self._started = event
@@ -84,9 +90,11 @@ class Terminal:
                 self._field(event, "Code ran", call_text(event.name, event.args), "dim")
             case ev.CallStarted() if not event.reentrant:
                 self.screen.waiting(f"Running {event.name}")
-            case ev.CallFinished(name="task_complete" | "give_up", status="ok"):
-                pass  # The command said it all.
-            case ev.CallFinished() if not (event.from_code and event.status == "ok"):
+            case ev.CallFinished(from_code=False):
+                if event.status != "ok" or event.name not in ("task_complete", "give_up"):
+                    self._result(event)  # For those two, the command said it all.
+                self._next_command(event)
+            case ev.CallFinished() if event.status != "ok":
                 self._result(event)
             case ev.Told(kind="task", task=str(task)) if event.frame != ev.ROOT:
                 who = self._frames[event.frame][1]
@@ -127,8 +135,9 @@ class Terminal:
 
     def _header(self, event: ev.RunStarted) -> None:
         settings = event.settings
+        place = f" on {event.server}" if event.server else ""
         verb = "Resuming run" if event.resumed else "Run"
-        self.screen.line((f"{verb} {event.run}", "bold"), f" with {event.model}")
+        self.screen.line((f"{verb} {event.run}", "bold"), f" with {event.model}{place}")
         self._field(event, "Workspace", short_path(settings.workspace), "dim")
         for goal in settings.goals:
             self._field(event, "Goal", self._short(goal), "dim")
@@ -143,13 +152,22 @@ class Terminal:
             (f"Step {event.step}{f'/{cap}' if cap else ''}{who}", "bold cyan"),
             (f" · {count_of(self._usage.total, 'token')}{cost}", "dim"),
         )
+        if event.only_text:
+            self._field(event, "Says", self._short(event.text), "dim")
+            self._field(event, "No call", "Text alone does not end the work.", "yellow")
+            return
         if event.decision is None:
             self._field(event, "Unusable", event.problem or "", "red")
             return
         for name, label in _THOUGHTS.items():
             if thought := getattr(event.decision.thoughts, name).strip():
                 self._field(event, label, self._short(thought, _THOUGHT_CHARACTERS), "dim")
-        self._field(event, "Command", call_text(event.decision.name, event.decision.args), "bold")
+        self._next_command(event)
+
+    def _next_command(self, event: ev.Event) -> None:
+        """Each command of a reply is shown when its turn comes, above its own result."""
+        if queued := self._queued.get(event.frame):
+            self._field(event, "Command", call_text(queued[0].name, queued[0].args), "bold")
 
     def _result(self, event: ev.CallFinished) -> None:
         label = "Result" if event.status == "ok" else event.status.capitalize()

@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import Raw, Stream
+from autoagent.app.model_check import try_model
+from autoagent.core.environment import Environment
+from autoagent.core.settings import Settings
+from tests.protocols import tools
+from tests.scripted import Raw, call
 
 
 @pytest.fixture
@@ -16,12 +20,28 @@ def doctor(cli):
     return run
 
 
-def test_a_sound_set_up_passes_for_one_token(doctor, server):
-    server.script(Stream("", finish_reason="length"))
+def test_a_sound_set_up_passes_for_one_short_reply(doctor, server):
+    server.script(call("do_nothing"))
     run = doctor("--base-url", server.url)
     assert (run.code, run.result["ok"]) == (0, True)
     assert "test-model answers" in run.checks["model"]["detail"]
-    assert [request["max_tokens"] for request in server.requests] == [1]
+    assert [request["max_tokens"] for request in server.requests] == [500]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize(
+    ("reply", "status", "said"),
+    [
+        (tools(("do_nothing", {})), "ok", "gave a command in the tools format"),
+        ("Hello!", "note", "Try --format json"),
+    ],
+)
+def test_the_chosen_protocol_and_format_are_tried(server, api, reply, status, said):
+    server.script(reply)
+    settings = Settings(base_url=server.url, model="m", api=api, format="tools")
+    found = try_model(settings, Environment({}), None)
+    assert (found[0], said in found[1], f"--api {api}" in found[1]) == (status, True, True)
+    assert server.requests[0]["tools"]
 
 
 def test_with_no_key_nothing_is_downloaded_made_or_asked(doctor):
@@ -60,7 +80,7 @@ def test_a_failing_server_gets_its_cure(doctor, server, reply, said):
     run = doctor("--base-url", server.url, "--model", "m")
     assert (run.code, run.result["failed"]) == (1, ["model"])
     assert said in run.checks["model"]["detail"]
-    assert all(r.get("max_tokens", r.get("max_completion_tokens")) == 1 for r in server.requests)
+    assert all(r.get("max_tokens", r.get("max_completion_tokens")) == 500 for r in server.requests)
 
 
 def test_one_failure_does_not_hide_the_others(doctor, server, monkeypatch):

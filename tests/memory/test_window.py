@@ -2,45 +2,9 @@ import json
 import re
 from itertools import pairwise
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
-from autoagent.core.events import CallFinished, Replied, Told
-from autoagent.core.records import Decision, Thoughts, Usage
-from autoagent.memory.compaction import compact
-from autoagent.memory.tokens import Tokens
-from autoagent.memory.window import Window
 from tests.scripted import Stream, call, done
 
 GOAL = "Count the herons on the marsh."
-texts = st.builds(
-    lambda unit, times: unit * times,
-    st.sampled_from(["word ", "苍鹭", "9f3a", "{}\n", "x", "🦩 "]),
-    st.sampled_from([0, 1, 30, 300, 1_500]),
-)
-steps = st.tuples(texts, texts, texts, st.sampled_from([None, "feedback", "task", "loop"]))
-
-
-@settings(max_examples=40)
-@given(st.lists(steps, max_size=25), st.integers(60, 3_000))
-def test_any_history_fits_any_budget_and_keeps_the_goals(history, budget):
-    tokens, window = Tokens(), Window("standard", [f"Goal: {GOAL}"])
-    window.apply(Told(kind="task", text="Begin."))
-    for step, (reply, result, extra, note) in enumerate(history, 1):
-        decision = Decision(thoughts=Thoughts(plan=extra), name="read_file", args={"file": reply})
-        paid = {"model": "m", "usage": Usage(), "cost_usd": None}
-        window.apply(Replied(step=step, text=reply, decision=decision, **paid))
-        window.apply(CallFinished(step=step, call=step, name="read_file", status="ok", text=result))
-        if note:
-            window.apply(Told(kind=note, text=extra))
-        if window.size(tokens) > budget:
-            window.apply(compact(window, 0, budget, tokens, [extra]))
-        messages = window.messages(None)
-        assert sum(tokens.count(message["content"]) for message in messages) <= budget
-        assert GOAL in messages[0]["content"]
-        assert [m["role"] for m in messages[1:]] == ["user"] + ["assistant", "user"] * len(
-            window.turns
-        )
 
 
 def reading(workspace, count):

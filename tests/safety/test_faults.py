@@ -12,7 +12,7 @@ from autoagent.engine.threads import Threads
 from autoagent.models.endpoint import Endpoint
 from autoagent.models.faults import UnknownModelError, fault_from
 from tests.safety.chores import LOG, note
-from tests.scripted import Raw, Stream, call, done
+from tests.scripted import Raw, Stream, call, done, events
 
 SENT = ["images", "stream_options", "temperature", "reasoning_effort", "max_tokens"]
 SENT += ["json_schema", "stream"]
@@ -20,11 +20,6 @@ SENT += ["json_schema", "stream"]
 
 def error(message, **fields):
     return {"error": {"message": message, **fields}}
-
-
-def events(*payloads):
-    body = "".join(f"data: {json.dumps(payload)}\n\n" for payload in payloads)
-    return Raw(200, body, {"Content-Type": "text/event-stream"})
 
 
 def meaning(status, body):

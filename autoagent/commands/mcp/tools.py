@@ -3,11 +3,12 @@
 import json
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
-from jsonschema.exceptions import best_match  # type: ignore[import-untyped]
-from jsonschema.validators import validator_for  # type: ignore[import-untyped]
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
 from mcp import types
 from referencing import Registry
 
@@ -45,15 +46,10 @@ def _command(connection: Connection, tool: types.Tool, name: str, group: str) ->
         _validate(arguments, schema)
         return _output(connection.call(tool.name, arguments, call.checkpoint), call)
 
-    notes = [
-        f"{argument}: {about['description']}"
-        for argument, about in schema["properties"].items()
-        if "description" in about
-    ]
     description = (tool.description or tool.title or "").strip() or f"A tool of {group}."
     return Command(
         name,
-        "\n\n".join([description, *notes]),
+        description,
         Effect.EXECUTE,
         use,
         needs_allow=True,
@@ -67,13 +63,17 @@ def _validator(schema: Mapping[str, Any]) -> Any:
 
 
 def _usable(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema; or, if it is not valid, its argument names alone."""
+    """The schema; or, if it is not valid, only its arguments' names and descriptions."""
     properties = schema.get("properties")
     properties = properties if isinstance(properties, dict) else {}
     try:
         _validator(schema).check_schema(schema, format_checker=None)
     except Exception:  # A `$schema` of the wrong type fails in other ways than `SchemaError`.
-        return {"properties": {name: {} for name in properties}, "additionalProperties": True}
+        notes = {
+            n: a.get("description") if isinstance(a, dict) else None for n, a in properties.items()
+        }
+        loose = {n: {"description": str(note)} if note else {} for n, note in notes.items()}
+        return {"properties": loose, "additionalProperties": True}
     described = {n: about if isinstance(about, dict) else {} for n, about in properties.items()}
     # Arguments that are named only elsewhere in the schema need the reply's free form.
     elsewhere = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}
@@ -104,13 +104,29 @@ def _output(result: types.CallToolResult, call: Call) -> Output:
         else:
             parts.append(_text(block))
     data = result.structured_content
-    text = "\n".join(parts) or ("" if data is None else json.dumps(data, ensure_ascii=False))
+    # How servers wrap a plain value where MCP wants an object.
+    value = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    if data is not None and not any(_says(parts, same) for same in (data, value)):
+        parts.append(json.dumps(data, ensure_ascii=False))
+    text = "\n".join(parts)
     if result.is_error:
         raise CommandError(text or "The tool failed, and gave no reason.")
-    value = text if data is None else data
-    if isinstance(value, dict) and value.keys() == {"result"}:
-        value = value["result"]  # How servers wrap a plain value where MCP wants an object.
+    value = text if data is None else value
     return Output(text or "The tool returned nothing.", value=value, image=image)
+
+
+def _says(parts: Sequence[str], data: object) -> bool:
+    """Whether the text holds the data already, whole or as one part for each item."""
+
+    def same(part: str, item: object) -> bool:
+        with suppress(ValueError, RecursionError):
+            return part == item or bool(json.loads(part) == item)
+        return False
+
+    is_itemised = (
+        isinstance(data, list) and 0 < len(data) == len(parts) and all(map(same, parts, data))
+    )
+    return is_itemised or any(same(part, data) for part in parts)
 
 
 def _picture(block: types.ImageContent, *, show: bool) -> Output:

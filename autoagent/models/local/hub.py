@@ -15,6 +15,7 @@ import httpx
 
 from autoagent.core.errors import AutoagentError
 from autoagent.core.settings import Option
+from autoagent.models.faults import proxy_errors
 
 TIMEOUT_SECONDS = 60
 # Seconds before each new try. A try that brought data starts the list again.
@@ -55,7 +56,10 @@ class Hub:
             if not (token.isascii() and token.isprintable()):
                 raise AutoagentError("HF_TOKEN holds characters that no token has. Unset it.")
             headers["Authorization"] = f"Bearer {token}"
-        self._client = httpx.Client(headers=headers, timeout=TIMEOUT_SECONDS, follow_redirects=True)
+        with proxy_errors():
+            self._client = httpx.Client(
+                headers=headers, timeout=TIMEOUT_SECONDS, follow_redirects=True
+            )
 
     def close(self) -> None:
         self._client.close()

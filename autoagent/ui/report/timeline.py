@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from autoagent.core import events as ev
+from autoagent.core.records import ToolCall
 
 MAX_ENTRIES = 10_000
 MAX_CODE_CALLS = 50
@@ -29,11 +30,15 @@ class Entry:
 
 @dataclass(kw_only=True)
 class Action(Entry):
-    """A step of the model's, or a call that its code made."""
+    """A call of the model's, an unusable reply, or a call that code made."""
 
     kind = "action"
 
     replied: ev.Replied | None = None
+    """Only the first call of a reply has it."""
+    step: int | None = None
+    """`None` for a call by code."""
+    asked: ToolCall | None = None
     started: ev.CallStarted | None = None
     finished: ev.CallFinished | None = None
     code_calls: int = 0
@@ -42,13 +47,13 @@ class Action(Entry):
     def name(self) -> str:
         if self.started:
             return self.started.name
-        return self.replied.decision.name if self.replied and self.replied.decision else ""
+        return self.asked.name if self.asked else ""
 
     @property
     def args(self) -> dict[str, object]:
         # The call's own record has long arguments shortened.
-        if self.replied and self.replied.decision:
-            return self.replied.decision.args
+        if self.asked:
+            return self.asked.args
         return self.started.args if self.started else {}
 
     @property
@@ -97,7 +102,9 @@ class Timeline:
         self.size = 0
         self.is_cut = False
         self._frames: dict[int, ev.FrameOpened] = {}
-        self._steps: dict[int, Action] = {}
+        self._steps: dict[int, list[Action]] = {}
+        self._at_work: dict[int, Action] = {}
+        """By step."""
         self._calls: dict[int, Action] = {}
         self._turns: dict[int, list[Turn]] = {}
 
@@ -107,8 +114,9 @@ class Timeline:
             case ev.FrameOpened():
                 self._frames[event.frame] = event
             case ev.CallStarted(from_code=False) if event.step in self._steps:
-                self._calls[event.call] = self._steps[event.step]
-                self._steps[event.step].started = event
+                action = self._steps[event.step][event.index]
+                self._calls[event.call] = self._at_work[event.step] = action
+                action.started = event
             case ev.CallFinished() if event.call in self._calls:
                 self._calls[event.call].finished = event
             case ev.FrameEnded() if turn := self._turn(event.frame, undone):
@@ -116,9 +124,13 @@ class Timeline:
             case _ if self.size >= MAX_ENTRIES:
                 self.is_cut = True
             case ev.Replied():
-                self._steps[event.step] = Action(undone=undone, replied=event)
-                self._add(self._steps[event.step], event.frame)
-            case ev.CallStarted() if step := self._steps.get(event.step):
+                actions = self._steps[event.step] = [
+                    Action(undone=undone, step=event.step, asked=c) for c in event.calls or [None]
+                ]
+                actions[0].replied = event
+                for action in actions:
+                    self._add(action, event.frame)
+            case ev.CallStarted() if step := self._at_work.get(event.step):
                 step.code_calls += 1
                 if step.code_calls <= MAX_CODE_CALLS:
                     self._calls[event.call] = Action(undone=undone, started=event)

@@ -1,0 +1,100 @@
+"""From a model's reply to the step that is recorded: its calls, or why it has none."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from autoagent.core.errors import UnusableReplyError
+from autoagent.core.model import Format, Reply
+from autoagent.core.prompts import render
+from autoagent.core.records import Decision, Thoughts, ToolCall
+from autoagent.core.text import clip_middle, encodable
+from autoagent.memory.turns import spare_id
+from autoagent.models.replies import parse_reply
+from autoagent.models.replies.native import MAX_CALLS, read_call
+from autoagent.models.replies.refusals import refusal
+
+_UNUSABLE_KEPT = 600
+_THOUGHTS_KEPT = 4_000
+# A small model's server may fail to see a call in its text. Prose that quotes one is no call.
+_ONLY_A_CALL = ("{", "<tool_call>", "<function", "[TOOL_CALLS]")
+
+
+def read_reply(reply: Reply, reply_format: Format, step: int) -> dict[str, Any]:
+    """The fields of `Replied` that come from what the model wrote."""
+    try:
+        if reply_format == "tools":
+            return _native(reply, step)
+        return _written(reply, reply_format)
+    except UnusableReplyError as error:
+        text = clip_middle(reply.text, _UNUSABLE_KEPT).strip() or "…"
+        problem = str(refusal("bad_call") if reply.stop == "invalid" else error)
+        return {"text": encodable(text), "problem": problem}
+
+
+def _native(reply: Reply, step: int) -> dict[str, Any]:
+    text = encodable(reply.text.strip())
+    if reply.stop == "length":
+        raise refusal("cut_off" if reply.calls or text else "only_thinking")
+    if not reply.calls and text.startswith(_ONLY_A_CALL) and text.endswith(("}", ">", "]")):
+        with suppress(UnusableReplyError):
+            return _written(reply, "json")
+    if reply.stop == "invalid":
+        raise refusal("bad_call")
+    if not reply.calls:
+        return {
+            "text": text or "…",
+            "problem": render("replies.only_text"),
+            "only_text": True,
+            "replay": reply.replay if text else None,
+        }
+    if len(reply.calls) > MAX_CALLS:
+        raise refusal("too_many_calls", limit=MAX_CALLS)
+    calls: list[ToolCall] = []
+    for index, call in enumerate(reply.calls):
+        if not call.id or any(call.id == earlier.id for earlier in calls):
+            call = call._replace(id=spare_id(step, index))
+        calls.append(read_call(call))
+    thoughts = Thoughts(text=clip_middle(text, _THOUGHTS_KEPT), reasoning=_summary(reply))
+    decision = Decision(thoughts=thoughts, name=calls[0].name, args=calls[0].args)
+    return {"text": text, "decision": decision, "calls": calls, "replay": reply.replay}
+
+
+def _written(reply: Reply, reply_format: Format) -> dict[str, Any]:
+    if reply.calls:  # Some models call a tool although none was declared.
+        if reply.stop != "end" or len(reply.calls) > 1:
+            raise refusal("several" if reply.stop == "end" else "cut_off")
+        if (call := read_call(reply.calls[0])).problem:
+            raise UnusableReplyError(call.problem)
+        decision, text = Decision(name=call.name, args=call.args), ""
+    else:
+        text = reply.text
+        decision = parse_reply(text, "stop" if reply.stop == "end" else "length")
+    kept = _as_written_back(text, decision, reply_format)
+    if reply.thoughts and not decision.thoughts.reasoning:
+        thoughts = decision.thoughts.model_copy(update={"reasoning": _summary(reply)})
+        decision = decision.model_copy(update={"thoughts": thoughts})
+    # A replay holds the text as it came, which in ReAct may go on with an invented result.
+    is_faithful = not reply.calls and (reply_format == "json" or "Observation" not in text)
+    replay = reply.replay if is_faithful and reply.replay and reply.replay.opaque else None
+    return {"text": encodable(kept), "decision": decision, "replay": replay}
+
+
+def _summary(reply: Reply) -> str:
+    return encodable(clip_middle(reply.thoughts.strip(), _THOUGHTS_KEPT))
+
+
+def _as_written_back(text: str, decision: Decision, reply_format: Format) -> str:
+    """The reply as the window keeps it. Models copy their earlier turns, slips included."""
+    if reply_format == "react":
+        args = decision.args.get("", None) or json.dumps(decision.args, ensure_ascii=False)
+        return render("window.react", thought=decision.thoughts.text, name=decision.name, args=args)
+    try:
+        json.loads(text)
+        return text  # Unchanged, it is already in a local server's cache.
+    except (ValueError, RecursionError):
+        thoughts = decision.thoughts.model_dump(exclude_defaults=True)
+        command = {"command": {"name": decision.name, "args": decision.args}}
+        return json.dumps(
+            {"thoughts": thoughts} | command if thoughts else command, ensure_ascii=False
+        )
