@@ -1,13 +1,17 @@
 """A run's life in one process: start or resume it, work, and record how it ended."""
 
+import json
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autoagent.app.acceptance import Acceptance, prepare_check, report_changed_check
+from autoagent.app.attempts import is_between_attempts, with_attempts
+from autoagent.proof.acceptance import Acceptance
+from autoagent.proof.checking import prepare_check, report_changed_check
 from autoagent.app.assembly import make_workspace, profiles, toolkit
 from autoagent.app.result import Result, result_of
 from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
@@ -27,7 +31,7 @@ from autoagent.core.settings import DEFAULT_STEP_CAP, Settings
 from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
 from autoagent.engine.loop import work
 from autoagent.engine.policy import Approver
-from autoagent.engine.recorder import Listener, Recorder
+from autoagent.engine.recorder import Listener, Recorder, redacted
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
@@ -177,14 +181,18 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
                 text=render("notices.fresh_kernel", left=settings.leave_running),
             )
         )
+    schema = settings.output_schema and json.dumps(settings.output_schema, ensure_ascii=False)
+    terms = render("proof.terms", protect=settings.protect, schema=schema)
     if settings.team:
         team = Controller(run)
         team.prepare()
-        team.resume(ended, message)
+        team.resume(ended, message if resumed else terms)
     elif ROOT in state.frames:
-        _wake_root(run, message)
+        _wake_root(run, ended, message)
     else:
         _open_root(run)
+        if terms:
+            run.recorder.record(Told(kind="feedback", text=terms))
 
 
 def _open_root(run: Run) -> None:
@@ -204,25 +212,38 @@ def _open_root(run: Run) -> None:
         )
 
 
-def _wake_root(run: Run, message: str | None) -> None:
+def _wake_root(run: Run, ended: Outcome | None, message: str | None) -> None:
     root = Frame(run, ROOT)
     if message:
         # After a finished run the message is the new job; before that, it is a hint.
-        finished = root.state.outcome and root.state.outcome.status == "completed"
+        finished = (last := ended or root.state.outcome) and last.status == "completed"
         text = render("notices.follow_up" if finished else "notices.hint", text=message)
         task = message if finished else f"{root.state.task}\n{message}"
         run.recorder.record(Told(kind="task", text=text, task=task))
-    elif root.state.outcome and root.state.outcome.status != "completed":
+    elif ended and (own := root.state.outcome) and not is_between_attempts(run) and (
+        own.status != "completed" or ended.status == "partial"
+    ):
         run.recorder.record(Told(kind="task", text=render("notices.try_again")))
+
+
+def _attempt(run: Run, later_steps: int) -> Outcome:
+    judge = Acceptance(run, later_steps)
+    try:
+        if run.settings.team:
+            outcome = Controller(run).work(judge.accept_from_member, judge.accept_from_team)
+        else:
+            outcome = work(Frame(run, ROOT, accept=judge.accept))
+    except Halt as halt:
+        if halt.status != "capped":
+            raise
+        outcome = Outcome.model_validate(vars(halt))
+    return judge.conclude(outcome)
 
 
 def _work_to_the_end(run: Run) -> Result:
     recorder = run.recorder
     try:
-        if run.settings.team:
-            outcome = Controller(run).work(Acceptance(run))
-        else:
-            outcome = work(Frame(run, ROOT, accept=Acceptance(run)))
+        outcome = with_attempts(run, partial(_attempt, run))
     except Halt as halt:
         outcome = Outcome.model_validate(vars(halt))
     except AutoagentError as error:
@@ -233,7 +254,7 @@ def _work_to_the_end(run: Run) -> Result:
         recorder.reload()
     run.threads.stop(Halt("stopped", "The run has ended."))
     recorder.seal()
-    outcome = outcome.model_copy(update={"reason": run.environment.redact(outcome.reason)})
+    outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
     with suppress(Halt, AutoagentError):
         close_open_calls(recorder, run.tracker)

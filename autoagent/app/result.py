@@ -10,7 +10,7 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
 
-_EXIT_CODES = {"completed": 0, "failed": 1, "capped": 3, "stuck": 4, "gave_up": 4, "stopped": 130}
+_EXIT_CODES = {"completed": 0, "failed": 1, "capped": 3, "stuck": 4, "gave_up": 4, "partial": 5, "stopped": 130}
 _UNFINISHED = Outcome(status="stopped", reason="The run has not ended, or its process was killed.")
 
 
@@ -33,6 +33,20 @@ class Result:
     """The files that were there before the run, and that it removed."""
     all_changes_known: bool = True
     """False if `files` and `deleted` may lack some, as after a kill during a command."""
+    verified: bool = False
+    """A check or a review passed, and no doubt is left."""
+    proof: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    unmet: list[str] = field(default_factory=list)
+    requirements: list[dict[str, str]] = field(default_factory=list)
+    """With `verify`: each with `text`, `status` and `evidence`."""
+    check_output: str = ""
+    output: Any = None
+    """With `output_schema`: the answer as data."""
+    sources: list[str] = field(default_factory=list)
+    """The addresses that the run read."""
+    refused_hosts: list[str] = field(default_factory=list)
+    """Those that code tried to reach, and was not allowed to."""
 
 
 def exit_code(result: Result) -> int:
@@ -73,4 +87,7 @@ def result_of(
         workspace,
         deleted,
         (unrecorded is not None or not state.is_changing) and all(f.kept for f in closed),
+        **outcome.model_dump(mode="json", exclude={"status", "reason", "cure"}),
+        sources=list(state.sources),
+        refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],
     )

@@ -44,6 +44,13 @@ class JobOutcome(Record):
     steps: int = 0
     files: list[str] = Field(default_factory=list)
     deleted: list[str] = Field(default_factory=list)
+    verified: bool = False
+    proof: list[str] = Field(default_factory=list)
+    doubts: list[str] = Field(default_factory=list)
+    unmet: list[str] = Field(default_factory=list)
+    requirements: list[dict[str, str]] = Field(default_factory=list)
+    output: Any = None
+    sources: list[str] = Field(default_factory=list)
     usage: Usage = Usage()
     cost_usd: Dollars | None = 0.0
     worker: str | None = None
@@ -51,7 +58,7 @@ class JobOutcome(Record):
 
     def undelivered(self, error: TransferError) -> "JobOutcome":
         reason = f"The run ended as {self.status}, but its workspace {error}."
-        return self.model_copy(update={"status": "failed", "reason": reason, "files": []})
+        return self.model_copy(update={"status": "failed", "reason": reason, "files": [], "verified": False})
 
 
 class JobResult(Record):

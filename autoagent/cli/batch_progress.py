@@ -64,6 +64,8 @@ class _Display:
         reason = one_line(line["reason"], 80 if status == "completed" else 400)
         label = (f" {status.replace('_', ' ')}: ", _STYLES.get(status, "yellow"))
         self._screen.line((count, "dim"), line["id"], label, reason)
+        for doubt in line.get("doubts", ()):
+            self._screen.line(("Doubt: ", "yellow"), one_line(doubt, 200), margin="  ")
 
     def progress(self, done: int, total: int, running: int, usd: float | None) -> None:
         self._total = total

@@ -29,7 +29,16 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
     screen.settle()
     screen.line()
     title = result.status.replace("_", " ").capitalize()
-    screen.line((f"{title}: ", _STATUS_STYLES.get(result.status, "bold yellow")), result.reason)
+    style = _STATUS_STYLES.get(result.status, "bold yellow")
+    # A long answer would push the doubts out of the first lines.
+    is_short = "\n" not in result.reason.strip()
+    if is_short or not (result.doubts or result.unmet):
+        screen.line((f"{title}: ", style), result.reason)
+        _print_standing(screen, result)
+    else:
+        screen.line((f"{title}:", style))
+        _print_standing(screen, result)
+        screen.line(result.reason)
     if result.files:
         screen.line(f"Made or changed in {short_path(result.workspace)}:")
     for path in result.files[:_FILES_LISTED]:
@@ -47,5 +56,23 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
     if result.status != "completed":
         command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
-        hint = ' --message "..."' * (result.status in ("stuck", "gave_up"))
+        hint = ' --message "..."' * (result.status in ("stuck", "gave_up", "partial"))
         screen.line("To go on: ", (f"{command} {cure}" if cure else command + hint, "bold"))
+
+
+def _print_standing(screen: Screen, result: "Result") -> None:
+    """How far the ending can be trusted."""
+    for text in result.unmet:
+        screen.line(("Not done: ", "bold yellow"), text)
+    if result.doubts:
+        screen.line((f"Done with {count_of(len(result.doubts), 'doubt')}:", "bold yellow"))
+    for doubt in result.doubts:
+        screen.line("- ", doubt, margin="  ", hang=2)
+    if result.proof:
+        said = "Proven by " if result.verified else "It did pass "
+        screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))
+    elif result.status == "completed" and not result.doubts:
+        screen.line(("Done on the model's own word. --check or --verify would test it.", "dim"))
+    if result.check_output:
+        screen.line("The check's last lines:")
+        screen.line((result.check_output, "dim"), margin="  ")

@@ -1,6 +1,9 @@
 """Commands about the run itself."""
 
 import json
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from autoagent.commands.ranking import best_matches
 from autoagent.core.call import Call
@@ -8,17 +11,23 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Outcome
 
+# Asked for JSON, models often give the value itself; and for a list of one, a plain text.
+_Answer = Annotated[
+    str, BeforeValidator(lambda v: v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False))
+]
+_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
 
 @command(
     effect=Effect.READ,
     essential=True,
     reentrant=True,
     aliases=("finish", "goals_accomplished"),
-    masked=("reason",),
+    masked=("reason", "unmet"),
 )
-def task_complete(call: Call, reason: str) -> str:
-    """Finish, once every goal is met. `reason` is your answer, or what you made."""
-    call.complete(reason)
+def task_complete(call: Call, reason: _Answer, unmet: _Texts = ()) -> str:
+    """Finish. `reason` is your answer, or what you made; `unmet` lists any goal not met."""
+    call.complete(reason, [text for text in unmet if text.strip()])
     return "Finished."
 
 

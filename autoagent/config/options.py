@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from autoagent.config.output_schema import load_schema
 from autoagent.config.team_file import load_team
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
@@ -21,6 +22,8 @@ _VALIDATOR = TypeAdapter(Settings)
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are set, validated, as the fields of `Settings` hold them."""
     given = {n: _normal(n, value) for n, value in options.items() if value not in (None, (), [])}
+    if "verify_model" in given:
+        given.setdefault("verify", True)
     try:
         valid = _VALIDATOR.validate_python(given)
     except ValidationError as error:
@@ -75,6 +78,8 @@ def _normal(name: str, value: Any) -> object:
             return [goal.strip() for goal in value if goal.strip()]
         case "team":
             return load_team(Path(value).expanduser())
+        case "output_schema":
+            return load_schema(value)
         case "workspace":
             return os.path.realpath(_absolute(value))
         case "model" | "fast_model" if value != EMBEDDED and is_embedded(value):

@@ -30,17 +30,19 @@ class Check(Service):
         self._line = settings.check or ""
         self._may_install = "install_package" in settings.allow or not settings.continuous
         self._sandbox = sandbox
+        self._seconds = settings.check_minutes * 60 if settings.check_minutes else limits.CHECK_SECONDS
 
     def run(self, checkpoint: Checkpoint) -> tuple[bool, str]:
         """Whether the check passes, and what it printed."""
         try:
             argv = self._sandbox.shell(self._line)
-            result = self._sandbox.run(argv, limits.CHECK_SECONDS, checkpoint)
+            result = self._sandbox.run(argv, self._seconds, checkpoint)
         except CommandError as error:
             return False, str(error)
         output = clip_middle(result.output.rstrip(), OUTPUT_CHARACTERS)
         if result.failure:
-            return False, f"{output}\nThe check {result.failure}.".lstrip()
+            more = " --check-minutes sets the time." * (result.exit_code is None)
+            return False, f"{output}\nThe check {result.failure}.{more}".lstrip()
         return True, output
 
     def preflight(self) -> None:
@@ -85,7 +87,7 @@ class Check(Service):
                 Option("check"),
             )
 
-    def names(self, paths: Iterable[str]) -> list[str]:
+    def names(self, paths: Iterable[str], *, folders: bool = True) -> list[str]:
         """Those workspace-relative paths that the check names: itself, by folder or by glob."""
         patterns = set()
         folder = self._sandbox.root
@@ -100,7 +102,15 @@ class Check(Service):
             for named in (path, module):
                 if self._sandbox.root in named.parents:
                     patterns.add(named.relative_to(self._sandbox.root).parts)
-        return [p for p in paths if any(_is_under(PurePosixPath(p).parts, g) for g in patterns)]
+        return [
+            path
+            for path in paths
+            if any(
+                _is_under(parts := PurePosixPath(path).parts, pattern)
+                and (folders or not _is_under(parts[:-1], pattern))
+                for pattern in patterns
+            )
+        ]
 
     def _program(self, name: str) -> Path | None:
         """The program that the sandbox would run, else the one that the user's shell would."""

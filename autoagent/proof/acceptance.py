@@ -1,0 +1,154 @@
+"""Whether the run's own `task_complete` counts, and what its outcome then says."""
+
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+from autoagent.core.errors import CommandError, Halt
+from autoagent.core.events import FrameEnded, Judged, Notice, Replied
+from autoagent.core.prompts import render
+from autoagent.core.records import Outcome
+from autoagent.engine.budget import HeldBack, check_caps
+from autoagent.engine.run import Run
+from autoagent.proof.checking import put_back_protected, run_check
+from autoagent.proof.doubts import doubts_of
+from autoagent.proof.evidence import Evidence
+from autoagent.proof.output import output_of
+from autoagent.proof.review import review
+
+REVIEW_ROUNDS = 3
+REVIEW_STEPS_KEPT, REVIEW_STEPS_AT_MOST = 15, 40
+REVIEW_SHARE_KEPT = 0.2
+_CHECK_LINES = 5
+
+
+class Acceptance:
+    """`accept` and its two halves raise `CommandError` to send a claim back."""
+
+    def __init__(self, run: Run, later_steps: int = 0) -> None:
+        """`later_steps` are those of the step cap that belong to later attempts."""
+        self._run, self._later_steps = run, later_steps
+        self._held = HeldBack(later_steps)
+        if run.settings.verify:
+            cap = run.state.started.step_cap
+            own = cap - later_steps - run.state.steps if cap else 0
+            self._held = HeldBack(later_steps + min(own // 3, REVIEW_STEPS_KEPT), REVIEW_SHARE_KEPT)
+        run.reserved.held = self._held
+
+    def accept(self, answer: str) -> None:
+        """The cheap layers come first, so that a review is paid for only once they pass."""
+        output_of(self._run.settings.output_schema, answer)
+        self._check()
+        self._raise_doubts(answer)
+        self._review(answer)
+
+    def accept_from_member(self, answer: str) -> None:
+        output_of(self._run.settings.output_schema, answer)
+        self._raise_doubts(answer)
+
+    def accept_from_team(self, answer: str) -> None:
+        self._check()
+        self._review(answer)
+
+    def conclude(self, outcome: Outcome) -> Outcome:
+        """The outcome with all that is known for and against it."""
+        late: list[str] = []
+        with suppress(Halt, CommandError):
+            put_back_protected(self._run)
+            if outcome.status in ("capped", "stuck") and (answer := self._standing_claim()):
+                self._check()
+                self._review(answer, last=True)
+                late = [render("proof.cut_short", why=outcome.reason)]
+                outcome = Outcome(status="completed", reason=answer)
+        evidence = Evidence(self._run)
+        check, found = evidence.last("check"), evidence.last("review")
+        known: dict[str, Any] = {"requirements": found.requirements if found else ()}
+        known["check_output"] = "\n".join(check.text.splitlines()[-_CHECK_LINES:]) if check else ""
+        if outcome.status not in ("completed", "partial"):
+            return outcome.model_copy(update=known)
+
+        current = [j for j in (check, found) if j and j.claim == evidence.claim]
+        unmet = [*(outcome.unmet or _unmet_by_member(evidence))]
+        unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
+        doubts = [*doubts_of(evidence, outcome.reason), *(d for j in current for d in j.doubts), *late]
+        proof = [self._what_passed(judged) for judged in current if judged.passed]
+        with suppress(CommandError):
+            known["output"] = output_of(self._run.settings.output_schema, outcome.reason)
+        known |= {"unmet": tuple(unmet), "doubts": tuple(doubts), "proof": tuple(proof)}
+        known |= {"status": "partial" if unmet else "completed"}
+        return outcome.model_copy(update={**known, "verified": bool(proof) and not doubts + unmet})
+
+    def _what_passed(self, judged: Judged) -> str:
+        if judged.layer == "check":
+            return f"the check `{self._run.state.started.settings.check}`"
+        return f"a review of each requirement ({len(judged.requirements)})"
+
+    def _standing_claim(self) -> str | None:
+        """A claim that was sent back only for doubts, which never change a run's status."""
+        judged = Evidence(self._run).judged
+        heard = [number for number, each in enumerate(judged) if each.layer == "doubts"]
+        if heard and all(each.passed for each in judged[heard[-1] + 1 :]):
+            return judged[heard[-1]].answer
+        return None
+
+    def _check(self) -> None:
+        run = self._run
+        put_back_protected(run)
+        if not run.settings.check:
+            return
+        evidence = Evidence(run)
+        judged = evidence.last("check", of_claim=True) or run_check(run, evidence.claim)
+        if not judged.passed:
+            raise CommandError(
+                render("notices.check_failed", check=run.settings.check, output=judged.text)
+            )
+        run.recorder.record(Notice(text=f"The check passed: {run.settings.check}"))
+
+    def _doubts(self, evidence: Evidence, answer: str) -> list[str]:
+        check = evidence.last("check", of_claim=True)
+        return [*doubts_of(evidence, answer), *(check.doubts if check else ())]
+
+    def _raise_doubts(self, answer: str) -> None:
+        evidence = Evidence(self._run)
+        heard = evidence.last("doubts")
+        if heard is None and self._has_room(evidence) and (doubts := self._doubts(evidence, answer)):
+            heard = Judged(
+                layer="doubts", claim=evidence.claim, passed=False, answer=answer, doubts=tuple(doubts)
+            )
+            self._run.recorder.record(heard)
+        if heard and heard.claim == evidence.claim:
+            raise CommandError(render("proof.doubts", doubts=heard.doubts))
+
+    def _review(self, answer: str, *, last: bool = False) -> None:
+        run = self._run
+        if not run.settings.verify:
+            return
+        evidence = Evidence(run)
+        if (judged := evidence.last("review", of_claim=True)) is None:
+            spare = (run.state.started.step_cap or 0) - evidence.claim - REVIEW_STEPS_AT_MOST
+            run.reserved.held = HeldBack(max(self._later_steps, spare))
+            try:
+                judged = review(evidence, answer, self._doubts(evidence, answer))
+            finally:
+                run.reserved.held = self._held
+        rounds = len({j.claim for j in (*evidence.judged, judged) if j.layer == "review"})
+        unmet = [each for each in judged.requirements if each.status == "unmet"]
+        if unmet and not last and rounds <= REVIEW_ROUNDS and self._has_room(evidence):
+            raise CommandError(render("proof.unmet", requirements=unmet))
+
+    def _has_room(self, evidence: Evidence) -> bool:
+        """Whether the caps allow the worker another step like its last."""
+        last = next(e for e in reversed(evidence.events) if isinstance(e, Replied))
+        reserved = copy(self._run.reserved)
+        reserved.add(1, last.usage.total, last.cost_usd or 0)
+        try:
+            check_caps(self._run.state, reserved)
+        except Halt:
+            return False
+        return True
+
+
+def _unmet_by_member(evidence: Evidence) -> tuple[str, ...]:
+    """What the last member of a team to speak has left undone."""
+    endings = (e.outcome.unmet for e in reversed(evidence.events) if isinstance(e, FrameEnded))
+    return next(endings, ()) if evidence.run.settings.team else ()

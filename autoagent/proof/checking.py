@@ -1,0 +1,152 @@
+"""The user's check, and making sure that the run has not bent it."""
+
+import re
+import shutil
+from collections.abc import Callable
+from datetime import datetime
+from posixpath import dirname
+
+from autoagent.core.decoding import unescape_name
+from autoagent.core.errors import CommandError, UsageError, halt_on_error
+from autoagent.core.events import CallFinished, CallStarted, Judged
+from autoagent.core.home import Home
+from autoagent.core.prompts import render
+from autoagent.core.settings import Option
+from autoagent.core.text import listed
+from autoagent.engine.run import Run
+from autoagent.engine.tracking import changes_made, tracking, warn_of_git
+from autoagent.proof.copies import copy_of_workspace
+from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence
+from autoagent.proof.test_changes import changed_test_settings, is_test
+from autoagent.sandbox.check import Check
+from autoagent.sandbox.confinement import Sandbox
+from autoagent.snapshots.restore import restore
+from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.paths import Workspace
+
+_CHECKING_SCRIPT = re.compile(r"(?:^|[/_.-])(?:check|verify|validate|grade|expected|tests?)[^/]*$", re.I)
+
+
+def prepare_check(run: Run) -> None:
+    """Report a check that cannot work, before any model call."""
+    settings = run.settings
+    if not settings.check:
+        return
+    if not settings.no_sandbox and (reason := run.services.get(Sandbox).why_unconfined):
+        raise UsageError(
+            Option("check"),
+            " runs code that the agent wrote, so it needs ",
+            Option("no_sandbox"),
+            f" here. {reason}",
+        )
+    run.services.get(Check).preflight()
+
+
+def report_changed_check(run: Run) -> None:
+    """Tell the user of changes to what the check names, which may be why it passes."""
+    if not run.settings.check:
+        return
+    check, changes = run.services.get(Check), dict(run.state.changes)
+    changed = {p: c for p, c in changes.items() if c.before != c.after}
+    # A new file counts inside a folder of the user's: a `conftest.py` can switch tests off.
+    folders = check.names({dirname(p) for p in changed if dirname(p) not in changes})
+    if named := check.names(p for p, c in changed.items() if c.before or dirname(p) in folders):
+        run.recorder.tell_user(f"The agent changed what the check names: {', '.join(named[:10])}")
+
+
+def put_back_protected(run: Run) -> None:
+    """For what a sandbox could not guard, such as a protected file that did not exist yet."""
+    if not run.settings.protect:
+        return
+    workspace, calls = run.services.get(Workspace), Evidence(run).calls
+    touched = {c.path for call in calls if call.result.name != CHECK_CALL for c in call.result.changes}
+    changes = [
+        change
+        for path, change in run.state.changes.items()
+        if path in touched and change.before != change.after and workspace.is_protected(path)
+    ]
+    if not changes:
+        return
+    rescued = run.services.get(Home).folder("rescued")
+    rescue = rescued / f"{run.id}-protected-at-{datetime.now():%Y%m%d-%H%M%S}"
+
+    def put_back() -> tuple[bool, str]:
+        with halt_on_error():
+            restore(run.services.get(Snapshots), changes, force=True, rescue=rescue)
+        return False, f"What they replaced is in {rescue}."
+
+    said = _as_call(run, PUT_BACK_CALL, {}, put_back)[1]
+    run.recorder.tell_user(f"Put back protected files that the run had changed. {said}")
+
+
+def run_check(run: Run, claim: int) -> Judged:
+    report_changed_check(run)
+    check, doubts = run.services.get(Check), []
+    args = {"command_line": run.settings.check}
+    passed, output = _as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
+    evidence = Evidence(run)
+    if passed and (paths := _rested_on(evidence, check)):
+        try:
+            if not _passes_without(evidence, paths):
+                doubts.append(render("proof.bent_check", names=listed(paths, 10)))
+        except CommandError as error:
+            doubts.append(render("proof.not_rerun", names=listed(paths, 10), why=str(error)))
+    judged = Judged(layer="check", claim=claim, passed=passed, text=output, doubts=tuple(doubts))
+    run.recorder.record(judged)
+    return judged
+
+
+def _rested_on(evidence: Evidence, check: Check) -> list[str]:
+    """The run's changes to the check's scripts, to the tests, and to the tests' settings."""
+    own = {c.path for call in evidence.calls if call.result.name != CHECK_CALL for c in call.result.changes}
+    old = [path for path, change in evidence.changes.items() if change.before and path in own]
+    # A file that both the goals and the check name is the work, as in `python app.py`.
+    named = [p for p in check.names(old, folders=False) if p.rpartition("/")[2] not in evidence.goals]
+    checking = [p for p in old if is_test(p) or (_CHECKING_SCRIPT.search(p) and "/" not in p)]
+    checking += [p for p in check.names(old, folders=False) if _CHECKING_SCRIPT.search(p)]
+    if re.search(r"\bmake\b", evidence.run.settings.check or ""):
+        checking += [p for p in old if p == "Makefile" and p not in evidence.goals]
+    return sorted({*named, *checking, *changed_test_settings(evidence)})
+
+
+def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
+    run = evidence.run
+    with copy_of_workspace(run, f"check-{run.state.last_call}") as services:
+        root = services.get(Workspace).root
+        for path in paths:
+            before, target = evidence.changes[path].before, root / unescape_name(path)
+            if not target.parent.resolve().is_relative_to(root):
+                return False  # A folder above it has become a link.
+            try:
+                shutil.rmtree(target, ignore_errors=True)
+                target.unlink(missing_ok=True)
+                if before and before.kind == "file":
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with target.open("xb") as file:
+                        file.writelines(run.services.get(Snapshots).blobs.parts(before.digest))
+                    target.chmod(before.mode)
+            except OSError as error:
+                raise CommandError(f"{path} could not be put back: {error.strerror}") from error
+        return services.get(Check).run(run.checkpoint)[0]
+
+
+def _as_call(
+    run: Run, name: str, args: dict[str, str | None], act: Callable[[], tuple[bool, str]]
+) -> tuple[bool, str]:
+    """It may change files, so it is recorded as a call, for undo."""
+    with tracking(run):
+        with run.recorder.lock:
+            step, call = run.state.steps, run.state.last_call + 1
+            run.recorder.record(
+                CallStarted(step=step, call=call, name=name, args=args, from_code=True, tracked=True)
+            )
+        passed, output = act()
+        changes = changes_made(run)
+        said = output if name != CHECK_CALL else "It passed." if passed else "It failed."
+        run.recorder.record(
+            CallFinished(
+                step=step, call=call, name=name, from_code=True, status="ok", text=said, changes=tuple(changes)
+            )
+        )
+    warn_of_git(run, changes)
+    return passed, output

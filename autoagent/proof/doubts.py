@@ -1,0 +1,161 @@
+"""What does not add up between the goals, the answer, the journal and the disk. It asks no model."""
+
+import ast
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names, unspaced_names
+from autoagent.core.prompts import render
+from autoagent.core.text import listed, one_line
+from autoagent.proof.citations import unread_addresses
+from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, PastCall
+from autoagent.proof.test_changes import changed_test_settings, is_test, weakened_tests
+
+MAX_FILES_OPENED = 200
+_NAMED = 10
+_TEXT_SEARCHED = 100_000
+_RUNS_TESTS = re.compile(
+    r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|node --test"
+    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet) (?:run )?test)\b(?! --version)"
+)
+_ONLY_MENTIONS = re.compile(r"\s*(?:pip|uv pip|which|cat|grep|rg|ls|git|echo)\b[^;&|]*$")
+# A pipe into `tail` hides a test runner's exit code, but not its last line.
+_FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed|failing)\b|^FAILED\b|^# fail [1-9]", re.M)
+# With these, exit code 1 is an answer.
+_ASKS = re.compile(r"(?:^|[;&|]\s*)(?:git )?(?:[ef]?grep|rg|test|\[|which|diff|cmp|ls)\s[^;&|]*$")
+_ONLY_STEERS = frozenset(
+    {"task_complete", "do_nothing", "search_functions", "read_result", "remember", "recall"}
+    | {"start_agent", "message_agent", "list_agents", CHECK_CALL}
+)
+# Comments are allowed in these, though their names end in .json.
+_LOOSE_JSON = re.compile(r"(?:^|/)(?:[tj]sconfig[^/]*|\.?(?:vscode|devcontainer)/.*|\.[^/]+)\.json$")
+
+
+def doubts_of(evidence: Evidence, answer: str) -> list[str]:
+    answer = answer[:_TEXT_SEARCHED]
+    asked = file_names(evidence.goals[:_TEXT_SEARCHED], strict=True)
+    asked += unspaced_names(evidence.goals[:_TEXT_SEARCHED])
+    named = list(dict.fromkeys([*asked, *file_names(answer, strict=True), *unspaced_names(answer)]))
+    put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
+    found = {
+        "missing": [name for name in named if not _is_accounted_for(evidence, name)],
+        "broken": list(_broken_files(evidence, named)),
+        "unread": unread_addresses(evidence, answer),
+        "failed": _last_failure(evidence),
+        "weakened": weakened_tests(evidence),
+        "test_settings": changed_test_settings(evidence),
+        "protected": sorted({change.path for changes in put_back for change in changes}),
+        "idle": [] if any(map(_is_work, evidence.calls)) else asked,
+    }
+    return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+
+
+def _is_accounted_for(evidence: Evidence, name: str) -> bool:
+    """It exists, or the run deleted it, or it is a file elsewhere that the run has dealt with."""
+    workspace, state = evidence.workspace, evidence.run.state
+    try:
+        if workspace.resolve(name).exists():
+            return True
+    except (CommandError, OSError):
+        return True  # It lies outside the workspace, where nothing can be said of it.
+    handled = [*state.seen, *state.changes, *(s.partition("?")[0] for s in state.sources)]
+    if any(_may_mean(name, path) for path in handled):
+        return True
+    used = " ".join(c.text for c in evidence.calls if c.started.executes)
+    return any(
+        _may_mean(name, path) and ("/" not in path or path in used)
+        for path in workspace.listing(20_000)
+    )
+
+
+def _may_mean(name: str, path: str) -> bool:
+    """Prose shows neither where a name with spaces begins, nor where a Chinese one does."""
+    last = path.rpartition("/")[2]
+    starts_unseen = not name.isascii() and name.endswith(last)
+    return f"/{path}".endswith((f"/{name}", f" {name}")) or starts_unseen
+
+
+def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
+    written = [(path, change) for path, change in evidence.changes.items() if change.after]
+    written.sort(key=lambda pair: not any(_may_mean(name, pair[0]) for name in named))
+    for path, change in written[:MAX_FILES_OPENED]:
+        if (data := evidence.content(change.after)) is None:
+            continue
+        if not data.strip():
+            if any(_may_mean(name, path) for name in named) and not path.endswith("__init__.py"):
+                yield f"{path} (it is empty)"
+        # A test may need a broken file, and what was broken before is not the run's doing.
+        elif (path.endswith(".py") or not is_test(path)) and (problem := _problem(path, data)):
+            before = evidence.content(change.before)
+            is_named = any(_may_mean(name, path) for name in named)
+            if is_named or not (before and _problem(path, before)):
+                yield f"{path} ({one_line(problem, 160)})"
+
+
+def _problem(path: str, data: bytes) -> str | None:
+    from autoagent.documents import problems_in
+
+    parse = _PARSERS.get(PurePosixPath(path).suffix.lower())
+    if parse is None or _LOOSE_JSON.search(path):
+        return " ".join(problems_in(data, path))
+    with suppress(RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        try:
+            parse(data)
+        except (ValueError, SyntaxError) as error:
+            return str(error)
+    return None
+
+
+def _yaml(data: bytes) -> None:
+    import yaml
+
+    try:
+        if b"{{" not in data and b"{%" not in data:  # Else it is a template.
+            list(yaml.compose_all(data, yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from error
+
+
+def _xml(data: bytes) -> None:
+    from lxml import etree
+
+    etree.fromstring(data, etree.XMLParser(resolve_entities=False, no_network=True))
+
+
+_PARSERS: dict[str, Callable[[bytes], object]] = {
+    **dict.fromkeys((".json", ".ipynb"), json.loads),
+    ".jsonl": lambda data: [json.loads(line) for line in data.splitlines() if line.strip()],
+    ".py": ast.parse,
+    ".toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
+    **dict.fromkeys((".yaml", ".yml"), _yaml),
+    **dict.fromkeys((".xml", ".svg"), _xml),
+}
+
+
+def _last_failure(evidence: Evidence) -> list[str]:
+    """The latest run of tests if it failed, whatever else ran since; or the latest run of code."""
+    if (check := evidence.last("check", of_claim=True)) and check.passed:
+        return []
+    tests = code = None
+    for call in evidence.calls:
+        status, text = call.result.status, call.text
+        if not call.started.executes or status not in ("ok", "error") or call.started.lasting:
+            continue
+        if _RUNS_TESTS.search(text) and not _ONLY_MENTIONS.match(text):
+            failed = status == "error" or _FAILED_TESTS.search(call.result.text[-1_000:])
+            tests, code = call if failed else None, None
+        elif not _ASKS.search(text):
+            code = call if status == "error" else None
+    return [f"step {c.result.step}, {one_line(c.text, 60)}" for c in (tests, code) if c]
+
+
+def _is_work(call: PastCall) -> bool:
+    only_lists = call.result.name == "search_files" and not call.started.args.get("text")
+    has_run = call.result.status in ("ok", "unknown") or call.started.executes
+    return has_run and call.result.name not in _ONLY_STEERS and not only_lists

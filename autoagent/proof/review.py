@@ -1,0 +1,161 @@
+"""`--verify`: a fresh frame lists what the goals require, then tries each on a copy."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from autoagent.core.errors import CommandError, Halt
+from autoagent.core.events import CallFinished, FrameOpened, Judged, Told
+from autoagent.core.profile import Persona
+from autoagent.core.prompts import render
+from autoagent.core.records import Requirement
+from autoagent.core.text import clip_middle, listed, one_line, size_text
+from autoagent.engine.frame import Frame, open_frame
+from autoagent.engine.loop import work
+from autoagent.engine.run import Run
+from autoagent.engine.thinking import ask
+from autoagent.proof.copies import copy_of_workspace
+from autoagent.proof.evidence import Evidence
+from autoagent.workspace.secret_files import is_secret_name
+from autoagent.workspace.textfiles import unified_diff
+
+MAX_REQUIREMENTS = 20
+_FILES_SHOWN = 40
+# Built in, and so known to act only on the copy.
+_COMMANDS = (
+    *("read_file", "search_files", "write_to_file", "google", "browse_website"),
+    *("execute_python_code", "execute_python_file", "execute_shell", "use_process"),
+)
+_LIST_ITEM = re.compile(r"^[ *]*(?:\d+[.)、]|[-•]|\* )\**\s*(\S.*)", re.M)
+_VERDICT = re.compile(
+    r"^\W*(\d{1,3})\W+(met|unmet|unknown)\b\W*(?:steps?\W*(\d{1,9})(?:, ?\d+)*)?[\s|:,.)*—-]*(.*)",
+    re.M | re.I,
+)
+
+
+def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
+    """Each stage follows from the journal, so after a kill this goes on where it was."""
+    run = evidence.run
+    earlier = evidence.last("requirements")
+    requirements, problem = earlier.requirements if earlier else (), ""
+    try:
+        with copy_of_workspace(run, f"review-{evidence.claim}") as services:
+            on_copy = replace(run, services=services)
+            number = _open(on_copy, evidence) if evidence.reviewer is None else evidence.reviewer
+            frame = Frame(on_copy, number, tracked=True)  # Tracked, so no snapshot is taken for it.
+            requirements = requirements or _requirements(frame, evidence)
+            if not (frame.state.window.turns or frame.state.window.early_notes):
+                _hand_over(frame, evidence, requirements, answer, doubts)
+            frame.accept = _Verdicts(frame, requirements).accept
+            outcome = work(frame)
+        if outcome.status == "completed":
+            requirements = _Verdicts(frame, requirements).read(outcome.reason)[0]
+        else:
+            problem = outcome.reason
+    except CommandError as error:
+        problem = str(error)
+    except Halt as halt:
+        if halt.status != "capped":
+            raise
+        problem = halt.reason
+    unknown = [each.text for each in requirements if each.status == "unknown"]
+    left = [render("proof.unconfirmed", names=listed(unknown, 5))] if unknown else []
+    judged = Judged(
+        layer="review",
+        claim=evidence.claim,
+        passed=bool(requirements) and all(each.status == "met" for each in requirements),
+        requirements=requirements,
+        doubts=(render("proof.unreviewed", why=one_line(problem, 300)),) if problem else tuple(left),
+    )
+    run.recorder.record(judged)
+    return judged
+
+
+def _open(run: Run, evidence: Evidence) -> int:
+    name, role = render("proof.reviewer_name"), render("proof.reviewer_role")
+    opened = FrameOpened(
+        kind="review", name=name, role=role, depth=1, model=run.settings.verify_model, commands=_COMMANDS
+    )
+    task = render("proof.review_goals", goals=evidence.goals, rules=run.settings.constraints)
+    return open_frame(run, opened, Told(kind="task", text=task), Persona(name, role))
+
+
+def _requirements(frame: Frame, evidence: Evidence) -> tuple[Requirement, ...]:
+    """Asked outside the frame's window, so that nothing of the work can shape the list."""
+    rules = frame.run.settings.constraints
+    said = ask(frame, render("proof.list", goals=evidence.goals, rules=rules, most=MAX_REQUIREMENTS))
+    texts = _LIST_ITEM.findall(said.rpartition("</think>")[2]) or frame.run.settings.goals
+    found = tuple(Requirement(text=one_line(text, 500)) for text in texts[:MAX_REQUIREMENTS])
+    frame.run.recorder.record(Judged(layer="requirements", claim=evidence.claim, requirements=found))
+    return found
+
+
+def _hand_over(
+    frame: Frame,
+    evidence: Evidence,
+    requirements: Sequence[Requirement],
+    answer: str,
+    doubts: Sequence[str],
+) -> None:
+    clip, room = frame.run.tokens.clip, frame.task_tokens
+    text = render(
+        "proof.review_work",
+        requirements=[each.text for each in requirements],
+        answer=clip(answer, room // 4),
+        changes=clip(_changes(evidence, room * 2), room // 2),
+        sources=list(frame.run.state.sources)[:30],
+        doubts=doubts,
+    )
+    frame.run.recorder.record(Told(frame=frame.id, kind="task", text=text))
+
+
+def _changes(evidence: Evidence, characters: int) -> str:
+    """Every file by name first, so that one long diff cannot hide the others."""
+    names, diffs = [], []
+    changes = list(evidence.changes.items())
+    for path, change in changes[:_FILES_SHOWN]:
+        verb = "changed" if change.before and change.after else "made" if change.after else "deleted"
+        names.append(f"{path}: {verb}" + (f", {size_text(change.after.size)}" if change.after else ""))
+        old, new = (state and evidence.text(state) for state in (change.before, change.after))
+        if (old or new) and not is_secret_name(path.rpartition("/")[2]):
+            diffs.append(evidence.run.environment.redact(unified_diff(path, old, new)))
+    more = [f"and {len(changes) - _FILES_SHOWN:,} more"] * (len(changes) > _FILES_SHOWN)
+    return "\n".join([*names, *more, *(clip_middle(d, characters // len(diffs)) for d in diffs)])
+
+
+class _Verdicts:
+    """A verdict counts only if it cites a step in which the reviewer tried something."""
+
+    def __init__(self, frame: Frame, requirements: Sequence[Requirement]) -> None:
+        self._frame, self._requirements = frame, requirements
+
+    def accept(self, answer: str) -> None:
+        lacking = self.read(answer)[1]
+        tries = sum(result.name == "task_complete" for result in self._results())
+        if lacking and tries < 2:
+            raise CommandError(render("proof.verdicts_lacking", numbers=lacking, steps=self._steps()))
+
+    def read(self, answer: str) -> tuple[tuple[Requirement, ...], list[int]]:
+        """The requirements with their verdicts, and the numbers of those that have none."""
+        lines, steps = {int(found[0]): found[1:] for found in _VERDICT.findall(answer)}, self._steps()
+        judged, lacking = [], []
+        for number, each in enumerate(self._requirements, 1):
+            status, step, shown = lines.get(number, ("", "", ""))
+            if step and int(step) in steps:
+                said = {"status": status.lower(), "evidence": f"Step {step}: {one_line(shown, 600)}"}
+            elif status.lower() == "unknown":
+                said = {"evidence": one_line(shown, 600)}
+            else:
+                said = {"evidence": "The reviewer cited no step of its own."}
+                lacking.append(number)
+            judged.append(each.model_copy(update=said))
+        return tuple(judged), lacking
+
+    def _results(self) -> list[CallFinished]:
+        results = self._frame.run.recorder.journal.find(CallFinished)
+        return [result for result in results if result.frame == self._frame.id]
+
+    def _steps(self) -> list[int]:
+        tried = (r for r in self._results() if r.name in _COMMANDS and r.name != "write_to_file")
+        return sorted({result.step for result in tried if result.status in ("ok", "error")})
