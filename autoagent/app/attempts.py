@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from autoagent.app.undo import undo_attempt
 from autoagent.core import events as ev
-from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
@@ -34,7 +34,9 @@ def with_attempts(run: Run, attempt: Callable[[int], Outcome]) -> Outcome:
             return outcome
         close_open_calls(run.recorder, run.tracker)
         evidence = Evidence(run)
-        if lasting := [c.started.name for c in evidence.calls if c.started.lasting and c.started.step > base]:
+        if lasting := [
+            c.started.name for c in evidence.calls if c.started.lasting and c.started.step > base
+        ]:
             names = listed(sorted(set(lasting)), 5)
             run.recorder.tell_user(f"No new attempt follows: undo cannot take back {names}.")
             return outcome
@@ -79,7 +81,9 @@ def _finish_undoing(run: Run) -> None:
         if done.rescue:
             recorder.tell_user(f"The files of attempt {ended.number} are kept in {done.rescue}.")
         if lost := done.restored.not_restored:
-            raise AutoagentError(f"No new attempt follows: undo could not put back {listed(lost, 5)}.")
+            raise AutoagentError(
+                f"No new attempt follows: undo could not put back {listed(lost, 5)}."
+            )
     if isinstance(journal.last(ev.Undone, ev.Told, ev.Posted), ev.Undone):
         if run.settings.team:
             Controller(run).resume(None, ended.lesson)

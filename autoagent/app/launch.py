@@ -9,10 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autoagent.app.attempts import is_between_attempts, with_attempts
-from autoagent.proof.acceptance import Acceptance
-from autoagent.proof.checking import prepare_check, report_changed_check
 from autoagent.app.assembly import make_workspace, profiles, toolkit
+from autoagent.app.attempts import is_between_attempts, with_attempts
 from autoagent.app.result import Result, result_of
 from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
 from autoagent.app.undo import refuse_if_half_undone
@@ -43,6 +41,8 @@ from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
 from autoagent.memory.tokens import Tokens
 from autoagent.models.pool import Models
+from autoagent.proof.acceptance import Acceptance
+from autoagent.proof.checking import prepare_check, report_changed_check
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.paths import Workspace
 
@@ -220,8 +220,11 @@ def _wake_root(run: Run, ended: Outcome | None, message: str | None) -> None:
         text = render("notices.follow_up" if finished else "notices.hint", text=message)
         task = message if finished else f"{root.state.task}\n{message}"
         run.recorder.record(Told(kind="task", text=text, task=task))
-    elif ended and (own := root.state.outcome) and not is_between_attempts(run) and (
-        own.status != "completed" or ended.status == "partial"
+    elif (
+        ended
+        and (own := root.state.outcome)
+        and not is_between_attempts(run)
+        and (own.status != "completed" or ended.status == "partial")
     ):
         run.recorder.record(Told(kind="task", text=render("notices.try_again")))
 

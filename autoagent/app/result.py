@@ -10,7 +10,15 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
 
-_EXIT_CODES = {"completed": 0, "failed": 1, "capped": 3, "stuck": 4, "gave_up": 4, "partial": 5, "stopped": 130}
+_EXIT_CODES = {
+    "completed": 0,
+    "failed": 1,
+    "capped": 3,
+    "stuck": 4,
+    "gave_up": 4,
+    "partial": 5,
+    "stopped": 130,
+}
 _UNFINISHED = Outcome(status="stopped", reason="The run has not ended, or its process was killed.")
 
 

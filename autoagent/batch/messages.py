@@ -58,7 +58,9 @@ class JobOutcome(Record):
 
     def undelivered(self, error: TransferError) -> "JobOutcome":
         reason = f"The run ended as {self.status}, but its workspace {error}."
-        return self.model_copy(update={"status": "failed", "reason": reason, "files": [], "verified": False})
+        return self.model_copy(
+            update={"status": "failed", "reason": reason, "files": [], "verified": False}
+        )
 
 
 class JobResult(Record):

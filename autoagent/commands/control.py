@@ -13,7 +13,10 @@ from autoagent.core.records import Outcome
 
 # Asked for JSON, models often give the value itself; and for a list of one, a plain text.
 _Answer = Annotated[
-    str, BeforeValidator(lambda v: v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False))
+    str,
+    BeforeValidator(
+        lambda v: v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False)
+    ),
 ]
 _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 

@@ -30,7 +30,9 @@ def load_schema(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, 
         if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
             raise UsageError(f'{name} must hold a JSON Schema, such as {{"type": "object"}}.')
         if len(json.dumps(schema, ensure_ascii=False)) > MAX_CHARACTERS:
-            raise UsageError(f"{name} is over {MAX_CHARACTERS:,} characters. The model must read it.")
+            raise UsageError(
+                f"{name} is over {MAX_CHARACTERS:,} characters. The model must read it."
+            )
         validator_for(schema).check_schema(schema)
         resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
         for reference in _references(schema):

@@ -21,7 +21,9 @@ _QUOTED = re.compile(
     rf"""([\w-]{{1,40}}(?: [\w-]{{1,40}}){{1,2}}\.(?:{_EXTENSIONS}))["']"""
 )
 _SPACE = "\u01c0"  # A letter that stands in for a space while names are matched.
-_NOT_FILES = re.compile(r"[A-Z][A-Za-z0-9]*\.js|(?:node|next|vue|three|chart)\.js|console\.log|System\.out")
+_NOT_FILES = re.compile(
+    r"[A-Z][A-Za-z0-9]*\.js|(?:node|next|vue|three|chart)\.js|console\.log|System\.out"
+)
 
 
 def unspaced_names(text: str) -> list[str]:

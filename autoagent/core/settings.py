@@ -95,10 +95,15 @@ class Settings(Service):
         "--protect PATH", "What the agent may not change in the workspace.", (), on_resume="add"
     )
     verify: bool = setting("--verify", "A reviewer tries the work before the run may end.", False)
-    verify_model: str | None = setting("--verify-model NAME", "The reviewer's model. Sets --verify.")
+    verify_model: str | None = setting(
+        "--verify-model NAME", "The reviewer's model. Sets --verify."
+    )
     attempts: _Count = setting("--attempts N", "If the work fails, undo it and start again.")
     output_schema: dict[str, Any] | None = setting(
-        "--output-schema FILE", "The answer is JSON of this schema.", is_path=True, on_resume="fixed"
+        "--output-schema FILE",
+        "The answer is JSON of this schema.",
+        is_path=True,
+        on_resume="fixed",
     )
 
     model: str | None = setting(

@@ -70,7 +70,11 @@ class Acceptance:
         current = [j for j in (check, found) if j and j.claim == evidence.claim]
         unmet = [*(outcome.unmet or _unmet_by_member(evidence))]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
-        doubts = [*doubts_of(evidence, outcome.reason), *(d for j in current for d in j.doubts), *late]
+        doubts = [
+            *doubts_of(evidence, outcome.reason),
+            *(d for j in current for d in j.doubts),
+            *late,
+        ]
         proof = [self._what_passed(judged) for judged in current if judged.passed]
         with suppress(CommandError):
             known["output"] = output_of(self._run.settings.output_schema, outcome.reason)
@@ -111,9 +115,17 @@ class Acceptance:
     def _raise_doubts(self, answer: str) -> None:
         evidence = Evidence(self._run)
         heard = evidence.last("doubts")
-        if heard is None and self._has_room(evidence) and (doubts := self._doubts(evidence, answer)):
+        if (
+            heard is None
+            and self._has_room(evidence)
+            and (doubts := self._doubts(evidence, answer))
+        ):
             heard = Judged(
-                layer="doubts", claim=evidence.claim, passed=False, answer=answer, doubts=tuple(doubts)
+                layer="doubts",
+                claim=evidence.claim,
+                passed=False,
+                answer=answer,
+                doubts=tuple(doubts),
             )
             self._run.recorder.record(heard)
         if heard and heard.claim == evidence.claim:

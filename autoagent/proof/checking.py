@@ -24,7 +24,9 @@ from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.paths import Workspace
 
-_CHECKING_SCRIPT = re.compile(r"(?:^|[/_.-])(?:check|verify|validate|grade|expected|tests?)[^/]*$", re.I)
+_CHECKING_SCRIPT = re.compile(
+    r"(?:^|[/_.-])(?:check|verify|validate|grade|expected|tests?)[^/]*$", re.I
+)
 
 
 def prepare_check(run: Run) -> None:
@@ -59,7 +61,9 @@ def put_back_protected(run: Run) -> None:
     if not run.settings.protect:
         return
     workspace, calls = run.services.get(Workspace), Evidence(run).calls
-    touched = {c.path for call in calls if call.result.name != CHECK_CALL for c in call.result.changes}
+    touched = {
+        c.path for call in calls if call.result.name != CHECK_CALL for c in call.result.changes
+    }
     changes = [
         change
         for path, change in run.state.changes.items()
@@ -98,10 +102,17 @@ def run_check(run: Run, claim: int) -> Judged:
 
 def _rested_on(evidence: Evidence, check: Check) -> list[str]:
     """The run's changes to the check's scripts, to the tests, and to the tests' settings."""
-    own = {c.path for call in evidence.calls if call.result.name != CHECK_CALL for c in call.result.changes}
+    own = {
+        c.path
+        for call in evidence.calls
+        if call.result.name != CHECK_CALL
+        for c in call.result.changes
+    }
     old = [path for path, change in evidence.changes.items() if change.before and path in own]
     # A file that both the goals and the check name is the work, as in `python app.py`.
-    named = [p for p in check.names(old, folders=False) if p.rpartition("/")[2] not in evidence.goals]
+    named = [
+        p for p in check.names(old, folders=False) if p.rpartition("/")[2] not in evidence.goals
+    ]
     checking = [p for p in old if is_test(p) or (_CHECKING_SCRIPT.search(p) and "/" not in p)]
     checking += [p for p in check.names(old, folders=False) if _CHECKING_SCRIPT.search(p)]
     if re.search(r"\bmake\b", evidence.run.settings.check or ""):
@@ -138,14 +149,22 @@ def _as_call(
         with run.recorder.lock:
             step, call = run.state.steps, run.state.last_call + 1
             run.recorder.record(
-                CallStarted(step=step, call=call, name=name, args=args, from_code=True, tracked=True)
+                CallStarted(
+                    step=step, call=call, name=name, args=args, from_code=True, tracked=True
+                )
             )
         passed, output = act()
         changes = changes_made(run)
         said = output if name != CHECK_CALL else "It passed." if passed else "It failed."
         run.recorder.record(
             CallFinished(
-                step=step, call=call, name=name, from_code=True, status="ok", text=said, changes=tuple(changes)
+                step=step,
+                call=call,
+                name=name,
+                from_code=True,
+                status="ok",
+                text=said,
+                changes=tuple(changes),
             )
         )
     warn_of_git(run, changes)

@@ -36,7 +36,9 @@ def copy_of_workspace(run: Run, name: str) -> Iterator[Services]:
             try:
                 _copy(workspace, copies / "draft", run)
             except OSError as error:
-                raise CommandError(f"the workspace could not be copied: {error.strerror}") from error
+                raise CommandError(
+                    f"the workspace could not be copied: {error.strerror}"
+                ) from error
             (copies / "draft").rename(folder)
         with closing(run.services.get(Sandbox).throwaway(folder)) as sandbox:
             settings = replace(run.settings, workspace=str(folder))

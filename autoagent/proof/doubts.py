@@ -1,4 +1,4 @@
-"""What does not add up between the goals, the answer, the journal and the disk. It asks no model."""
+"""What does not add up between the goals, the answer, the journal and the disk."""
 
 import ast
 import json
@@ -34,7 +34,9 @@ _ONLY_STEERS = frozenset(
     | {"start_agent", "message_agent", "list_agents", CHECK_CALL}
 )
 # Comments are allowed in these, though their names end in .json.
-_LOOSE_JSON = re.compile(r"(?:^|/)(?:[tj]sconfig[^/]*|\.?(?:vscode|devcontainer)/.*|\.[^/]+)\.json$")
+_LOOSE_JSON = re.compile(
+    r"(?:^|/)(?:[tj]sconfig[^/]*|\.?(?:vscode|devcontainer)/.*|\.[^/]+)\.json$"
+)
 
 
 def doubts_of(evidence: Evidence, answer: str) -> list[str]:
@@ -107,7 +109,7 @@ def _problem(path: str, data: bytes) -> str | None:
     with suppress(RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
         try:
             parse(data)
-        except (ValueError, SyntaxError) as error:
+        except (ValueError, SyntaxError, LookupError) as error:
             return str(error)
     return None
 
@@ -123,9 +125,9 @@ def _yaml(data: bytes) -> None:
 
 
 def _xml(data: bytes) -> None:
-    from lxml import etree
+    from xml.etree import ElementTree
 
-    etree.fromstring(data, etree.XMLParser(resolve_entities=False, no_network=True))
+    ElementTree.fromstring(data)
 
 
 _PARSERS: dict[str, Callable[[bytes], object]] = {

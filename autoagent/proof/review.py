@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from autoagent.core.errors import CommandError, Halt
@@ -66,7 +65,9 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
         claim=evidence.claim,
         passed=bool(requirements) and all(each.status == "met" for each in requirements),
         requirements=requirements,
-        doubts=(render("proof.unreviewed", why=one_line(problem, 300)),) if problem else tuple(left),
+        doubts=(render("proof.unreviewed", why=one_line(problem, 300)),)
+        if problem
+        else tuple(left),
     )
     run.recorder.record(judged)
     return judged
@@ -75,7 +76,12 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
 def _open(run: Run, evidence: Evidence) -> int:
     name, role = render("proof.reviewer_name"), render("proof.reviewer_role")
     opened = FrameOpened(
-        kind="review", name=name, role=role, depth=1, model=run.settings.verify_model, commands=_COMMANDS
+        kind="review",
+        name=name,
+        role=role,
+        depth=1,
+        model=run.settings.verify_model,
+        commands=_COMMANDS,
     )
     task = render("proof.review_goals", goals=evidence.goals, rules=run.settings.constraints)
     return open_frame(run, opened, Told(kind="task", text=task), Persona(name, role))
@@ -84,10 +90,14 @@ def _open(run: Run, evidence: Evidence) -> int:
 def _requirements(frame: Frame, evidence: Evidence) -> tuple[Requirement, ...]:
     """Asked outside the frame's window, so that nothing of the work can shape the list."""
     rules = frame.run.settings.constraints
-    said = ask(frame, render("proof.list", goals=evidence.goals, rules=rules, most=MAX_REQUIREMENTS))
+    said = ask(
+        frame, render("proof.list", goals=evidence.goals, rules=rules, most=MAX_REQUIREMENTS)
+    )
     texts = _LIST_ITEM.findall(said.rpartition("</think>")[2]) or frame.run.settings.goals
     found = tuple(Requirement(text=one_line(text, 500)) for text in texts[:MAX_REQUIREMENTS])
-    frame.run.recorder.record(Judged(layer="requirements", claim=evidence.claim, requirements=found))
+    frame.run.recorder.record(
+        Judged(layer="requirements", claim=evidence.claim, requirements=found)
+    )
     return found
 
 
@@ -115,9 +125,13 @@ def _changes(evidence: Evidence, characters: int) -> str:
     names, diffs = [], []
     changes = list(evidence.changes.items())
     for path, change in changes[:_FILES_SHOWN]:
-        verb = "changed" if change.before and change.after else "made" if change.after else "deleted"
-        names.append(f"{path}: {verb}" + (f", {size_text(change.after.size)}" if change.after else ""))
-        old, new = (state and evidence.text(state) for state in (change.before, change.after))
+        verb = (
+            "changed" if change.before and change.after else "made" if change.after else "deleted"
+        )
+        names.append(
+            f"{path}: {verb}" + (f", {size_text(change.after.size)}" if change.after else "")
+        )
+        old, new = (evidence.text(s) if s else None for s in (change.before, change.after))
         if (old or new) and not is_secret_name(path.rpartition("/")[2]):
             diffs.append(evidence.run.environment.redact(unified_diff(path, old, new)))
     more = [f"and {len(changes) - _FILES_SHOWN:,} more"] * (len(changes) > _FILES_SHOWN)
@@ -134,16 +148,24 @@ class _Verdicts:
         lacking = self.read(answer)[1]
         tries = sum(result.name == "task_complete" for result in self._results())
         if lacking and tries < 2:
-            raise CommandError(render("proof.verdicts_lacking", numbers=lacking, steps=self._steps()))
+            raise CommandError(
+                render("proof.verdicts_lacking", numbers=lacking, steps=self._steps())
+            )
 
     def read(self, answer: str) -> tuple[tuple[Requirement, ...], list[int]]:
         """The requirements with their verdicts, and the numbers of those that have none."""
-        lines, steps = {int(found[0]): found[1:] for found in _VERDICT.findall(answer)}, self._steps()
+        lines, steps = (
+            {int(found[0]): found[1:] for found in _VERDICT.findall(answer)},
+            self._steps(),
+        )
         judged, lacking = [], []
         for number, each in enumerate(self._requirements, 1):
             status, step, shown = lines.get(number, ("", "", ""))
             if step and int(step) in steps:
-                said = {"status": status.lower(), "evidence": f"Step {step}: {one_line(shown, 600)}"}
+                said = {
+                    "status": status.lower(),
+                    "evidence": f"Step {step}: {one_line(shown, 600)}",
+                }
             elif status.lower() == "unknown":
                 said = {"evidence": one_line(shown, 600)}
             else:

@@ -19,19 +19,24 @@ _SETTINGS_FILE = re.compile(
 _SETTINGS_PART = {
     "pyproject.toml": r"^\[tool\.(?:pytest|tox)\b.*?(?=^\[|\Z)",
     "setup.cfg": r"^\[tool:pytest\].*?(?=^\[|\Z)",
-    "package.json": r'"(?:pre|post)?test[\w:]*"\s*:\s*"(?:[^"\\]|\\.)*"|"(?:jest|mocha)"\s*:\s*\{.*?\}',
+    "package.json": r'"(?:pre|post)?test[\w:]*"\s*:\s*"(?:[^"\\]|\\.)*"'
+    r'|"(?:jest|mocha)"\s*:\s*\{.*?\}',
     "Makefile": r"^(?:test|check)[\w-]*:.*?(?=^\S|\Z)",
     "Cargo.toml": r"^(?:auto|doc)?tests?\s*=[^\n]*",
 }
 _SOURCE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rs|go|java|kt|rb|php|cs|c|cc|cpp|swift|sh|exs?)$")
 _COMMENT = re.compile(r"^\s*(?:#(?!\[)|//).*", re.M)
-_TEST = re.compile(r"\bdef test|\b(?:it|test)(?:\.each)?\s*[(`'\"]|#\[(?:\w+::)?test|\bfunc Test|@Test")
+_TEST = re.compile(
+    r"\bdef test|\b(?:it|test)(?:\.each)?\s*[(`'\"]|#\[(?:\w+::)?test|\bfunc Test|@Test"
+)
 _SKIP = re.compile(
     r"\b(?:skip(?:if|If|Unless|Test)?|xfail|expectedFailure|importorskip)\b|\.(?:only|todo)\s*\("
     r"|\bx(?:it|test|describe)\s*\(|#\[ignore|\bt\.Skip|@(?:Disabled|Ignore)|__test__"
     r"|except\s*(?:AssertionError|Exception|BaseException)?:|(?:def test.*:|=> \{)\s+return\b"
 )
-_ASSERTION = re.compile(r"^.*(?:\bassert|\.assert|\bexpect\s*\(|\braises\(|\bt\.(?:Error|Fatal)).*", re.M)
+_ASSERTION = re.compile(
+    r"^.*(?:\bassert|\.assert|\bexpect\s*\(|\braises\(|\bt\.(?:Error|Fatal)).*", re.M
+)
 _TOKEN = re.compile(r"""(["'])((?:(?!\1).)*)\1|(\d[\d.]*|\w+|[<>=!]=*|[-+])""")
 _MEANINGFUL = re.compile(r"\d.*|\W+|(?:assert|to[A-Z]).*|[Tt]rue|[Ff]alse|None|null|not|or|in|is")
 

@@ -30,7 +30,9 @@ class Check(Service):
         self._line = settings.check or ""
         self._may_install = "install_package" in settings.allow or not settings.continuous
         self._sandbox = sandbox
-        self._seconds = settings.check_minutes * 60 if settings.check_minutes else limits.CHECK_SECONDS
+        self._seconds = (
+            settings.check_minutes * 60 if settings.check_minutes else limits.CHECK_SECONDS
+        )
 
     def run(self, checkpoint: Checkpoint) -> tuple[bool, str]:
         """Whether the check passes, and what it printed."""
