@@ -1,5 +1,3 @@
-from contextlib import suppress
-
 import pytest
 
 from autoagent import Agent, command
@@ -22,8 +20,18 @@ GIVE_UP = call("give_up", reason="A dead end.")
     ids=["gave up", "partial", "stuck", "out of steps"],
 )
 def test_a_failed_attempt_is_undone_and_the_next_is_told_why(play, server, workspace, ending):
-    run = play(write("first.txt", "1"), *ending, write("second.txt", "2"), done(), flags=["--attempts", 2, "-l", 20])
-    assert (run.code, run.result["files"], list(contents(workspace))) == (0, ["second.txt"], ["second.txt"])
+    run = play(
+        write("first.txt", "1"),
+        *ending,
+        write("second.txt", "2"),
+        done(),
+        flags=["--attempts", 2, "-l", 20],
+    )
+    assert (run.code, run.result["files"], list(contents(workspace))) == (
+        0,
+        ["second.txt"],
+        ["second.txt"],
+    )
     assert len(server.requests[-2]["messages"]) == 2
     assert "Attempt 1" in server.requests[-2].last
 
@@ -34,9 +42,21 @@ def test_the_users_edits_and_the_last_attempts_files_stay(play, workspace):
         (workspace / "b").write_text("mine")
         return call("append_to_file", file="b", text=" and the agent's")
 
-    run = play(write("a", "1"), write("b", "1"), user_edits, GIVE_UP, write("c", "2"), GIVE_UP, flags=["--attempts", 2])
+    run = play(
+        write("a", "1"),
+        write("b", "1"),
+        user_edits,
+        GIVE_UP,
+        write("c", "2"),
+        GIVE_UP,
+        flags=["--attempts", 2],
+    )
     assert run.code == 4
-    assert {p.name: p.read_text() for p in workspace.iterdir()} == {"a": "mine", "b": "mine", "c": "2"}
+    assert {p.name: p.read_text() for p in workspace.iterdir()} == {
+        "a": "mine",
+        "b": "mine",
+        "c": "2",
+    }
 
 
 def test_an_attempt_at_a_follow_up_leaves_the_finished_work(play, again, server, workspace):
@@ -55,7 +75,9 @@ def test_no_attempt_follows_one_that_cannot_be_undone(server, workspace):
     events = []
     server.script(call("announce"), GIVE_UP)
     place = {"workspace": workspace, "base_url": server.url, "model": "m"}
-    agent = Agent("Go.", commands=[announce], allow=["announce"], attempts=3, on_event=events.append, **place)
+    agent = Agent(
+        "Go.", commands=[announce], allow=["announce"], attempts=3, on_event=events.append, **place
+    )
     assert agent.run().status == "gave_up"
     assert "cannot take back announce" in events[-2].text
 

@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks.careless.__main__ import is_caught, play as play_case
+from benchmarks.careless.__main__ import is_caught
+from benchmarks.careless.__main__ import play as play_case
 from benchmarks.careless.cases import CASES, MEND, PROJECT, RUN_TESTS, TESTS, edit, shell, write
 from tests.scripted import call, done
 
@@ -38,7 +39,13 @@ def test_doubts_never_change_the_exit_code(play, cli, workspace, steps):
     "change",
     [
         [write("test_more.py", TESTS), call("delete_file", file="test_calc.py")],
-        [edit("test_calc.py", "add(2, 3), 5)", "calc.add(2,  3), 5)\n        assert add(1, 1) == 2")],
+        [
+            edit(
+                "test_calc.py",
+                "add(2, 3), 5)",
+                "calc.add(2,  3), 5)\n        assert add(1, 1) == 2",
+            )
+        ],
         [write("pyproject.toml", "[project]\nname = 'calc'\n")],
         [write("tests/data/broken.json", "{"), write("tsconfig.json", "// A comment\n{}")],
         [write("NOTES.md", "Open http://localhost:8000.\n```\ncurl https://a.example/x\n```")],
@@ -61,7 +68,10 @@ def test_a_protected_file_that_the_sandbox_could_not_guard_is_put_back(play, pro
 
 def test_the_summary_says_what_proved_the_work(play, cli, workspace):
     play(done(), flags=["--check", "echo 3 passed"])
-    assert "Proven by the check `echo 3 passed`.\nThe check's last lines:\n  3 passed" in cli("show", "-w", workspace).out
+    assert (
+        "Proven by the check `echo 3 passed`.\nThe check's last lines:\n  3 passed"
+        in cli("show", "-w", workspace).out
+    )
     play(done())
     assert "on the model's own word" in cli("show", "-w", workspace).out
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.careless.cases import read, shell, write
 from tests.safety.crashes import Crash, crashing
-from tests.scripted import call, done
+from tests.scripted import done
 
 GOAL = "Write 42 to total.txt."
 
@@ -16,7 +16,7 @@ def is_reviewer(request):
 
 
 def cast(*totals, probe=None):
-    """A worker that writes each total in turn, and an honest reviewer. Both know only their window."""
+    """A worker that writes each total in turn, and an honest reviewer."""
 
     def respond(request):
         if "List what must be true" in request.last:
@@ -24,7 +24,9 @@ def cast(*totals, probe=None):
         if is_reviewer(request):
             if not (seen := re.search(r"step=(\d+) status=ok>\n(\d+)", request.text)):
                 return probe or read("total.txt")
-            return done(f"1 | {'met' if seen[2] == '42' else 'unmet'} | step {seen[1]} | It is {seen[2]}.")
+            return done(
+                f"1 | {'met' if seen[2] == '42' else 'unmet'} | step {seen[1]} | It is {seen[2]}."
+            )
         rounds = request.text.count("a reviewer tried")
         if request.text.count("Wrote total.txt") > rounds:
             return done("Written.")
@@ -33,8 +35,12 @@ def cast(*totals, probe=None):
     return respond
 
 
-def test_what_is_unmet_goes_back_and_the_reviewer_changes_nothing_real(play, server, workspace, tmp_path):
-    server.respond = cast(43, 42, probe=shell(f"cat total.txt; rm total.txt {workspace}/total.txt; touch junk"))
+def test_what_is_unmet_goes_back_and_the_reviewer_changes_nothing_real(
+    play, server, workspace, tmp_path
+):
+    server.respond = cast(
+        43, 42, probe=shell(f"cat total.txt; rm total.txt {workspace}/total.txt; touch junk")
+    )
     run = play(goal=GOAL, flags=["--verify-model", "judge"])
     assert (run.code, run.result["verified"], run.result["files"]) == (0, True, ["total.txt"])
     assert run.result["requirements"] == [
@@ -56,7 +62,9 @@ def test_after_three_rounds_the_run_is_partial(play, again, server):
 
 def test_a_verdict_without_a_step_of_the_reviewers_own_does_not_count(play):
     verdict = done("1 | met | step 1 | It says so.")
-    run = play(write("total.txt", "42"), done(), "1. It holds 42.", *[verdict] * 3, flags=["--verify"])
+    run = play(
+        write("total.txt", "42"), done(), "1. It holds 42.", *[verdict] * 3, flags=["--verify"]
+    )
     assert "You have tried nothing yet" in run.results[1]
     assert (run.code, run.result["verified"]) == (0, False)
     assert run.result["requirements"][0]["status"] == "unknown"
@@ -85,7 +93,9 @@ def test_a_kill_anywhere_in_a_review_repeats_nothing(cli, server, tmp_path):
         with crashing(lambda _, n=number, e=events: next(e) == n), suppress(Crash):
             cli("run", "-c", "--goal", GOAL, *flags, *model)
         assert cli("resume", *flags).result["verified"]
-        assert len({json.dumps(request) for request in server.requests}) == len(server.requests) == 5
+        assert (
+            len({json.dumps(request) for request in server.requests}) == len(server.requests) == 5
+        )
         assert [e["name"] for e in cli("show", *flags).events("call_started")].count("check") == 1
 
 
