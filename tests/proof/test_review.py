@@ -100,6 +100,6 @@ def test_a_kill_anywhere_in_a_review_repeats_nothing(cli, server, tmp_path):
 
 
 def test_a_team_is_reviewed_too(play, server, tmp_path):
-    (tmp_path / "team.yaml").write_text("{mode: sequential, members: [{name: ann, role: Writes}]}")
+    (tmp_path / "team.yaml").write_text("{mode: pipeline, members: [{name: ann, role: Writes}]}")
     server.respond = cast(43, 42)
     assert play(goal=GOAL, flags=["--verify", "--team", tmp_path / "team.yaml"]).result["verified"]
