@@ -57,13 +57,13 @@ def read_result(call: Call, step: int, offset: int = 0) -> Output:
 def search_functions(call: Call, query: str) -> Output:
     """Find commands, listed here or not, by what they do."""
     found = best_matches(query, [c for c in call.commands() if c is not search_functions])
-    lines = [f"{c.signature}: {c.summary}" for c in found]
+    lines = [f"{c.signature}: {c.manual if c.foreign_schema else c.summary}" for c in found]
     if found and any(
         p.get("type") not in ("string", "integer") for p in found[0].parameters.values()
     ):
         lines.insert(1, f"  Its arguments: {json.dumps(found[0].schema, ensure_ascii=False)}")
     value = [
-        {"name": c.name, "signature": c.signature, "description": c.description} for c in found
+        {"name": c.name, "signature": c.signature, "description": c.manual} for c in found
     ]
     return Output("\n".join(lines) or "No command matches. Try other words.", value=value)
 
