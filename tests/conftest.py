@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAVE_", "TW_", "X_")
+_SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
 
 
 @pytest.fixture(autouse=True)

@@ -57,6 +57,10 @@ def changes_between(frame: Frame) -> list[FileChange]:
     return []
 
 
+def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:
+    return changes_made(frame.run) if tracked else changes_between(frame)
+
+
 def after_call(
     frame: Frame, args: Mapping[str, Any], changes: Sequence[FileChange], *, from_code: bool
 ) -> None:
