@@ -4,16 +4,19 @@ import logging
 import os
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import urlsplit
 
 import anyio
 import httpx2
+from anyio.abc import ObjectSendStream
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -54,6 +57,14 @@ def connected(servers: Sequence[Server], environment: Environment) -> Iterator[l
         yield connections
 
 
+@dataclass
+class _Session:
+    leave: anyio.Event
+    client: Future[Client] = field(default_factory=Future)
+    serving: Future[None] = field(init=False)
+    is_lost: bool = False
+
+
 class Connection:
     def __init__(
         self, server: Server, environment: Environment, portal: BlockingPortal, log: TextIO
@@ -64,65 +75,93 @@ class Connection:
         self._start_seconds = environment.seconds("AUTOAGENT_MCP_START_SECONDS", START_SECONDS)
         self._call_seconds = environment.seconds("AUTOAGENT_MCP_CALL_SECONDS", CALL_SECONDS)
         self._http_status = 0
-        self._client: Future[Client] = Future()
-        self._leave = portal.call(anyio.Event)
-        self._serving = portal.start_task_soon(self._serve)
+        self._reconnecting = threading.Lock()
+        self._session = self._open()
 
     def wait_until_ready(self) -> None:
-        either: list[Future[Any]] = [self._client, self._serving]
-        if not wait(either, self._start_seconds, "FIRST_COMPLETED").done:
-            cause = f"it was not ready in {self._start_seconds:g} s (AUTOAGENT_MCP_START_SECONDS)."
-        elif self._client.done():
-            return
-        else:
-            cause = self._cause(self._serving.exception())
-        raise UsageError(
-            f'The MCP server "{self.server.name}" of {self.server.file} did not start: '
-            f"{cause}{self._last_words()}"
-        )
+        if cause := self._why_not_ready(lambda: None):
+            raise UsageError(
+                f'The MCP server "{self.server.name}" of {self.server.file} did not start: {cause}'
+            )
 
     def call(
         self, tool: str, arguments: Mapping[str, Any], checkpoint: Callable[[], None]
     ) -> CallToolResult:
-        name, deadline = self.server.name, time.monotonic() + self._call_seconds
-        if self._serving.done():
-            raise self._gone()
-        ask = self._client.result().call_tool
-        answer: Future[CallToolResult] = self._portal.start_task_soon(ask, tool, {**arguments})
-        try:
-            while not wait([answer], _POLL_SECONDS).done:
-                checkpoint()
-                if time.monotonic() > deadline:
+        """A call is sent again only if the server is known not to have acted on it."""
+        name = self.server.name
+        for _ in range(2):
+            session = self._live(checkpoint)
+            ask = session.client.result().call_tool
+            answer: Future[CallToolResult] = self._portal.start_task_soon(ask, tool, {**arguments})
+            try:
+                if not _waited([answer], self._call_seconds, checkpoint):
                     raise CommandError(
                         f'The MCP server "{name}" did not answer in {self._call_seconds:g} s '
                         "(AUTOAGENT_MCP_CALL_SECONDS). It may still have acted."
                     )
-        finally:
-            answer.cancel()  # If it is still at work, this tells the server to stop.
-        if (error := answer.exception()) is None:
-            return answer.result()
-        is_closed = isinstance(error, ConnectionClosedError) and self.server.command
-        if is_closed or isinstance(error, SessionNotFoundError):
-            raise self._gone()
+            finally:
+                answer.cancel()  # If it is still at work, this tells the server to stop.
+            if (error := answer.exception()) is None:
+                return answer.result()
+            # The protocol asks for a 404, but many servers answer a session they lack with 400.
+            is_unknown = self._http_status == 400 and "session" in str(error).lower()
+            if not (isinstance(error, SessionNotFoundError) or is_unknown):
+                break
+            session.is_lost = True
+        if isinstance(error, ConnectionClosedError):
+            session.is_lost |= bool(self.server.command)
+            raise CommandError(
+                f'The MCP server "{name}" failed: {self._cause(error)} It may still have acted. '
+                f"The next call connects again.{self._last_words()}"
+            )
         raise CommandError(f'The MCP server "{name}" failed: {self._cause(error)}')
 
     def close(self) -> None:
-        if self._client.done():
-            self._portal.call(self._leave.set)
+        if self._session.client.done():
+            self._portal.call(self._session.leave.set)
         else:
-            self._serving.cancel()
+            self._session.serving.cancel()
 
-    async def _serve(self) -> None:
+    def _open(self) -> _Session:
+        session = _Session(self._portal.call(anyio.Event))
+        session.serving = self._portal.start_task_soon(self._serve, session)
+        return session
+
+    def _live(self, checkpoint: Callable[[], None]) -> _Session:
+        with self._reconnecting:
+            if (old := self._session).is_lost or old.serving.done():
+                self.close()
+                _waited([old.serving], _GOODBYE_SECONDS, checkpoint)
+                self._session = self._open()
+            if cause := self._why_not_ready(checkpoint):
+                self._session.is_lost = True
+                raise CommandError(
+                    f'Nothing ran. The MCP server "{self.server.name}" was lost, and connecting '
+                    f"again failed: {cause}"
+                )
+            return self._session
+
+    def _why_not_ready(self, checkpoint: Callable[[], None]) -> str | None:
+        session = self._session
+        if not _waited([session.client, session.serving], self._start_seconds, checkpoint):
+            cause = f"it was not ready in {self._start_seconds:g} s (AUTOAGENT_MCP_START_SECONDS)."
+        elif session.client.done():
+            return None
+        else:
+            cause = self._cause(session.serving.exception())
+        return cause + self._last_words()
+
+    async def _serve(self, session: _Session) -> None:
         """One task holds the connection, as the SDK must be left by the task that entered it."""
         with anyio.CancelScope() as scope:
-            async with Client(self._transport(), cache=None) as client:
+            async with Client(self._transport(session), cache=None) as client:
                 self.tools = await _all_tools(client)
-                self._client.set_result(client)
-                await self._leave.wait()
+                session.client.set_result(client)
+                await session.leave.wait()
                 scope.deadline = anyio.current_time() + _GOODBYE_SECONDS
 
     @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
+    async def _transport(self, session: _Session) -> AsyncIterator[Any]:
         server = self.server
         if server.command:
             program = os.path.expanduser(server.command)
@@ -132,8 +171,15 @@ class Connection:
                 env=server.env,
                 cwd=server.folder,
             )
-            async with stdio_client(parameters, self._log) as streams:
-                yield streams
+            async with (
+                stdio_client(parameters, self._log) as (read, write),
+                anyio.create_task_group() as tasks,
+            ):
+                passed, received = anyio.create_memory_object_stream[Any]()
+                tasks.start_soon(_pass_on, read, passed, session)
+                with received:
+                    yield received, write
+                tasks.cancel_scope.cancel()
             return
         # A proxy that is set for the internet cannot reach this machine's own servers.
         is_local = urlsplit(server.url).hostname in ("localhost", "127.0.0.1", "::1")
@@ -153,12 +199,6 @@ class Connection:
         """The SDK's errors leave the HTTP status out."""
         if response.request.method == "POST":
             self._http_status = response.status_code
-
-    def _gone(self) -> CommandError:
-        return CommandError(
-            f'The MCP server "{self.server.name}" has ended, so its tools cannot be used until '
-            f"the user resumes the run.{self._last_words()}"
-        )
 
     def _cause(self, error: BaseException | None) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -181,6 +221,27 @@ class Connection:
         lines = self._environment.redact(decode(tail).text).split("\n")
         last = [f"\n  {one_line(line, 300)}" for line in lines if line.strip()][-_LOG_LINES:]
         return f" Its last output:{''.join(last)}" if last else ""
+
+
+def _waited(futures: list[Future[Any]], seconds: float, checkpoint: Callable[[], None]) -> bool:
+    """Whether one of them was done in time."""
+    deadline = time.monotonic() + seconds
+    while not wait(futures, _POLL_SECONDS, "FIRST_COMPLETED").done:
+        checkpoint()
+        if time.monotonic() > deadline:
+            return False
+    return True
+
+
+async def _pass_on(
+    read: AsyncIterable[Any], passed: ObjectSendStream[Any], session: _Session
+) -> None:
+    """The SDK tells of a program's end only by failing a call, which then might have acted."""
+    async with passed:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in read:
+                await passed.send(message)
+        session.is_lost = True
 
 
 async def _all_tools(client: Client) -> list[Tool]:

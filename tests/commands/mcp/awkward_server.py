@@ -18,14 +18,27 @@ NESTED = {
     "required": ["call"],
     "$defs": {"point": {"type": "object", "properties": {"x": {"type": "integer", "minimum": 0}}}},
 }
-SCHEMAS = {"nested": NESTED, "invalid": {"properties": {"a": {"enum": 5}}, "required": ["a"]}}
+REFUND = {
+    "properties": {
+        "amount": {"type": "integer", "description": "In cents, not dollars"},
+        "note": {"type": ["string", "null"]},
+        "lines": {"type": "array", "items": {"properties": {"sku": {"description": "Upper case"}}}},
+        "file": {"type": "string"},
+    },
+    "anyOf": [{"required": ["amount"]}, {"required": ["lines"]}],
+}
+SCHEMAS = {
+    "nested": NESTED,
+    "invalid": {"properties": {"a": {"enum": 5}}, "required": ["a"]},
+    "refund": REFUND,
+}
 NAMES = ["env", "read_file", "get-pid", "fail", "picture", "hang", "die", "touch", *SCHEMAS]
 
 
 def tool(name):
     return {
         "name": name,
-        "description": f"The {name} tool.",
+        "description": f"The {name} tool." + "\n\nIt cannot be taken back." * (name == "refund"),
         "inputSchema": {"type": "object", **SCHEMAS.get(name, {})},
         "annotations": {"readOnlyHint": name != "touch"},
     }
@@ -45,6 +58,8 @@ def use(name, arguments):
             return text("No such city.", isError=True)
         case "picture":
             return {"content": [{"type": "image", "mimeType": "image/png", "data": PIXEL}]}
+        case "refund":
+            return text("1 refund", structuredContent={"refunds": [arguments]})
         case "hang":
             return None
         case "die":

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.commands.mcp import awkward_server
+from tests.protocols import tools
 from tests.scripted import call, done
 
 pytest.importorskip("mcp")
@@ -71,8 +73,9 @@ def test_results_errors_and_awkward_schemas_reach_the_model(play, allowed, serve
     assert "1 x 1" in picture
     assert "data:image/png" in json.dumps(server.requests[2]["messages"])
     assert refused.startswith('Argument "call.x": -1 is less than the minimum')
-    assert (nested, invalid) == ('nested got {"call": {"x": 1}}', 'invalid got {"a": 1}')
-    assert renamed == "read_file got {}"
+    assert nested == 'nested got {"call": {"x": 1}}\n{"got": {"call": {"x": 1}}}'
+    assert invalid.startswith('invalid got {"a": 1}')
+    assert renamed.startswith("read_file got {}")
     assert "21" in code
     assert capfd.readouterr().err == ""
 
@@ -107,13 +110,31 @@ def test_parallel_children_may_use_only_tools_that_say_they_read(play, allowed, 
     assert not (workspace / "made.txt").exists()
 
 
-def test_a_server_that_hangs_or_dies_is_an_error_result(play, allowed, monkeypatch):
+@pytest.mark.parametrize("form", ["json", "tools"])
+def test_a_tool_is_described_whole_and_nothing_changes_on_the_way(play, allowed, server, form):
+    args = {"amount": 250, "note": None, "path": "kept as named"}
+    reply = tools(("refund", args)) if form == "tools" else call("refund", **args)
+    run = play(reply, done(), flags=[*allowed(), "--format", form])
+    first = json.dumps(server.requests[0])
+    assert all(words in first for words in ("In cents, not", "be taken back", "Upper case"))
+    said, data = run.results[0].split("\n")
+    assert (said, json.loads(data)) == ("1 refund", {"refunds": [args]})
+
+
+def test_a_server_that_hangs_or_dies_is_an_error_and_is_started_again(play, allowed, monkeypatch):
     monkeypatch.setenv("AUTOAGENT_MCP_CALL_SECONDS", "0.5")
-    run = play(call("hang"), call("get_pid"), call("die"), call("env"), done(), flags=allowed())
+
+    def kill_it(request):
+        os.kill(int(request.last.split("\n")[1]), signal.SIGKILL)
+        time.sleep(0.5)
+        return call("get_pid")
+
+    replies = (call("hang"), call("get_pid"), call("die"), call("get_pid"), kill_it, done())
+    run = play(*replies, flags=allowed())
     assert "did not answer in 0.5 s" in run.results[0]
     assert run.results[1].isdigit()
     assert "out of cheese" in run.results[2]
-    assert "has ended" in run.results[3]
+    assert len({int(run.results[step]) for step in (1, 3, 4)}) == 3
     assert run.code == 0
 
 
@@ -167,7 +188,10 @@ class _Handler(BaseHTTPRequestHandler):
         )
         is_known = self.headers["Authorization"] == "Bearer pass-1234567890"
         body = json.dumps(reply).encode() if reply and is_known else b""
-        self.send_response((200 if reply else 202) if is_known else 401)
+        is_lost = self.headers["Mcp-Session-Id"] not in (None, self.server.session)
+        body = b"" if is_lost else body
+        self.send_response(404 if is_lost else (200 if reply else 202) if is_known else 401)
+        self.send_header("Mcp-Session-Id", self.server.session)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -177,10 +201,15 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def test_an_http_server_gets_its_headers_and_may_go_away(play, mcp_file):
+def test_an_http_server_gets_its_headers_and_may_forget_us_or_go_away(play, mcp_file):
     http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    http.session = "first"
     threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
     entry = {"url": f"http://127.0.0.1:{http.server_port}/mcp"}
+
+    def forget(_):
+        http.session = "second"
+        return call("get_pid")
 
     def stop_it(_):
         http.shutdown()
@@ -191,9 +220,10 @@ def test_an_http_server_gets_its_headers_and_may_go_away(play, mcp_file):
     assert (refused.code, "HTTP 401" in refused.err) == (2, True)
     file = mcp_file(far=entry | {"headers": {"Authorization": "Bearer pass-1234567890"}})
     flags = ["--mcp", file, "--allow", "far"]
-    run = play(call("invalid", a="pass-1234567890"), stop_it, done(), flags=flags)
-    assert run.results[0] == 'invalid got {"a": "[secret:Authorization]"}'
-    assert "cannot be reached" in run.results[1]
+    run = play(call("invalid", a="pass-1234567890"), forget, stop_it, done(), flags=flags)
+    assert run.results[0].startswith('invalid got {"a": "[secret:Authorization]"}')
+    assert run.results[1].isdigit()
+    assert "cannot be reached" in run.results[2]
     assert run.code == 0
 
 
