@@ -62,9 +62,7 @@ def search_functions(call: Call, query: str) -> Output:
         p.get("type") not in ("string", "integer") for p in found[0].parameters.values()
     ):
         lines.insert(1, f"  Its arguments: {json.dumps(found[0].schema, ensure_ascii=False)}")
-    value = [
-        {"name": c.name, "signature": c.signature, "description": c.manual} for c in found
-    ]
+    value = [{"name": c.name, "signature": c.signature, "description": c.manual} for c in found]
     return Output("\n".join(lines) or "No command matches. Try other words.", value=value)
 
 

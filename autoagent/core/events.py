@@ -22,7 +22,7 @@ from autoagent.core.settings import Settings
 ROOT = 0
 
 FrameKind = Literal["root", "call", "map", "agent", "member", "review"]
-NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart"]
+NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart", "instructions"]
 CallStatus = Literal["ok", "error", "refused", "skipped", "unknown"]
 
 

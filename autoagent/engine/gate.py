@@ -31,7 +31,7 @@ from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.policy import Approval
-from autoagent.engine.tracking import after_call, changes_between, changes_made, tracking
+from autoagent.engine.tracking import after_call, changes_seen, tracking
 
 _RECORDED_ARGUMENT = 2_000
 
@@ -226,8 +226,7 @@ def _finish(
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
         shown, whole = results.bounded(frame, pending.step, output)
-    tracked = pending.started and pending.started.tracked
-    changes = changes_made(run) if tracked else changes_between(frame)
+    changes = changes_seen(frame, tracked=bool(pending.started and pending.started.tracked))
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
 

@@ -11,7 +11,7 @@ from autoagent.memory.window import LEDGER_LINES, Window
 
 # Shares of the room that the fixed part leaves.
 _WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6
-_TASK, _NOTES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.06, 0.05, 0.1
+_TASK, _NOTES, _GUIDES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.1, 0.06, 0.05, 0.1
 
 # Even cached, old results are paid for at every step, and hiding all but the last ten does
 # as well as keeping them (Lindenbauer et al. 2025, arXiv 2508.21433).
@@ -67,12 +67,13 @@ def _digest(
     notes = [*window.pinned, *window.notes_to_pin(leaving)]
     task = [note for note in notes if note.kind == "task"][-1:]
     feedback = newest(clipped((n for n in notes if n.kind == "feedback"), _NOTES), _NOTES)
+    guides = newest(clipped((n for n in notes if n.kind == "instructions"), _GUIDES), _GUIDES)
     earlier = [note for note in notes if note.kind == "task"][:-1]
     ledger = [*window.ledger, *(line for t in leaving for line in t.ledger_lines)][-LEDGER_LINES:]
     return render(
         "window.digest",
         earlier_tasks=newest(clipped(earlier, _REMINDERS), _REMINDERS),
-        feedback=feedback,
+        feedback=[*guides, *feedback],
         ledger=newest(ledger, _LEDGER),
         reminders=newest(reminders[::-1], _REMINDERS)[::-1],
         plan=tokens.clip(window.plan, int(room * _PLAN)),

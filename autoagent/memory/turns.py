@@ -17,6 +17,8 @@ from autoagent.memory.tokens import Tokens
 
 MESSAGE_OVERHEAD = 5
 IMAGE_TOKENS = 1_500
+LASTING_NOTES = ("task", "feedback", "instructions")
+"""The kinds that outlast a compaction."""
 _CALL_OVERHEAD = 25
 _WORTH_MASKING = 200
 
@@ -76,7 +78,7 @@ class Turn:
 
     @cached_property
     def _notes(self) -> str:
-        kept = (n.text for n in self.notes if not self.masked or n.kind in ("task", "feedback"))
+        kept = (n.text for n in self.notes if not self.masked or n.kind in LASTING_NOTES)
         return encodable("\n\n".join(kept))
 
     @cached_property

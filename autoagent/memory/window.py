@@ -9,7 +9,7 @@ from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Eve
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
 from autoagent.core.text import encodable
 from autoagent.memory.tokens import Tokens
-from autoagent.memory.turns import MESSAGE_OVERHEAD, Audience, Turn
+from autoagent.memory.turns import LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
 
 LEDGER_LINES = 60
 PINNED_NOTES = 30
@@ -79,7 +79,7 @@ class Window:
 
     def notes_to_pin(self, leaving: Sequence[Turn]) -> list[Told]:
         notes = [*self.early_notes, *(note for turn in leaving for note in turn.notes)]
-        return [note for note in notes if note.kind in ("task", "feedback")]
+        return [note for note in notes if note.kind in LASTING_NOTES]
 
     @property
     def newest_notes(self) -> tuple[Told, ...]:
