@@ -1,10 +1,15 @@
+import os
+
 import pytest
 
 from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.settings import Settings
-from autoagent.models.endpoint import find_endpoint
+from autoagent.models.client import Server
+from autoagent.models.endpoint import OPENAI, PROVIDERS, Endpoint, find_endpoint, unused_keys
 from autoagent.models.pool import Models
 from autoagent.models.traits import is_small
+from tests.protocols import tools
 from tests.scripted import done
 
 
@@ -57,3 +62,71 @@ def test_words_that_are_not_utf8_still_reach_the_server(play, server, profile):
     flags = ["--role", "A caf\udce9 owner", "--profile", profile]
     assert play(done(), goal="Describe the caf\udce9.", flags=flags).code == 0
     assert "Describe the caf" in server.requests[0].text
+
+
+KEYS = {provider.key: f"key-of-{provider.name}" for provider in (OPENAI, *PROVIDERS)}
+AZURE = {"AZURE_OPENAI_ENDPOINT": "https://mine.openai.azure.com/"}
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "api", "key", "sent"),
+    [
+        ("claude-sonnet-5-5", "https://api.anthropic.com", "messages", "anthropic", None),
+        ("gemini-3.8-flash", "https://generativelanguage.googleapis.com/", "chat", "gemini", None),
+        ("deepseek-flash", "https://api.deepseek.com", "chat", "deepseek", None),
+        ("qwen-plus", "https://dashscope-intl.aliyuncs.com/", "chat", "dashscope", None),
+        ("openrouter/qwen/max", "https://openrouter.ai/api/v1", "chat", "openrouter", "qwen/max"),
+        ("openrouter/auto", "https://openrouter.ai/api/v1", "chat", "openrouter", None),
+        ("azure/night", "https://mine.openai.azure.com/openai/v1", "responses", "azure", "night"),
+        ("gpt-6-luna", "https://api.openai.com/v1", "responses", "openai", None),
+    ],
+)
+def test_a_name_and_a_key_choose_the_server(model, url, api, key, sent):
+    found = find_endpoint(Settings(), Environment(KEYS | AZURE), model)
+    assert found.base_url.startswith(url)
+    assert (found.api, found.api_key, found.name_of(model)) == (api, f"key-of-{key}", sent or model)
+
+
+@pytest.mark.parametrize(
+    ("url", "api", "key"),
+    [
+        ("http://localhost:11434/v1", "chat", "openai"),
+        ("https://api.anthropic.com.example.org/v1", "chat", "openai"),
+        ("https://theirs.openai.azure.com/openai/v1", "responses", "openai"),
+        ("https://api.deepseek.com/v1", "chat", "deepseek"),
+    ],
+)
+def test_an_address_comes_first_and_gets_no_other_providers_key(url, api, key):
+    for model in ("claude-sonnet-5-5", "qwen3:8b", "azure/night"):
+        found = find_endpoint(Settings(base_url=url), Environment(KEYS | AZURE), model)
+        assert (found.base_url, found.api, found.api_key) == (url, api, f"key-of-{key}")
+
+
+def test_claude_needs_only_its_key_and_gets_nothing_of_openais(cli, server, monkeypatch):
+    own = {"ANTHROPIC_BASE_URL": server.url.removesuffix("/v1"), "OPENAI_ORG_ID": "org-of-openai"}
+    for name, value in (KEYS | own).items():
+        monkeypatch.setenv(name, value)
+    server.script(tools(("task_complete", {"reason": "Done."})))
+    assert cli("run", "-c", "--goal", "Go", "--model", "claude-sonnet-5-5").code == 0
+    [request] = server.requests
+    assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "key-of-anthropic")
+    assert "openai" not in str(list(request.headers.values())).replace("OpenAI", "")
+
+
+def test_a_new_providers_key_alone_moves_nothing_off_the_machine():
+    environment = Environment({"GEMINI_API_KEY": "key-of-gemini"})
+    models = Models(Settings(), environment, None, print)
+    assert (models.is_embedded(), models.endpoint) == (True, None)
+    assert "--model gemini-3.8-flash would use it" in unused_keys(environment)
+    with pytest.raises(UsageError, match="set ANTHROPIC_API_KEY"):
+        models.get("claude-sonnet-5-5")
+
+
+def test_a_socks_proxy_is_taken_and_an_unknown_kind_gets_a_plain_message(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1080")
+    Server(Endpoint("https://example.org/v1"), "chat", 1).close()
+    monkeypatch.setenv("ALL_PROXY", "socks://127.0.0.1:1080")
+    with pytest.raises(AutoagentError, match="socks5://HOST:PORT"):
+        Server(Endpoint("https://example.org/v1"), "chat", 1)

@@ -7,7 +7,12 @@ from itertools import count
 import pytest
 
 from autoagent.core.errors import AutoagentError
-from autoagent.core.model import RefusedFeatureError, TransientError, WindowOverflowError
+from autoagent.core.model import (
+    DeclinedError,
+    RefusedFeatureError,
+    TransientError,
+    WindowOverflowError,
+)
 from autoagent.engine.threads import Threads
 from autoagent.models.endpoint import Endpoint
 from autoagent.models.faults import UnknownModelError, fault_from
@@ -235,3 +240,35 @@ def test_a_window_too_small_for_the_goals_ends_the_run_clearly(play, server):
     server.respond = lambda _: Raw(400, error("Too much", code="context_length_exceeded"))
     run = play()
     assert (run.code, "cannot hold the goals" in run.result["reason"]) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "words"),
+    [
+        (429, error("See #token-limit", code="insufficient_quota"), TransientError, "limiting"),
+        (429, [error("Quota", details=[{"quotaId": "CallsPerDay"}])], AutoagentError, "daily"),
+        (400, error("Reached your specified API usage limits."), AutoagentError, "spending limit"),
+        (400, error("Filtered schema", code="content_filter"), DeclinedError, "content filter"),
+        (404, error("It is only supported in v1/responses"), AutoagentError, "--api responses"),
+        (404, error("None", code="DeploymentNotFound"), AutoagentError, "deployment's name"),
+        (404, {"type": "not_found_error", "message": "model: m"}, UnknownModelError, '"m"'),
+        (400, error("m does not support tools"), AutoagentError, "--format json"),
+        (400, error("Range of input length should be [1, 900]"), WindowOverflowError, "window"),
+    ],
+)
+def test_each_providers_own_wording_is_read(status, body, kind, words):
+    fault = meaning(status, body)
+    assert (type(fault), words in str(fault)) == (kind, True)
+
+
+def test_the_wait_that_gemini_asks_for_is_found_in_its_list():
+    fault = meaning(429, [error("Slow down", details=[{"retryDelay": "12s"}])])
+    assert (fault.wait, "(429: Slow down)" in str(fault)) == (12, True)
+
+
+def test_low_credit_shortens_replies_and_a_call_that_the_server_rejects_is_read(play, server):
+    poor = Raw(402, error("You requested up to 9000 tokens, but can only afford 700."))
+    slips = [error("Bad call", code="tool_use_failed", failed_generation=t) for t in ("?", done())]
+    run = play(poor, *(Raw(400, slip) for slip in slips))
+    assert (run.code, run.result["steps"]) == (0, 2)
+    assert [request.get("max_tokens") for request in server.requests] == [None, 700, 700]

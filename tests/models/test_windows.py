@@ -1,0 +1,82 @@
+"""Learning the window that a local server really gives."""
+
+import pytest
+
+from autoagent.core.environment import Environment
+from autoagent.core.settings import Settings
+from autoagent.models.pool import Models
+from tests.scripted import Stream, call, done
+
+LOADED = {
+    "models": [{"name": "other", "context_length": 9}, {"name": "m:latest", "context_length": 4096}]
+}
+INSTANCE = {"id": "m", "config": {"context_length": 4096}}
+SERVERS = {
+    "vLLM": {
+        "/v1/models": {
+            "data": [{"id": "x", "max_model_len": 9}, {"id": "m", "max_model_len": 4096}]
+        }
+    },
+    "llama.cpp": {"/props": {"default_generation_settings": {"n_ctx": 4096}}},
+    "Ollama": {"/api/ps": LOADED},
+    "LM Studio": {"/api/v0/models": {"data": [{"id": "m", "loaded_context_length": 4096}]}},
+    "LM Studio 0.4": {"/api/v1/models": {"models": [{"key": "m", "loaded_instances": [INSTANCE]}]}},
+}
+
+
+def window_of(server, **options):
+    settings, notices = Settings(base_url=server.url, model="m", **options), []
+    models = Models(settings, Environment({}), None, notices.append)
+    tokens = models.get().context_tokens
+    models.close()
+    return tokens, len(notices)
+
+
+@pytest.mark.parametrize("pages", SERVERS.values(), ids=SERVERS)
+def test_the_window_of_a_named_model_is_asked_for(server, pages):
+    server.pages = pages
+    assert window_of(server) == (4096, 0)
+
+
+def test_ollama_is_made_to_load_the_model_and_beats_a_larger_flag(server):
+    def load():
+        server.pages["/api/ps"] = LOADED
+        return {}
+
+    server.pages = {"/api/ps": {"models": []}, "/api/generate": load}
+    assert window_of(server, context_tokens=30_000) == (4096, 1)
+    assert window_of(server, context_tokens=3_000) == (3_000, 0)
+
+
+@pytest.mark.parametrize("by_message", [False, True], ids=["by token", "by message"])
+def test_a_prompt_that_was_cut_in_silence_runs_nothing_and_shrinks(
+    play, server, workspace, by_message
+):
+    limit = 4096
+    for number in range(12):
+        (workspace / f"{number}.txt").write_text(f"{number} " + "The lamp is lit. " * 100)
+    replies = [call("read_file", file=f"{number}.txt") for number in range(12)] + [done()]
+
+    def respond(request):
+        sizes = [len(text) // 4 for text in request.texts]
+        is_cut = sum(sizes) > limit
+        while by_message and sum(sizes) > limit:
+            del sizes[1]
+        usage = {"prompt_tokens": min(sum(sizes), limit), "completion_tokens": 9}
+        return Stream(call("do_nothing") if is_cut else replies.pop(0), usage=usage)
+
+    server.respond = respond
+    run = play()
+    [adapted] = run.events("adapted")
+    assert (run.code, replies, len(run.events("spent"))) == (0, [], 1)
+    assert 3_000 < adapted["context_tokens"] <= limit
+    assert run.results.count("Nothing was done.") <= 1
+    assert "cut the prompt" in run.err
+
+
+def test_a_server_that_reports_a_fixed_figure_is_not_taken_for_one_that_cuts(play, workspace):
+    (workspace / "a.txt").write_text("It is so. " * 1_000)
+    replies = [call("read_file", file="a.txt"), call("do_nothing"), done()]
+    usage = {"prompt_tokens": 2_000, "completion_tokens": 9}
+    run = play(*(Stream(reply, usage=usage) for reply in replies))
+    assert (run.code, run.events("adapted")) == (0, [])
