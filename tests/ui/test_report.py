@@ -10,9 +10,10 @@ from bs4 import BeautifulSoup
 
 from autoagent.core import events as ev
 from autoagent.core.environment import Environment
-from autoagent.core.records import Decision, FileChange, FileState, Outcome, Usage
+from autoagent.core.records import Decision, FileChange, FileState, Outcome, Requirement, Usage
 from autoagent.core.settings import Settings
 from autoagent.ui.report import changes, render_report, timeline
+from tests.documents.making import SAVED
 from tests.scripted import call, done
 
 HOSTILE = '</p></title></style><script>document.title="ran"</script><img src="beside.png">{{7*7}}'
@@ -37,7 +38,7 @@ def texts(page, selector):
     return [found.get_text() for found in page.select(selector)]
 
 
-def made_up(steps=1, files=(), cost=lambda step: 0.01, text="ok"):
+def made_up(steps=1, files=(), cost=lambda step: 0.01, text="ok", **ending):
     """The page of a run that is too long or too odd to play. `files` has (path, old, new)."""
     blobs = {}
 
@@ -57,9 +58,9 @@ def made_up(steps=1, files=(), cost=lambda step: 0.01, text="ok"):
         events += [
             ev.Replied(step=n, text="", decision=decision, **paid),
             ev.CallStarted(args={}, **ids),
-            ev.CallFinished(status="ok", text=text, changes=changed if n == 1 else (), **ids),
+            ev.CallFinished(status="ok", text=text, sources=(text,), changes=changed if n == 1 else (), **ids),
         ]
-    events.append(ev.RunEnded(outcome=Outcome(status="completed", reason=text)))
+    events.append(ev.RunEnded(outcome=Outcome(status="completed", reason=text, **ending)))
     history = ((event, True) for event in events)
     return render_report(history, blobs.get, Environment({}), is_running=False)
 
@@ -128,6 +129,22 @@ def test_a_page_stays_within_its_limits(monkeypatch):
     assert "its limit of" in html
 
 
+def test_the_answer_and_its_proof_come_first_then_the_work_and_the_timeline_is_folded():
+    files = [(name, None, (SAVED / name).read_bytes()) for name in ("prices.xlsx", "talk.pptx")]
+    files += [("a.csv", None, b"sum;n\n2*3*4;1,5"), ("b.md", None, b"# Hi\n[x](javascript:a) <b>")]
+    met = Requirement(text="Has prices", status="met", evidence="Step 1")
+    ending = {"proof": ("The check passed.",), "doubts": ("No chart.",), "requirements": (met,)}
+    page = BeautifulSoup(made_up(1, files, text="**Done**", **ending), "html.parser")
+    order = [section["id"] for section in page.select("section")]
+    assert order == ["proof", "work", "sources", "files", "usage", "timeline"]
+    assert texts(page, "header #answer strong") == ["Done"]
+    assert texts(page, "#proof .tag") == ["proven", "in doubt", "met"]
+    assert {"2*3*4", "1,5", "£120", "2.3 kg", "Lagos"} <= {*texts(page, "#work td")}
+    assert texts(page, "#work h3 + p") == ["[x](javascript:a) <b>"]
+    assert {a["href"] for a in page.select("#work a, #sources a")} == {"https://example.org/terms"}
+    assert not page.select_one("#timeline > details").has_attr("open")
+
+
 def test_an_unknown_cost_is_not_drawn_as_nothing():
     page = BeautifulSoup(made_up(3, cost=lambda step: None if step == 2 else 0.5), "html.parser")
     assert [len(page.select(f"rect.{kind}")) for kind in ("usd", "unpriced")] == [2, 1]
@@ -145,7 +162,9 @@ def test_on_a_phone_a_long_hostile_run_is_only_text_and_fits(tmp_path):
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
     PIL.Image.new("RGB", (900, 30)).save(png := io.BytesIO(), "png")
+    table = b"\n\n|" + b"wide|" * 40 + b"\n|" + b"-:|" * 40 + b"\n\n![x](http://127.0.0.1:9/x)"
     files = [("a.png", None, png.getvalue()), ("b.svg", None, SVG.encode())]
+    files += [(name, None, HOSTILE.encode() + table) for name in ("c.md", "d.csv")]
     files.append((HOSTILE.replace("/", ""), None, HOSTILE.encode() * 9))
     (path := tmp_path / "report.html").write_text(made_up(1_000, files, text=HOSTILE))
     flags = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]

@@ -2,12 +2,16 @@
 
 import json
 
+from markupsafe import Markup
+
 from autoagent.core.environment import Environment
 from autoagent.core.secrets import KEY_SHAPES, REDACTED
 from autoagent.core.text import clip_middle, one_line
 from autoagent.ui.plain import printable
+from autoagent.ui.report.prose import markdown_html
 
 MAX_TEXT_CHARACTERS = 4_000
+MAX_ANSWER_CHARACTERS = 30_000
 MAX_PAGE_CHARACTERS = 8_000_000
 
 
@@ -28,6 +32,9 @@ class Filters:
         shown = printable(clip_middle(self._plain(value), self._limit))
         self._room -= len(shown)
         return shown
+
+    def markdown(self, text: str) -> Markup:
+        return markdown_html(printable(clip_middle(self.redact(text), MAX_ANSWER_CHARACTERS)))
 
     def line(self, value: object, limit: int = 120) -> str:
         return printable(one_line(self._plain(value), limit))

@@ -10,8 +10,8 @@ from pathlib import Path
 import jinja2
 
 from autoagent.core.environment import Environment
-from autoagent.core.events import Event
-from autoagent.core.records import FileChange
+from autoagent.core.events import AttemptEnded, Event
+from autoagent.core.records import FileChange, Outcome
 from autoagent.core.text import count_of, size_text
 from autoagent.engine.state import RunState
 from autoagent.ui.plain import cost_text
@@ -20,6 +20,10 @@ from autoagent.ui.report.chart import Chart
 from autoagent.ui.report.filters import Filters
 from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
 
+from autoagent.ui.report.work import Work
+from autoagent.ui.report.prose import is_web_address
+
+MAX_SOURCES = 500
 MAX_FILES_OF_RUN = 200
 MAX_FILES_OF_STEP = 20
 _CHAPTER = 50
@@ -44,10 +48,13 @@ def render_report(
 ) -> str:
     """`history` has each event with whether it stands; `read` gives a content by its digest."""
     state, timeline, chart, began = RunState(), Timeline(), Chart(), 0.0
+    work, attempts = Work(), []
     for event, stands in history:
         began = began or event.time
-        for fold in (state, timeline, chart):
+        for fold in (state, timeline, chart, work):
             fold.apply(event, stands)
+        if isinstance(event, AttemptEnded):
+            attempts.append(event)
     filters = Filters(environment, timeline.size)
     changes = Changes(read, filters.redact)
 
@@ -57,11 +64,17 @@ def render_report(
         some = [changes.show(change) for change in wanted[:limit] if not changes.is_full]
         return some, len(wanted) - len(some)
 
+    pieces, more_pieces = work.pieces(state.changes.values(), read, filters.redact)
     style = (_FOLDER / "style.css").read_text(encoding="utf-8")
     unended = "running" if is_running else "interrupted"
     return _template(filters).render(
         state=state,
         status=state.outcome.status if state.outcome else unended,
+        outcome=state.outcome or Outcome(status="stopped", reason=""),
+        attempts=attempts,
+        pieces=pieces,
+        more_pieces=more_pieces,
+        max_sources=MAX_SOURCES,
         began=datetime.fromtimestamp(began).astimezone(),
         timeline=timeline,
         chapters=_chapters(timeline.entries),
@@ -85,6 +98,8 @@ def _template(filters: Filters) -> jinja2.Template:
     )
     jinja.filters |= {"text": filters.text, "line": filters.line, "count_of": count_of}
     jinja.filters |= {"cost": cost_text, "size": size_text, "duration": _duration}
+    jinja.filters["markdown"] = filters.markdown
+    jinja.tests["web_address"] = is_web_address
     jinja.filters["grouped"] = lambda number: f"{number:,.0f}"
     return jinja.get_template("page.html")
 
