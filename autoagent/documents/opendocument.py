@@ -29,15 +29,17 @@ _CELLS = ("table-cell", "covered-table-cell")
 _UNSEEN = {"tracked-changes", "notes", "forms", "annotation", "page-number"}
 _MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
 _NUMBER = re.compile(r"\d(?:[\d.,'\s]*\d)?")
+_MANIFEST_BYTES = 1_000_000
 _MAX_REPEATS = 100
 _MAX_STYLE_DEPTH = 20
 
 
 def opendocument_lines(data: bytes) -> Iterator[str]:
     package = Package(data)
-    manifest = "META-INF/manifest.xml"
-    if manifest in package and any(True for _ in every(package.xml(manifest), "encryption-data")):
-        raise SoundFileError(ENCRYPTED)
+    with package.open("META-INF/manifest.xml") as manifest:
+        # Not parsed: older releases wrote it without its namespace.
+        if b"encryption-data" in manifest.read(_MANIFEST_BYTES):
+            raise SoundFileError(ENCRYPTED)
     content = package.xml("content.xml")
     if name_of(content) == "math":
         yield mathml(content)

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 from textwrap import dedent
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from autoagent.documents.equations import fraction
 from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Style, marked
 
 _MAX_COLUMNS = 400
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufefc]")
+_LATIN = re.compile("[A-Za-z]")
 
 
 class Box(NamedTuple):
@@ -67,18 +69,41 @@ def page_text(letters: list[Letter], rules: list[Box]) -> str:
     if rules:
         letters = _with_fractions(letters, heights)
         _strike(letters, heights)
-    phrases = list(_phrases(letters))
-    if not phrases:
-        return ""
-    usual = Counter(letter.angle for letter in letters).most_common(1)[0][0]
-    # A grid keeps a table's columns, but it would mix columns of prose.
-    rows = _lines(
-        sorted((p for p in phrases if p.level.angle == usual), key=lambda p: -p.level.base)
-    )
-    if _is_table(rows):
-        turned = [phrase.text for phrase in phrases if phrase.level.angle != usual]
-        return "\n".join([_grid(rows), *turned])
-    return "\n".join("  ".join(phrase.text for phrase in line) for line in _lines(phrases))
+    lines = _lines(list(_phrases(list(_in_reading_order(letters)))))
+    if not _has_columns(lines):
+        return _block_text(lines)
+    # Each column is read by itself. The next begins where the text goes back up the page.
+    ups = [n for n in range(1, len(lines)) if lines[n][0].level.base > lines[n - 1][0].level.base]
+    return "\n".join(_block_text(lines[a:b]) for a, b in pairwise([0, *ups, len(lines)]))
+
+
+def _block_text(lines: list[list[_Phrase]]) -> str:
+    """As a grid if it seems to hold a table, whose empty cells would otherwise be lost."""
+    phrases = [phrase for line in lines for phrase in line]
+    angles = Counter(phrase.level.angle for phrase in phrases)
+    usual = max(angles, key=angles.__getitem__, default=0)
+    upright = (phrase for phrase in phrases if phrase.level.angle == usual)
+    rows = _lines(sorted(upright, key=lambda phrase: -phrase.level.base))
+    if sum(len(row) > 1 for row in rows) > 1:
+        return "\n".join([_grid(rows), *(p.text for p in phrases if p.level.angle != usual)])
+    return "\n".join("  ".join(phrase.text for phrase in line) for line in lines)
+
+
+def _in_reading_order(letters: list[Letter]) -> Iterator[Letter]:
+    """PDFium turns round each Hebrew or Arabic word, but not always the order of the words."""
+    for _, group in groupby(letters, lambda letter: letter.base):
+        line = list(group)
+        text = "".join(letter.text for letter in line)
+        if len(_RIGHT_TO_LEFT.findall(text)) <= len(_LATIN.findall(text)):
+            yield from line
+            continue
+        starts = [n for n, letter in enumerate(line) if letter.after_space or not n]
+        words = [line[a:b] for a, b in pairwise([*starts, len(line)])]
+        words.sort(key=lambda word: -word[0].left)
+        for is_latin, alike in groupby(words, lambda word: bool(_LATIN.match(word[0].text))):
+            for word in reversed(list(alike)) if is_latin else alike:
+                word[0].after_space = True
+                yield from word
 
 
 def _gap(first: Letter, second: Letter) -> float:
@@ -165,7 +190,9 @@ def _phrases(letters: list[Letter]) -> Iterator[_Phrase]:
 def _extend(phrase: _Phrase, letter: Letter) -> bool:
     level = phrase.level
     gap = _gap(phrase.letters[-1], letter) / max(level.size, letter.size)
-    if letter.angle != level.angle or gap > 1:
+    # Two figures in neighbouring cells must not read as one with a space in it.
+    widest = 0.65 if letter.text.isdigit() and phrase.letters[-1].text.isdigit() else 1
+    if letter.angle != level.angle or gap > widest:
         return False
     script = "" if letter.base == level.base else _script(level, letter)
     is_small_start = script != "" and len(phrase.letters) <= 4 and level.size < letter.size * 0.9
@@ -195,13 +222,18 @@ def _lines(phrases: list[_Phrase]) -> list[list[_Phrase]]:
     return lines
 
 
-def _is_table(rows: list[list[_Phrase]]) -> bool:
-    def is_prose(phrase: _Phrase) -> bool:
-        unspaced = len(re.findall("[\u3040-\u9fff]", "".join(c.text for c in phrase.letters)))
-        return sum(letter.after_space for letter in phrase.letters[1:]) + unspaced / 3 >= 5
+def _has_columns(lines: list[list[_Phrase]]) -> bool:
+    """Whether many lines of prose stand beside another, which was written apart from them."""
 
-    split = [row for row in rows if len(row) > 1]
-    return len(split) > 1 and sum(sum(map(is_prose, row)) > 1 for row in split) < len(split) / 3
+    def is_prose(line: list[_Phrase]) -> bool:
+        letters = [letter for phrase in line for letter in phrase.letters]
+        unspaced = sum("\u3040" <= letter.text <= "\u9fff" for letter in letters)
+        words = sum(letter.after_space and letter.text.isalpha() for letter in letters[1:])
+        return words + unspaced / 3 >= 3
+
+    prose = sorted((line[0].level for line in lines if is_prose(line)), key=lambda c: c.base)
+    beside = sum(upper.base - lower.base < lower.size * 0.75 for lower, upper in pairwise(prose))
+    return beside > 1 and beside > len(lines) / 10
 
 
 def _grid(rows: list[list[_Phrase]]) -> str:

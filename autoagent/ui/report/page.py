@@ -18,10 +18,9 @@ from autoagent.ui.plain import cost_text
 from autoagent.ui.report.changes import Changes, Shown, is_shown
 from autoagent.ui.report.chart import Chart
 from autoagent.ui.report.filters import Filters
-from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
-
-from autoagent.ui.report.work import Work
 from autoagent.ui.report.prose import is_web_address
+from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
+from autoagent.ui.report.work import Work
 
 MAX_SOURCES = 500
 MAX_FILES_OF_RUN = 200

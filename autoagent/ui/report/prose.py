@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -32,23 +33,26 @@ def is_web_address(address: str) -> bool:
 
 def _html(parser: MarkdownIt, text: str) -> Markup:
     tokens = parser.parse(text)
-    for token, inner in zip(tokens, tokens[1:], strict=False):
+    for token, inner in pairwise(tokens):
         if token.type in ("td_open", "th_open"):
             # The page's policy allows no style attribute.
             is_right = "right" in str(token.attrs.pop("style", ""))
             if is_right or _FIGURE.fullmatch(inner.content):
                 token.attrSet("class", "figure")
-        elif token.type == "paragraph_open" and parser is _DOCUMENT:
-            if _ASIDE.fullmatch(inner.content):
-                token.attrSet("class", "minus" if inner.content.startswith("[Error") else "dim")
+        elif token.type == "paragraph_open" and parser is _DOCUMENT and _ASIDE.fullmatch(inner.content):
+            token.attrSet("class", "minus" if inner.content.startswith("[Error") else "dim")
     for token in tokens:
         if token.type.startswith("heading"):
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
         token.children = token.children and list(_harmless(token.children))
     html = parser.renderer.render(tokens, parser.options, {})
     # Every "<" of the text is escaped by now, so these match only the renderer's own tags.
-    html = html.replace("<table>", '<div class="scroll"><table>').replace("</table>", "</table></div>")
-    return Markup(re.sub(r"(?m)^<t[dh].*", lambda cell: cell[0].replace("&lt;br&gt;", "<br>"), html))
+    html = html.replace("<table>", '<div class="scroll"><table>').replace(
+        "</table>", "</table></div>"
+    )
+    return Markup(
+        re.sub(r"(?m)^<t[dh].*", lambda cell: cell[0].replace("&lt;br&gt;", "<br>"), html)
+    )
 
 
 def _harmless(tokens: list[Token]) -> Iterator[Token]:

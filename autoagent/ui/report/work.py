@@ -91,7 +91,9 @@ class Work:
 def _drawn(data: bytes, path: str, redact: Callable[[str], str]) -> tuple[Markup, str]:
     suffix = PurePosixPath(path).suffix.lower()
     try:
-        text = document_text(data, path, rounded=True) if suffix in _DOCUMENTS else decode(data).text
+        text = (
+            document_text(data, path, rounded=True) if suffix in _DOCUMENTS else decode(data).text
+        )
         # Redacted first: a secret may span cells, or the place where the text is cut.
         lines = _table(redact(text)) if suffix in _TABLES else redact(text).splitlines()
         text, remark = _shortened(lines)
