@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import median
 from textwrap import dedent
@@ -102,8 +102,10 @@ def _in_reading_order(letters: list[Letter]) -> Iterator[Letter]:
         words.sort(key=lambda word: -word[0].left)
         for is_latin, alike in groupby(words, lambda word: bool(_LATIN.match(word[0].text))):
             for word in reversed(list(alike)) if is_latin else alike:
-                word[0].after_space = True
-                yield from word
+                # As one letter, since a number in such a line starts at its far end.
+                left, right = min(c.left for c in word), max(c.right for c in word)
+                text = "".join(letter.text for letter in word)
+                yield replace(word[0], text=text, left=left, right=right, after_space=True)
 
 
 def _gap(first: Letter, second: Letter) -> float:

@@ -58,7 +58,9 @@ def made_up(steps=1, files=(), cost=lambda step: 0.01, text="ok", **ending):
         events += [
             ev.Replied(step=n, text="", decision=decision, **paid),
             ev.CallStarted(args={}, **ids),
-            ev.CallFinished(status="ok", text=text, sources=(text,), changes=changed if n == 1 else (), **ids),
+            ev.CallFinished(
+                status="ok", text=text, sources=(text,), changes=changed if n == 1 else (), **ids
+            ),
         ]
     events.append(ev.RunEnded(outcome=Outcome(status="completed", reason=text, **ending)))
     history = ((event, True) for event in events)
@@ -108,7 +110,8 @@ def test_diffs_show_the_change_and_no_secret(play, report, workspace, monkeypatc
     assert texts(page, "#files .diff p") == [
         "line 8",
         "[secret:MY_TOKEN]",
-        *["[secret]"] * 2,
+        "[secret:PASSWORD]",
+        "[secret]",
         "old",
         "new",
     ]
