@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -158,7 +158,7 @@ def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
         RunStarted(
             run=run.id,
             resumed=resumed,
-            settings=settings,
+            settings=replace(settings, format=model.format),
             model=model.name,
             server=model.server,
             api=model.api,

@@ -11,6 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from autoagent.core.services import Service
 
 DEFAULT_STEP_CAP = 50
+OVERNIGHT = {"continuous": True, "verify": True, "max_steps": 1000}
+OVERNIGHT |= {"max_minutes": 600, "max_cost": 10, "wait_minutes": 600}
+OVERNIGHT_FLAGS = "-c --verify -l 1000 --max-minutes 600 --max-cost 10 --wait-minutes 600"
 
 
 class Setting(NamedTuple):
@@ -86,6 +89,18 @@ class Settings(Service):
     )
     max_tokens: _Count = setting("--max-tokens N", "Cap the run's tokens.")
     max_minutes: _Amount = setting("--max-minutes N", "Cap the run's time.")
+    wait_minutes: Annotated[float, _Bounds(ge=0)] | None = setting(
+        "--wait-minutes N", "How long to wait out a server that had been answering. Default: 30."
+    )
+    overnight: bool = setting("--overnight", f"Stands for {OVERNIGHT_FLAGS}.", False)
+    notify: _List = setting(
+        "--notify URL",
+        "An Apprise address, told when the run ends or needs you.",
+        (),
+        variables=("AUTOAGENT_NOTIFY",),
+        stores_variable=False,
+        in_batch=False,
+    )
     check: str | None = setting(
         "--check COMMAND", "The work is done only when this shell command passes.", in_batch=False
     )
@@ -94,7 +109,9 @@ class Settings(Service):
     protect: _List = setting(
         "--protect PATH", "What the agent may not change in the workspace.", (), on_resume="add"
     )
-    verify: bool = setting("--verify", "A reviewer tries the work before the run may end.", False)
+    verify: bool = setting(
+        "--verify/--no-verify", "A reviewer tries the work before the run may end.", False
+    )
     verify_model: str | None = setting(
         "--verify-model NAME", "The reviewer's model. Sets --verify."
     )
@@ -142,6 +159,10 @@ class Settings(Service):
     reasoning_effort: str | None = setting("--reasoning-effort LEVEL", "Such as low or high.")
     max_reply_tokens: _Count = setting("--max-reply-tokens N", "The longest reply.")
     context_tokens: _Count = setting("--context-tokens N", "The window, reply included.")
+    handover: bool | None = setting(
+        "--handover/--no-handover",
+        "The model sums up its work when the window shrinks. Default: if its price is known.",
+    )
 
     allow: _List = setting("--allow X", "An effect or command to run unasked.", ())
     deny: _List = setting("--deny X", "An effect or command never to run.", (), on_resume="add")

@@ -107,7 +107,7 @@ def test_a_cut_cell_keeps_the_values_of_its_finished_children(play, again, serve
     resumed = again("resume")
     assert [row["answer"] for row in json.loads(resumed.results[0])] == ["red", "green"]
     assert '"green"' in server.requests[3].last
-    assert "variables from before are gone" in server.requests[3].last
+    assert "Python variables and /tmp are gone" in server.requests[3].last
 
 
 def test_kill_9_ends_the_code_and_frees_the_run_that_a_second_process_was_refused(

@@ -34,6 +34,7 @@ def test_no_key_leaves_a_workspace_that_holds_the_users_env_file(
         call("execute_shell", command_line="env; cat .env; rev .env; cp .env copy.txt; rm .env"),
         call("write_to_file", file=".env", text="OPENAI_API_KEY=x"),
         done(),
+        done(),
     )
     flags = ["--base-url", server.url, "--model", "test-model"]
     run = cli("run", "-c", "-w", ".", "--goal", "Look around.", *flags)

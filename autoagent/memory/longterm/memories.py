@@ -24,6 +24,7 @@ MAX_QUERY_CHARACTERS = 8_000
 _STEP_WAIT_SECONDS = 0.02
 _MAX_UNSAVED_PASSAGES = 5_000
 _CANDIDATES = 20
+_MOST_NOTES = 2_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,13 @@ class Memories(Service):
             rows += [(run_id, number, source, passage) for passage in words.passages(text)]
         with suppress(AutoagentError):
             self._save(rows, _STEP_WAIT_SECONDS)
+
+    def notes_of(self, run_id: str) -> list[str]:
+        """Oldest first; none if the record cannot be read now."""
+        with suppress(AutoagentError):
+            notes = Store(self.store.path, _STEP_WAIT_SECONDS).newest(_MOST_NOTES, "note")
+            return [note.text for note in reversed(notes) if note.run == run_id]
+        return []
 
     def reminders(self, query: str, limit: int) -> list[str]:
         """The notes that best match the query's words; none if the record cannot be read now."""
