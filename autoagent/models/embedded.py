@@ -16,6 +16,7 @@ class EmbeddedModel(ServedModel):
         super().__init__(server, local.name, local.context_tokens, settings, Price(0, 0, 0))
         self.server = "this machine"
         self.sees_images = self.may_cut_prompts = False
+        self._provider = chat.EMBEDDED_ENGINE
         self._unprimed: LocalServer | None = local
 
     def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:

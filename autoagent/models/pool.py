@@ -187,6 +187,7 @@ class Models:
             self._settings.context_tokens,
             lambda text: self._emit(Notice(text=text)),
             lambda label, done, total: self._emit(Progress(label=label, done=done, total=total)),
+            tools=self._settings.format == "tools",
         )
         self._closing.callback(local.close)
         endpoint = Endpoint(local.base_url, local.api_key)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
+from autoagent.core.prompts import prompt_data
 from autoagent.core.settings import Option
 from autoagent.models.local.cache import cached_model
 from autoagent.models.local.header import read_header
@@ -23,6 +24,8 @@ def start_local(
     context_tokens: int | None,
     notify: Callable[[str], None],
     progress: Callable[[str, int, int], None],
+    *,
+    tools: bool = False,
 ) -> LocalServer:
     """Serve `model`: a GGUF file, or "local" for the default, which is fetched on first use.
 
@@ -48,4 +51,13 @@ def start_local(
     window = min(context_tokens or DEFAULT_CONTEXT_TOKENS, header.context_tokens)
     if context_tokens and window < context_tokens:
         notify(f"{header.name} holds at most {window:,} tokens, so that is the window.")
-    return LocalServer(path, header.name, window, home)
+    is_smollm2 = header.name.lower().startswith("smollm2")
+    template = prompt_data("chat_templates")["smollm2_tools"] if tools and is_smollm2 else ""
+    server = LocalServer(path, header.name, window, home, template)
+    if tools and not server.takes_tools():
+        server.close()
+        raise UsageError(
+            f"The chat template of {header.name} has no place for tools. Use ",
+            Option("format", "json"),
+        )
+    return server

@@ -40,12 +40,15 @@ def _end_with_parent_while_loading() -> None:
         fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _serve(model: str, name: str, key: str, context_tokens: int, prefixes: str) -> Any:
+def _serve(
+    model: str, name: str, key: str, context_tokens: int, prefixes: str, template: str
+) -> Any:
     import xllamacpp  # type: ignore[import-untyped]
 
     params = xllamacpp.CommonParams()
     params.model.path = model
     params.model_alias = {name}
+    params.chat_template = template
     params.n_ctx = context_tokens
     params.hostnames = ["127.0.0.1"]
     params.api_keys = [key]

@@ -28,7 +28,10 @@ _INHERITED = (
 class LocalServer:
     """A loaded model behind an OpenAI-compatible API on loopback, for the holder of `api_key`."""
 
-    def __init__(self, model: Path, name: str, context_tokens: int, home: Home) -> None:
+    def __init__(
+        self, model: Path, name: str, context_tokens: int, home: Home, template: str = ""
+    ) -> None:
+        """A `template` replaces the model's own chat template."""
         self.name = name
         self.context_tokens = context_tokens
         self.api_key = secrets.token_urlsafe(32)
@@ -40,6 +43,7 @@ class LocalServer:
             "key": self.api_key,
             "context_tokens": context_tokens,
             "prefixes": str(self._prefixes),
+            "template": template,
         }
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(
@@ -71,6 +75,14 @@ class LocalServer:
         from autoagent.models.local.prefix import prime
 
         prime(self._address, self.api_key, self._model, self._prefixes, messages)
+
+    def takes_tools(self) -> bool:
+        """The engine drops them in silence if the chat template has no place for them."""
+        import httpx
+
+        key = {"Authorization": f"Bearer {self.api_key}"}
+        about = httpx.get(f"{self._address}/props", headers=key, timeout=None, trust_env=False)
+        return "tools" in about.json().get("chat_template", "")
 
     def close(self) -> None:
         # The engine holds nothing to save, and would finish a long prompt before a gentler end.

@@ -24,6 +24,7 @@ from autoagent.models.providers.stream import (
 )
 from autoagent.models.providers.wire import CACHED, Json, Target, Wire, data_url
 
+EMBEDDED_ENGINE = "embedded"
 _ENDS = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "tool_calls", "function_call")
 _FILTERED = re.compile(r"content_filter|refusal|safety|sensitive|prohibited|recitation")
 _REASONING = ("reasoning_content", "reasoning")
@@ -64,6 +65,8 @@ def encode(target: Target, request: Request) -> Wire:
     wire.option("stream", True)
     if request.tools:
         wire.body["tools"] = [{"type": "function", "function": t._asdict()} for t in request.tools]
+        if target.provider == EMBEDDED_ENGINE:  # It then holds the reply to one call's grammar.
+            wire.body |= {"tool_choice": "required", "parallel_tool_calls": False}
     wire.body["messages"] = messages
     return wire
 
