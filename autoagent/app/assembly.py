@@ -31,6 +31,7 @@ from autoagent.models.traits import is_small
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
 
@@ -74,6 +75,10 @@ def toolkit(
     extra: Iterable[Command],
     closing: ExitStack,
 ) -> Toolkit:
+    if settings.leave_running and not settings.no_sandbox:
+        raise UsageError(
+            Option("leave_running"), " cannot keep a process in the sandbox. Add ", Option("no_sandbox")
+        )
     services = Services(settings, environment, home)
     closing.callback(services.close)
     services.get(Workspace)  # It learns the secrets of the workspace's `.env` files.
@@ -85,6 +90,7 @@ def toolkit(
     # The probe runs in another process, so it can overlap the slow import of the API client.
     sandbox, prober = services.get(Sandbox), closing.enter_context(ThreadPoolExecutor(1))
     policy = Policy(settings, registry, prober.submit(lambda: sandbox.why_unconfined).result)
+    notices += services.get(Instructions).problems
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
 
 

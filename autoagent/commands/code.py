@@ -4,43 +4,69 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 
+from autoagent.commands.processes import report
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError, SilentFailureError
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
 from autoagent.sandbox import limits
+from autoagent.sandbox.advice import advice
+from autoagent.sandbox.background import Background, Processes
 from autoagent.sandbox.cells import Kernels
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.fonts import without_font_warnings
+from autoagent.sandbox.interpreter import project_environment
 from autoagent.sandbox.packages import Packages
+from autoagent.sandbox.process import Result, Timer
 from autoagent.workspace.paths import Workspace
 
 _LONGEST_COMMAND_BYTES = 100_000
+_TOO_SLOW = "Raise timeout; or for a server or a long job, use execute_shell with background=true."
 _FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)
+_ENDS_IN_SHELL_STATE = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.) [^;&|\n]*;?\s*$")
 
 
-def _python_hint(settings: Settings) -> str:
-    offline = not (settings.allow_network or settings.no_sandbox)
-    return render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
+def _python_hint() -> str:
+    return render("code.python", seconds=limits.DEFAULT_SECONDS)
+
+
+def _shell_hint(settings: Settings, workspace: Workspace) -> str:
+    environment = project_environment(workspace.root)
+    return render(
+        "code.shell",
+        is_open=settings.allow_network or settings.no_sandbox,
+        hosts=settings.allow_domains,
+        environment=environment and environment.name,
+        variables=[entry.partition("=")[0] for entry in settings.env],
+        folders=settings.allow_write,
+    ).strip()
 
 
 @command(effect=Effect.EXECUTE, confined=True, hint=_python_hint)
 def execute_python_code(
-    call: Call, kernels: Kernels, code: str, timeout: float = limits.DEFAULT_SECONDS
+    call: Call, kernels: Kernels, sandbox: Sandbox, settings: Settings, code: str, timeout: float = limits.DEFAULT_SECONDS
 ) -> Output:
     """Run Python in the workspace and see what it prints; variables last between calls."""
     if not code.strip():
         raise CommandError("There is no code to run.")
     fenced = _FENCED.fullmatch(code.strip())
-    return kernels.run(call, fenced[1] if fenced else code, _seconds(timeout))
+    sandbox.sync_git()
+    try:
+        output = kernels.run(call, fenced[1] if fenced else code, _seconds(timeout))
+    except CommandError as error:
+        raise CommandError(_with_notes(sandbox, settings, str(error), failed=True)) from None
+    return replace(output, text=_with_notes(sandbox, settings, output.text, failed=False))
 
 
 @command(effect=Effect.EXECUTE, confined=True)
 def execute_python_file(
     call: Call,
     sandbox: Sandbox,
+    settings: Settings,
     workspace: Workspace,
     file: str,
     args: list[str] | str = "",
@@ -57,17 +83,51 @@ def execute_python_file(
     except ValueError as error:
         raise CommandError(f"Cannot split args: {error}. Give them as a list.") from None
     argv = [str(sandbox.python), "--", str(script.relative_to(sandbox.root)), *words]
-    return _execute(call, sandbox, argv, timeout, file)
+    result = sandbox.run(_checked(argv), _seconds(timeout), call.checkpoint, read_only=call.read_only)
+    return _shown(sandbox, settings, result, file, [_TOO_SLOW] * result.timed_out)
 
 
-@command(effect=Effect.EXECUTE, confined=True)
+@command(effect=Effect.EXECUTE, confined=True, hint=_shell_hint)
 def execute_shell(
-    call: Call, sandbox: Sandbox, command_line: str, timeout: float = limits.DEFAULT_SECONDS
+    call: Call,
+    sandbox: Sandbox,
+    processes: Processes,
+    settings: Settings,
+    command_line: str,
+    timeout: float = limits.DEFAULT_SECONDS,
+    background: bool = False,
 ) -> Output:
-    """Run a shell command in the workspace; its processes and temporary files end with it."""
+    """Run a shell command, each time from the workspace: cd and export do not last."""
     if not command_line.strip():
         raise CommandError("There is no command to run.")
-    return _execute(call, sandbox, sandbox.shell(command_line), timeout, "The command")
+    argv, timer = _checked(sandbox.shell(command_line)), Timer(_seconds(timeout), call.checkpoint)
+    if background:
+        processes.refuse_if_full()
+    sandbox.sync_git()
+    process = sandbox.start(
+        argv, read_only=call.read_only, terminal=background, lingers=not processes.is_full
+    )
+    if background:
+        started = processes.add(command_line, process, read_only=call.read_only)
+        started.wait(None, call.checkpoint)
+        _say_if_it_outlives(call, started)
+        return report(started, sandbox, settings)
+    result = process.finish(timer)
+    notes = [_TOO_SLOW] * result.timed_out
+    if process.lingers:
+        left = processes.add(command_line, process, read_only=call.read_only)
+        _say_if_it_outlives(call, left)
+        notes.append(f"What it left in the background runs on, as process {left.number}.")
+    else:
+        process.close()
+    if _ENDS_IN_SHELL_STATE.search(command_line):
+        notes.append("The next command starts in the workspace again: cd and export do not last.")
+    return _shown(sandbox, settings, result, "The command", notes)
+
+
+def _say_if_it_outlives(call: Call, started: Background) -> None:
+    if started.is_running and started.process.program.outlives:
+        call.tell_user(f"This will outlive the run: {started.title}. To end it: kill -- -{started.process.pid}")
 
 
 def _lacks_pip() -> str | None:
@@ -76,7 +136,7 @@ def _lacks_pip() -> str | None:
 
 @command(effect=Effect.EXECUTE, confined=True, needs_allow=True, unavailable=_lacks_pip)
 def install_package(call: Call, packages: Packages, name: str) -> str:
-    """Install a Python package for your code to import."""
+    """Install a package for execute_python_code and _file; not into a project's .venv."""
     return packages.install(name, call.checkpoint)
 
 
@@ -86,20 +146,32 @@ def _seconds(timeout: float) -> float:
     return timeout
 
 
-def _execute(
-    call: Call, sandbox: Sandbox, argv: Sequence[str], timeout: float, what: str
-) -> Output:
+def _checked(argv: Sequence[str]) -> Sequence[str]:
     words = [word.encode(errors="replace") for word in argv]
     if any(b"\0" in word for word in words) or sum(map(len, words)) > _LONGEST_COMMAND_BYTES:
         raise CommandError(
             f"A command line holds at most {_LONGEST_COMMAND_BYTES:,} bytes, and no null "
             "character. Write a script to a file and run that."
         )
-    result = sandbox.run(argv, _seconds(timeout), call.checkpoint, read_only=call.read_only)
+    return argv
+
+
+def _shown(
+    sandbox: Sandbox, settings: Settings, result: Result, what: str, notes: Sequence[str]
+) -> Output:
     shown = result.output.rstrip().replace(f'File "{sandbox.root}/', 'File "')
     if result.failure:
         kind = CommandError if shown or result.exit_code is None else SilentFailureError
-        raise kind(f"{shown}\n{what} {result.failure}.".lstrip("\n"))
-    return Output(
-        shown or f"{what} succeeded and printed nothing.", value=result.output, silent=not shown
-    )
+        text = f"{shown}\n{what} {result.failure}.".lstrip("\n")
+        raise kind(_with_notes(sandbox, settings, text, notes, failed=True))
+    text = shown or f"{what} succeeded and printed nothing."
+    text = _with_notes(sandbox, settings, text, notes, failed=False)
+    return Output(text, value=result.output, silent=not shown)
+
+
+def _with_notes(
+    sandbox: Sandbox, settings: Settings, text: str, notes: Sequence[str] = (), *, failed: bool
+) -> str:
+    sandbox.sync_git()
+    notes = [*notes, *advice(sandbox, settings, text, failed=failed)]
+    return "\n".join([without_font_warnings(text), *(f"[{note}]" for note in notes)])

@@ -21,7 +21,8 @@ _MADE_BY_CODE = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "Python code and openpyxl"),
     **dict.fromkeys((".docx", ".doc"), "Python code and python-docx"),
     **dict.fromkeys((".pdf", ".png", ".jpg", ".jpeg", ".webp"), "Python code and matplotlib"),
-    **dict.fromkeys((".pptx", ".gif", ".zip", ".mp3", ".wav"), "Python code"),
+    ".pptx": "Python code and python-pptx",
+    **dict.fromkeys((".odt", ".ods", ".odp", ".gif", ".zip", ".mp3", ".wav"), "Python code"),
 }
 
 

@@ -2,50 +2,69 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from autoagent.sandbox import seccomp
-from autoagent.sandbox.launch import LEFTOVER_NOTICE, CannotConfineError, Job, Launch
+from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.view import Access
 
 # Not the user's PATH, which may lead into the workspace.
 _PLACES = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
-# The sandbox vanishes with its first process, so only from inside can leftovers be seen.
-# Signal 0 sends nothing, and in this namespace "every process" means the code's own.
-_REPORT_LEFTOVERS = (
-    'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); code=$?; '
-    'kill -0 -1 && printf %s "$0"; exit $code'
-)
+_INSTALLERS = {
+    "apt": "apt install",
+    "dnf": "dnf install",
+    "pacman": "pacman -S",
+    "zypper": "zypper install",
+    "apk": "apk add",
+}
+# Kernel settings that keep it from making user namespaces: the value that does, and its cure.
+_SWITCHES = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
 
 
-def launch(job: Job) -> Launch:
+def cure() -> str:
+    """The command that makes this method work here, as a sentence."""
+    if not shutil.which("bwrap", path=_PLACES):
+        found = (words for tool, words in _INSTALLERS.items() if shutil.which(tool))
+        return f"To mend that: sudo {next(found, _INSTALLERS['apt'])} bubblewrap"
+    for name, (closed, opened) in _SWITCHES.items():
+        with suppress(OSError):
+            if Path("/proc/sys", *name.split(".")).read_text().strip() == closed:
+                return f"To mend that: sudo sysctl -w {name}={opened}"
+    return "To mend that, let bubblewrap be used: it needs user namespaces, and AUTOAGENT_SANDBOX unset."
+
+
+def launch(plan: Plan) -> Launch:
     program = shutil.which("bwrap", path=_PLACES)
     if not program:
         raise CannotConfineError("it is not installed")
     if not seccomp.is_supported():
         raise CannotConfineError("only x86-64 and ARM64 are supported")
-    argv = [program, "--die-with-parent", "--new-session"]
+    argv = [program, "--as-pid-1", "--new-session"]
     argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
-    argv += [] if job.network else ["--unshare-net"]
+    argv += [] if plan.network else ["--unshare-net"]
     if os.geteuid() == 0:
         # Root keeps one power, which the mounts bound: to write a workspace that another owns.
         argv += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"]
-    argv += _mounts(job)
+    argv += _mounts(plan)
     reader, writer = os.pipe()
-    os.write(writer, seccomp.for_bubblewrap())
+    os.write(writer, seccomp.for_bubblewrap(unix_sockets=plan.unix_sockets))
     os.close(writer)
-    argv += ["--seccomp", str(reader), "--chdir", str(job.folder), "--"]
-    argv += ["/bin/sh", "-c", _REPORT_LEFTOVERS, LEFTOVER_NOTICE, *job.argv]
-    return Launch(argv, [reader], reports_leftovers=True)
+    argv += ["--seccomp", str(reader), "--chdir", "/", "--"]
+    return Launch(around_server=argv, descriptors=[reader])
 
 
-def _mounts(job: Job) -> list[str]:
-    view = job.view
+def _mounts(plan: Plan) -> list[str]:
+    view = plan.view
     mounts: list[tuple[Path, list[object]]] = [
-        (Path("/tmp"), ["--bind", job.temporary / "tmp"]),
+        (Path("/tmp"), ["--bind", plan.private / "tmp"]),
         (Path("/proc"), ["--proc"]),
         (Path("/dev"), ["--dev"]),
-        (Path("/dev/shm"), ["--bind", job.temporary / "shm"]),
+        (Path("/dev/shm"), ["--bind", plan.private / "shm"]),
     ]
     sealed = [Path("/proc"), Path("/dev")]
     if view.access(Path("/")) is Access.NONE:
@@ -61,8 +80,10 @@ def _mounts(job: Job) -> list[str]:
             mounts.append((path, ["--tmpfs"]))
             sealed.append(path)
         else:
-            mounts.append((path, ["--ro-bind", "/dev/null"]))
-    mounts += [(path, ["--bind", path]) for path in pinned - view.rules.keys()]
+            mounts.append((path, ["--ro-bind", view.stand_ins.get(path, "/dev/null")]))
+    mounted = {path for path, _ in mounts}
+    mounts += [(path, ["--bind", path]) for path in pinned - mounted]
+    mounts += [(path, ["--bind", source]) for path, source in view.moved.items()]
     mounts += [
         (link, ["--symlink", real])
         for link, real in view.links.items()

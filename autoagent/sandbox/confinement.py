@@ -1,4 +1,4 @@
-"""Chooses a method of confinement by trying it, and starts programs under it."""
+"""A run's sandbox: chooses a method of confinement by trying it, and starts programs under it."""
 
 import os
 import shutil
@@ -6,46 +6,49 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.home import Home
+from autoagent.core.records import FileChange
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
-from autoagent.sandbox import bubblewrap, fonts, interpreter, landlock, seatbelt
-from autoagent.sandbox.launch import CannotConfineError, Job, Launch
-from autoagent.sandbox.process import Checkpoint, Process, Result, Timer
-from autoagent.sandbox.view import Access, View, system_paths
+from autoagent.sandbox import bubblewrap, interpreter, landlock, seatbelt, tools
+from autoagent.sandbox.git_mirror import GitMirror
+from autoagent.sandbox.grants import Grants
+from autoagent.sandbox.guest.loopback import is_own
+from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
+from autoagent.sandbox.layout import Layout, Throwaway
+from autoagent.sandbox.network import CodeProxy, Network
+from autoagent.sandbox.process import Checkpoint, Process, Program, Result, Timer
+from autoagent.sandbox.server import Server
+from autoagent.sandbox.view import Access, View
+from autoagent.web.addresses import AddressRule
 from autoagent.workspace.paths import Workspace
-from autoagent.workspace.secret_files import is_secret_name
 
-_METHODS: dict[str, Callable[[Job], Launch]] = (
+_METHODS: dict[str, Callable[[Plan], Launch]] = (
     {"sandbox-exec": seatbelt.launch}
     if sys.platform == "darwin"
     else {"bubblewrap": bubblewrap.launch, "landlock": landlock.launch}
 )
 _PROBE = 'if true 2>/dev/null <"$0"; then echo it hides nothing; exit 1; fi; true >"$TMPDIR/probe"'
 _PROBE_SECONDS = 20
-_FIXED_VARIABLES = {
-    "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "MPLBACKEND": "Agg",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONUTF8": "1",
-    # One thread a core, each with its buffers, would use up the memory limit on a large machine.
-    "OPENBLAS_NUM_THREADS": str(min(os.cpu_count() or 1, 8)),
-}
-_GIT_SETTINGS = "[user]\nname = autoagent\nemail = autoagent@localhost\n[safe]\ndirectory = *\n"
-_PASSED_VARIABLES = ("TZ", "JAVA_HOME", "GOROOT", "LD_LIBRARY_PATH")
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+_GIT_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class _Space:
+    """A confinement that has started. Its programs share a loopback and a /tmp."""
+
+    server: Server
+    variables: Mapping[str, str]
 
 
 class Sandbox(Service):
@@ -55,10 +58,17 @@ class Sandbox(Service):
         self._settings, self._environment, self._home = settings, environment, home
         self._workspace = workspace
         self.root = workspace.root.resolve()
-        self.user_home = Path(environment.shell.get("HOME") or os.path.expanduser("~"))
-        self._allowed = [Path(os.path.abspath(os.path.expanduser(p))) for p in settings.allow_read]
-        self._lock = threading.Lock()
+        self.grants = Grants(settings, environment)
+        self.user_home = self.grants.user_home
+        self.network = Network(self.grants.domains, AddressRule(replace(settings, allow_hosts=()), environment))
+        self._throwaway: Throwaway | None = None
+        self._lock = threading.RLock()
         self._choice: tuple[str | None, str | None] | None = None
+        self._spaces: dict[bool, _Space] = {}
+        """By whether the workspace is read-only in it."""
+        self._processes: weakref.WeakSet[Process] = weakref.WeakSet()
+        self._had_background = False
+        self._notes: list[str] = []
 
     @property
     def method(self) -> str | None:
@@ -72,14 +82,18 @@ class Sandbox(Service):
 
     @cached_property
     def python(self) -> Path:
-        folder = self._home.of_workspace(self.root, "python")
+        """The Python that cells run on, and that `install_package` adds to."""
+        folder = self._home.of_workspace(self._workspace.root, "python")
         return interpreter.environment_in(folder) / "bin" / "python"
 
     def can_read(self, path: Path) -> bool:
-        return self.method is None or self._view.can_read(path)
+        return self.method is None or self._layout.view.can_read(path)
+
+    def search_path(self, *, confined: bool) -> str:
+        return self._layout.search_path(confined=confined)
 
     def shell(self, command_line: str) -> list[str]:
-        return [shutil.which("bash", path=os.defpath) or "/bin/sh", "-c", command_line]
+        return [tools.bash(), "-c", command_line]
 
     def run(
         self,
@@ -90,13 +104,106 @@ class Sandbox(Service):
         read_only: bool = False,
         also_writes: Sequence[Path] = (),
     ) -> Result:
-        """Run a program in the workspace, to its end or its limits."""
-        process = self._start(self.method, argv, read_only, also_writes)
-        return process.finish(Timer(seconds, checkpoint))
+        """Run a program in the workspace, to its end or its limits. Nothing of it runs on."""
+        timer = Timer(seconds, checkpoint)
+        if not also_writes:
+            self.sync_git()
+            return self.start(argv, read_only=read_only).finish(timer)
+        method = self.method
+        with self._lock, _explained():
+            space = self._open(method, read_only, also_writes)
+        with closing(space.server):
+            return self._start(method, space, argv).finish(timer)
 
-    def start(self, argv: Sequence[str], channel: socket.socket, *, read_only: bool) -> Process:
-        """Start a program whose standard input is `channel`. The caller closes the process."""
-        return self._start(self.method, argv, read_only, channel=channel)
+    def run_outside(
+        self, argv: Sequence[str], variables: Mapping[str, str], seconds: float, check: Checkpoint
+    ) -> Result:
+        """Run a trusted program with no confinement, but within the limits."""
+        scratch = self._layout.scratch
+        with _explained(), closing(Server(Launch(), scratch.lifeline)) as server:
+            folder = scratch.folder("outside")
+            program = Program(argv, folder, {**variables, "TMPDIR": str(folder)})
+            return Process(server, program).finish(Timer(seconds, check))
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        read_only: bool = False,
+        channel: socket.socket | None = None,
+        terminal: bool = False,
+        lingers: bool = False,
+    ) -> Process:
+        """The keywords are those of `Program`. The caller closes the process."""
+        method = self.method
+        with self._lock:
+            return self._start(method, self._space(method, read_only), argv, channel, terminal, lingers)
+
+    def throwaway(
+        self, folder: Path, *, offline: bool = False, reads: Sequence[Path] = ()
+    ) -> "Sandbox":
+        """A sandbox that works in `folder`, with its own processes, /tmp and home. Close it.
+
+        It reads the workspace and the package caches, and changes neither. An `offline` one has
+        no network, none of the user's grants, and no sight of the workspace.
+        """
+        settings = replace(self._settings, leave_running=False, allow_write=())
+        if offline:
+            settings = replace(settings, allow_network=False, allow_domains=(), allow_read=(), env=())
+        other = Sandbox(settings, self._environment, self._home, self._workspace)
+        other.root, other._choice = folder.resolve(), self._chosen()
+        other._throwaway = Throwaway(other.root, reads, None if offline else self._layout)
+        other.network = other.network if offline else self.network
+        return other
+
+    def sync_git(self) -> None:
+        """Where the repository lies outside the workspace, carry changes to and from it."""
+        if self._mirror and (problem := self._mirror.sync()):
+            self._notes.append(problem)
+
+    def take_git_changes(self) -> list[FileChange]:
+        mirror: GitMirror | None = vars(self).get("_mirror")
+        if mirror:
+            self.sync_git()
+        return mirror.take_changes() if mirror else []
+
+    def take_notes(self) -> list[str]:
+        """What the model should know of the sandbox's own doings since the last call."""
+        notes, self._notes = self._notes, []
+        return [*dict.fromkeys(notes), *self.network.take_problems()]
+
+    def had_background(self) -> bool:
+        """Whether anything has run between commands, since this was last asked."""
+        with self._lock:
+            before = self._had_background
+            self._had_background = any(process.works_unseen for process in self._processes)
+            return before or self._had_background
+
+    def end_processes(self) -> None:
+        """End every process and kernel. The next program starts in a new confinement."""
+        self._end(spare_outliving=False)
+        self._had_background = False
+
+    def end_background(self) -> None:
+        """End what works between commands, unless it is to outlive the run."""
+        with self._lock:
+            for process in list(self._processes):
+                if process.works_unseen and not process.program.outlives:
+                    process.stop()
+
+    def close(self) -> None:
+        with self._lock:
+            self._end(spare_outliving=True)
+            if layout := vars(self).pop("_layout", None):
+                layout.scratch.close(wait=not self._settings.leave_running)
+
+    def _end(self, *, spare_outliving: bool) -> None:
+        with self._lock:
+            for process in list(self._processes):
+                if not (spare_outliving and process.program.outlives):
+                    process.stop()
+            while self._spaces:
+                self._spaces.popitem()[1].server.close()
 
     def _chosen(self) -> tuple[str | None, str | None]:
         with self._lock:
@@ -115,98 +222,128 @@ class Sandbox(Service):
         for method in [forced] if forced else _METHODS:
             if not (cause := self._probe(method)):
                 return method, None
+            self.end_processes()
             causes.append(f"{method} does not work here: {cause.rstrip('.')}.")
-        if forced:
-            causes.append("Unset AUTOAGENT_SANDBOX to try every method.")
-        elif sys.platform == "linux":
-            causes.append("Install the bubblewrap package, and let it make user namespaces.")
-        return None, " ".join(causes)
+        if sys.platform == "linux":
+            causes.append(bubblewrap.cure())
+        return None, " ".join(causes).strip()
 
     def _probe(self, method: str) -> str | None:
         """Why the method fails to run a program and hide a file from it, if it does."""
         try:
             with tempfile.NamedTemporaryFile(dir=self._home.folder()) as canary:
-                process = self._start(method, ["/bin/sh", "-c", _PROBE, canary.name], False)
+                argv = ["/bin/sh", "-c", _PROBE, canary.name]
+                process = self._start(method, self._space(method, False), argv)
                 result = process.finish(Timer(_PROBE_SECONDS, lambda: None))
         except (CommandError, OSError) as error:
             return str(error.__cause__ or error)
         return result.failure and (one_line(result.output, 200) or f"a trial {result.failure}")
 
     @cached_property
-    def _view(self) -> View:
-        """Fixed at the start, before code could turn any of these paths into a link."""
-        view = View()
-        view.set(Access.NONE, [self.user_home] if self.user_home != Path("/") else [])
-        view.set(Access.READ, [*system_paths(), *interpreter.installation()])
-        view.set(Access.READ, [p for p in self._allowed if not p.is_relative_to(self.root)])
-        view.set(Access.READ, [self.python.parents[1]])
-        view.set(Access.WRITE, [self.root])
-        git = [self.root / ".git" / name for name in ("hooks", "config")]
-        view.set(Access.READ, [path for path in git if path.resolve() == path])
-        secrets = [p for top in self._allowed for p in top.glob(".env*") if is_secret_name(p.name)]
-        secrets += filter(None, [self._environment.dotenv_path, *self._workspace.secret_files()])
-        view.set(Access.NONE, [self._home.folder(), *filter(os.path.isfile, secrets)])
+    def _layout(self) -> Layout:
+        with _explained():
+            return Layout(
+                self._workspace, self.grants, self._environment, self._home, self.python, self._throwaway
+            )
+
+    @cached_property
+    def _mirror(self) -> GitMirror | None:
+        repository = self._workspace.repository
+        if self._throwaway or not (repository and repository.lies_outside and self.method):
+            return None
+        layout = self._layout
+        usable = ":".join(f for f in tools.users_path(self._environment.shell) if self.can_read(Path(f)))
+        if not (program := shutil.which("git", path=usable)):
+            return None
+
+        def run(script: str) -> Result:
+            return self.start(["/bin/sh", "-c", script]).finish(Timer(_GIT_SECONDS, lambda: None))
+
+        mirror = GitMirror(repository, layout.scratch.folder("git"), program, run)
+        mirror.write_wrapper(layout.wrappers)
+        return mirror
+
+    def _space(self, method: str | None, read_only: bool) -> _Space:
+        with _explained():
+            if method == "bubblewrap" and (replaced := self._layout.replaced_guards()):
+                if any(not process.has_ended() for process in self._processes):
+                    self._notes.append(
+                        f"{replaced[0].name} was replaced from outside, so the sandbox restarted: "
+                        "processes have ended, and /tmp is empty."
+                    )
+                self.end_processes()
+                self._layout.renew_view()
+            space = self._spaces.get(read_only)
+            if not (space and space.server.is_alive):
+                if space:
+                    space.server.close()
+                self._spaces[read_only] = self._open(method, read_only)
+            return self._spaces[read_only]
+
+    def _open(self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()) -> _Space:
+        layout = self._layout
+        layout.furnish_home(can_mount=method == "bubblewrap")
+        if method is None:
+            return _Space(Server(Launch(), layout.scratch.lifeline), {})
+        view = self._view(read_only, also_writes)
+        listeners = layout.scratch.folder("listeners")
+        is_offline = bool(self._throwaway and not self._throwaway.origin)
+        plan = Plan(view, layout.new_private(), self.grants.network, listeners, None, is_offline)
+        if plan.network or is_offline:
+            return _Space(Server(_METHODS[method](plan), layout.scratch.lifeline), {})
+        if method == "bubblewrap":
+            server = Server(_METHODS[method](plan), layout.scratch.lifeline)
+            (listener := server.socket()).bind(("127.0.0.1", 0))
+            listener.listen()
+        else:
+            with socket.create_server(("127.0.0.1", 0)) as made:
+                plan = replace(plan, proxy_port=made.getsockname()[1])
+                server = Server(_METHODS[method](plan), layout.scratch.lifeline)
+                listener = made.dup()
+        own = partial(_own_server, server, None if method == "bubblewrap" else listeners)
+        server.closing.enter_context(CodeProxy(self.network, listener, own))
+        return _Space(server, self.network.variables(listener.getsockname()[1]))
+
+    def _view(self, read_only: bool, also_writes: Sequence[Path]) -> View:
+        view = self._layout.view.copy()
+        view.rules = {path: given for path, given in view.rules.items() if os.path.exists(path)}
+        if read_only:
+            view.set(Access.READ, [self.root, *self.grants.writes, self._layout.scratch.root / "git"])
+        view.set(Access.WRITE, also_writes)
         return view
 
     def _start(
         self,
         method: str | None,
+        space: _Space,
         argv: Sequence[str],
-        read_only: bool,
-        also_writes: Sequence[Path] = (),
         channel: socket.socket | None = None,
+        terminal: bool = False,
+        lingers: bool = False,
     ) -> Process:
-        view = self._view.copy()
-        view.rules = {path: access for path, access in view.rules.items() if os.path.exists(path)}
-        if read_only:
-            view.set(Access.READ, [self.root])
-        store = self._home.of_workspace(self.root, "fonts")
-        temporary = None
-        try:
-            temporary = Path(tempfile.mkdtemp(prefix="autoagent-")).resolve()
-            self._prepare_temporary(temporary)
-            fonts.lend(store, charts := temporary / "matplotlib")
-            view.set(Access.WRITE, [temporary, *also_writes])
-            job = Job(list(argv), self.root, temporary, view, self._settings.allow_network)
-            variables = self._variables(temporary, confined=method is not None)
-            launch = _METHODS[method](job) if method else Launch(job.argv)
-            return Process(job, launch, variables, channel, lambda: fonts.keep(store, charts))
-        except (CannotConfineError, OSError) as error:
-            if temporary:
-                shutil.rmtree(temporary, ignore_errors=True)
-            raise CommandError(f"The sandbox could not start: {error}") from error
+        layout = self._layout
+        variables = layout.variables(confined=method is not None) | dict(space.variables)
+        variables |= self.grants.chosen_variables
+        outlives = lingers and self._settings.leave_running and method is None
+        program = Program(argv, self.root, variables, layout.names, channel, terminal, lingers, outlives)
+        with self._lock, _explained():
+            self._processes.add(process := Process(space.server, program))
+            self._had_background |= terminal
+        return process
 
-    def _prepare_temporary(self, temporary: Path) -> None:
-        for name in ("tmp", "home", "shm"):
-            (temporary / name).mkdir()
-        # Toolchains look for themselves under ~, so what the user allowed there appears there.
-        for path in self._allowed:
-            if self.user_home in path.parents and not set(path.parents) & set(self._allowed):
-                link = temporary / "home" / path.relative_to(self.user_home)
-                if not link.is_symlink():
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    link.symlink_to(path)
-        if not (git := temporary / "home" / ".gitconfig").is_symlink():
-            git.write_text(_GIT_SETTINGS)
 
-    def search_path(self, *, confined: bool) -> str:
-        folders = [str(self.python.parent), os.path.dirname(sys.executable)]
-        own = self._environment.shell.get("PATH", "")
-        folders += f"{own}:/usr/local/bin:{os.defpath}".split(":")
-        usable = [f for f in dict.fromkeys(folders) if os.path.isabs(f)]
-        return ":".join(f for f in usable if not confined or self._view.can_read(Path(f)))
+def _own_server(server: Server, listeners: Path | None, port: int) -> socket.socket | None:
+    """`listeners` is needed where code shares the machine's loopback."""
+    if listeners and not is_own(str(listeners), port):
+        return None
+    with server.socket() as connection:
+        connection.connect(("127.0.0.1", port))
+        return connection.dup()
 
-    def _variables(self, temporary: Path, *, confined: bool) -> dict[str, str]:
-        names = list(_PASSED_VARIABLES)
-        if self._settings.allow_network:
-            names += [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
-        shell = self._environment.shell
-        return {
-            # A value with "@" is a proxy's address with a password in it.
-            **{name: shell[name] for name in names if "@" not in shell.get(name, "@")},
-            **_FIXED_VARIABLES,
-            "PATH": self.search_path(confined=confined),
-            "HOME": str(temporary / "home"),
-            "TMPDIR": str(temporary / "tmp"),
-            "MPLCONFIGDIR": str(temporary / "matplotlib"),
-        }
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (CannotConfineError, OSError) as error:
+        raise CommandError(f"The sandbox could not start: {error}") from error

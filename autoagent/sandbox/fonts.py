@@ -1,30 +1,54 @@
-"""Carries matplotlib's list of fonts from job to job, as building it takes up to seconds.
+"""Lets charts use an installed font for Chinese, Japanese and Korean, with no set-up."""
 
-The list is JSON that code wrote. The agent never parses it, and hands it only to later code of
-the same workspace.
-"""
-
+import re
 import shutil
-import tempfile
+import subprocess
+import sys
 from contextlib import suppress
-from pathlib import Path
-
-_PATTERN = "fontlist-*.json"
-_LARGEST_BYTES = 5_000_000
 
 
-def lend(store: Path, folder: Path) -> None:
-    folder.mkdir()
-    for file in store.glob(_PATTERN):
-        shutil.copyfile(file, folder / file.name)
+_MACOS_FAMILIES = ["Hiragino Sans GB", "Apple SD Gothic Neo"]
+_SECONDS = 10
+_WARNINGS = re.compile(r"^.*UserWarning: Glyph \d+ .* missing from .*\n(?:  .*\n)?", re.M)
+_UNKNOWN_FAMILY = re.compile(r"^findfont: .*\n", re.M)
+_ADVICE = (
+    "[No installed font has some of the chart's characters, so they show as empty boxes. Label it "
+    "in English, or the user can install a font: apt install fonts-noto-cjk.]\n"
+)
 
 
-def keep(store: Path, folder: Path) -> None:
-    """Call only once the job's processes have ended, so that none can swap in a link."""
-    with suppress(OSError):
-        file = max(folder.glob(_PATTERN), default=None)
-        if not file or (store / file.name).exists() or file.resolve() != file:
-            return
-        if file.is_file() and file.stat().st_size <= _LARGEST_BYTES:
-            with tempfile.TemporaryDirectory(dir=store) as draft:
-                shutil.copyfile(file, Path(draft, file.name)).replace(store / file.name)
+def chart_settings() -> tuple[str, str]:
+    """A matplotlibrc, and a name for the font cache that changes when these fonts do."""
+    families = _MACOS_FAMILIES if sys.platform == "darwin" else _installed_families()
+    # Matplotlib falls back glyph by glyph along this list.
+    settings = f"font.family: {', '.join(['sans-serif', *families])}\n"
+    return settings, re.sub(r"\W+", "-", " ".join(["matplotlib", *families]))[:100]
+
+
+def _installed_families() -> list[str]:
+    """One for each script, as a family that is missing would be warned of for every label."""
+    rows: list[str] = []
+    if program := shutil.which("fc-list", path="/usr/bin:/usr/local/bin"):
+        with suppress(OSError, subprocess.SubprocessError):
+            query = [program, "--format", "%{index}\t%{family[0]}\t%{lang}\n", ":charset=3002"]
+            listed = subprocess.run(query, capture_output=True, env={}, timeout=_SECONDS).stdout
+            rows = listed.decode(errors="replace").splitlines()
+    # Matplotlib may know only the first face of a collection.
+    fonts = sorted((r.split("\t")[1:] for r in rows if r.startswith("0\t")), key=_prefers_sans)
+    best = (
+        next((family for family, languages in fonts if script in languages.split("|")), None)
+        for script in ("zh-cn", "ja", "ko")
+    )
+    return [family for family in dict.fromkeys(best) if family]
+
+
+def _prefers_sans(font: list[str]) -> tuple[bool, str]:
+    return "Sans" not in font[0], font[0]
+
+
+def without_font_warnings(output: str) -> str:
+    """One line in place of a warning for each character."""
+    if "findfont: " not in output and "Glyph " not in output:
+        return output
+    output, count = _WARNINGS.subn("", f"{output}\n")
+    return (_UNKNOWN_FAMILY.sub("", output).rstrip("\n") + "\n" + _ADVICE * bool(count)).strip("\n")

@@ -14,6 +14,8 @@ from pathlib import Path
 _HERE = Path(__file__).resolve().parent
 # Not the whole prefix, which may be ~/.local or a project's folder.
 _PARTS = ("bin", "lib", "lib64", "include", "ssl", "share/zoneinfo", "pyvenv.cfg", "Python")
+_PROJECT_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+_MOST_LINKS = 10
 
 
 def guest_program(module: str) -> list[str]:
@@ -32,6 +34,31 @@ def installation() -> list[Path]:
         paths.append(program)
         program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))
     return [*paths, program]
+
+
+def project_environment(root: Path) -> Path | None:
+    """The workspace's own virtual environment, if it has one."""
+    folders = (root / name for name in _PROJECT_ENVIRONMENTS)
+    return next((f for f in folders if os.path.isfile(f / "pyvenv.cfg")), None)
+
+
+def base_of(environment: Path) -> list[Path]:
+    """What a virtual environment needs to read of the Python that it was made from.
+
+    Code may have written the link, so it counts only if it leads to an installation of Python.
+    """
+    program, hops = environment / "bin" / "python", []
+    prefix = Path(os.path.realpath(program)).parent.parent
+    if not any(prefix.glob("lib/python3*/os.py")):
+        return []
+    while program.is_symlink() and len(hops) < _MOST_LINKS:
+        program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))
+        hops.append(program)
+    spellings = {hop.parent.parent for hop in hops if hop.parent.parent.resolve() == prefix}
+    real = os.path.realpath(program)
+    links = [hop for hop in hops if os.path.realpath(hop) == real and hop.parent.parent not in spellings]
+    parts = [top / part for top in sorted({prefix, *spellings}) for part in _PARTS]
+    return [path for path in (*parts, *links) if path.resolve().is_relative_to(prefix)]
 
 
 def environment_in(folder: Path) -> Path:

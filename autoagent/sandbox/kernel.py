@@ -13,7 +13,8 @@ from autoagent.core.records import Record
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.interpreter import guest_program
-from autoagent.sandbox.process import StoppedError, Timer, Transcript
+from autoagent.sandbox.process import StoppedError, Timer
+from autoagent.sandbox.transcript import Transcript
 
 _CHUNK = 1 << 20
 
@@ -70,7 +71,7 @@ class Kernel:
         argv = [str(sandbox.python), "-P", *guest_program("kernel"), str(limits.MESSAGE_BYTES)]
         self._socket, far_end = socket.socketpair()
         try:
-            self._process = sandbox.start(argv, far_end, read_only=read_only)
+            self._process = sandbox.start(argv, channel=far_end, read_only=read_only)
         except BaseException:
             self._socket.close()
             raise
@@ -90,7 +91,7 @@ class Kernel:
         return not self._process.has_ended()
 
     def transcript(self) -> Transcript:
-        return Transcript(self._process.temporary)
+        return self._process.transcript()
 
     def exchange(self, message: bytes, timer: Timer, transcript: Transcript) -> Done | Request:
         """Send one message, and wait for the next, collecting what is printed meanwhile."""

@@ -6,29 +6,30 @@ from typing import Any
 
 from autoagent.sandbox.view import View
 
-LEFTOVER_NOTICE = "[Processes left in the background were stopped.]\n"
-
 
 class CannotConfineError(Exception):
     """This method does not work here. The message says why, as a clause."""
 
 
 @dataclass(frozen=True)
-class Job:
-    argv: list[str]
-    folder: Path
-    temporary: Path
-    """Private to the job. It holds `tmp`, `home` and `shm`."""
+class Plan:
     view: View
+    private: Path
+    """A folder with `tmp` and `shm`, for a method that can mount them."""
     network: bool
+    """All of the network is open."""
+    listeners: Path
+    """Where the sockets that code listens on are noted, if it has no network of its own."""
+    proxy_port: int | None = None
+    unix_sockets: bool = False
 
 
 @dataclass(frozen=True)
 class Launch:
-    argv: list[str]
+    around_server: list[str] = field(default_factory=list)
+    """The words before the command that starts the server, and so all programs."""
+    around_program: list[str] = field(default_factory=list)
     descriptors: list[int] = field(default_factory=list)
-    """Handed to the program; the agent's copies are closed once it has started."""
+    """Handed over; the agent's copies are closed once the server has started."""
     landlock: dict[str, Any] | None = None
     """The arguments of `guest.broker.Broker`."""
-    reports_leftovers: bool = False
-    """The program prints `LEFTOVER_NOTICE` itself."""

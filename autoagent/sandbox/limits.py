@@ -8,6 +8,9 @@ INSTALL_SECONDS = 600
 MEMORY_BYTES = 4 * 2**30
 """For each process, and for all processes of one command together."""
 PROCESSES = 256
+BACKGROUND_PROCESSES = 16
+PROTECTED_MOUNTS = 300
+"""Past this many protected paths, the rest are guarded only by being put back."""
 
 KEPT_OUTPUT_BYTES = 1_000_000
 """Half from the start, half from the end."""

@@ -16,9 +16,7 @@ from autoagent.core.services import Service
 from autoagent.core.text import clip_middle, one_line
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.sandbox.launch import Job, Launch
-from autoagent.sandbox.process import Checkpoint, Process, Result, Timer
-from autoagent.sandbox.view import View
+from autoagent.sandbox.process import Checkpoint, Result
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 _VERSION = r" *(?:[=!~<>]=|[<>]) *[0-9][A-Za-z0-9.*+!]*"
@@ -67,10 +65,7 @@ class Packages(Service):
     def _download(self, requirement: str, wheels: Path, checkpoint: Checkpoint) -> Result:
         download = ["download", "--quiet", "--only-binary=:all:", "--dest", str(wheels)]
         argv = [sys.executable, *_PIP, *download, "--", requirement]
-        empty = Path(tempfile.mkdtemp(prefix="autoagent-"))
-        job = Job(argv, empty, empty, View(), network=True)
-        process = Process(job, Launch(argv), {**self._variables, "TMPDIR": str(empty)})
-        return process.finish(Timer(limits.INSTALL_SECONDS, checkpoint))
+        return self._sandbox.run_outside(argv, self._variables, limits.INSTALL_SECONDS, checkpoint)
 
 
 def _check(result: Result, requirement: str) -> None:

@@ -2,69 +2,48 @@
 
 import marshal
 import os
-import re
 import select
 import signal
 import socket
-import subprocess
-import sys
+import termios
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from autoagent.core.decoding import decode
 from autoagent.sandbox import limits
-from autoagent.sandbox.interpreter import guest_program
-from autoagent.sandbox.launch import LEFTOVER_NOTICE, Job, Launch
+from autoagent.sandbox.server import Server
+from autoagent.sandbox.transcript import Transcript
 
 Checkpoint = Callable[[], None]
+LEFTOVER_NOTICE = "[Processes left in the background were stopped.]\n"
+_ASK_TO_END, _END = b"t", b"."
 _TICK_SECONDS = 0.05
 _SUPERVISOR_SECONDS = 10
 _CHUNK = 1 << 16
-_CONTINUING, _LEADING = bytes(range(0x80, 0xC0)), bytes(range(0xC0, 0x100))
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PID_IN_CRASH_REPORT = re.compile(r"^(\S+: line \d+:) +\d+ (?=[A-Z])", re.M)
+_TERMINAL_SIZE = (50, 200)
 
 
 class StoppedError(Exception):
     """The program passed a limit. The message is a clause that says which."""
 
 
-class Transcript:
-    """What a program printed: all of it, or both ends."""
-
-    def __init__(self, temporary: Path) -> None:
-        self._temporary = str(temporary)
-        self._head, self._tail = bytearray(), bytearray()
-        self.size = 0
-
-    def add(self, data: bytes) -> None:
-        half = limits.KEPT_OUTPUT_BYTES // 2
-        room = half - len(self._head)
-        self._head += data[:room]
-        self._tail += data[room:]
-        del self._tail[:-half]
-        self.size += len(data)
-
-    def text(self) -> str:
-        """Free of what differs between identical runs, which would hide a loop."""
-        missing = self.size - len(self._head) - len(self._tail)
-        # Half a character at a cut would make the whole look like another encoding.
-        head = self._head[:-4] + self._head[-4:].rstrip(_CONTINUING).rstrip(_LEADING)
-        tail = self._tail.lstrip(_CONTINUING)
-        if self.size > limits.OUTPUT_BYTES:
-            kept = head + b"\n[...]"
-        elif missing:
-            kept = head + f"\n[... {missing:,} bytes left out ...]\n".encode() + tail
-        else:
-            kept = self._head + self._tail
-        decoded = decode(bytes(kept))
-        text = decoded.note + _COLOURS.sub("", decoded.text).replace("\0", "\ufffd")
-        text = text.replace(f"{self._temporary}/tmp", "$TMPDIR")
-        text = text.replace(f"{self._temporary}/home", "$HOME")
-        return _PID_IN_CRASH_REPORT.sub(r"\1 ", text)
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    folder: Path
+    variables: Mapping[str, str]
+    names: Mapping[str, str] = field(default_factory=dict)
+    """As `Transcript` takes them."""
+    channel: socket.socket | None = None
+    """It becomes the standard input."""
+    terminal: bool = False
+    lingers: bool = False
+    """What it leaves in the background runs on."""
+    outlives: bool = False
+    """That runs on even after the agent has gone."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +53,7 @@ class Result:
     """A clause such as "exited with code 2"; `None` after a clean exit."""
     exit_code: int | None = None
     """`None` if it was stopped."""
+    timed_out: bool = False
 
 
 class Timer:
@@ -83,9 +63,13 @@ class Timer:
         self._seconds = self._left = seconds
         self._checkpoint = checkpoint
 
+    @property
+    def has_run_out(self) -> bool:
+        return self._left <= 0
+
     def wait(self, poll: "select.poll") -> set[int]:
         self._checkpoint()
-        if self._left <= 0:
+        if self.has_run_out:
             raise StoppedError(f"was stopped at its time limit of {self._seconds:g} s")
         start = time.monotonic()
         ready = poll.poll(min(self._left, _TICK_SECONDS) * 1000)
@@ -94,52 +78,40 @@ class Timer:
 
 
 class Process:
-    def __init__(
-        self,
-        job: Job,
-        launch: Launch,
-        environment: Mapping[str, str],
-        channel: socket.socket | None = None,
-        after: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`channel` becomes its standard input. `after` may still read the temporary folder."""
-        self.temporary = job.temporary
-        self._after = after
-        self._ending: str | None = None
-        self._control, far_end = socket.socketpair()
-        self._output, writer = os.pipe()
-        os.set_blocking(self._output, False)
-        try:
-            self._supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", *guest_program("supervisor"), str(far_end.fileno())],
-                stdin=channel.fileno() if channel else subprocess.DEVNULL,
-                stdout=writer,
-                stderr=writer,
-                pass_fds=[far_end.fileno(), *launch.descriptors],
-                cwd="/",
-                env={k: v for k, v in environment.items() if k in ("LANG", "LD_LIBRARY_PATH")},
-                start_new_session=True,
-            )
-        except BaseException:
-            self._control.close()
-            os.close(self._output)
-            raise
-        finally:
-            for descriptor in (far_end.detach(), writer, *launch.descriptors):
-                os.close(descriptor)
+    def __init__(self, server: Server, program: Program) -> None:
+        self.program = program
+        self._reports: dict[str, str] = {}
+        self._lock = threading.Lock()
+        with ExitStack() as theirs:
+            self._control, far_end = socket.socketpair()
+            theirs.enter_context(far_end)
+            self._output, writer = os.openpty() if program.terminal else os.pipe()
+            theirs.callback(os.close, writer)
+            os.set_blocking(self._output, False)
+            if program.terminal:
+                termios.tcsetwinsize(writer, _TERMINAL_SIZE)
+                source = writer
+            else:
+                source = (program.channel or theirs.enter_context(open(os.devnull))).fileno()
+            # A server or supervisor that has died is reported as any other end.
+            with suppress(OSError):
+                server.start([far_end.fileno(), source, writer, self._output])
         request = {
-            "argv": [os.fsencode(word) for word in launch.argv],
-            "environment": dict(environment),
-            "folder": str(job.folder),
-            "temporary": str(job.temporary),
-            "descriptors": [0, *launch.descriptors],
-            "landlock": launch.landlock,
+            "argv": [os.fsencode(word) for word in (*server.around_program, *program.argv)],
+            "environment": dict(program.variables),
+            "folder": str(program.folder),
+            "terminal": program.terminal,
+            "outlives": program.outlives,
+            "reports_children": program.channel is not None,
             "memory": limits.MEMORY_BYTES,
             "processes": limits.PROCESSES,
-            "leftover_notice": None if launch.reports_leftovers else LEFTOVER_NOTICE,
+            "leftover_notice": None if program.lingers else LEFTOVER_NOTICE,
         }
-        with suppress(OSError):  # A supervisor that died at once is reported as any other end.
+        with suppress(OSError):
             self._control.sendall(marshal.dumps(request))
+
+    def transcript(self) -> Transcript:
+        return Transcript(self.program.names)
 
     def poll(self) -> "select.poll":
         """Wakes when there is output, or the program has ended."""
@@ -148,31 +120,73 @@ class Process:
         poll.register(self._control, select.POLLIN)
         return poll
 
+    def read(self) -> bytes:
+        """The output that is waiting, a pipe's worth at most."""
+        with suppress(OSError):
+            return os.read(self._output, _CHUNK * 16)
+        return b""
+
     def read_into(self, transcript: Transcript) -> None:
-        """Take the output that is waiting, a pipe's worth at most."""
-        with suppress(BlockingIOError):
-            transcript.add(os.read(self._output, _CHUNK * 16))
+        transcript.add(self.read())
         if transcript.size > limits.OUTPUT_BYTES:
             raise StoppedError(f"was stopped for printing over {limits.OUTPUT_BYTES:,} bytes")
 
+    def type(self, keys: bytes) -> int:
+        """Type on its terminal. Returns how many bytes were taken."""
+        with suppress(OSError):
+            return os.write(self._output, keys)
+        return 0
+
+    @property
+    def reads_lines(self) -> bool:
+        """Its terminal collects whole lines, and drops what does not fit in one."""
+        return bool(termios.tcgetattr(self._output)[3] & termios.ICANON)
+
     def has_ended(self, wait_seconds: float = 0) -> bool:
-        if self._ending is None:
-            poll = select.poll()
-            poll.register(self._control, select.POLLIN)
-            if poll.poll(wait_seconds * 1000):
-                self._ending = ""
+        """Whether the program, and all that it started, has."""
+        deadline = time.monotonic() + wait_seconds
+        with self._lock:
+            while "ended" not in self._reports:
+                poll = select.poll()
+                poll.register(self._control, select.POLLIN)
+                if not poll.poll(max(deadline - time.monotonic(), 0) * 1000):
+                    return False
+                lines = ""
                 with suppress(OSError):
-                    self._ending = self._control.recv(_CHUNK).decode().strip()
-        return self._ending is not None
+                    lines = self._control.recv(_CHUNK).decode()
+                for line in lines.splitlines() or ["ended"]:
+                    word, _, value = line.partition(" ")
+                    self._reports[word] = value
+        return True
+
+    @property
+    def lingers(self) -> bool:
+        """The program has exited, and what it started runs on."""
+        return not self.has_ended() and "lingers" in self._reports
+
+    @property
+    def works_unseen(self) -> bool:
+        """It, or a child, may be changing files while no command runs."""
+        if self.has_ended():
+            return False
+        return self.program.terminal or self.lingers or self._reports.get("children") == "1"
+
+    @property
+    def pid(self) -> str:
+        return self._reports.get("pid", "")
+
+    @property
+    def _ending(self) -> str:
+        return self._reports.get("ended", self._reports.get("lingers", ""))
 
     @property
     def exit_code(self) -> int | None:
-        return int(self._ending) if self._ending and self._ending.isdigit() else None
+        return int(self._ending) if self._ending.isdigit() else None
 
     @property
     def failure(self) -> str | None:
         """How a program that has ended went wrong, if it did."""
-        ending = self._ending or ""
+        ending = self._ending
         if ending == "memory":
             return f"was stopped for using over {limits.MEMORY_BYTES // 2**20:,} MB of memory"
         if ending == "processes":
@@ -184,29 +198,37 @@ class Process:
         return f"exited with code {ending}" if int(ending) else None
 
     def finish(self, timer: Timer) -> Result:
-        """Wait for the end, and clean up."""
-        transcript, poll = Transcript(self.temporary), self.poll()
-        try:
-            while not self.has_ended():
-                timer.wait(poll)
+        """Wait for the program's end, and clean up unless it `lingers`."""
+        transcript, poll = self.transcript(), self.poll()
+        with ExitStack() as cleanup:
+            cleanup.callback(self.close)
+            try:
+                while not (self.has_ended() or self.lingers):
+                    timer.wait(poll)
+                    self.read_into(transcript)
                 self.read_into(transcript)
-            self.read_into(transcript)
+            except StoppedError as stop:
+                return Result(transcript.text(), str(stop), timed_out=timer.has_run_out)
+            if self.lingers:
+                cleanup.pop_all()
             return Result(transcript.text(), self.failure, self.exit_code)
-        except StoppedError as stop:
-            return Result(transcript.text(), str(stop))
-        finally:
-            self.close()
+
+    def stop(self, grace_seconds: float = 0) -> None:
+        """End the program and all that it started. Any thread may call this."""
+        for word, seconds in ((_ASK_TO_END, grace_seconds), (_END, _SUPERVISOR_SECONDS)):
+            if seconds and not self.has_ended():
+                with suppress(OSError):
+                    self._control.send(word)
+                self.has_ended(seconds)
 
     def close(self) -> None:
-        """End the program and all that it started."""
-        if self._control.fileno() < 0:
-            return
-        with suppress(OSError):
-            self._control.send(b".")
-        if self.has_ended(_SUPERVISOR_SECONDS) and self._ending:
-            self._after()
-        self._ending = self._ending or ""
-        self._control.close()
-        os.close(self._output)
-        with suppress(subprocess.TimeoutExpired):
-            self._supervisor.wait(_SUPERVISOR_SECONDS)
+        self.stop()
+        self.release()
+
+    def release(self) -> None:
+        """Let go of it. Unless it `outlives`, its supervisor then ends it."""
+        with self._lock:
+            self._reports.setdefault("ended", "")
+            if self._control.fileno() >= 0:
+                self._control.close()
+                os.close(self._output)

@@ -2,7 +2,7 @@
 
 import os
 
-from autoagent.sandbox.launch import CannotConfineError, Job, Launch
+from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.view import Access
 
 _PROGRAM = "/usr/bin/sandbox-exec"
@@ -16,6 +16,8 @@ _BASE = """(version 1)
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom")
   (subpath "/System/Volumes/Preboot/Cryptexes") (subpath "/private/var/select"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-read* file-write-data (literal "/dev/tty"))
+(allow file-ioctl (literal "/dev/tty") (regex #"^/dev/ttys[0-9]+$"))
 """
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))
@@ -29,15 +31,17 @@ _RULES = {
 }
 
 
-def launch(job: Job) -> Launch:
+def launch(plan: Plan) -> Launch:
     if not os.path.exists(_PROGRAM):
         raise CannotConfineError(f"{_PROGRAM} is missing")
-    rules = [(path, _RULES[access]) for path, access, _ in job.view.changes()]
-    for path, _, around in job.view.changes():
+    rules = [(path, _RULES[access]) for path, access, _ in plan.view.changes()]
+    for path, _, around in plan.view.changes():
         if around is Access.WRITE:  # Renaming a folder above it would free a guarded file.
             rules += [(p, "(deny file-write-unlink (literal {0}))") for p in path.parents]
     # Paths go in as parameters, so that no name is ever read as part of the profile.
     lines = [rule.format(f'(param "P{n}")') for n, (_, rule) in enumerate(rules)]
-    profile = _BASE + (_NETWORK if job.network else "") + "\n".join(lines)
+    if plan.proxy_port:
+        lines.append(f'(allow network-outbound (remote ip "localhost:{plan.proxy_port}"))')
+    profile = _BASE + (_NETWORK if plan.network else "") + "\n".join(lines)
     parameters = [f"-DP{n}={path}" for n, (path, _) in enumerate(rules)]
-    return Launch([_PROGRAM, "-p", profile, *parameters, "--", *job.argv])
+    return Launch(around_program=[_PROGRAM, "-p", profile, *parameters, "--"])

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 _NUMBERS: dict[str, tuple[int, int | None]] = {
     "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
     "socket": (41, 198), "socketpair": (53, 199), "io_uring_setup": (425, 425),
+    "bind": (49, 200), "listen": (50, 201), "connect": (42, 203),
+    "sendto": (44, 206), "sendmsg": (46, 211), "sendmmsg": (307, 269),
     "seccomp": (317, 277), "ioctl": (16, 29), "fcntl": (72, 25), "prlimit64": (302, 261),
     "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
     "chown": (92, None), "fchown": (93, 55), "lchown": (94, None), "fchownat": (260, 54),
@@ -30,9 +32,13 @@ _ALLOW, _ASK_SUPERVISOR, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _DENY, _ABSENT = _FAIL | errno.EACCES, _FAIL | errno.ENOSYS
 _X32_CALLS = 0x40000000
 _AF_NETLINK = 16
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
+_FAST_OPEN = 0x20000000
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
 _SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN, SIOCSPGRP
 _F_SETOWN = (8, 15)
+_Action = int | list[bytes]
+"""A verdict, or instructions that end in one."""
 
 
 def is_supported() -> bool:
@@ -44,13 +50,27 @@ def call_numbers() -> dict[str, int]:
     return {name: n for name, row in _NUMBERS.items() if (n := row[column]) is not None}
 
 
-def for_bubblewrap() -> bytes:
+def for_bubblewrap(*, unix_sockets: bool) -> bytes:
     """Internet sockets are safe here: without `--allow-network` they reach only each other."""
-    return _common(internet=True).finish()
+    program = _common()
+    families = [*_INTERNET, _AF_NETLINK, *([socket.AF_UNIX] if unix_sockets else [])]
+    program.by_argument("socket", 0, families, _ALLOW, _DENY)
+    return program.finish()
 
 
 def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
-    program = _common(internet=internet)
+    program = _common()
+    if internet:
+        program.by_argument("socket", 0, [*_INTERNET, _AF_NETLINK], _ALLOW, _DENY)
+    else:
+        # Only TCP, whose every use starts with a call that the supervisor sees, and route lists.
+        protocol = _choice(2, [0, socket.IPPROTO_TCP], _ALLOW, _DENY)
+        tcp = _choice(1, [socket.SOCK_STREAM], protocol, _DENY, mask=0xF)
+        routes = _choice(0, [_AF_NETLINK], _choice(2, [0], _ALLOW, _DENY), _DENY)
+        program.by_argument("socket", 0, _INTERNET, tcp, routes)
+        program.always(_ASK_SUPERVISOR, "bind", "listen", "connect")
+        for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
+            program.by_argument(name, flags, [0], _ALLOW, _DENY, mask=_FAST_OPEN)
     program.always(_ASK_SUPERVISOR, "chmod", "fchmod", "fchmodat", "utimensat")
     program.always(_ABSENT, "fchmodat2", "utime", "utimes", "futimesat", "file_setattr")
     # Succeeds and does nothing, or `tar` and `cp -p` would fail.
@@ -66,13 +86,11 @@ def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
     return program.finish()
 
 
-def _common(*, internet: bool) -> "_Program":
+def _common() -> "_Program":
+    """Unix sockets stay closed: Docker, D-Bus or an SSH agent would act on the code's behalf."""
     program = _Program()
     # io_uring opens sockets without the call that is filtered here; keyrings hold secrets.
     program.always(_ABSENT, "io_uring_setup", "add_key", "request_key", "keyctl")
-    # Never Unix sockets: Docker, D-Bus or an SSH agent would act outside on the code's behalf.
-    families = [socket.AF_INET, socket.AF_INET6, _AF_NETLINK] if internet else []
-    program.by_argument("socket", 0, families, _ALLOW, _DENY)
     # Half of a datagram pair could still send to any named socket.
     connected = [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
     program.by_argument("socketpair", 1, connected, _ALLOW, _DENY, mask=0xF)
@@ -81,6 +99,17 @@ def _common(*, internet: bool) -> "_Program":
 
 def _instruction(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, skip_if_true, skip_if_false, value)
+
+
+def _choice(
+    index: int, values: Iterable[int], then: _Action, otherwise: _Action, mask: int = 0xFFFFFFFF
+) -> list[bytes]:
+    """Acts by whether an argument has one of the values."""
+    yes, no = ([_instruction(_RETURN, a)] if isinstance(a, int) else a for a in (then, otherwise))
+    body = [_instruction(_LOAD, 16 + 8 * index), _instruction(_AND, mask)]
+    for value in values:
+        body += [_instruction(_IF_EQUAL, value, skip_if_false=len(yes)), *yes]
+    return body + no
 
 
 class _Program:
@@ -106,14 +135,11 @@ class _Program:
         name: str,
         index: int,
         values: Iterable[int],
-        then: int,
-        otherwise: int,
+        then: _Action,
+        otherwise: _Action,
         mask: int = 0xFFFFFFFF,
     ) -> None:
-        body = [_instruction(_LOAD, 16 + 8 * index), _instruction(_AND, mask)]
-        for value in values:
-            body += [_instruction(_IF_EQUAL, value, skip_if_false=1), _instruction(_RETURN, then)]
-        self._on(name, [*body, _instruction(_RETURN, otherwise)])
+        self._on(name, _choice(index, values, then, otherwise, mask))
 
     def _on(self, name: str, body: list[bytes]) -> None:
         if name in self._numbers:

@@ -32,6 +32,10 @@ class View:
     rules: dict[Path, Access] = field(default_factory=dict)
     links: dict[Path, Path] = field(default_factory=dict)
     """Other spellings of paths that have a rule, such as /bin for /usr/bin."""
+    stand_ins: dict[Path, Path] = field(default_factory=dict)
+    """For a hidden file, another to show in its place, where the method can."""
+    moved: dict[Path, Path] = field(default_factory=dict)
+    """For a hidden path, a writable folder to show there, where the method can."""
 
     def set(self, access: Access, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -59,7 +63,7 @@ class View:
         return [path for path, given, _ in self.changes() if given is access]
 
     def copy(self) -> "View":
-        return View(dict(self.rules), dict(self.links))
+        return View(dict(self.rules), dict(self.links), dict(self.stand_ins), dict(self.moved))
 
 
 def system_paths() -> list[Path]:

@@ -20,6 +20,10 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NOT_PUBLIC = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
+class PrivateAddressError(CommandError):
+    """A host was refused, as it is not public."""
+
+
 def is_public(address: Address) -> bool:
     if isinstance(address, IPv4Address):
         special = address.is_multicast or any(address in network for network in _NOT_PUBLIC)
@@ -90,7 +94,7 @@ class AddressRule(Service):
             addresses = [a for a in private if self._allows(str(a), port)]
         if not addresses:
             what = "is" if host == str(private[0]) else f"leads to {private[0]}, which is"
-            raise CommandError(
+            raise PrivateAddressError(
                 f"Refused: {host} {what} not a public address. "
                 f"Only the user can permit it, with --allow-host {authority(host, port)}."
             )

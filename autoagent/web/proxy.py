@@ -4,25 +4,30 @@ No client resolves a name or picks an address itself, so one check covers every 
 subresource, and closing the proxy cuts off whatever is still waiting.
 """
 
+import errno
 import socket
 import threading
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from io import BufferedReader
-from typing import Self
+from typing import Protocol, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from autoagent.core.errors import CommandError
-from autoagent.web.addresses import AddressRule, authority
+from autoagent.web.addresses import Route, authority
 
 CONNECT_SECONDS = 10
 _MAX_HEAD_BYTES = 100_000
 _HOP_HEADERS = ("connection:", "keep-alive:", "proxy-")
 
 
+class Rule(Protocol):
+    def route(self, scheme: str, host: str, port: int) -> Route: ...
+
+
 class GuardingProxy:
-    def __init__(self, rule: AddressRule) -> None:
+    def __init__(self, rule: Rule, listener: socket.socket | None = None) -> None:
         self.problems: list[str] = []
         """Why connections were refused or failed. Their clients see only a closed socket."""
         self.received = 0
@@ -31,7 +36,7 @@ class GuardingProxy:
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
         self._closed = False
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = listener or socket.create_server(("127.0.0.1", 0))
         self._address = self._listener.getsockname()
         self.url = f"http://{authority(*self._address)}"
 
@@ -44,9 +49,22 @@ class GuardingProxy:
             self._closed = True
             for connection in self._sockets:
                 _hang_up(connection)
-        # The portable way to wake a thread that waits in `accept`.
-        with suppress(OSError), socket.socket() as waker:
-            waker.connect(self._address)
+        try:
+            self._listener.shutdown(socket.SHUT_RDWR)
+        except OSError as error:  # On macOS, only a connection wakes a thread in `accept`.
+            if error.errno == errno.ENOTCONN:
+                with suppress(OSError), socket.socket() as waker:
+                    waker.connect(self._address)
+
+    def connect(self, scheme: str, host: str, port: int) -> tuple[socket.socket, SplitResult | None]:
+        """A connection to the host, or to the user's proxy, which is then named too."""
+        route = self._rule.route(scheme, host, port)
+        if upstream := route.upstream:
+            return _connect("the user's proxy", [upstream.hostname], upstream.port or 80), upstream
+        return _connect(authority(host, port), route.addresses, port), None
+
+    def refuse(self, client: socket.socket, error: CommandError) -> None:
+        self.problems.append(str(error))
 
     def _accept(self) -> None:
         with self._listener, suppress(OSError):
@@ -58,7 +76,7 @@ class GuardingProxy:
             try:
                 self._relay(client, held)
             except CommandError as error:
-                self.problems.append(str(error))
+                self.refuse(client, error)
 
     def _relay(self, client: socket.socket, held: ExitStack) -> None:
         from_client = self._hold(client, held)
@@ -70,11 +88,8 @@ class GuardingProxy:
         if not url.hostname or not (tunnel or url.scheme == "http"):
             return
         host, port = url.hostname, 80 if url.port is None else url.port
-        route = self._rule.route(url.scheme, host, port)
-        if upstream := route.upstream:
-            server = _connect("the user's proxy", [upstream.hostname], upstream.port or 80)
-        else:
-            server = _connect(authority(host, port), route.addresses, port)
+        server, upstream = self.connect(url.scheme, host, port)
+        if not upstream:
             target = target.removeprefix(f"http://{url.netloc}") or "/"
         from_server = self._hold(server, held)
 

@@ -2,16 +2,18 @@
 
 Landlock does not guard a file's mode or times, nor signals before Linux 6.12. The seccomp filter
 hands those calls to the supervisor, which changes a file itself, so that code cannot swap the path
-after it was checked.
+after it was checked. Nor does it tell one host from another, which `loopback.py` does.
 """
 
 import _socket
+import _thread
 import ctypes
 import errno
 import os
 import struct
 
-from .process_tree import ProcessTree
+from .loopback import Loopback
+from .process_tree import ProcessTree, libc
 
 _PR_SET_NO_NEW_PRIVS = 38
 _LANDLOCK_RESTRICT_SELF = 446
@@ -20,7 +22,7 @@ _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _PATH_MAX = 4096
-libc = ctypes.CDLL(None, use_errno=True)
+_PIDFD_GETFD, _LONGEST_ADDRESS = 438, 28
 
 
 def _checked(result: int) -> int:
@@ -31,8 +33,9 @@ def _checked(result: int) -> int:
 
 class Broker:
     def __init__(
-        self, ruleset: int, program: bytes, calls: dict[str, int], writable: list[str]
+        self, ruleset: int, program: bytes, calls: dict[str, int], writable: list[str], listeners: str, proxy_port: int | None
     ) -> None:
+        self._loopback = Loopback(listeners, proxy_port)
         self._ruleset, self._program, self._calls = ruleset, program, calls
         self._names = {number: name for name, number in calls.items()}
         self._writable = tuple(os.path.join(folder, "") for folder in writable)
@@ -72,10 +75,19 @@ class Broker:
         if libc.ioctl(self._listener, ctypes.c_ulong(_RECEIVE), request) < 0:
             return  # The caller has died.
         key, pid, _, number, _, _, *args = struct.unpack("QIIiIQ6Q", request)
-        name, error, flags = self._names[number], 0, 0
+        call = (key, self._names[number], pid, args, tree)
+        if self._names[number] == "connect":  # It may wait for a server that waits for us.
+            _thread.start_new_thread(self._decide, call)
+        else:
+            self._decide(*call)
+
+    def _decide(self, key: int, name: str, pid: int, args: list[int], tree: ProcessTree) -> None:
+        error = flags = 0
         try:
             if "chmod" in name or name == "utimensat":
                 self._change_file(name, pid, args)
+            elif name in ("bind", "listen", "connect"):
+                self._use_socket(name, pid, args)
             elif _is_in_tree(ctypes.c_int(args[0]).value, tree):
                 flags = _CONTINUE
             else:
@@ -84,6 +96,19 @@ class Broker:
             error = getattr(failure, "errno", None) or errno.EFAULT
         reply = struct.pack("QqiI", key, 0, -error, flags)
         libc.ioctl(self._listener, ctypes.c_ulong(_SEND), reply)
+
+    def _use_socket(self, name: str, thread: int, args: list[int]) -> None:
+        with open(f"/proc/{thread}/status", "rb") as status:
+            pid = int(status.read().partition(b"\nTgid:")[2].split()[0])
+        sock = _socket.socket(fileno=copy_descriptor(pid, ctypes.c_int(args[0]).value))
+        try:
+            if name == "listen":
+                self._loopback.listen(sock, ctypes.c_int(args[1]).value)
+            else:
+                act = self._loopback.bind if name == "bind" else self._loopback.connect
+                act(sock, _memory(thread, args[1], min(args[2], _LONGEST_ADDRESS)))
+        finally:
+            sock.close()
 
     def _change_file(self, name: str, pid: int, args: list[int]) -> None:
         if name == "chmod":
@@ -104,6 +129,14 @@ class Broker:
                 os.chmod(handle, args[2] & 0o1777)
         finally:
             os.close(target)
+
+
+def copy_descriptor(pid: int, descriptor: int) -> int:
+    process = os.pidfd_open(pid)
+    try:
+        return _checked(libc.syscall(_PIDFD_GETFD, process, descriptor, 0))
+    finally:
+        os.close(process)
 
 
 def _path_of(pid: int, folder: int, address: int) -> bytes:

@@ -27,6 +27,7 @@ class Kernel:
         self.channel = Channel(self._handle, largest_message)
         self._agent = Agent(self.channel)
         self._workspace = os.getcwd()
+        self._noted_folder = self._workspace
         self._output = os.dup(1)
         self._streams = (sys.stdout, sys.stderr)
         self._functions: set[str] = set()
@@ -52,6 +53,7 @@ class Kernel:
         try:
             return self._run(message["code"])
         finally:
+            self._note_folder()
             self._note_new_modules()
 
     def _run(self, code: str) -> Message:
@@ -75,6 +77,20 @@ class Kernel:
             return {"error": f"The code called exit({stop.code!r})." if stop.code else None}
         except BaseException as error:
             return {"error": tracebacks.describe(error, name, self._workspace)}
+
+    def _note_folder(self) -> None:
+        """After `os.chdir`, `open` and the commands would take one name for two files."""
+        try:
+            folder = os.getcwd()
+        except OSError:
+            os.chdir(folder := self._workspace)
+        if folder not in (self._workspace, self._noted_folder):
+            note = (
+                f'\n[Python now works in "{os.path.relpath(folder, self._workspace)}". Commands '
+                "such as write_to_file and execute_shell still start from the workspace.]\n"
+            )
+            os.write(self._output, os.fsencode(note))
+        self._noted_folder = folder
 
     def _reclaim_output(self) -> None:
         """A cell that redirected or closed its output must not silence the next."""

@@ -1,10 +1,17 @@
 """The processes that descend from this one: finding, weighing and ending them."""
 
+import ctypes
 import os
 import sys
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 _SIGKILL = 9
+_PR_SET_CHILD_SUBREAPER = 36
+libc = ctypes.CDLL(None, use_errno=True)
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -42,20 +49,29 @@ class ProcessTree:
 
     def end(self, leader: int) -> None:
         """Kill them all, and return once none is left."""
-        victims = [-leader]
+        kill([-leader])
         while True:
-            for pid in (*victims, *self.members()):
-                try:  # noqa: SIM105 (importing contextlib would slow every start)
-                    os.kill(pid, _SIGKILL)
-                except OSError:
-                    pass
-            victims = []
             try:
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
             except ChildProcessError:
                 return
+            kill(self.members())
             time.sleep(0.001)
+
+
+def adopt_orphans() -> None:
+    """So that no descendant leaves the tree when its parent ends."""
+    if sys.platform == "linux":
+        libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def kill(pids: "Iterable[int]", signal: int = _SIGKILL) -> None:
+    for pid in pids:
+        try:  # noqa: SIM105 (importing contextlib would slow every start)
+            os.kill(pid, signal)
+        except OSError:
+            pass
 
 
 def exceeds_memory(members: dict[int, ProcessInfo], limit: int) -> bool:

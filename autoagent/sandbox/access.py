@@ -1,0 +1,110 @@
+"""Deciding what code may read and write."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from autoagent.sandbox import interpreter, limits
+from autoagent.sandbox.grants import Grants
+from autoagent.sandbox.view import Access, View, system_paths
+from autoagent.workspace.disk import Walk, open_regular
+from autoagent.workspace.git import Repository, ask_git
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
+
+_LOOK_SECONDS = 5
+_LARGEST_SECRET_FILE_BYTES = 1_000_000
+_REGISTRY_LOGINS = (".cargo/credentials", ".cargo/credentials.toml")
+_GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
+
+
+def system_view(user_home: Path) -> View:
+    view = View()
+    view.set(Access.NONE, [user_home] if user_home != Path("/") else [])
+    view.set(Access.READ, [*system_paths(), *interpreter.installation()])
+    return view
+
+
+def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, copies: Path) -> View:
+    """Make it while no code runs, which could turn any of these paths into a link."""
+    root, repository = workspace.root, workspace.repository
+    view = system_view(grants.user_home)
+    readable = [*grants.reads, *grants.needed]
+    if environment := interpreter.project_environment(root):
+        readable += interpreter.base_of(environment)
+    if repository:
+        readable += [repository.top]
+    view.set(Access.READ, [path for path in readable if not path.is_relative_to(root)])
+    view.set(Access.WRITE, [*grants.writes, root])
+    if repository and repository.lies_outside:
+        view.set(Access.READ, [repository.common_dir])
+    guarded = [*_git_settings(root / ".git"), *workspace.protected()[: limits.PROTECTED_MOUNTS]]
+    view.set(Access.READ, [path for path in guarded if path.resolve() == path])
+
+    tops = [*grants.reads, *grants.writes, *workspace.skill_folders]
+    secrets = [path for top in tops for path in top.glob(".env*") if is_secret_name(path.name)]
+    secrets += [grants.user_home / name for name in _REGISTRY_LOGINS]
+    secrets += filter(None, [dotenv, *workspace.secret_files()])
+    if repository and repository.top != root:
+        entries = Walk(repository.top, _LOOK_SECONDS)
+        found = (Path(entry.path) for entry in entries if is_secret_name(entry.name))
+        secrets += [path for path in found if root not in path.parents]
+    secrets = [path.resolve() for path in secrets if os.path.isfile(path)]
+    view.set(Access.NONE, secrets)
+    if repository:
+        _show_as_tracked(view, repository, secrets, copies)
+    return view
+
+
+def _git_settings(folder: Path) -> list[Path]:
+    """What the user's own git would run or obey. A `.git` that is a file names the repository."""
+    if not folder.is_dir() or folder.is_symlink():
+        return [folder]
+    found = [folder / name for name in _GIT_SETTINGS]
+    for inner in (*folder.glob("worktrees/*"), *folder.glob("modules/*")):
+        found += _git_settings(inner)
+    if folder.name != ".git" and not (folder / "HEAD").exists():  # A submodule's name has a slash.
+        found += [path for inner in folder.iterdir() for path in _git_settings(inner)]
+    return found
+
+
+def _show_as_tracked(
+    view: View, repository: Repository, secrets: Iterable[Path], copies: Path
+) -> None:
+    """Git gives code a tracked file's content anyway, and fails if the file itself is hidden.
+
+    So code sees that content, and never what the user has written there since.
+    """
+    top = repository.top
+    names = [str(path.relative_to(top)) for path in secrets if top in path.parents]
+    if not names:
+        return
+    listed = ask_git(top, "--literal-pathspecs", "ls-files", "-sz", "--", *names)
+    for row in filter(None, listed.split("\0")):
+        details, _, name = row.partition("\t")
+        mode, digest, _ = details.split()
+        tracked = os.fsencode(ask_git(top, "cat-file", "blob", digest))
+        with suppress(OSError), open_regular(top, top / name) as file:
+            if file.read(_LARGEST_SECRET_FILE_BYTES).splitlines() == tracked.splitlines():
+                view.set(Access.READ, [top / name])
+                continue
+        view.stand_ins[top / name] = copy = copies / f"{digest}-{mode}"
+        copy.write_bytes(tracked)
+        copy.chmod(int(mode, 8) & 0o755)
+
+
+def guard_stamps(view: View, root: Path) -> dict[Path, object]:
+    """What tells that a mount has lost its hold: the file under it was replaced from outside."""
+    stamps: dict[Path, object] = {}
+    for path, access in view.rules.items():
+        if path.is_relative_to(root) or access is Access.NONE or is_secret_name(path.name):
+            stamps[path] = stamp(path, edits=access is Access.READ and is_secret_name(path.name))
+    return stamps
+
+
+def stamp(path: Path, *, edits: bool) -> object:
+    with suppress(OSError):
+        status = path.lstat()
+        return (status.st_ino, status.st_mtime_ns, status.st_size) if edits else status.st_ino
+    return None

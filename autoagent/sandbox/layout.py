@@ -1,0 +1,142 @@
+"""Where things are for one sandbox's code: its folders, its view of the files, its variables."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from autoagent.core.environment import Environment
+from autoagent.core.home import Home
+from autoagent.sandbox import access, fonts, home, interpreter, tools
+from autoagent.sandbox.grants import Grants
+from autoagent.sandbox.scratch import Scratch
+from autoagent.sandbox.view import Access, View
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
+
+_USER_PROGRAMS = (".local/bin", ".cache/cargo/bin")
+
+
+@dataclass(frozen=True)
+class Throwaway:
+    folder: Path
+    reads: Sequence[Path]
+    origin: "Layout | None"
+    """The run's own layout, if its workspace and packages are to be seen."""
+
+
+class Layout:
+    def __init__(
+        self,
+        workspace: Workspace,
+        grants: Grants,
+        environment: Environment,
+        state: Home,
+        python: Path,
+        throwaway: Throwaway | None,
+    ) -> None:
+        self._workspace, self._grants, self._environment = workspace, grants, environment
+        self._state, self._python, self._throwaway = state, python, throwaway
+        self._root = throwaway.folder if throwaway else workspace.root
+        self.scratch = scratch = Scratch()
+        self.home, self._pnpm_store = (
+            (scratch.folder(name) if throwaway else state.of_workspace(self._root, name)).resolve()
+            for name in ("home", "pnpm-store")
+        )
+        self._tools, self.wrappers = scratch.folder("tools"), scratch.folder("tools", "bin")
+        self._temporary = scratch.folder("0", "tmp")
+        self._privates = count()
+        self._is_furnished: bool | None = None
+        self.names = {str(self._temporary): "$TMPDIR", str(self.home): "$HOME"}
+        tools.write_pip(self.wrappers, python)
+        settings, self._font_cache = fonts.chart_settings()
+        (self._tools / "matplotlibrc").write_text(settings, encoding="utf-8")
+        self.renew_view()
+
+    def renew_view(self) -> None:
+        """Call only while no code runs."""
+        self.view = view = self._throwaway_view(self._throwaway) if self._throwaway else self._run_view()
+        view.set(Access.NONE, [self._state.folder()])
+        view.set(Access.READ, [self._python.parents[1], self._tools])
+        view.set(Access.WRITE, [self.home, self._pnpm_store, self._temporary, self.scratch.folder("git")])
+        self._stamps = access.guard_stamps(view, self._root)
+        readable = (f for f in tools.users_path(self._environment.shell) if view.can_read(Path(f)))
+        self._readable_path = list(readable)
+        hidden = view.paths(Access.NONE)
+        repository, user_home = self._workspace.repository, self._grants.user_home
+        tools.write_git_settings(self._tools, self._workspace.root, repository, hidden, user_home)
+
+    def _run_view(self) -> View:
+        dotenv, copies = self._environment.dotenv_path, self.scratch.folder("tracked")
+        return access.workspace_view(self._workspace, self._grants, dotenv, copies)
+
+    def _throwaway_view(self, throwaway: Throwaway) -> View:
+        view = access.system_view(self._grants.user_home)
+        if origin := throwaway.origin:
+            view = origin.view.copy()
+            view.moved.clear()
+            view.rules = {
+                path: Access.READ if given is Access.WRITE else given
+                for path, given in view.rules.items()
+                if not path.is_relative_to(origin.scratch.root)
+            }
+        view.set(Access.READ, throwaway.reads)
+        view.set(Access.WRITE, [throwaway.folder])
+        return view
+
+    def replaced_guards(self) -> list[Path]:
+        now = access.guard_stamps(self.view, self._root)
+        return [path for path, stamp in self._stamps.items() if now[path] != stamp]
+
+    def new_private(self) -> Path:
+        """A /tmp is never mounted twice: code could have left links where mounts are made."""
+        number = str(next(self._privates))
+        self.scratch.folder(number, "shm")
+        return self.scratch.folder(number, "tmp").parent
+
+    def furnish_home(self, *, can_mount: bool) -> None:
+        grants, store = self._grants, self._pnpm_store
+        users_store = home.pnpm_store(self._environment.shell, grants.user_home)
+        if can_mount and self.view.access(users_store) is Access.NONE:
+            self.view.moved[users_store], store = self._pnpm_store, users_store
+        if self._is_furnished is can_mount:
+            return
+        self._is_furnished = can_mount
+        home.show_allowed(self.home, grants.user_home, [*grants.reads, *grants.writes])
+        files = grants.registries.files if grants.registries else {}
+        home.write_settings(self.home, files | home.pnpm_settings(store))
+        if origin := self._throwaway and self._throwaway.origin:
+            caches = {name: origin.home / name for name in home.PACKAGE_CACHES}
+            home.link_into(self.home, {n: path for n, path in caches.items() if path.exists()})
+
+    def _project_environment(self) -> Path | None:
+        own = interpreter.project_environment(self._root)
+        sees_workspace = self._throwaway and self._throwaway.origin
+        return own or (interpreter.project_environment(self._workspace.root) if sees_workspace else None)
+
+    def search_path(self, *, confined: bool) -> str:
+        project = self._project_environment()
+        folders = [*([project / "bin"] if project else []), self.wrappers, self._python.parent]
+        folders += [Path(sys.executable).parent, *(self.home / name for name in _USER_PROGRAMS)]
+        users = self._readable_path if confined else tools.users_path(self._environment.shell)
+        return ":".join(dict.fromkeys([*map(str, folders), *users]))
+
+    def variables(self, *, confined: bool) -> dict[str, str]:
+        shell, project = self._environment.shell, self._project_environment()
+        return {
+            **{name: shell[name] for name in tools.GIT_IDENTITY_VARIABLES if name in shell},
+            **self._grants.variables,
+            **tools.FIXED_VARIABLES,
+            **({"VIRTUAL_ENV": str(project)} if project else {}),
+            "PATH": self.search_path(confined=confined),
+            "HOME": str(self.home),
+            "TMPDIR": str(self._temporary),
+            "GIT_CONFIG_SYSTEM": str(self._tools / "gitconfig"),
+            "MATPLOTLIBRC": str(self._tools / "matplotlibrc"),
+            "MPLCONFIGDIR": str(self.home / ".cache" / self._font_cache),
+            # Not ~/.cargo, which is read-only where it is the user's, and holds their toolchain.
+            "CARGO_HOME": str(self.home / ".cache" / "cargo"),
+            "NPM_CONFIG_PREFIX": str(self.home / ".local"),
+        }

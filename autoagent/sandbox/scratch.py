@@ -1,0 +1,38 @@
+"""A sandbox's temporary folder, which goes when the agent and all of its code have ended."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+# Code may have left folders that are unreadable or nested very deep; these tools cope.
+_REMOVE = 'read -r _; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+_REMOVAL_SECONDS = 5
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="autoagent-")).resolve()
+        reader, self.lifeline = os.pipe()
+        """The folder stays while any process holds this open."""
+        self._remover = subprocess.Popen(
+            ["/bin/sh", "-c", _REMOVE, self.root],
+            stdin=reader,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
+        os.close(reader)
+
+    def folder(self, *parts: str) -> Path:
+        path = self.root.joinpath(*parts)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def close(self, *, wait: bool = True) -> None:
+        os.close(self.lifeline)
+        with suppress(subprocess.TimeoutExpired):
+            self._remover.wait(_REMOVAL_SECONDS if wait else 0)
