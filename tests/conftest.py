@@ -48,7 +48,7 @@ def _probe_once(request, monkeypatch):
 
     def remembered(sandbox, method):
         case = (method, os.environ.get("PATH"), sandbox._settings.allow_network)
-        if case in _PROVEN and sandbox._view and not sandbox._workspace.secret_files():
+        if case in _PROVEN and not sandbox._workspace.secret_files():
             return None
         if not (problem := probe(sandbox, method)):
             _PROVEN.add(case)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
@@ -30,6 +29,7 @@ from autoagent.models.pool import Models
 from autoagent.models.traits import is_small
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
+from autoagent.sandbox.advice import shortcomings
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
@@ -77,7 +77,9 @@ def toolkit(
 ) -> Toolkit:
     if settings.leave_running and not settings.no_sandbox:
         raise UsageError(
-            Option("leave_running"), " cannot keep a process in the sandbox. Add ", Option("no_sandbox")
+            Option("leave_running"),
+            " cannot keep a process in the sandbox. Add ",
+            Option("no_sandbox"),
         )
     services = Services(settings, environment, home)
     closing.callback(services.close)
@@ -87,9 +89,10 @@ def toolkit(
     own = own_commands(settings, extra, built_in, home, notices.append)
     tools = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
     registry = Registry([*own, *built_in, *tools], services)
-    # The probe runs in another process, so it can overlap the slow import of the API client.
-    sandbox, prober = services.get(Sandbox), closing.enter_context(ThreadPoolExecutor(1))
-    policy = Policy(settings, registry, prober.submit(lambda: sandbox.why_unconfined).result)
+    sandbox = services.get(Sandbox)
+    policy = Policy(settings, registry, lambda: sandbox.why_unconfined)
+    if "execute" not in settings.deny:
+        notices += shortcomings(sandbox, settings)
     notices += services.get(Instructions).problems
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
 

@@ -30,8 +30,9 @@ _FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)
 _ENDS_IN_SHELL_STATE = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.) [^;&|\n]*;?\s*$")
 
 
-def _python_hint() -> str:
-    return render("code.python", seconds=limits.DEFAULT_SECONDS)
+def _python_hint(settings: Settings) -> str:
+    offline = not (settings.allow_network or settings.no_sandbox or settings.allow_domains)
+    return render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
 
 
 def _shell_hint(settings: Settings, workspace: Workspace) -> str:
@@ -48,7 +49,12 @@ def _shell_hint(settings: Settings, workspace: Workspace) -> str:
 
 @command(effect=Effect.EXECUTE, confined=True, hint=_python_hint)
 def execute_python_code(
-    call: Call, kernels: Kernels, sandbox: Sandbox, settings: Settings, code: str, timeout: float = limits.DEFAULT_SECONDS
+    call: Call,
+    kernels: Kernels,
+    sandbox: Sandbox,
+    settings: Settings,
+    code: str,
+    timeout: float = limits.DEFAULT_SECONDS,
 ) -> Output:
     """Run Python in the workspace and see what it prints; variables last between calls."""
     if not code.strip():
@@ -83,7 +89,9 @@ def execute_python_file(
     except ValueError as error:
         raise CommandError(f"Cannot split args: {error}. Give them as a list.") from None
     argv = [str(sandbox.python), "--", str(script.relative_to(sandbox.root)), *words]
-    result = sandbox.run(_checked(argv), _seconds(timeout), call.checkpoint, read_only=call.read_only)
+    result = sandbox.run(
+        _checked(argv), _seconds(timeout), call.checkpoint, read_only=call.read_only
+    )
     return _shown(sandbox, settings, result, file, [_TOO_SLOW] * result.timed_out)
 
 
@@ -127,7 +135,9 @@ def execute_shell(
 
 def _say_if_it_outlives(call: Call, started: Background) -> None:
     if started.is_running and started.process.program.outlives:
-        call.tell_user(f"This will outlive the run: {started.title}. To end it: kill -- -{started.process.pid}")
+        call.tell_user(
+            f"This will outlive the run: {started.title}. To end it: kill -- -{started.process.pid}"
+        )
 
 
 def _lacks_pip() -> str | None:

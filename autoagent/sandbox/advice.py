@@ -39,24 +39,30 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
             verb = "wants" if _WANTS_LOGIN.search(output) else "may want"
             notes.append(
                 f"The registry {', '.join(sorted(known or hosts))} {verb} a login, and code never "
-                f"gets the user's. They can install the package themselves, or pass a token with {Option('env')}."
+                f"gets the user's. They can install the package, or pass a token with "
+                f"{Option('env')}."
             )
     if not failed:
         return notes
     if _GIT_SETTINGS.search(output):
         notes.append(
             "Git's config is read-only here, since the user's own git obeys it. The rest of the "
-            "command, such as a branch's new name, took effect. For one command, use git -c KEY=VALUE."
+            "command, such as a branch's new name, took effect. For one command, use "
+            "git -c KEY=VALUE."
         )
     elif _PIP.search(output):
-        notes.append("This Python is read-only. Run `python -m venv .venv` first, and install there.")
+        notes.append(
+            "This Python is read-only. Run `python -m venv .venv` first, and install there."
+        )
     elif _READ_ONLY.search(output):
         protected = f", but not what {Option('protect')} names" * bool(settings.protect)
         notes.append(
             f"Code may write $HOME, $TMPDIR and the workspace{protected}. "
             f"Only the user can add a folder, with {Option('allow_write')}."
         )
-    elif sandbox.method != "bubblewrap" and re.search(r"/tmp/.*(denied|not permitted)|(denied|not permitted).*/tmp/", output):
+    elif sandbox.method != "bubblewrap" and re.search(
+        r"/tmp/.*(denied|not permitted)|(denied|not permitted).*/tmp/", output
+    ):
         notes.append("/tmp is closed here. Use $TMPDIR.")
     for name in dict.fromkeys(_NOT_FOUND.findall(output)[:3]):
         found_at = shutil.which(name, path=sandbox.search_path(confined=False))
@@ -72,15 +78,24 @@ def shortcomings(sandbox: Sandbox, settings: Settings) -> list[str]:
         if settings.no_sandbox:
             wide = "With --no-sandbox, code reaches every host, whatever --allow-domain names."
             return [wide] if settings.allow_domains else []
-        effect = "Code cannot be run" if settings.continuous else "Code will run unconfined, and each call needs your yes"
+        effect = (
+            "Code cannot be run"
+            if settings.continuous
+            else "Code will run unconfined, and each call needs your yes"
+        )
         return [f"{effect}, as there is no sandbox. {sandbox.why_unconfined}"]
     notices = []
     if sandbox.method == "landlock":
-        missing = ["/tmp and /dev/shm are closed to code", "git's hooks and config are not read-only"]
+        missing = [
+            "/tmp and /dev/shm are closed to code",
+            "git's hooks and config are not read-only",
+        ]
         missing += ["protected files can only be put back"] * bool(settings.protect)
         if not (settings.allow_network or landlock.has_loopback()):
             missing.append("code reaches no host, not even a server of its own")
-        notices.append(f"The sandbox is Landlock, so {'; '.join(missing)}. {bubblewrap.cure()}".strip())
+        notices.append(
+            f"The sandbox is Landlock, so {'; '.join(missing)}. {bubblewrap.cure()}".strip()
+        )
     elif sandbox.method == "sandbox-exec" and not settings.allow_network:
         notices.append(f"On macOS, code needs {Option('allow_network')} to start a server.")
     if sandbox.grants.writes:

@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from contextlib import suppress
 
 from autoagent.core.errors import CommandError
 from autoagent.core.services import Service
@@ -77,20 +76,26 @@ class Background:
                     return
                 keys = keys[self.process.type(keys) :]
             if keys and time.monotonic() > deadline:
-                raise CommandError(f"Process {self.number} did not read the last {len(keys):,} bytes.")
+                raise CommandError(
+                    f"Process {self.number} did not read the last {len(keys):,} bytes."
+                )
             checkpoint()
             self._reader.join(_TICK_SECONDS)
 
     def wait(self, seconds: float | None, checkpoint: Checkpoint) -> None:
         """Until it ends or shows a new prompt. With no `seconds`, also until it falls quiet."""
         start = time.monotonic()
-        while self.is_running and time.monotonic() - start < (SETTLE_SECONDS if seconds is None else seconds):
+        while self.is_running and time.monotonic() - start < (
+            SETTLE_SECONDS if seconds is None else seconds
+        ):
             checkpoint()
             with self._lock:
                 has_news = self._new.size and self._last_time
                 quiet = time.monotonic() - (self._last_time if has_news else start)
                 prompts = has_news and _PROMPT.search(self._last)
-            if (prompts and quiet > _PROMPT_SECONDS) or (seconds is None and has_news and quiet > QUIET_SECONDS):
+            if (prompts and quiet > _PROMPT_SECONDS) or (
+                seconds is None and has_news and quiet > QUIET_SECONDS
+            ):
                 return
             self._reader.join(_TICK_SECONDS)
 

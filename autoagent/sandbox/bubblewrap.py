@@ -35,7 +35,7 @@ def cure() -> str:
         with suppress(OSError):
             if Path("/proc/sys", *name.split(".")).read_text().strip() == closed:
                 return f"To mend that: sudo sysctl -w {name}={opened}"
-    return "To mend that, let bubblewrap be used: it needs user namespaces, and AUTOAGENT_SANDBOX unset."
+    return "To mend that, unset AUTOAGENT_SANDBOX, and let bubblewrap make user namespaces."
 
 
 def launch(plan: Plan) -> Launch:

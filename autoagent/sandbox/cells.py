@@ -127,7 +127,7 @@ class _Cell:
         if self._kernel.offered == self._commands:
             return None
         self._kernel.offered = self._commands
-        return {name: c.description for c in self._commands for name in (c.name, *c.aliases)}
+        return {name: c.manual for c in self._commands for name in (c.name, *c.aliases)}
 
     def _serve(self, request: Request) -> object:
         match request:

@@ -60,7 +60,9 @@ class Sandbox(Service):
         self.root = workspace.root.resolve()
         self.grants = Grants(settings, environment)
         self.user_home = self.grants.user_home
-        self.network = Network(self.grants.domains, AddressRule(replace(settings, allow_hosts=()), environment))
+        self.network = Network(
+            self.grants.domains, AddressRule(replace(settings, allow_hosts=()), environment)
+        )
         self._throwaway: Throwaway | None = None
         self._lock = threading.RLock()
         self._choice: tuple[str | None, str | None] | None = None
@@ -137,7 +139,9 @@ class Sandbox(Service):
         """The keywords are those of `Program`. The caller closes the process."""
         method = self.method
         with self._lock:
-            return self._start(method, self._space(method, read_only), argv, channel, terminal, lingers)
+            return self._start(
+                method, self._space(method, read_only), argv, channel, terminal, lingers
+            )
 
     def throwaway(
         self, folder: Path, *, offline: bool = False, reads: Sequence[Path] = ()
@@ -149,7 +153,9 @@ class Sandbox(Service):
         """
         settings = replace(self._settings, leave_running=False, allow_write=())
         if offline:
-            settings = replace(settings, allow_network=False, allow_domains=(), allow_read=(), env=())
+            settings = replace(
+                settings, allow_network=False, allow_domains=(), allow_read=(), env=()
+            )
         other = Sandbox(settings, self._environment, self._home, self._workspace)
         other.root, other._choice = folder.resolve(), self._chosen()
         other._throwaway = Throwaway(other.root, reads, None if offline else self._layout)
@@ -243,7 +249,12 @@ class Sandbox(Service):
     def _layout(self) -> Layout:
         with _explained():
             return Layout(
-                self._workspace, self.grants, self._environment, self._home, self.python, self._throwaway
+                self._workspace,
+                self.grants,
+                self._environment,
+                self._home,
+                self.python,
+                self._throwaway,
             )
 
     @cached_property
@@ -252,7 +263,9 @@ class Sandbox(Service):
         if self._throwaway or not (repository and repository.lies_outside and self.method):
             return None
         layout = self._layout
-        usable = ":".join(f for f in tools.users_path(self._environment.shell) if self.can_read(Path(f)))
+        usable = ":".join(
+            f for f in tools.users_path(self._environment.shell) if self.can_read(Path(f))
+        )
         if not (program := shutil.which("git", path=usable)):
             return None
 
@@ -280,7 +293,9 @@ class Sandbox(Service):
                 self._spaces[read_only] = self._open(method, read_only)
             return self._spaces[read_only]
 
-    def _open(self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()) -> _Space:
+    def _open(
+        self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()
+    ) -> _Space:
         layout = self._layout
         layout.furnish_home(can_mount=method == "bubblewrap")
         if method is None:
@@ -308,7 +323,9 @@ class Sandbox(Service):
         view = self._layout.view.copy()
         view.rules = {path: given for path, given in view.rules.items() if os.path.exists(path)}
         if read_only:
-            view.set(Access.READ, [self.root, *self.grants.writes, self._layout.scratch.root / "git"])
+            view.set(
+                Access.READ, [self.root, *self.grants.writes, self._layout.scratch.root / "git"]
+            )
         view.set(Access.WRITE, also_writes)
         return view
 
@@ -325,7 +342,9 @@ class Sandbox(Service):
         variables = layout.variables(confined=method is not None) | dict(space.variables)
         variables |= self.grants.chosen_variables
         outlives = lingers and self._settings.leave_running and method is None
-        program = Program(argv, self.root, variables, layout.names, channel, terminal, lingers, outlives)
+        program = Program(
+            argv, self.root, variables, layout.names, channel, terminal, lingers, outlives
+        )
         with self._lock, _explained():
             self._processes.add(process := Process(space.server, program))
             self._had_background |= terminal

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-
+from functools import cache
 
 _MACOS_FAMILIES = ["Hiragino Sans GB", "Apple SD Gothic Neo"]
 _SECONDS = 10
@@ -17,6 +17,7 @@ _ADVICE = (
 )
 
 
+@cache
 def chart_settings() -> tuple[str, str]:
     """A matplotlibrc, and a name for the font cache that changes when these fonts do."""
     families = _MACOS_FAMILIES if sys.platform == "darwin" else _installed_families()

@@ -85,7 +85,9 @@ class GitMirror:
         """`run` runs a shell script in the sandbox, where `program` is git."""
         self._repository, self._folder, self._run = repository, folder, run
         parts = Path(repository.prefix).parts
-        above = ["".join(f"/{ignore_literal(part)}" for part in parts[:n]) for n in range(len(parts) + 1)]
+        above = [
+            "".join(f"/{ignore_literal(part)}" for part in parts[:n]) for n in range(len(parts) + 1)
+        ]
         values = {
             "git": program,
             "mirror": folder,
@@ -182,10 +184,16 @@ class GitMirror:
 
     def _refuse_others_refs(self, moves: Moves) -> None:
         for name, (old, new) in moves.items():
-            forms = (form for names, form in _WELL_FORMED.items() if re.fullmatch(names, name, re.S))
+            forms = (
+                form for names, form in _WELL_FORMED.items() if re.fullmatch(names, name, re.S)
+            )
             if not (form := next(forms, None)) or (new and not re.fullmatch(form, new)):
                 raise GitError(f"{name} is not valid.")
-            if name.startswith(("refs/heads/", "refs/tags/")) and old and name not in self._own_refs:
+            if (
+                name.startswith(("refs/heads/", "refs/tags/"))
+                and old
+                and name not in self._own_refs
+            ):
                 raise GitError(
                     f"{name} is not yours to move or delete. Work on the branch that the run "
                     "began on, or on a new one (git switch -c NAME)."

@@ -62,6 +62,7 @@ def _variable(entry: str, environment: Environment) -> tuple[str, str]:
         return name, value
     if name not in environment.shell and name not in environment.dotenv:
         raise UsageError(
-            Option("env", name), f": {name} is not set in your shell or .env. Set it, or give a value."
+            Option("env", name),
+            f": {name} is not set in your shell or .env. Set it, or give a value.",
         )
     return name, environment.get(name) or ""

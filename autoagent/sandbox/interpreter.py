@@ -47,7 +47,8 @@ def base_of(environment: Path) -> list[Path]:
 
     Code may have written the link, so it counts only if it leads to an installation of Python.
     """
-    program, hops = environment / "bin" / "python", []
+    program = environment / "bin" / "python"
+    hops: list[Path] = []
     prefix = Path(os.path.realpath(program)).parent.parent
     if not any(prefix.glob("lib/python3*/os.py")):
         return []
@@ -56,7 +57,9 @@ def base_of(environment: Path) -> list[Path]:
         hops.append(program)
     spellings = {hop.parent.parent for hop in hops if hop.parent.parent.resolve() == prefix}
     real = os.path.realpath(program)
-    links = [hop for hop in hops if os.path.realpath(hop) == real and hop.parent.parent not in spellings]
+    links = [
+        hop for hop in hops if os.path.realpath(hop) == real and hop.parent.parent not in spellings
+    ]
     parts = [top / part for top in sorted({prefix, *spellings}) for part in _PARTS]
     return [path for path in (*parts, *links) if path.resolve().is_relative_to(prefix)]
 

@@ -1,6 +1,5 @@
 """Where things are for one sandbox's code: its folders, its view of the files, its variables."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from autoagent.sandbox.grants import Grants
 from autoagent.sandbox.scratch import Scratch
 from autoagent.sandbox.view import Access, View
 from autoagent.workspace.paths import Workspace
-from autoagent.workspace.secret_files import is_secret_name
 
 _USER_PROGRAMS = (".local/bin", ".cache/cargo/bin")
 
@@ -57,10 +55,14 @@ class Layout:
 
     def renew_view(self) -> None:
         """Call only while no code runs."""
-        self.view = view = self._throwaway_view(self._throwaway) if self._throwaway else self._run_view()
+        self.view = view = (
+            self._throwaway_view(self._throwaway) if self._throwaway else self._run_view()
+        )
         view.set(Access.NONE, [self._state.folder()])
         view.set(Access.READ, [self._python.parents[1], self._tools])
-        view.set(Access.WRITE, [self.home, self._pnpm_store, self._temporary, self.scratch.folder("git")])
+        view.set(
+            Access.WRITE, [self.home, self._pnpm_store, self._temporary, self.scratch.folder("git")]
+        )
         self._stamps = access.guard_stamps(view, self._root)
         readable = (f for f in tools.users_path(self._environment.shell) if view.can_read(Path(f)))
         self._readable_path = list(readable)
@@ -114,7 +116,9 @@ class Layout:
     def _project_environment(self) -> Path | None:
         own = interpreter.project_environment(self._root)
         sees_workspace = self._throwaway and self._throwaway.origin
-        return own or (interpreter.project_environment(self._workspace.root) if sees_workspace else None)
+        return own or (
+            interpreter.project_environment(self._workspace.root) if sees_workspace else None
+        )
 
     def search_path(self, *, confined: bool) -> str:
         project = self._project_environment()

@@ -8,7 +8,13 @@ from urllib.parse import SplitResult
 
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.settings import Option
-from autoagent.web.addresses import AddressRule, PrivateAddressError, Route, authority, parse_allowed
+from autoagent.web.addresses import (
+    AddressRule,
+    PrivateAddressError,
+    Route,
+    authority,
+    parse_allowed,
+)
 from autoagent.web.domains import Domain
 from autoagent.web.proxy import GuardingProxy
 
@@ -54,7 +60,9 @@ class Network:
         if not covering:
             raise self._refusal(name, f"The sandbox refused a connection to {name}. {cure}")
         try:
-            route = (self._rule.allowing(name) if is_exact else self._rule).route(scheme, host, port)
+            route = (self._rule.allowing(name) if is_exact else self._rule).route(
+                scheme, host, port
+            )
         except PrivateAddressError:
             reason = f"The sandbox refused {name}: a private address must be named exactly. {cure}"
             raise self._refusal(name, reason) from None
@@ -97,7 +105,9 @@ class CodeProxy(GuardingProxy):
         super().__init__(network, listener)
         self._network, self._own_server = network, own_server
 
-    def connect(self, scheme: str, host: str, port: int) -> tuple[socket.socket, SplitResult | None]:
+    def connect(
+        self, scheme: str, host: str, port: int
+    ) -> tuple[socket.socket, SplitResult | None]:
         if host in _LOOPBACK:
             with suppress(OSError):
                 if connection := self._own_server(port):

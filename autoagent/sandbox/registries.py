@@ -31,7 +31,13 @@ CERTIFICATE_VARIABLES = (
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
 )
 _PIP_ADDRESSES = ("index-url", "extra-index-url", "find-links")
-_UV_ADDRESSES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
+_UV_ADDRESSES = (
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "UV_INDEX",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+)
 _NPM_LOGIN = re.compile(r"//([^/:]+).*:(?:_auth|_authToken|_password)")
 
 
@@ -106,7 +112,9 @@ class Registries:
     def _uv(self) -> None:
         found = _toml(Path("/etc/uv/uv.toml")) | _toml(self._config / "uv/uv.toml")
         indexes = [index for index in found.get("index", ()) if isinstance(index, dict)]
-        default = [i.get("url", "") for i in indexes if i.get("default")] or [found.get("index-url", "")]
+        default = [i.get("url", "") for i in indexes if i.get("default")] or [
+            found.get("index-url", "")
+        ]
         others = [i.get("url", "") for i in indexes if not i.get("default")]
         written = {
             "UV_DEFAULT_INDEX": default[0],
@@ -117,14 +125,21 @@ class Registries:
                 named = (re.sub(r"^[\w-]+=", "", word) for word in value.split())
                 self.variables[name] = " ".join(map(self._take, named))
         if not self.variables.keys() & {"UV_DEFAULT_INDEX", "UV_INDEX_URL"}:
-            self.variables["UV_DEFAULT_INDEX"] = self.variables.get("PIP_INDEX_URL", f"{_PYPI}/simple")
+            self.variables["UV_DEFAULT_INDEX"] = self.variables.get(
+                "PIP_INDEX_URL", f"{_PYPI}/simple"
+            )
         if self._shell.get("UV_NATIVE_TLS") or found.get("native-tls"):
             self.variables["UV_NATIVE_TLS"] = "1"
 
     def _npm(self) -> None:
-        given = {k.lower()[11:]: v for k, v in self._shell.items() if k.lower()[:11] == "npm_config_"}
+        given = {
+            k.lower()[11:]: v for k, v in self._shell.items() if k.lower()[:11] == "npm_config_"
+        }
         node = shutil.which("node", path=self._shell.get("PATH"))
-        files = [Path("/etc/npmrc"), *([Path(node).resolve().parents[1] / "etc/npmrc"] if node else [])]
+        files = [
+            Path("/etc/npmrc"),
+            *([Path(node).resolve().parents[1] / "etc/npmrc"] if node else []),
+        ]
         files += [Path(given.get("globalconfig", "")), self._config / "pnpm/rc"]
         files += [Path(given.get("userconfig") or self._home / ".npmrc")]
         lines = re.findall(r"(?m)^\s*([^\s=;#]+)\s*=\s*(.*?)\s*$", "\n".join(map(_text, files)))
@@ -138,7 +153,9 @@ class Registries:
                 kept[key] = json.dumps(value).replace("\\\\n", "\\n") if key == "ca" else value
             elif login := _NPM_LOGIN.fullmatch(key):
                 self.logins.add(login[1])
-        self.variables["COREPACK_NPM_REGISTRY"] = (kept.get("registry") or self._take(_NPM)).rstrip("/")
+        self.variables["COREPACK_NPM_REGISTRY"] = (kept.get("registry") or self._take(_NPM)).rstrip(
+            "/"
+        )
         self.files[".npmrc"] = "".join(f"{key}={value}\n" for key, value in kept.items() if value)
 
     def _cargo(self) -> None:

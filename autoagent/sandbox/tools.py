@@ -35,7 +35,9 @@ GIT_IDENTITY_VARIABLES = tuple(
     f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 )
 _GIT_DEFAULTS = {"user.name": "autoagent", "user.email": "autoagent@localhost"}
-_USERS_GIT_SETTINGS = r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile)|init\.defaultbranch)$"
+_USERS_GIT_SETTINGS = (
+    r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile)|init\.defaultbranch)$"
+)
 
 
 def write_git_settings(
@@ -43,12 +45,16 @@ def write_git_settings(
 ) -> None:
     """The user's identity and ignore list, and none of their settings that run or log in."""
     # Asked in the workspace, since an identity may hold for some folders only.
-    rows = ask_git(root, "config", "--global", "--includes", "-z", "--get-regexp", _USERS_GIT_SETTINGS)
+    rows = ask_git(
+        root, "config", "--global", "--includes", "-z", "--get-regexp", _USERS_GIT_SETTINGS
+    )
     found = _GIT_DEFAULTS | dict(row.partition("\n")[::2] for row in rows.split("\0") if row)
     own_list = found.get("core.excludesfile", "~/.config/git/ignore")
     patterns = ""
     with suppress(OSError):
-        patterns = Path(re.sub("^~", lambda _: str(user_home), own_list)).read_text(errors="replace")
+        patterns = Path(re.sub("^~", lambda _: str(user_home), own_list)).read_text(
+            errors="replace"
+        )
     top = repository.top if repository else root
     # Git cannot add a hidden file, and would fail over it.
     for path in (path for path in hidden if top in path.parents):

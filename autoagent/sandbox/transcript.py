@@ -45,9 +45,9 @@ class Transcript:
         head = self._head[:-4] + self._head[-4:].rstrip(_CONTINUING).rstrip(_LEADING)
         tail = self._tail.lstrip(_CONTINUING)
         if self.size > limits.OUTPUT_BYTES and not keep_end:
-            kept = head + "\n[…]".encode()
+            kept = head + b"\n[...]"
         elif missing:
-            kept = head + f"\n[… {missing:,} bytes left out …]\n".encode() + tail
+            kept = head + f"\n[... {missing:,} bytes left out ...]\n".encode() + tail
         else:
             kept = self._head + self._tail
         decoded = decode(bytes(kept))

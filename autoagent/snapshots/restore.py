@@ -14,11 +14,12 @@ from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import listed
 from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.ranks import is_clutter
-from autoagent.snapshots.repositories import keep_whole, with_pruned
+from autoagent.snapshots.repositories import keep_whole, move_back, moves_to_undo, with_pruned
 from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.scan import same
 from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, plan
+from autoagent.workspace.git_state import is_git_state
 
 # Always the same name, so that a second try uses up what the first left behind.
 _DRAFT = ".autoagent-undo.tmp"
@@ -57,6 +58,8 @@ def restore(
     `pruned` are git objects that have gone. `later` are changes to leave, with a copy of what
     they replaced. `begin` is called just before the first file is touched.
     """
+    git_moves = moves_to_undo(snapshots.root, changes, force=force)
+    changes = [change for change in changes if not is_git_state(change.path)]
     try:
         with closing(FolderModes(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue)
@@ -67,7 +70,9 @@ def restore(
                 path = snapshots.root / unescape_name(change.path)
                 older = [change.before] if change.before else []
                 steps.append(PathUndo(path, None, None, between=older, done=True))
-            return undo.run(steps, force, begin)
+            restored = undo.run(steps, force, begin)
+        restored.put_back += move_back(snapshots.root, git_moves)
+        return restored
     except OSError as error:
         raise AutoagentError(
             f"Undo stopped at {escape_name(str(error.filename or snapshots.root))}: "

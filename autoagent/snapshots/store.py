@@ -58,6 +58,7 @@ class Tracker:
         self._file = file
         self._lock = threading.Lock()
         self._version: int = 0
+        self._claimed: list[FileChange] = []
         self._collection: bytes | None = None
         with _explained(file):
             file.touch(mode=0o600)
@@ -69,10 +70,18 @@ class Tracker:
                 raise
         self._latest = self._baseline
 
-    def before(self, *, must_keep: bool = True) -> None:
-        """Make the present state the baseline, and keep its content."""
+    def before(self, *, must_keep: bool = True, claim: bool = False) -> list[FileChange]:
+        """Make the present state the baseline, and keep its content.
+
+        With `claim`, what has changed since the last look is the run's work, not the user's. It
+        is returned, and `changes` starts with it.
+        """
         with self._lock, _explained(self._file):
+            last = self._latest
             old, new = self._baseline or {}, self._scan(must_keep=must_keep)
+            self._claimed = list(_differences(last, new)) if claim and last is not None else []
+            if self._claimed:
+                self._snapshots.blobs.flush(_stored([change.before for change in self._claimed]))
             gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
             rows = [
                 (os.fsencode(path), entry.state.model_dump_json(), entry.stamp, entry.secret)
@@ -91,6 +100,7 @@ class Tracker:
                     self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             self._version = FORMAT_VERSION
             self._baseline = new
+            return self._claimed
 
     def changes(self) -> list[FileChange]:
         """How the workspace differs from the baseline, which stays where it is."""
@@ -100,7 +110,7 @@ class Tracker:
             changes = list(_differences(self._baseline, self._scan()))
             with suppress(OSError):
                 self._snapshots.blobs.flush(_stored([change.before for change in changes]))
-            return changes
+            return [*self._claimed, *changes]
 
     def pruned(self) -> list[FileChange]:
         """The git objects that have gone since the run began, whoever removed them."""

@@ -56,7 +56,9 @@ class GuardingProxy:
                 with suppress(OSError), socket.socket() as waker:
                     waker.connect(self._address)
 
-    def connect(self, scheme: str, host: str, port: int) -> tuple[socket.socket, SplitResult | None]:
+    def connect(
+        self, scheme: str, host: str, port: int
+    ) -> tuple[socket.socket, SplitResult | None]:
         """A connection to the host, or to the user's proxy, which is then named too."""
         route = self._rule.route(scheme, host, port)
         if upstream := route.upstream:

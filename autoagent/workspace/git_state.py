@@ -48,7 +48,11 @@ def apply(repository: Repository, moves: Moves, reason: str) -> None:
     """Raises `GitError`. No ref moves unless all of them are still where `moves` found them."""
     top = repository.top
     refs = [
-        f"create {name} {new}" if not old else f"update {name} {new} {old}" if new else f"delete {name} {old}"
+        f"create {name} {new}"
+        if not old
+        else f"update {name} {new} {old}"
+        if new
+        else f"delete {name} {old}"
         for name, (old, new) in moves.items()
         if name.startswith("refs/")
     ]

@@ -12,7 +12,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.services import Service
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS, open_regular
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.paths import MAX_PATH_BYTES, Workspace
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import with_line_ends
 
@@ -43,7 +43,7 @@ class Instructions(Service):
         self._workspace = workspace
         self._root = root = workspace.root
         self._top = workspace.repository.top if workspace.repository else root
-        self._given: set[tuple[object, Path]] = set()
+        self._given: set[tuple[object, str]] = set()
         self.problems: list[str] = []
         """For the user: what was passed over."""
         folders = [f for f in reversed((root, *root.parents)) if f.is_relative_to(self._top)]
@@ -61,16 +61,17 @@ class Instructions(Service):
 
     def new_guides(self, reader: object, paths: Iterable[str]) -> list[Guide]:
         """Those of the subfolders on the way to `paths` that `reader` has not been given."""
-        folders: set[Path] = set()
+        folders: set[str] = set()
         for name in paths:
-            path = Path(os.path.normpath(self._root / name))
-            if self._root in path.parents:
-                inner = path.relative_to(self._root)
-                if BULKY_FOLDERS.isdisjoint(inner.parts):
-                    folders.update((inner, *inner.parents[:-1]))
+            parts = (
+                os.path.normpath(name[:MAX_PATH_BYTES]).removeprefix(f"{self._root}/").split("/")
+            )
+            if parts[0] not in ("", ".", "..") and BULKY_FOLDERS.isdisjoint(parts):
+                folders.update("/".join(parts[: depth + 1]) for depth in range(len(parts)))
         guides = []
         for folder in sorted(f for f in folders if (reader, f) not in self._given):
-            if guide := self._guide_in(self._root / folder):
+            is_folder = os.path.isdir(f"{self._root}/{folder}")
+            if is_folder and (guide := self._guide_in(self._root / folder)):
                 self._given.add((reader, folder))
                 guides.append(guide)
         return guides

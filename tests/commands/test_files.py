@@ -43,7 +43,7 @@ def test_what_is_not_plain_text_gets_a_clear_answer(play, workspace):
         ".": "is a folder",
         "blobb": 'Did you mean "blob"?',
         "a.png": "PNG picture of 3 x 2 pixels. It cannot be shown",
-        "a.xlsx": "| 1 | Total | =1+2 |",
+        "a.xlsx": "| 1 | Total | 3 |",
     }
     run = play(*(reply for f in answers for reply in _read_then_succeed(f)), done())
     for result, answer in zip(run.results[:-1:2], answers.values(), strict=True):

@@ -15,7 +15,7 @@ import pytest
 from autoagent.core.errors import UsageError
 from autoagent.sandbox import confinement, seatbelt
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.sandbox.launch import CannotConfineError, Job, Launch
+from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.view import Access, View
 from tests.sandbox.sandboxes import METHODS, confined, services_in, shell
 
@@ -182,12 +182,12 @@ def test_a_method_that_hides_nothing_is_not_trusted(tmp_path, monkeypatch):
     def missing(job):
         raise CannotConfineError("it is not installed")
 
-    methods = {"bubblewrap": missing, "landlock": lambda job: Launch(job.argv)}
+    methods = {"bubblewrap": missing, "landlock": lambda plan: Launch()}
     monkeypatch.setattr(confinement, "_METHODS", methods)
     sandbox = services_in(tmp_path, "").get(Sandbox)
     assert sandbox.method is None
     assert "bubblewrap does not work here: it is not installed." in sandbox.why_unconfined
-    assert "it hides nothing. Install the bubblewrap package" in sandbox.why_unconfined
+    assert "it hides nothing. To mend that" in sandbox.why_unconfined
 
 
 def test_no_sandbox_and_an_unknown_method_are_named(tmp_path):
@@ -200,7 +200,7 @@ def test_the_macos_profile_takes_paths_as_parameters_with_inner_rules_last(tmp_p
     monkeypatch.setattr(seatbelt, "_PROGRAM", sys.executable)
     folder = tmp_path / '") (allow default'
     view = View({folder / ".env": Access.NONE, folder: Access.WRITE})
-    _, _, profile, *rest = seatbelt.launch(Job(["true"], folder, tmp_path, view, False)).argv
+    _, _, profile, *rest = seatbelt.launch(Plan(view, tmp_path, False, tmp_path)).around_program
     assert rest[:2] == [f"-DP0={folder}", f"-DP1={folder}/.env"]
     assert "allow default" not in profile
     assert "network" not in profile

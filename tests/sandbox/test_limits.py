@@ -11,7 +11,7 @@ import pytest
 from autoagent.core.errors import Halt
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.sandbox.launch import LEFTOVER_NOTICE
+from autoagent.sandbox.process import LEFTOVER_NOTICE
 from tests.sandbox.sandboxes import METHODS, confined, running, shell
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="These tests read /proc")

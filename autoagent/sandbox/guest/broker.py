@@ -33,7 +33,13 @@ def _checked(result: int) -> int:
 
 class Broker:
     def __init__(
-        self, ruleset: int, program: bytes, calls: dict[str, int], writable: list[str], listeners: str, proxy_port: int | None
+        self,
+        ruleset: int,
+        program: bytes,
+        calls: dict[str, int],
+        writable: list[str],
+        listeners: str,
+        proxy_port: int | None,
     ) -> None:
         self._loopback = Loopback(listeners, proxy_port)
         self._ruleset, self._program, self._calls = ruleset, program, calls

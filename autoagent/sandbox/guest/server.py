@@ -69,7 +69,9 @@ def _shield() -> None:
 def _send_socket(line: _socket.socket) -> None:
     """A socket belongs to the network that it was made in, whoever uses it."""
     made = _socket.socket()
-    line.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", made.fileno()))])
+    line.sendmsg(
+        [b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", made.fileno()))]
+    )
     made.close()
 
 

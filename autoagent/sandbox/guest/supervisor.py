@@ -152,7 +152,9 @@ class _Supervisor:
             word = b""
         if word == ASK_TO_END:
             kill(self._tree.members(), _SIGTERM)
-        elif not word and self._job["outlives"] and (self._job["terminal"] or self._code is not None):
+        elif (
+            not word and self._job["outlives"] and (self._job["terminal"] or self._code is not None)
+        ):
             self._poll.unregister(self._control)
             self._poll.register(self._reader, select.POLLIN)  # Or its output would fill up.
         else:
