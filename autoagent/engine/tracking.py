@@ -48,9 +48,11 @@ def changes_made(run: Run) -> list[FileChange]:
         return [*run.tracker.changes(), *sandbox.take_git_changes()]
 
 
-def changes_between(frame: Frame) -> list[FileChange]:
-    """What background processes have written, as seen after a call that takes no snapshot."""
+def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:
+    """After a call that takes no snapshot, that is what background processes have written."""
     run, sandbox = frame.run, frame.run.services.get(Sandbox)
+    if tracked:
+        return changes_made(run)
     # While another call holds the lock, the changes are that call's.
     if not run.changing.acquire(blocking=False):
         return []

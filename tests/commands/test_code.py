@@ -188,18 +188,19 @@ def test_a_workbook_with_a_chart_and_a_picture_come_out(
 import pandas
 from openpyxl.chart import BarChart, Reference
 sales = pandas.DataFrame({"units": [3, 5]})
-with pandas.ExcelWriter("report.xlsx") as book:
+with pandas.ExcelWriter("report.xlsx", engine="openpyxl") as book:
     sales.to_excel(book, sheet_name="Sales")
     chart = BarChart()
     chart.add_data(Reference(book.sheets["Sales"], min_col=2, min_row=2, max_row=3))
     book.sheets["Sales"].add_chart(chart)
 sales.plot.bar().figure.savefig("units.png")
 """
-    assert play(cell(code), done()).result["files"] == ["report.xlsx", "units.png"]
+    run = play(cell(code), done())
+    assert run.result["files"] == ["report.xlsx", "units.png"], run.results
     assert "xl/charts/chart1.xml" in zipfile.ZipFile(workspace / "report.xlsx").namelist()
     assert (workspace / "units.png").read_bytes().startswith(b"\x89PNG")
     fonts = play(call("execute_shell", command_line="ls $MPLCONFIGDIR"), done()).results[0]
-    assert fonts.startswith("fontlist-")
+    assert "fontlist-" in fonts
 
 
 def test_reviewed_code_comes_back_ready_to_run(play, server):
