@@ -6,6 +6,7 @@ The XML is read directly. Libraries give a cell's value or its look, and not bot
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from lxml import etree
 
@@ -90,9 +91,7 @@ class _Workbook:
                     element.clear()
 
     def _read_row(self, sheet: Sheet, number: int, row: Element) -> None:
-        self._cells += len(row)
-        if self._cells > limits.MAX_CELLS:
-            raise limits.past_limit(limits.MAX_CELLS, "cells")
+        self._count(len(row))
         if row.get("hidden") in _ON:
             sheet.hidden_rows.append(number)
         column = 0
@@ -107,6 +106,9 @@ class _Workbook:
         kind, stored = cell.get("t"), (parts["v"].text or "") if "v" in parts else ""
         if "f" in parts:
             sheet.formulas[place] = self._formula(place, parts["f"])
+            if parts["f"].get("t") == "array":
+                self._fill(sheet, place, parts["f"].get("ref", ""), look)
+        if place in sheet.formulas:
             self._formula_looks[sheet.name, *place] = look
             if stored or (kind == "str" and "v" in parts):
                 self._stored[sheet.name, *place] = stored
@@ -126,6 +128,20 @@ class _Workbook:
             with suppress(ValueError):
                 return self._shown(float(stored), look)
         return self._shown(unescaped(stored), look)
+
+    def _fill(self, sheet: Sheet, first: Place, reference: str, look: Look) -> None:
+        """An array formula is stored in its first cell, and gives all of them their values."""
+        last = _place(reference.rpartition(":")[2])
+        rows, columns = (range(start, end + 1) for start, end in zip(first, last, strict=True))
+        self._count(len(rows) * len(columns))
+        for place in product(rows, columns):
+            sheet.formulas[place] = sheet.formulas[first]
+            self._formula_looks[sheet.name, *place] = look
+
+    def _count(self, cells: int) -> None:
+        self._cells += cells
+        if self._cells > limits.MAX_CELLS:
+            raise limits.past_limit(limits.MAX_CELLS, "cells")
 
     def _formula(self, place: Place, element: Element) -> str:
         text = f"={element.text or ''}"
@@ -180,12 +196,13 @@ class _Workbook:
         # XlsxWriter, which pandas uses, stores 0 for every formula and asks for a recalculation.
         is_stale = attribute(child(self._part.root, "calcPr"), "fullCalcOnLoad") in _ON
         stored = {cell for cell, text in self._stored.items() if not (is_stale and text == "0")}
-        values, why = {}, "they need another file, or a function that is not known here"
+        values, why = {}, "they need another file, or a function or name that is not known here"
         if any(sheet.full_rows for sheet in sheets):
             why = "the workbook is too large"
         else:
             try:
-                values = formulas.compute(data, asked)
+                names = {name.get("name", "") for name in every(self._part.root, "definedName")}
+                values = formulas.compute(data, asked, names)
             except formulas.NotComputedError as error:
                 why = str(error)
         for sheet in sheets:

@@ -35,8 +35,11 @@ class NotComputedError(Exception):
     pass
 
 
-def compute(data: bytes, formulas: Mapping[Cell, str]) -> dict[Cell, Value]:
-    """Each formula's value or error. Those that need another file or a rare function are absent."""
+def compute(data: bytes, formulas: Mapping[Cell, str], names: set[str]) -> dict[Cell, Value]:
+    """Each formula's value or error. Those that are beyond the calculator are absent.
+
+    `names` are those that the workbook defines.
+    """
     used = {formula: _functions(formula) for formula in set(formulas.values())}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "book.xlsx")).write_bytes(data)
@@ -46,6 +49,12 @@ def compute(data: bytes, formulas: Mapping[Cell, str]) -> dict[Cell, Value]:
     unknown = {str(name) for name in answer["unknown"]}
     misspelt = _not_in_excel(unknown)
     beyond = {f for f in used if used[f] & (unknown - misspelt) or _OTHER_FILE.search(f)}
+    # It knows the names of ranges, but not those of constants or formulas.
+    defined = {name.upper() for name in names}
+    failed = {formula for cell, formula in formulas.items() if values[cell] == "#NAME?"}
+    for formula in failed:
+        if defined & {*re.findall(r"[\w.]+", formula.upper())} and not used[formula] & misspelt:
+            beyond.add(formula)
     for cell, formula in formulas.items():
         # What is beyond the calculator spoils the cells that depend on it, in the same way.
         is_spoilt = values[cell] in (_NOT_UNDERSTOOD if beyond else _NOT_UNDERSTOOD[2:])

@@ -41,6 +41,7 @@ def parse_html(html: str) -> BeautifulSoup:
     # The leading tag keeps Beautiful Soup from warning that the text looks like XML or a URL.
     soup = BeautifulSoup(f"<!doctype html>{html}", "lxml")
     _tag_styles(soup)
+    _drop_drawn_equations(soup)
     return soup
 
 
@@ -200,6 +201,13 @@ class _Converter(MarkdownConverter):
     def convert_canvas(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return aside("Drawing, not read", str(el.get("aria-label") or text))
 
+    def convert_input(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        kind = str(el.get("type", "text")).lower()
+        if kind in ("checkbox", "radio"):
+            return "☒ " if el.has_attr("checked") else "☐ "
+        is_shown = kind in ("text", "number", "date", "email", "tel", "url") and el.get("value")
+        return aside("Field", str(el["value"])) if is_shown else ""
+
     def convert_font(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return in_font(text, str(el.get("face", "")))
 
@@ -231,14 +239,28 @@ def _tag_styles(soup: Tag) -> None:
         with suppress(SelectorSyntaxError, NotImplementedError):
             found += [(tag, style) for tag in soup.select(selector.rpartition("{")[2])]
     for tag, style in found:
-        for name, look in _LOOKS.items():
-            is_marked = tag.name in _SAME_AS[name] or (
-                tag.contents and getattr(tag.contents[0], "name", "") == name
-            )
-            if look.search(style) and not is_marked and not tag.find(["td", "li"]):
-                inner = Tag(name=name)
-                inner.extend(list(tag.contents))
-                tag.append(inner)
-                if name != "del" and tag.name == "span":
-                    tag.name = name
-                    inner.unwrap()
+        for name in (name for name, look in _LOOKS.items() if look.search(style)):
+            # A mark around a whole row or list would break it up.
+            for holder in tag(["td", "th", "li"]) or [tag]:
+                _mark(holder, name)
+
+
+def _mark(tag: Tag, name: str) -> None:
+    only = tag.contents[0] if len(tag.contents) == 1 else None
+    if tag.name in _SAME_AS[name] or (isinstance(only, Tag) and only.name in _SAME_AS[name]):
+        return
+    if tag.name == "span":
+        tag.name = name
+    else:
+        inner = Tag(name=name)
+        inner.extend(list(tag.contents))
+        tag.append(inner)
+
+
+def _drop_drawn_equations(soup: Tag) -> None:
+    """KaTeX and MathJax give each equation twice: as MathML, and as loose digits set in place."""
+    for math in soup("math"):
+        if math.parent and math.parent.parent and len(math.parent.contents) == 1:
+            for twin in math.parent.parent(attrs={"aria-hidden": "true"}, recursive=False):
+                if twin is not math.parent:
+                    twin.clear()

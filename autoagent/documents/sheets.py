@@ -33,10 +33,11 @@ class Sheet:
     """How many rows it has, if `cells` holds only the first."""
 
     def problems(self) -> list[str]:
-        """A sentence for each kind of error. One that was typed in, as `#N/A` is, is no fault."""
+        """A sentence for each kind of error. One that was typed in or asked for is no fault."""
         cells: dict[str, list[str]] = {}
         for place, error in sorted(self.errors.items()):
-            if formula := self.formulas.get(place):
+            formula = self.formulas.get(place)
+            if formula and not (error == "#N/A" and re.search(r"\bNA\(\)", formula)):
                 cells.setdefault(error, []).append(f"{address(place)} ({one_line(formula, 80)})")
         return [
             f"{_IN_WORDS.get(error, error)} in {listed(named, 5)}" for error, named in cells.items()

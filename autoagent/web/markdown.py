@@ -119,17 +119,25 @@ def _content(soup: BeautifulSoup, check: Callable[[], None]) -> tuple[Tag, bool]
                 if is_hidden and tag.name not in _UNSEEN:
                     prose = sum(len(p.get_text()) for p in tag("p"))
                     hides_text |= bool(tag.name == "table" or tag.table or prose > _BARE_CHARACTERS)
-                labels = tag("text") if tag.name == "svg" and not is_hidden else []
-                drawn = "; ".join(label.get_text() for label in labels)
+                remark = "" if is_hidden else _remark(tag)
                 tag.clear()
                 tag.name, tag.attrs = "span", {}
-                if drawn:
-                    tag.append(aside("Drawing", drawn))
+                if remark:
+                    tag.append(remark)
                 continue
             pending.append(tag)
             if tag.name == "main" or tag.get("role") == "main":
                 mains.append(tag)
     return mains[0] if len(mains) == 1 and mains[0].get_text(strip=True) else soup, hides_text
+
+
+def _remark(tag: Tag) -> str:
+    """What is worth keeping of something that is dropped."""
+    if tag.name == "svg" and (labels := tag("text")):
+        return aside("Drawing", "; ".join(label.get_text() for label in labels))
+    if tag.name == "select" and (chosen := tag.find("option", selected=True)):
+        return aside("Field", chosen.get_text())
+    return ""
 
 
 def _is_hidden(tag: Tag) -> bool:

@@ -100,6 +100,8 @@ def test_word_follows_styles_to_what_they_strike():
         ("<style>p .was{text-decoration:line-through}</style><p><i class=was>3</i>6", "*~~3~~*6"),
         ('10<span style="vertical-align:super">6</span>', "10^6"),
         ("2<math><mfrac><mn>1</mn><mn>4</mn></mfrac><annotation>x</annotation></math>", "2 1/4"),
+        ("<ul style='text-decoration:line-through'><li>3<li>4", "- ~~3~~\n- ~~4~~"),
+        ("<p><span><math><mn>1</mn></math></span><span aria-hidden=true>1</span>", "1"),
         ('5 <font face="Symbol">m</font>g', "5 μg"),
     ],
 )

@@ -63,8 +63,11 @@ def test_formulas_are_computed_and_errors_circles_and_charts_are_named():
 
 def test_the_zeros_that_xlsxwriter_stores_are_not_taken_for_values():
     with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
-        book.add_worksheet().write_row(0, 0, [2, "=A1+1"])
-    assert "| 1 | 2 | 3 |" in document_text(buffer.getvalue(), "a.xlsx")
+        (sheet := book.add_worksheet()).write_row(0, 0, [2, "=A1+1"])
+        sheet.write_array_formula("C1:D1", "{=A1:B1*2}")
+        book.define_name("Rate", "=0.2")
+        sheet.write("E1", "=Rate*2")
+    assert "| 1 | 2 | 3 | 4 | 6 | =Rate*2 |" in document_text(buffer.getvalue(), "a.xlsx")
 
 
 def test_what_cannot_be_computed_is_said_and_is_no_fault(monkeypatch):
