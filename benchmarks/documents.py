@@ -27,7 +27,9 @@ def large_workbook(*, declared: bool) -> bytes:
     sheet = f"<worksheet>{size}<sheetData>{rows}</sheetData></worksheet>"
     with (
         zipfile.ZipFile(io.BytesIO(saved(workbook([1]).save))) as small,
-        zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as large,
+        zipfile.ZipFile(
+            buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as large,
     ):
         for name in small.namelist():
             large.writestr(name, sheet if name.endswith("sheet1.xml") else small.read(name))

@@ -1,45 +1,142 @@
 """Reading a file of any kind."""
 
+import io
+import os
+from pathlib import PurePosixPath
+
 from autoagent.commands.files import mark_seen, text_file
+from autoagent.commands.libreoffice import LibreOffice
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.text import count_of, one_line
-from autoagent.documents import document_text, is_document
+from autoagent.documents import limits
+from autoagent.documents.delimited import SUFFIXES, table_preview
+from autoagent.documents.formats import (
+    CONVERTED_TO,
+    PAGED,
+    STORED_AS_TEXT,
+    Kind,
+    document_text,
+    kind_of,
+    member_of,
+)
 from autoagent.documents.pictures import is_picture, picture_output
+from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
-from autoagent.workspace.textfiles import lines_of, with_line_ends
+from autoagent.workspace.secret_files import is_secret_name
+from autoagent.workspace.textfiles import TextFile, lines_of, with_line_ends
 
 
 @command(effect=Effect.READ, reentrant=True, masked=("file",))
 def read_file(
     call: Call,
     workspace: Workspace,
+    office: LibreOffice,
     file: str,
     start_line: int | None = None,
     end_line: int | None = None,
     encoding: str | None = None,
+    page: int | None = None,
 ) -> Output | str:
-    """Read a text, PDF, Word, Excel or picture file.
+    """Read a text, PDF, Office, archive or picture file; page shows how a page looks.
 
     Lines count from 1, and `end_line` is included. A negative number counts from the end.
     `encoding`, such as cp1251, overrules the guess, also for later edits.
+    A file in an archive or an e-mail is named as in a folder: `data.zip/2024/sales.csv`.
     """
-    data = workspace.read_bytes(file)
+    encoding = encoding and _codec(encoding)
+    wants_all = bool(call.from_code or start_line or end_line)
+    holder, inside = _split(workspace, file)
+    if not (wants_all or inside) and (preview := _large_table(workspace, file, encoding)):
+        return preview
+    data = workspace.read_bytes(holder)
+    if inside:
+        data = member_of(data, holder, inside)
+        source = TextFile(file, data, encoding)
+        is_table = file.lower().endswith(SUFFIXES) and not wants_all
+        if is_table and (preview := table_preview(io.BytesIO(data), len(data), encoding)):
+            return preview
+    else:
+        source = text_file(call, workspace, file, data, encoding)
     if is_picture(data):
         return picture_output(data, file, show=call.sees_images and not call.from_code)
-    source = text_file(call, workspace, file, data, encoding and _codec(encoding))
-    is_text = not is_document(data, file)
-    text = source.text if is_text else document_text(data, file)
+    kind = kind_of(data, file)
+    if page and kind in PAGED:
+        return _page(call, office, data, file, kind, page)
+    if page and page != 1:
+        raise CommandError(f'"{file}" has no pages. Use start_line and end_line.')
+
+    # Code, and a model that names an encoding, get such a file as it is stored, to change it.
+    is_text = kind is None or (kind in STORED_AS_TEXT and bool(call.from_code or encoding))
+    if is_text:
+        text = source.text
+    elif kind in CONVERTED_TO and not office.problem():
+        converted = office.convert(data, file, kind, CONVERTED_TO[kind], call.checkpoint)
+        text = document_text(converted, file, whole=wants_all)
+    else:
+        text = document_text(data, file, whole=wants_all)
     if text and (start_line or end_line):
         text = _line_range(text, start_line or 1, end_line or -1)
-    mark_seen(call, workspace, source, data)
+    if not inside:
+        mark_seen(call, workspace, source, data)
     if call.from_code:
         return text
     shown = with_line_ends(text, "\n") or f'"{file}" is empty.'
+    if kind is Kind.NOTEBOOK and not is_text:
+        return f'[Shown as cells. encoding="utf-8" gives the JSON, which edits apply to.]\n{shown}'
     if is_text and not (source.encoding or source.decoded.encoding.startswith("utf")):
         return f"[Read as {source.decoded.encoding}. If that is wrong, name the encoding.]\n{shown}"
     return source.decoded.note + shown if is_text else shown
+
+
+def _split(workspace: Workspace, file: str) -> tuple[str, str]:
+    """The file on disk, and the rest of a path that goes on inside it."""
+    path = PurePosixPath(file)
+    for holder in path.parents:
+        try:
+            is_file = holder.suffix and os.path.isfile(workspace.resolve(str(holder)))
+        except CommandError:
+            break
+        if is_file:
+            if is_secret_name(path.name):
+                raise CommandError(f'"{file}" may hold the user\'s secrets: it cannot be read.')
+            return str(holder), str(path.relative_to(holder))
+    return file, ""
+
+
+def _large_table(workspace: Workspace, file: str, encoding: str | None) -> str | None:
+    if not file.lower().endswith(SUFFIXES):
+        return None
+    try:
+        with open_regular(workspace.root, workspace.resolve(file)) as table:
+            size = os.fstat(table.fileno()).st_size
+            return table_preview(table, size, encoding)
+    except (CommandError, OSError):
+        return None  # Reading it in the usual way says what is wrong.
+
+
+def _page(
+    call: Call, office: LibreOffice, data: bytes, file: str, kind: Kind, number: int
+) -> Output:
+    from autoagent.documents.pdf import opened
+
+    if kind is not Kind.PDF:
+        if problem := office.problem():
+            raise CommandError(
+                f'Cannot show a page of "{file}": {problem}. Without page, it is read as text.'
+            )
+        data = office.convert(data, file, kind, Kind.PDF, call.checkpoint)
+    with limits.explained(file), opened(data) as pdf:
+        number += pdf.pages + 1 if number < 0 else 0
+        about = f'Page {number} of {pdf.pages} of "{file}"'
+        if call.sees_images and not call.from_code:
+            picture, is_cut = pdf.picture(number)
+            image = picture_output(picture, file, show=True).image
+            return Output(about + ": only its top, as it is very long" * is_cut + ".", image=image)
+        text, notes = pdf.text(number)
+    text = "\n".join([text or "[It has no text: it is blank or a picture.]", *notes])
+    return Output(f"[{about}, as text: pictures cannot be shown here.]\n{text}", value=text)
 
 
 def _codec(name: str) -> str:

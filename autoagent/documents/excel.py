@@ -28,6 +28,7 @@ from autoagent.documents.package import Package, Part
 from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of
 
 _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d+)")
+_SPILLING = re.compile(r"=[_a-z.]*(FILTER|SORT|SORTBY|UNIQUE|SEQUENCE|TEXTSPLIT|[HV]STACK)\(")
 _WANTED = ["{*}" + name for name in ("row", "dimension", "col", "mergeCell", "hyperlink")]
 _ON = ("1", "true")
 _MAX_COLUMNS = 16_384
@@ -225,7 +226,9 @@ class _Workbook:
                         f"Excel will show #NAME? unless {name} is written _xlfn.{name}"
                     )
             if computed:
-                sheet.notes.append(f"[Computed here: {count_of(computed, 'formula')}.]")
+                spills = any(map(_SPILLING.match, sheet.formulas.values()))
+                rest = " Of one that spills into other cells, later values may be missing." * spills
+                sheet.notes.append(f"[Computed here: {count_of(computed, 'formula')}.{rest}]")
             if left:
                 counted = count_of(left, "formula")
                 sheet.notes.append(f"[Not computed: {counted} with no stored value; {why}.]")

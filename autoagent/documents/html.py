@@ -261,6 +261,6 @@ def _drop_drawn_equations(soup: Tag) -> None:
     """KaTeX and MathJax give each equation twice: as MathML, and as loose digits set in place."""
     for math in soup("math"):
         if math.parent and math.parent.parent and len(math.parent.contents) == 1:
-            for twin in math.parent.parent(attrs={"aria-hidden": "true"}, recursive=False):
+            for twin in math.parent.parent(True, {"aria-hidden": "true"}, recursive=False):
                 if twin is not math.parent:
                     twin.clear()

@@ -13,6 +13,8 @@ def ignored_files(workspace: Path, paths: Sequence[str]) -> set[str]:
     bulky = {path for path in paths if not BULKY_FOLDERS.isdisjoint(path.split("/")[:-1])}
     if not paths or not repository_of(workspace):
         return bulky
-    found = bulky | set(map(escape_name, ignored(workspace, map(unescape_name, set(paths) - bulky))))
+    found = bulky | set(
+        map(escape_name, ignored(workspace, map(unescape_name, set(paths) - bulky)))
+    )
     tracked = ask_git(workspace, "ls-files", "-z").split("\0") if bulky else []
     return found - set(map(escape_name, tracked))

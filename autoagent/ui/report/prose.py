@@ -39,7 +39,11 @@ def _html(parser: MarkdownIt, text: str) -> Markup:
             is_right = "right" in str(token.attrs.pop("style", ""))
             if is_right or _FIGURE.fullmatch(inner.content):
                 token.attrSet("class", "figure")
-        elif token.type == "paragraph_open" and parser is _DOCUMENT and _ASIDE.fullmatch(inner.content):
+        elif (
+            token.type == "paragraph_open"
+            and parser is _DOCUMENT
+            and _ASIDE.fullmatch(inner.content)
+        ):
             token.attrSet("class", "minus" if inner.content.startswith("[Error") else "dim")
     for token in tokens:
         if token.type.startswith("heading"):
