@@ -36,6 +36,8 @@ _HTML = """limit => {
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "SYSTEMROOT", "LD_LIBRARY_PATH")
 _FLAGS = (
     "--disable-background-networking",
+    # Chromium would describe each form to Google, through the page's own proxy.
+    "--autofill-server-url=data:,",
     "--disable-quic",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

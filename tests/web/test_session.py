@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from autoagent.web.addresses import AddressRule
 from autoagent.web.browser import browser_problem
 from tests.documents.making import pdf
 from tests.scripted import call, done
@@ -26,7 +27,10 @@ more.onclick = show; show();
 </script>"""
 
 
-def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace):
+def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, monkeypatch):
+    asked, route = set(), AddressRule.route
+    monkeypatch.setattr(AddressRule, "route", lambda *a: asked.add(a[2]) or route(*a))
+
     def log_in(request):
         sent = dict(parse_qsl(request.body.decode()))
         assert sent == {"user": "ann", "pass": "open sesame", "region": "s"}
@@ -79,6 +83,7 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace):
     assert "Downloaded downloads/terms.pdf" in terms
     assert all(f"--allow-host {inner.host}" in result for result in (first, refused))
     assert inner.connections == 0
+    assert asked == {"127.0.0.1"}, "Chromium tells nobody of the forms that it sees"
     sources = {url for event in run.events("call_finished") for url in event["sources"]}
     assert {url.removeprefix(site.url) for url in sources} - {""} == {
         *("/", "/table", "/all.csv", "/terms.pdf")
