@@ -102,9 +102,10 @@ def cli(monkeypatch):
 
     def run(*args, stdin=""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        out = io.TextIOWrapper(io.BytesIO(), "utf-8", "surrogateescape", "", write_through=True)
+        with redirect_stdout(out), redirect_stderr(io.StringIO()) as err:
             code = invoke([str(arg) for arg in args])
-        return Finished(code, out.getvalue(), err.getvalue())
+        return Finished(code, os.fsdecode(out.buffer.getvalue()), err.getvalue())
 
     return run
 

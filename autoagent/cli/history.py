@@ -1,4 +1,4 @@
-"""`runs`, `show`, `undo` and `delete`. Each imports its work late, to keep `--help` quick."""
+"""The subcommands for past runs. Each imports its work late, to keep `--help` quick."""
 
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +31,17 @@ def show(
     from autoagent.cli.past_runs import show_run
 
     show_run(run, workspace, full, json)
+
+
+def diff(
+    run: f.Run = None,
+    stat: Annotated[bool, flag("--stat", "Only the files, and how much each changed.")] = False,
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+) -> None:
+    """Print what a run changed, as a patch that `git apply` takes."""
+    from autoagent.cli.past_runs import diff_run
+
+    diff_run(run, workspace, stat)
 
 
 def undo(

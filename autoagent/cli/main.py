@@ -17,6 +17,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     run.resume,
     history.runs,
     history.show,
+    history.diff,
     history.undo,
     history.recover,
     history.delete,

@@ -1,5 +1,6 @@
 """Listing, printing, undoing and deleting the runs that the journals hold."""
 
+import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -10,6 +11,7 @@ from typing import Any
 import typer
 
 from autoagent.app.deletion import delete
+from autoagent.app.patch import patch_of
 from autoagent.app.result import as_json, result_of
 from autoagent.app.undo import Undo, recover, undo
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
@@ -17,6 +19,7 @@ from autoagent.cli.output import print_json, print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
+from autoagent.core.home import Home
 from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
@@ -26,6 +29,7 @@ from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal
 
 _PATHS_LISTED = 20
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def list_runs(workspace: Path | None, as_lines: bool) -> None:
@@ -68,8 +72,35 @@ def _row(folder: Path) -> dict[str, Any]:
     return row | {"steps": step.step if step else 0}
 
 
+def run_to_read(home: Home, run: str | None, workspace: Path) -> Path:
+    """As `find_run`. With no -w and no run in ./workspace, the workspace that we stand in."""
+    places = [workspace] if named(workspace) else [workspace, Path.cwd(), *Path.cwd().parents]
+    place = next((place for place in places if run_folders(home, place)), workspace)
+    return find_run(home, run, place.resolve())
+
+
+def diff_run(run: str | None, workspace: Path, stat: bool) -> None:
+    environment = load_environment()
+    home = home_of(environment)
+    patch = patch_of(run_to_read(home, run, workspace), home, stat=stat)
+    if sys.stdout.isatty():
+        screen = Screen()
+        for line in environment.redact(patch.data.decode(errors="replace")).splitlines():
+            screen.line((line, _DIFF_STYLES.get(line[:1], "")))
+    else:  # The exact bytes, or the patch would not apply.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(patch.data)
+    notes = Screen(sys.stderr)
+    if patch.ignored:
+        notes.line(f"Left out: {count_of(len(patch.ignored), 'ignored file')}.")
+    if patch.not_kept:
+        notes.line(f"Left out, as secret or too large: {listed(patch.not_kept, _PATHS_LISTED)}")
+    if not (patch.data or patch.ignored or patch.not_kept):
+        notes.line("The run changed no file.")
+
+
 def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> None:
-    folder = find_run(home_of(load_environment()), run, workspace.resolve())
+    folder = run_to_read(home_of(load_environment()), run, workspace)
     terminal, state = Terminal(Screen(), whole_results=full), RunState()
     with Journal(folder) as journal:
         for _, event, stands in journal.history():

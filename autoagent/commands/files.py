@@ -1,6 +1,7 @@
 """Writing and finding files in the workspace."""
 
 import os
+import re
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import PurePath
@@ -14,8 +15,9 @@ from autoagent.core.records import Version
 from autoagent.core.text import clip_middle, count_of
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
-from autoagent.workspace.textfiles import TextFile, unified_diff, with_line_ends
+from autoagent.workspace.textfiles import TextFile, changed_lines, unified_diff, with_line_ends
 
+_LOOKS_LIKE_REGEX = re.compile(r"\w\|\w|\.[*+]|\\[bdsw(.]|^\^")
 # Plain text under one of these names would be a file that nothing opens.
 _MADE_BY_CODE = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "Python code and openpyxl"),
@@ -150,22 +152,27 @@ def append_to_file(
     return result
 
 
-def _edited(workspace: Workspace, source: TextFile, old: str, new: str) -> bytes:
-    return source.with_edit(*(_unmasked(workspace, source, text) for text in (old, new)))
-
-
-def _preview_edit(call: Call, workspace: Workspace, file: str, old: str, new: str) -> str:
+def _preview_edit(
+    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool = False
+) -> str:
     source = _to_change(call, workspace, file, must_exist=True)
-    return _diff(workspace, source, _edited(workspace, source, old, new))
+    old, new = (_unmasked(workspace, source, text) for text in (old, new))
+    return _diff(workspace, source, source.with_edit(old, new, everywhere=all))
 
 
 @command(effect=Effect.WRITE, preview=_preview_edit, masked=("file", "old", "new"))
-def edit_file(call: Call, workspace: Workspace, file: str, old: str, new: str) -> str:
-    """Replace the text `old`, which must occur exactly once in the file, with `new`."""
+def edit_file(
+    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool = False
+) -> str:
+    """Replace the text `old` with `new`. It must occur exactly once, unless `all`."""
     source = _to_change(call, workspace, file, must_exist=True)
-    if (data := _edited(workspace, source, old, new)) == source.data:
+    old, new = (_unmasked(workspace, source, text) for text in (old, new))
+    if (data := source.with_edit(old, new, everywhere=all)) == source.data:
         raise CommandError('"old" and "new" are the same, so nothing changed.')
-    return f"Edited {file} (now {_save(workspace, source, data, source.decoded.encoding)})."
+    places = f" in {count_of(len(source.occurrences(old)), 'place')}" if all else ""
+    size = _save(workspace, source, data, source.decoded.encoding)
+    lines = changed_lines(source, old, new, workspace.secrets.mask)
+    return f"Edited {file}{places} (now {size}).\n{lines}".rstrip("\n")
 
 
 def _preview_delete(workspace: Workspace, file: str) -> str:
@@ -195,14 +202,17 @@ def search_files(
     directory: str = ".",
     pattern: str | None = None,
     text: str | None = None,
+    regex: bool = False,
 ) -> Output:
-    """List a folder's files, those named like `pattern` (*.csv), or the lines that hold `text`.
+    """List a folder's files, those named like `pattern` (*.{js,ts}), or the lines that hold `text`.
 
     Code gets a list of paths or, with `text`, of strings in the form "path:number: line".
     """
-    search = Search(workspace, directory, pattern, text, call.checkpoint)
+    search = Search(workspace, directory, pattern, text, call.checkpoint, regex=regex)
     if search.cut_short and call.from_code:
         # A program would take a partial list for the whole.
         raise CommandError(search.limit)
     nothing = "Nothing matches." if pattern or text else f'There are no files in "{directory}".'
+    if text and not regex and not search.results and _LOOKS_LIKE_REGEX.search(text):
+        nothing += " The text was taken literally; for an expression, give regex=true."
     return Output("\n".join([*(search.results or [nothing]), *search.notes]), value=search.results)

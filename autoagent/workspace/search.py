@@ -2,22 +2,35 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from itertools import groupby, islice
 from pathlib import Path
-from unicodedata import normalize
 
-from autoagent.core.decoding import decode
+from autoagent.core.decoding import decode, escape_name
 from autoagent.core.errors import CommandError, did_you_mean
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, listed
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.git import ask_git, ignored
+from autoagent.workspace.globs import NamePattern
+from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
+from autoagent.workspace.ripgrep import FILES, PLACES, ripgrep
 from autoagent.workspace.textfiles import with_line_ends
 
 MAX_RESULTS = 10_000
 MAX_SECONDS = 20
+MAX_TEXT_CHARACTERS = 10_000
+_SURVEYED_ENTRIES = 2_000
+_MOST_FORCED_FILES = 1_000
 _SHOWN_AROUND_MATCH = 100
+_NAMED_IN_NOTE = 5
+_DOCUMENTS = (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx", ".doc", ".xls", ".odt", ".ods", ".zip")
+_OTHER_ENCODINGS = ("cp1252", "cp1254", "gb18030", "cp932", "euc_jis_2004", "cp949")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
+_Place = tuple[str, int, int]
+"""A file's name on disk, a line and a column."""
 
 
 class Search:
@@ -30,89 +43,202 @@ class Search:
         pattern: str | None,
         text: str | None,
         checkpoint: Callable[[], None],
+        *,
+        regex: bool = False,
     ) -> None:
-        self._workspace = workspace
+        self._workspace, self._root, self._checkpoint = workspace, workspace.root, checkpoint
         self._top = workspace.resolve(directory)
-        self._walk = Walk(self._top, MAX_SECONDS)
-        self._pattern = pattern
-        self._checkpoint = checkpoint
-        self._skipped: list[str] = []
-        self.results: list[str] = []
-        self.cut_short = False
-        limits = f"{MAX_RESULTS:,} results or {MAX_SECONDS} seconds"
-        self.limit = f"Stopped at the limit of {limits}. Narrow the search."
         if not os.path.exists(self._top):
             folders = {str(p) for file in workspace.listing(2000) for p in Path(file).parents}
             hint = did_you_mean(directory, folders) or ' The workspace itself is ".".'
             raise CommandError(f'No folder "{directory}" in the workspace.{hint}')
-        for result in self._lines_with(text) if text else sorted(self._names()):
-            if len(self.results) == MAX_RESULTS:
-                self.cut_short = True
-                break
-            self.results.append(result)
-        self.cut_short |= self._walk.cut_short
+        if text and (len(text) > MAX_TEXT_CHARACTERS or "\0" in text):
+            raise CommandError(
+                f"text takes at most {MAX_TEXT_CHARACTERS:,} characters, and no null character."
+            )
+        self._start = str(self._top.relative_to(self._root))
+        self._pattern = NamePattern(pattern, self._start)
+        self._deadline = time.monotonic() + MAX_SECONDS
+        self._heeds_git = self._is_outside_ignored()
+        self.cut_short = False
+        limits = f"{MAX_RESULTS:,} results or {MAX_SECONDS} seconds"
+        self.limit = f"Stopped at the limit of {limits}. Narrow the search."
+        with ThreadPoolExecutor(1) as beside:
+            self._survey = beside.submit(_Survey, workspace, self._top, self._heeds_git)
+            found = self._lines(text, regex) if text else self._names()
+        self.cut_short |= len(found) > MAX_RESULTS
+        self.results = found[:MAX_RESULTS]
+        self._has_text = bool(text)
 
     @property
     def notes(self) -> list[str]:
         """What the results leave out."""
+        survey, matches = self._survey.result(), self._pattern.matches
         notes = [f"[{self.limit}]"] if self.cut_short else []
-        if self._skipped:
-            names = ", ".join(self._skipped[:5]) + ", …" * (len(self._skipped) > 5)
-            notes.append(f"[Not searched: {count_of(len(self._skipped), 'path')} ({names}).]")
+        closed = [*survey.documents, *survey.secrets]
+        closed = sorted([*filter(matches, closed), *survey.bulky])
+        if closed and self._has_text:
+            names = listed(list(map(escape_name, closed)), _NAMED_IN_NOTE)
+            notes.append(f"[Not searched: {count_of(len(closed), 'path')} ({names}).]")
+        if passed := [escape_name(n) for n in survey.ignored if n[-1] == "/" or matches(n)]:
+            names = listed(passed, _NAMED_IN_NOTE)
+            notes.append(
+                f"[Passed over what git ignores: {names}. Give one as directory to search it.]"
+            )
+        elif self._heeds_git and self._workspace.repository and not survey.is_whole:
+            notes.append("[Passed over what git ignores.]")
         return notes
 
-    def _names(self) -> Iterator[str]:
-        """Files; and with a slash after them, the folders that would otherwise not show."""
-        for path in map(Path, self._walk) if os.path.isdir(self._top) else [self._top]:
-            self._checkpoint()
-            name = self._workspace.relative(path)
-            if not os.path.isdir(path):
-                if self._matches(path):
-                    yield name
-            elif self._matches(path) and (
-                path.name in BULKY_FOLDERS or path.is_symlink() or _is_empty(path)
-            ):
-                yield f"{name}/"
-
-    def _matches(self, path: Path) -> bool:
-        if not self._pattern:
+    def _is_outside_ignored(self) -> bool:
+        """Whoever names an ignored folder wants to see what is in it."""
+        if not BULKY_FOLDERS.isdisjoint(self._start.split("/")):
+            return False
+        if self._start == "." or not self._workspace.repository:
             return True
-        pattern = normalize("NFC", self._pattern).casefold().removeprefix("./")
-        if not set(pattern) & set("*?["):
-            pattern = f"*{pattern}*"
-        places = (self._top, self._workspace.root)
-        names = [str(path.relative_to(p)) for p in places] if "/" in pattern else [path.name]
-        return any(
-            fnmatchcase(normalize("NFC", name).casefold(), spelling)
-            for name in names
-            for spelling in (pattern, pattern.replace("**/", ""))
-        )
+        return not ignored(self._root, [self._start, f"{self._start}/any-file"])
 
-    def _lines_with(self, text: str) -> Iterator[str]:
-        wanted = re.compile(re.escape(with_line_ends(text, "\n")), re.IGNORECASE)
-        for name in self._names():
-            content = self._content(name)
-            number, counted, position = 1, 0, 0
-            while match := wanted.search(content, position):
-                start = content.rfind("\n", 0, match.start()) + 1
-                end = content.find("\n", match.end() - 1) % (len(content) + 1)
-                number, counted = number + content.count("\n", counted, start), start
-                start = max(start, match.start() - _SHOWN_AROUND_MATCH)
-                shown = content[start : min(end, match.end() + _SHOWN_AROUND_MATCH)]
-                yield f"{name}:{number}: {shown.strip()}"
-                position = end + 1
+    def _goes_on(self) -> bool:
+        self._checkpoint()
+        self.cut_short |= time.monotonic() > self._deadline
+        return not self.cut_short
 
-    def _content(self, name: str) -> str:
+    def _walk(self, words: Sequence[str]) -> Iterator[tuple[str, tuple[bytes, ...]]]:
+        """What ripgrep finds in the files that the pattern takes."""
+        rules = ["--hidden", "--no-ignore-dot", *(f"--glob=!{name}/" for name in BULKY_FOLDERS)]
+        rules += [] if self._workspace.repository else ["--no-ignore-parent"]
+        rules += [] if self._heeds_git else ["--no-ignore"]
+        if globs := self._pattern.name_globs():
+            rules += [*(f"--type-add=wanted:{glob}" for glob in globs), "--type=wanted"]
+
+        def run(paths: Sequence[str]) -> Iterator[tuple[str, tuple[bytes, ...]]]:
+            argv = [*rules, *words, "--", *(f"./{path}" for path in paths)]
+            for path, *rest in ripgrep(self._root, argv, self._goes_on):
+                name = os.fsdecode(path).removeprefix("./").removeprefix("./")
+                if self._pattern.matches(name):
+                    yield name, tuple(rest)
+
+        yield from run([self._start])
+        if forced := self._survey.result().forced:
+            yield from run(forced)
+
+    def _names(self) -> list[str]:
+        """Files; and with a slash after them, the folders that would otherwise not show."""
+        names = {name for name, _ in islice(self._walk(FILES), MAX_RESULTS + 1)}
+        survey = self._survey.result()
+        others = [*survey.bulky, *survey.unlisted]
+        names.update(name for name in others if self._pattern.matches(name.rstrip("/")))
+        return sorted(map(escape_name, names - {".git"}))
+
+    def _lines(self, text: str, regex: bool) -> list[str]:
+        text = with_line_ends(text, "\n")
+        expression = text if regex else r"\r?\n".join(map(_escaped, text.split("\n")))
+        words = [*PLACES, "--ignore-case", "--crlf", "--engine=auto", f"--regexp={expression}"]
+        words += ["--multiline"] if "\n" in text or (regex and r"\n" in text) else []
+        limit = f"--max-filesize={MAX_READ_BYTES}"
+        places: set[_Place] = set()
+        for name, hits in groupby(self._walk([limit, *words]), key=lambda hit: hit[0]):
+            if self._may_read(name):
+                room = MAX_RESULTS + 1 - len(places)
+                places.update((name, int(line), int(at)) for _, (line, at) in islice(hits, room))
+            if len(places) > MAX_RESULTS:
+                break
+        if spellings := _in_other_encodings(text):
+            searched = ["--files-with-matches", "--null", limit, f"--regexp={spellings}"]
+            for name, _ in self._walk(searched):
+                places.update(self._in_decoded(name, words))
+        by_file = groupby(sorted(places), key=lambda place: place[0])
+        return [line for name, own in by_file for line in self._shown(name, list(own))]
+
+    def _may_read(self, name: str) -> bool:
         with suppress(CommandError):
-            if not (decoded := decode(self._workspace.read_bytes(name))).binary:
-                return with_line_ends(decoded.text, "\n")
-        if not _is_empty(self._workspace.root / name):
-            self._skipped.append(name)
-        return ""
+            return bool(self._workspace.resolve(escape_name(name)))
+        return False
+
+    def _content(self, name: str) -> tuple[str, bool]:
+        """The text, which is empty if there is none to show, and whether it was UTF-8."""
+        with suppress(CommandError):
+            data = self._workspace.read_bytes(escape_name(name))
+            with suppress(UnicodeDecodeError):
+                return data.decode("utf-8-sig"), True
+            if not (decoded := decode(data)).binary:
+                return decoded.text, False
+        return "", True
+
+    def _in_decoded(self, name: str, words: Sequence[str]) -> Iterator[_Place]:
+        content, is_utf8 = self._content(name)
+        if not is_utf8:
+            for _, line, at in ripgrep(self._root, [*words, "-"], self._goes_on, content.encode()):
+                yield name, int(line), int(at)
+
+    def _shown(self, name: str, places: Sequence[_Place]) -> Iterator[str]:
+        lines = self._content(name)[0].split("\n", places[-1][1])
+        for number, column in {number: column for _, number, column in places}.items():
+            if line := "".join(lines[number - 1 : number]):
+                before = len(line.encode()[: column - 1].decode(errors="ignore"))
+                start = max(before - _SHOWN_AROUND_MATCH, 0)
+                # Masked first, since half a secret would not be recognised.
+                shown = self._workspace.secrets.mask(line)
+                if len(line) > 3 * _SHOWN_AROUND_MATCH:
+                    shown = shown[start : start + 3 * _SHOWN_AROUND_MATCH]
+                yield f"{escape_name(name)}:{number}: {shown.strip()}"
 
 
-def _is_empty(folder: Path) -> bool:
-    if not os.path.islink(folder):
-        with suppress(OSError), os.scandir(folder) as entries:
-            return next(entries, None) is None
-    return False
+class _Survey:
+    """What ripgrep passes over in silence, as far as a look at the shallowest entries tells."""
+
+    def __init__(self, workspace: Workspace, top: Path, heeds_git: bool) -> None:
+        root = f"{workspace.root}/"
+        entries = list(islice(Walk(top, MAX_SECONDS), _SURVEYED_ENTRIES))
+        self.is_whole = len(entries) < _SURVEYED_ENTRIES
+        names = {entry.path.removeprefix(root) + "/" * entry.is_dir(): entry for entry in entries}
+        self.bulky = [
+            n for n, e in names.items() if e.name in BULKY_FOLDERS - {".git"} and e.is_dir()
+        ]
+        self.documents = [name for name in names if name.lower().endswith(_DOCUMENTS)]
+        secrets = (path for path in workspace.secret_files() if path.is_relative_to(top))
+        self.secrets = [str(path).removeprefix(root) for path in secrets]
+        self.ignored: list[str] = []
+        self.forced: list[str] = []
+        """Files that git tracks, though its rules name them."""
+        if heeds_git and workspace.repository:
+            asked = (n.rstrip("/") for n, e in names.items() if e.name not in BULKY_FOLDERS)
+            hidden = ignored(workspace.root, asked, even_if_tracked=True)
+            if hidden:
+                self.forced = _tracked(workspace.root, top)
+            outermost = {n for n in hidden if os.path.dirname(n) not in hidden} - {*self.forced}
+            self.ignored = [name for name in names if name.rstrip("/") in outermost]
+            names = {n: e for n, e in names.items() if n.rstrip("/") not in hidden}
+        filled = {os.path.dirname(entry.path) for entry in entries}
+        self.unlisted = [
+            name
+            for name, entry in names.items()
+            if entry.is_symlink()
+            or (
+                self.is_whole
+                and name[-1] == "/"
+                and entry.path not in filled
+                and entry.name != ".git"
+            )
+        ]
+        """Links and empty folders."""
+
+
+def _tracked(root: Path, top: Path) -> list[str]:
+    query = ("--literal-pathspecs", "ls-files", "-zci", "--exclude-standard", "--", str(top))
+    names = (name for name in ask_git(root, *query).split("\0") if os.path.isfile(root / name))
+    return list(islice(names, _MOST_FORCED_FILES))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def _in_other_encodings(text: str) -> str:
+    """An expression for the bytes that the text's letters beyond ASCII have in older encodings."""
+    spellings = set()
+    for run in _BEYOND_ASCII.findall(text):
+        for cased in {run, run.lower(), run.upper(), run.title()}:
+            for encoding in _OTHER_ENCODINGS:
+                with suppress(UnicodeEncodeError):
+                    spellings.add("".join(f"\\x{byte:02x}" for byte in cased[:8].encode(encoding)))
+    return f"(?-u:{'|'.join(sorted(spellings))})" if spellings else ""

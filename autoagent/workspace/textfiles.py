@@ -2,10 +2,11 @@
 
 import difflib
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from autoagent.core.decoding import Decoded, decode
 from autoagent.core.errors import CommandError
@@ -14,6 +15,8 @@ from autoagent.core.text import clip_middle, count_of
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONTEXT_LINES = 3
+_MOST_CHANGED_LINES = 20
+_LONGEST_CHANGED_LINE = 200
 _MAX_DIFF_LINES = 2_000
 _MAX_DIFF_CHARACTERS = 200_000
 
@@ -62,20 +65,31 @@ class TextFile:
             text = self._fitted(text)
         return self.data + self._encoded(text, self.decoded.encoding)
 
-    def with_edit(self, old: str, new: str) -> bytes:
+    def with_edit(self, old: str, new: str, *, everywhere: bool = False) -> bytes:
         """Only the passage is encoded anew: some characters have two spellings in bytes."""
-        start, end = map(self._offset, self._only_match(old))
+        spans = self.occurrences(old) if everywhere else [self._only_match(old)]
         new_data = self._encoded(self._fitted(new), self.decoded.encoding)
-        return self.data[:start] + new_data + self.data[end:]
+        cuts = [0, *self._offsets([edge for span in spans for edge in span]), len(self.data)]
+        return new_data.join(self.data[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True))
 
-    def _offset(self, position: int) -> int:
-        """Where a position in the text lies in the bytes."""
-        encoding, skip = self.decoded.encoding, len(self.decoded.bom)
+    def occurrences(self, old: str) -> list[tuple[int, int]]:
+        if spans := [found.span() for found in re.finditer(_as_pattern(old), self.text)]:
+            return spans
+        raise CommandError(f'"old" is not in "{self.name}". {self._nearest(old)}')
+
+    def _offsets(self, positions: list[int]) -> list[int]:
+        """Where rising positions in the text lie in the bytes."""
+        encoding, offsets = self.decoded.encoding, [len(self.decoded.bom)]
         with suppress(UnicodeError):
-            exact = self.data[skip:].decode(encoding, "surrogateescape")
-            offset = skip + len(exact[:position].encode(encoding, "surrogateescape"))
-            if self.data[skip:offset].decode(encoding, "replace") == self.text[:position]:
-                return offset
+            exact = self.data[offsets[0] :].decode(encoding, "surrogateescape")
+            for start, end in pairwise([0, *positions]):
+                size = len(exact[start:end].encode(encoding, "surrogateescape"))
+                piece = self.data[offsets[-1] : offsets[-1] + size]
+                if piece.decode(encoding, "replace") != self.text[start:end]:
+                    break
+                offsets.append(offsets[-1] + size)
+            else:
+                return offsets[1:]
         raise CommandError(
             f'"{self.name}" holds bytes that are not valid {encoding}, which an edit could '
             "destroy. Change it with code."
@@ -103,11 +117,7 @@ class TextFile:
             ) from None
 
     def _only_match(self, old: str) -> tuple[int, int]:
-        if not old:
-            raise CommandError('"old" is empty. Give the text to replace, or use append_to_file.')
-        # The model sees every line end as "\n", and a file may mix them.
-        pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old)))
-        matches = list(islice(re.finditer(f"(?=({pattern}))", self.text), 6))
+        matches = list(islice(re.finditer(f"(?=({_as_pattern(old)}))", self.text), 6))
         if not matches:
             raise CommandError(f'"old" is not in "{self.name}". {self._nearest(old)}')
         if len(matches) > 1:
@@ -115,7 +125,7 @@ class TextFile:
             raise CommandError(
                 f'"old" is in "{self.name}" more than once, at lines {", ".join(lines)}'
                 f'{" and further on" * (len(matches) > 5)}. Add the text around it to "old", '
-                "so that it matches in one place."
+                "so that it matches in one place, or give all=true."
             )
         return matches[0].span(1)
 
@@ -136,6 +146,33 @@ class TextFile:
             f"Copy it exactly, with its spaces. The nearest text, from line {start + 1}:\n"
             + clip_middle(passage, 2_000)
         )
+
+
+def _as_pattern(old: str) -> str:
+    if not old:
+        raise CommandError('"old" is empty. Give the text to replace, or use append_to_file.')
+    # The model sees every line end as "\n", and a file may mix them.
+    return r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old)))
+
+
+def changed_lines(source: TextFile, old: str, new: str, mask: Callable[[str], str]) -> str:
+    """The lines on which `new` stands once it has replaced each `old`, with their numbers."""
+    text, old, new = (with_line_ends(part, "\n") for part in (source.text, old, new))
+    pieces, number = text.split(old), 1
+    numbers: dict[int, None] = {}
+    for piece in pieces[:-1]:
+        number += piece.count("\n")
+        numbers |= dict.fromkeys(range(number, number + new.removesuffix("\n").count("\n") + 1))
+        number += new.count("\n")
+    lines = new.join(pieces).removesuffix("\n").split("\n")
+    shown = [n for n in numbers if n <= len(lines)]
+    rows = [f"{n}: {_cut(mask(lines[n - 1]))}" for n in shown[:_MOST_CHANGED_LINES]]
+    more = len(shown) - len(rows)
+    return "\n".join(rows + [f"[And {count_of(more, 'more line')}.]"] * bool(more))
+
+
+def _cut(line: str) -> str:
+    return line if len(line) <= _LONGEST_CHANGED_LINE else f"{line[:_LONGEST_CHANGED_LINE]}…"
 
 
 def unified_diff(name: str, before: str | None, after: str | None) -> str:

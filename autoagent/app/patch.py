@@ -1,0 +1,93 @@
+"""What a run changed, as a patch that `git apply` takes."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoagent.core.decoding import unescape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.home import Home
+from autoagent.core.records import FileState
+from autoagent.engine.state import RunState
+from autoagent.journal.store import Journal
+from autoagent.snapshots.scan import same
+from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.git import GitError, git, repository_of
+from autoagent.workspace.ignoring import ignored_files
+
+_SIDES = ("before", "after")
+
+
+@dataclass(frozen=True)
+class Patch:
+    data: bytes
+    ignored: list[str]
+    """Left out, as git ignores them."""
+    not_kept: list[str]
+    """Left out, as the snapshots do not hold them: secrets, and very large files."""
+
+
+def patch_of(folder: Path, home: Home, *, stat: bool) -> Patch:
+    """From the snapshots, so that later edits are no part of it."""
+    with Journal(folder) as journal:
+        state = RunState.load(journal)
+    if not state.has_begun:
+        raise AutoagentError(f"Run {folder.name} has not begun.")
+    snapshots = Snapshots(state.started.settings, home)
+    changes = {
+        path: (_as_file(change.before), _as_file(change.after))
+        for path, change in sorted(state.changes.items())
+        if ".git" not in path.split("/")
+        and not same(_as_file(change.before), _as_file(change.after))
+    }
+    ignored = ignored_files(snapshots.root, list(changes))
+    changes = {path: sides for path, sides in changes.items() if path not in ignored}
+    not_kept = [
+        path
+        for path, sides in changes.items()
+        if any(
+            s and s.kind == "file" and not (s.kept and snapshots.blobs.holds(s.digest))
+            for s in sides
+        )
+    ]
+    for path in not_kept:
+        del changes[path]
+    # Like git's own, a subfolder's patch names paths from the top of the repository.
+    prefix = repository.prefix if (repository := repository_of(snapshots.root)) else ""
+    stream = bytearray()
+    for index, side in enumerate(_SIDES):
+        stream += f"commit refs/heads/{side}\ncommitter a <a> 0 +0000\ndata 0\n".encode()
+        for path, sides in changes.items():
+            if file := sides[index]:
+                stream += b"".join(_entry(prefix + unescape_name(path), file, snapshots))
+    return Patch(_compare(bytes(stream), stat) if changes else b"", sorted(ignored), not_kept)
+
+
+def _as_file(state: FileState | None) -> FileState | None:
+    return state if state and state.kind != "folder" else None
+
+
+def _entry(name: str, file: FileState, snapshots: Snapshots) -> Iterator[bytes]:
+    """In the language of `git fast-import`."""
+    if file.kind == "link":
+        mode, content = "120000", os.fsencode(unescape_name(file.digest))
+    else:
+        mode = "100755" if file.mode & 0o100 else "100644"
+        content = b"".join(snapshots.blobs.parts(file.digest))
+    quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
+    yield f'M {mode} inline "{quoted}"\ndata {len(content)}\n'.encode()
+    yield content + b"\n"
+
+
+def _compare(stream: bytes, stat: bool) -> bytes:
+    form = ["--stat", "--summary"] if stat else ["--patch", "--binary"]
+    try:
+        with tempfile.TemporaryDirectory(prefix="autoagent-") as folder:
+            git(Path(folder), "init", "--quiet", "--bare", "--template=")
+            here = (Path(folder), "--git-dir=.", "-c", "core.quotepath=false")
+            git(*here, "fast-import", "--quiet", feed=stream)
+            return os.fsencode(git(*here, "diff-tree", "-r", "-M", *form, *_SIDES))
+    except GitError as error:
+        raise AutoagentError(f"Cannot make the diff: {error}.") from error
