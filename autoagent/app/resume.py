@@ -6,6 +6,7 @@ from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, RunStarted
 from autoagent.core.settings import Option
 from autoagent.engine.run import Run
+from autoagent.models.endpoint import provider_of
 from autoagent.models.pool import Models
 
 # Of the window. Each is a little under what a compaction, or a team's turn, keeps whole.
@@ -29,6 +30,13 @@ def refuse_other_workspace(started: RunStarted, named: Path | str | None) -> Non
 
 def refuse_other_model(started: RunStarted, models: Models) -> None:
     """A model that came from the environment may be another one in this folder or shell."""
+    meant, now = provider_of(started.model), models.endpoint
+    if meant and now and now.is_openai and started.server not in (None, now.address):
+        raise UsageError(
+            f"Run {started.run} worked on {started.server}, but here its history would go to "
+            f"OpenAI. Set {meant.key}, or name another model with ",
+            Option("model"),
+        )
     if started.settings.model or started.model in (names := models.own_names()):
         return
     other = f'the embedded model "{names[0]}"' if models.is_embedded() else f'"{names[0]}"'

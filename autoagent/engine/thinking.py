@@ -5,6 +5,7 @@ from autoagent.core.events import Adapted, Notice, Replied
 from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
 from autoagent.core.profile import Steering
 from autoagent.core.records import Outcome
+from autoagent.core.settings import Option
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
 from autoagent.engine.reading import read_reply
@@ -42,7 +43,8 @@ def think(frame: Frame) -> None:
             _shrink(frame, overflow, own)
         except DeclinedError as declined:
             if frame.opened.kind not in ("call", "map", "agent"):
-                raise Halt("failed", str(declined)) from None
+                cure = f"Reword the goals, undo the last step, or use another {Option('model')}."
+                raise Halt("failed", f"{declined} {cure}") from None
             return frame.end(Outcome(status="failed", reason=str(declined)))
 
 

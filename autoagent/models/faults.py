@@ -74,7 +74,7 @@ _FEATURE_WORDS = {
     "images": r"image|vision|multimodal",
     "stream": r"\bstream(ing)?\b",
     "reasoning_effort": r"reasoning|\bthink|effort|output_config",
-    "include": r"encrypted content is not supported|\Winclude\W",
+    "include": r"encrypted content is not supported|['\"`]include['\"`]",
     "summary": r"summar(y|ies)|param(eter)?\W+reasoning'",
     "block_binding": r"block_binding\W{1,3}(Extra|unknown)|anthropic-beta|beta (flag|header)",
     "thinking": r"adaptive|thinking\W{1,3}(is not|not|Extra|type)|support thinking",

@@ -34,6 +34,8 @@ def tool_of(briefing: Briefing, command: Command) -> Tool:
         schema = _lean(command.schema)
         return Tool(command.name, f"{command.summary} {hint}".strip(), schema)
     schema, description = {**command.schema, "type": "object"}, command.description
+    if not schema.get("required"):  # Groq refuses an empty list.
+        schema.pop("required", None)
     if rules := {name: schema.pop(name) for name in _COMBINATORS if name in schema}:
         description += "\n\n" + render(
             "standard.rules", rules=json.dumps(rules, ensure_ascii=False)

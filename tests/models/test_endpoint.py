@@ -2,8 +2,10 @@ import os
 
 import pytest
 
+from autoagent.app.resume import refuse_other_model
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.events import RunStarted
 from autoagent.core.settings import Settings
 from autoagent.models.client import Server
 from autoagent.models.endpoint import OPENAI, PROVIDERS, Endpoint, find_endpoint, unused_keys
@@ -111,6 +113,15 @@ def test_claude_needs_only_its_key_and_gets_nothing_of_openais(cli, server, monk
     [request] = server.requests
     assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "key-of-anthropic")
     assert "openai" not in str(list(request.headers.values())).replace("OpenAI", "")
+
+
+def test_a_resume_without_the_providers_key_does_not_turn_to_openai():
+    settings = Settings(model="claude-sonnet-5-5")
+    place = {"model": settings.model, "server": "https://api.anthropic.com", "step_cap": None}
+    started = RunStarted(run="r", settings=settings, profile="standard", context_tokens=1, **place)
+    models = Models(settings, Environment({"OPENAI_API_KEY": "key-of-openai"}), None, print)
+    with pytest.raises(UsageError, match="Set ANTHROPIC_API_KEY"):
+        refuse_other_model(started, models)
 
 
 def test_a_new_providers_key_alone_moves_nothing_off_the_machine():

@@ -118,6 +118,15 @@ def test_feedback_or_a_stop_at_the_prompt_holds_back_the_rest(cli, server, run_f
     assert (again("resume", "-c").code, log()) == (0, ["a"])
 
 
+@each_api
+def test_arguments_that_cannot_be_read_exactly_run_nothing(play, api):
+    deep = "[" * 500 + "]" * 500
+    odd = [f'{{"a": {deep}}}', '{"a": 1e999}', '{"a": "\\ud83d"}', '{"a": 1, "a": 2}', "[1]"]
+    run = play(tools(*(("do_nothing", args) for args in odd)), tools(FINISH), flags=native(api))
+    assert [text.startswith("This call did not run") for text in run.results[:-1]] == [True] * 5
+    assert run.code == 0
+
+
 def test_text_alone_is_asked_about_once_and_completes_nothing(play, server):
     quoted = f"I could send {done()} now."
     run = play("All done!", tools(note("a")), quoted, "Really done.", flags=native("messages"))

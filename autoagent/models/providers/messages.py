@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from autoagent.core.commands import Image
+from autoagent.core.errors import UnusableReplyError
 from autoagent.core.model import Meter, ModelTurn, Reply, Request, Stop, UserTurn
 from autoagent.core.records import Usage
 from autoagent.models.providers.stream import (
@@ -16,6 +17,7 @@ from autoagent.models.providers.stream import (
     native_call,
 )
 from autoagent.models.providers.wire import CACHED, Json, Target, Wire, base64_of
+from autoagent.models.replies.native import read_arguments
 
 # The limit is required, and covers thinking.
 DEFAULT_REPLY_TOKENS = 32_000
@@ -161,20 +163,17 @@ class MessagesReader(Reader):
             self._category = ": ".join(filter(None, said))
 
     def reply(self, stop: Stop) -> Reply:
-        arguments = {}
         for (index, name), pieces in self._pieces.items():
-            block, text = self._blocks[index], "".join(pieces)
-            if name != "partial_json":
-                block[name] = (block.get(name) or "") + text
-            elif text:
-                arguments[index] = text
-                with suppress(ValueError, RecursionError):  # The call's result will say so.
-                    block["input"] = mapping(json.loads(text, parse_constant=int))
-        calls = [
-            native_call(b.get("id"), b.get("name"), arguments.get(index, b.get("input", {})))
-            for index, b in self._blocks.items()
-            if b.get("type") == "tool_use"
-        ]
+            self._blocks[index][name] = (self._blocks[index].get(name) or "") + "".join(pieces)
+        calls = []
+        for block in (block for block in self._blocks.values() if "tool_use" in block["type"]):
+            arguments = block.pop("partial_json", "") or block.get("input", {})
+            call = native_call(block.get("id"), block.get("name"), arguments)
+            # Arguments that cannot be read would be refused too. The call's result explains.
+            block["input"] = {}
+            with suppress(UnusableReplyError):
+                block["input"] = read_arguments(call.arguments)
+            calls += [call] * (block.get("type") == "tool_use")
         blocks = [b for b in self._blocks.values() if b.get("type") != "text" or b["text"].strip()]
         text = "\n\n".join(b["text"] for b in blocks if b.get("type") == "text")
         thoughts = "\n\n".join(filter(None, (block.get("thinking") for block in blocks)))

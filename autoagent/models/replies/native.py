@@ -14,20 +14,20 @@ MAX_CALLS = 64
 def read_call(call: NativeCall) -> ToolCall:
     name = call.name.removeprefix("functions.")
     try:
-        args = _arguments(call.arguments)
+        args = read_arguments(call.arguments)
         if name != INDIRECT_TOOL:
             return ToolCall(id=call.id, name=name, args=args)
         if not isinstance(meant := args.get("name"), str):
             raise refusal("bad_name", name=meant)
         if stray := args.keys() - {"name", "args"}:
             raise refusal("misplaced", key=min(stray))
-        inner = _arguments(json.dumps(args.get("args")))
+        inner = read_arguments(json.dumps(args.get("args")))
         return ToolCall(id=call.id, name=meant, args=inner, indirect=True)
     except UnusableReplyError as error:
         return ToolCall(id=call.id, name=name, args={}, problem=str(error))
 
 
-def _arguments(text: str) -> dict[str, Any]:
+def read_arguments(text: str) -> dict[str, Any]:
     try:
         value = _loaded(text)
         if isinstance(value, str):  # Some servers encode them twice.
