@@ -71,6 +71,10 @@ class Call(Service, ABC):
         """One plain question to the model, under the run's caps."""
 
     @abstractmethod
+    def ask_user(self, question: str, default: str) -> str | None:
+        """The user's answer; `None` if the default is taken."""
+
+    @abstractmethod
     def before_spending(self) -> None:
         """Raise `Halt` if a cap forbids another paid request."""
 

@@ -91,12 +91,25 @@ class Told(Event):
     task: str | None = None
     """For a `task`: its own words, without the framing in `text`."""
     call: int | None = None
+    message: str | None = None
+    """For what the user said during the run: the message's id in the inbox."""
+
+
+class Asked(Event):
+    """The agent put a question to the user."""
+
+    type: Literal["asked"] = "asked"
+    question: str
+    answer: str
+    assumed: bool
+    """Nobody answered, so the answer is the agent's own default."""
 
 
 class Spent(Event):
     """A paid request that is not a step."""
 
     type: Literal["spent"] = "spent"
+    is_handover: bool = False
     model: str
     usage: Usage
     cost_usd: float | None
@@ -188,6 +201,8 @@ class Compacted(Event):
     type: Literal["compacted"] = "compacted"
     whole: int
     masked: int
+    handover: str = ""
+    """The model's latest account of its work. The digest holds it."""
     digest: str
     bare: bool = False
     """The steps that stay lose their reasoning, as the newest would not fit with it."""
@@ -280,6 +295,14 @@ class Thinking(Event):
 
     stored = False
     type: Literal["thinking"] = "thinking"
+
+
+class Streamed(Event):
+    """The start of a reply that is still being written."""
+
+    stored = False
+    type: Literal["streamed"] = "streamed"
+    text: str
 
 
 class Progress(Event):

@@ -6,7 +6,7 @@ from typing import Any
 from autoagent.core.call import Call, Subtask
 from autoagent.core.commands import Command
 from autoagent.core.errors import CommandError
-from autoagent.core.events import ROOT, CallFinished, CallStarted, Spent
+from autoagent.core.events import ROOT, Asked, CallFinished, CallStarted, Spent
 from autoagent.core.records import Outcome, Usage, Version
 from autoagent.engine import children, thinking
 from autoagent.engine.budget import check_caps
@@ -79,6 +79,17 @@ class FrameCall(Call):
     def ask(self, prompt: str) -> str:
         self.asked_model = True
         return thinking.ask(self.frame, prompt)
+
+    def ask_user(self, question: str, default: str) -> str | None:
+        run, redact = self._run, self._run.environment.redact
+        self.asked_model = True  # Waiting for a person is no poll either.
+        answer = run.threads.on_owner(lambda: run.ask_user(redact(question), redact(default)))
+        run.recorder.record(
+            Asked(
+                frame=self.frame_id, question=question, answer=answer or default, assumed=not answer
+            )
+        )
+        return answer or None
 
     def before_spending(self) -> None:
         self.checkpoint()

@@ -18,6 +18,8 @@ def work(frame: Frame) -> Outcome:
     with frame.closing:
         while state.outcome is None:
             frame.run.checkpoint()
+            if not state.pending:
+                frame.run.hear(frame.id)
             if state.pending:
                 gate.dispatch_next(work, frame, state.pending)
             elif reason := _why_stuck(frame):

@@ -83,6 +83,8 @@ class Policy:
         return None
 
     def needs_approval(self, command: Command) -> bool:
+        if command.name == "ask_user":  # It is a question already.
+            return False
         return not self._continuous and bool(self.warning(command) or not self._allowed(command))
 
     def warning(self, command: Command) -> str | None:

@@ -1,11 +1,12 @@
 """Getting one reply: under the caps, and through the server's faults."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from autoagent.core.errors import Halt, halt_on_error
-from autoagent.core.events import Adapted, Notice, Spent, Thinking
+from autoagent.core.events import Adapted, Notice, Spent, Streamed, Thinking
 from autoagent.core.model import (
     DeclinedError,
     Meter,
@@ -21,7 +22,9 @@ from autoagent.core.text import one_line
 from autoagent.engine.budget import check_caps, seconds_left
 from autoagent.engine.frame import Frame
 from autoagent.engine.run import Run
-from autoagent.models.retries import next_retry
+from autoagent.models.retries import Retries
+
+_SHOW_EVERY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,18 @@ class Answer:
 
 @contextmanager
 def request_reply(
-    frame: Frame, request: Request, size: int, *, is_step: bool, cached: int = 0
+    frame: Frame,
+    request: Request,
+    size: int,
+    *,
+    is_step: bool,
+    cached: int = 0,
+    patient: bool = True,
 ) -> Iterator[Answer]:
     """Ask the frame's model. Record the answer inside the block, while its place is held.
 
     `size` is the request in our tokens, and `cached` how much of it the server has seen.
+    Unless `patient`, a passing fault is raised and not waited out.
     """
     run, model = frame.run, frame.model
     tokens = int(size * run.corrections.get(model.name, 1.0))
@@ -61,7 +71,7 @@ def request_reply(
                 raise
         try:
             with halt_on_error():
-                answer = _complete(frame, request, expected)
+                answer = _complete(frame, request, expected, patient)
         except BaseException:
             with run.recorder.lock:
                 run.reserved.add(-is_step, -tokens, -cost)
@@ -97,8 +107,17 @@ def _billed(frame: Frame, reply: Reply, meter: Meter, expected: Usage) -> Answer
 
 def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
     run, meter = frame.run, Meter()
+    shown = time.monotonic()
+
+    def on_chunk() -> None:
+        nonlocal shown
+        run.checkpoint()
+        if meter.written and time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+            shown = time.monotonic()
+            run.recorder.record(Streamed(frame=frame.id, text="".join(meter.written[:2_000])))
+
     try:
-        reply = frame.model.complete(request, run.checkpoint, meter)
+        reply = frame.model.complete(request, on_chunk, meter)
         if reply.stop == "refusal":
             said = f" ({one_line(reply.text, 200)})" if reply.text.strip() else ""
             raise DeclinedError(
@@ -112,11 +131,11 @@ def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
     return _billed(frame, reply, meter, expected)
 
 
-def _complete(frame: Frame, request: Request, expected: Usage) -> Answer:
+def _complete(frame: Frame, request: Request, expected: Usage, patient: bool) -> Answer:
     run, model = frame.run, frame.model
     known = run.state.refused.get(model.name, set())
     dropped: list[str] = []
-    failures = 0
+    retries = Retries(run.settings, run.environment, has_answered=model.name in run.corrections)
     while True:
         run.checkpoint()
         run.recorder.record(Thinking(frame=frame.id))
@@ -127,10 +146,17 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Answer:
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
         except TransientError as fault:
-            if run.state.usage != spent:
+            if not patient:
+                raise
+            if billed := run.state.usage != spent:
                 check_caps(run.state, run.reserved)
-            failures += 1
-            _back_off(frame, fault, failures)
+            run.checkpoint()
+            wait, text = retries.after(fault, billed=billed)
+            if retries.is_outage:
+                run.recorder.tell_user(text)  # Once, however many tries and frames there are.
+            else:
+                run.recorder.record(Notice(frame=frame.id, text=text))
+            run.threads.sleep(min(wait, max(seconds_left(run.state) or wait, 0)))
         else:
             # Remembered only now: a refusal that named nothing was a guess until this worked.
             if dropped:
@@ -138,12 +164,3 @@ def _complete(frame: Frame, request: Request, expected: Usage) -> Answer:
                     Adapted(frame=frame.id, model=model.name, refused=tuple(dropped))
                 )
             return answer
-
-
-def _back_off(frame: Frame, fault: TransientError, failures: int) -> None:
-    run = frame.run
-    run.checkpoint()
-    doubtful = bool(fault.cure) and frame.model.name not in run.corrections
-    wait, text = next_retry(fault, failures, run.environment, doubtful=doubtful)
-    run.recorder.record(Notice(frame=frame.id, text=text))
-    run.threads.sleep(min(wait, max(seconds_left(run.state) or wait, 0)))

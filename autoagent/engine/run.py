@@ -25,6 +25,8 @@ class Recall(Protocol):
 
     def archive(self, run_id: str, steps: Sequence[tuple[int, str]]) -> None: ...
 
+    def notes_of(self, run_id: str) -> list[str]: ...
+
     def reminders(self, query: str, limit: int) -> list[str]: ...
 
 
@@ -47,6 +49,9 @@ class Run:
     """For a model, named likewise."""
     recall: Callable[[], Recall]
 
+    hear: Callable[[int], None] = lambda frame: None
+    """Passes on what the user has said, just before that frame thinks."""
+    ask_user: Callable[[str, str], str | None] = lambda question, default: None
     reserved: Reserved = field(default_factory=Reserved)
     in_flight: Semaphore = field(default_factory=lambda: Semaphore(MOST_AT_ONCE))
     """Limits requests, not frames, so that nested maps cannot deadlock."""

@@ -105,6 +105,9 @@ class RunState:
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
         self.seen: dict[str, Version] = {}
+        self.assumptions: list[ev.Asked] = []
+        self.check: ev.Judged | None = None
+        """The check's latest result."""
         self.sources: dict[str, None] = {}
         """The addresses that were read, in order."""
         self.outcome: Outcome | None = None
@@ -116,6 +119,8 @@ class RunState:
         self.usage = Usage()
         self.known_cost = 0.0
         self.cost_is_known = True
+        self.handover_cost = 0.0
+        """In dollars, or in tokens where the price is unknown."""
         self.seconds = 0.0
         self.last_time = 0.0
         self.refused: dict[str, set[str]] = {}
@@ -172,6 +177,10 @@ class RunState:
                 self._forget(event.frame)
             case ev.Posted():
                 self.board.append(event)
+            case ev.Asked(assumed=True):
+                self.assumptions.append(event)
+            case ev.Judged(layer="check"):
+                self.check = event
             case ev.RunEnded():
                 self.outcome = event.outcome
             case ev.Undone():
@@ -189,6 +198,8 @@ class RunState:
             case ev.Replied() | ev.Spent():
                 self.steps += isinstance(event, ev.Replied)
                 self.usage += event.usage
+                if isinstance(event, ev.Spent) and event.is_handover:
+                    self.handover_cost += event.cost_usd or event.usage.total
                 self.known_cost += event.cost_usd or 0
                 self.cost_is_known &= event.cost_usd is not None
             case ev.CallStarted():

@@ -1,5 +1,7 @@
 """The first half of a step: fit the window, ask the model, and read its reply."""
 
+from functools import partial
+
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import Adapted, Notice, Replied
 from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
@@ -8,6 +10,7 @@ from autoagent.core.records import Outcome
 from autoagent.core.settings import Option
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
+from autoagent.engine.lasting import lasting
 from autoagent.engine.reading import read_reply
 from autoagent.engine.requests import Answer, request_reply
 from autoagent.journal.store import Journal
@@ -15,8 +18,8 @@ from autoagent.memory.compaction import compact, is_stale
 from autoagent.memory.cuts import window_if_cut
 from autoagent.memory.tokens import correction
 from autoagent.memory.turns import Audience, Turn
+from autoagent.memory.window import Window
 
-_REMINDERS = 3
 _SHRINK = 0.7
 # Archived, their results would crowd out the memories that they repeat, and outlive deletion.
 _ECHOES = ("remember", "recall")
@@ -28,9 +31,10 @@ def think(frame: Frame) -> None:
     steering = frame.profile.steer(frame.situation)
     if steering.guidance and not any(note.kind == "guidance" for note in window.newest_notes):
         frame.tell("guidance", steering.guidance)
+    overflowed = False
     while True:
-        own, cached = _fit(frame)
-        request, size = _request(frame, steering), own + frame.tools_size
+        own, cached = _fit(frame, overflowed)
+        request, size = _request(frame, steering, window), own + frame.tools_size
         try:
             with request_reply(frame, request, size, is_step=True, cached=cached) as answer:
                 _refuse_if_cut(frame, request, answer)
@@ -41,6 +45,7 @@ def think(frame: Frame) -> None:
             return None
         except WindowOverflowError as overflow:
             _shrink(frame, overflow, own)
+            overflowed = True
         except DeclinedError as declined:
             if frame.opened.kind not in ("call", "map", "agent"):
                 cure = f"Reword the goals, undo the last step, or use another {Option('model')}."
@@ -73,8 +78,8 @@ def ask(frame: Frame, prompt: str) -> str:
     return answer.reply.text
 
 
-def _request(frame: Frame, steering: Steering) -> Request:
-    settings, model, window = frame.run.settings, frame.model, frame.state.window
+def _request(frame: Frame, steering: Steering, window: Window) -> Request:
+    settings, model = frame.run.settings, frame.model
     image_of = frame.run.recorder.journal.image_of if model.sees_images else None
     return Request(
         window.preamble[0],
@@ -89,7 +94,7 @@ def _request(frame: Frame, steering: Steering) -> Request:
     )
 
 
-def _fit(frame: Frame) -> tuple[int, int]:
+def _fit(frame: Frame, overflowed: bool) -> tuple[int, int]:
     """Compact the window if it is full. Returns its size, and what the server has seen of it."""
     run, window = frame.run, frame.state.window
     # Whoever sets the window wants all of it used.
@@ -103,8 +108,8 @@ def _fit(frame: Frame) -> tuple[int, int]:
             "a reply. Raise --context-tokens or the server's own limit, or shorten the goals.",
         )
     recall, journal = run.recall(), run.recorder.journal
-    reminders = recall.reminders(f"{frame.state.task}\n{window.plan}", _REMINDERS)
-    compacted = compact(window, frame.id, frame.budget, run.tokens, reminders)
+    kept = lasting(frame, None if overflowed else partial(_request, frame, Steering()))
+    compacted = compact(window, frame.id, frame.budget, run.tokens, kept)
     leaving = [t for t in window.turns[: len(window.turns) - compacted.whole] if not t.masked]
     recall.archive(
         run.id,

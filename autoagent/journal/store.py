@@ -103,10 +103,10 @@ class Journal:
             row = (event.call, image.media_type, image.data)
             self._db.execute("REPLACE INTO images VALUES (?,?,?)", row)
 
-    def history(self) -> Iterator[tuple[int, Event, bool]]:
+    def history(self, after: int = 0) -> Iterator[tuple[int, Event, bool]]:
         """Each event in order, with its position and whether it still stands after any undo."""
         undone = self._undone()
-        last = 0
+        last = after
         while page := self._select("position > ? ORDER BY position LIMIT ?", last, _PAGE):
             for position, event in page:
                 if position != last + 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from autoagent.core.events import Compacted, Told
 from autoagent.core.prompts import render
@@ -12,6 +13,7 @@ from autoagent.memory.window import LEDGER_LINES, Window
 # Shares of the room that the fixed part leaves.
 _WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6
 _TASK, _NOTES, _GUIDES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.1, 0.06, 0.05, 0.1
+_OWN_NOTES, _FILES, _CHECK, _HANDOVER = 0.08, 0.03, 0.03, 0.08
 
 # Even cached, old results are paid for at every step, and hiding all but the last ten does
 # as well as keeping them (Lindenbauer et al. 2025, arXiv 2508.21433).
@@ -25,8 +27,23 @@ def is_stale(window: Window, tokens: Tokens) -> bool:
     return sum(older) > STALE_TOKENS
 
 
+class Lasting(NamedTuple):
+    """What stays in the window however long the run is, each within its share of the room."""
+
+    reminders: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """That this run chose to remember, oldest first."""
+    files: Sequence[str] = ()
+    check: str = ""
+    handover: str = ""
+
+
 def compact(
-    window: Window, frame: int, budget: int, tokens: Tokens, reminders: Sequence[str] = ()
+    window: Window,
+    frame: int,
+    budget: int,
+    tokens: Tokens,
+    lasting: Lasting = Lasting(),  # noqa: B008
 ) -> Compacted:
     """The compaction after which the window takes at most `budget` tokens.
 
@@ -49,13 +66,15 @@ def compact(
     leaving = older[: len(older) - masked]
     kept = [replace(t, masked=True) for t in older[len(leaving) :]] + turns[len(older) :]
     free = room - sum(turn.size(tokens) for turn in kept)
-    digest = _digest(window, leaving, reminders, room, tokens)
+    digest = _digest(window, leaving, lasting, room, tokens)
     digest = tokens.clip(digest, free)
-    return Compacted(frame=frame, whole=whole, masked=masked, digest=digest, bare=bare)
+    return Compacted(
+        frame=frame, whole=whole, masked=masked, digest=digest, bare=bare, handover=lasting.handover
+    )
 
 
 def _digest(
-    window: Window, leaving: Sequence[Turn], reminders: Sequence[str], room: int, tokens: Tokens
+    window: Window, leaving: Sequence[Turn], lasting: Lasting, room: int, tokens: Tokens
 ) -> str:
     def newest(texts: Sequence[str], share: float) -> Sequence[str]:
         count = _how_many((tokens.count(t) + 2 for t in reversed(texts)), room * share)
@@ -70,8 +89,19 @@ def _digest(
     guides = newest(clipped((n for n in notes if n.kind == "instructions"), _GUIDES), _GUIDES)
     earlier = [note for note in notes if note.kind == "task"][:-1]
     ledger = [*window.ledger, *(line for t in leaving for line in t.ledger_lines)][-LEDGER_LINES:]
+    kept = newest(
+        [tokens.clip(note, int(room * _OWN_NOTES) - 2) for note in lasting.notes], _OWN_NOTES
+    )
+    files = newest(lasting.files, _FILES)
+    reminders = [note for note in lasting.reminders if note not in kept]
     return render(
         "window.digest",
+        notes=kept,
+        older_notes=len(lasting.notes) - len(kept),
+        files=files,
+        more_files=len(lasting.files) - len(files),
+        check=tokens.clip(lasting.check, int(room * _CHECK)),
+        handover=tokens.clip(lasting.handover, int(room * _HANDOVER)),
         earlier_tasks=newest(clipped(earlier, _REMINDERS), _REMINDERS),
         feedback=[*guides, *feedback],
         ledger=newest(ledger, _LEDGER),

@@ -28,6 +28,7 @@ class Window:
         self.pinned: deque[Told] = deque(maxlen=PINNED_NOTES)
         """Tasks and feedback from steps that have left."""
         self.plan = ""
+        self.handover = ""
         self.is_edited = False
         """Since the newest reply, it has changed in another way than by growing."""
         self._head_size = ("", 0)
@@ -66,6 +67,7 @@ class Window:
                 self.turns = [replace(turn, profile=event.profile) for turn in self.turns]
 
     def _compact(self, event: Compacted) -> None:
+        self.handover = event.handover
         first_whole = len(self.turns) - event.whole
         first_kept = first_whole - event.masked
         leaving = self.turns[:first_kept]

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,7 @@ from autoagent.models.endpoint import (
     provider_of,
     unused_keys,
 )
-from autoagent.models.retries import next_retry
+from autoagent.models.retries import Retries
 
 if TYPE_CHECKING:
     from autoagent.models.client import Server
@@ -149,14 +148,16 @@ class Models:
         raise UsageError("Choose a model with ", Option("model"), f". {url} serves: {names}.")
 
     def _served(self, server: "Server") -> dict[str, int | None]:
-        failures = count(1)
+        retries = Retries(self._settings, self._environment, has_answered=False)
         while True:
             try:
                 return server.models()
             except TransientError as fault:
                 if self._sleep is None:
                     raise fault.given_up("Try again.") from fault
-                wait, text = next_retry(fault, next(failures), self._environment, doubtful=True)
+                wait, text = retries.after(
+                    TransientError(str(fault), fault.cure or ["Try again."], wait=fault.wait)
+                )
                 self._emit(Notice(text=self._environment.redact(text)))
                 self._sleep(wait)
 

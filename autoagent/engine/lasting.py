@@ -1,0 +1,75 @@
+"""What a compaction carries over: notes, changed files, the check's result and a handover."""
+
+from collections.abc import Callable
+
+from autoagent.core.errors import Halt
+from autoagent.core.events import Notice, Told
+from autoagent.core.model import DeclinedError, Request, TransientError, WindowOverflowError
+from autoagent.core.prompts import render
+from autoagent.core.records import Usage
+from autoagent.core.text import encodable, one_line
+from autoagent.engine.frame import Frame
+from autoagent.engine.requests import request_reply
+from autoagent.memory.compaction import Lasting
+from autoagent.memory.window import Window
+from autoagent.snapshots.ranks import is_clutter
+
+_REMINDERS = 3
+_CHECK_CHARACTERS = 600
+_HANDOVER_TOKENS = 600
+_HANDOVER_SHARE = 0.08
+
+
+def lasting(frame: Frame, request_for: Callable[[Window], Request] | None) -> Lasting:
+    """With no `request_for`, the earlier handover stands."""
+    run, window, redact = frame.run, frame.state.window, frame.run.environment.redact
+    recall, check = run.recall(), run.state.check
+    files = [
+        one_line(redact(path), 120) + ("" if change.after else " (deleted)")
+        for path, change in list(run.state.changes.items())
+        if change.before != change.after
+        and not is_clutter(path)
+        and any(state and state.kind != "folder" for state in (change.before, change.after))
+    ]
+    said = ""
+    if check:
+        output = check.text[-_CHECK_CHARACTERS:]
+        said = render("window.last_check", passed=check.passed, step=check.claim, output=output)
+    if frame.opened.kind == "review":  # It must not be swayed by the worker's own account.
+        return Lasting()
+    handover = _handover(frame, request_for) if request_for and _is_due(frame) else None
+    reminders = recall.reminders(f"{frame.state.task}\n{window.plan}", _REMINDERS)
+    return Lasting(reminders, recall.notes_of(run.id), files, said, handover or window.handover)
+
+
+def _is_due(frame: Frame) -> bool:
+    """After the first, only while handovers stay a small part of the bill, even with no cache."""
+    state, size = frame.run.state, frame.state.window.size(frame.run.tokens)
+    expected = Usage(input_tokens=size, output_tokens=_HANDOVER_TOKENS)
+    cost, wanted = frame.model.price(expected), frame.run.settings.handover
+    if not (bool(cost) if wanted is None else wanted) or frame.opened.kind in ("call", "map"):
+        return False
+    bill, more = (state.known_cost, cost) if cost else (state.usage.total, expected.total)
+    return not state.handover_cost or state.handover_cost + more <= bill * _HANDOVER_SHARE
+
+
+def _handover(frame: Frame, request_for: Callable[[Window], Request]) -> str | None:
+    """It is asked at the end of the window as it stands, which the server has in its cache."""
+    run, window = frame.run, frame.state.window.fork()
+    window.apply(Told(kind="guidance", text=render("window.handover")))
+    if (
+        size := window.size(run.tokens) + frame.tools_size
+    ) + _HANDOVER_TOKENS > frame.context_tokens:
+        return None
+    try:
+        with request_reply(
+            frame, request_for(window), size, is_step=False, patient=False
+        ) as answer:
+            run.recorder.record(answer.as_spent(frame).model_copy(update={"is_handover": True}))
+    except (Halt, TransientError, WindowOverflowError, DeclinedError):
+        run.checkpoint()
+        run.recorder.record(
+            Notice(frame=frame.id, text="No handover could be had; the list of steps serves.")
+        )
+        return None
+    return encodable(answer.reply.text.rpartition("</think>")[2]).strip()
