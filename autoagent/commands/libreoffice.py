@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
@@ -24,6 +25,7 @@ from autoagent.workspace.paths import Workspace
 
 MAX_SECONDS = 120
 _PROGRAMS = ("soffice", "libreoffice", "/Applications/LibreOffice.app/Contents/MacOS/soffice")
+_ITS_FOLDERS = ("/etc/libreoffice", "/etc/fonts", "/var/lib/libreoffice", "/var/spool/libreoffice")
 _SETTINGS = {
     ("Common/Security/Scripting", "DisableMacrosExecution"): "true",
     ("Common/Security/Scripting", "MacroSecurityLevel"): "3",
@@ -67,10 +69,8 @@ class LibreOffice(Service):
                 (folder / f"in.{kind}").write_bytes(data)
                 # Otherwise a chart is cut at the paper's edge, and page N is not slide N.
                 option = "SinglePageSheets" if is_spreadsheet(data, kind) else "ExportHiddenSlides"
-                form = (
-                    f"pdf:writer_pdf_Export:{json.dumps({option: _YES})}" if to is Kind.PDF else to
-                )
-                said = self._run(folder, ["--convert-to", form, f"in.{kind}"], checkpoint)
+                options = json.dumps({option: _YES}) if to is Kind.PDF else ""
+                said = self._run(folder, f"in.{kind}", to, options, checkpoint)
                 try:
                     with open_regular(folder, folder / f"in.{to}") as file:
                         converted = file.read(limits.MAX_DOCUMENT_BYTES)
@@ -79,16 +79,33 @@ class LibreOffice(Service):
             self._latest = key, converted
         return converted
 
-    def _run(self, folder: Path, arguments: list[str], checkpoint: Callable[[], None]) -> str:
+    def _run(
+        self, folder: Path, file: str, to: Kind, options: str, checkpoint: Callable[[], None]
+    ) -> str:
         """Returns the last thing that it said."""
         program = _program()
         assert program is not None
         (folder / "profile/user").mkdir(parents=True)
         (folder / "profile/user/registrymodifications.xcu").write_text(_profile())
-        profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-        reads = [program.parent.parent, Path("/etc/libreoffice"), Path("/etc/fonts")]
+        profile = (folder / "profile").as_uri()
+        if self._sandbox().method == "landlock":
+            kit = str(shutil.copy(Path(__file__).with_name("libreoffice_kit.py"), folder))
+            argv = [
+                sys.executable,
+                "-IS",
+                kit,
+                str(program.parent),
+                profile,
+                file,
+                f"in.{to}",
+                options,
+            ]
+        else:
+            form = f"pdf:writer_pdf_Export:{options}" if options else to
+            argv = [str(program), f"-env:UserInstallation={profile}", "--headless", "--norestore"]
+            argv += ["--convert-to", form, file]
+        reads = [program.parent.parent, *map(Path, _ITS_FOLDERS)]
         with closing(self._sandbox().throwaway(folder, offline=True, reads=reads)) as box:
-            argv = [str(program), profile, "--headless", "--norestore", *arguments]
             done = box.run(argv, MAX_SECONDS, checkpoint)
         said = one_line(done.output.strip().rpartition("\n")[2], 200)
         return (

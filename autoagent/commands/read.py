@@ -18,6 +18,7 @@ from autoagent.documents.formats import (
     STORED_AS_TEXT,
     Kind,
     document_text,
+    is_spreadsheet,
     kind_of,
     member_of,
 )
@@ -62,14 +63,16 @@ def read_file(
     if is_picture(data):
         return picture_output(data, file, show=call.sees_images and not call.from_code)
     kind = kind_of(data, file)
-    if page and kind in PAGED:
+    sees = call.sees_images and not call.from_code
+    # A sheet's page is worth only a look: as text, its cells say more.
+    if page and kind in PAGED and (sees or not is_spreadsheet(data, kind)):
         return _page(call, office, data, file, kind, page)
-    if page and page != 1:
+    if page and page != 1 and kind not in PAGED:
         raise CommandError(f'"{file}" has no pages. Use start_line and end_line.')
 
     # Code, and a model that names an encoding, get such a file as it is stored, to change it.
     is_text = kind is None or (kind in STORED_AS_TEXT and bool(call.from_code or encoding))
-    if is_text:
+    if is_text or (kind is Kind.RICH_TEXT and office.problem()):
         text = source.text
     elif kind in CONVERTED_TO and not office.problem():
         converted = office.convert(data, file, kind, CONVERTED_TO[kind], call.checkpoint)
@@ -83,6 +86,8 @@ def read_file(
     if call.from_code:
         return text
     shown = with_line_ends(text, "\n") or f'"{file}" is empty.'
+    if page and kind in PAGED:
+        return f"[As text: pictures cannot be shown here.]\n{shown}"
     if kind is Kind.NOTEBOOK and not is_text:
         return f'[Shown as cells. encoding="utf-8" gives the JSON, which edits apply to.]\n{shown}'
     if is_text and not (source.encoding or source.decoded.encoding.startswith("utf")):
