@@ -2,7 +2,9 @@
 
 import re
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import IO
 
 from lxml import etree
@@ -13,7 +15,7 @@ from autoagent.documents.package import Part
 from autoagent.documents.symbols import in_font
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_ENTRY = re.compile(rb"<(?:\w+:)?si[ />]")
+_ODD_ENTRY = re.compile(rb"<si[ /][^>]*>")
 _PREFIX = re.compile(rb"(</?)\w+:")
 _SIMPLE = re.compile(rb"<t(?: [^>]*)?>([^<&]*)</t></si>")
 _ROW = re.compile(rb'<(?:\w+:)?row [^>]*?\br="(\d+)"')
@@ -50,42 +52,53 @@ class SharedStrings:
     """Only the entries that are asked for are parsed: a million would take many seconds."""
 
     def __init__(self, part: Part | None) -> None:
-        self._entries: list[bytes] = []
-        self._batches = self._read(part) if part else iter(())
+        self._unread = _blocks_of(part) if part else iter(())
+        self._blocks: list[bytes] = []
+        self._starts = [0]
+        """The index of each block's first entry, and of the next block's."""
+        self._entries = cache(lambda block: self._blocks[block].split(b"<si>")[1:])
 
     def runs(self, index: int, font: Font) -> list[Run]:
-        while index >= len(self._entries):
-            if (batch := next(self._batches, None)) is None:
+        while not 0 <= index < self._starts[-1]:
+            if (block := next(self._unread, None)) is None:
                 raise ValueError("a cell's text is missing")
-            self._entries += batch
-        if simple := _SIMPLE.match(entry := self._entries[index]):
+            self._blocks.append(block)
+            self._starts.append(self._starts[-1] + block.count(b"<si>"))
+        at = bisect_right(self._starts, index) - 1
+        if simple := _SIMPLE.match(entry := self._entries(at)[index - self._starts[at]]):
             return [(in_font(unescaped(simple[1].decode()), font[1]), font[0])]
         parser = etree.XMLParser(recover=True, resolve_entities=False)
         return list(rich_runs(etree.fromstring(b"<si>" + _PREFIX.sub(rb"\1", entry), parser), font))
 
-    def _read(self, part: Part) -> Iterator[list[bytes]]:
-        rest, heads = b"", 1
-        with part.package.open(part.path) as file:
-            while chunk := file.read(max(_CHUNK_BYTES, len(rest))):
-                if not rest and chunk[:2] in (b"\xff\xfe", b"\xfe\xff"):
-                    part.package.count(part.package.member(part.path).file_size)
-                    chunk = (chunk + file.read()).decode("utf-16").encode()
-                # Kept as bytes, this takes about a quarter of the memory of parsed XML.
-                part.package.count(len(chunk) // 4)
-                *whole, rest = _ENTRY.split(rest + chunk)
-                yield whole[heads:]
-                heads = 0 if whole else heads
-        yield [rest][heads:]
+
+def _blocks_of(part: Part) -> Iterator[bytes]:
+    """Stretches of whole entries, each of which starts with a plain `<si>`."""
+    rest, has_prefix = b"", False
+    with part.package.open(part.path) as file:
+        while chunk := file.read(max(_CHUNK_BYTES, len(rest))):
+            if not rest and chunk[:2] in (b"\xff\xfe", b"\xfe\xff"):
+                part.package.count(part.package.member(part.path).file_size)
+                chunk = (chunk + file.read()).decode("utf-16").encode()
+            # Kept as bytes, this takes a fraction of the memory of parsed XML.
+            part.package.count(len(chunk) // 4)
+            has_prefix = has_prefix or (not rest and b":sst" in chunk[:1000])
+            block = _PREFIX.sub(rb"\1", rest + chunk) if has_prefix else rest + chunk
+            block = _ODD_ENTRY.sub(b"<si>", block)
+            cut = max(block.rfind(b"<si>"), 0)
+            rest = block[cut:]
+            yield block[:cut]
+    yield rest
 
 
 def row_count(file: IO[bytes], size: int, declared: int) -> str:
     """The rows of a sheet too large to parse. What it declares counts if its size bears it out."""
     deadline = time.monotonic() + _COUNTING_SECONDS
-    rows = last = 0
+    last = 0
     while chunk := file.read(_CHUNK_BYTES):
-        rows += chunk.count(b"row>") // (1 + (b"<row>" in chunk))
-        numbers = _ROW.findall(chunk[-50_000:])
-        last = int(numbers[-1]) if numbers else max(rows, last)
+        if numbers := _ROW.findall(chunk[-10_000:]) or _ROW.findall(chunk):
+            last = int(numbers[-1])
+        else:  # Rows need not be numbered.
+            last += chunk.count(b"</row>") + chunk.count(b":row>") // 2
         likely = last * size // file.tell()
         if file.tell() < size and likely / 2 < declared < likely * 2:
             return f"{declared:,}"

@@ -56,6 +56,7 @@ class Tabs:
         self._downloads: list[Download] = []
         self._statuses: dict[str, int] = {}
         self._targets: dict[int, tuple[Frame, str]] = {}
+        self._last_status = 0
         self._next = 1
         context.set_default_timeout(_ACT_MILLISECONDS)
         context.on("page", self._watch)
@@ -79,7 +80,7 @@ class Tabs:
 
     def _answered(self, response: Response) -> None:
         if response.request.is_navigation_request():
-            self._statuses[response.url] = response.status
+            self._statuses[response.url] = self._last_status = response.status
 
     async def act(self, action: str, target: str, text: str) -> View:
         before = list(self._context.pages)
@@ -87,6 +88,11 @@ class Tabs:
             await self._do(action, target, text)
         except Error as error:
             if "Download is starting" not in error.message:
+                await (
+                    self._traffic.quiet()
+                )  # Or Chromium's error page would cut into the next step.
+                if "ERR_HTTP_RESPONSE_CODE_FAILURE" in error.message:
+                    raise CommandError(f"The server answered {self._last_status}.") from None
                 raise CommandError(_why(action, error)) from None
         await self._traffic.quiet()
         with suppress(Error):
@@ -206,6 +212,8 @@ async def _click(element: ElementHandle) -> None:
 async def _type(element: ElementHandle, text: str) -> None:
     submits = text.endswith("\n") and await element.evaluate("e => e.localName == 'input'")
     await element.fill(text.removesuffix("\n") if submits else text)
+    if text.strip() and await element.evaluate("e => e.value === '' && /date|time/.test(e.type)"):
+        raise CommandError("It did not take that. Type a date as 2024-01-31, and a time as 14:30.")
     # Some pages filter a list only when a key comes up.
     await element.press("Enter" if submits else "End", no_wait_after=True)
 
@@ -229,5 +237,9 @@ async def _choose(element: ElementHandle, text: str) -> None:
 def _why(action: str, error: Error) -> str:
     if cover := re.search(r"(<.*) intercepts pointer events", error.message):
         return f"Something covers that target, and must be closed first: {one_line(cover[1], 150)}"
+    if error.name == "TimeoutError":
+        return (
+            f"Cannot {action} that: it is out of sight or read-only, or the page does not answer."
+        )
     reason = error.message.partition("\n")[0].partition(": ")[2].removeprefix("Error: ")
     return f"Cannot {action} that: {one_line(reason or error.message, 200).rstrip('.')}."

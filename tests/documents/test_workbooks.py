@@ -1,13 +1,16 @@
 import io
+import re
 
 import pytest
 import xlsxwriter
 from openpyxl.chart import BarChart, Reference
 
-from autoagent.documents import document_text, formulas, limits, problems_in
+from autoagent.documents import document_text, excel_parts, formulas, limits, problems_in
 from autoagent.documents.delimited import table_preview
+from autoagent.documents.marks import PLAIN, marked
 from autoagent.documents.number_formats import number_text
-from tests.documents.making import SAVED, pdf, rezipped, saved, workbook
+from autoagent.documents.package import Package, Part
+from tests.documents.making import SAVED, pdf, rezipped, saved, workbook, zipped
 
 
 @pytest.mark.parametrize(
@@ -42,6 +45,16 @@ def test_odd_but_valid_workbooks_are_read():
         (b'<c r="B1"', b'<c s=""'),
     )
     assert "| 1 | one<br>two | 5 |" in document_text(data, "a.xlsx")
+
+
+@pytest.mark.parametrize("prefix", ["", "x:"])
+def test_shared_texts_are_found_wherever_a_read_ends(prefix, monkeypatch):
+    monkeypatch.setattr(excel_parts, "_CHUNK_BYTES", 7 + 60 * bool(prefix))
+    entries = "<si/>" + "".join(f"<si><t>{n} &amp; up</t></si>" for n in range(1, 40))
+    xml = re.sub("</?", rf"\g<0>{prefix}", f'<sst xmlns:x="x">{entries}</sst>')
+    strings = excel_parts.SharedStrings(Part(Package(zipped({"s": xml})), "s"))
+    found = [marked(strings.runs(n, (PLAIN, ""))) for n in (39, *range(39))]
+    assert found == ["39 & up", "", *(f"{n} & up" for n in range(1, 39))]
 
 
 def test_formulas_are_computed_and_errors_circles_and_charts_are_named():
