@@ -22,6 +22,8 @@ _LEAST_RESULT_TOKENS = 100
 # Of the room that the fixed part leaves: with its reply, it must outlast a compaction.
 _RESULT_SHARE, _RESULTS_SHARE = 0.35, 0.45
 _TASK_SHARE = 0.3
+# The server's count of the newest step is known only afterwards.
+_FILL = 0.98
 
 Work = Callable[["Frame"], Outcome]
 """The loop. It is passed down to commands, as they start child frames that run it again."""
@@ -98,7 +100,7 @@ class Frame:
         context = self.context_tokens
         reply = self.run.settings.max_reply_tokens or min(context // 5, _MOST_REPLY_TOKENS)
         correction = self.run.corrections.get(self.model.name, 1.0)
-        return int((context - reply) / correction) - self.tools_size
+        return int((context - reply) * _FILL / correction) - self.tools_size
 
     @property
     def result_tokens(self) -> int:

@@ -1,10 +1,9 @@
 """A model on a server. The openai package, slow to import, carries all three protocols."""
 
 import json
-import os
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -36,6 +35,7 @@ from autoagent.models.windows import listed_window, loaded_window
 
 CONNECT_SECONDS = 10.0
 _PROBE_SECONDS = 3.0
+_PLAIN_HEADERS = ("Accept", "Content-Type", "User-Agent")
 _DOWN_CURE = ("Start it, or check ", Option("base_url"))
 
 
@@ -61,7 +61,7 @@ class Server:
             max_retries=0,  # Its own retries are silent, and retry an empty account.
             http_client=http,
         )
-        self._headers = _headers(endpoint, api)
+        self._headers = _headers(endpoint, api, self.client.default_headers)
 
     def models(self) -> dict[str, int | None]:
         """The models that it serves, each with its window if the server says."""
@@ -132,14 +132,12 @@ class Server:
         return {"timeout": timeout, "headers": self._headers | headers}
 
 
-def _headers(endpoint: Endpoint, api: Api) -> dict[str, str | openai.Omit]:
+def _headers(endpoint: Endpoint, api: Api, defaults: Iterable[str]) -> dict[str, str | openai.Omit]:
     headers: dict[str, str | openai.Omit] = {}
     provider = endpoint.provider
     if provider and not endpoint.is_openai:
-        # The package fills these from the variables that are meant for OpenAI.
-        custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        names = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0] for h in custom if h)]
-        headers = {name.strip(): openai.omit for name in names}
+        # The package fills others from the variables that are meant for OpenAI.
+        headers = {name: openai.omit for name in defaults if name not in _PLAIN_HEADERS}
         headers["Authorization"] = f"Bearer {endpoint.api_key or 'none'}"
     if api == "messages":
         headers |= {"x-api-key": endpoint.api_key or "none", "anthropic-version": "2023-06-01"}

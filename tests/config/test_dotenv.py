@@ -9,6 +9,7 @@ from autoagent.config.variables import NAMES
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.settings import Settings
+from autoagent.models.endpoint import PROVIDERS
 from tests.scripted import call, done
 
 ROOT = Path(__file__).parents[2]
@@ -113,6 +114,7 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     ours = set(re.findall(r"[\"']((?:AUTOAGENT|OPENAI|SMART|FAST|X|TW)_[A-Z_]+)[\"']", code))
     asked = re.findall(r"(?:environ|environment)(?:\.get\(|\.seconds\(|\[)([^)\]]*)", code)
     read = ours | set(re.findall(r'"([A-Z][A-Z_]+)"', " ".join(asked)))
+    read |= {name for p in PROVIDERS for name in (p.key, p.url_variable) if name}
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     assert read - listed - {"HOME", "PATH"} == set()
     assert ours - NAMES == {"AUTOAGENT_COMMAND"}

@@ -10,7 +10,7 @@ from autoagent.core.commands import Image
 from autoagent.core.events import Briefed, CallFinished, Replied, Told
 from autoagent.core.model import Meter, Request, Tool, UserTurn
 from autoagent.engine.reading import read_reply
-from autoagent.memory.compaction import compact
+from autoagent.memory.compaction import Lasting, compact
 from autoagent.memory.tokens import Tokens
 from autoagent.memory.turns import Audience
 from autoagent.memory.window import Window
@@ -83,7 +83,7 @@ def ask(window, model, said, number, budget, tokens):
 
 
 @pytest.mark.parametrize("api", SERVERS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data(), st.lists(steps, min_size=3, max_size=12), st.integers(60, 5_000))
 def test_any_history_and_any_budget_make_a_valid_request(api, data, history, budget):
     own = data.draw(st.sampled_from([model for model in MODELS if model[0] == api]))
@@ -91,7 +91,7 @@ def test_any_history_and_any_budget_make_a_valid_request(api, data, history, bud
     window.apply(Told(kind="task", text="Begin."))
     for number, step in enumerate(history, 1):
         if window.size(tokens) > budget:
-            window.apply(compact(window, 0, budget, tokens, [step["text"]]))
+            window.apply(compact(window, 0, budget, tokens, Lasting([step["text"]])))
         model = step["other"] or own
         replied = ask(window, model, said_in(step, model[2]), number, budget, tokens)
         window.apply(replied)

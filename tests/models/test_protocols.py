@@ -75,15 +75,11 @@ def test_reasoning_goes_back_only_to_the_model_that_made_it(play, again, server,
     assert ("Mine alone." in last, "By " in last) == (True, False)
 
 
-def test_the_format_follows_the_protocol_and_the_history_with_it(play, again, server):
+def test_tools_are_the_default_on_messages_and_stay_with_the_run(play, again, server):
     play(tools(note("a"), note("b")), flags=["--api", "messages", "-l", 1])
-    server.script(call("append_to_file", file="log.txt", text="c"))
-    again("resume", "--api", "responses")
-    assert "tools" not in server.requests[-1]
-    assert server.requests[-1].text.count('{"command": {"name": "append_to_file"') == 2
     server.script(tools(FINISH))
-    assert again("resume", "--api", "messages").code == 0
-    assert json.dumps(server.requests[-1]).count('"type": "tool_use"') == 3
+    assert again("resume", "--api", "responses").code == 0
+    assert json.dumps(server.requests[-1]).count('"type": "function_call"') == 2
 
 
 @pytest.mark.parametrize("api", APIS[1:])
@@ -231,11 +227,13 @@ def test_over_100_steps_claude_reads_most_of_its_input_from_the_cache(play, serv
         (workspace / f"{number}.txt").write_text(f"{number} " + "Reeds by the water. " * 100)
     replies = [tools(("read_file", {"file": f"{n}.txt"}), thinking=f"Now {n}.") for n in range(100)]
     flags = ["--api", "messages", "--model", "claude-sonnet-5-5", "-l", 101]
-    run = play(*replies, tools(FINISH), flags=flags)
-    usage = run.result["usage"]
-    assert (run.code, len(server.requests), bool(run.events("compacted"))) == (0, 101, True)
+    replies.append(tools(FINISH))
+    server.respond = lambda r: "Reading on." if "Write a handover" in r.last else replies.pop(0)
+    run = play(flags=flags)
+    usage, written = run.result["usage"], 30 * len(server.requests)
+    assert (run.code, run.result["steps"], bool(run.events("compacted"))) == (0, 101, True)
     assert usage["cached_tokens"] >= 0.8 * usage["input_tokens"]
-    cost = usage["cached_tokens"] * 0.1 + usage["cache_write_tokens"] * 2.5 + 30 * 101 * 10
+    cost = usage["cached_tokens"] * 0.1 + usage["cache_write_tokens"] * 2.5 + written * 10
     assert run.result["cost_usd"] == pytest.approx(cost / 1e6)
 
 

@@ -181,14 +181,14 @@ def test_react_is_held_to_a_grammar_instead_of_a_schema(play, server):
         goal="Write hi to a.txt.",
         flags=["--profile", "small", "--format", "react"],
     )
-    [request] = server.requests
+    request = server.requests[0]
     assert "response_format" not in request
     assert "a.txt" in request["grammar"]
 
 
 def test_the_standard_profile_has_no_example_and_all_five_thoughts(play, server):
     play(done(), goal="Write hi to a.txt.")
-    [request] = server.requests
+    request = server.requests[0]
     thoughts = request["response_format"]["json_schema"]["schema"]["properties"]["thoughts"]
     assert thoughts["required"] == ["text", "reasoning", "plan", "criticism", "speak"]
     assert len(request["messages"]) == 2

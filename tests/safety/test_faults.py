@@ -118,7 +118,7 @@ def test_each_passing_fault_is_survived_in_sight_of_the_user(play, workspace, mo
         "an empty reply": Raw(200, {}),
         "not JSON": Raw(200, "oops"),
     }
-    run = play(note("one"), *faults.values(), note("two"), done())
+    run = play(note("one"), *faults.values(), note("two"), done(), flags=["--wait-minutes", 0])
     assert (run.code, run.result["steps"]) == (0, 3)
     assert (workspace / LOG).read_text() == "one\ntwo\n"
     for number, (words, line) in enumerate(zip(faults, run.err.splitlines(), strict=True), 1):
