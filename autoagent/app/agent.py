@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.app import launch
+from autoagent.app.inbox import Inbox
 from autoagent.app.result import Result
 from autoagent.config.options import read_options, settings_for_start
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.commands import Command
 from autoagent.core.errors import AutoagentError, Halt, UsageError
-from autoagent.core.events import Event, Notice
+from autoagent.core.events import Event, Notice, RunStarted
 from autoagent.core.settings import Option, Settings
 from autoagent.engine.policy import Approval
 from autoagent.engine.threads import Threads
@@ -23,6 +24,7 @@ class Agent:
 
     With `approve`, each command waits for its answer: `True` runs it, `False` skips it, and text
     skips it and goes to the model as feedback. Without `approve`, the agent runs as with `-c`.
+    `ask` takes the agent's question and its default, and returns the answer, or `None`.
     The options are the settings of `autoagent run`; `None` leaves one unset.
     """
 
@@ -33,6 +35,7 @@ class Agent:
         commands: Iterable[Command] = (),
         on_event: Callable[[Event], None] | None = None,
         approve: Callable[[Approval], bool | str] | None = None,
+        ask: Callable[[str, str], str | None] | None = None,
         **options: Any,
     ) -> None:
         self._commands = list(commands)
@@ -41,7 +44,8 @@ class Agent:
                 f"{plain[0]!r} is not a command. Decorate it with @command(effect=...)."
             )
         self._listener = on_event or (lambda _: None)
-        self._approve = approve
+        self._approve, self._ask = approve, ask
+        self._run: str | None = None
         with _library_errors():
             self._given = read_options({"goals": goals, **options})
         self._threads: Threads | None = None
@@ -63,10 +67,25 @@ class Agent:
             given = {"continuous": False, **self._given} if self._approve else self._given
             return launch.resume(host, find_run(host.home, run, workspace), given, message)
 
+    def tell(self, text: str) -> None:
+        """Have the model read this before its next step. From any thread, or from a callback.
+
+        Raises `AutoagentError` if no run is under way. `Result.unread` has what came too late.
+        """
+        if self._run is None:
+            raise AutoagentError("No run is under way, so nothing was sent.")
+        environment = load_environment()
+        Inbox(find_run(home_of(environment), self._run, Path())).send(text, environment)
+
     def stop(self) -> None:
         """Stop the run that is under way, from any thread or from a callback. It can be resumed."""
         if self._threads:
             self._threads.stop(Halt("stopped", "You stopped the run."))
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._run = event.run
+        self._listener(event)
 
     def _host(self) -> launch.Host:
         environment = load_environment(lambda text: self._listener(Notice(text=text)))
@@ -74,7 +93,7 @@ class Agent:
         approve = self._approve or _nobody_to_ask
         home = home_of(environment)
         return launch.Host(
-            environment, home, self._commands, self._listener, approve, self._threads
+            environment, home, self._commands, self._on_event, approve, self._threads, self._ask
         )
 
 

@@ -100,6 +100,7 @@ def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
         reason=one_line(outcome.reason, 400),
         unmet=[one_line(text, 200) for text in outcome.unmet[:5]],
         changed=listed(list(evidence.changes), 10),
+        messages=list(evidence.messages.values()),
         errors=[
             f"{c.result.name} {one_line(c.text, 80)}: {one_line(c.result.text[-300:], 300)}"
             for c in errors[-2:]

@@ -1,8 +1,8 @@
-"""A run's life in one process: start or resume it, work, and record how it ended."""
+"""Starting or resuming a run: its lock, its journal and its parts."""
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,11 @@ from typing import Any
 
 from autoagent.app.assembly import make_workspace, profiles, toolkit
 from autoagent.app.attempts import is_between_attempts, with_attempts
+from autoagent.app.inbox import Inbox
+from autoagent.app.notify import Notifier
+from autoagent.app.steering import hear, stopping_when_asked
+from autoagent.app.opening import begin
+from autoagent.app.working import work_to_the_end
 from autoagent.app.result import Result, result_of
 from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
 from autoagent.app.undo import refuse_if_half_undone
@@ -19,16 +24,16 @@ from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, Halt, UsageError
+from autoagent.core.errors import AutoagentError, CommandError, Halt, UsageError
 from autoagent.core.events import ROOT, FrameOpened, Notice, RunEnded, RunStarted, Told
 from autoagent.core.home import Home
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome, Usage
-from autoagent.core.settings import DEFAULT_STEP_CAP, Settings
+from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS, Settings
 from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
 from autoagent.engine.loop import work
-from autoagent.engine.policy import Approver
+from autoagent.engine.policy import Approval, Approver
 from autoagent.engine.recorder import Listener, Recorder, redacted
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.requests import expected_cost
@@ -46,7 +51,7 @@ from autoagent.proof.checking import prepare_check, report_changed_check
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.paths import Workspace
 
-_GOALS_SHARE = 0.85
+_NOTIFY_AFTER_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Host:
     listener: Listener
     approve: Approver
     threads: Threads
+    ask: Callable[[str, str], str | None] | None = None
 
 
 def start(host: Host, settings: Settings) -> Result:
@@ -70,12 +76,14 @@ def start(host: Host, settings: Settings) -> Result:
             closing.enter_context(locked(folder))
             journal = closing.enter_context(Journal(folder, create=True))
             recorder = Recorder(journal, host.environment, host.listener)
-            run = _assemble(host, settings, recorder, _models(host, settings, closing), closing)
-            _begin(run, settings.max_steps)
+            notifier = _notifier(host, settings)
+            models = _models(host, settings, closing)
+            run = _assemble(host, settings, recorder, models, notifier, closing)
+            begin(run, settings.max_steps)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)  # Nothing ran, so there is no run to list.
             raise
-        return _work_to_the_end(run)
+        return work_to_the_end(run, notifier)
 
 
 def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | None) -> Result:
@@ -89,18 +97,22 @@ def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | Non
         if not state.has_begun:
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
-            return result_of(state)
+            if not Inbox(folder).waiting():
+                return result_of(state)
+            message = render("notices.came_late")
         refuse_other_workspace(state.started, changes.get("workspace"))
         settings = settings_for_resume(state.started.settings, changes)
         make_workspace(Path(settings.workspace), host.home)
-        models = _models(host, settings, closing)
+        notifier, models = _notifier(host, settings), _models(host, settings, closing)
+        if state.started.settings.notify and not host.environment.setting(settings, "notify"):
+            host.listener(Notice(text="The address of --notify is not stored: give it again to be told."))
         if not changes.keys() & {"model", "base_url"}:
             refuse_other_model(state.started, models)
-        run = _assemble(host, settings, recorder, models, closing)
+        run = _assemble(host, settings, recorder, models, notifier, closing)
         if message:
             refuse_long_message(run, message)
-        _begin(run, settings.max_steps if "max_steps" in changes else _steps_left(state), message)
-        return _work_to_the_end(run)
+        begin(run, settings.max_steps if "max_steps" in changes else _steps_left(state), message)
+        return work_to_the_end(run, notifier)
 
 
 def _steps_left(state: RunState) -> int | None:
@@ -112,6 +124,10 @@ def _steps_left(state: RunState) -> int | None:
     return state.started.settings.max_steps
 
 
+def _notifier(host: Host, settings: Settings) -> Notifier:
+    return Notifier(settings, host.environment, lambda text: host.listener(Notice(text=text)))
+
+
 def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
     models = Models(settings, host.environment, host.home, host.listener, host.threads.sleep)
     closing.callback(models.close)
@@ -119,7 +135,7 @@ def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
 
 
 def _assemble(
-    host: Host, settings: Settings, recorder: Recorder, models: Models, closing: ExitStack
+    host: Host, settings: Settings, recorder: Recorder, models: Models, notifier: Notifier, closing: ExitStack
 ) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
     for text in kit.notices:
@@ -130,15 +146,29 @@ def _assemble(
     given = [services.get(Workspace).copy_in(Path(path)) for path in settings.files]
     tracker = services.get(Snapshots).tracker(recorder.journal.folder)
     closing.callback(tracker.close)
+    name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)
+    inbox.stop_mark.unlink(missing_ok=True)
+
+    def approve(asked: Approval) -> bool | str:
+        with notifier.waiting(name, f"May it run {asked.name}?", _NOTIFY_AFTER_SECONDS):
+            return host.approve(asked)
+
+    def ask_user(question: str, default: str) -> str | None:
+        if settings.continuous or host.ask is None:
+            return None
+        with notifier.waiting(name, question, 0):
+            return host.ask(question, default)
+
     run = Run(
-        id=recorder.journal.folder.name,
+        id=name,
+        ask_user=ask_user,
         settings=settings,
         environment=host.environment,
         recorder=recorder,
         services=services,
         registry=kit.registry,
         policy=kit.policy,
-        approve=host.approve,
+        approve=approve,
         tracker=tracker,
         tokens=Tokens(may_download=bool(models.endpoint and models.endpoint.is_openai)),
         threads=host.threads,
@@ -146,128 +176,8 @@ def _assemble(
         profile=profiles(settings, services, models, given),
         recall=lambda: services.get(Memories),
     )
+    run.hear = partial(hear, run, inbox)
     prepare_check(run)
     return run
 
 
-def _begin(run: Run, steps: int | None, message: str | None = None) -> None:
-    settings, state, model = run.settings, run.state, run.model(None)
-    steps = steps or (DEFAULT_STEP_CAP if settings.continuous else None)
-    resumed, ended = state.has_begun, state.outcome
-    run.recorder.record(
-        RunStarted(
-            run=run.id,
-            resumed=resumed,
-            settings=replace(settings, format=model.format),
-            model=model.name,
-            server=model.server,
-            api=model.api,
-            format=model.format,
-            profile=run.profile(None).name,
-            context_tokens=model.context_tokens,
-            step_cap=steps and state.steps + steps,
-        )
-    )
-    close_open_calls(run.recorder, run.tracker)
-    own = run.recorder.journal.folder
-    for other in (f for f in folders_in(own.parent) if f != own and is_running(f)):
-        run.recorder.tell_user(
-            f"Run {other.name} is at work in this workspace too. Each may take the other's changes "
-            "for its own, so undoing one can move the other's files aside."
-        )
-    expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
-    for frame in [f for f in state.frames.values() if f.ran_code]:
-        run.recorder.record(
-            Told(
-                frame=frame.id,
-                kind="restart",
-                text=render("notices.fresh_kernel", left=settings.leave_running),
-            )
-        )
-    schema = settings.output_schema and json.dumps(settings.output_schema, ensure_ascii=False)
-    terms = render("proof.terms", protect=settings.protect, schema=schema)
-    if settings.team:
-        team = Controller(run)
-        team.prepare()
-        team.resume(ended, message if resumed else terms)
-    elif ROOT in state.frames:
-        _wake_root(run, ended, message)
-    else:
-        _open_root(run)
-        if terms:
-            run.recorder.record(Told(kind="feedback", text=terms))
-
-
-def _open_root(run: Run) -> None:
-    settings = run.settings
-    name, role = settings.name or render("notices.name"), settings.role or render("notices.role")
-    task = "\n".join(settings.goals)
-    opened = FrameOpened(kind="root", name=name, role=role)
-    open_frame(
-        run, opened, Told(kind="task", text=task, task=task), Persona(name, role, settings.goals)
-    )
-    root = Frame(run, ROOT)
-    if (size := root.state.window.fixed_size(run.tokens)) > root.budget * _GOALS_SHARE:
-        raise UsageError(
-            f"The goals and commands take {size:,} tokens, which leaves no room in a window of "
-            f"{root.context_tokens:,}. ",
-            *MORE_ROOM,
-        )
-
-
-def _wake_root(run: Run, ended: Outcome | None, message: str | None) -> None:
-    root = Frame(run, ROOT)
-    if message:
-        # After a finished run the message is the new job; before that, it is a hint.
-        finished = (last := ended or root.state.outcome) and last.status == "completed"
-        text = render("notices.follow_up" if finished else "notices.hint", text=message)
-        task = message if finished else f"{root.state.task}\n{message}"
-        run.recorder.record(Told(kind="task", text=text, task=task))
-    elif (
-        ended
-        and (own := root.state.outcome)
-        and not is_between_attempts(run)
-        and (own.status != "completed" or ended.status == "partial")
-    ):
-        run.recorder.record(Told(kind="task", text=render("notices.try_again")))
-
-
-def _attempt(run: Run, later_steps: int) -> Outcome:
-    judge = Acceptance(run, later_steps)
-    try:
-        if run.settings.team:
-            outcome = Controller(run).work(judge.accept_from_member, judge.accept_from_team)
-        else:
-            outcome = work(Frame(run, ROOT, accept=judge.accept))
-    except Halt as halt:
-        if halt.status != "capped":
-            raise
-        outcome = Outcome.model_validate(vars(halt))
-    return judge.conclude(outcome)
-
-
-def _work_to_the_end(run: Run) -> Result:
-    recorder = run.recorder
-    try:
-        outcome = with_attempts(run, partial(_attempt, run))
-    except Halt as halt:
-        outcome = Outcome.model_validate(vars(halt))
-    except AutoagentError as error:
-        outcome = Outcome(status="failed", reason=str(error))
-    except KeyboardInterrupt:
-        outcome = Outcome(status="stopped", reason="You stopped the run.")
-        recorder.seal()
-        recorder.reload()
-    run.threads.stop(Halt("stopped", "The run has ended."))
-    recorder.seal()
-    outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
-    # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
-    with suppress(Halt, AutoagentError):
-        close_open_calls(recorder, run.tracker)
-        report_changed_check(run)
-        recorder.record(RunEnded(outcome=outcome))
-    # On a full disk, the last call's changes may not have reached the journal.
-    unrecorded = None
-    with suppress(AutoagentError):
-        unrecorded = run.tracker.changes() if run.state.is_changing else []
-    return result_of(run.state, outcome, unrecorded)

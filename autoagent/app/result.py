@@ -55,6 +55,10 @@ class Result:
     """The addresses that the run read."""
     refused_hosts: list[str] = field(default_factory=list)
     """Those that code tried to reach, and was not allowed to."""
+    assumptions: list[dict[str, str]] = field(default_factory=list)
+    """Each `question` that nobody answered, with the `default` that was taken."""
+    unread: list[str] = field(default_factory=list)
+    """Messages that came too late. A resume passes them on."""
 
 
 def exit_code(result: Result) -> int:
@@ -97,5 +101,6 @@ def result_of(
         (unrecorded is not None or not state.is_changing) and all(f.kept for f in closed),
         **outcome.model_dump(mode="json", exclude={"status", "reason", "cure"}),
         sources=list(state.sources),
+        assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],
         refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],
     )

@@ -49,6 +49,7 @@ class JobOutcome(Record):
     doubts: list[str] = Field(default_factory=list)
     unmet: list[str] = Field(default_factory=list)
     requirements: list[dict[str, str]] = Field(default_factory=list)
+    assumptions: list[dict[str, str]] = Field(default_factory=list)
     output: Any = None
     sources: list[str] = Field(default_factory=list)
     usage: Usage = Usage()

@@ -22,7 +22,12 @@ def print_json(data: Mapping[str, Any], stream: TextIO | None = None) -> None:
     print(json.dumps(data), file=stream or sys.stdout, flush=True)
 
 
-def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None:
+def program() -> str:
+    """How the user calls us."""
+    return os.environ.get("AUTOAGENT_COMMAND", "autoagent")
+
+
+def print_summary(screen: Screen, result: "Result", cure: Option | None, *, hint: bool = True) -> None:
     """How the run ended, its files as they are on disk now, and how to go on."""
     from autoagent.core.decoding import unescape_name
 
@@ -32,13 +37,13 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
     style = _STATUS_STYLES.get(result.status, "bold yellow")
     # A long answer would push the doubts out of the first lines.
     is_short = "\n" not in result.reason.strip()
-    if is_short or not (result.doubts or result.unmet):
+    if is_short or not (result.doubts or result.unmet or screen.is_terminal):
         screen.line((f"{title}: ", style), result.reason)
         _print_standing(screen, result)
     else:
         screen.line((f"{title}:", style))
         _print_standing(screen, result)
-        screen.line(result.reason)
+        screen.markdown(result.reason)
     if result.files:
         screen.line(f"Made or changed in {short_path(result.workspace)}:")
     for path in result.files[:_FILES_LISTED]:
@@ -54,10 +59,10 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
         screen.line("No file was made or changed.")
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
-    if result.status != "completed":
-        command = f"{os.environ.get('AUTOAGENT_COMMAND', 'autoagent')} resume {result.run}"
-        hint = ' --message "..."' * (result.status in ("stuck", "gave_up", "partial"))
-        screen.line("To go on: ", (f"{command} {cure}" if cure else command + hint, "bold"))
+    if result.status != "completed" and (hint or cure):
+        command = f"{program()} resume {result.run}"
+        more = ' --message "..."' * (result.status in ("stuck", "gave_up", "partial"))
+        screen.line("To go on: ", (f"{command} {cure}" if cure else command + more, "bold"))
 
 
 def _print_standing(screen: Screen, result: "Result") -> None:
@@ -68,6 +73,10 @@ def _print_standing(screen: Screen, result: "Result") -> None:
         screen.line((f"Done with {count_of(len(result.doubts), 'doubt')}:", "bold yellow"))
     for doubt in result.doubts:
         screen.line("- ", doubt, margin="  ", hang=2)
+    for each in result.assumptions:
+        screen.line(("Assumed: ", "yellow"), f"{each['question']} {each['default']}")
+    for text in result.unread:
+        screen.line(("Not read yet; `resume` passes it on: ", "yellow"), text)
     if result.proof:
         said = "Proven by " if result.verified else "It did pass "
         screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))

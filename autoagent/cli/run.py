@@ -7,13 +7,16 @@ from autoagent.cli import flags as f
 from autoagent.cli.flags import flag
 from autoagent.core.settings import SETTINGS
 
+_Detach = Annotated[bool, flag("--detach", "Go on in the background, as with -c.")]
 
-@f.with_settings(SETTINGS, goal_file="goals", ai_settings="resources")
+
+@f.with_settings(SETTINGS, goal_file="goals", ai_settings="resources", detach="overnight")
 def run(
     goal_file: Annotated[Path | None, flag("--goal-file FILE", "A file that holds a goal.")] = None,
     ai_settings: Annotated[
         Path | None, flag("-C --ai-settings FILE", "AutoGPT's ai_settings.yaml.")
     ] = None,
+    detach: _Detach = False,
     json: f.Json = False,
     **options: Any,
 ) -> None:
@@ -24,17 +27,19 @@ def run(
       autoagent run --goal "Write a haiku about rain to haiku.txt"
       autoagent run -c -l 30 --max-cost 1 -f sales.csv --goal "Chart sales by month"
       autoagent run -c -w . --check "pytest tests" --goal "Make the tests pass"
+      autoagent run --overnight --detach -w . --goal-file tonight.md
     """
     from autoagent.cli.run_agent import start
 
-    start(options, goal_file, ai_settings, json)
+    start(options, goal_file, ai_settings, json, detach)
 
 
-@f.with_settings(name for name, setting in SETTINGS.items() if setting.on_resume != "fixed")
+@f.with_settings((name for name, setting in SETTINGS.items() if setting.on_resume != "fixed"), detach="overnight")
 def resume(
     run: f.Run = None,
     message: Annotated[str | None, flag("-m --message TEXT", "A follow-up, or a hint.")] = None,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    detach: _Detach = False,
     json: f.Json = False,
     **options: Any,
 ) -> None:
@@ -50,4 +55,4 @@ def resume(
     """
     from autoagent.cli.run_agent import go_on
 
-    go_on(run, message, {"workspace": workspace, **options}, json)
+    go_on(run, message, {"workspace": workspace, **options}, json, detach)

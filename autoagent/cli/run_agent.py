@@ -1,8 +1,11 @@
 """Running an `Agent` from the command line: its input, its output and its exit code."""
 
+import os
+import select
+import signal
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext, redirect_stdout
+from contextlib import ExitStack, nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,90 +13,181 @@ from typing import Any
 import typer
 
 from autoagent.app.agent import Agent
+from autoagent.app.inbox import Inbox
 from autoagent.app.result import Result, as_json, exit_code
 from autoagent.cli import gc_tuning
+from autoagent.cli.detaching import Detached, drop_output
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
-from autoagent.cli.output import print_json, print_summary
+from autoagent.cli.output import print_json, print_summary, program
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Notice, Progress, RunEnded, RunStarted
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
+from autoagent.ui import keyboard
 from autoagent.ui.approval import Prompt
 from autoagent.ui.screen import Screen
+from autoagent.ui.status import Status
 from autoagent.ui.terminal import Terminal
 
 
 def start(
-    options: dict[str, Any], goal_file: Path | None, ai_settings: Path | None, as_lines: bool
+    options: dict[str, Any], goal_file: Path | None, ai_settings: Path | None, as_lines: bool, detach: bool
 ) -> None:
-    terminal = Terminal(Screen(sys.stderr if as_lines else sys.stdout))
-    options["continuous"] = bool(options["continuous"])
-    gather_goals(options, goal_file, ai_settings, terminal.screen)
-    _drive(options, as_lines, terminal, lambda agent: agent().run())
+    options["continuous"] = bool(_continuous(options, detach))
+    driver = Driver(as_lines)
+    gather_goals(options, goal_file, ai_settings, driver.screen)
+    driver.detach_if(detach)
+    driver.exit(driver.drive(options, lambda agent: agent().run()))
 
 
-def go_on(run: str | None, message: str | None, options: dict[str, Any], as_lines: bool) -> None:
-    terminal = Terminal(Screen(sys.stderr if as_lines else sys.stdout))
+def go_on(run: str | None, message: str | None, options: dict[str, Any], as_lines: bool, detach: bool) -> None:
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
-    options["workspace"] = named(options["workspace"])
+    options |= {"workspace": named(options["workspace"]), "continuous": _continuous(options, detach)}
+    driver = Driver(as_lines)
+    driver.detach_if(detach)
 
-    def resume(agent: partial[Agent]) -> Result:
-        stored = None
-        with Journal(folder) as journal:
-            for _, event, _ in journal.history():
-                terminal.recall(event)
-                if isinstance(event, RunStarted):
-                    stored = event.settings.continuous
+    def resume(agent: Callable[..., Agent]) -> Result:
+        stored = driver.recall(folder)
+        # Given `approve`, an agent asks unless it is told not to.
         continuous = stored if options["continuous"] is None else options["continuous"]
         return agent(continuous=continuous).resume(folder.name, message=message)
 
-    _drive(options, as_lines, terminal, resume)
+    driver.exit(driver.drive(options, resume))
 
 
-def _drive(
-    options: dict[str, Any],
-    as_lines: bool,
-    terminal: Terminal,
-    go: Callable[[partial[Agent]], Result],
-) -> None:
-    stdout, asking, cure = sys.stdout, False, None
+def _continuous(options: dict[str, Any], detach: bool) -> bool | None:
+    given: bool | None = options["continuous"]
+    if detach and given is False:
+        raise UsageError("A detached run has nobody to ask. Drop --ask or --detach.")
+    return True if given is None and (detach or options["overnight"]) else given
 
-    def listener(event: Event) -> None:
-        nonlocal asking, cure
-        if isinstance(event, RunStarted):
-            asking = not event.settings.continuous
-            gc_tuning.release()
-        elif isinstance(event, RunEnded):
-            cure = event.outcome.cure
-        if as_lines and event.stored:
-            print_json(event.model_dump(), stdout)
-        # Whoever approves must see the step, though standard output is taken.
-        if not as_lines or asking or isinstance(event, Notice | Progress):
-            terminal(event)
 
-    agent = partial(Agent, on_event=listener, approve=Prompt(terminal.screen), **options)
-    try:
-        # A plugin's `print` must not land among the JSON lines.
-        with redirect_stdout(sys.stderr) if as_lines else nullcontext():
-            result = go(agent)
-    except AutoagentError as error:
-        if as_lines and not isinstance(error, UsageError):
-            reason, workspace = (
-                error.for_terminal(),
-                Path(options["workspace"] or DEFAULT_WORKSPACE),
-            )
-            failed = Result("", "failed", reason, 0, [], Usage(), 0, workspace)
-            print_json({**as_json(failed), "run": None})
-        raise
-    finally:
-        terminal.screen.settle()
-    if as_lines:
+class Driver:
+    """The terminal's side of a run."""
+
+    def __init__(self, as_lines: bool) -> None:
+        self._as_lines, self._stdout = as_lines, sys.stdout
+        self.screen = Screen(sys.stderr if as_lines else sys.stdout)
+        self.status, self._prompt = Status(Terminal(self.screen)), Prompt(self.screen)
+        self._detached: Detached | None = None
+        self._started: RunStarted | None = None
+        self._cure: Option | None = None
+        self._typing = ExitStack()
+
+    def detach_if(self, wanted: bool) -> None:
+        if wanted:
+            self._detached = Detached(self._announce)
+            self.screen.is_terminal = False
+
+    def recall(self, folder: Path) -> bool | None:
+        """Take in a run's past, and say whether it was continuous."""
+        stored = None
+        with Journal(folder) as journal:
+            for _, event, _ in journal.history():
+                self.status.recall(event)
+                stored = event.settings.continuous if isinstance(event, RunStarted) else stored
+        return stored
+
+    def drive(self, options: dict[str, Any], go: Callable[[Callable[..., Agent]], Result]) -> Result:
+        agent = partial(Agent, on_event=self._listen, approve=self._prompt, ask=self._ask, **options)
+        self._started = None
+        try:
+            # What a plugin prints must not get among the JSON lines.
+            with self._typing, redirect_stdout(sys.stderr) if self._as_lines else nullcontext():
+                result = go(agent)
+        except AutoagentError as error:
+            if self._as_lines and not isinstance(error, UsageError):
+                workspace = Path(options["workspace"] or DEFAULT_WORKSPACE)
+                failed = Result("", "failed", error.for_terminal(), 0, [], Usage(), 0, workspace)
+                print_json({**as_json(failed), "run": None})
+            raise
+        finally:
+            if self._detached:
+                self._detached.stay()
+            self._shown(self.screen.settle)
+        return result
+
+    def summarise(self, result: Result, *, hint: bool = True) -> None:
+        if not self._as_lines:
+            return print_summary(self.screen, result, self._cure, hint=hint)
         print_json(as_json(result))
-        if result.status == "failed":
-            terminal.screen.line(result.reason)
-    else:
-        print_summary(terminal.screen, result, cure)
-    raise typer.Exit(exit_code(result))
+        return self.screen.line(result.reason) if result.status == "failed" else None
+
+    def exit(self, result: Result) -> None:
+        self._shown(partial(self.summarise, result))
+        raise typer.Exit(exit_code(result))
+
+    def _listen(self, event: Event) -> None:
+        if isinstance(event, RunStarted) and self._started is None:
+            self._started = event
+            gc_tuning.release()
+            if event.settings.overnight and signal.getsignal(signal.SIGHUP) is signal.default_int_handler:
+                signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            if event.settings.continuous and self.screen.is_terminal:
+                typing = partial(setattr, self.status, "typed")
+                self._typing.enter_context(keyboard.listening(self._tell, typing))
+        elif isinstance(event, RunEnded):
+            self._cure = event.outcome.cure
+        if self._detached:
+            self._detached.see(event)
+            if self._detached.has_left or not isinstance(event, Notice | Progress):
+                return
+        self._shown(partial(self._show, event))
+
+    def _show(self, event: Event) -> None:
+        if self._as_lines and event.stored:
+            print_json(event.model_dump(), self._stdout)
+        # Whoever approves must see the step, though standard output is taken.
+        asking = self._started and not self._started.settings.continuous
+        if asking or not self._as_lines or isinstance(event, Notice | Progress):
+            self.status(event)
+
+    def _shown(self, show: Callable[[], None]) -> None:
+        """A continuous run needs no reader, so it outlives a closed terminal or pipe."""
+        try:
+            show()
+        except (OSError, SystemExit):  # rich exits at a broken pipe.
+            if not (self._started and self._started.settings.continuous):
+                raise
+            drop_output()
+            self.screen.is_terminal = False
+
+    def _announce(self, run: str) -> None:
+        if self._as_lines:
+            return print_json({"type": "detached", "run": run, "pid": os.getpid()}, self._stdout)
+        self.screen.line(f"Run {run} goes on in the background.")
+        return self.screen.line(f"To follow it: {program()} attach {run}")
+
+    def _inbox(self) -> Inbox:
+        assert self._started is not None
+        return Inbox(find_run(home_of(load_environment()), self._started.run, Path()))
+
+    def _tell(self, text: str) -> None:
+        said = "Sent. The model reads it before its next step."
+        try:
+            self._inbox().send(text, load_environment())
+        except AutoagentError as error:
+            said = str(error)
+        self.screen.draw(partial(self.screen.aside, said))
+
+    def _ask(self, question: str, default: str) -> str | None:
+        """The answer comes from the keyboard, or from `tell`."""
+        inbox, earlier = self._inbox(), self._inbox().waiting()
+        with self.screen.question():
+            self.screen.line((question, "bold"))
+            prompt = f"Your answer [{default}]: "
+            if not (sys.stdin and sys.stdin.isatty()):
+                return self.screen.ask(prompt)
+            keyboard.discard_typed()
+            self.screen.show_prompt(prompt)
+            while not select.select([sys.stdin], [], [], 0.2)[0]:
+                for message, text in inbox.waiting().items():
+                    if message not in earlier:
+                        self.screen.line(text)
+                        inbox.remove(message)
+                        return text
+            return self.screen.ask("", pasted=True)

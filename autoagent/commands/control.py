@@ -66,6 +66,16 @@ def search_functions(call: Call, query: str) -> Output:
     return Output("\n".join(lines) or "No command matches. Try other words.", value=value)
 
 
+@command(effect=Effect.READ, reentrant=True, masked=("question", "default"))
+def ask_user(call: Call, question: str, default: str) -> Output:
+    """Ask the user. If nobody is there, `default` is the answer."""
+    if not (question.strip() and default.strip()):
+        raise CommandError("Give the question, and as `default` your own best answer to it.")
+    if answer := call.ask_user(question, default):
+        return Output(f"The user answered: {answer}", value=answer)
+    return Output(f"Nobody answered, so go on with: {default}", value=default)
+
+
 @command(effect=Effect.READ, reentrant=True)
 def do_nothing() -> str:
     """Let a step pass."""

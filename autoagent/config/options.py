@@ -13,7 +13,7 @@ from autoagent.config.team_file import load_team
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.secrets import ANY_PLACEHOLDER
-from autoagent.core.settings import SETTINGS, Option, Settings
+from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
 _VALIDATOR = TypeAdapter(Settings)
@@ -22,6 +22,8 @@ _VALIDATOR = TypeAdapter(Settings)
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are set, validated, as the fields of `Settings` hold them."""
     given = {n: _normal(n, value) for n, value in options.items() if value not in (None, (), [])}
+    if given.get("overnight"):
+        given = OVERNIGHT | given
     if "verify_model" in given:
         given.setdefault("verify", True)
     try:
@@ -41,7 +43,7 @@ def settings_for_start(given: Mapping[str, Any], environment: Environment) -> Se
 
 
 def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
-    changes: dict[str, Any] = {"files": ()}  # They were copied in at the start.
+    changes: dict[str, Any] = {"files": (), "notify": ()}  # Copied in already; never stored.
     for name, value in given.items():
         if SETTINGS[name].on_resume == "replace":
             changes[name] = value

@@ -9,7 +9,8 @@ from typing import Any
 # Of a variable, a header or a flag. AUTH_URL and PATH are not secrets.
 SECRET_NAME = re.compile(
     r"(?:keys?|token|secret|password|passwd|pass|credentials?|cookies?|(?<![a-z])pat)"
-    r"(?:[\W_]|$|(?-i:(?<=[a-z])[A-Z]))|auth(?:orization|entication)?(?:[-_]?header)?$",
+    r"(?:[\W_]|$|(?-i:(?<=[a-z])[A-Z]))|auth(?:orization|entication)?(?:[-_]?header)?$"
+    r"|^AUTOAGENT_NOTIFY$",
     re.I,
 )
 KEY_SHAPES = re.compile(
@@ -31,7 +32,8 @@ _CREDENTIAL = re.compile(
     r"|(?:token|(?<![a-z])pa(?:ss|t)|cookie|auth(?:orization|entication)?(?:[-_]?header)?"
     r"|(?:api|access|account|admin|app|auth|client|consumer|deploy|encryption|jwt|licen[cs]e"
     r"|master|private|service|session|signing|ssh)[-_]?key)s?"
-    r"(?:[-_]?(?:\d+|value|dev|test|staging|prod|production|live|old|new))*$",
+    r"(?:[-_]?(?:\d+|value|dev|test|staging|prod|production|live|old|new))*$"
+    r"|^AUTOAGENT_NOTIFY$",
     re.I,
 )
 _WORD = re.compile(

@@ -117,7 +117,7 @@ class Acceptance:
         heard = evidence.last("doubts")
         if (
             heard is None
-            and self._has_room(evidence)
+            and self.has_room()
             and (doubts := self._doubts(evidence, answer))
         ):
             heard = Judged(
@@ -145,12 +145,13 @@ class Acceptance:
                 run.reserved.held = self._held
         rounds = len({j.claim for j in (*evidence.judged, judged) if j.layer == "review"})
         unmet = [each for each in judged.requirements if each.status == "unmet"]
-        if unmet and not last and rounds <= REVIEW_ROUNDS and self._has_room(evidence):
+        if unmet and not last and rounds <= REVIEW_ROUNDS and self.has_room():
             raise CommandError(render("proof.unmet", requirements=unmet))
 
-    def _has_room(self, evidence: Evidence) -> bool:
-        """Whether the caps allow the worker another step like its last."""
-        last = next(e for e in reversed(evidence.events) if isinstance(e, Replied))
+    def has_room(self) -> bool:
+        """Whether the caps allow another step like the last."""
+        last = self._run.recorder.journal.last(Replied)
+        assert last is not None
         reserved = copy(self._run.reserved)
         reserved.add(1, last.usage.total, last.cost_usd or 0)
         try:

@@ -33,6 +33,8 @@ class Evidence:
         self.calls: list[PastCall] = []
         self.judged: list[ev.Judged] = []
         """Since the run last came to an end of its work."""
+        self.messages: dict[str, str] = {}
+        """What the user has said during the run, by id."""
         self.claim = 0
         """The newest step of a worker."""
         self.reviewer: int | None = None
@@ -53,6 +55,9 @@ class Evidence:
                     started[event.call] = event
                 case ev.CallFinished() if event.call in started:
                     self.calls.append(PastCall(started[event.call], event))
+                case ev.Told(message=str(message)):
+                    self.messages[message] = event.text
+                    self.judged = [j for j in self.judged if j.layer != "requirements"]
                 case ev.RunEnded() if event.outcome.status in ("completed", "partial"):
                     self.judged = []
             self.events.append(event)

@@ -73,6 +73,10 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     return judged
 
 
+def _asked_for(evidence: Evidence) -> str:
+    return "\n".join([evidence.goals, *evidence.messages.values()])
+
+
 def _open(run: Run, evidence: Evidence) -> int:
     name, role = render("proof.reviewer_name"), render("proof.reviewer_role")
     opened = FrameOpened(
@@ -83,7 +87,7 @@ def _open(run: Run, evidence: Evidence) -> int:
         model=run.settings.verify_model,
         commands=_COMMANDS,
     )
-    task = render("proof.review_goals", goals=evidence.goals, rules=run.settings.constraints)
+    task = render("proof.review_goals", goals=_asked_for(evidence), rules=run.settings.constraints)
     return open_frame(run, opened, Told(kind="task", text=task), Persona(name, role))
 
 
@@ -91,7 +95,7 @@ def _requirements(frame: Frame, evidence: Evidence) -> tuple[Requirement, ...]:
     """Asked outside the frame's window, so that nothing of the work can shape the list."""
     rules = frame.run.settings.constraints
     said = ask(
-        frame, render("proof.list", goals=evidence.goals, rules=rules, most=MAX_REQUIREMENTS)
+        frame, render("proof.list", goals=_asked_for(evidence), rules=rules, most=MAX_REQUIREMENTS)
     )
     texts = _LIST_ITEM.findall(said.rpartition("</think>")[2]) or frame.run.settings.goals
     found = tuple(Requirement(text=one_line(text, 500)) for text in texts[:MAX_REQUIREMENTS])

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,12 +19,29 @@ Part = str | tuple[str, str]
 """Text, or text with a rich style."""
 
 
+class _Waiting:
+    def __init__(self, text: str, footer: Callable[[], list[str]]) -> None:
+        self._text, self._footer = text, footer
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        frames = Spinner("dots").frames
+        first = f"{frames[int(time.monotonic() * 10) % len(frames)]} {self._text}"
+        rows = (printable(row).replace("\n", " ") for row in (first, *self._footer()))
+        return Group(*(Text(row, "dim", no_wrap=True, overflow="ellipsis") for row in rows))
+
+
 class Screen:
     def __init__(self, stream: TextIO | None = None) -> None:
         self.stream = stream or sys.stdout
         self.is_terminal = self.stream.isatty()
         self._live: Live | None = None
         self._lock = threading.RLock()
+        self.footer: Callable[[], list[str]] = list
+        """Rows that stand below the spinner, and are drawn anew with it."""
         self._drawing = False
         self._held: list[Callable[[], None]] | None = None
         """What is to be drawn once the open question is answered."""
@@ -59,6 +77,22 @@ class Screen:
             row.rstrip()
             self.console.print(Text.assemble((margin, "dim"), " " * hang if index else label, row))
 
+    def markdown(self, text: str) -> None:
+        """Rendered on a terminal, and as it is in a pipe."""
+        if not self.is_terminal:
+            return self.line(text)
+        from markdown_it import MarkdownIt
+        from rich.markdown import Markdown
+
+        shown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
+        # With HTML on, rich would drop whatever looks like a tag.
+        parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+        shown.parsed = parser.parse(printable(text))
+        for inner in (child for token in shown.parsed for child in token.children or ()):
+            inner.type = inner.type.replace("softbreak", "hardbreak")  # A poem keeps its lines.
+            inner.content = printable(inner.content)  # An entity can spell a control character.
+        return self.console.print(shown)
+
     def draw(self, drawing: Callable[[], None]) -> None:
         """Draw now, or after the open question. It never waits for one: callers hold locks."""
         with self._lock:
@@ -92,8 +126,7 @@ class Screen:
         typed = bool(sys.stdin and sys.stdin.isatty())
         if typed and not pasted:
             keyboard.discard_typed()  # It was typed without seeing this question.
-        self.stream.write(printable(question))
-        self.stream.flush()
+        self.show_prompt(question)
         try:
             line = sys.stdin.readline() if sys.stdin else ""
             if typed and pasted and line.endswith("\n"):
@@ -105,12 +138,17 @@ class Screen:
             self.line()  # No Enter key has ended the line on this screen.
         return line.strip() if line else None
 
+    def show_prompt(self, question: str) -> None:
+        self.stream.write(printable(question))
+        self.stream.flush()
+
+    def aside(self, text: str) -> None:
+        """A line that leaves the spinner turning."""
+        self.line((text, "dim"))
+
     def waiting(self, text: str) -> None:
         if self.is_terminal:
-            from rich.spinner import Spinner
-            from rich.text import Text
-
-            self._show(Spinner("dots", Text(printable(text), "dim")))
+            self._show(_Waiting(text, self.footer))
 
     def progress(self, text: str, done: int, total: int) -> None:
         from rich.progress_bar import ProgressBar
@@ -137,6 +175,7 @@ class Screen:
                     renderable,
                     console=self.console,
                     transient=True,
+                    refresh_per_second=10,
                     redirect_stdout=False,
                     redirect_stderr=False,
                 )

@@ -34,7 +34,7 @@ def test_the_manuals_plugin_works_from_the_model_and_from_code(play, plugin):
 def test_a_plugin_may_print_fail_and_use_its_own_types(play, plugin):
     source = f"""from __future__ import annotations
 {HEAD}from dataclasses import dataclass
-from autoagent.commands.files import read_file
+from autoagent.commands.read import read_file
 print("loading")
 @dataclass
 class Point:

@@ -62,6 +62,11 @@ class Memories(Service):
         with suppress(AutoagentError):
             self._save(rows, _STEP_WAIT_SECONDS)
 
+    def earlier_notes(self, goals: Sequence[str], limit: int) -> list[str]:
+        """For a run's start, where most workspaces have no record and should not wait for one."""
+        exists = (self._home.of_workspace(self._workspace) / "memory").exists()
+        return self.reminders(" ".join(goals), limit) if exists else []
+
     def notes_of(self, run_id: str) -> list[str]:
         """Oldest first; none if the record cannot be read now."""
         with suppress(AutoagentError):

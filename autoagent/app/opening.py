@@ -1,0 +1,143 @@
+"""What a run records and tells its model as it starts or resumes."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from autoagent.app.assembly import make_workspace, profiles, toolkit
+from autoagent.app.attempts import is_between_attempts, with_attempts
+from autoagent.app.inbox import Inbox
+from autoagent.app.notify import Notifier
+from autoagent.app.steering import hear, stopping_when_asked
+from autoagent.app.result import Result, result_of
+from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
+from autoagent.app.undo import refuse_if_half_undone
+from autoagent.config.options import settings_for_resume
+from autoagent.config.provenance import note_if_killed
+from autoagent.config.team_file import check_commands
+from autoagent.core.commands import Command
+from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError, CommandError, Halt, UsageError
+from autoagent.core.events import ROOT, FrameOpened, Notice, RunEnded, RunStarted, Told
+from autoagent.core.home import Home
+from autoagent.core.profile import Persona
+from autoagent.core.prompts import render
+from autoagent.core.records import Outcome, Usage
+from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS, Settings
+from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
+from autoagent.engine.loop import work
+from autoagent.engine.policy import Approval, Approver
+from autoagent.engine.recorder import Listener, Recorder, redacted
+from autoagent.engine.recovery import close_open_calls
+from autoagent.engine.requests import expected_cost
+from autoagent.engine.run import Run
+from autoagent.engine.state import RunState
+from autoagent.engine.teams.controller import Controller
+from autoagent.engine.threads import Threads
+from autoagent.journal.runs import folders_in, is_running, locked, new_run
+from autoagent.journal.store import Journal
+from autoagent.memory.longterm import Memories
+from autoagent.memory.tokens import Tokens
+from autoagent.models.pool import Models
+from autoagent.proof.acceptance import Acceptance
+from autoagent.proof.checking import prepare_check, report_changed_check
+from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.paths import Workspace
+
+_GOALS_SHARE = 0.85
+_EARLIER_NOTES = 3
+
+
+def begin(run: Run, steps: int | None, message: str | None = None) -> None:
+    settings, state, model = run.settings, run.state, run.model(None)
+    steps = steps or (DEFAULT_STEP_CAP if settings.continuous else None)
+    resumed, ended = state.has_begun, state.outcome
+    run.recorder.record(
+        RunStarted(
+            run=run.id,
+            resumed=resumed,
+            settings=replace(settings, format=model.format),
+            model=model.name,
+            server=model.server,
+            api=model.api,
+            format=model.format,
+            profile=run.profile(None).name,
+            context_tokens=model.context_tokens,
+            step_cap=steps and state.steps + steps,
+        )
+    )
+    close_open_calls(run.recorder, run.tracker)
+    if settings.overnight:
+        run.recorder.tell_user(f"--overnight stands for {OVERNIGHT_FLAGS}. Other flags beat it.")
+    own = run.recorder.journal.folder
+    for other in (f for f in folders_in(own.parent) if f != own and is_running(f)):
+        run.recorder.tell_user(
+            f"Run {other.name} is at work in this workspace too. Each may take the other's changes "
+            "for its own, so undoing one can move the other's files aside."
+        )
+    expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
+    for frame in [f for f in state.frames.values() if f.ran_code]:
+        run.recorder.record(
+            Told(
+                frame=frame.id,
+                kind="restart",
+                text=render("notices.fresh_kernel", left=settings.leave_running),
+            )
+        )
+    schema = settings.output_schema and json.dumps(settings.output_schema, ensure_ascii=False)
+    terms = render("proof.terms", protect=settings.protect, schema=schema)
+    if not resumed and (notes := run.services.get(Memories).earlier_notes(settings.goals, _EARLIER_NOTES)):
+        room = model.context_tokens // 20
+        terms += "\n" + render("notices.earlier_notes", notes=[run.tokens.clip(n, room) for n in notes])
+    if settings.team:
+        team = Controller(run)
+        team.prepare()
+        team.resume(ended, message if resumed else terms)
+    elif ROOT in state.frames:
+        _wake_root(run, ended, message)
+    else:
+        _open_root(run)
+        if terms:
+            run.recorder.record(Told(kind="feedback", text=terms.strip()))
+
+
+def _open_root(run: Run) -> None:
+    settings = run.settings
+    name, role = settings.name or render("notices.name"), settings.role or render("notices.role")
+    task = "\n".join(settings.goals)
+    opened = FrameOpened(kind="root", name=name, role=role)
+    open_frame(
+        run, opened, Told(kind="task", text=task, task=task), Persona(name, role, settings.goals)
+    )
+    root = Frame(run, ROOT)
+    if (size := root.state.window.fixed_size(run.tokens)) > root.budget * _GOALS_SHARE:
+        raise UsageError(
+            f"The goals and commands take {size:,} tokens, which leaves no room in a window of "
+            f"{root.context_tokens:,}. ",
+            *MORE_ROOM,
+        )
+
+
+def _wake_root(run: Run, ended: Outcome | None, message: str | None) -> None:
+    root = Frame(run, ROOT)
+    if message:
+        # After a finished run the message is the new job; before that, it is a hint.
+        statuses = {outcome.status for outcome in (ended, root.state.outcome) if outcome}
+        finished = "completed" in statuses and "partial" not in statuses
+        text = render("notices.follow_up" if finished else "notices.hint", text=message)
+        task = message if finished else f"{root.state.task}\n{message}"
+        run.recorder.record(Told(kind="task", text=text, task=task))
+    elif (
+        ended
+        and (own := root.state.outcome)
+        and not is_between_attempts(run)
+        and (own.status != "completed" or ended.status == "partial")
+    ):
+        run.recorder.record(Told(kind="task", text=render("notices.try_again")))
+
+

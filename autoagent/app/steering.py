@@ -1,0 +1,63 @@
+"""The run's side of its inbox: passing messages on to the model, and stopping when asked."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from autoagent.app.inbox import Inbox
+from autoagent.core.errors import Halt
+from autoagent.core.events import ROOT, Event, Posted, Told
+from autoagent.core.prompts import render
+from autoagent.engine.run import Run
+from autoagent.engine.teams.board import HINT
+from autoagent.engine.teams.team import USER
+
+_WATCH_SECONDS = 0.2
+
+
+def hear(run: Run, inbox: Inbox, frame: int) -> None:
+    """The frame that thinks next is told, and so are those that it works for."""
+    if not inbox.waiting() or run.state.frames[frame].opened.kind == "review":
+        return
+    with run.recorder.lock:
+        frames = run.state.frames
+        hearers = {frame, *({ROOT} & frames.keys())}
+        hearers |= {f.id for f in frames.values() if f.opened.kind == "member" and f.has_turn}
+        recorded = {told.message for told in run.recorder.journal.find(Told)}
+        for message, text in inbox.waiting().items():
+            said = render("notices.hint", text=text)
+            events: list[Event] = [
+                Told(frame=hearer, kind="feedback", text=said, message=message)
+                for hearer in sorted(hearers)
+            ]
+            if run.settings.team:
+                turn = len(run.state.board) + 1
+                events.append(Posted(author=USER, verdict=HINT, text=text, turn=turn))
+            if message not in recorded:  # Else a kill came between recording and removing it.
+                run.recorder.record(*events)
+            inbox.remove(message)
+
+
+@contextmanager
+def stopping_when_asked(run: Run, inbox: Inbox) -> Iterator[None]:
+    owner, over, lock = threading.current_thread(), threading.Event(), threading.Lock()
+
+    def watch() -> None:
+        while not inbox.stop_mark.exists():
+            if over.wait(_WATCH_SECONDS):
+                return
+        run.threads.stop(Halt("stopped", "You stopped the run."))
+        # A wait for a silent server, or for an answer, reaches no checkpoint: interrupt it.
+        interrupts = signal.getsignal(signal.SIGTERM) is signal.default_int_handler
+        if not over.wait(1) and interrupts and owner is threading.main_thread() and owner.ident:
+            with lock:
+                if not over.is_set():
+                    signal.pthread_kill(owner.ident, signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        with lock:
+            over.set()
