@@ -66,4 +66,6 @@ class Inbox:
             draft.write_text(text, encoding="utf-8")
             draft.replace(path)
         except OSError as error:
-            raise AutoagentError(f"Cannot write to run {self._run.name}: {error.strerror}.") from error
+            raise AutoagentError(
+                f"Cannot write to run {self._run.name}: {error.strerror}."
+            ) from error

@@ -1,53 +1,43 @@
 """Starting or resuming a run: its lock, its journal and its parts."""
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from autoagent.app.assembly import make_workspace, profiles, toolkit
-from autoagent.app.attempts import is_between_attempts, with_attempts
 from autoagent.app.inbox import Inbox
 from autoagent.app.notify import Notifier
-from autoagent.app.steering import hear, stopping_when_asked
 from autoagent.app.opening import begin
-from autoagent.app.working import work_to_the_end
 from autoagent.app.result import Result, result_of
 from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
+from autoagent.app.steering import hear
 from autoagent.app.undo import refuse_if_half_undone
+from autoagent.app.working import work_to_the_end
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, CommandError, Halt, UsageError
-from autoagent.core.events import ROOT, FrameOpened, Notice, RunEnded, RunStarted, Told
+from autoagent.core.errors import AutoagentError
+from autoagent.core.events import Notice
 from autoagent.core.home import Home
-from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
-from autoagent.core.records import Outcome, Usage
-from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS, Settings
-from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
-from autoagent.engine.loop import work
+from autoagent.core.settings import Settings
 from autoagent.engine.policy import Approval, Approver
-from autoagent.engine.recorder import Listener, Recorder, redacted
-from autoagent.engine.recovery import close_open_calls
-from autoagent.engine.requests import expected_cost
+from autoagent.engine.recorder import Listener, Recorder
 from autoagent.engine.run import Run
 from autoagent.engine.state import RunState
-from autoagent.engine.teams.controller import Controller
 from autoagent.engine.threads import Threads
-from autoagent.journal.runs import folders_in, is_running, locked, new_run
+from autoagent.journal.runs import locked, new_run
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
 from autoagent.memory.tokens import Tokens
 from autoagent.models.pool import Models
-from autoagent.proof.acceptance import Acceptance
-from autoagent.proof.checking import prepare_check, report_changed_check
+from autoagent.proof.checking import prepare_check
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.paths import Workspace
 
@@ -105,7 +95,9 @@ def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | Non
         make_workspace(Path(settings.workspace), host.home)
         notifier, models = _notifier(host, settings), _models(host, settings, closing)
         if state.started.settings.notify and not host.environment.setting(settings, "notify"):
-            host.listener(Notice(text="The address of --notify is not stored: give it again to be told."))
+            host.listener(
+                Notice(text="The address of --notify is not stored: give it again to be told.")
+            )
         if not changes.keys() & {"model", "base_url"}:
             refuse_other_model(state.started, models)
         run = _assemble(host, settings, recorder, models, notifier, closing)
@@ -135,7 +127,12 @@ def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
 
 
 def _assemble(
-    host: Host, settings: Settings, recorder: Recorder, models: Models, notifier: Notifier, closing: ExitStack
+    host: Host,
+    settings: Settings,
+    recorder: Recorder,
+    models: Models,
+    notifier: Notifier,
+    closing: ExitStack,
 ) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
     for text in kit.notices:
@@ -179,5 +176,3 @@ def _assemble(
     run.hear = partial(hear, run, inbox)
     prepare_check(run)
     return run
-
-

@@ -17,7 +17,9 @@ _LISTED = 5
 
 
 class Notifier:
-    def __init__(self, settings: Settings, environment: Environment, tell_user: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: Settings, environment: Environment, tell_user: Callable[[str], None]
+    ) -> None:
         given = environment.setting(settings, "notify") or ()
         addresses = given.split() if isinstance(given, str) else given
         self._redact, self._tell_user, self._apprise = environment.redact, tell_user, None

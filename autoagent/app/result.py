@@ -41,6 +41,8 @@ class Result:
     """The files that were there before the run, and that it removed."""
     all_changes_known: bool = True
     """False if `files` and `deleted` may lack some, as after a kill during a command."""
+    created: list[str] = field(default_factory=list)
+    """Those of `files` that were not there before the run."""
     verified: bool = False
     """A check or a review passed, and no doubt is left."""
     proof: list[str] = field(default_factory=list)
@@ -100,6 +102,7 @@ def result_of(
         deleted,
         (unrecorded is not None or not state.is_changing) and all(f.kept for f in closed),
         **outcome.model_dump(mode="json", exclude={"status", "reason", "cure"}),
+        created=[path for path in files if not state.changes.get(path, changes[path]).before],
         sources=list(state.sources),
         assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],
         refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],

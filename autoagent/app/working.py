@@ -1,53 +1,26 @@
 """Working until the run ends, and recording how it did."""
 
-import json
-import shutil
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from autoagent.app.assembly import make_workspace, profiles, toolkit
-from autoagent.app.attempts import is_between_attempts, with_attempts
+from autoagent.app.attempts import with_attempts
 from autoagent.app.inbox import Inbox
 from autoagent.app.notify import Notifier
-from autoagent.app.steering import hear, stopping_when_asked
 from autoagent.app.result import Result, result_of
-from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
-from autoagent.app.undo import refuse_if_half_undone
-from autoagent.config.options import settings_for_resume
-from autoagent.config.provenance import note_if_killed
-from autoagent.config.team_file import check_commands
-from autoagent.core.commands import Command
-from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, CommandError, Halt, UsageError
-from autoagent.core.events import ROOT, FrameOpened, Notice, RunEnded, RunStarted, Told
-from autoagent.core.home import Home
-from autoagent.core.profile import Persona
+from autoagent.app.steering import stopping_when_asked
+from autoagent.core.errors import AutoagentError, CommandError, Halt
+from autoagent.core.events import ROOT, RunEnded
 from autoagent.core.prompts import render
-from autoagent.core.records import Outcome, Usage
-from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS, Settings
-from autoagent.engine.frame import MORE_ROOM, Frame, open_frame
+from autoagent.core.records import Outcome
+from autoagent.engine.frame import Frame
 from autoagent.engine.loop import work
-from autoagent.engine.policy import Approval, Approver
-from autoagent.engine.recorder import Listener, Recorder, redacted
+from autoagent.engine.recorder import redacted
 from autoagent.engine.recovery import close_open_calls
-from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
-from autoagent.engine.state import RunState
 from autoagent.engine.teams.controller import Controller
-from autoagent.engine.threads import Threads
-from autoagent.journal.runs import folders_in, is_running, locked, new_run
-from autoagent.journal.store import Journal
-from autoagent.memory.longterm import Memories
-from autoagent.memory.tokens import Tokens
-from autoagent.models.pool import Models
 from autoagent.proof.acceptance import Acceptance
-from autoagent.proof.checking import prepare_check, report_changed_check
-from autoagent.snapshots.store import Snapshots
-from autoagent.workspace.paths import Workspace
+from autoagent.proof.checking import report_changed_check
 
 
 def _attempt(run: Run, later_steps: int) -> Outcome:

@@ -1,6 +1,5 @@
 """`tell`, `attach` and `stop`: reaching a run that is at work."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,7 +19,9 @@ def tell(
     send(run_at_work(run, workspace), text)
 
 
-def attach(run: f.Run = None, workspace: f.Workspace = f.DEFAULT_WORKSPACE, json: f.Json = False) -> None:
+def attach(
+    run: f.Run = None, workspace: f.Workspace = f.DEFAULT_WORKSPACE, json: f.Json = False
+) -> None:
     """Follow a run, and type to talk to it. Ctrl-C only leaves."""
     from autoagent.cli.live_runs import follow, run_at_work
 

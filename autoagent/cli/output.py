@@ -14,7 +14,6 @@ from autoagent.ui.screen import Screen
 if TYPE_CHECKING:
     from autoagent.app.result import Result
 
-_FILES_LISTED = 30
 _STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
 
 
@@ -27,9 +26,11 @@ def program() -> str:
     return os.environ.get("AUTOAGENT_COMMAND", "autoagent")
 
 
-def print_summary(screen: Screen, result: "Result", cure: Option | None, *, hint: bool = True) -> None:
+def print_summary(
+    screen: Screen, result: "Result", cure: Option | None, *, hint: bool = True
+) -> None:
     """How the run ended, its files as they are on disk now, and how to go on."""
-    from autoagent.core.decoding import unescape_name
+    from autoagent.cli.changes import print_changes
 
     screen.settle()
     screen.line()
@@ -44,19 +45,7 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None, *, hint
         screen.line((f"{title}:", style))
         _print_standing(screen, result)
         screen.markdown(result.reason)
-    if result.files:
-        screen.line(f"Made or changed in {short_path(result.workspace)}:")
-    for path in result.files[:_FILES_LISTED]:
-        size = os.lstat(result.workspace / unescape_name(path)).st_size
-        screen.line(f"  {path}", (f"  {size_text(size)}", "dim"))
-    if (more := len(result.files) - _FILES_LISTED) > 0:
-        screen.line(f"  and {more:,} more")
-    if result.deleted:
-        screen.line(("Deleted: ", "bold"), listed(result.deleted, _FILES_LISTED))
-    if not result.all_changes_known:
-        screen.line(("Not all of the workspace could be checked: more may have changed.", "yellow"))
-    elif not (result.files or result.deleted):
-        screen.line("No file was made or changed.")
+    print_changes(screen, result)
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
     if result.status != "completed" and (hint or cure):

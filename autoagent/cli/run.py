@@ -34,7 +34,9 @@ def run(
     start(options, goal_file, ai_settings, json, detach)
 
 
-@f.with_settings((name for name, setting in SETTINGS.items() if setting.on_resume != "fixed"), detach="overnight")
+@f.with_settings(
+    (name for name, setting in SETTINGS.items() if setting.on_resume != "fixed"), detach="overnight"
+)
 def resume(
     run: f.Run = None,
     message: Annotated[str | None, flag("-m --message TEXT", "A follow-up, or a hint.")] = None,

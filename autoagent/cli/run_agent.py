@@ -35,7 +35,11 @@ from autoagent.ui.terminal import Terminal
 
 
 def start(
-    options: dict[str, Any], goal_file: Path | None, ai_settings: Path | None, as_lines: bool, detach: bool
+    options: dict[str, Any],
+    goal_file: Path | None,
+    ai_settings: Path | None,
+    as_lines: bool,
+    detach: bool,
 ) -> None:
     options["continuous"] = bool(_continuous(options, detach))
     driver = Driver(as_lines)
@@ -44,9 +48,14 @@ def start(
     driver.exit(driver.drive(options, lambda agent: agent().run()))
 
 
-def go_on(run: str | None, message: str | None, options: dict[str, Any], as_lines: bool, detach: bool) -> None:
+def go_on(
+    run: str | None, message: str | None, options: dict[str, Any], as_lines: bool, detach: bool
+) -> None:
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
-    options |= {"workspace": named(options["workspace"]), "continuous": _continuous(options, detach)}
+    options |= {
+        "workspace": named(options["workspace"]),
+        "continuous": _continuous(options, detach),
+    }
     driver = Driver(as_lines)
     driver.detach_if(detach)
 
@@ -92,8 +101,12 @@ class Driver:
                 stored = event.settings.continuous if isinstance(event, RunStarted) else stored
         return stored
 
-    def drive(self, options: dict[str, Any], go: Callable[[Callable[..., Agent]], Result]) -> Result:
-        agent = partial(Agent, on_event=self._listen, approve=self._prompt, ask=self._ask, **options)
+    def drive(
+        self, options: dict[str, Any], go: Callable[[Callable[..., Agent]], Result]
+    ) -> Result:
+        agent = partial(
+            Agent, on_event=self._listen, approve=self._prompt, ask=self._ask, **options
+        )
         self._started = None
         try:
             # What a plugin prints must not get among the JSON lines.
@@ -125,7 +138,10 @@ class Driver:
         if isinstance(event, RunStarted) and self._started is None:
             self._started = event
             gc_tuning.release()
-            if event.settings.overnight and signal.getsignal(signal.SIGHUP) is signal.default_int_handler:
+            if (
+                event.settings.overnight
+                and signal.getsignal(signal.SIGHUP) is signal.default_int_handler
+            ):
                 signal.signal(signal.SIGHUP, signal.SIG_IGN)
             if event.settings.continuous and self.screen.is_terminal:
                 typing = partial(setattr, self.status, "typed")

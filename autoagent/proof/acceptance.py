@@ -115,11 +115,7 @@ class Acceptance:
     def _raise_doubts(self, answer: str) -> None:
         evidence = Evidence(self._run)
         heard = evidence.last("doubts")
-        if (
-            heard is None
-            and self.has_room()
-            and (doubts := self._doubts(evidence, answer))
-        ):
+        if heard is None and self.has_room() and (doubts := self._doubts(evidence, answer)):
             heard = Judged(
                 layer="doubts",
                 claim=evidence.claim,

@@ -3,12 +3,12 @@
 import codecs
 import os
 import re
-import signal
-import threading
-from collections.abc import Callable, Iterator
 import select
+import signal
 import sys
 import termios
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from autoagent.core.decoding import decode
@@ -44,7 +44,7 @@ def rest_of_paste() -> str:
 
 @contextmanager
 def listening(on_line: Callable[[str], None], on_typing: Callable[[str], None]) -> Iterator[None]:
-    """Take lines from the keyboard meanwhile. `on_typing` must show them: a spinner would erase an echo."""
+    """Take lines from the keyboard. `on_typing` must show them: a spinner would erase an echo."""
     if not (sys.stdin and sys.stdin.isatty() and _is_in_front()):
         yield
         return
@@ -75,7 +75,10 @@ def _is_in_front() -> bool:
 
 
 def _read(
-    terminal: int, over: threading.Event, on_line: Callable[[str], None], on_typing: Callable[[str], None]
+    terminal: int,
+    over: threading.Event,
+    on_line: Callable[[str], None],
+    on_typing: Callable[[str], None],
 ) -> None:
     decoder, text = codecs.getincrementaldecoder(sys.stdin.encoding)("replace"), ""
     while not over.is_set():

@@ -34,9 +34,15 @@ class Status:
             self.terminal(event)
         elif self.screen.is_terminal:
             is_json = event.text.lstrip("`json\n ").startswith("{")
-            said = " ".join(_THOUGHT.findall(event.text.partition('"command"')[0])) if is_json else event.text
+            said = (
+                " ".join(_THOUGHT.findall(event.text.partition('"command"')[0]))
+                if is_json
+                else event.text
+            )
             if said := " ".join(said.replace("\\n", " ").split()):
-                self.screen.draw(partial(self.screen.waiting, said[-max(self.screen.width - 4, 9) :]))
+                self.screen.draw(
+                    partial(self.screen.waiting, said[-max(self.screen.width - 4, 9) :])
+                )
 
     def _count(self, event: ev.Event) -> None:
         if self._last_time and not isinstance(event, ev.RunStarted | ev.Undone):
@@ -60,7 +66,10 @@ class Status:
             "time": (seconds / 60, settings.max_minutes),
         }
         parts = [f"step {self._step}", f"{seconds // 60:.0f}:{int(seconds % 60):02}"]
-        parts += [f"{self._tokens / 1000:,.0f}k tokens", *[cost_text(self._cost)] * bool(self._cost)]
+        parts += [
+            f"{self._tokens / 1000:,.0f}k tokens",
+            *[cost_text(self._cost)] * bool(self._cost),
+        ]
         if shares := [(used / cap, name) for name, (used, cap) in caps.items() if cap]:
             parts.append("{:.0%} of {}".format(*max(shares)))
         typed = self.typed[-max(self.screen.width - 4, 9) :]
