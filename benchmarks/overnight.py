@@ -47,7 +47,11 @@ def night(steps: int, top: Path) -> list[str]:
             paused.set()
             go_on.wait(60)
             go_on.clear()
-        return call("append_to_file", file="log", text=f"line-{number}\n") if number <= steps else done()
+        return (
+            call("append_to_file", file="log", text=f"line-{number}\n")
+            if number <= steps
+            else done()
+        )
 
     with closing(ScriptedServer()) as server:
         server.respond = respond

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
 from autoagent.core.settings import Option
-from autoagent.core.text import count_of, listed, size_text
-from autoagent.ui.plain import cost_text, short_path
+from autoagent.core.text import count_of
+from autoagent.ui.plain import cost_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:

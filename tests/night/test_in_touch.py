@@ -79,7 +79,9 @@ def test_a_kill_just_after_a_message_is_recorded_does_not_repeat_it(agent, serve
     assert server.requests[-1].text.count("Use euros.") == 1
 
 
-def test_a_question_takes_its_default_under_c_and_waits_otherwise(play, cli, server, run_flags, workspace):
+def test_a_question_takes_its_default_under_c_and_waits_otherwise(
+    play, cli, server, run_flags, workspace
+):
     run = play(QUESTION, done())
     assert run.result["assumptions"] == [{"question": "Which currency?", "default": "Euros"}]
     assert "Assumed: Which currency? Euros" in cli("show", "-w", workspace).out
@@ -100,7 +102,11 @@ def test_runs_tell_and_stop_reach_a_run_at_work(agent, cli, server, workspace, m
     until(lambda: "Use euros." in server.requests[-1].text)
     assert cli("stop").code == 0
     thread.join()
-    assert (results[0].status, cli("tell", "Hello?").code, cli("attach").code) == ("stopped", 1, 130)
+    assert (results[0].status, cli("tell", "Hello?").code, cli("attach").code) == (
+        "stopped",
+        1,
+        130,
+    )
 
 
 def test_the_end_is_notified_and_the_address_is_a_secret(play, server):
@@ -156,7 +162,9 @@ def test_attach_follows_talks_and_exits_as_the_run_does(terminal, agent, server,
     assert (attached.wait(), "Give up." in server.requests[-1].last) == (4, True)
 
 
-def test_a_chat_takes_pastes_outlives_ctrl_c_and_undoes_a_turn(terminal, server, run_flags, workspace):
+def test_a_chat_takes_pastes_outlives_ctrl_c_and_undoes_a_turn(
+    terminal, server, run_flags, workspace
+):
     chat, release = terminal("chat", "--allow", "write", *run_flags), threading.Event()
 
     def say(text, *replies, end="own word"):

@@ -1,5 +1,4 @@
 import re
-import time
 
 import pytest
 
@@ -42,21 +41,30 @@ def test_overnight_says_what_it_stands_for_and_waits_for_hours(play, server, mon
 def long_job(server, workspace, steps, on_handover):
     for number in range(steps):
         (workspace / f"{number}.in").write_text(f"Line of file {number}.\n" * 100)
-    first = [call("remember", text="Totals are in euros."), call("write_to_file", file="draft.md", text="x")]
+    first = [
+        call("remember", text="Totals are in euros."),
+        call("write_to_file", file="draft.md", text="x"),
+    ]
     replies = [*first, done(), *(call("read_file", file=f"{n}.in") for n in range(steps)), NOTHING]
-    server.respond = lambda request: on_handover if "Write a handover" in request.last else replies.pop(0)
+    server.respond = lambda request: (
+        on_handover if "Write a handover" in request.last else replies.pop(0)
+    )
     return ["--check", "echo 2 tests fail; false", "-l", steps + 4]
 
 
 @pytest.mark.parametrize("on_handover", ["I learned that Ida has the key.", Raw(500)])
-def test_the_window_keeps_notes_files_the_check_and_a_handover(play, server, workspace, on_handover):
+def test_the_window_keeps_notes_files_the_check_and_a_handover(
+    play, server, workspace, on_handover
+):
     flags = long_job(server, workspace, 40, on_handover)
     run = play(flags=[*flags, "--context-tokens", 9000, "--handover"])
     window = server.requests[-1].text
     assert len(run.events("compacted")) > 2
     for kept in ("- Totals are in euros.", "has changed: draft.md", "2 tests fail"):
         assert kept in window
-    assert ("Ida has the key" in window) == isinstance(on_handover, str) == bool(run.events("spent"))
+    assert (
+        ("Ida has the key" in window) == isinstance(on_handover, str) == bool(run.events("spent"))
+    )
 
 
 def test_handovers_are_the_default_for_a_priced_model_and_stay_cheap(play, server, workspace):
@@ -68,6 +76,10 @@ def test_handovers_are_the_default_for_a_priced_model_and_stay_cheap(play, serve
 
 
 def test_a_new_run_starts_with_the_notes_that_bear_on_its_goals(play, server):
-    play(call("remember", text="Invoices are in euros."), call("remember", text="The cat is Tom."), done())
+    play(
+        call("remember", text="Invoices are in euros."),
+        call("remember", text="The cat is Tom."),
+        done(),
+    )
     play(done(), goal="Write the invoice for March.")
     assert re.findall("euros|Tom", server.requests[-1].text) == ["euros"]
