@@ -28,12 +28,13 @@ def copy_of_workspace(run: Run, name: str) -> Iterator[Services]:
     A copy of the same name outlasts a kill, so that a review goes on where it was.
     """
     home, workspace = run.services.get(Home), run.services.get(Workspace)
-    copies = home.of_workspace(workspace.root, "copies", run.id)
+    copies = run.recorder.journal.folder / "copies"
     folder = (copies / name).resolve()
     try:
         if not folder.exists():
             _remove(copies / "draft")
             try:
+                copies.mkdir(0o700, exist_ok=True)
                 _copy(workspace, copies / "draft", run)
             except OSError as error:
                 raise CommandError(

@@ -85,7 +85,7 @@ def test_part_of_each_cap_is_kept_for_the_review(play, server, cap):
 
 def test_a_kill_anywhere_in_a_review_repeats_nothing(cli, server, tmp_path):
     server.respond = cast(42)
-    for number in range(8, 17):
+    for number in range(10, 19):
         flags = ["-w", tmp_path / str(number), "--json"]
         model = ["--base-url", server.url, "--model", "m", "--verify", "--check", "true"]
         events = iter(range(99))
