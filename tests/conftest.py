@@ -129,6 +129,12 @@ def play(cli, server, run_flags):
 
 
 @pytest.fixture
+def again(cli, workspace):
+    """`again("resume", ...)` runs a subcommand on the newest run, with `--json`."""
+    return lambda *args: cli(*args, "--json", "-w", workspace)
+
+
+@pytest.fixture
 def spawn():
     """Start the command line as a real process, for signals and kills. Costs over a second."""
     processes = []

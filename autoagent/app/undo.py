@@ -61,7 +61,10 @@ def undo(
     environment: Environment,
     home: Home,
     workspace: Path | None,
+    *,
+    with_message: bool = False,
 ) -> Undo:
+    """With `with_message`, what the user said to start the first undone step goes too."""
     with ExitStack() as held:
         held.enter_context(locked(folder))
         journal = held.enter_context(Journal(folder))
@@ -73,6 +76,9 @@ def undo(
         if state.has_begun:
             refuse_other_workspace(state.started, workspace)
         done, since = _cut(journal, to_step)
+        if since is not None and with_message:
+            starts = (p for p, event, _ in journal.history() if isinstance(event, RunStarted))
+            since = max(position for position in starts if position < since) + 1
         if since is not None:
             try:
                 begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)

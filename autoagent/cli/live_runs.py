@@ -14,14 +14,14 @@ import typer
 
 from autoagent.app.inbox import Inbox
 from autoagent.app.result import as_json, exit_code, result_of
-from autoagent.cli.flags import named
 from autoagent.cli.output import print_json, print_summary, program
+from autoagent.cli.past_runs import run_to_read
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.decoding import decode
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, RunStarted
 from autoagent.engine.state import RunState
-from autoagent.journal.runs import find_run, is_running, run_folders
+from autoagent.journal.runs import folders_in, is_running
 from autoagent.journal.store import Journal
 from autoagent.ui import keyboard
 from autoagent.ui.screen import Screen
@@ -37,14 +37,12 @@ _EVENTS_SHOWN_AGAIN = 15
 def run_at_work(run: str | None, workspace: Path) -> Path:
     """The named run; else the one at work in the workspace; else its newest."""
     home = home_of(load_environment())
-    if run:
-        return find_run(home, run, workspace)
-    places = [workspace] if named(workspace) else [workspace, Path.cwd(), *Path.cwd().parents]
-    folders = next(filter(None, (run_folders(home, place) for place in places)), [])
+    newest = run_to_read(home, run, workspace)
+    folders = [newest] if run else sorted(folders_in(newest.parent))
     if len(at_work := list(filter(is_running, folders))) > 1:
         names = ", ".join(folder.name for folder in at_work)
         raise UsageError(f"Several runs are at work here. Name one of: {names}.")
-    return (at_work or folders or [find_run(home, None, workspace.resolve())])[-1]
+    return at_work[0] if at_work else newest
 
 
 def send(folder: Path, text: str) -> None:

@@ -9,12 +9,27 @@ from typing import Annotated
 
 import typer
 
-from autoagent.cli import batch, commands, doctor, gc_tuning, history, memories, report, run
+from autoagent.cli import (
+    batch,
+    chat,
+    commands,
+    doctor,
+    gc_tuning,
+    history,
+    live,
+    memories,
+    report,
+    run,
+)
 from autoagent.core.errors import AutoagentError
 
 _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     run.run,
     run.resume,
+    chat.chat,
+    live.tell,
+    live.attach,
+    live.stop,
     history.runs,
     history.show,
     history.diff,

@@ -26,7 +26,7 @@ from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
-from autoagent.ui.terminal import Terminal
+from autoagent.ui.terminal import Terminal, call_text
 
 _PATHS_LISTED = 20
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -47,11 +47,13 @@ def list_runs(workspace: Path | None, as_lines: bool) -> None:
             screen.line(
                 head, (one_line(" ".join(row["goals"]), max(screen.width - len(head), 20)), "dim")
             )
+            if row["doing"]:
+                screen.line((f"now: {row['doing']}", "dim"), margin="    ")
 
 
 def _row(folder: Path) -> dict[str, Any]:
     row: dict[str, Any] = {"type": "run", "run": folder.name, "status": "damaged", "steps": 0}
-    row |= {"goals": [], "workspace": None, "model": None, "started": None}
+    row |= {"goals": [], "workspace": None, "model": None, "started": None, "doing": None}
     try:
         with Journal(folder) as journal:
             starts, step = journal.find(RunStarted), journal.last(Replied)
@@ -65,6 +67,9 @@ def _row(folder: Path) -> dict[str, Any]:
     else:
         unended = "running" if is_running(folder) else "interrupted"
         row["status"] = "undone" if isinstance(last, Undone) else unended
+    if row["status"] == "running":
+        chosen = step and step.decision
+        row["doing"] = one_line(call_text(chosen.name, chosen.args), 80) if chosen else "thinking"
     if starts:
         settings = starts[-1].settings
         row |= {"goals": settings.goals, "workspace": settings.workspace, "model": starts[-1].model}

@@ -56,11 +56,13 @@ def _is_due(frame: Frame) -> bool:
 def _handover(frame: Frame, request_for: Callable[[Window], Request]) -> str | None:
     """It is asked at the end of the window as it stands, which the server has in its cache."""
     run, window = frame.run, frame.state.window.fork()
-    window.apply(Told(kind="guidance", text=render("window.handover")))
-    if (
-        size := window.size(run.tokens) + frame.tools_size
-    ) + _HANDOVER_TOKENS > frame.context_tokens:
+    # The newest steps stay in the window anyway, so they can give way if it is overfull.
+    while window.turns and window.size(run.tokens) > frame.budget:
+        window.turns.pop()
+    if not window.turns:
         return None
+    window.apply(Told(kind="guidance", text=render("window.handover")))
+    size = window.size(run.tokens) + frame.tools_size
     try:
         with request_reply(
             frame, request_for(window), size, is_step=False, patient=False

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pexpect
@@ -10,7 +11,7 @@ import pytest
 from autoagent import Agent, AutoagentError
 from autoagent.app.inbox import Inbox
 from tests.safety.crashes import Crash, until
-from tests.scripted import Raw, ScriptedServer, call, done
+from tests.scripted import Raw, call, done
 
 NOTHING = call("do_nothing")
 QUESTION = call("ask_user", question="Which currency?", default="Euros")
@@ -110,20 +111,24 @@ def test_runs_tell_and_stop_reach_a_run_at_work(agent, cli, server, workspace, m
 
 
 def test_the_end_is_notified_and_the_address_is_a_secret(play, server):
-    phone = ScriptedServer()
-    try:
-        phone.respond = lambda _: Raw(200)
-        address = phone.url.replace("http", "json") + "/topic-9f8e7d"
-        run = play(done("See a.txt."), done("See a.txt."), flags=["--notify", address])
-        [sent] = phone.requests
-        assert "completed" in sent["title"]
-        assert "Doubt: " in sent["message"]
-        assert "topic-9f8e7d" not in run.out + run.err
-        phone.respond = lambda _: Raw(500)
-        run = play(done(), flags=["--notify", address])
-        assert (run.code, "could not be sent" in run.err) == (0, True)
-    finally:
-        phone.close()
+    class Phone(BaseHTTPRequestHandler):
+        def do_POST(self):
+            sent.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response_only(200 if len(sent) == 1 else 500)
+            self.end_headers()
+
+    sent = []
+    with HTTPServer(("127.0.0.1", 0), Phone) as phone:
+        threading.Thread(target=phone.serve_forever, args=[0.01]).start()
+        flags = ["--notify", f"json://127.0.0.1:{phone.server_port}/topic-9f8e7d"]
+        try:
+            heard = play(done("See a.txt."), done("See a.txt."), flags=flags)
+            unheard = play(done(), flags=flags)
+        finally:
+            phone.shutdown()
+    assert ("completed" in sent[0]["title"], "Doubt: " in sent[0]["message"]) == (True, True)
+    assert "topic-9f8e7d" not in heard.out + heard.err
+    assert (unheard.code, "could not be sent" in unheard.err) == (0, True)
     refused = play(flags=["--notify", "nonsense-9f8e7d"])
     assert (refused.code, "9f8e7d" in refused.err) == (2, False)
 

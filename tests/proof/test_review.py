@@ -85,12 +85,15 @@ def test_part_of_each_cap_is_kept_for_the_review(play, server, cap):
 
 def test_a_kill_anywhere_in_a_review_repeats_nothing(cli, server, tmp_path):
     server.respond = cast(42)
-    for number in range(10, 19):
+    for number in range(10, 18):
         flags = ["-w", tmp_path / str(number), "--json"]
         model = ["--base-url", server.url, "--model", "m", "--verify", "--check", "true"]
         events = iter(range(99))
         server.requests.clear()
-        with crashing(lambda _, n=number, e=events: next(e) == n), suppress(Crash):
+        with (
+            crashing(lambda e, n=number, c=events: e.type != "spent" and next(c) == n),
+            suppress(Crash),
+        ):
             cli("run", "-c", "--goal", GOAL, *flags, *model)
         assert cli("resume", *flags).result["verified"]
         assert (

@@ -30,9 +30,3 @@ def home():
 def runs(home):
     """`runs()` gives the folders of all runs so far, oldest first."""
     return lambda: run_folders(Home(home))
-
-
-@pytest.fixture
-def again(cli, workspace):
-    """`again("resume", ...)` runs a subcommand on the newest run, with `--json`."""
-    return lambda *args: cli(*args, "--json", "-w", workspace)
