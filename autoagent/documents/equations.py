@@ -13,6 +13,11 @@ def fraction(above: str, below: str) -> str:
     return f"{_term(above)}/{_term(below)}"
 
 
+def set_apart(equation: str, before: str, after: str) -> str:
+    """With a space towards any digit of the text around it."""
+    return " " * before[-1:].isdigit() + equation + " " * after[:1].isdigit()
+
+
 def _term(text: str) -> str:
     return text.strip() if _TERM.fullmatch(text.strip()) else f"({text.strip()})"
 

@@ -12,7 +12,7 @@ from lxml import etree
 from markdownify import ATX, MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
-from autoagent.documents.equations import mathml
+from autoagent.documents.equations import mathml, set_apart
 from autoagent.documents.marks import LOWERED, RAISED, aside, scripted, struck
 from autoagent.documents.markup import SAFE
 from autoagent.documents.symbols import in_font
@@ -99,8 +99,7 @@ class _Converter(MarkdownConverter):
         self._check()
         if node.name == "math":
             markup = etree.fromstring(str(node), etree.XMLParser(recover=True, **SAFE))
-            before = node.previous_sibling.get_text() if node.previous_sibling else ""
-            return " " * before[-1:].isdigit() + mathml(markup)
+            return set_apart(mathml(markup), *_neighbours(node))
         if node.name == "table":
             if table := self._table(node, parent_tags):
                 return table
@@ -215,8 +214,12 @@ class _Converter(MarkdownConverter):
         return text if el.find_previous_sibling("rp") else f"({text})"
 
 
+def _neighbours(tag: Tag) -> list[str]:
+    return [node.get_text() if node else "" for node in (tag.previous_sibling, tag.next_sibling)]
+
+
 def _scripted(script: str, tag: Tag, text: str) -> str:
-    before, after = (n.get_text() if n else "" for n in (tag.previous_sibling, tag.next_sibling))
+    before, after = _neighbours(tag)
     return scripted(script, text, before[-1:], after[:1])
 
 

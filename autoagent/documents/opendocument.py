@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from autoagent.documents import limits
-from autoagent.documents.equations import mathml
+from autoagent.documents.equations import mathml, set_apart
 from autoagent.documents.limits import ENCRYPTED, SoundFileError
 from autoagent.documents.marks import (
     LOWERED,
@@ -180,8 +180,12 @@ class _Reader:
                 case "annotation":
                     yield f" {self._comment(inner)}", PLAIN
                 case "frame":
-                    follows_digit = (element.text or "")[-1:].isdigit() or inner is not element[0]
-                    yield " " * follows_digit + self._frame(inner), PLAIN
+                    previous = inner.getprevious()
+                    before = (
+                        element.text if previous is None else previous.tail or text_in(previous)
+                    )
+                    after = inner.tail or text_in(inner.getnext())
+                    yield set_apart(self._frame(inner), before or "", after), PLAIN
                 case "p" | "ruby-text":
                     yield f" ({marked(self._runs(inner, PLAIN))}) ", PLAIN
                 case name if name not in _UNSEEN:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from autoagent.documents.drawings import graphic_text
-from autoagent.documents.equations import office_math
+from autoagent.documents.equations import office_math, set_apart
 from autoagent.documents.marks import (
     LOWERED,
     PLAIN,
@@ -24,6 +24,7 @@ from autoagent.documents.markup import (
     is_on,
     name_of,
     nearest,
+    text_in,
     value,
 )
 from autoagent.documents.numbering import WordNumbering
@@ -190,9 +191,8 @@ class _Reader:
         """What stands in a line without being its text; `None` for anything else."""
         match name := name_of(element):
             case "oMath" | "oMathPara":
-                before = element.getprevious()
-                follows_digit = before is not None and "".join(before.itertext())[-1:].isdigit()
-                return " " * follows_digit + office_math(element)
+                before, after = text_in(element.getprevious()), text_in(element.getnext())
+                return set_apart(office_math(element), before, after)
             case "footnoteReference" | "endnoteReference":
                 return self.note_mark(name.removesuffix("Reference"), element)
             case "commentReference":

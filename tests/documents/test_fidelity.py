@@ -70,7 +70,7 @@ LINK = '<w:r><w:instrText> HYPERLINK "https://example.org/" </w:instrText></w:r>
         (run("1") + run("9", "<w:vanish/>"), "1[hidden: 9]"),
         (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
         ('<w:r><w:sym w:font="Symbol" w:char="F0B3"/></w:r>' + run("5"), "≥5"),
-        (run("2") + math("f", num="1", den="4"), "2 1/4"),
+        (run("2") + math("f", num="1", den="4") + run("5"), "2 1/4 5"),
         (math("f", num="a+b", den="2c"), "(a+b)/(2c)"),
         (math("sSup", e="x", sup="n+1") + math("rad", e="2"), "x^(n+1) √(2)"),
         (

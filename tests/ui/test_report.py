@@ -148,6 +148,22 @@ def test_the_answer_and_its_proof_come_first_then_the_work_and_the_timeline_is_f
     assert not page.select_one("#timeline > details").has_attr("open")
 
 
+def test_every_attempt_and_assumption_is_listed():
+    about = {"model": "m", "profile": "standard", "context_tokens": 9_000, "step_cap": None}
+    failed = Outcome(status="failed", reason="The check failed.")
+    history = [
+        (ev.RunStarted(run="r", settings=Settings(goals=("Go.",)), **about), True),
+        (ev.AttemptEnded(number=1, outcome=failed, to_step=0, lesson="Use euros."), False),
+        (ev.Asked(question="Which year?", answer="2025", assumed=True), True),
+        (ev.RunEnded(outcome=Outcome(status="partial", reason="Half.", unmet=("Slides",))), True),
+    ]
+    html = render_report(history, {}.get, Environment({}), is_running=False)
+    page = BeautifulSoup(html, "html.parser")
+    assert texts(page, "#proof ul .tag") == ["not done", "assumed", "unproven"]
+    assert texts(page, "#attempts b") == ["Failed, and undone", "Partial"]
+    assert texts(page, "#attempts .prose") == ["The check failed.", "Use euros."]
+
+
 def test_an_unknown_cost_is_not_drawn_as_nothing():
     page = BeautifulSoup(made_up(3, cost=lambda step: None if step == 2 else 0.5), "html.parser")
     assert [len(page.select(f"rect.{kind}")) for kind in ("usd", "unpriced")] == [2, 1]
