@@ -72,7 +72,7 @@ LINK = '<w:r><w:instrText> HYPERLINK "https://example.org/" </w:instrText></w:r>
         ('<w:r><w:sym w:font="Symbol" w:char="F0B3"/></w:r>' + run("5"), "≥5"),
         (run("2") + math("f", num="1", den="4") + run("5"), "2 1/4 5"),
         (math("f", num="a+b", den="2c"), "(a+b)/(2c)"),
-        (math("sSup", e="x", sup="n+1") + math("rad", e="2"), "x^(n+1) √(2)"),
+        (math("sSup", e="x", sup="n+1") + run(", ") + math("rad", e="2"), "x^(n+1), √(2)"),
         (
             field("begin") + LINK + field("separate") + run("here") + field("end") + run("."),
             "[here](https://example.org/).",
