@@ -142,7 +142,8 @@ def _shrink(frame: Frame, overflow: WindowOverflowError, size: int) -> None:
 def _refuse_if_cut(frame: Frame, request: Request, answer: Answer) -> None:
     """A reply to part of the prompt may not know the goals, so it runs nothing."""
     run, model, read = frame.run, frame.model, answer.usage.input_tokens
-    if not (model.may_cut_prompts and answer.is_reported):
+    # Some servers leave the cached part out of their count.
+    if not (model.may_cut_prompts and answer.is_reported) or answer.usage.cached_tokens:
         return
     if limit := window_if_cut(frame.state.window, request, model.name, read, run.tokens):
         text = f"The server cut the prompt to {read:,} tokens, so its reply was not used."

@@ -9,6 +9,7 @@ from autoagent.memory.window import Window
 _SMALLEST_WINDOW = 1_500
 # Tokenizers differ, so each of these leaves a wide margin.
 _LEAST_GROWTH, _LEAST_GROWTH_IF_FULL, _LEAST_SHARE, _LEAST_PER_WORD = 0.05, 0.5, 0.6, 0.7
+_MOST_FOR_ONE_STEP = 1.3
 
 
 def window_if_cut(
@@ -25,6 +26,8 @@ def window_if_cut(
     if counts and reported == counts[-1] and not (is_counting or is_full):
         return None  # It reports a fixed figure.
     if counts and not window.is_edited and window.turns[-1].replied.model == model:
+        if reported < window.turns[-1].size(tokens) * _MOST_FOR_ONE_STEP and not is_full:
+            return None  # It counts only what it had not read before.
         # The prompt has only grown since, though a chat template may leave old reasoning out.
         growth = reported - counts[-1] + sum(turn.sizes(tokens)[1] for turn in window.turns)
         least = _LEAST_GROWTH_IF_FULL if is_full else _LEAST_GROWTH

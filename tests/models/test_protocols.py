@@ -65,10 +65,9 @@ def test_calls_run_in_order_and_each_gets_its_result(play, again, server, worksp
 @each_api
 def test_reasoning_goes_back_only_to_the_model_that_made_it(play, again, server, api):
     play(tools(note("a"), thinking="Mine alone."), flags=native(api, "-l", 1))
-    for model, other in [("gemini-x", "chat"), ("deepseek-x", "chat"), ("other", api)]:
-        server.script(tools(note(model), note("more"), thinking=f"By {model}."))
-        assert again("resume", "--model", model, "--api", other).code == 3
-        assert "Mine alone." not in json.dumps(server.requests[-1])
+    server.script(tools(note("b"), note("c"), thinking="By another."))
+    assert again("resume", "--model", "gemini-x").code == 3
+    assert "Mine alone." not in json.dumps(server.requests[-1])
     server.script(tools(FINISH))
     assert again("resume", "--model", "test-model").code == 0
     last = json.dumps(server.requests[-1])

@@ -74,9 +74,15 @@ def test_a_prompt_that_was_cut_in_silence_runs_nothing_and_shrinks(
     assert "cut the prompt" in run.err
 
 
-def test_a_server_that_reports_a_fixed_figure_is_not_taken_for_one_that_cuts(play, workspace):
+@pytest.mark.parametrize(
+    ("counts", "cached"),
+    [((2_000, 2_000, 2_000), 0), ((1_600, 3_000, 70), 0), ((1_600, 900, 900), 800)],
+    ids=["a fixed figure", "only what is new", "the cached part apart"],
+)
+def test_a_server_that_counts_oddly_is_not_taken_for_one_that_cuts(play, workspace, counts, cached):
     (workspace / "a.txt").write_text("It is so. " * 1_000)
     replies = [call("read_file", file="a.txt"), call("do_nothing"), done()]
-    usage = {"prompt_tokens": 2_000, "completion_tokens": 9}
-    run = play(*(Stream(reply, usage=usage) for reply in replies))
+    rest = {"completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": cached}}
+    pairs = zip(replies, counts, strict=True)
+    run = play(*(Stream(reply, usage={"prompt_tokens": count, **rest}) for reply, count in pairs))
     assert (run.code, run.events("adapted")) == (0, [])

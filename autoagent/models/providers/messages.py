@@ -127,6 +127,7 @@ class MessagesReader(Reader):
                 self._count(mapping(event.get("message")), is_final=False)
             case "content_block_start":
                 self._blocks[event["index"]] = mapping(event.get("content_block"))
+                self.held += len(str(event))
             case "content_block_delta":
                 for name in filter(delta.__contains__, _DELTA_FIELDS):
                     pieces = self._pieces.setdefault((event["index"], name), [])

@@ -96,6 +96,7 @@ class ResponsesReader(Reader):
             raise ErrorInStream(event)
         if kind == "response.output_item.done":
             self._items.append(mapping(event.get("item")))
+            self.held += len(str(self._items[-1]))
         elif kind in _ENDINGS:
             self.take_whole({"status": kind.split(".")[1], **mapping(event.get("response"))})
         else:

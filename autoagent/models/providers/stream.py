@@ -28,6 +28,8 @@ class Reader(ABC):
         self.stop: Stop | None = None
         self.events = 0
         self._size = 0
+        self.held = 0
+        """The size of the items that came whole, and not in pieces."""
 
     @abstractmethod
     def take_event(self, event: Json) -> None: ...
@@ -67,7 +69,7 @@ class Reader(ABC):
             for line in lines:
                 self._line(line, other)
             on_chunk()
-            size = max(self._size, (len(pending) + len(other)) // 2)
+            size = max(self._size, (len(pending) + len(other) + self.held) // 2)
             if size > MAX_REPLY_CHARACTERS or received > _MAX_STREAM_BYTES:
                 self.stop = "length"
                 return
