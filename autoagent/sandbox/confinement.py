@@ -38,7 +38,10 @@ _METHODS: dict[str, Callable[[Plan], Launch]] = (
     if sys.platform == "darwin"
     else {"bubblewrap": bubblewrap.launch, "landlock": landlock.launch}
 )
-_PROBE = 'if true 2>/dev/null <"$0"; then echo it hides nothing; exit 1; fi; true >"$TMPDIR/probe"'
+_PROBE = """
+if true 2>/dev/null <"$0"; then echo it hides nothing; exit 1; fi
+true >"$TMPDIR/probe" && rm "$TMPDIR/probe"
+"""
 _PROBE_SECONDS = 20
 _GIT_SECONDS = 120
 

@@ -214,7 +214,7 @@ class GitMirror:
         if not prefix or old == new or old.startswith("refs/") or new.startswith("refs/"):
             return
         around = ("--", f":(exclude,literal){prefix}")
-        changed = git(top, "diff-tree", "-rz", "--name-only", old, new, *around).split("\0")
+        changed = git(top, "diff-tree", "-r", "-z", "--name-only", old, new, *around).split("\0")
         # What the user had staged there goes into a commit, as it would for them.
         unstaged = git(top, "diff-index", "-z", "--cached", "--name-only", new, *around)
         if paths := sorted(set(changed) & set(unstaged.split("\0")) - {""}):

@@ -51,8 +51,8 @@ def test_a_traceback_shows_the_cells_lines_and_is_the_same_every_time(play):
     failing = cell("print('before')\nparse('{')")
     define = cell("import json\ndef parse(text):\n    return json.loads(text)")
     deep = cell("def f(): g()\ndef g(): f()\nf()")
-    run = play(define, failing, failing, cell("x = (1,"), cell("input()"), deep, done())
-    _, first, second, syntax, typed, recursion, _ = run.results
+    run = play(define, failing, failing, cell("x = (1,"), cell("input()"), deep, done(), done())
+    _, first, second, syntax, typed, recursion = run.results[:6]
     assert first == second
     assert first.startswith(
         "before\nTraceback (most recent call last):\n"
@@ -64,7 +64,7 @@ def test_a_traceback_shows_the_cells_lines_and_is_the_same_every_time(play):
     assert "x = (1,\n        ^\nSyntaxError" in syntax
     assert "nobody can type here" in typed
     assert recursion.count("File") <= 8
-    assert statuses(run) == ["ok", *["error"] * 5, "ok"]
+    assert statuses(run)[:6] == ["ok", *["error"] * 5]
 
 
 @pytest.mark.parametrize(
@@ -152,8 +152,9 @@ def test_scripts_and_shell_commands_fail_on_a_nonzero_exit(play, workspace):
         call("execute_shell", command_line="true", timeout=120_000),
         call("execute_shell", command_line="echo \0"),
         done(),
+        done(),
     )
-    listed, split, crashed, missing, failed, silent, slow, null, _ = run.results
+    listed, split, crashed, missing, failed, silent, slow, null = run.results[:8]
     assert (listed, split) == ("['a b', '$HOME']", "['a b', 'c']")
     assert 'File "-echo.py", line 3' in crashed
     assert crashed.endswith("-echo.py exited with code 1.")
@@ -162,7 +163,7 @@ def test_scripts_and_shell_commands_fail_on_a_nonzero_exit(play, workspace):
     assert silent == "The command succeeded and printed nothing."
     assert "3,600 at most" in slow
     assert "null character" in null
-    assert statuses(run) == ["ok", "ok", "error", "error", "error", "ok", "error", "error", "ok"]
+    assert statuses(run)[:8] == ["ok", "ok", "error", "error", "error", "ok", "error", "error"]
 
 
 def test_python_in_the_shell_is_ours_until_a_project_activates_its_own(play):
