@@ -17,7 +17,7 @@ _WANTS_LOGIN = re.compile(r"\bE401\b|ERR_PNPM_FETCH_401|401 Unauthorized|User fo
 _GIT_SETTINGS = re.compile(r"could not (?:write|lock) config file|update of config-file failed")
 _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
 _NOT_FOUND = re.compile(r"([\w.+-]+): (?:command )?not found")
-_PIP = re.compile(r"Could not install packages due to an OSError")
+_PIP = re.compile(r"Could not install packages due to an OSError: \[Errno (?:13|30)\]")
 _TAIL_CHARACTERS = 20_000
 
 

@@ -13,6 +13,7 @@ import sys
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -38,6 +39,7 @@ _UV_ADDRESSES = (
     "UV_EXTRA_INDEX_URL",
     "UV_FIND_LINKS",
 )
+_PAGES_SAMPLED = 20
 _NPM_LOGIN = re.compile(r"//([^/:]+).*:(?:_auth|_authToken|_password)")
 
 
@@ -73,9 +75,7 @@ class Registries:
                 return url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl()
             if url.scheme in ("", "file"):
                 path = self._path(unquote(url.path))
-                # A folder that is an index links to the files beside it.
-                beside = path.parent / "packages" if path.name == "simple" else path
-                self.readable += [path, beside] if path.is_absolute() else []
+                self.readable += [path, *_linked_from(path)] if path.is_absolute() else []
                 return address if url.scheme else str(path)
         return ""
 
@@ -177,6 +177,16 @@ class Registries:
         if "replace-with" not in found.get("source", {}).get("crates-io", {}):
             self._take(_CRATES)
         self.files[".cache/cargo/config.toml"] = "".join(lines)
+
+
+def _linked_from(index: Path) -> set[Path]:
+    """The folders beside a local index in which its first pages keep their files."""
+    folders = set()
+    for page in islice(index.glob("*/index.html"), _PAGES_SAMPLED):
+        for link in re.findall(r'href="(?:file://)?([^"#:]+)[#"]', _text(page))[:1]:
+            file = Path(os.path.normpath(page.parent / unquote(link)))
+            folders.update(folder for folder in file.parents if folder.parent == index.parent)
+    return folders
 
 
 def _text(file: Path) -> str:

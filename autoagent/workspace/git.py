@@ -102,6 +102,8 @@ def repository_of(workspace: Path) -> Repository | None:
 
 def _is_part(workspace: Path, top: Path) -> bool:
     """Not so under a home folder kept in git, where git ignores it, or for a plain ./workspace."""
+    if (top / ".git").lstat().st_uid not in (os.geteuid(), workspace.stat().st_uid):
+        return False  # Anyone can make /tmp/.git.
     if Path.home().resolve().is_relative_to(top) or ignored(workspace, ["any-file"]):
         return False
     return workspace.name != Settings.workspace or bool(ask_git(workspace, "ls-files"))

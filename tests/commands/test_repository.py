@@ -53,7 +53,7 @@ def test_a_commit_in_a_worktree_is_the_users_and_can_be_undone(
         sh("git update-ref refs/heads/main HEAD"),
         sh(
             f"rm -rf {main}/.git/objects {main}/.git/refs 2>/dev/null; "
- "git status --short; git log --format=%s main"
+            "git status --short; git log --format=%s main"
         ),
         done(),
     )
@@ -75,7 +75,7 @@ def test_a_commit_from_a_subfolder_leaves_the_rest_alone(play, server, workspace
     run = play(
         sh(
             "cat ../other/b ../other/.env 2>/dev/null; "
- "echo c >c; git add -A :/ && git commit -qam Second"
+            "echo c >c; git add -A :/ && git commit -qam Second"
         ),
         sh("git rm -q --cached --sparse ../other/b; git commit -qm Third"),
         done(),
@@ -182,7 +182,8 @@ def test_the_summary_leads_with_the_edit_and_the_diff_applies(
     play(
         sh(
             "mkdir node_modules out; touch node_modules/{1..40} out/a; echo new >src/z.js; "
-            "rm gone; printf '\\0\\377' >'a \"é.bin'; printf 'x\\r\\n' >run; chmod +x run; ln -s run link"
+            "rm gone; printf '\\0\\377' >'a \"é.bin'; printf 'x\\r\\n' >run; "
+            "chmod +x run; ln -s run link"
         ),
         done(),
     )
