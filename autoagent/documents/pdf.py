@@ -122,16 +122,17 @@ def _letters(page: Any) -> tuple[list[Letter], bool]:
                 # PDFium also breaks the line at a raised letter, so its breaks are not used.
                 after_space = after_space or letter not in "\r\n"
                 continue
-            raw.FPDFText_GetCharOrigin(handle, at, x, y)
             raw.FPDFText_GetLooseCharBox(handle, at, box)
-            if after_space or y.value != height:  # Asking once a word halves the time.
+            # The box is as high as the font, so the rest holds until the line or the font changes.
+            if angle or (box.bottom, box.top) != height:
+                raw.FPDFText_GetCharOrigin(handle, at, x, y)
                 raw.FPDFText_GetMatrix(handle, at, matrix)
                 turn = math.atan2(matrix.b, matrix.a)
                 angle, cos, sin = round(math.degrees(turn)), math.cos(turn), math.sin(turn)
                 stretch = abs(matrix.d * cos - matrix.c * sin)
                 size = max(abs(raw.FPDFText_GetFontSize(handle, at)) * stretch, 1)
                 is_garbled = is_garbled or raw.FPDFText_HasUnicodeMapError(handle, at) == 1
-                height = y.value
+                height = box.bottom, box.top
             if code >= 0xF000 and is_private(letter):
                 name = ctypes.create_string_buffer(128)
                 raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)

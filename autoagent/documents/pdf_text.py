@@ -10,7 +10,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from autoagent.documents.equations import fraction
-from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Style, marked
+from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Run, Style, marked
 
 _MAX_COLUMNS = 400
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufefc]")
@@ -52,12 +52,15 @@ class _Phrase:
 
     @property
     def text(self) -> str:
-        runs, previous = [], None
+        runs: list[Run] = []
+        previous = None
         for letter in self.letters:
             if previous and (letter.after_space or _gap(previous, letter) > letter.size * 0.3):
                 runs.append((" ", letter.style if letter.style == previous.style else PLAIN))
             runs.append((letter.text, letter.style))
             previous = letter
+        if all(style is PLAIN for _, style in runs):
+            return "".join([text for text, _ in runs])
         return marked(runs)
 
 
@@ -190,10 +193,18 @@ def _phrases(letters: list[Letter]) -> Iterator[_Phrase]:
 
 
 def _extend(phrase: _Phrase, letter: Letter) -> bool:
-    level = phrase.level
-    gap = _gap(phrase.letters[-1], letter) / max(level.size, letter.size)
+    level, last = phrase.level, phrase.letters[-1]
+    if (
+        letter.base == level.base
+        and letter.angle == level.angle
+        and -1 < letter.left - last.right < 3
+    ):
+        phrase.level = letter  # Nearly every letter comes this way, so it is kept short.
+        phrase.letters.append(letter)
+        return True
+    gap = _gap(last, letter) / max(level.size, letter.size)
     # Two figures in neighbouring cells must not read as one with a space in it.
-    widest = 0.65 if letter.text.isdigit() and phrase.letters[-1].text.isdigit() else 1
+    widest = 0.65 if letter.text.isdigit() and last.text.isdigit() else 1
     if letter.angle != level.angle or gap > widest:
         return False
     script = "" if letter.base == level.base else _script(level, letter)
