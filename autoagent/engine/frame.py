@@ -100,7 +100,8 @@ class Frame:
         context = self.context_tokens
         reply = self.run.settings.max_reply_tokens or min(context // 5, _MOST_REPLY_TOKENS)
         correction = self.run.corrections.get(self.model.name, 1.0)
-        return int((context - reply) * _FILL / correction) - self.tools_size
+        room = (context - reply) * (_FILL if self.state.window.turns else 1)
+        return int(room / correction) - self.tools_size
 
     @property
     def result_tokens(self) -> int:

@@ -105,9 +105,8 @@ def test_the_reply_schema_is_strict_and_has_one_alternative_a_command(play, serv
     play(done())
     schema = server.requests[0]["response_format"]["json_schema"]["schema"]
     strict(schema)
-    jsonschema.validate(
-        json.loads(call("read_file", file="a", start_line=None, end_line=3, encoding=None)), schema
-    )
+    unset = dict.fromkeys(["start_line", "encoding", "page"])
+    jsonschema.validate(json.loads(call("read_file", file="a", end_line=3, **unset)), schema)
     for wrong in (call("nope"), call("write_to_file", file="a")):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(json.loads(wrong), schema)

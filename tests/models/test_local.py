@@ -73,7 +73,7 @@ def test_the_window_is_what_was_asked_within_the_models_own(tmp_path, monkeypatc
     length = text(b"qwen3.context_length") + struct.pack("<II", 4, 40_000)
     path = tmp_path / "unnamed.gguf"
     path.write_bytes(header(2) + tags + length)
-    monkeypatch.setattr(local, "LocalServer", lambda path, name, window, home: (name, window))
+    monkeypatch.setattr(local, "LocalServer", lambda path, name, window, *_: (name, window))
     assert start(path, Home(tmp_path), asked) == ("unnamed", window)
 
 
