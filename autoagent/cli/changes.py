@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from autoagent.core.decoding import unescape_name
 from autoagent.core.text import count_of, listed, size_text
 from autoagent.sandbox.network import cure_for
+from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.plain import short_path
 from autoagent.ui.screen import Screen
 from autoagent.workspace.ignoring import ignored_files
@@ -19,10 +20,13 @@ _PLACES_LISTED = 5
 
 
 def print_changes(screen: Screen, result: "Result") -> None:
-    """Edits and deletions first, then new files; what tools made is one line."""
+    """Deletions and edits first, then new files; what tools made is one line."""
     aside = ignored_files(result.workspace, [*result.files, *result.deleted])
-    made = set(getattr(result, "created", ()))
-    files = sorted((path for path in result.files if path not in aside), key=made.__contains__)
+    made = set(result.created)
+    files = [path for path in result.files if path not in aside]
+    files.sort(key=lambda path: (path in made, is_clutter(path)))
+    if deleted := [path for path in result.deleted if path not in aside]:
+        screen.line(("Deleted: ", "bold"), listed(deleted, _FILES_LISTED))
     if files:
         screen.line(f"Made or changed in {short_path(result.workspace)}:")
     for path in files[:_FILES_LISTED]:
@@ -30,8 +34,6 @@ def print_changes(screen: Screen, result: "Result") -> None:
         screen.line(f"  {path}", (f"  {size_text(size)}", "dim"))
     if (more := len(files) - _FILES_LISTED) > 0:
         screen.line(f"  and {more:,} more")
-    if deleted := [path for path in result.deleted if path not in aside]:
-        screen.line(("Deleted: ", "bold"), listed(deleted, _FILES_LISTED))
     if aside:
         places = Counter("".join(path.partition("/")[:2]) for path in sorted(aside))
         names = listed([name for name, _ in places.most_common()], _PLACES_LISTED)

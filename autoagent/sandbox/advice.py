@@ -13,7 +13,10 @@ _NO_NETWORK = re.compile(
     r"(?:EAI_AGAIN|ENOTFOUND|Could not resolve host(?:name)?:?) (?P<host>[\w.-]+\w)"
     r"|Temporary failure in name resolution|Network is unreachable|UnknownHostException"
 )
-_WANTS_LOGIN = re.compile(r"\bE401\b|ERR_PNPM_FETCH_401|401 Unauthorized|User for \S+:|got 401")
+# pip asks for a name and a password, and finds nobody there.
+_WANTS_LOGIN = re.compile(
+    r"EOFError: EOF when|\bE401\b|ERR_PNPM_FETCH_401|401 Unauthorized|User for \S+:|got 401"
+)
 _GIT_SETTINGS = re.compile(r"could not (?:write|lock) config file|update of config-file failed")
 _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
 _NOT_FOUND = re.compile(r"([\w.+-]+): (?:command )?not found")
@@ -91,6 +94,8 @@ def shortcomings(sandbox: Sandbox, settings: Settings) -> list[str]:
             "git's hooks and config are not read-only",
         ]
         missing += ["protected files can only be put back"] * bool(settings.protect)
+        if (sandbox.root / "pnpm-lock.yaml").exists():
+            missing.append("code's pnpm and yours each want `pnpm install` after the other")
         if not (settings.allow_network or landlock.has_loopback()):
             missing.append("code reaches no host, not even a server of its own")
         notices.append(
