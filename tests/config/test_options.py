@@ -1,5 +1,7 @@
 """A setting is one field, and everything else about it follows from that."""
 
+import re
+
 import pytest
 
 from autoagent import Agent, AutoagentError
@@ -9,7 +11,8 @@ from autoagent.core.settings import SETTINGS, Settings
 
 
 def flags_of(cli, subcommand):
-    return set(cli(subcommand, "--help").out.replace(",", " ").split())
+    rows = re.findall(r"^  (-.*?)(?:  |$)", cli(subcommand, "--help").out, re.M)
+    return set(re.findall(r"-[\w-]+", " ".join(rows)))
 
 
 def test_each_field_is_a_flag_of_the_subcommands_that_its_rules_name(cli):

@@ -76,7 +76,7 @@ def json_fields(cli, server, workspace):
         call("delete_agent", key="aide"),
         *(call("evaluate_code", code="1"), "Fine.", done()),
     ]
-    small = ["--temperature", "0", "--context-tokens", "8000"]
+    small = ["--temperature", "0", "--context-tokens", "8000", "--no-handover"]
     tour = [
         (["run", "-c", "--goal", "Work.", *small, *model, *here], first),
         (["resume", "-m", "More.", "--deny", "web", *here], [done()]),
