@@ -151,7 +151,7 @@ def _assemble(
             return host.approve(asked)
 
     def ask_user(question: str, default: str) -> str | None:
-        if settings.continuous or host.ask is None:
+        if host.ask is None:
             return None
         with notifier.waiting(name, question, 0):
             return host.ask(question, default)

@@ -18,7 +18,7 @@ _WATCH_SECONDS = 0.2
 
 def hear(run: Run, inbox: Inbox, frame: int) -> None:
     """The frame that thinks next is told, and so are those that it works for."""
-    if not inbox.waiting() or run.state.frames[frame].opened.kind == "review":
+    if not inbox.waiting() or _reviews(run, frame):
         return
     with run.recorder.lock:
         frames = run.state.frames
@@ -37,6 +37,14 @@ def hear(run: Run, inbox: Inbox, frame: int) -> None:
             if message not in recorded:  # Else a kill came between recording and removing it.
                 run.recorder.record(*events)
             inbox.remove(message)
+
+
+def _reviews(run: Run, frame: int | None) -> bool:
+    """A message is for the worker, who would not get to act on one that a reviewer had taken."""
+    if frame is None:
+        return False
+    opened = run.state.frames[frame].opened
+    return opened.kind == "review" or _reviews(run, opened.parent)
 
 
 @contextmanager

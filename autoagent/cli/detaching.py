@@ -17,9 +17,8 @@ _GRACE_SECONDS = 0.5
 
 def drop_output() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):
-            os.dup2(nowhere, stream.fileno())
+    for descriptor in (1, 2):  # Not `sys.stdout`, which --json points elsewhere.
+        os.dup2(nowhere, descriptor)
     os.close(nowhere)
 
 

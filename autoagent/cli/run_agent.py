@@ -104,9 +104,12 @@ class Driver:
     def drive(
         self, options: dict[str, Any], go: Callable[[Callable[..., Agent]], Result]
     ) -> Result:
-        agent = partial(
-            Agent, on_event=self._listen, approve=self._prompt, ask=self._ask, **options
-        )
+
+        def agent(**more: Any) -> Agent:
+            given = options | more
+            ask = None if given["continuous"] else self._ask
+            return Agent(on_event=self._listen, approve=self._prompt, ask=ask, **given)
+
         self._started = None
         try:
             # What a plugin prints must not get among the JSON lines.

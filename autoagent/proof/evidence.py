@@ -39,12 +39,15 @@ class Evidence:
         """The newest step of a worker."""
         self.reviewer: int | None = None
         """The frame that has been opened to review that step's claim."""
-        reviewers, started = set(), {}
+        reviewers, started = set[int](), {}
         for event in (event for _, event, stands in run.recorder.journal.history() if stands):
             match event:
                 case ev.FrameOpened(kind="review"):
                     reviewers.add(event.frame)
                     self.reviewer = event.frame
+                case ev.FrameOpened() if event.parent in reviewers:
+                    reviewers.add(event.frame)
+                    continue
                 case ev.Judged():
                     self.judged.append(event)
                 case _ if event.frame in reviewers:

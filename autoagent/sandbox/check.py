@@ -130,7 +130,7 @@ class Check(Service):
         return None if is_own or is_vague or not os.path.exists(path) else path
 
     def _require_writable(self, word: str) -> None:
-        places = [self._sandbox.root, Path("/dev")]
+        places = [self._sandbox.root, Path("/dev"), *self._sandbox.grants.writes]
         places += [Path("/tmp")] if self._sandbox.method == "bubblewrap" else []
         if word.startswith("/") and not any(Path(word).is_relative_to(p) for p in places):
             raise UsageError(

@@ -199,6 +199,16 @@ def test_a_broken_pipe_does_not_fail_a_continuous_run(spawn, server, run_flags):
     process.stdout = None
 
 
+def test_detach_lets_go_of_its_pipes_and_the_run_goes_on(spawn, cli, server, run_flags, workspace):
+    release = threading.Event()
+    server.script(lambda _: release.wait(60) and done())
+    process = spawn("run", "--detach", "--json", "--goal", "Go.", *run_flags)
+    said = json.loads(process.communicate(timeout=30)[0])
+    assert (process.returncode, cli("runs", "--json").result["status"]) == (0, "running")
+    release.set()
+    assert cli("attach", said["run"]).code == 0
+
+
 def test_detach_reports_a_bad_start_itself(spawn, server, run_flags):
     server.script(Raw(401))
     process = spawn("run", "--detach", "--json", "--goal", "Go.", *run_flags)
