@@ -45,7 +45,7 @@ def changes_made(run: Run) -> list[FileChange]:
     sandbox = run.services.get(Sandbox)
     sandbox.had_background()
     with halt_on_error():
-        return [*run.tracker.changes(), *sandbox.take_git_changes()]
+        return [*run.tracker.changes(all_ended=sandbox.is_idle), *sandbox.take_git_changes()]
 
 
 def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:

@@ -17,6 +17,8 @@ _LOOK_SECONDS = 5
 _LARGEST_SECRET_FILE_BYTES = 1_000_000
 _REGISTRY_LOGINS = (".cargo/credentials", ".cargo/credentials.toml")
 _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
+Stamps = dict[Path, tuple[bool, object]]
+"""For each guarded path: whether an edit counts too, and its stamp."""
 
 
 def system_view(user_home: Path) -> View:
@@ -94,13 +96,18 @@ def _show_as_tracked(
         copy.chmod(int(mode, 8) & 0o755)
 
 
-def guard_stamps(view: View, root: Path) -> dict[Path, object]:
+def guard_stamps(view: View, root: Path) -> Stamps:
     """What tells that a mount has lost its hold: the file under it was replaced from outside."""
-    stamps: dict[Path, object] = {}
+    stamps: Stamps = {}
     for path, access in view.rules.items():
         if path.is_relative_to(root) or access is Access.NONE or is_secret_name(path.name):
-            stamps[path] = stamp(path, edits=access is Access.READ and is_secret_name(path.name))
+            edits = access is Access.READ and is_secret_name(path.name)
+            stamps[path] = (edits, stamp(path, edits=edits))
     return stamps
+
+
+def replaced(stamps: Stamps) -> list[Path]:
+    return [path for path, (edits, old) in stamps.items() if stamp(path, edits=edits) != old]
 
 
 def stamp(path: Path, *, edits: bool) -> object:

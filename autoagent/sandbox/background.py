@@ -117,7 +117,7 @@ class Background:
 
 class Processes(Service):
     def __init__(self, sandbox: Sandbox) -> None:
-        # Asking for the sandbox makes it close after this.
+        """Asking for the sandbox has it built first, and so closed last."""
         self._all: list[Background] = []
         self._lock = threading.Lock()
 

@@ -29,7 +29,7 @@ from autoagent.sandbox.layout import Layout, Throwaway
 from autoagent.sandbox.network import CodeProxy, Network
 from autoagent.sandbox.process import Checkpoint, Process, Program, Result, Timer
 from autoagent.sandbox.server import Server
-from autoagent.sandbox.view import Access, View
+from autoagent.sandbox.space import Space, open_space, view_for
 from autoagent.web.addresses import AddressRule
 from autoagent.workspace.paths import Workspace
 
@@ -44,14 +44,6 @@ true >"$TMPDIR/probe" && rm "$TMPDIR/probe"
 """
 _PROBE_SECONDS = 20
 _GIT_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class _Space:
-    """A confinement that has started. Its programs share a loopback and a /tmp."""
-
-    server: Server
-    variables: Mapping[str, str]
 
 
 class Sandbox(Service):
@@ -69,7 +61,7 @@ class Sandbox(Service):
         self._throwaway: Throwaway | None = None
         self._lock = threading.RLock()
         self._choice: tuple[str | None, str | None] | None = None
-        self._spaces: dict[bool, _Space] = {}
+        self._spaces: dict[bool, Space] = {}
         """By whether the workspace is read-only in it."""
         self._processes: weakref.WeakSet[Process] = weakref.WeakSet()
         self._had_background = False
@@ -181,6 +173,11 @@ class Sandbox(Service):
         notes, self._notes = self._notes, []
         return [*dict.fromkeys(notes), *self.network.take_problems()]
 
+    @property
+    def is_idle(self) -> bool:
+        with self._lock:
+            return all(process.has_ended() for process in self._processes)
+
     def had_background(self) -> bool:
         """Whether anything has run between commands, since this was last asked."""
         with self._lock:
@@ -279,10 +276,10 @@ class Sandbox(Service):
         mirror.write_wrapper(layout.wrappers)
         return mirror
 
-    def _space(self, method: str | None, read_only: bool) -> _Space:
+    def _space(self, method: str | None, read_only: bool) -> Space:
         with _explained():
             if method == "bubblewrap" and (replaced := self._layout.replaced_guards()):
-                if any(not process.has_ended() for process in self._processes):
+                if not self.is_idle:
                     self._notes.append(
                         f"{replaced[0].name} was replaced from outside, so the sandbox restarted: "
                         "processes have ended, and /tmp is empty."
@@ -298,44 +295,29 @@ class Sandbox(Service):
 
     def _open(
         self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()
-    ) -> _Space:
+    ) -> Space:
         layout = self._layout
         layout.furnish_home(can_mount=method == "bubblewrap")
         if method is None:
-            return _Space(Server(Launch(), layout.scratch.lifeline), {})
-        view = self._view(read_only, also_writes)
-        listeners = layout.scratch.folder("listeners")
+            return Space(Server(Launch(), layout.scratch.lifeline), {})
+        closed = [self.root, *self.grants.writes, layout.scratch.root / "git"] * read_only
         is_offline = bool(self._throwaway and not self._throwaway.origin)
-        plan = Plan(view, layout.new_private(), self.grants.network, listeners, None, is_offline)
-        if plan.network or is_offline:
-            return _Space(Server(_METHODS[method](plan), layout.scratch.lifeline), {})
-        if method == "bubblewrap":
-            server = Server(_METHODS[method](plan), layout.scratch.lifeline)
-            (listener := server.socket()).bind(("127.0.0.1", 0))
-            listener.listen()
-        else:
-            with socket.create_server(("127.0.0.1", 0)) as made:
-                plan = replace(plan, proxy_port=made.getsockname()[1])
-                server = Server(_METHODS[method](plan), layout.scratch.lifeline)
-                listener = made.dup()
-        own = partial(_own_server, server, None if method == "bubblewrap" else listeners)
-        server.closing.enter_context(CodeProxy(self.network, listener, own))
-        return _Space(server, self.network.variables(listener.getsockname()[1]))
-
-    def _view(self, read_only: bool, also_writes: Sequence[Path]) -> View:
-        view = self._layout.view.copy()
-        view.rules = {path: given for path, given in view.rules.items() if os.path.exists(path)}
-        if read_only:
-            view.set(
-                Access.READ, [self.root, *self.grants.writes, self._layout.scratch.root / "git"]
-            )
-        view.set(Access.WRITE, also_writes)
-        return view
+        plan = Plan(
+            view=view_for(layout, closed, also_writes),
+            private=layout.new_private(),
+            network=self.grants.network,
+            listeners=layout.scratch.folder("listeners"),
+            unix_sockets=is_offline,  # It sees no folder in which another program listens.
+        )
+        network = None if plan.network or is_offline else self.network
+        return open_space(
+            _METHODS[method], plan, layout.scratch.lifeline, network, has_own_loopback=method == "bubblewrap"
+        )
 
     def _start(
         self,
         method: str | None,
-        space: _Space,
+        space: Space,
         argv: Sequence[str],
         channel: socket.socket | None = None,
         terminal: bool = False,
@@ -352,15 +334,6 @@ class Sandbox(Service):
             self._processes.add(process := Process(space.server, program))
             self._had_background |= terminal
         return process
-
-
-def _own_server(server: Server, listeners: Path | None, port: int) -> socket.socket | None:
-    """`listeners` is needed where code shares the machine's loopback."""
-    if listeners and not is_own(str(listeners), port):
-        return None
-    with server.socket() as connection:
-        connection.connect(("127.0.0.1", port))
-        return connection.dup()
 
 
 @contextmanager

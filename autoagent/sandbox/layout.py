@@ -63,6 +63,7 @@ class Layout:
         view.set(
             Access.WRITE, [self.home, self._pnpm_store, self._temporary, self.scratch.folder("git")]
         )
+        self._variables: dict[tuple[bool, Path | None], dict[str, str]] = {}
         self._stamps = access.guard_stamps(view, self._root)
         readable = (f for f in tools.users_path(self._environment.shell) if view.can_read(Path(f)))
         self._readable_path = list(readable)
@@ -89,8 +90,7 @@ class Layout:
         return view
 
     def replaced_guards(self) -> list[Path]:
-        now = access.guard_stamps(self.view, self._root)
-        return [path for path, stamp in self._stamps.items() if now[path] != stamp]
+        return access.replaced(self._stamps)
 
     def new_private(self) -> Path:
         """A /tmp is never mounted twice: code could have left links where mounts are made."""
@@ -128,7 +128,12 @@ class Layout:
         return ":".join(dict.fromkeys([*map(str, folders), *users]))
 
     def variables(self, *, confined: bool) -> dict[str, str]:
-        shell, project = self._environment.shell, self._project_environment()
+        if (key := (confined, self._project_environment())) not in self._variables:
+            self._variables[key] = self._make_variables(*key)
+        return self._variables[key]
+
+    def _make_variables(self, confined: bool, project: Path | None) -> dict[str, str]:
+        shell = self._environment.shell
         return {
             **{name: shell[name] for name in tools.GIT_IDENTITY_VARIABLES if name in shell},
             **self._grants.variables,

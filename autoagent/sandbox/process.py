@@ -108,7 +108,8 @@ class Process:
             "leftover_notice": None if program.lingers else LEFTOVER_NOTICE,
         }
         with suppress(OSError):
-            self._control.sendall(marshal.dumps(request))
+            data = marshal.dumps(request)
+            self._control.sendall(len(data).to_bytes(4) + data)
 
     def transcript(self) -> Transcript:
         return Transcript(self.program.names)

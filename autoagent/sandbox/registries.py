@@ -181,7 +181,7 @@ class Registries:
 
 def _linked_from(index: Path) -> set[Path]:
     """The folders beside a local index in which its first pages keep their files."""
-    folders = set()
+    folders: set[Path] = set()
     for page in islice(index.glob("*/index.html"), _PAGES_SAMPLED):
         for link in re.findall(r'href="(?:file://)?([^"#:]+)[#"]', _text(page))[:1]:
             file = Path(os.path.normpath(page.parent / unquote(link)))

@@ -15,6 +15,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileState
 from autoagent.snapshots.blobs import CHUNKED_FROM_BYTES, Blobs, open_unfollowed
 from autoagent.snapshots.ranks import Rank, rank_of
+from autoagent.snapshots.watch import Watch
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILE_BYTES = 100_000_000
@@ -53,13 +54,17 @@ def is_beneath(path: str, folders: set[str]) -> bool:
     return bool(folders) and any(str(parent) in folders for parent in Path(path).parents)
 
 
-def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs, *, must_keep: bool) -> Tree:
+def scan(
+    root: Path, known: Mapping[str, Entry], blobs: Blobs, watch: Watch, *, must_keep: bool
+) -> Tree:
     """The workspace as it is now. Only files whose stamp is not in `known` are read.
 
     With `must_keep`, a full disk is an error if it leaves one of the user's own files unstored.
     """
     started = time.time_ns()
-    found, closed = _walk(root)
+    watch.begin_walk()
+    found, closed = _walk(root, watch)
+    watch.end_walk(found.values())
     # What cannot be seen is taken to be as it was, not to be gone.
     tree = {path: e for path, e in known.items() if is_beneath(path, closed)} if closed else {}
     fresh = []
@@ -104,13 +109,14 @@ def scan(root: Path, known: Mapping[str, Entry], blobs: Blobs, *, must_keep: boo
     return tree
 
 
-def _walk(root: Path) -> tuple[dict[str, os.stat_result], set[str]]:
+def _walk(root: Path, watch: Watch) -> tuple[dict[str, os.stat_result], set[str]]:
     """Everything beneath `root`, and the folders that could not be looked into."""
     found: dict[str, os.stat_result] = {}
     closed = set()
     prefixes = [""]
     while prefixes:
         prefix = prefixes.pop()
+        watch.add(f"{root}/{prefix}")
         try:
             with os.scandir(f"{root}/{prefix}") as entries:
                 for entry in entries:

@@ -17,6 +17,7 @@ from autoagent.core.settings import Settings
 from autoagent.snapshots.blobs import Blobs
 from autoagent.snapshots.ranks import is_git_object
 from autoagent.snapshots.scan import Entry, Tree, is_beneath, same, scan
+from autoagent.snapshots.watch import Watch
 
 FORMAT_VERSION = 2
 _WARN_AT_SPARE_BYTES = 500_000_000
@@ -69,6 +70,9 @@ class Tracker:
                 self._db.close()
                 raise
         self._latest = self._baseline
+        self._watch = Watch(snapshots.root)
+        self._is_settled = False
+        """The last scan ended, and left nothing to try again."""
 
     def before(self, *, must_keep: bool = True, claim: bool = False) -> list[FileChange]:
         """Make the present state the baseline, and keep its content.
@@ -78,10 +82,12 @@ class Tracker:
         """
         with self._lock, _explained(self._file):
             last = self._latest
-            old, new = self._baseline or {}, self._scan(must_keep=must_keep)
+            old, new = self._baseline or {}, self._scan(must_keep=must_keep, may_skip=not claim)
             self._claimed = list(_differences(last, new)) if claim and last is not None else []
             if self._claimed:
                 self._snapshots.blobs.flush(_stored([change.before for change in self._claimed]))
+            if new is self._baseline:
+                return self._claimed
             gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
             rows = [
                 (os.fsencode(path), entry.state.model_dump_json(), entry.stamp, entry.secret)
@@ -102,12 +108,15 @@ class Tracker:
             self._baseline = new
             return self._claimed
 
-    def changes(self) -> list[FileChange]:
-        """How the workspace differs from the baseline, which stays where it is."""
+    def changes(self, *, all_ended: bool = False) -> list[FileChange]:
+        """How the workspace differs from the baseline, which stays where it is.
+
+        `all_ended` says that none of the run's processes is alive, to hold a file mapped.
+        """
         with self._lock, _explained(self._file):
             if self._baseline is None:
                 return []
-            changes = list(_differences(self._baseline, self._scan()))
+            changes = list(_differences(self._baseline, self._scan(may_skip=all_ended)))
             with suppress(OSError):
                 self._snapshots.blobs.flush(_stored([change.before for change in changes]))
             return [*self._claimed, *changes]
@@ -137,6 +146,7 @@ class Tracker:
             return _stored([*pruned, *(entry.state for tree in trees for entry in tree.values())])
 
     def close(self) -> None:
+        self._watch.close()
         self._db.close()
 
     def _load(self) -> Tree | None:
@@ -158,12 +168,17 @@ class Tracker:
             for path, state, stamp, secret in self._db.execute("SELECT * FROM entries")
         }
 
-    def _scan(self, *, must_keep: bool = False) -> Tree:
+    def _scan(self, *, must_keep: bool = False, may_skip: bool = False) -> Tree:
         known = self._latest or {}
         if (collection := self._snapshots.last_collection()) != self._collection:
             missing = _stored([e.state for e in known.values()]) - self._snapshots.blobs.digests()
             known = {path: e for path, e in known.items() if e.state.digest not in missing}
-        self._latest = scan(self._snapshots.root, known, self._snapshots.blobs, must_keep=must_keep)
+        elif may_skip and self._is_settled and self._watch.is_quiet():
+            return known
+        self._is_settled = False
+        root, blobs = self._snapshots.root, self._snapshots.blobs
+        self._latest = scan(root, known, blobs, self._watch, must_keep=must_keep)
+        self._is_settled = all(e.stamp or e.state.kept or e.secret for e in self._latest.values())
         self._collection = collection
         return self._latest
 
@@ -173,6 +188,8 @@ def _stored(states: list[FileState | None]) -> set[str]:
 
 
 def _differences(old: Tree, new: Tree) -> Iterator[FileChange]:
+    if new is old:
+        return
     paths = [path for path, entry in new.items() if entry is not old.get(path)]
     # What comes to light when a closed folder is opened is not new, and undo must not remove it.
     closed = {

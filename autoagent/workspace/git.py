@@ -60,10 +60,10 @@ def ask_git(folder: Path, *words: str, feed: bytes = b"") -> str:
     return ""
 
 
-def ignored(workspace: Path, paths: Iterable[str], *, even_if_tracked: bool = False) -> set[str]:
-    """Those of the workspace-relative paths that git ignores."""
+def ignored(workspace: Path, paths: Iterable[str]) -> set[str]:
+    """Those of the workspace-relative paths that git's rules name, whether or not they are tracked."""
     feed = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
-    words = ["check-ignore", "-z", "--stdin", *["--no-index"] * even_if_tracked]
+    words = ["check-ignore", "-z", "--stdin", "--no-index"]
     found = ask_git(workspace, *words, feed=feed) if feed else ""
     return {path.removeprefix("./") for path in found.split("\0") if path}
 

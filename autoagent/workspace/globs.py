@@ -50,8 +50,12 @@ class NamePattern:
             for deep in (False, True)
         )
 
+    @property
+    def takes_all(self) -> bool:
+        return not self._globs
+
     def matches(self, path: str) -> bool:
-        if not self._globs:
+        if self.takes_all:
             return True
         path = _folded(path)
         by_path = self._by_path(path) or self._by_path(path.removeprefix(self._start))

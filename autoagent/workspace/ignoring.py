@@ -16,5 +16,5 @@ def ignored_files(workspace: Path, paths: Sequence[str]) -> set[str]:
     found = bulky | set(
         map(escape_name, ignored(workspace, map(unescape_name, set(paths) - bulky)))
     )
-    tracked = ask_git(workspace, "ls-files", "-z").split("\0") if bulky else []
+    tracked = ask_git(workspace, "ls-files", "-z").split("\0") if found else []
     return found - set(map(escape_name, tracked))

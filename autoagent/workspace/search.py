@@ -59,12 +59,15 @@ class Search:
         self._start = str(self._top.relative_to(self._root))
         self._pattern = NamePattern(pattern, self._start)
         self._deadline = time.monotonic() + MAX_SECONDS
+        self._has_git = bool(workspace.repository) or os.path.exists(self._root / ".git")
         self._heeds_git = self._is_outside_ignored()
         self.cut_short = False
         limits = f"{MAX_RESULTS:,} results or {MAX_SECONDS} seconds"
         self.limit = f"Stopped at the limit of {limits}. Narrow the search."
         with ThreadPoolExecutor(1) as beside:
-            self._survey = beside.submit(_Survey, workspace, self._top, self._heeds_git)
+            self._survey = beside.submit(
+                _Survey, workspace, self._top, self._heeds_git and self._has_git, self._pattern, bool(text)
+            )
             found = self._lines(text, regex) if text else self._names()
         self.cut_short |= len(found) > MAX_RESULTS
         self.results = found[:MAX_RESULTS]
@@ -85,7 +88,7 @@ class Search:
             notes.append(
                 f"[Passed over what git ignores: {names}. Give one as directory to search it.]"
             )
-        elif self._heeds_git and self._workspace.repository and not survey.is_whole:
+        elif self._heeds_git and (survey.has_clones or (self._has_git and not survey.is_whole)):
             notes.append("[Passed over what git ignores.]")
         return notes
 
@@ -93,7 +96,7 @@ class Search:
         """Whoever names an ignored folder wants to see what is in it."""
         if not BULKY_FOLDERS.isdisjoint(self._start.split("/")):
             return False
-        if self._start == "." or not self._workspace.repository:
+        if self._start == "." or not self._has_git:
             return True
         return not ignored(self._root, [self._start, f"{self._start}/any-file"])
 
@@ -105,7 +108,7 @@ class Search:
     def _walk(self, words: Sequence[str]) -> Iterator[tuple[str, tuple[bytes, ...]]]:
         """What ripgrep finds in the files that the pattern takes."""
         rules = ["--hidden", "--no-ignore-dot", *(f"--glob=!{name}/" for name in BULKY_FOLDERS)]
-        rules += [] if self._workspace.repository else ["--no-ignore-parent"]
+        rules += [] if self._has_git else ["--no-ignore-parent"]
         rules += [] if self._heeds_git else ["--no-ignore"]
         if globs := self._pattern.name_globs():
             rules += [*(f"--type-add=wanted:{glob}" for glob in globs), "--type=wanted"]
@@ -186,26 +189,32 @@ class Search:
 class _Survey:
     """What ripgrep passes over in silence, as far as a look at the shallowest entries tells."""
 
-    def __init__(self, workspace: Workspace, top: Path, heeds_git: bool) -> None:
+    def __init__(
+        self, workspace: Workspace, top: Path, asks_git: bool, pattern: NamePattern, is_slow: bool
+    ) -> None:
+        """Beside a search that `is_slow`, there is time to look further."""
         root = f"{workspace.root}/"
-        entries = list(islice(Walk(top, MAX_SECONDS), _SURVEYED_ENTRIES))
-        self.is_whole = len(entries) < _SURVEYED_ENTRIES
+        most = _SURVEYED_ENTRIES if is_slow or pattern.takes_all else _SURVEYED_ENTRIES // 4
+        entries = list(islice(Walk(top, MAX_SECONDS), most))
+        self.is_whole = len(entries) < most
         names = {entry.path.removeprefix(root) + "/" * entry.is_dir(): entry for entry in entries}
         self.bulky = [
             n for n, e in names.items() if e.name in BULKY_FOLDERS - {".git"} and e.is_dir()
         ]
+        self.has_clones = any(name.rstrip("/").endswith("/.git") for name in names)
         self.documents = [name for name in names if name.lower().endswith(_DOCUMENTS)]
         secrets = (path for path in workspace.secret_files() if path.is_relative_to(top))
         self.secrets = [str(path).removeprefix(root) for path in secrets]
         self.ignored: list[str] = []
         self.forced: list[str] = []
         """Files that git tracks, though its rules name them."""
-        if heeds_git and workspace.repository:
-            asked = (n.rstrip("/") for n, e in names.items() if e.name not in BULKY_FOLDERS)
-            hidden = ignored(workspace.root, asked, even_if_tracked=True)
-            if hidden:
-                self.forced = _tracked(workspace.root, top)
-            outermost = {n for n in hidden if os.path.dirname(n) not in hidden} - {*self.forced}
+        if asks_git:
+            wanted = (n for n in names if n[-1] == "/" or pattern.matches(n))
+            asked = (n.rstrip("/") for n in wanted if names[n].name not in BULKY_FOLDERS)
+            hidden = ignored(workspace.root, asked)
+            outermost = {n for n in hidden if os.path.dirname(n) not in hidden}
+            self.forced = _tracked(workspace.root, outermost) if outermost else []
+            outermost -= {*self.forced}
             self.ignored = [name for name in names if name.rstrip("/") in outermost]
             names = {n: e for n, e in names.items() if n.rstrip("/") not in hidden}
         filled = {os.path.dirname(entry.path) for entry in entries}
@@ -223,8 +232,8 @@ class _Survey:
         """Links and empty folders."""
 
 
-def _tracked(root: Path, top: Path) -> list[str]:
-    query = ("--literal-pathspecs", "ls-files", "-zci", "--exclude-standard", "--", str(top))
+def _tracked(root: Path, paths: set[str]) -> list[str]:
+    query = ("--literal-pathspecs", "ls-files", "-z", "--", *sorted(paths)[:_MOST_FORCED_FILES])
     names = (name for name in ask_git(root, *query).split("\0") if os.path.isfile(root / name))
     return list(islice(names, _MOST_FORCED_FILES))
 

@@ -177,7 +177,7 @@ def test_edits_show_their_lines_and_protected_files_are_refused(play, workspace)
 def test_the_summary_leads_with_the_edit_and_the_diff_applies(
     play, cli, workspace, tmp_path, monkeypatch
 ):
-    repository(workspace, {"src/z.js": "old", "gone": "x\n", ".gitignore": "out\n"})
+    repository(workspace, {"src/z.js": "old", "gone": "unwanted\n", ".gitignore": "out\n"})
     git(tmp_path, "clone", "-q", workspace, "clone")
     play(
         sh(

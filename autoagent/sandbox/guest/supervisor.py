@@ -41,8 +41,7 @@ def supervise(descriptors: list[int], landlock: "dict[str, Any] | None") -> "NoR
 class _Supervisor:
     def __init__(self, control: int, source: int, output: int, reader: int) -> None:
         self._control, self._source, self._output, self._reader = control, source, output, reader
-        with open(control, "rb", closefd=False, buffering=0) as stream:
-            self._job = marshal.load(stream)
+        self._job = marshal.loads(_read(control, int.from_bytes(_read(control, 4))))
         self._tree = ProcessTree()
         self._broker: Any = None
         self._poll = select.poll()
@@ -90,8 +89,8 @@ class _Supervisor:
                 libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
                 _lower(resource.RLIMIT_DATA, job["memory"])
                 # A backstop between two looks. It counts all of the user's threads.
-                with open("/proc/loadavg", "rb") as load:
-                    threads = int(load.read().split()[3].split(b"/")[1])
+                load = os.read(os.open("/proc/loadavg", os.O_RDONLY), 256)
+                threads = int(load.split()[3].split(b"/")[1])
                 _lower(resource.RLIMIT_NPROC, threads + _SPARE_THREADS)
             os.chdir(job["folder"])
             if self._broker:
@@ -171,6 +170,13 @@ class _Supervisor:
         except ChildProcessError:
             return False
         return True
+
+
+def _read(descriptor: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size and (part := os.read(descriptor, size - len(data))):
+        data += part
+    return data
 
 
 def _lower(kind: int, limit: int) -> None:

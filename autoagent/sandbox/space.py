@@ -1,0 +1,64 @@
+"""Starting one confinement: its view of the files, its server, and its way out to the network."""
+
+import os
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from autoagent.sandbox.guest.loopback import is_own
+from autoagent.sandbox.launch import Launch, Plan
+from autoagent.sandbox.layout import Layout
+from autoagent.sandbox.network import CodeProxy, Network
+from autoagent.sandbox.server import Server
+from autoagent.sandbox.view import Access, View
+
+
+@dataclass(frozen=True)
+class Space:
+    """Its programs share a loopback and a /tmp."""
+
+    server: Server
+    variables: Mapping[str, str]
+
+
+def view_for(layout: Layout, read_only: Sequence[Path], also_writes: Sequence[Path]) -> View:
+    view = layout.view.copy()
+    view.rules = {path: given for path, given in view.rules.items() if os.path.exists(path)}
+    view.set(Access.READ, read_only)
+    view.set(Access.WRITE, also_writes)
+    return view
+
+
+def open_space(
+    launch: Callable[[Plan], Launch],
+    plan: Plan,
+    lifeline: int,
+    network: Network | None,
+    *,
+    has_own_loopback: bool,
+) -> Space:
+    """With a `network`, its proxy listens on the loopback that code sees."""
+    if network is None:
+        return Space(Server(launch(plan), lifeline), {})
+    if has_own_loopback:
+        server = Server(launch(plan), lifeline)
+        (listener := server.socket()).bind(("127.0.0.1", 0))
+        listener.listen()
+    else:
+        with socket.create_server(("127.0.0.1", 0)) as made:
+            server = Server(launch(replace(plan, proxy_port=made.getsockname()[1])), lifeline)
+            listener = made.dup()
+    own = partial(_own_server, server, None if has_own_loopback else plan.listeners)
+    server.closing.enter_context(CodeProxy(network, listener, own))
+    return Space(server, network.variables(listener.getsockname()[1]))
+
+
+def _own_server(server: Server, listeners: Path | None, port: int) -> socket.socket | None:
+    """`listeners` is needed where code shares the machine's loopback."""
+    if listeners and not is_own(str(listeners), port):
+        return None
+    with server.socket() as connection:
+        connection.connect(("127.0.0.1", port))
+        return connection.dup()
