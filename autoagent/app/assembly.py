@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -91,10 +93,19 @@ def toolkit(
     registry = Registry([*own, *built_in, *tools], services)
     sandbox = services.get(Sandbox)
     policy = Policy(settings, registry, lambda: sandbox.why_unconfined)
-    if "execute" not in settings.deny:
-        notices += shortcomings(sandbox, settings)
-    notices += services.get(Instructions).problems
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
+
+
+def workplace_notices(services: Services) -> list[str]:
+    """Start the sandbox, and say what the run will lack. Call once the workspace has its files."""
+    settings, sandbox = services.get(Settings), services.get(Sandbox)
+    if "execute" in settings.deny:
+        return services.get(Instructions).problems
+    # The trial runs in another process, so it can overlap the slow import of the API client.
+    with ThreadPoolExecutor(1) as beside:
+        lacks = beside.submit(shortcomings, sandbox, settings)
+        import_module("autoagent.models.client")
+    return lacks.result() + services.get(Instructions).problems
 
 
 def _mcp_tools(

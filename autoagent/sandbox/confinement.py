@@ -1,6 +1,5 @@
 """A run's sandbox: chooses a method of confinement by trying it, and starts programs under it."""
 
-import os
 import shutil
 import socket
 import sys
@@ -9,8 +8,8 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from autoagent.core.environment import Environment
@@ -23,10 +22,9 @@ from autoagent.core.text import one_line
 from autoagent.sandbox import bubblewrap, interpreter, landlock, seatbelt, tools
 from autoagent.sandbox.git_mirror import GitMirror
 from autoagent.sandbox.grants import Grants
-from autoagent.sandbox.guest.loopback import is_own
 from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.layout import Layout, Throwaway
-from autoagent.sandbox.network import CodeProxy, Network
+from autoagent.sandbox.network import Network
 from autoagent.sandbox.process import Checkpoint, Process, Program, Result, Timer
 from autoagent.sandbox.server import Server
 from autoagent.sandbox.space import Space, open_space, view_for
@@ -293,9 +291,7 @@ class Sandbox(Service):
                 self._spaces[read_only] = self._open(method, read_only)
             return self._spaces[read_only]
 
-    def _open(
-        self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()
-    ) -> Space:
+    def _open(self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()) -> Space:
         layout = self._layout
         layout.furnish_home(can_mount=method == "bubblewrap")
         if method is None:
@@ -311,7 +307,11 @@ class Sandbox(Service):
         )
         network = None if plan.network or is_offline else self.network
         return open_space(
-            _METHODS[method], plan, layout.scratch.lifeline, network, has_own_loopback=method == "bubblewrap"
+            _METHODS[method],
+            plan,
+            layout.scratch.lifeline,
+            network,
+            has_own_loopback=method == "bubblewrap",
         )
 
     def _start(

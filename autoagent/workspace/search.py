@@ -66,7 +66,12 @@ class Search:
         self.limit = f"Stopped at the limit of {limits}. Narrow the search."
         with ThreadPoolExecutor(1) as beside:
             self._survey = beside.submit(
-                _Survey, workspace, self._top, self._heeds_git and self._has_git, self._pattern, bool(text)
+                _Survey,
+                workspace,
+                self._top,
+                self._heeds_git and self._has_git,
+                self._pattern,
+                bool(text),
             )
             found = self._lines(text, regex) if text else self._names()
         self.cut_short |= len(found) > MAX_RESULTS

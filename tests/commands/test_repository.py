@@ -197,3 +197,20 @@ def test_the_summary_leads_with_the_edit_and_the_diff_applies(
     for folder in (workspace, tmp_path / "clone"):
         git(folder, "add", "-A")
     assert git(tmp_path / "clone", "write-tree") == git(workspace, "write-tree")
+
+
+def test_what_is_copied_in_is_read_and_protected_from_the_start(play, server, tmp_path):
+    confined(tmp_path, "bubblewrap").close()
+    fill(tmp_path, {"AGENTS.md": "Given rule.", "skills/bare/SKILL.md": "No front matter."})
+    flags = [
+        "-f",
+        tmp_path / "AGENTS.md",
+        "--protect",
+        "AGENTS.md",
+        "--skills",
+        tmp_path / "skills",
+    ]
+    run = play(sh("echo >AGENTS.md; cat AGENTS.md"), done(), flags=flags)
+    assert run.results[0].endswith("Given rule.")
+    assert "Given rule." in server.requests[0].system
+    assert "it needs a description" in run.events("notice")[0]["text"]
