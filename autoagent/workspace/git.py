@@ -61,7 +61,7 @@ def ask_git(folder: Path, *words: str, feed: bytes = b"") -> str:
 
 
 def ignored(workspace: Path, paths: Iterable[str]) -> set[str]:
-    """Those of the workspace-relative paths that git's rules name, whether or not they are tracked."""
+    """Those of the workspace-relative paths that git's ignore rules name, tracked or not."""
     feed = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
     words = ["check-ignore", "-z", "--stdin", "--no-index"]
     found = ask_git(workspace, *words, feed=feed) if feed else ""
