@@ -27,7 +27,7 @@ from autoagent.workspace.paths import Workspace
 _LONGEST_COMMAND_BYTES = 100_000
 _TOO_SLOW = "Raise timeout; or for a server or a long job, use execute_shell with background=true."
 _FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)
-_ENDS_IN_SHELL_STATE = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.) [^;&|\n]*;?\s*$")
+_ENDS_IN_SHELL_STATE = re.compile(r"(?:^|[;&\n])[ \t]*(?:cd|pushd|export|source|\.) [^;&|\n]*;?$")
 
 
 def _python_hint(settings: Settings) -> str:
@@ -128,7 +128,7 @@ def execute_shell(
         notes.append(f"What it left in the background runs on, as process {left.number}.")
     else:
         process.close()
-    if _ENDS_IN_SHELL_STATE.search(command_line):
+    if _ENDS_IN_SHELL_STATE.search(command_line.rstrip()):
         notes.append("The next command starts in the workspace again: cd and export do not last.")
     return _shown(sandbox, settings, result, "The command", notes)
 

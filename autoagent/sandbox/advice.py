@@ -19,7 +19,7 @@ _WANTS_LOGIN = re.compile(
 )
 _GIT_SETTINGS = re.compile(r"could not (?:write|lock) config file|update of config-file failed")
 _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
-_NOT_FOUND = re.compile(r"([\w.+-]+): (?:command )?not found")
+_NOT_FOUND = re.compile(r"(?<![\w.+-])([\w.+-]+): (?:command )?not found")
 _PIP = re.compile(r"Could not install packages due to an OSError: \[Errno (?:13|30)\]")
 _TAIL_CHARACTERS = 20_000
 
@@ -64,7 +64,7 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
             f"Only the user can add a folder, with {Option('allow_write')}."
         )
     elif sandbox.method != "bubblewrap" and re.search(
-        r"/tmp/.*(denied|not permitted)|(denied|not permitted).*/tmp/", output
+        r"/tmp/.{,300}(denied|not permitted)|(denied|not permitted).{,300}/tmp/", output
     ):
         notes.append("/tmp is closed here. Use $TMPDIR.")
     for name in dict.fromkeys(_NOT_FOUND.findall(output)[:3]):
