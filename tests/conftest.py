@@ -1,5 +1,6 @@
 """Fixtures for running the real product against a scripted server."""
 
+import gc
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -29,11 +31,24 @@ def _isolated(request, tmp_path_factory, monkeypatch):
     """No test sees the developer's keys, `.env` or runs, or reaches a hub."""
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("AUTOAGENT_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("AUTOAGENT_HOME", str(tmp_path_factory.mktemp(f"home-{uuid4().hex}", False)))
     monkeypatch.setenv("AUTOAGENT_RETRY_SECONDS", "0.001")
-    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.chdir(tmp_path_factory.mktemp(f"cwd-{uuid4().hex}", False))
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection walks every module and every collected test."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+
+
+@pytest.fixture(autouse=True)
+def _no_window_probes(request, monkeypatch):
+    """The scripted server has no window to find, and ten requests a run would look for one."""
+    if request.path.parent.name not in ("models", "cli", "release"):
+        monkeypatch.setattr("autoagent.models.client.loaded_window", lambda *_: None)
 
 
 _PROVEN = set()

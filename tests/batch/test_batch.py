@@ -4,7 +4,7 @@ import signal
 import socket
 import threading
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -54,6 +54,12 @@ def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, 
     assert "The price of test-model is unknown, so --max-total-cost" in ran.out
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server, tmp_path):
     jobs, out, release = tmp_path / "jobs.csv", tmp_path / "out", threading.Event()
     jobs.write_text("id,goal\nquick,Do job quick\nslow,Do job slow\nlast,Do job last\n")
@@ -61,8 +67,8 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     model = ["--base-url", server.url, "--model", "test-model"]
     client = spawn("batch", jobs, "--out", out, "--workers", 1, *model)
     until(lambda: any(job_of(request) == "slow" for request in server.requests))
-    family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
-    assert {c.laddr.ip for p in family for c in p.net_connections()} == {"127.0.0.1"}
+    processes = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
+    assert {c.laddr.ip for p in processes for c in p.net_connections()} == {"127.0.0.1"}
     assert "Another batch is at work" in cli("batch", jobs, "--out", out).err
 
     client.send_signal(signal.SIGINT)
@@ -70,7 +76,8 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     release.set()
 
     assert (client.returncode, errors) == (130, "")
-    assert not any(process.is_running() for process in family)
+    # A killed worker's sandbox ends by itself, a moment later.
+    until(lambda: not any(map(is_alive, processes)))
     assert [r["status"] for r in results(out)] == ["completed", "stopped", "stopped"]
     assert cli("show", results(out)[0]["run"], "--json").result["files"] == ["out.txt"]
     assert cli("undo", "-w", out / "quick").code == 0
