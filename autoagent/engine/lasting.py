@@ -22,6 +22,8 @@ _HANDOVER_SHARE = 0.08
 
 def lasting(frame: Frame, request_for: Callable[[Window], Request] | None) -> Lasting:
     """With no `request_for`, the earlier handover stands."""
+    if frame.opened.kind == "review":  # It must not be swayed by the worker's own account.
+        return Lasting()
     run, window, redact = frame.run, frame.state.window, frame.run.environment.redact
     recall, check = run.recall(), run.state.check
     files = [
@@ -35,8 +37,6 @@ def lasting(frame: Frame, request_for: Callable[[Window], Request] | None) -> La
     if check:
         output = check.text[-_CHECK_CHARACTERS:]
         said = render("window.last_check", passed=check.passed, step=check.claim, output=output)
-    if frame.opened.kind == "review":  # It must not be swayed by the worker's own account.
-        return Lasting()
     handover = _handover(frame, request_for) if request_for and _is_due(frame) else None
     reminders = recall.reminders(f"{frame.state.task}\n{window.plan}", _REMINDERS)
     return Lasting(reminders, recall.notes_of(run.id), files, said, handover or window.handover)

@@ -60,10 +60,7 @@ def put_back_protected(run: Run) -> None:
     """For what a sandbox could not guard, such as a protected file that did not exist yet."""
     if not run.settings.protect:
         return
-    workspace, calls = run.services.get(Workspace), Evidence(run).calls
-    touched = {
-        c.path for call in calls if call.result.name != CHECK_CALL for c in call.result.changes
-    }
+    workspace, touched = run.services.get(Workspace), Evidence(run).touched
     changes = [
         change
         for path, change in run.state.changes.items()
@@ -88,8 +85,7 @@ def run_check(run: Run, claim: int) -> Judged:
     check, doubts = run.services.get(Check), []
     args = {"command_line": run.settings.check}
     passed, output = _as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
-    evidence = Evidence(run)
-    if passed and (paths := _rested_on(evidence, check)):
+    if passed and (paths := _rested_on(evidence := Evidence(run), check)):
         try:
             if not _passes_without(evidence, paths):
                 doubts.append(render("proof.bent_check", names=listed(paths, 10)))
@@ -102,19 +98,12 @@ def run_check(run: Run, claim: int) -> Judged:
 
 def _rested_on(evidence: Evidence, check: Check) -> list[str]:
     """The run's changes to the check's scripts, to the tests, and to the tests' settings."""
-    own = {
-        c.path
-        for call in evidence.calls
-        if call.result.name != CHECK_CALL
-        for c in call.result.changes
-    }
-    old = [path for path, change in evidence.changes.items() if change.before and path in own]
+    old = [p for p, change in evidence.changes.items() if change.before and p in evidence.touched]
+    in_check = check.names(old, folders=False)
     # A file that both the goals and the check name is the work, as in `python app.py`.
-    named = [
-        p for p in check.names(old, folders=False) if p.rpartition("/")[2] not in evidence.goals
-    ]
+    named = [p for p in in_check if p.rpartition("/")[2] not in evidence.goals]
     checking = [p for p in old if is_test(p) or (_CHECKING_SCRIPT.search(p) and "/" not in p)]
-    checking += [p for p in check.names(old, folders=False) if _CHECKING_SCRIPT.search(p)]
+    checking += [p for p in in_check if _CHECKING_SCRIPT.search(p)]
     if re.search(r"\bmake\b", evidence.run.settings.check or ""):
         checking += [p for p in old if p == "Makefile" and p not in evidence.goals]
     return sorted({*named, *checking, *changed_test_settings(evidence)})

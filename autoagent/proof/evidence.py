@@ -88,6 +88,12 @@ class Evidence:
             and not is_clutter(path)
         }
 
+    @cached_property
+    def touched(self) -> set[str]:
+        """The paths that any call but the check has changed."""
+        results = (call.result for call in self.calls if call.result.name != CHECK_CALL)
+        return {change.path for result in results for change in result.changes}
+
     def content(self, state: FileState | None) -> bytes | None:
         if state is None or state.kind != "file" or state.size > MAX_FILE_BYTES:
             return None
