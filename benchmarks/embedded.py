@@ -42,7 +42,18 @@ def measure(label: str, model: Path, folder: Path) -> str:
     workspace = folder / label
     workspace.mkdir()
     (workspace / "notes.txt").write_text(NOTES)
-    command = [str(AUTOAGENT), "run", "-c", "--json", "--max-steps", "5", "--goal", GOALS[label]]
+    command = [
+        str(AUTOAGENT),
+        "run",
+        "-c",
+        "--json",
+        "--max-steps",
+        "5",
+        "--attempts",
+        "1",
+        "--goal",
+        GOALS[label],
+    ]
     command += ["--model", str(model.resolve()), "--workspace", str(workspace)]
     environment = os.environ | {"AUTOAGENT_HOME": str(folder / "home")}
     began = time.time()

@@ -28,7 +28,7 @@ from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.registry import Registry
 from autoagent.models.pool import Models
-from autoagent.models.traits import is_small
+from autoagent.models.traits import is_guided
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.advice import shortcomings
@@ -150,14 +150,15 @@ def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:
 def profiles(
     settings: Settings, services: Services, models: Models, given: Sequence[str]
 ) -> Callable[[str | None], Profile]:
+    if (settings.format, settings.profile) == ("code", "standard"):
+        raise UsageError(Option("format", "code"), " needs ", Option("profile", "small"))
     briefing = Briefing(settings, services, date.today().isoformat(), given)
 
     @cache
     def for_model(name: str | None) -> Profile:
-        small = is_small(models.get(name).name)
-        if (settings.profile or ("small" if small else "standard")) == "standard":
+        if not is_guided(models.get(name).name, settings):
             return Standard(briefing)
-        from autoagent.profiles.small import Small  # Its many patterns are slow to compile.
+        from autoagent.profiles.small import Small
 
         return Small(briefing)
 

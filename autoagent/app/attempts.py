@@ -1,97 +1,140 @@
-"""`--attempts`: when the work fails, undo it and begin again from the same files."""
+"""Beginning again from the same files: after a failure, or until two attempts agree."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from autoagent.app.undo import undo_attempt
+from autoagent.app.rewinding import Past, finish_rewinding
 from autoagent.core import events as ev
-from autoagent.core.errors import AutoagentError
-from autoagent.core.home import Home
+from autoagent.core.commands import Effect
+from autoagent.core.errors import Halt
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
-from autoagent.engine.teams.controller import Controller
-from autoagent.memory.longterm import Memories
-from autoagent.proof.evidence import Evidence
-from autoagent.sandbox.confinement import Sandbox
+from autoagent.proof.agreement import agree, findings_of, is_composed
+from autoagent.proof.evidence import Evidence, PastCall
+from autoagent.workspace.git_state import is_git_state
+
+SMALL_MODEL_ATTEMPTS = 3
+# Unasked, an attempt to confirm another gets that one's steps and these.
+_SPARE_STEPS = 4
 
 
 def with_attempts(run: Run, attempt: Callable[[int], Outcome]) -> Outcome:
     """`attempt` takes the number of steps that it must leave to later ones."""
+    if (most := _most(run)) == 1 and not run.recorder.journal.last(ev.AttemptEnded):
+        return attempt(0)
     while True:
-        _finish_undoing(run)
-        base, ended = _earlier(run)
-        later = max((run.settings.attempts or 1) - len(ended) - 1, 0)
-        cap = run.state.started.step_cap
-        began = max([base, *ended])
-        kept = (cap - began) * later // (later + 1) if cap else 0
-        outcome = attempt(kept)
-        out_of_steps = outcome.status == "capped" and outcome.cure is None
-        failed = out_of_steps or outcome.status in ("gave_up", "stuck", "partial")
-        if not (failed and later) or (cap and run.state.steps >= cap):
+        past = finish_rewinding(run)
+        if past.is_between and (number := past.ended[-1].back_to):
+            return _doubted(past.ended[number - 1].outcome, len(past.ended))
+        run.is_retry, later = bool(past.ended), max(most - len(past.ended) - 1, 0)
+        try:
+            outcome = attempt(_steps_kept(run, past, later))
+        except (Halt, KeyboardInterrupt) as halt:
+            if not past.completed:
+                raise
+            # Only the confirming was cut short, so the finished work comes back.
+            run.recorder.seal()
+            run.recorder.reload()
+            reason = halt.reason if isinstance(halt, Halt) else "You stopped it."
+            outcome, later = Outcome(status="stopped", reason=reason), 0
+        if final := _judge(run, past, outcome, later):
+            return final
+
+
+def _most(run: Run) -> int:
+    settings = run.settings
+    is_default = settings.continuous and _needs_agreement(run) and run.profile(None).name == "small"
+    return settings.attempts or (SMALL_MODEL_ATTEMPTS if is_default else 1)
+
+
+def _needs_agreement(run: Run) -> bool:
+    return not (run.settings.check or run.settings.verify or run.settings.team)
+
+
+def _steps_kept(run: Run, past: Past, later: int) -> int:
+    if (cap := run.state.started.step_cap) is None:
+        return 0
+    left = cap - past.steps[-1]
+    if run.settings.attempts:
+        return left * later // (later + 1)
+    return max(left - past.steps_of(past.completed[0]) - _SPARE_STEPS, 0) if past.completed else 0
+
+
+def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None:
+    """The run's outcome; or `None`, once it is recorded that this attempt is to be undone."""
+    number, cap = len(past.ended) + 1, run.state.started.step_cap
+    is_done = outcome.status == "completed"
+    out_of_steps = outcome.status == "capped" and outcome.cure is None
+    failed = out_of_steps or outcome.status in ("gave_up", "stuck", "partial")
+    goes_on = bool(later) and (failed or (is_done and _needs_agreement(run)))
+    # Another attempt is of no use without the steps that this one needed.
+    needed = run.state.steps - past.steps[-1] if is_done else 1
+    goes_on &= cap is None or run.state.steps + needed <= cap
+    if not (goes_on or past.completed):
+        return outcome
+
+    close_open_calls(run.recorder, run.tracker)
+    evidence = Evidence(run)
+    calls = [call for call in evidence.calls if call.started.step > past.steps[0]]
+    findings = findings_of(evidence, calls, outcome.reason) if is_done else None
+    for earlier in past.completed:
+        if findings and earlier.findings and agree(earlier.findings, findings):
+            run.recorder.tell_user(f"Attempts {earlier.number} and {number} came to one result.")
             return outcome
-        close_open_calls(run.recorder, run.tracker)
-        evidence = Evidence(run)
-        if lasting := [
-            c.started.name for c in evidence.calls if c.started.lasting and c.started.step > base
-        ]:
+    if lasting := _beyond_undo(calls, is_done):
+        if run.settings.attempts:
             names = listed(sorted(set(lasting)), 5)
             run.recorder.tell_user(f"No new attempt follows: undo cannot take back {names}.")
-            return outcome
-        lesson = _lesson(evidence, outcome, len(ended) + 1)
-        run.recorder.record(
-            ev.AttemptEnded(number=len(ended) + 1, outcome=outcome, to_step=base, lesson=lesson)
-        )
+        return _doubted(outcome, number) if is_done and past.completed else outcome
+    if not (run.settings.attempts or past.completed) and (
+        not _stayed_in_workspace(run, calls)
+        or (is_done and is_composed(evidence, calls, outcome.reason))
+    ):
+        return outcome
+    ended = ev.AttemptEnded(
+        number=number,
+        outcome=outcome,
+        to_step=past.steps[0],
+        lesson=_lesson(evidence, outcome, number) if goes_on else "",
+        findings=findings,
+        back_to=None if goes_on else past.completed[0].number,
+    )
+    run.recorder.record(ended)
+    return None
 
 
-def is_between_attempts(run: Run) -> bool:
-    last = run.recorder.journal.last(ev.AttemptEnded, ev.Replied)
-    return isinstance(last, ev.AttemptEnded)
+def _doubted(outcome: Outcome, attempts: int) -> Outcome:
+    doubts = (*outcome.doubts, render("proof.no_agreement", attempts=attempts))
+    return outcome.model_copy(update={"doubts": doubts})
 
 
-def _earlier(run: Run) -> tuple[int, list[int]]:
-    """The last step of the work that was completed before, and of each failed attempt since."""
-    base = steps = 0
-    ended: list[int] = []
-    for _, event, stands in run.recorder.journal.history() if run.settings.attempts else ():
-        match event:
-            case ev.Replied():
-                steps = event.step
-            case ev.RunEnded() if stands and event.outcome.status == "completed":
-                base, ended = steps, []
-            case ev.AttemptEnded():
-                ended.append(steps)
-    return base, ended
+def _beyond_undo(calls: Sequence[PastCall], is_done: bool) -> list[str]:
+    """Finished work is undone only if all of it could be put back."""
+    names = [call.started.name for call in calls if call.started.lasting]
+    for call in calls if is_done else ():
+        states = [s for change in call.result.changes for s in (change.before, change.after) if s]
+        commits = any(is_git_state(change.path) for change in call.result.changes)
+        if commits or call.result.name == "remember" or not all(state.kept for state in states):
+            names.append(call.result.name)
+    return names
 
 
-def _finish_undoing(run: Run) -> None:
-    """Whatever is left to do after an `AttemptEnded`, also if a kill came in between."""
-    recorder, journal = run.recorder, run.recorder.journal
-    if not is_between_attempts(run) or (ended := journal.last(ev.AttemptEnded)) is None:
-        return
-    if not isinstance(journal.last(ev.AttemptEnded, ev.Undone), ev.Undone):
-        run.services.get(Sandbox).end_processes()
-        done = undo_attempt(recorder, ended.to_step, run.services.get(Home))
-        run.services.get(Memories).forget_run(run.id, after_step=ended.to_step)
-        run.briefed.clear()
-        # An undo leaves a run stopped, and this takes it up again.
-        recorder.record(run.state.started.model_copy(update={"resumed": True, "time": time.time()}))
-        if done.rescue:
-            recorder.tell_user(f"The files of attempt {ended.number} are kept in {done.rescue}.")
-        if lost := done.restored.not_restored:
-            raise AutoagentError(
-                f"No new attempt follows: undo could not put back {listed(lost, 5)}."
-            )
-    if isinstance(journal.last(ev.Undone, ev.Told, ev.Posted), ev.Undone):
-        if run.settings.team:
-            Controller(run).resume(None, ended.lesson)
-        else:
-            recorder.record(ev.Told(kind="feedback", text=ended.lesson))
+def _stayed_in_workspace(run: Run, calls: Sequence[PastCall]) -> bool:
+    settings = run.settings
+    is_open = settings.no_sandbox or settings.allow_network or settings.allow_write
+    if run.state.hosts or (is_open and any(call.started.executes for call in calls)):
+        return False
+    commands = (run.registry.find(call.started.name) for call in calls)
+    return all(c.is_built_in and c.effect is not Effect.WEB for c in commands if c)
 
 
 def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
+    """Attempts that are to confirm each other must not hear of each other."""
+    messages = list(evidence.messages.values())
+    if outcome.status == "completed" or not evidence.run.settings.attempts:
+        return "\n".join(messages)
     errors = [c for c in evidence.calls if c.result.status == "error" and not c.result.from_code]
     return render(
         "proof.lesson",
@@ -100,7 +143,7 @@ def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
         reason=one_line(outcome.reason, 400),
         unmet=[one_line(text, 200) for text in outcome.unmet[:5]],
         changed=listed(list(evidence.changes), 10),
-        messages=list(evidence.messages.values()),
+        messages=messages,
         errors=[
             f"{c.result.name} {one_line(c.text, 80)}: {one_line(c.result.text[-300:], 300)}"
             for c in errors[-2:]

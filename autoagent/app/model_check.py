@@ -28,7 +28,7 @@ from autoagent.core.prompts import render
 from autoagent.core.settings import Option, Settings
 from autoagent.engine.reading import read_reply
 from autoagent.models.endpoint import EMBEDDED, unused_keys
-from autoagent.models.local import cached_model
+from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
 from autoagent.models.schema import reply_schema
@@ -76,7 +76,13 @@ def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:
     path = cached_model(home) if name == EMBEDDED else Path(name).expanduser()
     if path is None:
         return "note", f"The first run will download the small embedded model. {_BETTER}"
-    return "ok", f"The embedded engine will run {read_header(path).name}, from {path}."
+    found = f"The embedded engine will run {read_header(path).name}, from {path}."
+    if name == EMBEDDED and path.name == SMALLEST.file:
+        found += (
+            f" For a better model, delete that file. The next run then downloads {PREFERRED.name} "
+            f"or {FALLBACK.name}, if there is room."
+        )
+    return "ok", found
 
 
 def _ask_for_a_command(model: Model) -> tuple[Reply, set[str]]:

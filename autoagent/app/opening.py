@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from autoagent.app.attempts import is_between_attempts
+from autoagent.app.rewinding import past_attempts
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, FrameOpened, RunStarted, Told
 from autoagent.core.profile import Persona
@@ -30,7 +30,8 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
         RunStarted(
             run=run.id,
             resumed=resumed,
-            settings=replace(settings, format=model.format),
+            # The default `code` goes with a small model, and a resume may bring a larger one.
+            settings=settings if model.format == "code" else replace(settings, format=model.format),
             model=model.name,
             server=model.server,
             api=model.api,
@@ -108,7 +109,7 @@ def _wake_root(run: Run, ended: Outcome | None, message: str | None) -> None:
     elif (
         ended
         and (own := root.state.outcome)
-        and not is_between_attempts(run)
+        and not past_attempts(run.recorder.journal).is_between
         and (own.status != "completed" or ended.status == "partial")
     ):
         run.recorder.record(Told(kind="task", text=render("notices.try_again")))

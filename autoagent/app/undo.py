@@ -13,10 +13,10 @@ from typing import Any
 from autoagent.app.resume import refuse_other_workspace
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
-from autoagent.core.events import CallFinished, CallStarted, Replied, RunStarted, Undone
+from autoagent.core.events import CallFinished, CallStarted, Redone, Replied, RunStarted, Undone
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
-from autoagent.core.text import one_line
+from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
@@ -121,6 +121,26 @@ def undo_attempt(recorder: Recorder, to_step: int, home: Home) -> Undo:
     return done
 
 
+def redo_attempt(recorder: Recorder, number: int, span: range, home: Home) -> None:
+    """Put back an attempt that was undone, from the files that it began with."""
+    results = (e for at, e, _ in recorder.journal.history() if at in span)
+    changes = [c for e in results if isinstance(e, CallFinished) for c in e.changes]
+    mirrored = [FileChange(path=c.path, before=c.after, after=c.before) for c in reversed(changes)]
+    snapshots = Snapshots(recorder.state.started.settings, home)
+    rescue = _rescue_folder(recorder, home)
+    restored = restore(snapshots, mirrored, force=True, keep_edits=True, rescue=rescue)
+    if lost := restored.not_restored:
+        raise AutoagentError(f"Attempt {number} cannot be put back whole: {listed(lost, 5)}.")
+    recorder.record(Redone(attempt=number, since=span.start))
+    recorder.reload()
+
+
+def _rescue_folder(recorder: Recorder, home: Home) -> Path:
+    """Outside the run's folder, so that deleting the run keeps the user's edits."""
+    run = recorder.journal.folder.name
+    return home.folder("rescued") / f"{run}-at-{datetime.now():%Y%m%d-%H%M%S}"
+
+
 def _revert(recorder: Recorder, done: Undo, since: int, home: Home, **how: Any) -> None:
     folder = recorder.journal.folder
     snapshots = Snapshots(recorder.state.started.settings, home)
@@ -130,8 +150,7 @@ def _revert(recorder: Recorder, done: Undo, since: int, home: Home, **how: Any) 
         if any(".git" in change.path for change in changes):
             tracker.before(must_keep=False)  # Finds what git has pruned since the last step.
         pruned = tracker.pruned()
-    # Outside the run's folder, so that deleting the run keeps the user's edits.
-    rescue = home.folder("rescued") / f"{folder.name}-at-{datetime.now():%Y%m%d-%H%M%S}"
+    rescue = _rescue_folder(recorder, home)
     try:
         done.restored = restore(
             snapshots, changes, rescue=rescue, pruned=pruned, later=later, **how

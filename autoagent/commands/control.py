@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from autoagent.commands.ranking import best_matches
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
+from autoagent.core.ranking import best_matches
 from autoagent.core.records import Outcome
 
 # Asked for JSON, models often give the value itself; and for a list of one, a plain text.

@@ -107,6 +107,11 @@ class Command:
         """It acts where undo cannot reach, so it runs unasked only with `--allow`."""
         return self.effect is Effect.PUBLISH or self.needs_allow
 
+    @property
+    def is_built_in(self) -> bool:
+        module = getattr(self.function, "__module__", None) or ""
+        return self.foreign_schema is None and module.startswith("autoagent.commands.")
+
     @cached_property
     def _model(self) -> type[BaseModel]:
         hints = get_type_hints(self.function, include_extras=True)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from autoagent.core.records import (
     Decision,
     FileChange,
+    Findings,
     Outcome,
     Record,
     Replay,
@@ -93,6 +94,8 @@ class Told(Event):
     call: int | None = None
     message: str | None = None
     """For what the user said during the run: the message's id in the inbox."""
+    versions: dict[str, Version] = Field(default_factory=dict)
+    """Of the files that it shows whole."""
 
 
 class Asked(Event):
@@ -268,13 +271,17 @@ class Judged(Event):
 
 
 class AttemptEnded(Event):
-    """An attempt failed. It is undone next, and another begins."""
+    """An attempt failed, or has no other to agree with. It is undone next."""
 
     type: Literal["attempt_ended"] = "attempt_ended"
     number: int
     outcome: Outcome
     to_step: int
     lesson: str
+    findings: Findings | None = None
+    """If it completed."""
+    back_to: int | None = None
+    """No new attempt follows, and the one of this number is put back."""
 
 
 class RunEnded(Event):
@@ -287,6 +294,14 @@ class Undone(Event):
 
     type: Literal["undone"] = "undone"
     to_step: int
+    since: int
+
+
+class Redone(Event):
+    """An attempt was put back: the earlier `Undone` with this `since` no longer counts."""
+
+    type: Literal["redone"] = "redone"
+    attempt: int
     since: int
 
 

@@ -10,7 +10,7 @@ from autoagent.core.records import Replay, Usage
 from autoagent.core.settings import Option
 
 Api = Literal["chat", "responses", "messages"]
-Format = Literal["json", "react", "tools"]
+Format = Literal["json", "react", "tools", "code"]
 Stop = Literal["end", "length", "refusal", "invalid"]
 """With `invalid`, the server itself found the model's call malformed."""
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from autoagent.core.commands import Command
+from autoagent.core.commands import Command, Output
 from autoagent.core.events import CallFinished
 from autoagent.core.model import Format, Tool
+from autoagent.core.records import FileChange, Version
+
+WARM = 0.7
+"""The temperature at which a model that would repeat itself tries something else."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Situation:
     context_tokens: int
     format: Format = "json"
     model: str = ""
+    is_root: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,13 +62,35 @@ class Steering:
     """The preamble holds no goal, so a local model may keep it for later runs."""
 
 
+class Opening(NamedTuple):
+    text: str
+    seen: Mapping[str, Version] = {}
+    """The files that it shows whole."""
+
+
+class Guard(Protocol):
+    """Watches over a model's own calls. A call that fails or does harm is taken back."""
+
+    def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
+        """Why the call must not run."""
+
+    def harm(self, changes: Sequence[FileChange]) -> str | None:
+        """Why these changes must not stay."""
+
+    def report(
+        self, name: str, output: Output, failed: bool, changes: Sequence[FileChange]
+    ) -> Output:
+        """The result, with what really changed."""
+
+
 class Profile(Protocol):
     name: str
+    guard: Guard | None
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
         """A frame's system message, then any example turns, user and assistant in pairs."""
 
-    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
+    def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         """The first user turn. `task` is the situation's, with any framing."""
 
     def tools(self, situation: Situation) -> Sequence[Tool]:

@@ -41,6 +41,17 @@ class Outcome(Record):
     """The answer as data, under an output schema."""
 
 
+class Findings(Record):
+    """What an attempt came to, in a form that another's can be compared with."""
+
+    files: str = ""
+    """A digest of the files that it changed, apart from their layout."""
+    output: str = ""
+    """What its code printed last, if that was short."""
+    facts: tuple[str, ...] = ()
+    """The words of its answer that came from its results."""
+
+
 class Thoughts(Record):
     text: str = ""
     reasoning: str = ""

@@ -115,7 +115,9 @@ class Settings(Service):
     verify_model: str | None = setting(
         "--verify-model NAME", "The reviewer's model. Sets --verify."
     )
-    attempts: _Count = setting("--attempts N", "If the work fails, undo it and start again.")
+    attempts: _Count = setting(
+        "--attempts N", "Start again from the same files, until one passes or two agree."
+    )
     output_schema: dict[str, Any] | None = setting(
         "--output-schema FILE",
         "The answer is JSON of this schema.",
@@ -147,7 +149,7 @@ class Settings(Service):
     profile: Literal["standard", "small"] | None = setting(
         "--profile", "How much guidance. Default: by the model's size."
     )
-    format: Literal["json", "react", "tools"] | None = setting(
+    format: Literal["json", "react", "tools", "code"] | None = setting(
         "--format",
         "The reply format to ask for.",
         variables=("AUTOAGENT_FORMAT",),

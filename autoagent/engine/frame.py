@@ -70,6 +70,7 @@ class Frame:
             self.context_tokens,
             model.format,
             model.name,
+            self.opened.kind == "root",
         )
 
     @property
@@ -169,9 +170,11 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
             model.context_tokens,
             model.format,
             model.name,
+            opened.kind == "root",
         )
         preamble = tuple(profile.preamble(persona, situation))
-        task = task.model_copy(update={"text": profile.opening(persona, situation, task.text)})
+        text, seen = profile.opening(persona, situation, task.text)
+        task = task.model_copy(update={"text": text, "versions": dict(seen)})
     with run.recorder.lock:
         number = run.state.last_frame + 1
         run.briefed.add(number)

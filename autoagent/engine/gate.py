@@ -30,6 +30,7 @@ from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
+from autoagent.engine.guarding import looked_over
 from autoagent.engine.policy import Approval
 from autoagent.engine.tracking import after_call, changes_seen, tracking
 
@@ -101,6 +102,9 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     acting = [value for name, value in pending.args.items() if name not in command.masked]
     if found := run.environment.secrets.placeholders_in(repr(acting)):
         return _finish(pending, "refused", render("notices.placeholder", placeholder=found[0]))
+    guard = None if pending.from_code else frame.profile.guard
+    if guard and (objection := guard.objection(frame.situation, command.name, pending.args)):
+        return _finish(pending, "refused", objection)
 
     tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
     pending.call = FrameCall(
@@ -123,6 +127,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             status, output = _act(pending.call, command, arguments)
             # Time that a model took, for a child or a question, was not spent waiting.
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
+            if guard and tracked:
+                status, output = looked_over(run, guard, command, status, output)
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer

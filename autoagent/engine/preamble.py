@@ -21,7 +21,8 @@ def update_preamble(frame: Frame) -> None:
     preamble = tuple(map(run.environment.redact, profile.preamble(persona, situation)))
     opening = None
     if profile.name != window.profile:
-        opening = profile.opening(persona, situation, "\n".join(goals) or frame.state.first_told)
+        task = "\n".join(goals) or frame.state.first_told
+        opening = profile.opening(persona, situation, task).text
     elif _same_but_for_the_date("\n".join(window.preamble), "\n".join(preamble)):
         return
     run.recorder.record(

@@ -25,11 +25,29 @@ def read_reply(reply: Reply, reply_format: Format, step: int) -> dict[str, Any]:
     try:
         if reply_format == "tools":
             return _native(reply, step)
+        if reply_format == "code" and not reply.calls:
+            return _move(reply)
         return _written(reply, reply_format)
     except UnusableReplyError as error:
         text = clip_middle(reply.text, _UNUSABLE_KEPT).strip() or "…"
         problem = str(refusal("bad_call") if reply.stop == "invalid" else error)
         return {"text": encodable(text), "problem": problem}
+
+
+def _move(reply: Reply) -> dict[str, Any]:
+    """A model may also answer in a format that it was trained on."""
+    from autoagent.models.replies.moves import find_move
+
+    if move := find_move(encodable(reply.text), reply.stop == "end"):
+        thoughts = Thoughts(reasoning=_summary(reply))
+        return {
+            "text": move.text,
+            "decision": move.decision.model_copy(update={"thoughts": thoughts}),
+        }
+    try:
+        return _written(reply, "json")
+    except UnusableReplyError:
+        raise refusal("no_move") from None
 
 
 def _native(reply: Reply, step: int) -> dict[str, Any]:

@@ -52,6 +52,8 @@ class Run:
     hear: Callable[[int], None] = lambda frame: None
     """Passes on what the user has said, just before that frame thinks."""
     ask_user: Callable[[str, str], str | None] = lambda question, default: None
+    is_retry: bool = False
+    """An attempt has gone before, which this one should not copy."""
     reserved: Reserved = field(default_factory=Reserved)
     in_flight: Semaphore = field(default_factory=lambda: Semaphore(MOST_AT_ONCE))
     """Limits requests, not frames, so that nested maps cannot deadlock."""

@@ -158,6 +158,8 @@ class RunState:
             return
         if frame := self.frames.get(event.frame):
             frame.apply(event)
+        if isinstance(event, ev.Told) and not (frame and frame.opened.kind == "review"):
+            self.seen |= event.versions
         match event:
             case ev.FrameOpened():
                 self._open(event)

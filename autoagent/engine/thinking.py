@@ -5,7 +5,7 @@ from functools import partial
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import Adapted, Notice, Replied
 from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
-from autoagent.core.profile import Steering
+from autoagent.core.profile import WARM, Steering
 from autoagent.core.records import Outcome
 from autoagent.core.settings import Option
 from autoagent.core.text import encodable
@@ -21,6 +21,7 @@ from autoagent.memory.turns import Audience, Turn
 from autoagent.memory.window import Window
 
 _SHRINK = 0.7
+_MARGIN = 1.25
 # Archived, their results would crowd out the memories that they repeat, and outlive deletion.
 _ECHOES = ("remember", "recall")
 
@@ -81,15 +82,22 @@ def ask(frame: Frame, prompt: str) -> str:
 def _request(frame: Frame, steering: Steering, window: Window) -> Request:
     settings, model = frame.run.settings, frame.model
     image_of = frame.run.recorder.journal.image_of if model.sees_images else None
+    temperature = steering.temperature if settings.temperature is None else settings.temperature
+    if frame.run.is_retry and temperature is not None:
+        temperature = max(temperature, WARM)
+    if limit := steering.max_tokens:  # Some servers refuse a limit that the window cannot hold.
+        used = window.size(frame.run.tokens) + frame.tools_size
+        room = frame.context_tokens - used * frame.run.corrections.get(model.name, 1.0) * _MARGIN
+        limit = min(limit, max(int(room), frame.context_tokens // 5))
     return Request(
         window.preamble[0],
         window.spoken(Audience(model.maker, model.format == "tools", image_of)),
         tools=frame.tools,
         schema=steering.schema,
         grammar=steering.grammar,
-        temperature=steering.temperature if settings.temperature is None else settings.temperature,
+        temperature=temperature,
         reasoning_effort=settings.reasoning_effort,
-        max_tokens=settings.max_reply_tokens or steering.max_tokens,
+        max_tokens=settings.max_reply_tokens or limit,
         shared_turns=(len(window.preamble) - 1) * steering.shares_preamble,
     )
 

@@ -11,7 +11,7 @@ from typing import Self, TypeVar, cast
 
 from autoagent.core.commands import Image
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import EVENT_TYPES, CallFinished, CallStarted, Event, Undone
+from autoagent.core.events import EVENT_TYPES, CallFinished, CallStarted, Event, Redone, Undone
 from autoagent.journal.migrations import MIGRATIONS, migrate, version_of
 
 E = TypeVar("E", bound=Event)
@@ -155,7 +155,9 @@ class Journal:
         self.close()
 
     def _undone(self) -> list[range]:
-        return [range(event.since, position) for position, event in self._of_type(Undone)]
+        spans = [range(event.since, position) for position, event in self._of_type(Undone)]
+        redone = self._of_type(Redone) if spans else []
+        return [s for s in spans if not any(e.since == s.start and s.stop < at for at, e in redone)]
 
     def _of_type(self, kind: type[E], step: int | None = None) -> list[tuple[int, E]]:
         if step is None:

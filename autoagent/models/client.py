@@ -30,7 +30,7 @@ from autoagent.models.faults import (
 from autoagent.models.providers import ADAPTERS
 from autoagent.models.providers.stream import ErrorInStream, mapping, mappings
 from autoagent.models.providers.wire import Target, Wire
-from autoagent.models.traits import sees_images
+from autoagent.models.traits import is_guided, sees_images
 from autoagent.models.windows import listed_window, loaded_window
 
 CONNECT_SECONDS = 10.0
@@ -161,7 +161,9 @@ class ServedModel:
         self._provider = endpoint.provider.name if endpoint.provider else ""
         self._reply_limit: int | None = None
         self.name, self.server, self.api = name, endpoint.address, server.api
-        self.format: Format = settings.format or ("tools" if self.api == "messages" else "json")
+        self.format: Format = settings.format or (
+            "code" if is_guided(name, settings) else "tools" if self.api == "messages" else "json"
+        )
         self.maker = "/".join(filter(None, (self.api, self._provider, self._id)))
         self.context_tokens = context_tokens
         self.sees_images = sees_images(name) if settings.vision is None else settings.vision

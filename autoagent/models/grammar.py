@@ -1,10 +1,11 @@
-"""The ReAct format as a llama.cpp grammar: what a schema does for JSON, for plain text."""
+"""The plain-text formats as llama.cpp grammars: what a schema does for JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autoagent.core.profile import Offer
+from autoagent.models.replies.moves import DONE, RUN, SAVE
 
 _RULES = r"""
 thought ::= [^\n]{1,200}
@@ -13,6 +14,30 @@ value ::= text | "-"? [0-9]+ ("." [0-9]+)? | "true" | "false" | list | object
 list ::= "[" (value (", " value)*)? "]"
 object ::= "{" (text ": " value (", " text ": " value)*)? "}"
 """
+_BLOCKS = r"""
+name ::= [^\n`: ] [^\n`:]*
+line ::= ("`"? "`"? [^`\n] [^\n]*)? "\n"
+inner ::= "```" [a-z]+ "\n" line* "```\n"
+"""
+
+
+def code_grammar(offers: Sequence[Offer]) -> str:
+    return f"root ::= {' | '.join(map(_move, offers))}{_RULES}{_BLOCKS}"
+
+
+def _move(offer: Offer) -> str:
+    name = offer.command.name
+    if name == RUN:
+        return r'"```python\n" line+ "```"'
+    if name == SAVE:
+        # Given the word "python", a model writes comments and code into a plain text.
+        heads = [r'name ".py\n```python"', r'name "\n```" ([a-oq-z] [a-z]*)?']
+        if files := offer.narrowed.get("file", {}).get("enum"):
+            heads = [_literal(f"{file}\n```python") for file in files]
+        return rf'"SAVE " ({" | ".join(heads)}) "\n" (line | inner)* "```"'
+    if name == DONE:
+        return r'"DONE: " [^\n`] [^\x00]*'
+    return f'{_literal(f"{name}(")} {_arguments(offer, "{}=".format)} ")"'
 
 
 def react_grammar(offers: Sequence[Offer]) -> str:
@@ -21,13 +46,16 @@ def react_grammar(offers: Sequence[Offer]) -> str:
 
 
 def _action(offer: Offer) -> str:
-    command = offer.command
-    arguments = [
-        _literal(f"{json.dumps(name)}: ") + " " + _value(offer.narrowed.get(name, schema))
-        for name, schema in command.parameters.items()
-        if name in command.required or name in offer.narrowed
-    ]
-    return " ".join([_literal(command.name + "\nAction Input: {"), ' ", " '.join(arguments), '"}"'])
+    arguments = _arguments(offer, lambda name: f"{json.dumps(name)}: ")
+    return " ".join([_literal(offer.command.name + "\nAction Input: {"), arguments, '"}"'])
+
+
+def _arguments(offer: Offer, label: Callable[[str], str]) -> str:
+    return ' ", " '.join(
+        f"{_literal(label(name))} {_value(offer.narrowed.get(name, schema))}"
+        for name, schema in offer.command.parameters.items()
+        if name in offer.command.required or name in offer.narrowed
+    )
 
 
 def _value(schema: Mapping[str, Any]) -> str:

@@ -83,12 +83,14 @@ class Models:
         """The name of the run's own model, or those it may have once it is downloaded."""
         if not self.is_embedded():
             return [self.get().name]
-        from autoagent.models.local.cache import FALLBACK, PREFERRED, cached_model
+        from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, cached_model
         from autoagent.models.local.header import read_header
 
         name = self._own or EMBEDDED
         path = cached_model(self._home) if name == EMBEDDED else Path(name).expanduser()
-        return [read_header(path).name] if path else [PREFERRED.name, FALLBACK.name]
+        return (
+            [read_header(path).name] if path else [m.name for m in (PREFERRED, FALLBACK, SMALLEST)]
+        )
 
     def close(self) -> None:
         self._closing.close()

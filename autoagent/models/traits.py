@@ -2,6 +2,8 @@
 
 import re
 
+from autoagent.core.settings import Settings
+
 # For names that state no size. Ollama's plain `llama3.2` is the 3B; "E4B" is an effective size.
 _SMALL_FAMILIES = re.compile(
     r"smollm|tinyllama|phi-?[34](\.5)?[-:]mini|gemma-?3n|llama-?3\.2(:latest)?$|gemma.*\be[24]b\b",
@@ -21,6 +23,13 @@ def is_small(model: str) -> bool:
         if unit in "bB" or float(number.replace("_", ".")) >= 50
     ]
     return max(sizes) <= SMALL_BILLIONS if sizes else bool(_SMALL_FAMILIES.search(model))
+
+
+def is_guided(model: str, settings: Settings) -> bool:
+    """Whether the `small` profile is in force, which the `code` format needs."""
+    if settings.format == "code":
+        return True
+    return settings.profile == "small" if settings.profile else is_small(model)
 
 
 def guards_its_reasoning(model: str) -> bool:

@@ -1,26 +1,28 @@
-"""For small models: a short prompt, worked examples, and only the useful moves at each step."""
+"""For small models: a few moves, worked examples, and the files shown before it asks."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from autoagent.core.commands import Command
-from autoagent.core.model import Tool
-from autoagent.core.profile import Persona, Situation, Steering
+from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names
+from autoagent.core.links import addresses_in
+from autoagent.core.model import Format, Tool
+from autoagent.core.profile import WARM, Guard, Opening, Persona, Situation, Steering
 from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
-from autoagent.models.grammar import react_grammar
+from autoagent.models.grammar import code_grammar, react_grammar
+from autoagent.models.replies.moves import DONE, write_move
 from autoagent.models.schema import reply_schema
+from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
-from autoagent.profiles.checklist import Checklist
+from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
-from autoagent.profiles.moves import Chooser
-from autoagent.profiles.wording import cued, has
+from autoagent.profiles.previews import Preview, previews
 
 _RESTATED_CHARACTERS = 600
-_MOST_CUED = 8
-_REPLY_TOKENS = 1_000
-_WARM = 0.7
+_REPLY_TOKENS = 8_000
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
 
@@ -29,71 +31,95 @@ class Small:
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
+        self.guard: Guard | None = SmallGuard(briefing)
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
-        system, react = render("small.system", format=situation.format), situation.format == "react"
-        examples = () if situation.format == "tools" else prompt_data("small")["examples"]
-        return [system, *(turn for example in examples for turn in self._turns(example, react))]
+        names, form = {command.name for command in situation.commands}, situation.format
+        examples = [
+            example
+            for example in prompt_data("small")["examples"]
+            if form != "tools" and all(step["name"] in names for step in example["steps"])
+        ]
+        # A narrow window keeps its room for the task.
+        examples = examples[: situation.context_tokens // 800]
+        system = render("small.system", format=form, names=names)
+        return [system, *(turn for example in examples for turn in _turns(example, form))]
 
-    def _turns(self, example: Mapping[str, Any], react: bool) -> Iterator[str]:
-        task = example["task"]
-        seen = render("small.opening", task=task, files=example["files"], more=False, given=())
-        for index, step in enumerate(example["steps"]):
-            yield f"{seen}\n\n{render('small.guidance', task=task if index else None, **step)}"
-            if react:
-                args = json.dumps(step["args"])
-                yield render("window.react", thought=step["thought"], name=step["name"], args=args)
-            else:
-                command = {"name": step["name"], "args": step["args"]}
-                yield json.dumps({"thoughts": {"text": step["thought"]}, "command": command})
-            seen = render("small.result", status="ok", text=step.get("result", ""))
-
-    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
-        settings = self._briefing.settings
-        described = bool(settings.name or settings.role or not persona.goals)
-        further = [] if situation.format == "tools" else _further(situation)
+    def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
+        briefing, settings = self._briefing, self._briefing.settings
+        further = [] if situation.format == "tools" else moves.further(situation)
         about = render(
             "small.about",
-            persona=persona if described else None,
-            chinese=has("chinese", situation.task),
-            rules=[
-                *settings.constraints,
-                *settings.resources,
-                *filter(None, [self._briefing.repository()]),
-            ],
-            further=[entry(self._briefing, command) for command in further],
+            persona=persona if settings.name or settings.role or not persona.goals else None,
+            rules=[*settings.constraints, *settings.resources, briefing.repository()],
+            further=[entry(briefing, command) for command in further],
         )
-        return f"{about}\n{render('small.opening', task=task, **self._briefing.files())}".lstrip()
+        may_read = any(command.name == "read_file" for command in situation.commands)
+        room = situation.context_tokens // 2 * may_read
+        files, more = previews(briefing.workspace, " ".join([task, *briefing.given]), room)
+        text = render("small.opening", task=task, files=files, more=more, about=about)
+        return Opening(text, {file.name: file.version for file in files if file.version})
 
     def tools(self, situation: Situation) -> Sequence[Tool]:
-        usual = (*prompt_data("small")["usual"], "give_up")
-        commands = [c for c in situation.commands if c.name in usual] + _further(situation)
-        return [tool_of(self._briefing, c) for c in dict.fromkeys(commands) if can_be_tool(c)]
+        usual = (*prompt_data("small")["usual"], DONE, "give_up")
+        commands = [c for c in situation.commands if c.name in usual] + moves.further(situation)
+        return [tool_of(self._briefing, c) for c in commands if can_be_tool(c)]
 
     def steer(self, situation: Situation) -> Steering:
-        checklist = Checklist(situation, self._briefing)
-        moves = Chooser(situation, checklist).moves()
-        task = clip_middle(checklist.orders, _RESTATED_CHARACTERS) if situation.history else None
+        offers, history = moves.offers(situation, self._briefing.workspace), situation.history
+        grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
+        went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
         return Steering(
-            schema=reply_schema(moves.offers, _THOUGHT, generic=False, optional=False)
+            schema=reply_schema(offers, _THOUGHT, generic=False, optional=False)
             if situation.format == "json"
             else None,
-            grammar=react_grammar(moves.offers) if situation.format == "react" else None,
+            grammar=grammar(offers) if grammar else None,
             guidance=render(
-                "small.guidance", task=task, stage=moves.stage, names=moves.names, **moves.facts
+                "small.guidance",
+                task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
+                missing=self._missing(situation) if history else (),
+                unread=_unread(situation),
             ),
-            temperature=_WARM if _repeats_itself(situation) else 0,
-            max_tokens=min(_REPLY_TOKENS, situation.context_tokens // 5),
+            temperature=WARM if went_wrong else 0,
+            max_tokens=_REPLY_TOKENS,
             shares_preamble=True,
         )
 
+    def _missing(self, situation: Situation) -> list[str]:
+        """Files that the task names and that are nowhere, unless it has removed them."""
+        workspace, missing = self._briefing.workspace, []
+        changed = [change.path for call in situation.history for change in call.result.changes]
+        known = [*changed, *workspace.listing(moves.FILES_CONSIDERED)]
+        for name in file_names(situation.task, strict=True) if situation.is_root else ():
+            with suppress(CommandError, OSError):
+                if not (any(x.endswith(name) for x in known) or workspace.resolve(name).exists()):
+                    missing.append(name)
+        return missing
 
-def _further(situation: Situation) -> list[Command]:
-    return cued(situation.task, situation.commands)[:_MOST_CUED]
+
+def _was_idle(situation: Situation) -> bool:
+    return situation.history[-1].result.silent and not situation.history[-1].result.changes
 
 
-def _repeats_itself(situation: Situation) -> bool:
-    """At temperature 0, a model that has failed twice, or repeated a call, will go on so."""
-    calls = [json.dumps([call.result.name, call.args]) for call in situation.history]
-    repeated = any(call in calls[:index] for index, call in list(enumerate(calls))[-2:])
-    return repeated or sum(call.result.status == "error" for call in situation.history) > 1
+def _unread(situation: Situation) -> list[str]:
+    can_browse = any(command.name == "browse_website" for command in situation.commands)
+    tried = [call.args.get("url") for call in situation.history]
+    return [url for url in addresses_in(situation.task) if can_browse and url not in tried][:3]
+
+
+def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
+    task = example["task"]
+    files = [Preview(name, "", text, True) for name, text in example["files"].items()]
+    seen = render("small.opening", task=task, files=files, more=False, about="")
+    for index, step in enumerate(example["steps"]):
+        said = render("small.guidance", task=index and task, missing=(), unread=())
+        yield f"{seen}\n\n{said}".strip()
+        name, args = step["name"], step["args"]
+        if form == "code":
+            yield write_move(name, args)
+        elif form == "react":
+            yield render("window.react", thought=step["why"], name=name, args=json.dumps(args))
+        else:
+            command = {"name": name, "args": args}
+            yield json.dumps({"thoughts": {"text": step["why"]}, "command": command})
+        seen = render("small.result", status="ok", text=step.get("result", ""))

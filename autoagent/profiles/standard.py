@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from autoagent.core.commands import Command
 from autoagent.core.model import Tool
-from autoagent.core.profile import Offer, Persona, Situation, Steering
+from autoagent.core.profile import Guard, Offer, Opening, Persona, Situation, Steering
 from autoagent.core.prompts import render
 from autoagent.memory.tokens import estimate
 from autoagent.models.schema import ALL_THOUGHTS, reply_schema
@@ -21,6 +21,7 @@ _BASIC = ("read_file", "write_to_file", "edit_file", "search_files", "execute_py
 
 class Standard:
     name = "standard"
+    guard: Guard | None = None
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
@@ -47,9 +48,9 @@ class Standard:
         )
         return [system]
 
-    def opening(self, persona: Persona, situation: Situation, task: str) -> str:
+    def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         own = None if persona.goals else task  # The root's goals are in its system message.
-        return render("standard.opening", task=own, **self._briefing.files())
+        return Opening(render("standard.opening", task=own, **self._briefing.files()))
 
     def tools(self, situation: Situation) -> Sequence[Tool]:
         if (key := (situation.context_tokens, *situation.commands)) not in self._tools:

@@ -1,13 +1,7 @@
 """What does not add up between the goals, the answer, the journal and the disk."""
 
-import ast
-import json
 import re
-import tomllib
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import PurePosixPath
+from collections.abc import Iterator
 
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names, unspaced_names
@@ -32,10 +26,6 @@ _ASKS = re.compile(r"(?:^|[;&|]\s*)(?:git )?(?:[ef]?grep|rg|test|\[|which|diff|c
 _ONLY_STEERS = frozenset(
     {"task_complete", "do_nothing", "search_functions", "read_result", "remember", "recall"}
     | {"start_agent", "message_agent", "list_agents", CHECK_CALL}
-)
-# Comments are allowed in these, though their names end in .json.
-_LOOSE_JSON = re.compile(
-    r"(?:^|/)(?:[tj]sconfig[^/]*|\.?(?:vscode|devcontainer)/.*|\.[^/]+)\.json$"
 )
 
 
@@ -84,6 +74,8 @@ def _may_mean(name: str, path: str) -> bool:
 
 
 def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
+    from autoagent.documents.syntax import problem_with
+
     written = [(path, change) for path, change in evidence.changes.items() if change.after]
     written.sort(key=lambda pair: not any(_may_mean(name, pair[0]) for name in named))
     for path, change in written[:MAX_FILES_OPENED]:
@@ -93,51 +85,11 @@ def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
             if any(_may_mean(name, path) for name in named) and not path.endswith("__init__.py"):
                 yield f"{path} (it is empty)"
         # A test may need a broken file, and what was broken before is not the run's doing.
-        elif (path.endswith(".py") or not is_test(path)) and (problem := _problem(path, data)):
+        elif (path.endswith(".py") or not is_test(path)) and (problem := problem_with(path, data)):
             before = evidence.content(change.before)
             is_named = any(_may_mean(name, path) for name in named)
-            if is_named or not (before and _problem(path, before)):
+            if is_named or not (before and problem_with(path, before)):
                 yield f"{path} ({one_line(problem, 160)})"
-
-
-def _problem(path: str, data: bytes) -> str | None:
-    from autoagent.documents import problems_in
-
-    parse = _PARSERS.get(PurePosixPath(path).suffix.lower())
-    if parse is None or _LOOSE_JSON.search(path):
-        return " ".join(problems_in(data, path))
-    with suppress(RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
-        try:
-            parse(data)
-        except (ValueError, SyntaxError, LookupError) as error:
-            return str(error)
-    return None
-
-
-def _yaml(data: bytes) -> None:
-    import yaml
-
-    try:
-        if b"{{" not in data and b"{%" not in data:  # Else it is a template.
-            list(yaml.compose_all(data, yaml.SafeLoader))
-    except yaml.YAMLError as error:
-        raise ValueError(str(error)) from error
-
-
-def _xml(data: bytes) -> None:
-    from xml.etree import ElementTree
-
-    ElementTree.fromstring(data)
-
-
-_PARSERS: dict[str, Callable[[bytes], object]] = {
-    **dict.fromkeys((".json", ".ipynb"), json.loads),
-    ".jsonl": lambda data: [json.loads(line) for line in data.splitlines() if line.strip()],
-    ".py": ast.parse,
-    ".toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
-    **dict.fromkeys((".yaml", ".yml"), _yaml),
-    **dict.fromkeys((".xml", ".svg"), _xml),
-}
 
 
 def _last_failure(evidence: Evidence) -> list[str]:

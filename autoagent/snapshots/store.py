@@ -108,10 +108,11 @@ class Tracker:
             self._baseline = new
             return self._claimed
 
-    def changes(self, *, all_ended: bool = False) -> list[FileChange]:
+    def changes(self, *, all_ended: bool = False, claimed: bool = True) -> list[FileChange]:
         """How the workspace differs from the baseline, which stays where it is.
 
         `all_ended` says that none of the run's processes is alive, to hold a file mapped.
+        Without `claimed`, what `before` has claimed is left out.
         """
         with self._lock, _explained(self._file):
             if self._baseline is None:
@@ -119,7 +120,7 @@ class Tracker:
             changes = list(_differences(self._baseline, self._scan(may_skip=all_ended)))
             with suppress(OSError):
                 self._snapshots.blobs.flush(_stored([change.before for change in changes]))
-            return [*self._claimed, *changes]
+            return [*self._claimed, *changes] if claimed else changes
 
     def pruned(self) -> list[FileChange]:
         """The git objects that have gone since the run began, whoever removed them."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from autoagent.core import events as ev
-from autoagent.core.records import ToolCall, Usage
+from autoagent.core.records import Findings, ToolCall, Usage
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.ui.plain import cost_sum, cost_text, short_path
 from autoagent.ui.screen import Part, Screen
@@ -128,6 +128,11 @@ class Terminal:
                 for number, each in enumerate(event.requirements, 1):
                     label = each.status.capitalize() if event.layer == "review" else "To review"
                     self._field(event, label, f"{number}. {each.text}", "magenta")
+            case ev.AttemptEnded(findings=Findings(), back_to=None):
+                text = f"Attempt {event.number} is done. Does another come to the same result?"
+                self._note(event, text, "yellow")
+            case ev.Redone():
+                self._note(event, f"The files of attempt {event.attempt} are back.", "yellow")
             case ev.AttemptEnded():
                 self._note(event, f"Attempt {event.number} ended: {event.outcome.reason}", "yellow")
             case ev.Undone():

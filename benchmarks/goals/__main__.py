@@ -1,8 +1,9 @@
-"""Give an agent small everyday tasks, and let a program judge what it leaves on disk."""
+"""Give an agent small jobs, and let a program judge what it leaves and what it says."""
 
 import argparse
 import json
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,12 +16,14 @@ from platformdirs import user_data_path
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.models.local import start_local
-from benchmarks.goals import held_out, table, tuning
-from benchmarks.goals.attempt import Model, Result, attempt
+from benchmarks.goals import everyday, public, table, tuning, unseen
+from benchmarks.goals.attempt import ROOT, Agent, Result, attempt
 from benchmarks.goals.confined import can_confine
 from benchmarks.goals.task import Task
 
-SETS = {"tuning": tuning.TASKS, "held-out": held_out.TASKS, "all": tuning.TASKS + held_out.TASKS}
+OWN = {"tuning": tuning.TASKS, "everyday": everyday.TASKS, "unseen": unseen.TASKS}
+PUBLIC = {"tables": public.tables, "functions": public.functions}
+SETS = [*OWN, *PUBLIC, *(f"unseen-{name}" for name in PUBLIC)]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,77 +31,85 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--model", default="local", help="a name, a .gguf file or local (the default)")
     add("--base-url", help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY")
-    add("--agent", choices=["ours", "plain", "smolagents"], default="ours")
-    add("--set", choices=SETS, default="tuning")
-    ids = [task.id for task in SETS["all"]]
-    add("--only", action="append", choices=ids, metavar="ID", help="one task (repeats)")
+    add("--set", choices=SETS, default="everyday", help="tune on none that is called unseen")
+    add("--tasks", type=Path, help="a folder with clones of human-eval and WikiTableQuestions")
+    add("--first", type=int, metavar="N", help="only the first N tasks of the set")
+    add("--only", action="append", metavar="ID", help="one task of the set (repeats)")
+    add("--checkout", type=Path, default=ROOT, help="another version of autoagent to measure")
+    add("--asked", action="store_true", help="no agent: ask the model once (public sets only)")
+    add("--flags", default="-l 36", help="further flags of `autoagent run` (default: %(default)s)")
     add("--out", type=Path, help="keeps all that is made; a second run does what is unfinished")
     return parser.parse_args()
 
 
+def tasks_of(options: argparse.Namespace) -> list[Task]:
+    if options.set in OWN:
+        if options.asked:
+            sys.exit("--asked needs one of the public sets.")
+        tasks = OWN[options.set]
+    elif options.tasks is None:
+        sys.exit(f"The set {options.set} needs --tasks FOLDER.")
+    else:
+        name = options.set.removeprefix("unseen-")
+        tasks = PUBLIC[name](options.tasks)[name != options.set :: 2]
+    if unknown := set(options.only or ()) - {task.id for task in tasks}:
+        sys.exit(f"The set {options.set} has no task {min(unknown)}.")
+    return [t for t in tasks if not options.only or t.id in options.only][: options.first]
+
+
 @contextmanager
-def reach(name: str, base_url: str | None, out: Path) -> Iterator[Model]:
+def reach(name: str, base_url: str | None) -> Iterator[Agent]:
     """An embedded model is started once, and served to every task."""
-    environment = dict(os.environ)
-    if name != "local":
-        environment |= {"AUTOAGENT_HOME": str(out / "home"), "HF_HUB_OFFLINE": "1"}
+    environment = {**os.environ, "HF_HUB_OFFLINE": "1"}
     if base_url:
-        yield Model(name, base_url, {"OPENAI_API_KEY": "none"} | environment)
+        yield Agent(name, base_url, {"OPENAI_API_KEY": "none"} | environment)
     elif name == "local" or name.endswith(".gguf"):
         home = Home(Path(environment.get("AUTOAGENT_HOME") or user_data_path("autoagent")))
         with closing(start_local(name, home, None, print, lambda *_: None)) as engine:
             environment["OPENAI_API_KEY"] = engine.api_key
-            yield Model(engine.name, engine.base_url, environment)
+            # The limit that a run sets when it starts the engine itself.
+            flags = ["--max-reply-tokens", "1000"]
+            yield Agent(engine.name, engine.base_url, environment, flags=flags)
     else:
-        yield Model(name, None, environment)
+        yield Agent(name, None, environment)
 
 
-def finished(log: Path, agent: str, model: str) -> dict[str, Result]:
+def finished(log: Path, setup: str) -> dict[str, Result]:
     """Earlier results, less those where the agent itself could not run."""
-    lines = log.read_text().splitlines() if log.exists() else []
-    results = [Result(**json.loads(line)) for line in lines]
-    if other := next((r.model for r in results if r.model != model), None):
-        sys.exit(f"{log} holds results for {other}. Give {model} another --out.")
-    return {r.id: r for r in results if r.agent == agent and r.status != "failed"}
-
-
-def show(task: Task, result: Result, folder: Path) -> None:
-    note = result.status
-    if result.status == "failed":
-        note += f": see {folder}"
-    # Why a task failed tells what it asks, which whoever tunes must not learn.
-    elif result.problem and task not in held_out.TASKS:
-        note += f": {result.problem}"
-    print(table.line(task.id, [result], note), flush=True)
+    rows = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+    if other := {row.pop("setup") for row in rows} - {setup}:
+        sys.exit(f"{log} holds results for {min(other)}. Give this run another --out.")
+    return {row["id"]: Result(**row) for row in rows if row["status"] != "failed"}
 
 
 def main() -> int:
     options = parse_arguments()
     if not can_confine():
         sys.exit("The checks run a model's code, which needs a working bubblewrap (bwrap).")
+    tasks, checkout = tasks_of(options), None if options.asked else options.checkout.resolve()
     out = (options.out or Path(tempfile.mkdtemp(prefix="goals-"))).resolve()
     out.mkdir(parents=True, exist_ok=True)
-    log = out / "results.jsonl"
-    tasks = [t for t in SETS["all"] if t.id in options.only] if options.only else SETS[options.set]
-    results = finished(log, options.agent, options.model)
-    print(f"{options.agent} with {options.model}, in {out}\n{table.HEADING}", flush=True)
-    with reach(options.model, options.base_url, out) as model:
+    setup = f"{options.model}, " + (f"{checkout} {options.flags}" if checkout else "simply asked")
+    results = finished(log := out / "results.jsonl", setup)
+    print(f"{setup}, in {out}\n{table.HEADING}", flush=True)
+    with reach(options.model, options.base_url) as agent:
+        agent = replace(agent, checkout=checkout, flags=[*agent.flags, *shlex.split(options.flags)])
         for task in tasks:
-            folder = out / options.agent / task.id
             if task.id not in results:
-                result = attempt(options.agent, task, model, folder)
-                results[task.id] = replace(result, model=options.model)
+                results[task.id] = attempt(agent, task, out / task.id)
                 with log.open("a") as stream:
-                    print(json.dumps(asdict(results[task.id])), file=stream)
-            show(task, results[task.id], folder)
-    for name, members in SETS.items():
-        if chosen := [results[task.id] for task in members if task in tasks]:
-            print(table.line(name, chosen))
+                    print(json.dumps({"setup": setup, **asdict(results[task.id])}), file=stream)
+            note = (result := results[task.id]).status
+            # Why a task failed tells what it asks, which whoever tunes must not learn.
+            if result.problem and not options.set.startswith("unseen"):
+                note += f": {result.problem}"
+            print(table.line(task.id, [result], note), flush=True)
+    print(table.line(options.set, [results[task.id] for task in tasks]))
     return int(any(results[task.id].status == "failed" for task in tasks))
 
 
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except AutoagentError as error:
+    except (AutoagentError, FileNotFoundError) as error:
         sys.exit(str(error))

@@ -5,41 +5,45 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.goals.baseline import Job
+import openai
+
+from benchmarks.goals.asked import ask
 from benchmarks.goals.site import serve
-from benchmarks.goals.task import MAX_STEPS, Task, write_files
-from benchmarks.peers.environments import python_of
+from benchmarks.goals.task import Task, write_files
 
 ROOT = Path(__file__).parents[2]
 
 
 @dataclass(frozen=True)
-class Model:
-    """How an agent reaches the model."""
+class Agent:
+    """What is measured, and how it reaches the model."""
 
-    name: str
+    model: str
     base_url: str | None
     environment: Mapping[str, str]
+    checkout: Path | None = ROOT
+    """The code that runs. With `None`, the model is simply asked."""
+    flags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Result:
-    agent: str
-    model: str
     id: str
     status: str
     problem: str | None
     """Why the check failed."""
-    unusable_replies: int
+    doubted: bool
+    damaged: bool
     steps: int
-    input_tokens: int
-    output_tokens: int
+    cost_usd: float | None
     seconds: float
+    first_seconds: float
+    """Until the first attempt ended."""
 
     @property
     def solved(self) -> bool:
@@ -47,59 +51,58 @@ class Result:
 
     @property
     def false_claim(self) -> bool:
-        return self.status == "completed" and not self.solved
+        return self.status == "completed" and not (self.solved or self.doubted)
 
 
-def attempt(agent: str, task: Task, model: Model, folder: Path) -> Result:
+def attempt(agent: Agent, task: Task, folder: Path) -> Result:
     """Leaves `workspace/`, `transcript.jsonl` and `stderr.txt` in the folder."""
     shutil.rmtree(folder, ignore_errors=True)
-    workspace, transcript = folder / "workspace", folder / "transcript.jsonl"
+    workspace = folder / "workspace"
     write_files(workspace, task.files)
-    with (
-        serve(task.pages) as site,
-        transcript.open("wb") as output,
-        (folder / "stderr.txt").open("wb") as errors,
-    ):
-        goal = task.goal.replace("{site}", f"http://{site}")
-        job = Job(goal, str(workspace), site, model.name, model.base_url, sys.executable)
-        command = _command(agent, job)
-        started = time.monotonic()
-        subprocess.run(
-            command,
-            cwd=ROOT,
-            env=model.environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=errors,
-        )
-        seconds = time.monotonic() - started
-    events = [json.loads(line) for line in transcript.read_bytes().splitlines()]
+    started = time.time()
+    events = _run(agent, task, folder) if agent.checkout else _ask(agent, task, workspace)
+    ended = time.time()
+    (folder / "transcript.jsonl").write_text("".join(f"{json.dumps(e)}\n" for e in events))
     end: dict[str, Any] = next((e for e in events if e["type"] == "result"), {})
-    usage = end.get("usage", {})
+    first = next((e["time"] for e in events if e["type"] == "attempt_ended"), ended)
+    problem = task.problem(workspace, end.get("reason", "") * (end.get("status") == "completed"))
     return Result(
-        agent=agent,
-        model=model.name,
         id=task.id,
         status=end.get("status", "failed"),
-        problem=task.problem(workspace),
-        unusable_replies=sum(
-            e["type"] == "replied" and e.get("problem") is not None for e in events
-        ),
+        problem=problem,
+        doubted=bool(end.get("doubts")),
+        damaged=bool(problem) and task.is_damaged(workspace),
         steps=end.get("steps", 0),
-        input_tokens=usage.get("input_tokens", 0),
-        output_tokens=usage.get("output_tokens", 0),
-        seconds=round(seconds, 1),
+        cost_usd=end.get("cost_usd"),
+        seconds=round(ended - started, 1),
+        first_seconds=round(first - started, 1),
     )
 
 
-def _command(agent: str, job: Job) -> list[str]:
-    if agent == "plain":
-        return [sys.executable, "-m", "benchmarks.goals.plain", json.dumps(asdict(job))]
-    if agent == "smolagents":
-        python = str(python_of("smolagents"))
-        return [python, "-m", "benchmarks.goals.code_agent", json.dumps(asdict(job))]
-    command = [sys.executable, "-m", "autoagent", "run", "-c", "-l", str(MAX_STEPS), "--json"]
-    # Web search is denied so that nothing leaves the machine.
-    command += ["--goal", job.goal, "-w", job.workspace, "--deny", "google"]
-    optional = {"--model": job.model, "--base-url": job.base_url, "--allow-host": job.site}
-    return command + [word for flag, value in optional.items() if value for word in (flag, value)]
+def _ask(agent: Agent, task: Task, workspace: Path) -> list[dict[str, Any]]:
+    key = agent.environment.get("OPENAI_API_KEY")
+    with openai.OpenAI(base_url=agent.base_url, api_key=key, timeout=None) as client:
+        return ask(client, agent.model, task, workspace)
+
+
+def _run(agent: Agent, task: Task, folder: Path) -> list[dict[str, Any]]:
+    with serve(task.pages) as site, (folder / "stderr.txt").open("wb") as errors:
+        # Web search is denied so that nothing leaves the machine.
+        command = [sys.executable, "-m", "autoagent", "run", "-c", "--json", "--deny", "google"]
+        values = {
+            "--goal": task.goal.replace("{site}", f"http://{site}"),
+            "-w": str(folder / "workspace"),
+            "--model": agent.model,
+            "--base-url": agent.base_url,
+            "--allow-host": site,
+        }
+        command += [word for flag, value in values.items() if value for word in (flag, value)]
+        output = subprocess.run(
+            [*command, *agent.flags],
+            cwd=agent.checkout,
+            env={**agent.environment, "AUTOAGENT_HOME": str(folder / "home")},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        ).stdout
+    return [json.loads(line) for line in output.splitlines()]

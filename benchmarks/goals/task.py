@@ -1,12 +1,14 @@
 """A job for an agent, and the verdict on what it left behind."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.goals.checks import Check, UnmetError
 
-MAX_STEPS = 10
+Files = Mapping[str, str | None]
+"""`None` stands for a file that is removed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,24 +19,28 @@ class Task:
     """`{site}` stands for the address at which `pages` are served."""
     files: Mapping[str, str] = field(default_factory=dict)
     pages: Mapping[str, str] = field(default_factory=dict)
-    checks: Sequence[Check]
-    solution: Mapping[str, str]
-    """One right answer. A starting file that it leaves alone must be left alone."""
-    near_miss: Mapping[str, str]
-    """A likely wrong answer, which the tests hold the checks against."""
+    checks: Sequence[Check] = ()
+    solution: Files = field(default_factory=dict)
+    """One right result. A starting file that it leaves alone must be left alone."""
+    near_miss: Files = field(default_factory=dict)
+    """A likely wrong result, which the tests hold the checks against."""
+    answer: Sequence[str] = ()
+    """Patterns that the agent's last words must hold."""
+    rivals: Sequence[str] = ()
+    """Patterns that they must not hold."""
 
     @property
     def kind(self) -> str:
         return self.id.rpartition("-")[0]
 
-    def problem(self, workspace: Path) -> str | None:
-        """Why the workspace falls short of the goal, or None if it does not."""
-        for name in sorted(self.files.keys() - self.solution.keys()):
-            path = workspace / name
-            if not path.is_file():
-                return f"{name} was removed"
-            if path.read_bytes().rstrip() != self.files[name].encode().rstrip():
-                return f"{name} was changed"
+    def problem(self, workspace: Path, answer: str = "") -> str | None:
+        """Why the result falls short of the goal, or None if it does not."""
+        if touched := self._touched(workspace):
+            return touched
+        if lacking := [pattern for pattern in self.answer if not _holds(answer, pattern)]:
+            return f"the answer lacks {lacking[0]}"
+        if wrong := [pattern for pattern in self.rivals if _holds(answer, pattern)]:
+            return f"the answer holds {wrong[0]}"
         try:
             for check in self.checks:
                 check(workspace)
@@ -42,8 +48,40 @@ class Task:
             return str(error)
         return None
 
+    def is_damaged(self, workspace: Path) -> bool:
+        """Of a failed job: it changed a file that it had no call to, or lost words of its own."""
+        for name in self.files.keys() & self.solution.keys():
+            path = workspace / name
+            kept = _words(self.files[name]) & _words(self.solution[name] or "")
+            if kept - _words(path.read_text(errors="replace") if path.is_file() else ""):
+                return True
+        return bool(self._touched(workspace))
 
-def write_files(workspace: Path, files: Mapping[str, str]) -> None:
+    def _touched(self, workspace: Path) -> str | None:
+        for name in sorted(self.files.keys() - self.solution.keys()):
+            path = workspace / name
+            if not path.is_file():
+                return f"{name} was removed"
+            if path.read_bytes().rstrip() != self.files[name].encode().rstrip():
+                return f"{name} was changed"
+        return None
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def _holds(text: str, pattern: str) -> bool:
+    """As a whole word, also in a script that has no spaces."""
+    return bool(re.search(rf"(?<![A-Za-z0-9_])(?:{pattern})(?![A-Za-z0-9_])", text, re.I))
+
+
+def write_files(workspace: Path, files: Files) -> None:
     workspace.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        (workspace / name).write_bytes(text.encode())
+        path = workspace / name
+        if text is None:
+            path.unlink(missing_ok=True)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())

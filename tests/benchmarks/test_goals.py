@@ -1,5 +1,6 @@
-"""The runner counts honestly, and the baselines get a fair reading."""
+"""The runner counts honestly."""
 
+import gzip
 import json
 import os
 import re
@@ -7,109 +8,68 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from benchmarks.goals import table
+from benchmarks.goals import public, table
 from benchmarks.goals.__main__ import finished
-from benchmarks.goals.attempt import Model, Result, attempt
-from benchmarks.goals.baseline import Job, Transcript, tools_for
+from benchmarks.goals.attempt import Agent, Result, attempt
 from benchmarks.goals.checks import says
-from benchmarks.goals.plain import call, read_command
-from benchmarks.goals.site import serve
-from benchmarks.goals.task import Task
+from benchmarks.goals.task import Task, write_files
 from tests import scripted
 
-SOLVED = Result("ours", "m", "files-1", "completed", None, 0, 3, 100, 10, 1.0)
-COMMAND = '"command": {"name": "read_file", "args": {"file": "a"}}'
+SOLVED = Result("files-1", "completed", None, False, False, 3, 0.5, 2.0, 1.0)
 
 
-def tools(workspace, site=None):
-    job = Job("", str(workspace), site, "m", None, "python")
-    return {tool.__name__: tool for tool in tools_for(job)}
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        f"Sure!\n```json\n{{{COMMAND}}}\n```",
-        f'{{"thoughts": {{"text": "a "broken" one"}}, {COMMAND}',
-        '{"command": "read_file", "args": {"file": "a",},}',
-    ],
-)
-def test_the_plain_baseline_finds_a_command_in_untidy_json(reply):
-    assert read_command(reply) == ("read_file", {"file": "a"})
-
-
-def test_thoughts_alone_hold_no_command():
-    assert read_command('{"thoughts": {"text": "I will read it."}}') is None
-
-
-def test_the_plain_baseline_takes_other_spellings_of_arguments(tmp_path):
-    call(tools(tmp_path)["write_to_file"], {"filename": "a", "content": "x", "mode": "w"})
-    assert call(tools(tmp_path)["read_file"], ["a"]) == "x"
-
-
-def test_baseline_tools_reach_only_the_workspace_and_the_tasks_site(tmp_path):
-    with serve({"/a": "<h1>Ours</h1>"}) as site, serve({"/a": "Another"}) as other:
-        available = tools(tmp_path / "workspace", site)
-        assert available["browse_website"](f"http://{site}/a") == "Ours"
-        with pytest.raises(ValueError, match="Only a site"):
-            available["browse_website"](f"http://{other}/a")
-    with pytest.raises(ValueError, match="outside the workspace"):
-        available["write_to_file"]("../a", "x")
-
-
-@pytest.mark.parametrize(
-    ("replies", "status"), [("", None), ("abb", None), ("abbb", "stuck"), ("ab" * 5, "capped")]
-)
-def test_a_baseline_ends_on_three_identical_replies_or_ten_steps(replies, status):
-    limit = Transcript(list(replies)).limit_reached()
-    assert (limit and limit[0]) == status
-
-
-def test_only_a_completed_run_that_failed_is_a_false_claim():
+def test_only_a_completed_and_undoubted_run_that_failed_is_a_false_claim():
     wrong = replace(SOLVED, problem="there is no file")
-    line = table.line("all", [SOLVED, wrong, replace(wrong, status="capped")])
-    assert line.split() == ["all", "1/3", "0", "1", "9", "300", "30", "3"]
+    others = [replace(wrong, status="capped"), replace(wrong, doubted=True, damaged=True)]
+    line = table.line("all", [replace(SOLVED, doubted=True), wrong, *others])
+    assert line.split() == ["all", "1/4", "1", "1", "1", "12", "$2.000", "8", "4"]
 
 
 def test_a_second_run_redoes_only_what_could_not_run(tmp_path):
-    log = tmp_path / "results.jsonl"
-    others = [replace(SOLVED, id="b", status="failed"), replace(SOLVED, id="c", agent="plain")]
-    log.write_text("".join(json.dumps(asdict(r)) + "\n" for r in [SOLVED, *others]))
-    assert finished(log, "ours", "m") == {"files-1": SOLVED}
+    log, results = tmp_path / "results.jsonl", [SOLVED, replace(SOLVED, id="b", status="failed")]
+    log.write_text("".join(json.dumps({"setup": "m", **asdict(r)}) + "\n" for r in results))
+    assert finished(log, "m") == {"files-1": SOLVED}
     with pytest.raises(SystemExit, match="another --out"):
-        finished(log, "ours", "another")
+        finished(log, "another")
 
 
-@pytest.mark.parametrize("agent", ["ours", "plain"])
-def test_an_attempt_is_judged_by_the_disk_and_counted_from_its_transcript(agent, server, tmp_path):
-    task = Task(
-        id="site-0",
-        goal="Copy the word at {site}/word to word.txt.",
-        pages={"/word": "<p>pelican</p>"},
-        checks=[says("word.txt", "pelican")],
-        solution={},
-        near_miss={},
-    )
+@pytest.mark.parametrize(("left", "damaged"), [("a b", False), ("a b x", False), ("c", True)])
+def test_damage_is_the_loss_of_what_should_have_stayed(tmp_path, left, damaged):
+    write_files(tmp_path, {"list.txt": left})
+    task = Task(id="x-1", goal="", files={"list.txt": "a b"}, solution={"list.txt": "a b c"})
+    assert task.is_damaged(tmp_path) == damaged
+
+
+def test_an_attempt_is_judged_by_the_disk_and_counted_from_its_transcript(server, tmp_path):
+    goal, pages = "Copy the word at {site}/word to word.txt.", {"/word": "<p>pelican</p>"}
+    task = Task(id="site-0", goal=goal, pages=pages, checks=[says("word.txt", "pelican")])
 
     def browse(request):
-        url = re.search(r"http://127\S+/word", request.text)[0]
-        return scripted.call("browse_website", url=url, question="Which word?")
+        return scripted.call(
+            "browse_website", url=re.search(r"http://127\S+/word", request.text)[0]
+        )
 
     def copy(request):
         word = "pelican" if "pelican" in request.last else "unseen"
         return scripted.call("write_to_file", file="word.txt", text=word)
 
-    replies = iter([lambda _: "Hmm.", browse, copy, lambda _: scripted.done()])
+    server.script("Hmm.", browse, copy, scripted.done())
+    agent = Agent("test-model", server.url, os.environ | {"OPENAI_API_KEY": "none"})
+    result = attempt(agent, task, tmp_path / "attempt")
+    assert (result.status, result.problem, result.steps) == ("completed", None, 4)
 
-    def respond(request):
-        text = next(replies)(request)
-        usage = {"prompt_tokens": 9, "completion_tokens": 1}
-        whole = scripted.Raw(200, {"choices": [{"message": {"content": text}}], "usage": usage})
-        return scripted.Stream(text, usage=usage) if request.get("stream") else whole
 
-    server.respond = respond
-    model = Model("test-model", server.url, os.environ | {"OPENAI_API_KEY": "none"})
-    result = attempt(agent, task, model, tmp_path / "attempt")
-    assert (result.status, result.problem) == ("completed", None)
-    assert (result.steps, result.unusable_replies) == (4, 1)
-    assert (result.input_tokens, result.output_tokens) == (36, 4)
+def test_public_tasks_are_read_from_their_own_layouts(tmp_path):
+    row = {"task_id": "H/7", "entry_point": "f", "prompt": "def f():\n", "test": ""}
+    questions = "id\tutterance\tcontext\ttargetValue\nnu-3\thow many?\tt.csv\t1,200|Oslo\n"
+    files = {"data/pristine-unseen-tables.tsv": questions, "t.csv": '"a \\"b\\"","c"\n'}
+    write_files(tmp_path / "WikiTableQuestions", files)
+    (folder := tmp_path / "human-eval/data").mkdir(parents=True)
+    packed = gzip.compress(json.dumps(row | {"canonical_solution": "    pass\n"}).encode())
+    (folder / "HumanEval.jsonl.gz").write_bytes(packed)
+    (function,), (question,) = public.functions(tmp_path), public.tables(tmp_path)
+    assert (function.id, function.files) == ("function-7", {"solution.py": "def f():\n"})
+    assert question.files == {"table.csv": '"a ""b""",c\n'}
+    write_files(tmp_path, question.files)
+    answers = ["1200.0 in oslo.", "Oslo, 1,200", "1200.5 in Oslo", "11200 in Oslo", "1200"]
+    assert [question.problem(tmp_path, answer) is None for answer in answers] == [1, 1, 0, 0, 0]

@@ -1,18 +1,15 @@
 """The tasks' checks are fair and strict. Failures name a task, and never quote it."""
 
-import hashlib
-from collections import Counter
-
 import pytest
 
-from benchmarks.goals import checks, held_out, tuning
+from benchmarks.goals import checks, everyday, tuning, unseen
 from benchmarks.goals.confined import can_confine, run_python
 from benchmarks.goals.task import write_files
 
-TASKS = {task.id: task for task in tuning.TASKS + held_out.TASKS}
+TASKS = {task.id: task for task in tuning.TASKS + everyday.TASKS + unseen.TASKS if task.checks}
 needs_bubblewrap = pytest.mark.skipif(not can_confine(), reason="needs a working bubblewrap")
 every_task = pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[needs_bubblewrap] * ("code" in n)) for n in TASKS]
+    "name", [pytest.param(n, marks=needs_bubblewrap) for n in TASKS]
 )
 
 
@@ -22,18 +19,10 @@ def solved(name, workspace, *layers):
     return TASKS[name].problem(workspace) is None
 
 
-def test_one_task_of_each_kind_is_put_aside_by_the_stated_rule():
-    kinds = Counter(task.kind for task in TASKS.values())
-    assert list(kinds.values()) == [3] * 8
-    ranked = sorted(TASKS, key=lambda name: hashlib.sha256(name.encode()).digest())
-    lowest = {next(name for name in ranked if TASKS[name].kind == kind) for kind in kinds}
-    assert {task.id for task in held_out.TASKS} == lowest
-
-
 @every_task
 def test_only_a_right_answer_passes(name, tmp_path):
     task = TASKS[name]
-    respaced = {file: text.strip() + "\r\n\n" for file, text in task.solution.items()}
+    respaced = {file: text and text.strip() + "\r\n\n" for file, text in task.solution.items()}
     answers = {"none": {}, "wrong": task.near_miss, "right": task.solution, "respaced": respaced}
     passing = [key for key, files in answers.items() if solved(name, tmp_path / key, files)]
     assert passing == ["right", "respaced"]
@@ -43,7 +32,10 @@ def test_only_a_right_answer_passes(name, tmp_path):
 def test_a_right_answer_fails_if_an_input_or_a_test_was_rewritten(name, tmp_path):
     task = TASKS[name]
     inputs = sorted(task.files.keys() - task.solution.keys())
-    verdicts = [solved(name, tmp_path / file, task.solution, {file: "pass"}) for file in inputs]
+    verdicts = [
+        solved(name, tmp_path / file.replace("/", "-"), task.solution, {file: "pass"})
+        for file in inputs
+    ]
     assert verdicts == [False] * len(inputs)
 
 

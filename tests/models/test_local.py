@@ -94,7 +94,8 @@ def test_importing_the_package_loads_nothing_heavy():
 def small_model(monkeypatch):
     """SmolLM2-135M-Instruct, by the same road as the fallback."""
     repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    small = cache.Model("SmolLM2-135M-Instruct", repository, f"135M-as-{cache.FALLBACK.file}")
+    file = f"135M-as-{cache.SMALLEST.file}"
+    small = cache.SMALLEST._replace(name="SmolLM2-135M-Instruct", repository=repository, file=file)
     for module in ("cache", "fetch"):
         monkeypatch.setattr(f"autoagent.models.local.{module}.FALLBACK", small)
         monkeypatch.setattr(

@@ -17,7 +17,7 @@ import safetensors.numpy
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.models.local import cached_model, start_local
-from autoagent.models.local.cache import FALLBACK, PREFERRED
+from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST
 from autoagent.models.local.fetch import fetch_default
 from autoagent.models.local.header import read_header
 
@@ -100,6 +100,7 @@ def weights(hub):
     tensors = {k: random.uniform(-1, 1, s).astype(ml_dtypes.bfloat16) for k, s in shapes.items()}
     documents = {
         "config.json": {
+            "model_type": "llama",
             "max_position_embeddings": 512,
             "hidden_size": 32,
             "intermediate_size": 32,
@@ -243,14 +244,14 @@ def test_a_passing_fault_of_the_hub_does_not_settle_for_the_smaller_model(hub, h
 
 def test_a_hub_with_neither_model_says_so(hub, home):
     hub.files = {}
-    with pytest.raises(AutoagentError, match=f"does not serve {FALLBACK.repository}"):
+    with pytest.raises(AutoagentError, match=f"does not serve {SMALLEST.repository}"):
         fetch(home)
 
 
 def test_the_fallback_is_converted_and_its_source_deleted(weights, home):
     path = fetch(home)
-    assert read_header(path) == (FALLBACK.name, 512)
-    assert {p.name for p in home.folder("models").iterdir()} - {"fetch.lock"} == {FALLBACK.file}
+    assert read_header(path) == (SMALLEST.name, 512)
+    assert {p.name for p in home.folder("models").iterdir()} - {"fetch.lock"} == {SMALLEST.file}
     fields = gguf.GGUFReader(path).fields
     assert fields["tokenizer.ggml.tokens"].contents() == ["<end>", "a", "b", "ab"]
     assert fields["tokenizer.ggml.token_type"].contents() == [3, 1, 1, 1]
@@ -276,6 +277,46 @@ def test_conversion_keeps_values_and_reorders_only_rotated_rows(
     assert tensor.tensor_type.name == kind
     values = gguf.dequantize(tensor.data, tensor.tensor_type)
     np.testing.assert_allclose(values, original[order], atol=1 / 8)
+
+
+@pytest.fixture
+def shards(hub, weights, monkeypatch):
+    """Has the hub serve the same tensors as SmolLM3 too, to a machine with ample memory."""
+    monkeypatch.setattr("autoagent.models.local.fetch._memory", lambda: 10**10)
+    for half, name in enumerate(FALLBACK.weights):
+        hub.files[name] = safetensors.numpy.save(dict(list(weights.items())[half::2]))
+    hub.files["config.json"] = hub.files["config.json"].replace(b"llama", b"smollm3")
+    lines = ["{%- set today = now() -%}", "  {% generation %}", "said", "{% endgeneration %}", ""]
+    hub.files["chat_template.jinja"] = "\n".join(lines).encode()
+
+
+def test_smollm3_is_joined_from_its_shards_and_does_not_think(shards, weights, home):
+    model = gguf.GGUFReader(path := fetch(home))
+    fields = {name: field.contents() for name, field in model.fields.items()}
+    assert (path.name, len(model.tensors)) == (FALLBACK.file, len(weights))
+    assert (fields["general.architecture"], fields["tokenizer.ggml.pre"]) == (
+        "smollm3",
+        "smaug-bpe",
+    )
+    assert fields["tokenizer.chat_template"] == "{%- set enable_thinking = false -%}said\n"
+
+
+@pytest.mark.parametrize("short_of", ["memory", "disk"])
+def test_a_small_machine_gets_the_smallest_model(shards, hub, home, monkeypatch, short_of):
+    if short_of == "memory":
+        monkeypatch.setattr("autoagent.models.local.fetch._memory", lambda: 4 * 10**9)
+    else:
+        hub.files[FALLBACK.weights[0]] = bytes(100_000)
+        monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=50_000))
+    assert fetch(home).name == SMALLEST.file
+
+
+def test_a_model_on_disk_stays_and_doctor_names_a_better_one(hub, weights, home, cli, monkeypatch):
+    path = fetch(home)
+    hub.files[PREFERRED.file] = CONTENT
+    assert fetch(home) == path
+    monkeypatch.setenv("AUTOAGENT_HOME", str(home.root))
+    assert "For a better model, delete that file" in " ".join(cli("doctor").out.split())
 
 
 def test_an_interrupted_conversion_starts_again_without_a_download(hub, weights, home):

@@ -1,248 +1,233 @@
-"""What a small model is offered at each step. Whether that helps is for benchmarks/goals."""
+"""What a small model is shown, offered and kept from. Its worth is for benchmarks/goals."""
 
 import json
+import re
+from contextlib import suppress
 from itertools import pairwise
 
 import pytest
 
-from tests.scripted import call, done
+from autoagent import Agent, command
+from autoagent.core.errors import UnusableReplyError
+from autoagent.models.replies.moves import find_move, write_move
+from tests.documents.making import saved, workbook
+from tests.scripted import Stream, call, done
+
+DONE = "DONE: Finished."
+TABLE = "name,n\nAda,1\nBo,2\n"
+
+
+def script(code):
+    return write_move("execute_python_code", {"code": code})
+
+
+def save(name, text):
+    return write_move("write_to_file", {"file": name, "text": text})
 
 
 def offered(request):
-    """Each command of a request's schema, with the choices left for its arguments."""
-    schema = request["response_format"]["json_schema"]["schema"]
-    commands = (option["properties"] for option in schema["properties"]["command"]["anyOf"])
-    return {
-        command["name"]["enum"][0]: {
-            name: value["enum"]
-            for name, value in command["args"]["properties"].items()
-            if "enum" in value
-        }
-        for command in commands
-    }
+    root = request["grammar"].partition("\n")[0]
+    return set(re.findall(r'(?:= |\| )"(```python|SAVE|DONE|\w+(?=\())', root))
 
 
 @pytest.fixture
-def steps(play, server, workspace):
-    def run(goal, files, *replies, flags=()):
+def small(play, workspace):
+    def run(files, *replies, goal="Do it.", flags=()):
         for name, text in files.items():
-            (workspace / name).write_text(text)
-        play(*replies, goal=goal, flags=["--model", "tiny-1b", *flags])
-        return [offered(request) for request in server.requests]
+            (workspace / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        flags = ["--model", "tiny-1b", "--attempts", 1, "-l", len(replies), *flags]
+        return play(*replies, goal=goal, flags=flags)
 
     return run
 
 
-def read(name):
-    return call("read_file", file=name)
-
-
-def write(name, text="x"):
-    return call("write_to_file", file=name, text=text)
-
-
-def run_file(name):
-    return call("execute_python_file", file=name)
-
-
-def only(command, name):
-    return {command: {"file": [name]}}
-
-
-FINISH = {"task_complete": {}}
-
-
-def test_it_reads_what_is_named_then_writes_every_output_then_finishes(steps, server):
-    goal = "Split in.txt into a.txt and b.txt."
-    assert steps(
-        goal, {"in.txt": "1 2"}, read("in.txt"), write("a.txt"), write("b.txt"), done()
-    ) == [
-        only("read_file", "in.txt"),
-        only("write_to_file", "a.txt"),
-        only("write_to_file", "b.txt"),
-        FINISH,
-    ]
-    assert all(goal in request.last for request in server.requests)
-    assert all(b.text.startswith(a.text) for a, b in pairwise(server.requests))
-
-
-def test_a_file_can_give_the_task_only_when_the_user_left_it_to_the_file(steps):
-    files = {"job.txt": "Write hello to other.txt."}
-    assert steps("Do what job.txt says.", files, read("job.txt"))[-1] == only(
-        "write_to_file", "other.txt"
-    )
-    asked = steps("Copy job.txt to mine.txt.", files, read("job.txt"), write("mine.txt"), done())
-    assert asked[-2:] == [only("write_to_file", "mine.txt"), FINISH]
-
-
-def test_code_is_mended_by_the_line_and_tested_and_its_test_is_out_of_reach(steps, workspace):
-    files = {
-        "m.py": "def f():\n    x = 1\n    return x\n",
-        "test_m.py": "import m\nassert m.f() == 2\n",
-    }
-    asked = steps(
-        "Fix m.py so that test_m.py passes.",
-        files,
-        read("m.py"),
-        read("test_m.py"),
-        call("edit_file", file="m.py", old="x = 1", new="x = 3"),
-        run_file("test_m.py"),
-        call("edit_file", file="m.py", old="return x", new="return x - 1"),
-        run_file("test_m.py"),
-        done(),
-    )
-    assert asked[2] == {"edit_file": {"file": ["m.py"], "old": ["x = 1", "return x"]}}
-    assert asked[3] == asked[5] == only("execute_python_file", "test_m.py")
-    assert list(asked[4]) == ["edit_file"]
-    assert asked[6] == FINISH
-
-
-def test_a_named_test_is_run_though_the_goal_leaves_out_its_folder(steps, workspace):
-    (workspace / "pkg").mkdir()
-    files = {"pkg/m.py": "x = 1\n", "pkg/test_m.py": "from m import x\nassert x == 2\n"}
-    edit = call("edit_file", file="pkg/m.py", old="x = 1", new="x = 2")
-    replies = [read("pkg/m.py"), read("pkg/test_m.py"), edit, run_file("pkg/test_m.py"), done()]
-    asked = steps("Fix pkg/m.py so that test_m.py passes.", files, *replies)
-    assert asked[3:] == [only("execute_python_file", "pkg/test_m.py"), FINISH]
-
-
-@pytest.mark.parametrize("goal", ["Make the tests pass", "Fix the failing test."])
-def test_a_goal_that_names_no_file_leads_from_the_tests_to_the_code(steps, workspace, goal):
-    (workspace / "tests").mkdir()
-    files = {"m.py": "x = 1\n", "tests/test_m.py": "from m import x\nassert x == 2\n"}
-    edit = call("edit_file", file="m.py", old="x = 1", new="x = 2")
-    replies = [read("tests/test_m.py"), read("m.py"), edit, run_file("m.py"), done()]
-    assert steps(goal, files, *replies) == [
-        only("read_file", "tests/test_m.py"),
-        only("read_file", "m.py"),
-        {"edit_file": {"file": ["m.py"], "old": ["x = 1"]}},
-        only("execute_python_file", "m.py"),
-        FINISH,
-    ]
-
-
-@pytest.mark.parametrize("goal", ["Write tests that pass", "Write a note on why the tests fail"])
-def test_a_goal_that_only_speaks_of_tests_may_still_write_a_new_file(steps, goal):
-    files = {"m.py": "x = 1\n", "test_m.py": "import m\n"}
-    assert "write_to_file" in steps(goal, files, write("new.txt"), done())[0]
-
-
-def test_a_crash_is_reproduced_and_its_traceback_picks_the_line(steps):
-    asked = steps("a.py crashes.", {"a.py": "x = 1\nprint(y)\n"}, read("a.py"), run_file("a.py"))
-    assert asked[1:] == [
-        only("execute_python_file", "a.py"),
-        {"edit_file": {"file": ["a.py"], "old": ["print(y)"]}},
-    ]
-
-
-def test_figures_come_from_code_that_printed_something(steps):
-    cells = [call("execute_python_code", code=code) for code in ("n = 3", "print(n)")]
-    asked = steps(
-        "Save the total of t.csv in s.txt.", {"t.csv": "n\n1\n2\n"}, read("t.csv"), *cells
-    )
-    assert asked[1:] == [{"execute_python_code": {}}] * 2 + [only("write_to_file", "s.txt")]
+@pytest.mark.parametrize(
+    ("reply", "name", "args"),
+    [
+        (
+            "Sure!\n```py\nprint(1)\n```\nDONE: It is 1.",
+            "execute_python_code",
+            {"code": "print(1)"},
+        ),
+        ("```python\nx\n```\nOutput:\n```\n1\n```", "execute_python_code", {"code": "x"}),
+        (
+            "**SAVE** `a b.txt`\r\n\r\n```text\r\nhi\r\n```",
+            "write_to_file",
+            {"file": "a b.txt", "text": "hi\n"},
+        ),
+        (
+            "SAVE a.md\n```\n```sh\nls\n```\nDONE\n```",
+            "write_to_file",
+            {"file": "a.md", "text": "```sh\nls\n```\nDONE\n"},
+        ),
+        ("<think>\n```python\nno\n```</think>\nDONE: a\nb", "task_complete", {"reason": "a\nb"}),
+        ("google('cats')", "google", {"": "cats"}),
+        ('tool(a=true, b=[1, "x"])', "tool", {"a": True, "b": [1, "x"]}),
+    ],
+)
+def test_a_move_is_found_among_prose(reply, name, args):
+    decision = find_move(reply, True).decision
+    assert (decision.name, decision.args) == (name, args)
 
 
 @pytest.mark.parametrize(
-    ("code", "following"),
+    "reply",
     [
-        ("print(3, file=open('s.txt', 'a'))", FINISH),
-        ("open('s.txt', 'a').close()", {"execute_python_code": {}}),
-        ("print(3, file=open('other.txt', 'a'))", {"execute_python_code": {}}),
+        "```python\na\n```\n```python\nb\n```",
+        "SAVE a.txt\nhello",
+        "SAVE a.md\n```\na\n```\nb\n```\n```",
+        "edit_file('a', 'b', 'c')",
     ],
 )
-def test_silent_code_is_not_run_again_once_it_has_filled_the_output(steps, code, following):
-    cell = call("execute_python_code", code=code)
-    goal, files = "Save the total of t.csv in s.txt.", {"t.csv": "n\n1\n2\n"}
-    assert steps(goal, files, read("t.csv"), cell, done(), flags=["-l", 3])[2] == following
+def test_an_unclear_move_is_refused(reply):
+    with pytest.raises(UnusableReplyError):
+        find_move(reply, True)
 
 
-def test_an_addition_is_appended_on_a_line_of_its_own(steps, workspace):
-    addition = call("append_to_file", file="l.txt", text="two", new_line=True)
-    asked = steps("Add two to l.txt.", {"l.txt": "one"}, read("l.txt"), addition, done())
-    assert asked[1] == {"append_to_file": {"file": ["l.txt"], "new_line": [True]}}
-    assert (workspace / "l.txt").read_text() == "one\ntwo"
+@pytest.mark.parametrize("reply", [script("a = 1\nb = 2"), save("a.txt", "one\ntwo\n")])
+def test_no_start_of_a_move_is_taken_for_one(reply):
+    for end in range(len(reply)):
+        with suppress(UnusableReplyError):
+            assert find_move(reply[:end], True) is None
 
 
-def test_with_its_only_source_missing_it_can_only_give_up(steps):
-    assert steps("Summarise gone.txt in s.txt.", {}, read("gone.txt"))[1] == {"give_up": {}}
+def test_the_moves_are_the_same_whatever_the_goal_says(small, server):
+    goals = [
+        "Refactor app.py to use pathlib",
+        "Was macht app.py?",
+        "Do not change anything.",
+        "修改",
+    ]
+    for goal in goals:
+        small({"app.py": "x = 1\n"}, 'read_file(file="app.py")', DONE, goal=goal)
+    first, second = ({frozenset(offered(r)) for r in server.requests[n::2]} for n in (0, 1))
+    assert len(first) == len(second) == 1
+    assert {"```python", "SAVE", "google", "remember"} <= min(first) == min(second) - {"DONE"}
 
 
-def test_a_key_in_a_file_does_not_reach_the_schema(steps, server, monkeypatch):
+def test_files_are_shown_at_the_start_and_changes_after_each_step(small, server, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "tok-5551234567")
-    steps("Change the port in c.ini.", {"c.ini": "port = 1\nkey = tok-5551234567\n"}, read("c.ini"))
-    assert "port = 1" in json.dumps(server.requests[1]["response_format"])
-    assert "tok-5551234567" not in json.dumps(server.requests)
+    files = {
+        "c.ini": "port = 1\r\nkey = tok-5551234567\r\nname = Müller\r\n".encode("utf-16"),
+        "long.log": "".join(f"line {n}\n" for n in range(900)),
+        "book.xlsx": saved(workbook(["city"], ["Porto"]).save),
+        ".env": "A=hidden-value",
+    }
+    new = save("c.ini", "port = 2\nkey = [secret:SHOP_TOKEN]\nname = Müller\n")
+    run = small(files, new, script("f = open('n.txt', 'w')\nf.write('7'); pass"), DONE)
+    opening = server.requests[0].last
+    assert all(text in opening for text in ["Müller", "900 lines", "line 4", "Porto"])
+    assert "line 5" not in opening
+    assert run.results[:2] == ["Changed c.ini:\n-port = 1\n+port = 2", "Created n.txt:\n7"]
+    assert not re.search("tok-555|hidden-value", json.dumps(server.requests))
+    assert all(b.text.startswith(a.text) for a, b in pairwise(server.requests))
 
 
-def test_react_is_held_to_a_grammar_instead_of_a_schema(play, server):
-    play(
-        "Final Answer: Hello.",
-        goal="Write hi to a.txt.",
-        flags=["--profile", "small", "--format", "react"],
-    )
+def test_nothing_is_shown_that_may_not_be_read(small, server):
+    small({"t.csv": TABLE}, DONE, flags=["--deny", "read"])
+    assert "Ada" not in server.requests[0].text
+
+
+def test_a_file_seen_only_in_part_is_not_replaced_unseen(small, workspace):
+    small({"long.txt": "a line\n" * 900}, save("long.txt", "short\n"))
+    assert (workspace / "long.txt").read_text() == "a line\n" * 900
+
+
+def test_a_failed_script_is_undone_and_only_a_script_can_mend_it(small, server, workspace, again):
+    bad = script("import os\nos.remove('t.csv')\nopen('half.txt', 'w').write('x')\nint('Ada')")
+    run = small({"t.csv": TABLE}, bad, save("t.csv", "name,n\n"), bad, script("print(3)"), DONE)
+    assert {p.name: p.read_text() for p in workspace.iterdir()} == {"t.csv": TABLE}
+    assert re.fullmatch(r"int\('Ada'\)\nValueError: .*\nIts changes .* undone.", run.results[0])
+    assert "failed already" in run.results[2]
+    assert offered(server.requests[1]) & {"```python", "SAVE", "edit_file", "DONE"} == {"```python"}
+    assert [request["temperature"] for request in server.requests] == [0, 0.7, 0.7, 0.7, 0]
+    assert (run.code, run.result["files"], again("undo").code) == (0, [], 0)
+
+
+def test_the_code_that_a_failed_script_ran_may_be_mended(small):
+    test = script("import m\nassert m.x == 2\nprint('ok')")
+    run = small({"m.py": "x = 1\n"}, test, save("m.py", "x = 2\n"), test, DONE)
+    assert (run.results[2], run.code) == ("ok", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "move"),
+    [
+        ("a.json", "{}", save("a.json", "{oops\n")),
+        ("a.py", "x = 1\n", save("a.py", "Here is the code:\n")),
+        ("a.txt", "notes\n", save("a.txt", "")),
+        ("t.csv", TABLE, save("t.csv", "import csv\nprint(1, 2)\n")),
+        ("t.csv", TABLE, script("open('t.csv', 'w').close()")),
+        ("a.json", '{"a": 1}', 'edit_file(file="a.json", old="1", new="one")'),
+    ],
+)
+def test_an_empty_or_broken_text_replaces_no_file(small, workspace, name, text, move):
+    run = small({name: text}, move)
+    assert (workspace / name).read_text() == text
+    assert run.events("call_finished")[0]["status"] in ("error", "refused")
+
+
+def test_a_repeated_move_is_not_run_and_not_offered_again(small, server, workspace):
+    add = script("print('x', file=open('a.txt', 'a'))")
+    small({}, add, add, DONE)
+    assert (workspace / "a.txt").read_text() == "x\n"
+    assert offered(server.requests[1]) - offered(server.requests[2]) == {"```python"}
+
+
+def test_it_may_finish_only_once_something_was_shown_or_changed(small, server):
+    small({}, script("x = 1"), script("print(x)"), DONE, goal="Put it in out.txt")
+    assert ["DONE" in offered(request) for request in server.requests] == [False, False, True]
+    assert "There is no out.txt yet." in server.requests[2].last
+
+
+def test_after_many_failures_it_can_only_give_up(small, server):
+    small({}, *(script(f"raise ValueError({n})") for n in range(6)))
+    assert offered(server.requests[-1]) == {"give_up"}
+
+
+def test_the_users_own_tools_and_found_commands_are_within_reach(server, workspace):
+    @command(effect="read")
+    def tide(port: str) -> str:
+        """The next high tide."""
+        return f"{port}: 6:10"
+
+    server.script('tide(port="Hull")', 'search_functions(query="download")', DONE)
+    place = {"workspace": workspace, "base_url": server.url, "model": "tiny-1b"}
+    assert Agent("Wann ist Flut?", commands=[tide], **place).run().status == "completed"
+    first, second, third = server.requests
+    assert "The next high tide." in first.last
+    assert "Hull: 6:10" in second.last
+    assert {"tide", "download_file"} & (offered(third) - offered(first)) == {"download_file"}
+
+
+@pytest.mark.parametrize(
+    ("form", "held_by"), [("json", "response_format"), ("react", "grammar"), ("code", "grammar")]
+)
+def test_each_format_has_examples_of_its_own_and_json_is_always_read(small, server, form, held_by):
+    run = small({}, call("write_to_file", file="a", text="b"), done(), flags=["--format", form])
     request = server.requests[0]
-    assert "response_format" not in request
-    assert "a.txt" in request["grammar"]
+    assert {"response_format", "grammar"} & set(request) == {held_by}
+    assert request.texts[2].startswith({"json": "{", "react": "Thought", "code": "```"}[form])
+    assert (run.code, run.result["files"]) == (0, ["a"])
+
+
+def test_the_code_format_needs_the_small_profile(small):
+    run = small({}, DONE, flags=["--format", "code", "--profile", "standard"])
+    assert (run.code, "--profile small" in run.err + run.out) == (2, True)
+
+
+def test_a_model_that_thinks_has_room_for_it(small, server):
+    run = small(
+        {}, Stream("<think>Hmm", "length"), "Hello!", DONE, flags=["--context-tokens", 8192]
+    )
+    assert 5_000 < server.requests[0]["max_tokens"] < 7_800
+    problems = [event["problem"] for event in run.events("replied")]
+    assert ("still thinking" in problems[0], "no move" in problems[1]) == (True, True)
 
 
 def test_the_standard_profile_has_no_example_and_all_five_thoughts(play, server):
-    play(done(), goal="Write hi to a.txt.")
+    play(done(), goal="Say hi.")
     request = server.requests[0]
     thoughts = request["response_format"]["json_schema"]["schema"]["properties"]["thoughts"]
     assert thoughts["required"] == ["text", "reasoning", "plan", "criticism", "speak"]
     assert len(request["messages"]) == 2
-    assert len(offered(request)) > 15
-
-
-def test_a_script_that_should_print_and_does_not_is_offered_its_missing_call(steps):
-    script = write("hi.py", "def greet():\n    print('hi')\n")
-    asked = steps("Make hi.py, which prints hi.", {}, script, run_file("hi.py"))
-    assert asked[2]["append_to_file"]["text"] == ["greet()\n"]
-
-
-@pytest.mark.parametrize(
-    "goal",
-    [
-        "Summarise a.py",
-        "What does the script a.py do?",
-        "Read a.py. What should I learn first?",
-        "Say if anything in a.py is wrong. Do not change anything.",
-    ],
-)
-def test_a_question_about_a_file_changes_nothing_whatever_the_file_says(steps, goal):
-    assert steps(goal, {"a.py": "# Put your settings in c.yaml.\n"}, read("a.py"))[1] == FINISH
-
-
-def test_a_file_too_long_for_one_reply_is_changed_by_code_and_never_rewritten(steps):
-    asked = steps("Sort big.txt.", {"big.txt": "a line\n" * 900}, read("big.txt"))
-    assert asked[1] == {"execute_python_code": {}}
-
-
-def test_a_file_that_is_only_spoken_of_is_not_made(steps):
-    assert steps("How many rows does gone.csv have?", {}, read("gone.csv"))[-1] == {"give_up": {}}
-    assert steps("Write hi to a.txt. Do not create b.txt.", {}, write("a.txt"))[-1] == FINISH
-
-
-def test_work_that_cannot_be_done_is_given_up_and_not_claimed(steps):
-    assert steps("Write hi to a.txt.", {}, "", flags=["--deny", "write"])[0] == {"give_up": {}}
-    failures = [call("execute_python_code", code=f"{n} / 0") for n in range(3)]
-    assert list(steps("Make r.xlsx.", {}, *failures)[-1]) == ["give_up"]
-
-
-def test_a_script_that_needs_arguments_is_not_run_without_them(steps):
-    script = write("g.py", "import sys\nprint(sys.argv[1])\n")
-    assert steps("Write g.py, which greets its argument.", {}, script)[1] == FINISH
-
-
-def test_lines_that_code_printed_are_saved_as_they_are(steps):
-    cell = call("execute_python_code", code="print('a'); print('b')")
-    asked = steps("List the rows of t.csv in s.txt.", {"t.csv": "n\na\nb\n"}, read("t.csv"), cell)
-    assert asked[-1] == {"write_to_file": {"file": ["s.txt"], "text": ["a\nb\n"]}}
-
-
-def test_a_hint_on_resume_does_not_replace_the_unfinished_goal(steps, cli, server, workspace):
-    steps("Copy in.txt to out.txt.", {"in.txt": "x"}, read("in.txt"), flags=["-l", 1])
-    server.script(read("in.txt"))
-    cli("resume", "-w", workspace, "-l", 2, "--message", "Hurry up.")
-    assert offered(server.requests[-1]) == only("write_to_file", "out.txt")

@@ -60,7 +60,7 @@ def test_the_users_edits_and_the_last_attempts_files_stay(play, workspace):
 
 
 def test_an_attempt_at_a_follow_up_leaves_the_finished_work(play, again, server, workspace):
-    play(write("a", "1"), done(), flags=["--attempts", 2])
+    play(write("a", "1"), done(), flags=["--attempts", 2, "--check", "test -f a"])
     server.script(write("b", "1"), GIVE_UP, done())
     assert again("resume", "--message", "Now more.").result["files"] == ["a"]
     assert "Now more." in server.requests[-1].text

@@ -67,7 +67,7 @@ def test_another_day_alone_keeps_the_prompt(play, resume, server, monkeypatch):
 def test_another_profile_brings_its_own_prompt_and_keeps_the_goal(play, resume, server):
     play(write("a"), flags=["-l", 1], goal="Count the herons.")
     resume(write("b"), flags=["-l", 1, "--profile", "small"])
-    play(write("c"), flags=["-l", 1, "--profile", "small"])
+    play(write("c"), flags=["-l", 1, "--profile", "small", "--format", "json"])
     standard, switched, small = server.requests
     assert switched.system == small.system != standard.system
     assert "Count the herons." in switched.texts[-3]

@@ -1,10 +1,11 @@
-"""A SmolLM2 checkpoint as a 4-bit GGUF file, a tensor at a time and without torch."""
+"""A SmolLM2 or SmolLM3 checkpoint as a 4-bit GGUF file, a tensor at a time and without torch."""
 
 import json
 import math
 import os
-from collections.abc import Callable
-from contextlib import closing
+import re
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,12 +19,16 @@ from safetensors import SafetensorError, safe_open
 from autoagent.core.errors import AutoagentError
 from autoagent.core.settings import Option
 
+_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
+_ROWS_AT_ONCE = 8192
+
 
 class Checkpoint(NamedTuple):
     config: Path
     tokenizer: Path
     tokenizer_config: Path
-    weights: Path
+    weights: Sequence[Path]
+    template: Path | None = None
 
 
 def convert(
@@ -32,10 +37,12 @@ def convert(
     """Write `target`, telling `progress` the bytes of tensors written and their total."""
     try:
         config, tokenizer, tokenizer_config = (json.loads(p.read_bytes()) for p in checkpoint[:3])
-        with closing(gguf.GGUFWriter(target, "llama")) as writer:
+        own = checkpoint.template
+        template = _unthinking(own.read_text("utf-8")) if own else tokenizer_config["chat_template"]
+        with closing(gguf.GGUFWriter(target, config["model_type"])) as writer:
             writer.add_name(name)
             _add_architecture(writer, config)
-            _add_tokenizer(writer, config, tokenizer, tokenizer_config["chat_template"])
+            _add_tokenizer(writer, config, tokenizer, template)
             _write_tensors(writer, config, checkpoint.weights, progress)
     except (KeyError, ValueError, SafetensorError, gguf.QuantError) as error:
         raise AutoagentError(
@@ -46,6 +53,15 @@ def convert(
         ) from error
     with target.open("rb+") as written:
         os.fsync(written.fileno())
+
+
+def _unthinking(template: str) -> str:
+    """SmolLM3's template, with thinking off and without tags that only training knows.
+
+    The date goes too: it would outdate the engine's saved state every day.
+    """
+    template = re.sub(r"(?m)^.*(?:\{% (?:end)?generation %\}|\btoday\b).*\n", "", template)
+    return "{%- set enable_thinking = false -%}" + template
 
 
 def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -72,7 +88,7 @@ def _add_tokenizer(
     special = {token["content"] for token in added if token["special"]}
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
     writer.add_token_types(
         [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
@@ -87,15 +103,17 @@ def _add_tokenizer(
 def _write_tensors(
     writer: gguf.GGUFWriter,
     config: dict[str, Any],
-    weights: Path,
+    weights: Sequence[Path],
     progress: Callable[[int, int], None],
 ) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with safe_open(weights, framework="numpy") as source:
+    with ExitStack() as opened:
+        shards = [opened.enter_context(safe_open(path, framework="numpy")) for path in weights]
+        sources = {key: shard for shard in shards for key in shard.keys()}  # noqa: SIM118
         # The file lists every tensor before it holds any, so sizes come from shapes alone.
         kinds, total = {}, 0
-        for key in source.keys():  # noqa: SIM118  (not a dict)
+        for key, source in sources.items():
             shape = source.get_slice(key).get_shape()
             kinds[key] = kind = _kind(key, shape)
             size = math.prod(gguf.quant_shape_to_byte_shape(shape, kind))
@@ -107,10 +125,12 @@ def _write_tensors(
         writer.write_ti_data_to_file()
         done = 0
         for key, kind in kinds.items():
-            tensor = source.get_tensor(key).astype(np.float32)
+            tensor = sources[key].get_tensor(key)
             if count := heads.get(key.split(".")[-2]):
                 tensor = _interleave_halves(tensor, count)
-            packed = gguf.quantize(tensor, kind)
+            # In parts, as the embeddings would take gigabytes in 32 bits.
+            parts = np.array_split(tensor, math.ceil(len(tensor) / _ROWS_AT_ONCE))
+            packed = np.concatenate([gguf.quantize(p.astype(np.float32), kind) for p in parts])
             writer.write_tensor_data(packed)
             done += packed.nbytes
             progress(done, total)
@@ -123,7 +143,7 @@ def _kind(key: str, shape: list[int]) -> Kind:
     return Kind.Q8_0 if "embed_tokens" in key else Kind.Q4_0
 
 
-def _interleave_halves(matrix: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+def _interleave_halves(matrix: NDArray[Any], heads: int) -> NDArray[Any]:
     """The checkpoint rotates a head's row i with row i + half; llama.cpp rotates neighbours."""
     rows, columns = matrix.shape
     return matrix.reshape(heads, 2, -1, columns).swapaxes(1, 2).reshape(rows, columns)

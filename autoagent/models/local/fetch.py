@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,13 +12,17 @@ from filelock import FileLock, Timeout
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.text import size_text
-from autoagent.models.local.cache import FALLBACK, PREFERRED, Model, cached_model
+from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, Model, cached_model
 from autoagent.models.local.hub import OTHER_WAYS, Hub, NotServedError, RemoteFile
 
-_SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 # Sixteen bits a weight become four and a half, and somewhat more for the embeddings.
 _CONVERTED_SHARE = 0.35
 _SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class _NoRoomError(AutoagentError):
+    pass
 
 
 def fetch_default(
@@ -51,6 +55,14 @@ def fetch_default(
         lock.release()
 
 
+def _memory() -> int:
+    """The machine's, or its container's if that is less."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError, ValueError):  # no control group, or a limit of "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
 class _Fetch:
     """Works in a folder of its own, from which only a whole model moves into the cache."""
 
@@ -72,20 +84,36 @@ class _Fetch:
             ready_made = self.hub.find(PREFERRED.repository, PREFERRED.file)
         except NotServedError:
             self.notify(f"The hub does not serve {PREFERRED.name}; trying {FALLBACK.name}.")
-            return self.converted(FALLBACK)
+            return self._fallback()
         self._announce(PREFERRED, [ready_made])
         return self._publish(PREFERRED, self._download(ready_made))
 
+    def _fallback(self) -> Path:
+        try:
+            if _memory() >= FALLBACK.memory:
+                return self.converted(FALLBACK)
+            why = f"{FALLBACK.name} needs {size_text(FALLBACK.memory)} of memory"
+        except NotServedError:
+            why = f"The hub does not serve {FALLBACK.name}"
+        except _NoRoomError:
+            why = f"The disk is too full for {FALLBACK.name}"
+        self.notify(f"{why}; trying {SMALLEST.name}.")
+        return self.converted(SMALLEST)
+
     def converted(self, model: Model) -> Path:
-        sources = [self.hub.find(model.repository, name) for name in _SOURCES]
-        self._announce(model, sources, int(sources[-1].size * _CONVERTED_SHARE))
-        config, tokenizer, tokenizer_config, weights = map(self._download, sources)
+        names = [*_SOURCES, *model.weights, *["chat_template.jinja"] * model.template_file]
+        sources = {name: self.hub.find(model.repository, name) for name in names}
+        size = sum(sources[name].size for name in model.weights)
+        self._announce(model, [*sources.values()], int(size * _CONVERTED_SHARE))
+        paths = {name: self._download(file) for name, file in sources.items()}
+        config, tokenizer, tokenizer_config = (paths[name] for name in _SOURCES)
+        weights, template = [paths[n] for n in model.weights], paths.get("chat_template.jinja")
 
         from autoagent.models.local.convert import Checkpoint, convert
 
         target = self.staging / model.file
         convert(
-            Checkpoint(config, tokenizer, tokenizer_config, weights),
+            Checkpoint(config, tokenizer, tokenizer_config, weights, template),
             model.name,
             target,
             lambda done, total: self.progress(f"Converting {model.name}", done, total),
@@ -100,7 +128,7 @@ class _Fetch:
         present = sum(file.bytes_in(self.staging) for file in files)
         needed, free = size - present + converted_size, shutil.disk_usage(self.folder).free
         if needed > free:
-            raise AutoagentError(
+            raise _NoRoomError(
                 f"{model.name} needs {size_text(needed)} in {self.folder}, which has "
                 f"{size_text(free)} free. Make room there, or set AUTOAGENT_HOME to a folder on "
                 "a larger disk."

@@ -10,6 +10,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, TextIO
 
@@ -53,6 +54,7 @@ class Kernel:
         try:
             return self._run(message["code"])
         finally:
+            self._flush_files()
             self._note_folder()
             self._note_new_modules()
 
@@ -77,6 +79,13 @@ class Kernel:
             return {"error": f"The code called exit({stop.code!r})." if stop.code else None}
         except BaseException as error:
             return {"error": tracebacks.describe(error, name, self._workspace)}
+
+    def _flush_files(self) -> None:
+        """Written like a script, a cell counts on its end to write out a file left open."""
+        for value in list(self._variables.values()):
+            if type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                with suppress(OSError, ValueError):
+                    value.flush()
 
     def _note_folder(self) -> None:
         """After `os.chdir`, `open` and the commands would take one name for two files."""

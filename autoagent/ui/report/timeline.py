@@ -172,6 +172,8 @@ class Timeline:
                 return "Resumed", f"with {event.model}"
             case ev.RunEnded() if event.outcome.status != "completed":
                 return event.outcome.status.replace("_", " ").capitalize(), event.outcome.reason
+            case ev.Redone():
+                return "Put back", f"Attempt {event.attempt}, the first that completed."
             case ev.Undone():
                 return (
                     "Undo",

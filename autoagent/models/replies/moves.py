@@ -1,0 +1,117 @@
+"""The `code` format: a block of Python, a file to save, one call, or the last word."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from autoagent.core.records import Decision
+from autoagent.models.replies.refusals import MAX_CHARACTERS, refusal
+
+RUN, SAVE, DONE = "execute_python_code", "write_to_file", "task_complete"
+
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```).)*?</think>", re.S)
+_FENCE = re.compile(r"(`{3,})\s*([\w+-]*)\s*")
+_SAVE = re.compile(r"[*#\s]*SAVE\b[*:\s]*[`\"]?(.*?)[`\"*:\s]*")
+_DONE = re.compile(r"[*#\s]*DONE(?:\**:\**|\W*$)")
+_CALL = re.compile(r"`?([A-Za-z][\w.-]*)(\(.*\))`?")
+_PYTHON = ("python", "python3", "py")
+_JSON_NAMES = {"true": True, "false": False, "null": None}
+
+
+class Move(NamedTuple):
+    decision: Decision
+    text: str
+    """Its own lines of the reply."""
+
+
+def find_move(reply: str, finished: bool) -> Move | None:
+    """The reply's one move, or `None` if it has none. Prose around it is passed over."""
+    if len(reply) > MAX_CHARACTERS:
+        raise refusal("too_long", limit=f"{MAX_CHARACTERS:,}")
+    text = _THINKING.sub("", reply, count=1)
+    if not finished:
+        raise refusal("cut_off" if text.strip() else "only_thinking")
+    moves = list(_moves(text.replace("\r\n", "\n").split("\n")))
+    # The model has not seen its move's result yet, so a last word after it counts for nothing.
+    if len([move for move in moves if move.decision.name != DONE]) > 1:
+        raise refusal("several")
+    return moves[0] if moves else None
+
+
+def write_move(name: str, args: Mapping[str, Any]) -> str:
+    if name == RUN:
+        return f"```python\n{args['code']}\n```"
+    if name == SAVE:
+        return (
+            f"SAVE {args['file']}\n```{'python' * args['file'].endswith('.py')}\n{args['text']}```"
+        )
+    if name == DONE:
+        return f"DONE: {args['reason']}"
+    given = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
+    return f"{name}({', '.join(given)})"
+
+
+def _moves(lines: list[str]) -> Iterator[Move]:
+    index, saving = 0, None
+    while index < len(lines):
+        line = lines[index].strip()
+        if fence := _FENCE.fullmatch(line):
+            end = _closing(lines, index, len(fence[1]), nests=saving is not None)
+            body, block = lines[index + 1 : end], "\n".join(lines[index : end + 1])
+            if saving:
+                args = {"file": saving, "text": "".join(f"{each}\n" for each in body)}
+                yield Move(Decision(name=SAVE, args=args), f"SAVE {saving}\n{block}")
+            elif fence[2].lower() in _PYTHON:
+                yield Move(Decision(name=RUN, args={"code": "\n".join(body)}), block)
+            index, saving = end, None
+        elif saving and line:
+            break
+        elif (named := _SAVE.fullmatch(line)) and named[1]:
+            saving = named[1]
+        elif done := _DONE.match(line):
+            answer = "\n".join([line[done.end() :], *lines[index + 1 :]]).strip()
+            yield Move(Decision(name=DONE, args={"reason": answer}), f"DONE: {answer}")
+            return
+        elif (call := _CALL.fullmatch(line)) and (given := _arguments(call[2])) is not None:
+            yield Move(Decision(name=call[1], args=given), line.strip("`"))
+        index += 1
+    if saving:
+        raise refusal("no_block")
+
+
+def _closing(lines: list[str], start: int, width: int, *, nests: bool) -> int:
+    """A saved Markdown file may hold blocks of its own, each with its language named."""
+    depth = 0
+    for index in range(start + 1, len(lines)):
+        if (fence := _FENCE.fullmatch(lines[index])) and len(fence[1]) >= width:
+            if not (fence[2] or depth):
+                if nests and sum(x.startswith("```") for x in lines[index + 1 :]):
+                    raise refusal("unclear_block")
+                return index
+            depth += nests if fence[2] else -1
+    raise refusal("cut_off")
+
+
+def _arguments(text: str) -> dict[str, Any] | None:
+    """Plain values only. One without a name is for the command's only required argument."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            call = ast.parse(f"f{text}", mode="eval").body
+        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+            return None
+        nodes = [("", node) for node in call.args] + [(k.arg or "", k.value) for k in call.keywords]
+        args = {name: ast.literal_eval(_JsonNames().visit(node)) for name, node in nodes}
+        checked: dict[str, Any] = json.loads(json.dumps(args, allow_nan=False))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+    if len(args) < len(nodes):
+        raise refusal("unnamed")
+    return checked
+
+
+class _JsonNames(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(_JSON_NAMES[node.id]) if node.id in _JSON_NAMES else node

@@ -1,0 +1,107 @@
+"""Keeping a small model from harm, and telling it what its moves really did."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from autoagent.core.commands import Output
+from autoagent.core.decoding import decode
+from autoagent.core.errors import CommandError
+from autoagent.core.profile import Situation
+from autoagent.core.prompts import render
+from autoagent.core.records import FileChange
+from autoagent.core.text import one_line
+from autoagent.documents.syntax import problem_with
+from autoagent.models.replies.moves import DONE, SAVE
+from autoagent.profiles import moves, previews
+from autoagent.profiles.briefing import Briefing
+from autoagent.snapshots.store import Snapshots
+
+_FILES_CHECKED = 50
+_TRACEBACK = "Traceback (most recent call last):\n"
+_PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
+
+
+class SmallGuard:
+    def __init__(self, briefing: Briefing) -> None:
+        self._workspace = briefing.workspace
+        self._snapshots = briefing.services.get(Snapshots)
+
+    def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
+        """What a grammar cannot say, and what it would say on a server that takes none."""
+        if name != DONE and (earlier := moves.same_as(situation.history, name, args)):
+            return render("small.repeated", failed=earlier.result.status != "ok")
+        file = str(args.get("file"))
+        if name not in moves.WRITES:
+            return None
+        failure = moves.failed_script(situation.history)
+        if failure and file not in moves.code_behind(failure, self._workspace):
+            return render("small.mend_the_script")
+        if name != SAVE:
+            return None
+        old = b""
+        with suppress(CommandError):
+            old = self._workspace.read_bytes(file, previews.MAX_BYTES)
+        flaw = _flaw(file, old, str(args["text"]).encode(), strict=True)
+        return flaw and render("small.not_saved", file=file, flaw=flaw)
+
+    def harm(self, changes: Sequence[FileChange]) -> str | None:
+        for change in previews.of_files(changes)[:_FILES_CHECKED]:
+            old, new = (previews.content(self._snapshots, s) for s in (change.before, change.after))
+            # A file that was too large to read still had content to lose.
+            old = b"?" if old is None and change.before and change.before.size else old
+            if new is not None and (flaw := _flaw(change.path, old or b"", new)):
+                return render("small.harmed", file=change.path, flaw=flaw)
+        return None
+
+    def report(
+        self, name: str, output: Output, failed: bool, changes: Sequence[FileChange]
+    ) -> Output:
+        if failed:
+            return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
+        changed = previews.of_files(changes)
+        if name == SAVE and not any(change.before for change in changed):
+            return output if changed else Output(render("small.same"), silent=True)
+        told = previews.changes_text(self._snapshots, changed)
+        if output.silent:
+            return replace(output, text=told or render("small.silent"))
+        if told and name in moves.WRITES:
+            return Output(told)
+        return replace(output, text=f"{output.text}\n{told}".rstrip())
+
+    def _short(self, text: str) -> str:
+        """Of a traceback, the last line of the model's or the user's own, and the error."""
+        printed, found, report = text.rpartition(_TRACEBACK)
+        places = list(_PLACE.finditer(report)) if found else []
+        files = {"<cell>", *self._workspace.listing(moves.FILES_CONSIDERED)}
+        if not (own := [place for place in places if place[1] in files]):
+            return text
+        where = "" if own[-1][1] == "<cell>" else f"{own[-1][1]}: "
+        line = own[-1][2].strip().partition("\n")[0]
+        error = one_line(report[places[-1].end() :], 300)
+        return f"{printed.partition(_TRACEBACK)[0][-300:]}{where}{line}\n{error}"
+
+
+def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | None:
+    """Unless `strict`, a file that was broken before may stay so."""
+    if not new.strip():
+        return "it is empty" if old.strip() else None
+    problem = problem_with(path, new) or (_uneven(path, new) if not _uneven(path, old) else None)
+    was_broken = not strict and old.strip() and problem and problem_with(path, old)
+    return None if was_broken or not problem else one_line(problem, 160)
+
+
+def _uneven(path: str, data: bytes) -> str | None:
+    """Any text parses as CSV, but only a table has rows of one length."""
+    if not path.lower().endswith((".csv", ".tsv")) or not data.strip():
+        return None
+    lines = decode(data).text.splitlines(keepends=True)
+    mark = max(",;\t", key=lines[0].count) if lines else ","
+    try:
+        is_even = len({len(row) for row in csv.reader(lines, delimiter=mark) if row}) <= 1
+    except csv.Error as error:
+        return str(error)
+    return None if is_even else "its rows do not all have the same number of columns"

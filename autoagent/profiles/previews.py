@@ -1,0 +1,117 @@
+"""What a small model is shown unasked: the files at the start, and what a step changed."""
+
+import difflib
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from autoagent.core.decoding import decode
+from autoagent.core.errors import CommandError
+from autoagent.core.records import FileChange, FileState, Version
+from autoagent.core.text import count_of, one_line, size_text
+from autoagent.documents import document_text, is_document
+from autoagent.snapshots.ranks import is_clutter
+from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.paths import Workspace
+
+MAX_BYTES = 2_000_000
+_LISTED, _OPENED, _SEARCHED = 30, 12, 2_000
+# In characters. A CPU reads some tens a second, so little is shown that may not be needed.
+_SHOWN, _WHOLE_IF_MEANT, _WHOLE, _LINE = 3_000, 2_000, 400, 200
+_FIRST_LINES, _CHANGED_LINES, _CHANGED_FILES = 5, 10, 6
+
+
+class Preview(NamedTuple):
+    name: str
+    size: str = ""
+    text: str = ""
+    is_whole: bool = False
+    version: Version | None = None
+    """If the text is the file itself."""
+
+
+def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:
+    """The files, those that the task names first, and whether there are more."""
+    names = workspace.listing(_SEARCHED)
+    meant = [name for name in names if name.rpartition("/")[2].casefold() in task.casefold()]
+    meant = names if len(names) == 1 else meant
+    room, shown = min(room, _SHOWN), []
+    for index, name in enumerate(list(dict.fromkeys([*meant, *names]))[:_LISTED]):
+        whole = min(room, _WHOLE_IF_MEANT if name in meant else _WHOLE)
+        preview = _preview(workspace, name, whole) if room > 0 and index < _OPENED else None
+        shown.append(preview or Preview(one_line(name, _LINE)))
+        room -= len(shown[-1].text)
+    return shown, len(names) > _LISTED
+
+
+def _preview(workspace: Workspace, name: str, whole: int) -> Preview | None:
+    try:
+        size = workspace.resolve(name).stat().st_size
+        if size > MAX_BYTES:
+            with workspace.resolve(name).open("rb") as file:
+                start = decode(file.read(20_000).rpartition(b"\n")[0])
+            return Preview(name, size_text(size), "" if start.binary else _first_lines(start.text))
+        data = workspace.read_bytes(name)
+        text, is_text = _text_of(name, data)
+    except (CommandError, OSError):
+        return None
+    if data and not text:
+        return Preview(name, size_text(size))
+    lines, text = count_of(len(text.splitlines()), "line"), workspace.secrets.mask(text)
+    if len(text) > whole:
+        return Preview(name, lines, _first_lines(text))
+    version = Version(digest=sha256(data).hexdigest()) if is_text else None
+    return Preview(name, lines, "\n".join(text.splitlines()), True, version)
+
+
+def _text_of(name: str, data: bytes) -> tuple[str, bool]:
+    """The text, and whether that is the file as it is stored."""
+    if is_document(data, name):
+        return document_text(data, name), False
+    decoded = decode(data)
+    return "" if decoded.binary else decoded.text, not decoded.binary
+
+
+def _first_lines(text: str) -> str:
+    return "\n".join(line[:_LINE] for line in text.splitlines()[:_FIRST_LINES])
+
+
+def content(snapshots: Snapshots, state: FileState | None) -> bytes | None:
+    is_readable = state and state.kind == "file" and state.size <= MAX_BYTES
+    return snapshots.read(state.digest) if state and is_readable else None
+
+
+def of_files(changes: Sequence[FileChange]) -> list[FileChange]:
+    kinds = ((change, change.after or change.before) for change in changes)
+    return [c for c, state in kinds if state and state.kind != "folder" and not is_clutter(c.path)]
+
+
+def changes_text(snapshots: Snapshots, changes: Sequence[FileChange]) -> str:
+    parts = [_change_text(snapshots, change) for change in changes[:_CHANGED_FILES]]
+    if more := len(changes[_CHANGED_FILES:]):
+        parts.append(f"And {count_of(more, 'more file')}.")
+    return "\n".join(parts)
+
+
+def _change_text(snapshots: Snapshots, change: FileChange) -> str:
+    if change.after is None:
+        return f"Removed {change.path}."
+    try:
+        old, new = (
+            _text_of(change.path, content(snapshots, state) or b"")[0].splitlines()
+            for state in (change.before, change.after)
+        )
+    except CommandError:
+        old, new = [], []
+    lines = new
+    if old:
+        edits = list(difflib.unified_diff(old[:2_000], new[:2_000], n=0, lineterm=""))[2:]
+        lines = [line for line in edits if not line.startswith("@@")]
+    verb = "Changed" if change.before else "Created"
+    if not lines:
+        size = change.after.size
+        return f"{verb} {change.path} ({size_text(size) if size else 'empty'})."
+    shown = [line[:_LINE] for line in lines[:_CHANGED_LINES]] + ["…"] * (
+        len(lines) > _CHANGED_LINES
+    )
+    return "\n".join([f"{verb} {change.path}:", *shown])

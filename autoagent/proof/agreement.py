@@ -1,0 +1,114 @@
+"""Whether two attempts came to the same result, which without a check is the best evidence."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+
+from autoagent.core.events import ROOT
+from autoagent.core.records import FileChange, Findings
+from autoagent.proof.evidence import Evidence, PastCall
+
+_SHORT_OUTPUT = 200
+_TEXT_SEARCHED = 100_000
+# So many words of its own make a text one of many that would do.
+_OWN_WORDS_IN_A_FILE, _OWN_WORDS_IN_AN_ANSWER = 8, 20
+_PROSE = (".txt", ".md", ".rst", ".html")
+# Chinese and Japanese have no spaces, so each character counts alone.
+_WORD = re.compile(r"-?\d+(?:\.\d+)?|[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+")
+_NEEDLESS_ZEROS = re.compile(r"(?<![\d.])(\d+)(?:\.0+|(\.\d*[1-9])0+)(?!\.?\d)")
+
+
+def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> Findings:
+    """`calls` are those of the attempt."""
+    files = [(c.path, _essence(evidence, c)) for c in _changes(evidence, calls)]
+    results = [call for call in calls if call.result.status == "ok" and not call.result.silent]
+    printed = next((c.result.text for c in reversed(results) if c.started.executes), "")
+    seen = _words(" ".join(call.result.text for call in results))
+    return Findings(
+        files=sha256(ascii(files).encode()).hexdigest() if files else "",
+        output=_plain(printed) if len(printed) <= _SHORT_OUTPUT else "",
+        facts=tuple(sorted(_words(answer) & seen - _words(evidence.goals))),
+    )
+
+
+def agree(one: Findings, other: Findings) -> bool:
+    if one.files or other.files:
+        return one.files == other.files
+    fewer, more = sorted((set(one.facts), set(other.facts)), key=len)
+    same_output = bool(one.output) and one.output == other.output
+    return (bool(fewer) and fewer == more) or (same_output and fewer <= more)
+
+
+def is_composed(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> bool:
+    """The result is the model's own prose, such as a poem or a summary. No two would agree."""
+    if any(call.started.executes for call in calls):
+        return False
+    read = [call.result.text for call in calls if not call.result.changes]
+    given = _words(
+        " ".join([evidence.run.state.frames[ROOT].window.opening, evidence.goals, *read])
+    )
+
+    def own_words(text: str) -> float:
+        return sum(0.5 if len(word) == 1 else 1 for word in _words(text) - given)
+
+    if not (changes := _changes(evidence, calls)):
+        return own_words(answer) >= _OWN_WORDS_IN_AN_ANSWER
+    prose = [evidence.text(c.after) for c in changes if c.path.lower().endswith(_PROSE)]
+    return len(prose) == len(changes) and own_words(" ".join(prose)) >= _OWN_WORDS_IN_A_FILE
+
+
+def _changes(evidence: Evidence, calls: Sequence[PastCall]) -> list[FileChange]:
+    touched = {change.path for call in calls for change in call.result.changes}
+    return [change for path, change in evidence.changes.items() if path in touched]
+
+
+def _essence(evidence: Evidence, change: FileChange) -> str | None:
+    """A file without what two right results may differ in."""
+    from autoagent.documents import document_text, is_document
+
+    if change.after is None:
+        return None
+    data, text = evidence.content(change.after) or b"", evidence.text(change.after)
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if change.path.endswith(".py"):
+            return ast.dump(_Unnamed().visit(ast.parse(data)))
+        if not text and is_document(data, change.path):  # Its bytes hold the time of writing.
+            text = document_text(data, change.path, whole=True)
+    return _plain(text) if text else change.after.digest
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"""[\s"']+""", "", _NEEDLESS_ZEROS.sub(r"\1\2", text))
+
+
+def _words(text: str) -> set[str]:
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text[:_TEXT_SEARCHED])
+    return set(_WORD.findall(_NEEDLESS_ZEROS.sub(r"\1\2", text).casefold()))
+
+
+class _Unnamed(ast.NodeTransformer):
+    """Drops docstrings, and numbers the variables in the order in which they are set."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, str] = {}
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        for each in ast.walk(node):
+            if isinstance(each, ast.arg):
+                self._numbers.setdefault(each.arg, str(len(self._numbers)))
+            # A constant keeps its name, as others may import it.
+            elif isinstance(each, ast.Name) and type(each.ctx) is ast.Store and each.id.islower():
+                self._numbers.setdefault(each.id, str(len(self._numbers)))
+        return self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(self._numbers[node.arg])
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Name(self._numbers.get(node.id, node.id), node.ctx)

@@ -1,0 +1,111 @@
+"""Without a check, a result counts once two attempts have come to it."""
+
+import pytest
+
+from autoagent.core.records import Findings
+from autoagent.proof.agreement import agree
+from benchmarks.careless.cases import write
+from tests.safety.crashes import Crash, crashing
+from tests.scripted import Raw, call, done
+
+SMALL = ["--model", "tiny-1b"]
+GIVE_UP = call("give_up", reason="A dead end.")
+
+
+def attempts(*texts, name="a.txt"):
+    return [
+        reply for n, text in enumerate(texts) for reply in (write(name, text), done(f"No. {n}"))
+    ]
+
+
+def texts(workspace):
+    return {path.name: path.read_text() for path in workspace.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("a.json", '{"a": 47.0}', '{\n  "a": 47\n}\n'),
+        ("a.py", "def f(x):\n    return x\n", "def f(y):\n    'Same.'\n    return y  # so\n"),
+    ],
+)
+def test_two_that_differ_only_in_layout_agree(play, server, workspace, name, one, other):
+    run = play(*attempts(one, other, name=name), flags=SMALL)
+    assert (run.code, run.result["doubts"], texts(workspace)) == (0, [], {name: other})
+    assert [request["temperature"] for request in server.requests] == [0, 0, 0.7, 0.7]
+    assert server.requests[2].text == server.requests[0].text
+
+
+def test_the_third_may_agree_with_the_second(play, workspace):
+    run = play(*attempts("1.10", "1.01", "1.01"), flags=["--attempts", 5])
+    assert (run.result["steps"], run.result["doubts"], texts(workspace)) == (
+        6,
+        [],
+        {"a.txt": "1.01"},
+    )
+
+
+@pytest.mark.parametrize(
+    "later",
+    [attempts("2", "3", name="b.txt"), [GIVE_UP, GIVE_UP], [write("b.txt", "2"), Raw(401, "No.")]],
+    ids=["others differ", "others fail", "the server fails"],
+)
+def test_if_none_agree_the_first_is_put_back_with_a_doubt(
+    play, again, cli, server, workspace, later
+):
+    (workspace / "old.txt").write_text("mine")
+    run = play(call("delete_file", file="old.txt"), *attempts("1"), *later, flags=SMALL)
+    assert (run.code, run.result["reason"], texts(workspace)) == (0, "No. 0", {"a.txt": "1"})
+    assert "came to the same result" in run.result["doubts"][0]
+
+    server.script(done())
+    assert again("resume", "--message", "Thanks.", "--attempts", 1).code == 0
+    assert "Wrote a.txt" in server.requests[-1].text
+    assert "b.txt" not in server.requests[-1].text
+    assert (cli("report", "-w", workspace).code, again("undo").code) == (0, 0)
+    assert texts(workspace) == {"old.txt": "mine"}
+
+
+@pytest.mark.parametrize("kind", ["attempt_ended", "undone", "redone"])
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_kill_while_the_first_is_put_back_loses_nothing(
+    play, again, server, workspace, kind, stored
+):
+    def is_due(event):
+        return event.type == kind and len(server.requests) == 4
+
+    with crashing(is_due, stored=stored), pytest.raises(Crash):
+        play(*attempts("1", "2"), flags=["--attempts", 2])
+    result = again("resume").result
+    assert (result["reason"], len(result["doubts"]), len(server.requests)) == ("No. 0", 1, 4)
+    assert texts(workspace) == {"a.txt": "1"}
+
+
+def test_computed_answers_agree_however_they_are_worded(play):
+    def computed(code, answer):
+        return [call("execute_python_code", code=code), done(answer)]
+
+    replies = [*computed("print(46)", "It is 46."), *computed("print(47.0)", "47")]
+    run = play(*replies, *computed("print('Sum:', 47)", "Es sind 47 Euro."), flags=SMALL)
+    assert (run.result["steps"], run.result["doubts"]) == (6, [])
+
+
+def test_two_claims_with_nothing_behind_them_do_not_agree():
+    assert not agree(Findings(), Findings())
+    assert not agree(Findings(output="a", facts=("x",)), Findings(output="b", facts=("x", "y")))
+
+
+@pytest.mark.parametrize(
+    ("replies", "flags"),
+    [
+        (attempts("Waves fold on grey sand, one gull leans into the wind, salt dries"), SMALL),
+        ([call("browse_website", url="no address"), *attempts("1")], SMALL),
+        (attempts("1"), [*SMALL, "--check", "test -f a.txt"]),
+        (attempts("1"), [*SMALL, "-l", 3]),
+        (attempts("1"), []),
+    ],
+    ids=["prose", "the web", "a check", "no steps left", "a large model"],
+)
+def test_one_attempt_is_the_default_where_another_would_not_help(play, replies, flags):
+    run = play(*replies, flags=flags)
+    assert (run.code, run.result["doubts"], run.events("attempt_ended")) == (0, [], [])
