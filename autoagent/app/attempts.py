@@ -93,13 +93,16 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
         or (is_done and is_composed(evidence, calls, outcome.reason))
     ):
         return outcome
+    best = min(past.completed, key=lambda each: bool(each.outcome.doubts), default=None)
+    if best and not goes_on and is_done and best.outcome.doubts and not outcome.doubts:
+        return _doubted(outcome, number)
     ended = ev.AttemptEnded(
         number=number,
         outcome=outcome,
         to_step=past.steps[0],
         lesson=_lesson(evidence, outcome, number) if goes_on else "",
         findings=findings,
-        back_to=None if goes_on else past.completed[0].number,
+        back_to=best.number if best and not goes_on else None,
     )
     run.recorder.record(ended)
     return None

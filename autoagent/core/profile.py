@@ -82,6 +82,9 @@ class Guard(Protocol):
     ) -> Output:
         """The result, with what really changed."""
 
+    def answer(self, situation: Situation, said: str) -> str:
+        """The last word, with any finding that it leaves out."""
+
 
 class Profile(Protocol):
     name: str

@@ -129,6 +129,9 @@ class FrameCall(Call):
         children.delete_agent(self.frame, name)
 
     def complete(self, answer: str, unmet: Sequence[str] = ()) -> None:
+        guard = self.frame.profile.guard
+        if guard and self.is_root and not self._run.settings.output_schema:
+            answer = guard.answer(self.frame.situation, answer)
         told = "\n".join([answer, *(f"Not done: {text}" for text in unmet)])
         # Whoever reads a sub-agent's or a member's answer can weigh what it left undone.
         if unmet and self.frame.opened.kind in ("root", "call", "map"):

@@ -14,15 +14,21 @@ value ::= text | "-"? [0-9]+ ("." [0-9]+)? | "true" | "false" | list | object
 list ::= "[" (value (", " value)*)? "]"
 object ::= "{" (text ": " value (", " text ": " value)*)? "}"
 """
+# A token may hold the end of a move and line breaks. Were they refused, the move could not end.
 _BLOCKS = r"""
+end ::= "\n"? "\n"?
 name ::= [^\n`: ] [^\n`:]*
-line ::= ("`"? "`"? [^`\n] [^\n]*)? "\n"
+line ::= ("`"? [^`\n] [^\n]*)? "\n"
 inner ::= "```" [a-z]+ "\n" line* "```\n"
+said ::= [^\n`] [^\n]*
 """
 
 
 def code_grammar(offers: Sequence[Offer]) -> str:
-    return f"root ::= {' | '.join(map(_move, offers))}{_RULES}{_BLOCKS}"
+    # With no file to read, "python" after SAVE only gets comments and prints into a plain text.
+    has_files = any(offer.command.name == "read_file" for offer in offers)
+    tag = "tag ::= [a-z]*" if has_files else "tag ::= ([a-oq-z] [a-z]*)?"
+    return f"root ::= ({' | '.join(map(_move, offers))}) end{_RULES}{tag}{_BLOCKS}"
 
 
 def _move(offer: Offer) -> str:
@@ -30,13 +36,13 @@ def _move(offer: Offer) -> str:
     if name == RUN:
         return r'"```python\n" line+ "```"'
     if name == SAVE:
-        # Given the word "python", a model writes comments and code into a plain text.
-        heads = [r'name ".py\n```python"', r'name "\n```" ([a-oq-z] [a-z]*)?']
+        heads = [r'name ".py\n```python\n"', r'name "\n```" tag "\n"']
+        heads.append(r'name ".md\n```" tag "\n" (line | inner)*')
         if files := offer.narrowed.get("file", {}).get("enum"):
-            heads = [_literal(f"{file}\n```python") for file in files]
-        return rf'"SAVE " ({" | ".join(heads)}) "\n" (line | inner)* "```"'
+            heads = [_literal(f"{file}\n```python\n") for file in files]
+        return f'"SAVE " ({" | ".join(heads)}) line* "```"'
     if name == DONE:
-        return r'"DONE: " [^\n`] [^\x00]*'
+        return r'"DONE: " said (("\n" | ":\n\n") said)*'
     return f'{_literal(f"{name}(")} {_arguments(offer, "{}=".format)} ")"'
 
 

@@ -21,6 +21,7 @@ from autoagent.profiles.briefing import Briefing
 from autoagent.snapshots.store import Snapshots
 
 _FILES_CHECKED = 50
+_LONGEST_FINDING = 200
 _TRACEBACK = "Traceback (most recent call last):\n"
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
@@ -72,6 +73,17 @@ class SmallGuard:
             return Output(told)
         return replace(output, text=f"{output.text}\n{told}".rstrip())
 
+    def answer(self, situation: Situation, said: str) -> str:
+        results = [call.result for call in situation.history]
+        ran = (r for r in reversed(results) if r.name in moves.RUNS and r.status == "ok")
+        if any(r.changes for r in results) or (last := next(ran, None)) is None or last.silent:
+            return said
+        line = last.text.strip().rpartition("\n")[2]
+        words = re.findall(r"\w+", line.casefold().replace(".0", ""))
+        if len(line) > _LONGEST_FINDING or not words or words[-1] in said.casefold():
+            return said
+        return render("small.finding", said=said, line=line)
+
     def _short(self, text: str) -> str:
         """Of a traceback, the last line of the model's or the user's own, and the error."""
         printed, found, report = text.rpartition(_TRACEBACK)
@@ -81,8 +93,10 @@ class SmallGuard:
             return text
         where = "" if own[-1][1] == "<cell>" else f"{own[-1][1]}: "
         line = own[-1][2].strip().partition("\n")[0]
-        error = one_line(report[places[-1].end() :], 300)
-        return f"{printed.partition(_TRACEBACK)[0][-300:]}{where}{line}\n{error}"
+        error, bracket, advice = report[places[-1].end() :].partition("\n[")
+        # With a chain of errors, what comes before the last is no output.
+        printed = "" if "exception" in printed[-100:] else printed[-300:]
+        return f"{printed}{where}{line}\n{one_line(error, 200)}{bracket}{advice}"
 
 
 def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | None:

@@ -25,7 +25,6 @@ _LOOKS = ("read_file", "browse_website", "search_functions")
 
 def offers(situation: Situation, workspace: Workspace) -> list[Offer]:
     history, files = list(situation.history), workspace.listing(FILES_CONSIDERED)
-    last = history[-1] if history else None
     failures = _failures_in_a_row(history)
     names = [*prompt_data("small")["usual"], *(c.name for c in further(situation))]
     names += [c.name for c in situation.commands if _was_found(c, history)]
@@ -37,11 +36,14 @@ def offers(situation: Situation, workspace: Workspace) -> list[Offer]:
             n for n in names if n in (*RUNS, *WRITES, *_LOOKS) or n not in _built_in(situation)
         ]
         choices |= dict.fromkeys(WRITES, code)
-    if last and same_as(history[:-1], last.result.name, last.args) and not failure:
-        names = [name for name in names if name != last.result.name]
+    for index in range(len(history) - failures, len(history)) if not failure else ():
+        if same_as(history[:index], (name := history[index].result.name), history[index].args):
+            names = [other for other in names if other != name]
     if failures >= _MOST_FAILURES:
         names = []
-    names += [DONE] * (not failure and _may_finish(situation, history))
+    # If code keeps failing, an answer may still be plain to see. It will carry a doubt.
+    may_finish = is_floundering(history) if failure else _may_finish(situation, history)
+    names += [DONE] * may_finish
     commands = {command.name: command for command in situation.commands}
     found = [
         Offer(commands[name], {"file": {"type": "string", "enum": only}} if only else {})
@@ -49,7 +51,7 @@ def offers(situation: Situation, workspace: Workspace) -> list[Offer]:
         if name in commands and (only := choices.get(name)) != []
     ]
     can_work = any(offer.command.changes_files or offer.command.name == DONE for offer in found)
-    way_out = failures >= _FAILURES_BEFORE_WAY_OUT or not can_work
+    way_out = is_floundering(history) or not can_work
     return found + [Offer(commands["give_up"])] * way_out
 
 
@@ -83,6 +85,10 @@ def _may_finish(situation: Situation, history: Sequence[PastCall]) -> bool:
         if result.status == "ok" and not result.silent:
             return True
     return not any(command.changes_files for command in situation.commands)
+
+
+def is_floundering(history: Sequence[PastCall]) -> bool:
+    return _failures_in_a_row(history) >= _FAILURES_BEFORE_WAY_OUT
 
 
 def _failures_in_a_row(history: Sequence[PastCall]) -> int:

@@ -1,5 +1,6 @@
 """What a small model is shown unasked: the files at the start, and what a step changed."""
 
+import csv
 import difflib
 from collections.abc import Sequence
 from hashlib import sha256
@@ -18,7 +19,8 @@ MAX_BYTES = 2_000_000
 _LISTED, _OPENED, _SEARCHED = 30, 12, 2_000
 # In characters. A CPU reads some tens a second, so little is shown that may not be needed.
 _SHOWN, _WHOLE_IF_MEANT, _WHOLE, _LINE = 3_000, 2_000, 400, 200
-_FIRST_LINES, _CHANGED_LINES, _CHANGED_FILES = 5, 10, 6
+_FIRST_LINES, _CHANGED_LINES, _CHANGED_FILES = 5, 6, 6
+_CHANGED_LINE = 100
 
 
 class Preview(NamedTuple):
@@ -76,6 +78,14 @@ def _first_lines(text: str) -> str:
     return "\n".join(line[:_LINE] for line in text.splitlines()[:_FIRST_LINES])
 
 
+def first_row(workspace: Workspace, name: str) -> str:
+    try:
+        text = workspace.secrets.mask(decode(workspace.read_bytes(name, MAX_BYTES)).text)
+        return repr(next(csv.DictReader(text.splitlines(keepends=True))))[:_WHOLE]
+    except (CommandError, csv.Error, StopIteration):
+        return ""
+
+
 def content(snapshots: Snapshots, state: FileState | None) -> bytes | None:
     is_readable = state and state.kind == "file" and state.size <= MAX_BYTES
     return snapshots.read(state.digest) if state and is_readable else None
@@ -111,7 +121,7 @@ def _change_text(snapshots: Snapshots, change: FileChange) -> str:
     if not lines:
         size = change.after.size
         return f"{verb} {change.path} ({size_text(size) if size else 'empty'})."
-    shown = [line[:_LINE] for line in lines[:_CHANGED_LINES]] + ["…"] * (
+    shown = [line[:_CHANGED_LINE] for line in lines[:_CHANGED_LINES]] + ["…"] * (
         len(lines) > _CHANGED_LINES
     )
     return "\n".join([f"{verb} {change.path}:", *shown])

@@ -9,7 +9,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
 from autoagent.core.links import addresses_in
 from autoagent.core.model import Format, Tool
-from autoagent.core.profile import WARM, Guard, Opening, Persona, Situation, Steering
+from autoagent.core.profile import WARM, Guard, Opening, PastCall, Persona, Situation, Steering
 from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
 from autoagent.models.grammar import code_grammar, react_grammar
@@ -19,10 +19,11 @@ from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
-from autoagent.profiles.previews import Preview, previews
+from autoagent.profiles.previews import Preview, first_row, previews
 
 _RESTATED_CHARACTERS = 600
 _REPLY_TOKENS = 8_000
+_NO_ADVICE = {"missing": (), "by_eye": False, "tables": {}}
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
 
@@ -69,6 +70,7 @@ class Small:
         offers, history = moves.offers(situation, self._briefing.workspace), situation.history
         grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
+        missing = self._missing(situation) if history else ()
         return Steering(
             schema=reply_schema(offers, _THOUGHT, generic=False, optional=False)
             if situation.format == "json"
@@ -77,13 +79,24 @@ class Small:
             guidance=render(
                 "small.guidance",
                 task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
-                missing=self._missing(situation) if history else (),
+                missing=missing,
+                by_eye=moves.is_floundering(history) and not missing,
+                tables=self._tables_behind(history),
                 unread=_unread(situation),
             ),
             temperature=WARM if went_wrong else 0,
             max_tokens=_REPLY_TOKENS,
             shares_preamble=True,
         )
+
+    def _tables_behind(self, history: Sequence[PastCall]) -> dict[str, str]:
+        """After a script's first failure, a row of each table that it read, as code sees it."""
+        if not history or moves.failed_script(history) is not history[-1]:
+            return {}
+        workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
+        names = [] if moves.is_floundering(history) else workspace.listing(moves.FILES_CONSIDERED)
+        rows = {n: first_row(workspace, n) for n in names if n.endswith(".csv") and n in code}
+        return {name: row for name, row in list(rows.items())[:2] if row}
 
     def _missing(self, situation: Situation) -> list[str]:
         """Files that the task names and that are nowhere, unless it has removed them."""
@@ -112,7 +125,8 @@ def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
     files = [Preview(name, "", text, True) for name, text in example["files"].items()]
     seen = render("small.opening", task=task, files=files, more=False, about="")
     for index, step in enumerate(example["steps"]):
-        said = render("small.guidance", task=index and task, missing=(), unread=())
+        unread = [] if index else addresses_in(task)
+        said = render("small.guidance", task=index and task, unread=unread, **_NO_ADVICE)
         yield f"{seen}\n\n{said}".strip()
         name, args = step["name"], step["args"]
         if form == "code":

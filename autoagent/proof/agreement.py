@@ -15,6 +15,7 @@ _SHORT_OUTPUT = 200
 _TEXT_SEARCHED = 100_000
 # So many words of its own make a text one of many that would do.
 _OWN_WORDS_IN_A_FILE, _OWN_WORDS_IN_AN_ANSWER = 8, 20
+_NOTHING_FOUND = ("0", "[]", "{}", "None", "nan")
 _PROSE = (".txt", ".md", ".rst", ".html")
 # Chinese and Japanese have no spaces, so each character counts alone.
 _WORD = re.compile(r"-?\d+(?:\.\d+)?|[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+")
@@ -37,6 +38,8 @@ def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> F
 def agree(one: Findings, other: Findings) -> bool:
     if one.files or other.files:
         return one.files == other.files
+    if one.output in _NOTHING_FOUND:  # Two wrong filters find the same nothing.
+        return False
     fewer, more = sorted((set(one.facts), set(other.facts)), key=len)
     same_output = bool(one.output) and one.output == other.output
     return (bool(fewer) and fewer == more) or (same_output and fewer <= more)

@@ -27,7 +27,7 @@ def save(name, text):
 
 def offered(request):
     root = request["grammar"].partition("\n")[0]
-    return set(re.findall(r'(?:= |\| )"(```python|SAVE|DONE|\w+(?=\())', root))
+    return set(re.findall(r'(?:= \(|\| )"(```python|SAVE|DONE|\w+(?=\())', root))
 
 
 @pytest.fixture
@@ -61,6 +61,19 @@ def small(play, workspace):
             {"file": "a.md", "text": "```sh\nls\n```\nDONE\n"},
         ),
         ("<think>\n```python\nno\n```</think>\nDONE: a\nb", "task_complete", {"reason": "a\nb"}),
+        (
+            "SAVE a.md\n```\nopen('a.md', 'w')\n```",
+            "execute_python_code",
+            {"code": "open('a.md', 'w')"},
+        ),
+        ("SAVE a.txt\n```python\nprint(1)\n```", "execute_python_code", {"code": "print(1)"}),
+        ("SAVE a.txt\n```python\n47\n```", "write_to_file", {"file": "a.txt", "text": "47\n"}),
+        ("SAVE run\n```python\nf()\n```", "write_to_file", {"file": "run", "text": "f()\n"}),
+        (
+            "SAVE a.py\n```python\nopen('a.py')\n```",
+            "execute_python_code",
+            {"code": "open('a.py')"},
+        ),
         ("google('cats')", "google", {"": "cats"}),
         ('tool(a=true, b=[1, "x"])', "tool", {"a": True, "b": [1, "x"]}),
     ],
@@ -138,6 +151,7 @@ def test_a_failed_script_is_undone_and_only_a_script_can_mend_it(small, server, 
     run = small({"t.csv": TABLE}, bad, save("t.csv", "name,n\n"), bad, script("print(3)"), DONE)
     assert {p.name: p.read_text() for p in workspace.iterdir()} == {"t.csv": TABLE}
     assert re.fullmatch(r"int\('Ada'\)\nValueError: .*\nIts changes .* undone.", run.results[0])
+    assert "t.csv as {'name': 'Ada', 'n': '1'}" in server.requests[1].last
     assert "failed already" in run.results[2]
     assert offered(server.requests[1]) & {"```python", "SAVE", "edit_file", "DONE"} == {"```python"}
     assert [request["temperature"] for request in server.requests] == [0, 0.7, 0.7, 0.7, 0]
@@ -180,9 +194,15 @@ def test_it_may_finish_only_once_something_was_shown_or_changed(small, server):
     assert "There is no out.txt yet." in server.requests[2].last
 
 
-def test_after_many_failures_it_can_only_give_up(small, server):
+@pytest.mark.parametrize(("said", "added"), [("I added it up.", True), ("It is 143.", False)])
+def test_an_answer_that_leaves_out_what_was_computed_gets_it(small, said, added):
+    reason = small({}, script("print(143.0)"), f"DONE: {said}").result["reason"]
+    assert reason == said + "\nIts script printed: 143.0" * added
+
+
+def test_after_many_failures_it_can_only_end(small, server):
     small({}, *(script(f"raise ValueError({n})") for n in range(6)))
-    assert offered(server.requests[-1]) == {"give_up"}
+    assert offered(server.requests[-1]) == {"give_up", "DONE"}
 
 
 def test_the_users_own_tools_and_found_commands_are_within_reach(server, workspace):

@@ -62,7 +62,7 @@ def test_if_none_agree_the_first_is_put_back_with_a_doubt(
     assert again("resume", "--message", "Thanks.", "--attempts", 1).code == 0
     assert "Wrote a.txt" in server.requests[-1].text
     assert "b.txt" not in server.requests[-1].text
-    assert (cli("report", "-w", workspace).code, again("undo").code) == (0, 0)
+    assert (cli("report", "-o", "r.html", "-w", workspace).code, again("undo").code) == (0, 0)
     assert texts(workspace) == {"old.txt": "mine"}
 
 
@@ -92,6 +92,7 @@ def test_computed_answers_agree_however_they_are_worded(play):
 
 def test_two_claims_with_nothing_behind_them_do_not_agree():
     assert not agree(Findings(), Findings())
+    assert not agree(*[Findings(output="0", facts=("0",))] * 2)
     assert not agree(Findings(output="a", facts=("x",)), Findings(output="b", facts=("x", "y")))
 
 

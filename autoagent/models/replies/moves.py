@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from autoagent.core.records import Decision
@@ -61,11 +62,13 @@ def _moves(lines: list[str]) -> Iterator[Move]:
         if fence := _FENCE.fullmatch(line):
             end = _closing(lines, index, len(fence[1]), nests=saving is not None)
             body, block = lines[index + 1 : end], "\n".join(lines[index : end + 1])
-            if saving:
+            code, is_python = "\n".join(body), fence[2].lower() in _PYTHON
+            block = f"SAVE {saving}\n{block}" if saving else block
+            if saving and not _makes(code, saving, is_python):
                 args = {"file": saving, "text": "".join(f"{each}\n" for each in body)}
-                yield Move(Decision(name=SAVE, args=args), f"SAVE {saving}\n{block}")
-            elif fence[2].lower() in _PYTHON:
-                yield Move(Decision(name=RUN, args={"code": "\n".join(body)}), block)
+                yield Move(Decision(name=SAVE, args=args), block)
+            elif saving or is_python:
+                yield Move(Decision(name=RUN, args={"code": code}), block)
             index, saving = end, None
         elif saving and line:
             break
@@ -80,6 +83,20 @@ def _moves(lines: list[str]) -> Iterator[Move]:
         index += 1
     if saving:
         raise refusal("no_block")
+
+
+def _makes(code: str, file: str, is_python: bool) -> bool:
+    """Small models often name the file that they want, then give the script that makes it."""
+    suffix = PurePosixPath(file).suffix.lower()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    firsts = (first for call in calls for first in call.args[:1])
+    opens_it = any(isinstance(first, ast.Constant) and first.value == file for first in firsts)
+    return opens_it or bool(calls and is_python and suffix and not suffix.startswith(".py"))
 
 
 def _closing(lines: list[str], start: int, width: int, *, nests: bool) -> int:
