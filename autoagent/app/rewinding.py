@@ -12,6 +12,7 @@ from autoagent.engine.run import Run
 from autoagent.engine.teams.controller import Controller
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
+from autoagent.sandbox.cells import Kernels
 from autoagent.sandbox.confinement import Sandbox
 
 
@@ -68,6 +69,7 @@ def finish_rewinding(run: Run) -> Past:
     ended = past.ended[-1]
     if ended.number not in past.spans:
         run.services.get(Sandbox).end_processes()
+        run.services.get(Kernels).start_afresh()
         done = undo_attempt(recorder, ended.to_step, home)
         run.services.get(Memories).forget_run(run.id, after_step=ended.to_step)
         run.briefed.clear()

@@ -88,6 +88,7 @@ def test_computed_answers_agree_however_they_are_worded(play):
     replies = [*computed("print(46)", "It is 46."), *computed("print(47.0)", "47")]
     run = play(*replies, *computed("print('Sum:', 47)", "Es sind 47 Euro."), flags=SMALL)
     assert (run.result["steps"], run.result["doubts"]) == (6, [])
+    assert run.results[2] == "47.0"
 
 
 def test_two_claims_with_nothing_behind_them_do_not_agree():

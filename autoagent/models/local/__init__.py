@@ -14,7 +14,7 @@ from autoagent.models.local.server import LocalServer
 
 __all__ = ["LocalServer", "cached_model", "start_local"]
 
-# The engine reserves memory for the whole window: 150 to 200 KB a token for the default models.
+# The engine reserves memory for the whole window: 70 to 200 KB a token for the default models.
 DEFAULT_CONTEXT_TOKENS = 8192
 
 
