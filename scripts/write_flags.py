@@ -17,9 +17,9 @@ To see the flags of any subcommand:
 autoagent run --help
 ```
 
-`run` takes those below, and also `--goal-file`, `-C`, `--detach` and `--json`. A flag with `...` can
-be repeated. In [the library](library.md), an option is the first long flag with underscores, or the
-name in brackets, and takes a list in place of repeats.
+`run` takes those below, and also `--goal-file`, `-C`, `--detach` and `--json`. A flag with `...`
+can be repeated. In [the library](library.md), an option is the first long flag with underscores, or
+the name in brackets, and takes a list in place of repeats.
 
 """
 
