@@ -11,7 +11,7 @@ from autoagent.core.records import Outcome
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
-from autoagent.proof.agreement import agree, findings_of, is_composed
+from autoagent.proof.agreement import agree, findings_of, is_composed, safest
 from autoagent.proof.evidence import Evidence, PastCall
 from autoagent.workspace.git_state import is_git_state
 
@@ -93,16 +93,19 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
         or (is_done and is_composed(evidence, calls, outcome.reason))
     ):
         return outcome
-    best = min(past.completed, key=lambda each: bool(each.outcome.doubts), default=None)
-    if best and not goes_on and is_done and best.outcome.doubts and not outcome.doubts:
-        return _doubted(outcome, number)
+    back_to = None
+    if not goes_on:
+        done = {each.number: (each.outcome, each.findings) for each in past.ended if each.findings}
+        done |= {number: (outcome, findings)} if findings else {}
+        if (back_to := list(done)[safest(list(done.values()))]) == number:
+            return _doubted(outcome, number)
     ended = ev.AttemptEnded(
         number=number,
         outcome=outcome,
         to_step=past.steps[0],
         lesson=_lesson(evidence, outcome, number) if goes_on else "",
         findings=findings,
-        back_to=best.number if best and not goes_on else None,
+        back_to=back_to,
     )
     run.recorder.record(ended)
     return None

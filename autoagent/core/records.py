@@ -50,6 +50,8 @@ class Findings(Record):
     """What its code printed last, if that was short."""
     facts: tuple[str, ...] = ()
     """The words of its answer that came from its results."""
+    losses: tuple[str, ...] = ()
+    """Digests of the user's files that it changed, and of the lines that they lost."""
 
 
 class Thoughts(Record):

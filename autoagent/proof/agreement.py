@@ -3,15 +3,17 @@
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from itertools import islice
 
 from autoagent.core.events import ROOT
-from autoagent.core.records import FileChange, Findings
+from autoagent.core.records import FileChange, Findings, Outcome
 from autoagent.proof.evidence import Evidence, PastCall
 
 _SHORT_OUTPUT = 200
+_MOST_LOSSES = 200
 _TEXT_SEARCHED = 100_000
 # So many words of its own make a text one of many that would do.
 _OWN_WORDS_IN_A_FILE, _OWN_WORDS_IN_AN_ANSWER = 8, 20
@@ -32,7 +34,33 @@ def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> F
         files=sha256(ascii(files).encode()).hexdigest() if files else "",
         output=_plain(printed) if len(printed) <= _SHORT_OUTPUT else "",
         facts=tuple(sorted(_words(answer) & seen - _words(evidence.goals))),
+        losses=tuple(islice(_losses(evidence, _changes(evidence, calls)), _MOST_LOSSES)),
     )
+
+
+def safest(attempts: Sequence[tuple[Outcome, Findings]]) -> int:
+    """Of attempts that disagree: the first, unless a later one has no doubt, or does less harm.
+
+    Harm is a change to the user's files that two other attempts could do without.
+    """
+
+    def risks(index: int) -> tuple[bool, bool]:
+        others = [findings.losses for n, (_, findings) in enumerate(attempts) if n != index]
+        outcome, findings = attempts[index]
+        return len(others) > 1 and bool(set(findings.losses).difference(*others)), bool(
+            outcome.doubts
+        )
+
+    return min(range(len(attempts)), key=risks)
+
+
+def _losses(evidence: Evidence, changes: Sequence[FileChange]) -> Iterator[str]:
+    for change in (change for change in changes if change.before):
+        old, new = (
+            set(map(_plain, evidence.text(s).splitlines())) for s in (change.before, change.after)
+        )
+        for line in sorted({"", *(old - new)}):
+            yield sha256(ascii((change.path, line)).encode()).hexdigest()[:8]
 
 
 def agree(one: Findings, other: Findings) -> bool:

@@ -9,6 +9,7 @@ from tests.safety.crashes import Crash, crashing
 from tests.scripted import Raw, call, done
 
 SMALL = ["--model", "tiny-1b"]
+DELETE = call("delete_file", file="old.txt")
 GIVE_UP = call("give_up", reason="A dead end.")
 
 
@@ -47,14 +48,18 @@ def test_the_third_may_agree_with_the_second(play, workspace):
 
 @pytest.mark.parametrize(
     "later",
-    [attempts("2", "3", name="b.txt"), [GIVE_UP, GIVE_UP], [write("b.txt", "2"), Raw(401, "No.")]],
+    [
+        [reply for text in "23" for reply in (DELETE, *attempts(text, name="b.txt"))],
+        [GIVE_UP, GIVE_UP],
+        [write("b.txt", "2"), Raw(401, "No.")],
+    ],
     ids=["others differ", "others fail", "the server fails"],
 )
 def test_if_none_agree_the_first_is_put_back_with_a_doubt(
     play, again, cli, server, workspace, later
 ):
     (workspace / "old.txt").write_text("mine")
-    run = play(call("delete_file", file="old.txt"), *attempts("1"), *later, flags=SMALL)
+    run = play(DELETE, *attempts("1"), *later, flags=SMALL)
     assert (run.code, run.result["reason"], texts(workspace)) == (0, "No. 0", {"a.txt": "1"})
     assert "came to the same result" in run.result["doubts"][0]
 
@@ -64,6 +69,16 @@ def test_if_none_agree_the_first_is_put_back_with_a_doubt(
     assert "b.txt" not in server.requests[-1].text
     assert (cli("report", "-o", "r.html", "-w", workspace).code, again("undo").code) == (0, 0)
     assert texts(workspace) == {"old.txt": "mine"}
+
+
+@pytest.mark.parametrize(
+    ("versions", "kept"),
+    [(["c\n", "a\nb\nc\n", "a\nb\nd\n"], 1), (["1\nb\n", "2\nb\n", "3\nb\n"], 0)],
+)
+def test_an_attempt_that_alone_lost_the_users_lines_is_passed_over(play, workspace, versions, kept):
+    (workspace / "a.txt").write_text("a\nb\n")
+    assert play(*attempts(*versions), flags=SMALL).result["reason"] == f"No. {kept}"
+    assert texts(workspace) == {"a.txt": versions[kept]}
 
 
 @pytest.mark.parametrize("kind", ["attempt_ended", "undone", "redone"])

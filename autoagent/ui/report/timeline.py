@@ -173,7 +173,7 @@ class Timeline:
             case ev.RunEnded() if event.outcome.status != "completed":
                 return event.outcome.status.replace("_", " ").capitalize(), event.outcome.reason
             case ev.Redone():
-                return "Put back", f"Attempt {event.attempt}, the first that completed."
+                return "Put back", f"Attempt {event.attempt}, as no two agreed."
             case ev.Undone():
                 return (
                     "Undo",
