@@ -160,7 +160,7 @@ class Doctor:
             with closing(Memories(self._settings, self._home, self._environment)) as memories:
                 count = len(memories.store.digests())
         about = f"This workspace has {count:,} stored."
-        if missing := [n for n in ("chromadb", "onnxruntime", "tokenizers") if not find_spec(n)]:
+        if missing := [n for n in ("onnxruntime", "tokenizers") if not find_spec(n)]:
             return "note", f"{about} To search by meaning too: pip install {' '.join(missing)}"
         return "ok", f"{about} The packages for search by meaning are installed."
 

@@ -1,7 +1,7 @@
 """Search by meaning, asked of a child process that starts at the first search.
 
-Chroma reads `.env` as it is imported and can crash on a damaged index, and a download can hang.
-In a process of their own, none of these reaches the run, and it can always stop waiting.
+The model takes memory, a backlog takes a core, and a download can hang. In a process of their own,
+none of these holds up the run, and it can always stop waiting.
 """
 
 import json
@@ -98,7 +98,7 @@ class SemanticSearch:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                cwd=record.parent,  # Where there is no `.env`, and no module to import by mistake.
+                cwd=record.parent,  # Where there is no module to import by mistake.
                 env=self._variables(),
                 umask=0o077,
                 start_new_session=True,  # Ctrl-C must not stop it half way through a write.
@@ -116,11 +116,7 @@ class SemanticSearch:
         self._replies.put({"failure": "its process ended"})
 
     def _variables(self) -> dict[str, str]:
-        variables = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.upper().startswith(("CHROMA_", "OTEL_"))
-        }
+        variables = dict(os.environ)
         for name in ("HF_HUB_OFFLINE", "HF_ENDPOINT"):
             if value := self._environment.get(name):
                 variables[name] = value

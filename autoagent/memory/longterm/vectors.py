@@ -1,98 +1,76 @@
-"""The Chroma index of a record: vectors under their texts' digests, and no text."""
+"""A record's vectors, under their texts' digests and with no text, searched exactly."""
 
 import shutil
+import sqlite3
 import threading
-import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from filelock import FileLock
+import numpy as np
+from numpy.typing import NDArray
 
 MIN_SIMILARITY = 0.2
 """Below this cosine, the nearest memory is only the least unrelated one."""
-_BATCH = 1_000
-# Look-alike steps form tight clusters, in which Chroma's default search loses its way and misses
-# a lone note. With these it comes close to an exact search.
-_HNSW: Any = {"space": "cosine", "max_neighbors": 48, "ef_construction": 400, "ef_search": 2_000}
-
-T = TypeVar("T")
+_BUSY_SECONDS = 30
 
 
 class VectorIndex:
-    """Chroma is not safe across processes, so they take turns, and reopen it after another's."""
+    """The search runs in memory. The file only saves embedding the texts again."""
 
     def __init__(self, parent: Path) -> None:
-        self._folder = parent / "vectors-1"
-        self._file_lock = FileLock(parent / "vectors.lock")
-        self._last_user = parent / "vectors.user"
-        self._name = uuid.uuid4().hex
-        self._client: Any = None
-        self._collection: Any = None
-        self._digests: set[str] = set()
+        self._file = parent / "vectors-2.sqlite"
+        self._vectors: dict[str, NDArray[np.float32]] = {}
         self.in_use = threading.Lock()
+        # The first format. Left there, it would keep the vectors of notes that get deleted.
+        shutil.rmtree(parent / "vectors-1", ignore_errors=True)
 
     def reconcile(self, read_digests: Callable[[], list[str]]) -> list[str]:
         """Drop the vectors of texts that have left the record; return the digests with none."""
-
-        def act() -> list[str]:
-            stale = list(self._digests.difference(digests))
-            for start in range(0, len(stale), _BATCH):
-                self._collection.delete(stale[start : start + _BATCH])
-            self._digests.difference_update(stale)
-            return [digest for digest in digests if digest not in self._digests]
-
-        with self._file_lock:  # Or a vector that another process adds now would look stale.
-            digests = read_digests()
-            return self._in_turn(act)
+        # In this order, or a vector that another process adds now would look stale.
+        stored = {digest for (digest,) in self._run("SELECT digest FROM vectors")}
+        digests = read_digests()
+        if stale := stored.difference(digests):
+            self._run("DELETE FROM vectors WHERE digest = ?", [(digest,) for digest in stale])
+        unread = [(digest,) for digest in (stored - stale).difference(self._vectors)]
+        for digest, data in self._run("SELECT * FROM vectors WHERE digest = ?", unread):
+            self._vectors[digest] = np.frombuffer(data, np.float32)
+        self._vectors = {d: self._vectors[d] for d in digests if d in self._vectors}
+        return [digest for digest in digests if digest not in self._vectors]
 
     def add(self, vectors: Mapping[str, list[float]]) -> None:
-        def act() -> None:
-            new = [digest for digest in vectors if digest not in self._digests]
-            for start in range(0, len(new), _BATCH):
-                batch = new[start : start + _BATCH]
-                self._collection.add(batch, [vectors[digest] for digest in batch])
-            self._digests.update(new)
-
-        self._in_turn(act)
+        units = {digest: _unit(vector) for digest, vector in vectors.items()}
+        self._run(
+            "REPLACE INTO vectors VALUES (?, ?)", [(d, v.tobytes()) for d, v in units.items()]
+        )
+        self._vectors |= units
 
     def nearest(self, vector: list[float], limit: int) -> list[str]:
-        def act() -> list[str]:
-            hits = self._collection.query([vector], n_results=limit, include=["distances"])
-            pairs = zip(hits["ids"][0], hits["distances"][0], strict=True)
-            return [digest for digest, distance in pairs if 1 - distance >= MIN_SIMILARITY]
+        if not (digests := list(self._vectors)):
+            return []
+        cosines = np.stack(list(self._vectors.values())) @ _unit(vector)
+        best = np.argsort(-cosines, kind="stable")[:limit]
+        return [digests[index] for index in best if cosines[index] >= MIN_SIMILARITY]
 
-        return self._in_turn(act)
-
-    def _in_turn(self, act: Callable[[], T]) -> T:
-        with self._file_lock, self.in_use:
-            # The name is blank during a turn, so a blank one tells of a process that died in it.
-            last_user = self._last_user.read_bytes() if self._last_user.exists() else b""
-            self._last_user.write_bytes(b"")
+    def _run(self, statement: str, rows: Sequence[tuple[object, ...]] = ((),)) -> list[Any]:
+        """Once for each row of values, in one transaction."""
+        with self.in_use:
             try:
-                if last_user != self._name.encode():
-                    self._open(afresh=not last_user)
-                result = act()
-            except Exception:  # Whatever is wrong with the index, the record can replace it.
-                self._open(afresh=True)
-                result = act()
-            self._last_user.write_text(self._name)
-            return result
+                return self._transact(statement, rows)
+            except sqlite3.OperationalError:
+                raise  # The disk is full or the file is busy, which starting afresh cannot mend.
+            except sqlite3.DatabaseError:
+                self._file.unlink(missing_ok=True)
+                return self._transact(statement, rows)
 
-    def _open(self, afresh: bool) -> None:
-        import chromadb
-        from chromadb.api.shared_system_client import SharedSystemClient
+    def _transact(self, statement: str, rows: Sequence[tuple[object, ...]]) -> list[Any]:
+        with closing(sqlite3.connect(self._file, _BUSY_SECONDS)) as db, db:
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, vector BLOB)")
+            return [found for row in rows for found in db.execute(statement, row)]
 
-        with suppress(Exception):
-            self._client.close()
-        # A client that failed to open stays in this cache, and would be handed out again.
-        SharedSystemClient.clear_system_cache()
-        if afresh:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        settings = chromadb.config.Settings(anonymized_telemetry=False)
-        self._client = chromadb.PersistentClient(self._folder, settings)
-        self._collection = self._client.get_or_create_collection(
-            "memories", configuration={"hnsw": _HNSW}, embedding_function=None
-        )
-        self._digests = set(self._collection.get(include=[])["ids"])
+
+def _unit(vector: list[float]) -> NDArray[np.float32]:
+    array = np.array(vector, np.float32)
+    return array / (np.linalg.norm(array) or np.float32(1))

@@ -1,4 +1,4 @@
-"""The process behind `Meaning`: JSON lines in and out, and the backlog embedded in between."""
+"""The process of a search by meaning: JSON lines in and out, and the backlog in between."""
 
 import json
 import os

@@ -185,7 +185,7 @@ def test_a_record_from_a_newer_version_is_refused(open_memories):
         memories.remember("r", 1, "text")
 
 
-def test_only_a_search_loads_chroma_or_the_embedder(tmp_path):
+def test_only_a_search_loads_the_embedder(tmp_path):
     code = """
 import pathlib, sys
 import autoagent.commands.memory
@@ -196,7 +196,7 @@ memories = Memories(settings.Settings(), home.Home(pathlib.Path()), environment.
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("a process"))
 memories.remember("r", 1, "pears")
 memories.archive("r", [(2, "apples")])
-print(memories.reminders("pears", 3), {"chromadb", "onnxruntime", "numpy"} & set(sys.modules))
+print(memories.reminders("pears", 3), {"onnxruntime", "numpy"} & set(sys.modules))
 """
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert output == "['pears'] set()\n"

@@ -11,12 +11,7 @@ def found(memories, query):
     return [memory.text for memory in memories.search(query, 5, pytest.fail).memories]
 
 
-def test_meaning_and_words_are_merged_whatever_the_users_chroma_settings(
-    open_memories, tmp_path, monkeypatch
-):
-    (tmp_path / ".env").write_text("CHROMA_SERVER_HTTP_PORT=not-a-number\n")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CHROMA_API_IMPL", "no.such.Class")
+def test_meaning_and_words_are_merged(open_memories, tmp_path):
     memories = open_memories(meaning=True)
     for text in ["car on level three", "dog food", "invoices by month"]:
         memories.remember("r", 1, text)
@@ -34,13 +29,14 @@ def test_a_damaged_index_is_rebuilt_and_a_backlog_is_not_waited_for(open_memorie
     folder = memories.store.path.parent
     (folder / "vectors-1").mkdir()
     (folder / "vectors-1" / "chroma.sqlite3").write_bytes(b"garbage" * 1000)
-    (folder / "vectors.user").write_text("an earlier process")
+    (folder / "vectors-2.sqlite").write_bytes(b"garbage" * 1000)
     memories.remember("r", 1, "car keys")
     memories.archive("r", [(step, f"tedious item{step}") for step in range(2, 5000)])
 
     result = memories.search("vehicle item7", 5, pytest.fail)
     assert {"car keys", "tedious item7"} <= {memory.text for memory in result.memories}
     assert result.words_only > 4000
+    assert not (folder / "vectors-1").exists()
 
 
 def test_two_processes_at_once_lose_nothing(open_memories, tmp_path):

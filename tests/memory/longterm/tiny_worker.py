@@ -1,4 +1,4 @@
-"""The real worker and the real Chroma, with vectors from a small table in place of a model."""
+"""The real worker and the real index, with vectors from a small table in place of a model."""
 
 import re
 import time
