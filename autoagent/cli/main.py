@@ -14,11 +14,11 @@ from autoagent.cli import (
     chat,
     commands,
     doctor,
+    exports,
     gc_tuning,
     history,
     live,
     memories,
-    report,
     run,
 )
 from autoagent.core.errors import AutoagentError
@@ -36,7 +36,8 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     history.undo,
     history.recover,
     history.delete,
-    report.report,
+    exports.report,
+    exports.export,
     batch.batch,
     commands.commands,
     doctor.doctor,

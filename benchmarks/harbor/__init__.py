@@ -1,0 +1,1 @@
+"""autoagent as an agent of Harbor, which runs Terminal-Bench."""
