@@ -23,7 +23,6 @@ from autoagent.core.model import (
     UserTurn,
     WindowOverflowError,
 )
-from autoagent.core.profile import Offer
 from autoagent.core.prompts import render
 from autoagent.core.settings import Option, Settings
 from autoagent.engine.reading import read_reply
@@ -31,7 +30,7 @@ from autoagent.models.endpoint import EMBEDDED, unused_keys
 from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
-from autoagent.models.schema import reply_schema
+from autoagent.models.schema import open_schema
 
 TRIAL_SECONDS = 60
 TRIAL_TOKENS = 500
@@ -88,7 +87,7 @@ def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:
 def _ask_for_a_command(model: Model) -> tuple[Reply, set[str]]:
     """The reply, and the features that the server refused on the way."""
     tool = Tool(do_nothing.name, do_nothing.summary, {"type": "object", "properties": {}})
-    schema = reply_schema([Offer(do_nothing)], {"text": {"type": "string"}}, generic=False)
+    schema = open_schema({"text": {"type": "string"}})
     refused: set[str] = set()
     request = Request(
         render("standard.trial", format=model.format),

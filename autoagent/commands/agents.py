@@ -17,19 +17,19 @@ def start_agent(
     return _answer(name, call.start_agent(name.strip(), task, message, commands))
 
 
-@command(effect=Effect.READ, reentrant=True, masked=("message",))
+@command(effect=Effect.READ, reentrant=True, masked=("message",), rare=True)
 def message_agent(call: Call, key: str, message: str) -> str:
     """Ask more of the sub-agent named `key`. It remembers its earlier work."""
     return _answer(key, call.message_agent(key.strip(), message))
 
 
-@command(effect=Effect.READ, reentrant=True)
+@command(effect=Effect.READ, reentrant=True, rare=True)
 def list_agents(call: Call) -> str:
     """List your sub-agents."""
     return "\n".join(f"{name}: {role}" for name, role in call.agents().items()) or "No sub-agents."
 
 
-@command(effect=Effect.READ)
+@command(effect=Effect.READ, rare=True)
 def delete_agent(call: Call, key: str) -> str:
     """Delete a sub-agent."""
     call.delete_agent(key.strip())

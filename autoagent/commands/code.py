@@ -56,7 +56,14 @@ def execute_python_code(
     code: str,
     timeout: float = limits.DEFAULT_SECONDS,
 ) -> Output:
-    """Run Python in the workspace and see what it prints; variables last between calls."""
+    """Run Python in the workspace and see what it prints; variables last between calls.
+
+    A command called in code returns its whole result, or raises CommandError.
+    `agent.run(task, return_type=str)` has a copy of you do the task, with your context and
+    variables, and returns its answer as that type: int, list[str], a pydantic model...
+    `agent.map(tasks, return_type)` does many at once, without your variables and unable to change
+    files. In a subtask, `agent.finish(value)` answers from code.
+    """
     if not code.strip():
         raise CommandError("There is no code to run.")
     fenced = _FENCED.fullmatch(code.strip())
@@ -68,7 +75,7 @@ def execute_python_code(
     return replace(output, text=_with_notes(sandbox, settings, output.text, failed=False))
 
 
-@command(effect=Effect.EXECUTE, confined=True)
+@command(effect=Effect.EXECUTE, confined=True, rare=True)
 def execute_python_file(
     call: Call,
     sandbox: Sandbox,

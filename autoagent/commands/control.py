@@ -55,11 +55,18 @@ def read_result(call: Call, step: int, offset: int = 0) -> Output:
 
 @command(effect=Effect.READ, reentrant=True)
 def search_functions(call: Call, query: str) -> Output:
-    """Find commands, listed here or not, by what they do."""
+    """Find a command by its name or job, and read all about it."""
     found = best_matches(query, [c for c in call.commands() if c is not search_functions])
-    lines = [f"{c.signature}: {c.manual if c.foreign_schema else c.summary}" for c in found]
-    if found and any(
-        p.get("type") not in ("string", "integer") for p in found[0].parameters.values()
+    lines = [f"{c.signature}: {c.summary}" for c in found]
+    for index, each in enumerate(found):
+        if each.foreign_schema or index == 0:
+            lines[index] = (
+                f"{each.signature}: {each.manual if each.foreign_schema else each.description}"
+            )
+    if (
+        found
+        and not found[0].is_built_in
+        and any(p.get("type") not in ("string", "integer") for p in found[0].parameters.values())
     ):
         lines.insert(1, f"  Its arguments: {json.dumps(found[0].schema, ensure_ascii=False)}")
     value = [{"name": c.name, "signature": c.signature, "description": c.manual} for c in found]
@@ -76,7 +83,7 @@ def ask_user(call: Call, question: str, default: str) -> Output:
     return Output(f"Nobody answered, so go on with: {default}", value=default)
 
 
-@command(effect=Effect.READ, reentrant=True)
+@command(effect=Effect.READ, reentrant=True, rare=True)
 def do_nothing() -> str:
     """Let a step pass."""
     return "Nothing was done."

@@ -136,7 +136,7 @@ def _line_break(old: TextFile, wanted: bool, text: str) -> str:
     return "\n" * (wanted and old.text[-1:] not in "\r\n" and text[:1] not in "\r\n")
 
 
-@command(effect=Effect.WRITE, preview=_preview_append, masked=("file", "text"))
+@command(effect=Effect.WRITE, preview=_preview_append, masked=("file", "text"), rare=True)
 def append_to_file(
     call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
 ) -> str:
@@ -186,7 +186,7 @@ def _preview_delete(workspace: Workspace, file: str) -> str:
     return f"Deletes {file} ({count_of(size, 'byte')})."
 
 
-@command(effect=Effect.WRITE, preview=_preview_delete, masked=("file",))
+@command(effect=Effect.WRITE, preview=_preview_delete, masked=("file",), rare=True)
 def delete_file(workspace: Workspace, file: str) -> str:
     """Delete a file or an empty folder."""
     workspace.delete(file)

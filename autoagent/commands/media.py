@@ -40,7 +40,7 @@ _IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"RIFF")
 T = TypeVar("T")
 
 
-@command(effect=Effect.WEB, writes=True, unavailable=IMAGE.unavailable())
+@command(effect=Effect.WEB, writes=True, unavailable=IMAGE.unavailable(), rare=True)
 def generate_image(
     call: Call, api: MediaApi, workspace: Workspace, prompt: str, file: str | None = None
 ) -> Output:
@@ -67,7 +67,7 @@ def generate_image(
     return _saved(workspace, file)
 
 
-@command(effect=Effect.WEB, writes=True, unavailable=SPEECH.unavailable())
+@command(effect=Effect.WEB, writes=True, unavailable=SPEECH.unavailable(), rare=True)
 def text_to_speech(
     call: Call, api: MediaApi, workspace: Workspace, environment: Environment, text: str, file: str
 ) -> Output:
@@ -94,7 +94,7 @@ def text_to_speech(
     return _saved(workspace, file)
 
 
-@command(effect=Effect.WEB, unavailable=TRANSCRIPTION.unavailable())
+@command(effect=Effect.WEB, unavailable=TRANSCRIPTION.unavailable(), rare=True)
 def read_audio_from_file(call: Call, api: MediaApi, workspace: Workspace, file: str) -> str:
     """Transcribe the speech in an audio file."""
     name = f"audio{_by_suffix(file, _UPLOAD_SUFFIXES)}"

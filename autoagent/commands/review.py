@@ -11,7 +11,7 @@ _FENCE_OPENING = re.compile(r"^(`{3,})[\w+#.-]*[ \t]*\r?\n", re.M)
 _LIST_MARK = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 
 
-@command(effect=Effect.READ, aliases=("analyze_code",), masked=("code",))
+@command(effect=Effect.READ, aliases=("analyze_code",), masked=("code",), rare=True)
 def evaluate_code(call: Call, code: str) -> list[str]:
     """Get a list of suggestions for improving some code."""
     answer = _ask(call, "code.evaluate", code)
@@ -24,13 +24,13 @@ def evaluate_code(call: Call, code: str) -> list[str]:
     return suggestions or [answer.strip()]
 
 
-@command(effect=Effect.READ, masked=("code", "suggestions"))
+@command(effect=Effect.READ, masked=("code", "suggestions"), rare=True)
 def improve_code(call: Call, suggestions: list[str] | str, code: str) -> str:
     """Get the code rewritten to follow the suggestions."""
     return _code_in(_ask(call, "code.improve", code, suggestions=_listed(suggestions)))
 
 
-@command(effect=Effect.READ, masked=("code", "focus"))
+@command(effect=Effect.READ, masked=("code", "focus"), rare=True)
 def write_tests(call: Call, code: str, focus: list[str] | str = "") -> str:
     """Get the text of a test file for the code."""
     return _code_in(_ask(call, "code.tests", code, focus=_listed(focus)))

@@ -80,7 +80,7 @@ def browse_website(
     return Output(f"{head}[The page is long. {shown}]\n\n{passages}", whole=whole, sources=sources)
 
 
-@command(effect=Effect.WEB, writes=True)
+@command(effect=Effect.WEB, writes=True, rare=True)
 def download_file(
     call: Call, rule: AddressRule, workspace: Workspace, home: Home, url: str, file: str
 ) -> Output:
@@ -130,7 +130,7 @@ def _git_missing() -> str | None:
     return None if shutil.which("git") else "git is not installed"
 
 
-@command(effect=Effect.WEB, writes=True, unavailable=_git_missing)
+@command(effect=Effect.WEB, writes=True, unavailable=_git_missing, rare=True)
 def clone_repository(
     call: Call,
     rule: AddressRule,

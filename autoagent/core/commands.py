@@ -78,6 +78,8 @@ class Command:
     """A further name for `--allow` and `--deny`, such as its MCP server's."""
     essential: bool = False
     """Every frame has it, and denying its effect does not remove it."""
+    rare: bool = False
+    """The prompt only names it, and `search_functions` describes it."""
     reentrant: bool = False
     """After a crash it may be entered again: it has no effect, or goes on from the journal."""
     masked: tuple[str, ...] = ()

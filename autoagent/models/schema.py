@@ -17,24 +17,29 @@ class _NotStrictError(Exception):
     pass
 
 
-def reply_schema(
-    offers: Sequence[Offer], thoughts: Mapping[str, Any], *, generic: bool, optional: bool = True
-) -> dict[str, Any]:
-    """One alternative a command. The `generic` one carries any other, its arguments as JSON text.
+def open_schema(thoughts: Mapping[str, Any]) -> dict[str, Any]:
+    """For any command: the prompt lists them, and the gate checks their arguments.
 
-    Without `optional`, optional arguments are left out unless an offer narrows them.
+    A strict schema has no free object, so arguments come as pairs, or as JSON text.
     """
+    plain = {"type": ["string", "number", "boolean", "null"]}
+    pair = _closed({"key": _TEXT, "value": {"anyOf": [plain, {"type": "array", "items": _TEXT}]}})
+    args = {"anyOf": [{"type": "array", "items": pair}, _TEXT]}
+    return _closed(
+        {"thoughts": _closed(thoughts), "command": _closed({"name": _TEXT, "args": args})}
+    )
+
+
+def reply_schema(offers: Sequence[Offer], thoughts: Mapping[str, Any]) -> dict[str, Any]:
+    """One alternative an offer, with the arguments that it requires or narrows."""
     alternatives = []
     for offer in offers:
         try:
-            arguments = _arguments(offer, optional)
+            arguments = _arguments(offer)
         except _NotStrictError:
-            generic = True
-        else:
-            name = {"type": "string", "enum": [offer.command.name]}
-            alternatives.append(_closed({"name": name, "args": arguments}))
-    if generic:
-        alternatives.append(_closed({"name": _TEXT, "args": _TEXT}))
+            arguments = _TEXT
+        name = {"type": "string", "enum": [offer.command.name]}
+        alternatives.append(_closed({"name": name, "args": arguments}))
     return _closed({"thoughts": _closed(thoughts), "command": {"anyOf": alternatives}})
 
 
@@ -47,17 +52,13 @@ def _closed(properties: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _arguments(offer: Offer, optional: bool) -> dict[str, Any]:
+def _arguments(offer: Offer) -> dict[str, Any]:
     command, properties = offer.command, {}
     for name, schema in command.parameters.items():
         if name in offer.narrowed:
             properties[name] = offer.narrowed[name]
         elif name in command.required:
             properties[name] = _strict(schema)
-        elif optional and command.heeds_null(name):
-            raise _NotStrictError  # It could not tell null from "not given".
-        elif optional:
-            properties[name] = _or_null(_strict(schema))
     if not command.parameters and command.schema.get("additionalProperties"):
         raise _NotStrictError
     return _closed(properties)
@@ -76,12 +77,3 @@ def _strict(schema: object, depth: int = 0) -> dict[str, Any]:
         raise _NotStrictError
     choices = schema.get("enum") or ()
     return {"type": kind, "enum": choices} if 0 < len(choices) <= _MOST_CHOICES else {"type": kind}
-
-
-def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
-    """A strict schema has no optional field, so null stands for "not given"."""
-    options, null = schema.get("anyOf", [schema]), {"type": "null"}
-    options = [option for option in options if option != null]
-    if len(options) == 1 and list(options[0]) == ["type"] and options[0]["type"] in _SCALARS:
-        return {"type": [options[0]["type"], "null"]}
-    return {"anyOf": [*options, null]}

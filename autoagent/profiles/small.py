@@ -72,9 +72,7 @@ class Small:
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
         missing = self._missing(situation) if history else ()
         return Steering(
-            schema=reply_schema(offers, _THOUGHT, generic=False, optional=False)
-            if situation.format == "json"
-            else None,
+            schema=reply_schema(offers, _THOUGHT) if situation.format == "json" else None,
             grammar=grammar(offers) if grammar else None,
             guidance=render(
                 "small.guidance",

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from autoagent.core.commands import Command
 from autoagent.core.model import Tool
-from autoagent.core.profile import Guard, Offer, Opening, Persona, Situation, Steering
+from autoagent.core.profile import Guard, Opening, Persona, Situation, Steering
 from autoagent.core.prompts import render
 from autoagent.memory.tokens import estimate
-from autoagent.models.schema import ALL_THOUGHTS, reply_schema
+from autoagent.models.schema import ALL_THOUGHTS, open_schema
 from autoagent.models.traits import guards_its_reasoning
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.listing import can_be_tool, entry, indirect_tool, tool_of
@@ -19,13 +21,17 @@ _FINDER = "search_functions"
 _BASIC = ("read_file", "write_to_file", "edit_file", "search_files", "execute_python_code")
 
 
+@cache
+def _schema(left_out: str | None) -> dict[str, Any]:
+    return open_schema({name: kind for name, kind in ALL_THOUGHTS.items() if name != left_out})
+
+
 class Standard:
     name = "standard"
     guard: Guard | None = None
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
-        self._steering: dict[tuple[Command, ...], Steering] = {}
         self._tools: dict[tuple[object, ...], list[Tool]] = {}
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
@@ -40,7 +46,9 @@ class Standard:
             constraints=settings.constraints,
             resources=settings.resources,
             check=settings.check if persona.goals else None,
-            commands=[entry(self._briefing, command) for command in listed],
+            commands=[entry(self._briefing, command) for command in listed if not command.rare],
+            rare=[f"{c.name}({', '.join(c.required)})" for c in listed if c.rare],
+            nested=any(not command.is_built_in for command in situation.commands),
             unlisted=len(situation.commands) - len(listed),
             format=situation.format,
             reasoning=not guards_its_reasoning(situation.model),
@@ -61,14 +69,8 @@ class Standard:
     def steer(self, situation: Situation) -> Steering:
         if situation.format != "json":
             return Steering()
-        if (key := tuple(situation.commands)) not in self._steering:
-            offers = [Offer(command) for command in self._listed(situation)]
-            generic = len(offers) < len(situation.commands)
-            thoughts = dict(ALL_THOUGHTS)
-            if guards_its_reasoning(situation.model):
-                del thoughts["reasoning"]
-            self._steering[key] = Steering(schema=reply_schema(offers, thoughts, generic=generic))
-        return self._steering[key]
+        guarded = "reasoning" if guards_its_reasoning(situation.model) else None
+        return Steering(schema=_schema(guarded))
 
     def _listed(self, situation: Situation) -> list[Command]:
         """As many commands as fit their share of the window; a search finds the rest."""

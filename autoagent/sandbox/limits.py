@@ -1,4 +1,4 @@
-"""What code may use up. `docs/code.md` lists these."""
+"""What code may use up. `docs/limits.md` lists these."""
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 3_600

@@ -68,7 +68,8 @@ def _command(step: int, last: bool) -> str:
     name, args = (
         ("task_complete", {"reason": "Done."}) if last else ("read_file", {"file": note_name(step)})
     )
-    return json.dumps({"thoughts": thoughts, "command": {"name": name, "args": args}})
+    pairs = [{"key": key, "value": value} for key, value in args.items()]
+    return json.dumps({"thoughts": thoughts, "command": {"name": name, "args": pairs}})
 
 
 def _code(step: int, last: bool) -> str:

@@ -4,7 +4,10 @@ import jsonschema
 import pytest
 
 from autoagent import Agent, CommandError, command
+from autoagent.commands.catalog import builtin_commands
+from autoagent.core.errors import UnusableReplyError
 from autoagent.memory.tokens import estimate
+from autoagent.models.replies import parse_reply
 from tests.scripted import Stream, call, done
 
 
@@ -99,17 +102,47 @@ def strict(schema):
     assert not {"default", "$ref", "oneOf", "allOf"} & set(schema)
     for inner in [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]:
         strict(inner)
+    if "items" in schema:
+        strict(schema["items"])
 
 
-def test_the_reply_schema_is_strict_and_has_one_alternative_a_command(play, server):
-    play(done())
-    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
-    strict(schema)
-    unset = dict.fromkeys(["start_line", "encoding", "page"])
-    jsonschema.validate(json.loads(call("read_file", file="a", end_line=3, **unset)), schema)
-    for wrong in (call("nope"), call("write_to_file", file="a")):
-        with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate(json.loads(wrong), schema)
+def paired(name, **args):
+    reply = json.loads(call(name))
+    reply["command"]["args"] = [{"key": key, "value": value} for key, value in args.items()]
+    return json.dumps(reply)
+
+
+def test_the_reply_schema_is_strict_and_what_fits_it_is_run(play, server):
+    replies = [
+        paired("write_to_file", file="a", text='1\n"2"\n'),
+        paired("read_file", file="a", start_line=2, page=None),
+        paired("list_agents"),
+        paired("task_complete", reason="Half.", unmet=["The rest."]),
+    ]
+    run = play(*replies)
+    assert (run.results[1:3], run.result["unmet"]) == (['"2"\n', "No sub-agents."], ["The rest."])
+    strict(schema := server.requests[0]["response_format"]["json_schema"]["schema"])
+    for reply in replies:
+        jsonschema.validate(json.loads(reply), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(json.loads(replies[0]) | {"thoughts": {}}, schema)
+
+
+def test_no_start_of_a_list_of_pairs_is_run():
+    reply = paired("delete_file", file="a", more=1)
+    for end in range(reply.rindex("]")):
+        with pytest.raises(UnusableReplyError):
+            parse_reply(reply[:end], "stop")
+
+
+def test_the_first_request_is_light_and_names_every_command(play, server):
+    run = play(call("search_functions", query="clone_repository"), done())
+    first = server.requests[0]
+    assert len(json.dumps(first, separators=(",", ":"))) < 8_000
+    assert "Clone a public" in run.results[0]
+    assert "Clone a public" not in first.text
+    plain = [c for c in builtin_commands() if not (c.unavailable or c.needs_allow)]
+    assert [c.name for c in plain if f"{c.name}(" not in first.system] == []
 
 
 def numbered(number):

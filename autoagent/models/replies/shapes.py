@@ -136,9 +136,17 @@ def _arguments(args: object) -> dict[str, Any]:
         raise refusal("cut_off")
     if args is None:
         return {}
+    if isinstance(args, list) and all(_is_pair(item) for item in args):
+        return members((item["key"], item["value"]) for item in args)
     if not isinstance(args, dict):
         raise refusal("bad_args")
     return args
+
+
+def _is_pair(item: object) -> bool:
+    if item is CUT or isinstance(item, Unclosed):
+        raise refusal("cut_off")
+    return isinstance(item, dict) and item.keys() == {"key", "value"} and type(item["key"]) is str
 
 
 def _answer(value: object) -> str:
