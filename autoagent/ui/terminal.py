@@ -49,6 +49,7 @@ class Terminal:
         self._queued: dict[int, tuple[ToolCall, ...]] = {}
         """By frame, the calls that have no result yet."""
         self._usage = Usage()
+        self._is_between_attempts = False
         self._cost: float | None = 0.0
         self._tenths: tuple[str, int] | None = None
 
@@ -72,10 +73,14 @@ class Terminal:
         self.screen.draw(partial(self._show, event))
 
     def _show(self, event: ev.Event) -> None:
+        if isinstance(event, ev.AttemptEnded | ev.Replied | ev.RunEnded):
+            self._is_between_attempts = isinstance(event, ev.AttemptEnded)
         self.recall(event)
         if not isinstance(event, ev.Thinking | ev.Progress):
             self.screen.settle()
         match event:
+            case ev.RunStarted() | ev.Undone() if self._is_between_attempts:
+                pass  # The line about the attempt has said it.
             case ev.RunStarted():
                 self._header(event)
             case ev.Thinking():
@@ -134,7 +139,11 @@ class Terminal:
             case ev.Redone():
                 self._note(event, f"The files of attempt {event.attempt} are back.", "yellow")
             case ev.AttemptEnded():
-                self._note(event, f"Attempt {event.number} ended: {event.outcome.reason}", "yellow")
+                self._note(
+                    event,
+                    f"Attempt {event.number} ended, and is undone: {event.outcome.reason}",
+                    "yellow",
+                )
             case ev.Undone():
                 self._note(event, f"Undone to step {event.to_step}.", "yellow")
 

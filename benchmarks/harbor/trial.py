@@ -67,6 +67,7 @@ def score(python: Path, name: str, folder: Path) -> float:
         variables = {
             "OPENAI_BASE_URL": server.url,
             "HARBOR_TELEMETRY": "0",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "PYTHONPATH": str(ROOT),
         }
         subprocess.run(command, env=os.environ | variables, stdin=subprocess.DEVNULL, check=True)

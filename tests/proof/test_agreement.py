@@ -96,6 +96,13 @@ def test_a_kill_while_the_first_is_put_back_loses_nothing(
     assert texts(workspace) == {"a.txt": "1"}
 
 
+def test_the_terminal_shows_one_run_and_why_it_goes_on(cli, server, run_flags):
+    server.script(*attempts("1", "1"))
+    run = cli("run", "-c", "--goal", "Go.", *run_flags, *SMALL)
+    assert "Attempts 1 and 2 came to one result." in run.out + run.err
+    assert "Resuming" not in run.out + run.err
+
+
 def test_computed_answers_agree_however_they_are_worded(play):
     def computed(code, answer):
         return [call("execute_python_code", code=code), done(answer)]
