@@ -82,7 +82,10 @@ def scan(
 
     secrets = _secret_identities(root, found) | {e.secret for e in known.values() if e.secret}
     used = Counter[Rank]()
-    for path, entry in tree.items():
+    # Read again only because their stamps were too young to trust, these hold their room already.
+    doubted = ((p, known[p]) for p in fresh if p in known and not known[p].stamp)
+    placed = {p: e for p, e in doubted if e.state.kept and e.state.size == found[p].st_size}
+    for path, entry in (tree | placed).items():
         used[rank_of(path)] += entry.state.size * entry.state.kept
     # Nothing that is stored already can crowd out what the user has just saved.
     own_before = used[Rank.OWN]
@@ -95,8 +98,11 @@ def scan(
             room = min(room, MAX_FILE_BYTES)
         if blobs.added + size > MAX_ADDED_BYTES:
             room = min(room, CHUNKED_FROM_BYTES)
+        room = size if path in placed else room
         secret = _identity(info) if _identity(info) in secrets else ""
-        stamp = "" if _is_racy(info, started) else _stamp(info)
+        # A second look would tell no more of a file that is not read.
+        is_read = size <= room or not stat.S_ISREG(info.st_mode)
+        stamp = "" if is_read and _is_racy(info, started) else _stamp(info)
         try:
             state = _capture(f"{root}/{path}", info, None if secret else blobs, room)
         except OSError:
@@ -104,7 +110,7 @@ def scan(
                 raise
             state, stamp = _unread(info), "" if rank is Rank.OWN else stamp
         if state:
-            used[rank] += state.size * state.kept
+            used[rank] += state.size * (state.kept and path not in placed)
             tree[path] = Entry(state, stamp, secret)
     return tree
 

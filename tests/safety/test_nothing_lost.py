@@ -138,10 +138,12 @@ def test_a_file_saved_during_a_command_is_copied_and_named(step, cli, workspace,
     assert f"Copies are kept in {copy.parent}: thesis.md" in said
 
 
+@pytest.mark.parametrize("just_saved", [True, False])
 @pytest.mark.parametrize("folder", ["node_modules", "anything"])
 def test_a_new_file_of_the_users_is_stored_whatever_fills_the_budget(
-    step, again, workspace, monkeypatch, folder
+    step, again, workspace, monkeypatch, folder, just_saved
 ):
+    monkeypatch.setattr(scan, "_is_racy", lambda *_: just_saved)
     monkeypatch.setattr(scan, "MAX_TOTAL_BYTES", 100)
     (workspace / folder).mkdir()
     for number in range(20):
