@@ -78,6 +78,11 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
     close_open_calls(run.recorder, run.tracker)
     evidence = Evidence(run)
     calls = [call for call in evidence.calls if call.started.step > past.steps[0]]
+    if not (run.settings.attempts or past.completed) and (
+        not _stayed_in_workspace(run, calls)
+        or (is_done and is_composed(evidence, calls, outcome.reason))
+    ):
+        return outcome
     findings = findings_of(evidence, calls, outcome.reason) if is_done else None
     for earlier in past.completed:
         if findings and earlier.findings and agree(earlier.findings, findings):
@@ -88,11 +93,6 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
             names = listed(sorted(set(lasting)), 5)
             run.recorder.tell_user(f"No new attempt follows: undo cannot take back {names}.")
         return _doubted(outcome, number) if is_done and past.completed else outcome
-    if not (run.settings.attempts or past.completed) and (
-        not _stayed_in_workspace(run, calls)
-        or (is_done and is_composed(evidence, calls, outcome.reason))
-    ):
-        return outcome
     back_to = None
     if not goes_on:
         done = {each.number: (each.outcome, each.findings) for each in past.ended if each.findings}

@@ -57,12 +57,10 @@ def read_result(call: Call, step: int, offset: int = 0) -> Output:
 def search_functions(call: Call, query: str) -> Output:
     """Find a command by its name or job, and read all about it."""
     found = best_matches(query, [c for c in call.commands() if c is not search_functions])
-    lines = [f"{c.signature}: {c.summary}" for c in found]
-    for index, each in enumerate(found):
-        if each.foreign_schema or index == 0:
-            lines[index] = (
-                f"{each.signature}: {each.manual if each.foreign_schema else each.description}"
-            )
+    lines = [
+        f"{c.signature}: {c.manual if c.foreign_schema else c.summary if rank else c.description}"
+        for rank, c in enumerate(found)
+    ]
     if (
         found
         and not found[0].is_built_in

@@ -39,7 +39,7 @@ class SmallGuard:
         if name not in moves.WRITES:
             return None
         failure = moves.failed_script(situation.history)
-        if failure and file not in moves.code_behind(failure, self._workspace):
+        if failure and file not in moves.code_behind(failure, self._files()):
             return render("small.mend_the_script")
         if name != SAVE:
             return None
@@ -51,7 +51,10 @@ class SmallGuard:
 
     def harm(self, changes: Sequence[FileChange]) -> str | None:
         for change in previews.of_files(changes)[:_FILES_CHECKED]:
-            old, new = (previews.content(self._snapshots, s) for s in (change.before, change.after))
+            old, new = (
+                self._snapshots.content(s, previews.MAX_BYTES)
+                for s in (change.before, change.after)
+            )
             # A file that was too large to read still had content to lose.
             old = b"?" if old is None and change.before and change.before.size else old
             if new is not None and (flaw := _flaw(change.path, old or b"", new)):
@@ -84,11 +87,15 @@ class SmallGuard:
             return said
         return render("small.finding", said=said, line=line)
 
+    def _files(self) -> list[str]:
+        return self._workspace.listing(moves.FILES_CONSIDERED)
+
     def _short(self, text: str) -> str:
         """Of a traceback, the last line of the model's or the user's own, and the error."""
         printed, found, report = text.rpartition(_TRACEBACK)
-        places = list(_PLACE.finditer(report)) if found else []
-        files = {"<cell>", *self._workspace.listing(moves.FILES_CONSIDERED)}
+        if not found:
+            return text
+        places, files = list(_PLACE.finditer(report)), {"<cell>", *self._files()}
         if not (own := [place for place in places if place[1] in files]):
             return text
         where = "" if own[-1][1] == "<cell>" else f"{own[-1][1]}: "

@@ -10,7 +10,6 @@ from autoagent.core.profile import Offer, PastCall, Situation
 from autoagent.core.prompts import prompt_data
 from autoagent.core.ranking import best_matches
 from autoagent.models.replies.moves import DONE, RUN, SAVE
-from autoagent.workspace.paths import Workspace
 
 RUNS = (RUN, "execute_python_file")
 WRITES = (SAVE, "edit_file", "append_to_file")
@@ -23,28 +22,26 @@ _POLL_SECONDS = 10
 _LOOKS = ("read_file", "browse_website", "search_functions")
 
 
-def offers(situation: Situation, workspace: Workspace) -> list[Offer]:
-    history, files = list(situation.history), workspace.listing(FILES_CONSIDERED)
+def offers(situation: Situation, files: Sequence[str]) -> list[Offer]:
+    history, commands = list(situation.history), {c.name: c for c in situation.commands}
     failures = _failures_in_a_row(history)
     names = [*prompt_data("small")["usual"], *(c.name for c in further(situation))]
     names += [c.name for c in situation.commands if _was_found(c, history)]
     choices = {"execute_python_file": [name for name in files if name.endswith(".py")]}
     choices |= {} if files else {"read_file": [], "edit_file": []}
     if failure := failed_script(history):
-        code = code_behind(failure, workspace)
-        names = [
-            n for n in names if n in (*RUNS, *WRITES, *_LOOKS) or n not in _built_in(situation)
-        ]
-        choices |= dict.fromkeys(WRITES, code)
-    for index in range(len(history) - failures, len(history)) if not failure else ():
-        if same_as(history[:index], (name := history[index].result.name), history[index].args):
-            names = [other for other in names if other != name]
+        own = [command.name for command in situation.commands if not command.is_built_in]
+        names = [name for name in names if name in (*RUNS, *WRITES, *_LOOKS, *own)]
+        choices |= dict.fromkeys(WRITES, code_behind(failure, files))
+    else:
+        for index in range(len(history) - failures, len(history)):
+            if same_as(history[:index], (name := history[index].result.name), history[index].args):
+                names = [other for other in names if other != name]
     if failures >= _MOST_FAILURES:
         names = []
     # If code keeps failing, an answer may still be plain to see. It will carry a doubt.
     may_finish = is_floundering(history) if failure else _may_finish(situation, history)
     names += [DONE] * may_finish
-    commands = {command.name: command for command in situation.commands}
     found = [
         Offer(commands[name], {"file": {"type": "string", "enum": only}} if only else {})
         for name in dict.fromkeys(names)
@@ -62,10 +59,6 @@ def further(situation: Situation) -> list[Command]:
     own = [command for command in others if not command.is_built_in]
     named = [c for c in others if all(word in task for word in c.name.casefold().split("_"))]
     return list(dict.fromkeys([*named, *best_matches(task, own), *own]))[:_MOST_FURTHER]
-
-
-def _built_in(situation: Situation) -> set[str]:
-    return {command.name for command in situation.commands if command.is_built_in}
 
 
 def _was_found(command: Command, history: Sequence[PastCall]) -> bool:
@@ -120,11 +113,10 @@ def failed_script(history: Sequence[PastCall]) -> PastCall | None:
     return None
 
 
-def code_behind(failure: PastCall, workspace: Workspace) -> list[str]:
-    """The Python files that a failed script ran, by its own words and theirs. Never its data."""
-    scripts = [name for name in workspace.listing(FILES_CONSIDERED) if name.endswith(".py")]
+def code_behind(failure: PastCall, files: Sequence[str]) -> list[str]:
+    """The Python files, if a failed script or its error names one of them. Never its data."""
+    scripts = [name for name in files if name.endswith(".py")]
     words = set(
         re.findall(r"\w+", f"{' '.join(map(str, failure.args.values()))} {failure.result.text}")
     )
-    named = [name for name in scripts if PurePosixPath(name).stem in words]
-    return scripts if named else []
+    return scripts if any(PurePosixPath(name).stem in words for name in scripts) else []

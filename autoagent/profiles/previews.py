@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
-from autoagent.core.records import FileChange, FileState, Version
+from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
 
 MAX_BYTES = 2_000_000
@@ -50,7 +51,7 @@ def _preview(workspace: Workspace, name: str, whole: int) -> Preview | None:
     try:
         size = workspace.resolve(name).stat().st_size
         if size > MAX_BYTES:
-            with workspace.resolve(name).open("rb") as file:
+            with open_regular(workspace.root, workspace.resolve(name)) as file:
                 start = decode(file.read(20_000).rpartition(b"\n")[0])
             return Preview(name, size_text(size), "" if start.binary else _first_lines(start.text))
         data = workspace.read_bytes(name)
@@ -86,11 +87,6 @@ def first_row(workspace: Workspace, name: str) -> str:
         return ""
 
 
-def content(snapshots: Snapshots, state: FileState | None) -> bytes | None:
-    is_readable = state and state.kind == "file" and state.size <= MAX_BYTES
-    return snapshots.read(state.digest) if state and is_readable else None
-
-
 def of_files(changes: Sequence[FileChange]) -> list[FileChange]:
     kinds = ((change, change.after or change.before) for change in changes)
     return [c for c, state in kinds if state and state.kind != "folder" and not is_clutter(c.path)]
@@ -108,7 +104,7 @@ def _change_text(snapshots: Snapshots, change: FileChange) -> str:
         return f"Removed {change.path}."
     try:
         old, new = (
-            _text_of(change.path, content(snapshots, state) or b"")[0].splitlines()
+            _text_of(change.path, snapshots.content(state, MAX_BYTES) or b"")[0].splitlines()
             for state in (change.before, change.after)
         )
     except CommandError:

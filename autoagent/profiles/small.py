@@ -67,10 +67,11 @@ class Small:
         return [tool_of(self._briefing, c) for c in commands if can_be_tool(c)]
 
     def steer(self, situation: Situation) -> Steering:
-        offers, history = moves.offers(situation, self._briefing.workspace), situation.history
+        files = self._briefing.workspace.listing(moves.FILES_CONSIDERED)
+        offers, history = moves.offers(situation, files), situation.history
         grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
-        missing = self._missing(situation) if history else ()
+        missing = self._missing(situation, files) if history else ()
         return Steering(
             schema=reply_schema(offers, _THOUGHT) if situation.format == "json" else None,
             grammar=grammar(offers) if grammar else None,
@@ -79,7 +80,7 @@ class Small:
                 task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
                 missing=missing,
                 by_eye=moves.is_floundering(history) and not missing,
-                tables=self._tables_behind(history),
+                tables=self._tables_behind(history, files),
                 unread=_unread(situation),
             ),
             temperature=WARM if went_wrong else 0,
@@ -87,20 +88,23 @@ class Small:
             shares_preamble=True,
         )
 
-    def _tables_behind(self, history: Sequence[PastCall]) -> dict[str, str]:
+    def _tables_behind(self, history: Sequence[PastCall], files: Sequence[str]) -> dict[str, str]:
         """After a script's first failure, a row of each table that it read, as code sees it."""
-        if not history or moves.failed_script(history) is not history[-1]:
+        if (
+            not history
+            or moves.failed_script(history) is not history[-1]
+            or moves.is_floundering(history)
+        ):
             return {}
         workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
-        names = [] if moves.is_floundering(history) else workspace.listing(moves.FILES_CONSIDERED)
-        rows = {n: first_row(workspace, n) for n in names if n.endswith(".csv") and n in code}
+        rows = {n: first_row(workspace, n) for n in files if n.endswith(".csv") and n in code}
         return {name: row for name, row in list(rows.items())[:2] if row}
 
-    def _missing(self, situation: Situation) -> list[str]:
+    def _missing(self, situation: Situation, files: Sequence[str]) -> list[str]:
         """Files that the task names and that are nowhere, unless it has removed them."""
         workspace, missing = self._briefing.workspace, []
         changed = [change.path for call in situation.history for change in call.result.changes]
-        known = [*changed, *workspace.listing(moves.FILES_CONSIDERED)]
+        known = [*changed, *files]
         for name in file_names(situation.task, strict=True) if situation.is_root else ():
             with suppress(CommandError, OSError):
                 if not (any(x.endswith(name) for x in known) or workspace.resolve(name).exists()):

@@ -26,7 +26,8 @@ _NEEDLESS_ZEROS = re.compile(r"(?<![\d.])(\d+)(?:\.0+|(\.\d*[1-9])0+)(?!\.?\d)")
 
 def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> Findings:
     """`calls` are those of the attempt."""
-    files = [(c.path, _essence(evidence, c)) for c in _changes(evidence, calls)]
+    changes = _changes(evidence, calls)
+    files = [(change.path, _essence(evidence, change)) for change in changes]
     results = [call for call in calls if call.result.status == "ok" and not call.result.silent]
     printed = next((c.result.text for c in reversed(results) if c.started.executes), "")
     seen = _words(" ".join(call.result.text for call in results))
@@ -34,7 +35,7 @@ def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> F
         files=sha256(ascii(files).encode()).hexdigest() if files else "",
         output=_plain(printed) if len(printed) <= _SHORT_OUTPUT else "",
         facts=tuple(sorted(_words(answer) & seen - _words(evidence.goals))),
-        losses=tuple(islice(_losses(evidence, _changes(evidence, calls)), _MOST_LOSSES)),
+        losses=tuple(islice(_losses(evidence, changes), _MOST_LOSSES)),
     )
 
 
@@ -47,9 +48,8 @@ def safest(attempts: Sequence[tuple[Outcome, Findings]]) -> int:
     def risks(index: int) -> tuple[bool, bool]:
         others = [findings.losses for n, (_, findings) in enumerate(attempts) if n != index]
         outcome, findings = attempts[index]
-        return len(others) > 1 and bool(set(findings.losses).difference(*others)), bool(
-            outcome.doubts
-        )
+        harms = len(others) > 1 and bool(set(findings.losses).difference(*others))
+        return harms, bool(outcome.doubts)
 
     return min(range(len(attempts)), key=risks)
 

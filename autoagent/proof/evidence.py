@@ -95,9 +95,7 @@ class Evidence:
         return {change.path for result in results for change in result.changes}
 
     def content(self, state: FileState | None) -> bytes | None:
-        if state is None or state.kind != "file" or state.size > MAX_FILE_BYTES:
-            return None
-        return self.run.services.get(Snapshots).read(state.digest)
+        return self.run.services.get(Snapshots).content(state, MAX_FILE_BYTES)
 
     def text(self, state: FileState | None) -> str:
         decoded = decode(self.content(state) or b"")

@@ -37,6 +37,12 @@ class Snapshots(Service):
     def read(self, digest: str) -> bytes | None:
         return self.blobs.read(digest)
 
+    def content(self, state: FileState | None, limit: int) -> bytes | None:
+        """`None` unless it is a file of at most `limit` bytes that is stored."""
+        if state is None or state.kind != "file" or state.size > limit:
+            return None
+        return self.read(state.digest)
+
     def collect(self, keep: set[str]) -> int:
         """Delete all other contents, and return the bytes freed. No call may be under way."""
         with _explained(self.folder):

@@ -24,8 +24,9 @@ class _Export:
     def __init__(self) -> None:
         self.frames: dict[int, Json] = {}
         self._run = self._model = ""
+        self._version = version("autoagent")
         self._steps: dict[int, Json] = {}
-        self._calls: dict[int, ev.CallStarted] = {}
+        self._step_of_call: dict[int, int] = {}
         self._children: dict[int, list[Json]] = {}
         """By step, the frames that its call in hand has set to work."""
 
@@ -79,7 +80,7 @@ class _Export:
             case ev.Spent():
                 add("agent", "", **_paid(event))
             case ev.CallStarted():
-                self._calls[event.call] = event
+                self._step_of_call[event.call] = event.step
             case ev.CallFinished(from_code=False):
                 result = {
                     "source_call_id": f"{event.step}.{event.index}",
@@ -99,7 +100,7 @@ class _Export:
                 )
 
     def _open(self, frame: int, name: str, model: str | None) -> Json:
-        agent = {"name": name, "version": version("autoagent"), "model_name": model or self._model}
+        agent = {"name": name, "version": self._version, "model_name": model or self._model}
         head = {"schema_version": "ATIF-v1.8", "session_id": self._run}
         return {**head, **self._reference(frame), "agent": agent, "steps": []}
 
@@ -107,9 +108,9 @@ class _Export:
         return {"trajectory_id": f"{self._run}/{frame}"}
 
     def _hand_over(self, frame: int, call: int | None) -> bool:
-        if call not in self._calls:
+        if call not in self._step_of_call:
             return False
-        known = self._children.setdefault(self._calls[call].step, [])
+        known = self._children.setdefault(self._step_of_call[call], [])
         known += [] if self._reference(frame) in known else [self._reference(frame)]
         return True
 

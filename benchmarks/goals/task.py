@@ -29,10 +29,6 @@ class Task:
     rivals: Sequence[str] = ()
     """Patterns that they must not hold."""
 
-    @property
-    def kind(self) -> str:
-        return self.id.rpartition("-")[0]
-
     def problem(self, workspace: Path, answer: str = "") -> str | None:
         """Why the result falls short of the goal, or None if it does not."""
         if touched := self._touched(workspace):
