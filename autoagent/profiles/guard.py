@@ -69,7 +69,7 @@ class SmallGuard:
         changed = previews.of_files(changes)
         if name == SAVE and not any(change.before for change in changed):
             return output if changed else Output(render("small.same"), silent=True)
-        told = previews.changes_text(self._snapshots, changed)
+        told = previews.changes_text(self._snapshots, changed, self._workspace.secrets.mask)
         if output.silent:
             return replace(output, text=told or render("small.silent"))
         if told and name in moves.WRITES:

@@ -2,7 +2,7 @@
 
 import csv
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -53,7 +53,8 @@ def _preview(workspace: Workspace, name: str, whole: int) -> Preview | None:
         if size > MAX_BYTES:
             with open_regular(workspace.root, workspace.resolve(name)) as file:
                 start = decode(file.read(20_000).rpartition(b"\n")[0])
-            return Preview(name, size_text(size), "" if start.binary else _first_lines(start.text))
+            text = "" if start.binary else workspace.secrets.mask(start.text)
+            return Preview(name, size_text(size), _first_lines(text))
         data = workspace.read_bytes(name)
         text, is_text = _text_of(name, data)
     except (CommandError, OSError):
@@ -92,14 +93,17 @@ def of_files(changes: Sequence[FileChange]) -> list[FileChange]:
     return [c for c, state in kinds if state and state.kind != "folder" and not is_clutter(c.path)]
 
 
-def changes_text(snapshots: Snapshots, changes: Sequence[FileChange]) -> str:
-    parts = [_change_text(snapshots, change) for change in changes[:_CHANGED_FILES]]
+def changes_text(
+    snapshots: Snapshots, changes: Sequence[FileChange], mask: Callable[[str], str]
+) -> str:
+    """Secrets are masked first: once a line is cut, the start of one would not be known."""
+    parts = [_change_text(snapshots, change, mask) for change in changes[:_CHANGED_FILES]]
     if more := len(changes[_CHANGED_FILES:]):
         parts.append(f"And {count_of(more, 'more file')}.")
     return "\n".join(parts)
 
 
-def _change_text(snapshots: Snapshots, change: FileChange) -> str:
+def _change_text(snapshots: Snapshots, change: FileChange, mask: Callable[[str], str]) -> str:
     if change.after is None:
         return f"Removed {change.path}."
     try:
@@ -117,7 +121,7 @@ def _change_text(snapshots: Snapshots, change: FileChange) -> str:
     if not lines:
         size = change.after.size
         return f"{verb} {change.path} ({size_text(size) if size else 'empty'})."
-    shown = [line[:_CHANGED_LINE] for line in lines[:_CHANGED_LINES]] + ["…"] * (
+    shown = [mask(line)[:_CHANGED_LINE] for line in lines[:_CHANGED_LINES]] + ["…"] * (
         len(lines) > _CHANGED_LINES
     )
     return "\n".join([f"{verb} {change.path}:", *shown])

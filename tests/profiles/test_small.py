@@ -136,6 +136,15 @@ def test_files_are_shown_at_the_start_and_changes_after_each_step(small, server,
     assert all(b.text.startswith(a.text) for a, b in pairwise(server.requests))
 
 
+def test_a_line_that_is_cut_short_shows_no_start_of_a_secret(small, server, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-5551234567")
+    monkeypatch.setattr("autoagent.profiles.previews.MAX_BYTES", 300)
+    files = {"big.txt": ("." * 190 + "tok-5551234567\n") * 2, "a.txt": "." * 90 + "tok-5551234567"}
+    small(files, script("import shutil\nshutil.copy('a.txt', 'b.txt')"), DONE)
+    assert "Created b.txt:" in server.requests[1].last
+    assert "tok-555" not in json.dumps(server.requests)
+
+
 def test_nothing_is_shown_that_may_not_be_read(small, server):
     small({"t.csv": TABLE}, DONE, flags=["--deny", "read"])
     assert "Ada" not in server.requests[0].text
