@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from autoagent.core.commands import Command, Output
 from autoagent.core.events import CallFinished
 from autoagent.core.model import Format, Tool
-from autoagent.core.records import FileChange, Version
+from autoagent.core.records import Decision, FileChange, Version
 
 WARM = 0.7
 """The temperature at which a model that would repeat itself tries something else."""
@@ -70,6 +70,9 @@ class Opening(NamedTuple):
 
 class Guard(Protocol):
     """Watches over a model's own calls. A call that fails or does harm is taken back."""
+
+    def meant(self, situation: Situation, decision: Decision) -> Decision:
+        """The call that a reply plainly stands for. It passes the gate like any other."""
 
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         """Why the call must not run."""

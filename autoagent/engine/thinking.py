@@ -163,11 +163,14 @@ def _refuse_if_cut(frame: Frame, request: Request, answer: Answer) -> None:
 
 def _read(frame: Frame, answer: Answer) -> Replied:
     step = frame.run.state.steps + 1
+    read = read_reply(answer.reply, frame.model.format, step)
+    if (guard := frame.profile.guard) and "decision" in read and "calls" not in read:
+        read["decision"] = guard.meant(frame.situation, read["decision"])
     return Replied(
         frame=frame.id,
         step=step,
         model=frame.model.name,
         usage=answer.usage,
         cost_usd=answer.cost_usd,
-        **read_reply(answer.reply, frame.model.format, step),
+        **read,
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autoagent.core.profile import Offer
-from autoagent.models.replies.moves import DONE, PLAN, RUN, SAVE
+from autoagent.models.replies.moves import DONE, PLAN, RUN, SAVE, write_move
 
 _RULES = r"""
 thought ::= [^\n]{1,300}
@@ -37,6 +37,8 @@ def code_grammar(offers: Sequence[Offer]) -> str:
 def _move(offer: Offer) -> str:
     name = offer.command.name
     if name == RUN:
+        if scripts := offer.narrowed.get("code", {}).get("enum"):
+            return _literal(write_move(RUN, {"code": scripts[0]}))
         return r'"```python\n" line+ "```"'
     if name == SAVE:
         heads = [r'name ".py\n```python\n"', r'name "\n```" tag "\n"']

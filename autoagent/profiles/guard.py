@@ -12,18 +12,20 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
-from autoagent.core.records import FileChange
+from autoagent.core.records import Decision, FileChange
 from autoagent.core.text import one_line
 from autoagent.documents.delimited import delimiter_of
 from autoagent.documents.syntax import problem_with
 from autoagent.models.replies.moves import DONE, SAVE
 from autoagent.profiles import moves, previews
 from autoagent.profiles.briefing import Briefing
+from autoagent.profiles.trials import Trials
 from autoagent.snapshots.store import Snapshots
 
 _FILES_CHECKED = 50
 _LONGEST_FINDING = 200
 _TRACEBACK = "Traceback (most recent call last):\n"
+_CODE = re.compile(rb"(?m)^\s*[^#\s]")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -31,6 +33,11 @@ class SmallGuard:
     def __init__(self, briefing: Briefing) -> None:
         self._workspace = briefing.workspace
         self._snapshots = briefing.services.get(Snapshots)
+
+    def meant(self, situation: Situation, decision: Decision) -> Decision:
+        if not {SAVE, "read_file"} <= {command.name for command in situation.commands}:
+            return decision
+        return Trials(self._workspace, self._files()).meant(decision, situation.history)
 
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         """What a grammar cannot say, and what it would say on a server that takes none."""
@@ -111,9 +118,19 @@ def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | N
     """Unless `strict`, a file that was broken before may stay so."""
     if not new.strip():
         return "it is empty" if old.strip() else None
+    if path.endswith(".py") and (flaw := _not_a_module(path, old, new)):
+        return flaw
     problem = problem_with(path, new) or (_uneven(path, new) if not _uneven(path, old) else None)
     was_broken = not strict and old.strip() and problem and problem_with(path, old)
     return None if was_broken or not problem else one_line(problem, 160)
+
+
+def _not_a_module(path: str, old: bytes, new: bytes) -> str | None:
+    """It parses, but is a test of the file or a remark about it."""
+    own = re.compile(rb"(?m)^(?:from|import) %b(?![\w.])" % re.escape(path[:-3].encode()))
+    if own.search(new) and not own.search(old):
+        return "it imports itself"
+    return "it holds no code" if _CODE.search(old) and not _CODE.search(new) else None
 
 
 def _uneven(path: str, data: bytes) -> str | None:

@@ -80,6 +80,13 @@ def _may_finish(situation: Situation, history: Sequence[PastCall]) -> bool:
     return not any(command.changes_files for command in situation.commands)
 
 
+def only_printed(history: Sequence[PastCall]) -> bool:
+    """A script has just run, and no move so far has changed a file."""
+    last = history[-1].result if history else None
+    has_run = last is not None and last.name in RUNS and last.status == "ok"
+    return has_run and not any(call.result.changes for call in history)
+
+
 def is_floundering(history: Sequence[PastCall]) -> bool:
     return _failures_in_a_row(history) >= _FAILURES_BEFORE_WAY_OUT
 

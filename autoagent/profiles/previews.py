@@ -2,8 +2,10 @@
 
 import csv
 import difflib
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
+from autoagent.documents.delimited import SUFFIXES, delimiter_of
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.disk import open_regular
@@ -34,6 +37,16 @@ class Preview(NamedTuple):
     """If the text is the file itself."""
     found: str = ""
     """Later lines that hold words of the task."""
+
+    @property
+    def dialect(self) -> str:
+        """How to read a table whose columns are not parted by the comma that code expects."""
+        with suppress(csv.Error):
+            if self.name.lower().endswith(SUFFIXES) and self.text.strip():
+                found = delimiter_of(self.text.splitlines(keepends=True))
+                decimal = ', decimal=","' * bool(re.search(r"\d,\d\d?\b", self.text))
+                return f"sep={json.dumps(found)}{decimal}" * (found != ",")
+        return ""
 
 
 def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:
@@ -97,7 +110,8 @@ def _lines_about(task: str, text: str) -> str:
 def first_row(workspace: Workspace, name: str) -> str:
     try:
         text = workspace.secrets.mask(decode(workspace.read_bytes(name, MAX_BYTES)).text)
-        return repr(next(csv.DictReader(text.splitlines(keepends=True))))[:_WHOLE]
+        lines = text.splitlines(keepends=True)
+        return repr(next(csv.DictReader(lines, delimiter=delimiter_of(lines or [""]))))[:_WHOLE]
     except (CommandError, csv.Error, StopIteration):
         return ""
 

@@ -9,22 +9,38 @@ from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
 from autoagent.core.links import addresses_in
 from autoagent.core.model import Format, Tool
-from autoagent.core.profile import WARM, Guard, Opening, PastCall, Persona, Situation, Steering
+from autoagent.core.profile import (
+    WARM,
+    Guard,
+    Offer,
+    Opening,
+    PastCall,
+    Persona,
+    Situation,
+    Steering,
+)
 from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
 from autoagent.models.grammar import code_grammar, react_grammar
-from autoagent.models.replies.moves import DONE, PLAN, write_move
+from autoagent.models.replies.moves import DONE, PLAN, RUN, write_move
 from autoagent.models.schema import reply_schema
 from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
 from autoagent.profiles.previews import Preview, first_row, previews
-from autoagent.profiles.trials import unsaved
+from autoagent.profiles.trials import Trials
 
 _RESTATED_CHARACTERS = 600
 _REPLY_TOKENS = 8_000
-_NO_ADVICE = {"missing": (), "by_eye": False, "tables": {}, "unsaved": None}
+_NO_ADVICE = {
+    "missing": (),
+    "by_eye": False,
+    "tables": {},
+    "unsaved": None,
+    "test": None,
+    "unchanged": False,
+}
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
 
@@ -70,8 +86,14 @@ class Small:
     def steer(self, situation: Situation) -> Steering:
         files = self._briefing.workspace.listing(moves.FILES_CONSIDERED)
         offers, history = moves.offers(situation, files), situation.history
-        if only_tried := unsaved(history, self._briefing.workspace, files):
-            offers = [offer for offer in offers if offer.command.name != DONE]
+        trials = Trials(self._briefing.workspace, files)
+        if only_tried := trials.unsaved(history):
+            offers = [offer for offer in offers if offer.command.name not in (DONE, RUN)]
+        runner = next((offer.command for offer in offers if offer.command.name == RUN), None)
+        test = trials.test(history) if runner else None
+        if runner and test:
+            only = {"code": {"type": "string", "enum": [test.script]}} if test.script else {}
+            offers = [Offer(runner, only)]
         grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
         missing = self._missing(situation, files) if history else ()
@@ -86,6 +108,8 @@ class Small:
                 tables=self._tables_behind(history, files),
                 unread=_unread(situation),
                 unsaved=only_tried,
+                test=test,
+                unchanged=moves.only_printed(history) and not (missing or only_tried),
             ),
             temperature=WARM if went_wrong else 0,
             max_tokens=_REPLY_TOKENS,

@@ -1,55 +1,134 @@
-"""Small models often run mended code as a script, and take its file for changed."""
+"""Small models run code that they mean to save, and save code that they never run."""
 
 import ast
-import warnings
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall
-from autoagent.models.replies.moves import RUN
+from autoagent.core.prompts import render
+from autoagent.core.records import Decision
+from autoagent.models.replies.moves import DONE, RUN, SAVE
+from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script
 from autoagent.profiles.previews import MAX_BYTES
+from autoagent.profiles.python_files import (
+    completed,
+    is_new_version,
+    is_program,
+    only_defines,
+    only_leaves_out,
+    shares_a_definition,
+    statements,
+)
 from autoagent.workspace.paths import Workspace
 
-_FILES_READ = 20
+_FILES_READ, _TESTS_CALLED, _MOST_TESTS = 20, 5, 2
 
 
-def unsaved(history: Sequence[PastCall], workspace: Workspace, files: Sequence[str]) -> str | None:
-    """The file of which the last move ran a new version, in memory only."""
-    if not history or (last := history[-1].result).name != RUN or last.changes:
+class Test(NamedTuple):
+    module: str
+    script: str
+    """It runs the user's own tests or examples. If there are none, the model writes one."""
+
+
+class Trials:
+    def __init__(self, workspace: Workspace, files: Sequence[str]) -> None:
+        self._workspace, self._files = workspace, files
+
+    def meant(self, decision: Decision, history: Sequence[PastCall]) -> Decision:
+        """A script that is plainly a file's text is saved. Part of a file replaces only that."""
+        file, code, args = None, "", decision.args
+        with suppress(RecursionError):
+            if decision.name == SAVE:
+                file, code = args.get("file"), args.get("text", "")
+            elif decision.name == RUN:
+                code, plan = f"{args.get('code', '')}".rstrip() + "\n", decision.thoughts.text
+                file = self._mended(code, plan) or self._created(code, plan)
+            elif decision.name == DONE and (code := _only_run(history)):
+                file = self._created(code, str(args.get("reason")))
+            if isinstance(file, str) and isinstance(code, str) and code and file.endswith(".py"):
+                saved, may_remove = self._text(file), decision.name == SAVE
+                if failed_script(history) or not (may_remove and only_leaves_out(code, saved)):
+                    code = completed(code, saved)
+                args = {"file": file, "text": code}
+                return decision.model_copy(update={"name": SAVE, "args": args})
+        return decision
+
+    def unsaved(self, history: Sequence[PastCall]) -> str | None:
+        """The file of which the last move ran a new version, in memory only."""
+        with suppress(RecursionError):
+            if code := _only_run(history):
+                return next(self._versions(code, is_new_version), None)
         return None
-    tried = _statements(str(history[-1].args.get("code"))) if last.status == "ok" else []
-    for file in [name for name in files if tried and name.endswith(".py")][:_FILES_READ]:
-        with suppress(CommandError, RecursionError):
-            saved = _statements(workspace.read_bytes(file, MAX_BYTES))
-            if _redefines(tried, saved) or _is_edited_copy(tried, saved):
-                return file
-    return None
+
+    def test(self, history: Sequence[PastCall]) -> Test | None:
+        """For the module that the last move saved."""
+        saves = [call.result.changes for call in history if call.result.name in WRITES]
+        if not saves or history[-1].result.name not in WRITES or len(saves) > _MOST_TESTS:
+            return None
+        for file in (c.path for c in saves[-1] if re.fullmatch(r"[A-Za-z_]\w*\.py", c.path)):
+            module, text = file.removesuffix(".py"), self._text(file)
+            if script := self._tests_of(module):
+                return Test(module, script)
+            # To import any other file would be to run it, which nobody has asked for.
+            if only_defines(text):
+                has_examples = bool(re.search(r"(?m)^\s+>>> ", text))
+                return Test(module, has_examples * render("small.doctest", module=module))
+        return None
+
+    def _mended(self, code: str, plan: str) -> str | None:
+        is_part, named = only_defines(code), file_names(plan)
+        older = list(self._versions(code, shares_a_definition if is_part else is_new_version))
+        found = [name for name in older if name in named] or older * is_part
+        return found[0] if len(found) == 1 and not _names(code, found[0]) else None
+
+    def _created(self, code: str, said: str) -> str | None:
+        named = [name for name in file_names(said) if name.endswith(".py")]
+        if len(named) != 1 or _names(code, named[0]) or not is_program(code):
+            return None
+        may_exist = any(f"/{file}".endswith(f"/{named[0]}") for file in self._files)
+        return None if may_exist or len(self._files) >= FILES_CONSIDERED else named[0]
+
+    def _versions(self, code: str, matches: Callable[[str, str], bool]) -> Iterator[str]:
+        scripts = [name for name in self._files if name.endswith(".py")][:_FILES_READ]
+        return (name for name in scripts if matches(code, self._text(name)))
+
+    def _tests_of(self, module: str) -> str:
+        """Plain test functions only: the sandbox may have no test runner."""
+        for file in (f for f in self._files if PurePosixPath(f).name == f"test_{module}.py"):
+            text = self._text(file)
+            names = [
+                node.name
+                for node in statements(text)
+                if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+                if not (node.args.args or node.decorator_list)
+            ]
+            if names and "pytest" not in text:
+                return render("small.tests", file=file, names=names[:_TESTS_CALLED])
+        return ""
+
+    def _text(self, file: str) -> str:
+        try:
+            text = decode(self._workspace.read_bytes(file, MAX_BYTES)).text
+        except CommandError:
+            return ""
+        return self._workspace.secrets.mask(re.sub(r"\r\n?", "\n", text))
 
 
-def _statements(code: str | bytes) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+def _only_run(history: Sequence[PastCall]) -> str:
+    """The last move's script, if it ran and changed nothing."""
+    if history and (last := history[-1].result).name == RUN and last.status == "ok":
+        return "" if last.changes else f"{history[-1].args.get('code')}".rstrip() + "\n"
+    return ""
 
 
-def _redefines(tried: Sequence[ast.stmt], saved: Sequence[ast.stmt]) -> bool:
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-    new, old = ({n.name: ast.dump(n) for n in b if isinstance(n, kinds)} for b in (tried, saved))
-    return any(old.get(name, text) != text for name, text in new.items())
-
-
-def _is_edited_copy(tried: Sequence[ast.stmt], saved: Sequence[ast.stmt]) -> bool:
-    """It has half of the file's lines, but not all. Any two scripts may share their imports."""
-    new, old = (
-        {
-            line.strip()
-            for node in body
-            if not isinstance(node, ast.Import | ast.ImportFrom)
-            for line in ast.unparse(node).splitlines()
-        }
-        for body in (tried, saved)
-    )
-    return bool(old - new and new - old) and len(old & new) >= len(old) / 2
+def _names(code: str, file: str) -> bool:
+    """Then it writes that file or uses it, and is not its text."""
+    path = PurePosixPath(file)
+    stem, name = re.escape(path.stem), re.escape(path.name)
+    return bool(re.search(rf"""(?:import|from) (?:\w+\.)*{stem}\b|["'/]{name}["']""", code))

@@ -9,36 +9,12 @@ import pytest
 
 from autoagent import Agent, command
 from autoagent.core.errors import UnusableReplyError
-from autoagent.models.replies.moves import find_move, write_move
+from autoagent.models.replies.moves import find_move
 from tests.documents.making import saved, workbook
+from tests.profiles.moves import DONE, offered, save, script
 from tests.scripted import Stream, call, done
 
-DONE = "DONE: Finished."
 TABLE = "name,n\nAda,1\nBo,2\n"
-
-
-def script(code):
-    return write_move("execute_python_code", {"code": code})
-
-
-def save(name, text):
-    return write_move("write_to_file", {"file": name, "text": text})
-
-
-def offered(request):
-    root = request["grammar"].partition("\n")[0]
-    return set(re.findall(r'(?:\(|\| )"(```python|SAVE|DONE|\w+(?=\())', root))
-
-
-@pytest.fixture
-def small(play, workspace):
-    def run(files, *replies, goal="Do it.", flags=()):
-        for name, text in files.items():
-            (workspace / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        flags = ["--model", "tiny-1b", "--attempts", 1, "-l", len(replies), *flags]
-        return play(*replies, goal=goal, flags=flags)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -191,6 +167,8 @@ def test_the_code_that_a_failed_script_ran_may_be_mended(small):
     [
         ("a.json", "{}", save("a.json", "{oops\n")),
         ("a.py", "x = 1\n", save("a.py", "Here is the code:\n")),
+        ("a.py", "x = 1\n", save("a.py", "from a import x\nassert x\n")),
+        ("a.py", "x = 1\n", save("a.py", "# a.py\n")),
         ("a.txt", "notes\n", save("a.txt", "")),
         ("t.csv", TABLE, save("t.csv", "import csv\nprint(1, 2)\n")),
         ("t.csv", TABLE, script("open('t.csv', 'w').close()")),
@@ -211,19 +189,22 @@ def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
 
 
 @pytest.mark.parametrize(
-    ("saved", "tried", "is_new"),
+    ("text", "hint"),
     [
-        ("def f():\n    return 1\n", "def f():\n    return 2\nprint(f())", True),
-        ("def f():\n    return 1\n", "def f():\n    return 1\nprint(f())", False),
-        ("a = 1\nb = 2\nprint(a - b)\n", "a = 1\nb = 2\nprint(a + b)", True),
-        ("a = 'x'\nprint(a)\n", 'a = "x"  # as it is\nprint(a)', False),
-        ("import os\nimport re\nprint(1)\n", "import os\nimport re\nprint(2)", False),
+        ("a;b\nx;1,50\n", 't.csv (sep=";", decimal=","):'),
+        ("a\tb\nx\t1,500\n", 't.csv (sep="\\t"):'),
+        ("a,b\n1,5\n", "t.csv:"),
+        ("a\nx\n", "t.csv:"),
     ],
 )
-def test_code_that_was_only_tried_is_not_taken_for_saved(small, server, saved, tried, is_new):
-    small({"m.py": saved}, script(tried), DONE)
-    request = server.requests[1]
-    assert ("SAVE m.py" in request.last, "DONE" not in offered(request)) == (is_new, is_new)
+def test_a_table_that_is_not_parted_by_commas_says_so(small, server, text, hint):
+    small({"t.csv": text}, DONE)
+    assert hint in server.requests[0].last
+
+
+def test_a_script_that_only_printed_is_told_that_no_file_changed(small, server):
+    small({}, script("print(1)"), save("a.txt", "1\n"), script("print(2)"), DONE)
+    assert ["No file has changed" in r.last for r in server.requests] == [False, True, False, False]
 
 
 def test_a_repeated_move_is_not_run_and_not_offered_again(small, server, workspace):

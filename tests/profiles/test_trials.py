@@ -1,0 +1,158 @@
+"""A small model's Python is saved where it was meant, whole, and held to the user's tests."""
+
+import pytest
+
+from autoagent.profiles.python_files import completed
+from tests.profiles.moves import DONE, offered, save, script
+
+MEAN = "def mean(xs):\n    return sum(xs) / len(xs)\n"
+OLD_MID = 'def mid(xs):\n    """The middle\n    one."""\n    return xs[0]\n'
+NEW_MID = "def mid(xs):\n    return xs[1]\n"
+KEPT_MID = OLD_MID.replace("[0]", "[1]")
+STATS = f'"""Sums."""\nimport os\n\n{MEAN}\n\n# By place.\n{OLD_MID}\n\nprint(mid([1, 2, 3]))\n'
+TOP = "def top(xs):\n    return max(xs)\n"
+HALF = 'def half(n):\n    """\n    >>> half(8)\n    4\n    """\n'
+
+
+@pytest.mark.parametrize(
+    ("saved", "code", "whole"),
+    [
+        (STATS, NEW_MID, STATS.replace("[0]", "[1]")),
+        (OLD_MID, KEPT_MID.replace("\n    one.", ""), KEPT_MID),
+        (OLD_MID, KEPT_MID.replace("one", "item"), KEPT_MID.replace("one", "item")),
+        (
+            STATS,
+            f"import os\nimport re\n{NEW_MID}",
+            STATS.replace("[0]", "[1]").replace("os\n", "os\nimport re\n"),
+        ),
+        (STATS, TOP, STATS.replace(OLD_MID, f"{OLD_MID}\n\n{TOP}")),
+        (STATS, MEAN.replace("mean", "average"), STATS.replace("mean", "average")),
+        (f"{MEAN}{OLD_MID}", f"N = 1\n{NEW_MID}", f"N = 1\n{MEAN}{KEPT_MID}"),
+        (f"N = 0\n{MEAN}{OLD_MID}", f"N = 1\n{NEW_MID}", f"N = 1\n{MEAN}{KEPT_MID}"),
+        (f"@old\n{OLD_MID}{MEAN}", f"@new\n{NEW_MID}", f"@new\n{KEPT_MID}{MEAN}"),
+        (f"import os\n{OLD_MID}", f"import re\n{NEW_MID}", f"import re\n{KEPT_MID}"),
+        (STATS, f"{NEW_MID}print(1)\n", f"{KEPT_MID}print(1)\n"),
+    ],
+)
+def test_a_part_of_a_file_replaces_only_that_part(saved, code, whole):
+    assert completed(code, saved) == whole
+
+
+@pytest.mark.parametrize(
+    ("saved", "code"),
+    [
+        (STATS, MEAN),
+        (OLD_MID, "def mid(xs):\n    return xs[0]\n"),
+        (OLD_MID, "def mid(xs): return xs[1]\n"),
+        ("def broken(:\n", TOP),
+        ("", TOP),
+    ],
+)
+def test_a_removal_or_a_new_file_is_saved_as_written(small, workspace, saved, code):
+    small({"m.py": saved}, save("m.py", code))
+    assert (workspace / "m.py").read_text() == code
+
+
+@pytest.mark.parametrize("again", [script(MEAN), save("m.py", MEAN)])
+def test_the_same_code_again_removes_nothing_and_mends_no_failure(small, workspace, again):
+    run = small({"m.py": STATS}, script("import m\nassert m.mean([1]) == 2"), again, DONE)
+    assert (workspace / "m.py").read_text() == STATS
+    assert "failed" in run.result["doubts"][0]
+
+
+@pytest.mark.parametrize(
+    ("code", "written"), [("print(2)", ["two.py"]), ("import os\nprint(os.listdir())", [])]
+)
+def test_a_program_that_was_run_is_saved_once_the_model_says_so(small, code, written):
+    assert small({}, script(code), "DONE: That is two.py.").result["files"] == written
+
+
+@pytest.mark.parametrize(("text", "is_tested"), [(TOP, True), (f"{TOP}top([1])\n", False)])
+def test_a_saved_module_is_tested_but_a_program_is_not_run_unasked(small, server, text, is_tested):
+    small({}, save("m.py", text), DONE)
+    assert (offered(server.requests[1]) == {"```python"}) == is_tested
+
+
+@pytest.mark.parametrize("reply", [script(NEW_MID), save("stats.py", NEW_MID)])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_mended_function_goes_into_its_file(small, workspace, reply, end):
+    run = small({"stats.py": STATS.replace("\n", end)}, reply, DONE)
+    whole = STATS.replace("[0]", "[1]").replace("\n", end)
+    assert (workspace / "stats.py").read_bytes() == whole.encode()
+    assert run.results[0] == "Changed stats.py:\n-    return xs[0]\n+    return xs[1]"
+
+
+@pytest.mark.parametrize(
+    ("files", "plan", "code", "written"),
+    [
+        ({}, "Create top.py.", f"{TOP}print(top([1]))", ["top.py"]),
+        ({}, "Try it.", TOP, []),
+        ({}, "Find top.py.", "import os\nprint(os.listdir())", []),
+        ({}, "Test top.py.", "import top", []),
+        ({}, "Run top.py.", "print(open('top.py').read())", []),
+        ({"m.py": "a = 1\nprint(a)\n"}, "Mend m.py.", "a = 1\nprint(-a)", ["m.py"]),
+        ({"m.py": "a = 1\nprint(a)\n"}, "See what happens.", "a = 1\nprint(-a)", []),
+        ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend it.", NEW_MID, []),
+        ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend b.py.", NEW_MID, ["b.py"]),
+    ],
+)
+def test_a_script_is_saved_only_where_its_file_is_plain(small, files, plan, code, written):
+    assert small(files, f"Plan: {plan}\n{script(code)}").result["files"] == written
+
+
+@pytest.mark.parametrize("flags", [["--deny", "write_to_file"], ["--protect", "stats.py"]])
+def test_a_script_is_not_saved_where_saving_is_forbidden(small, workspace, flags):
+    small({"stats.py": STATS}, script(NEW_MID), flags=flags)
+    assert (workspace / "stats.py").read_text() == STATS
+
+
+def test_a_secret_in_the_part_that_was_left_out_stays(small, workspace, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-5551234567")
+    key = 'KEY = "tok-5551234567"\n'
+    run = small({"m.py": key + OLD_MID}, script(NEW_MID), DONE)
+    assert ((workspace / "m.py").read_text(), "tok-555" in run.out) == (key + KEPT_MID, False)
+
+
+@pytest.mark.parametrize(
+    ("saved", "tried", "is_new"),
+    [
+        ("def f():\n    return 1\n", "def f():\n    return 2\nprint(f())", True),
+        ("def f():\n    return 1\n", "def f():\n    return 1\nprint(f())", False),
+        ("def f():\n    'One.'\n    return 1\n", "def f():\n    return 1\nprint(f())", False),
+        ("a = 1\nb = 2\nprint(a - b)\n", "a = 1\nb = 2\nprint(a + b)", True),
+        ("a = 'x'\nprint(a)\n", 'a = "x"  # as it is\nprint(a)', False),
+        ("import os\nimport re\nprint(1)\n", "import os\nimport re\nprint(2)", False),
+    ],
+)
+def test_code_that_was_only_tried_is_not_taken_for_saved(small, server, saved, tried, is_new):
+    small({"m.py": saved}, script(tried), DONE)
+    request = server.requests[1]
+    assert ("SAVE m.py" in request.last) == is_new
+    assert bool({"DONE", "```python"} & offered(request)) != is_new
+
+
+@pytest.mark.parametrize(
+    ("files", "test"),
+    [
+        (
+            {"m.py": HALF},
+            "import doctest, m\nassert not doctest.testmod(m, verbose=False).failed",
+        ),
+        (
+            {
+                "m.py": "def half(n):\n    pass\n",
+                "test_m.py": "from m import half\ndef test_8():\n    assert half(8) == 4\n",
+            },
+            'import runpy\ntests = runpy.run_path("test_m.py")\ntests["test_8"]()',
+        ),
+    ],
+)
+@pytest.mark.parametrize(("cure", "is_doubted"), [("n // 2", False), ("n - 3", True)])
+def test_saved_code_is_held_to_the_users_examples(small, server, files, test, cure, is_doubted):
+    wrong, mended = (script(f"def half(n):\n    return {body}") for body in ("n - 2", cure))
+    run = small(files, wrong, script(test), mended, script(test), script("print(1)"), DONE)
+    for request in server.requests[1:4:2]:
+        assert test in request.last
+        assert offered(request) == {"```python"}
+    assert "AssertionError" in run.results[1]
+    assert bool(run.result["doubts"]) == is_doubted
