@@ -56,6 +56,15 @@ def only_leaves_out(code: str, saved: str) -> bool:
     return not (_redefined(new, old) or _definitions(new).keys() - _definitions(old).keys())
 
 
+def can_stand_for(code: str, saved: str) -> bool:
+    """It would lose no function or method, and turn no module into a program."""
+    new, old = (
+        sum(isinstance(each, _Definition) for node in statements(text) for each in ast.walk(node))
+        for text in (completed(code, saved), saved)
+    )
+    return new >= old and (only_defines(code) or not only_defines(saved))
+
+
 def completed(code: str, saved: str) -> str:
     """`code` with what it left out of the file: docstrings, and the other statements."""
     code = _with_docstrings(code, saved)

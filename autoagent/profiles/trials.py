@@ -17,6 +17,7 @@ from autoagent.models.replies.moves import DONE, RUN, SAVE
 from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script
 from autoagent.profiles.previews import MAX_BYTES
 from autoagent.profiles.python_files import (
+    can_stand_for,
     completed,
     is_new_version,
     is_program,
@@ -85,7 +86,9 @@ class Trials:
         is_part, named = only_defines(code), file_names(plan)
         older = list(self._versions(code, shares_a_definition if is_part else is_new_version))
         found = [name for name in older if name in named] or older * is_part
-        return found[0] if len(found) == 1 and not _names(code, found[0]) else None
+        if len(found) != 1 or _names(code, found[0]):
+            return None
+        return found[0] if can_stand_for(code, self._text(found[0])) else None
 
     def _created(self, code: str, said: str) -> str | None:
         named = [name for name in file_names(said) if name.endswith(".py")]
