@@ -131,7 +131,7 @@ def test_code_that_was_only_tried_is_not_taken_for_saved(small, server, saved, t
     small({"m.py": saved}, script(tried), DONE)
     request = server.requests[1]
     assert ("SAVE m.py" in request.last) == is_new
-    assert bool({"DONE", "```python"} & offered(request)) != is_new
+    assert ("DONE" not in offered(request), "```python" not in offered(request)) == (is_new, is_new)
 
 
 @pytest.mark.parametrize(
