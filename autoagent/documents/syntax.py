@@ -29,6 +29,15 @@ def problem_with(path: str, data: bytes) -> str | None:
     return None
 
 
+def statements(code: str) -> list[ast.stmt]:
+    """Of Python code, or none if it does not parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
 def _yaml(data: bytes) -> None:
     import yaml
 

@@ -1,21 +1,14 @@
 """A small model's Python, set against the file that it is a new version of."""
 
 import ast
-import warnings
 from collections.abc import Container, Sequence
 from copy import copy
 from itertools import takewhile
 
+from autoagent.documents.syntax import statements
+
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Import = ast.Import | ast.ImportFrom
-
-
-def statements(code: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
 
 
 def only_defines(code: str) -> bool:
@@ -122,13 +115,14 @@ def _counterpart(
     node: ast.stmt, new: Sequence[ast.stmt], old: Sequence[ast.stmt]
 ) -> ast.stmt | None:
     """The statement that `node` stands for: the same, of the same name, or renamed."""
+    name, tree = _name(node), ast.dump(node)
     for other in reversed(old):
-        if ast.dump(other) == ast.dump(node) or (_name(node) and _name(node) == _name(other)):
+        if (name and name == _name(other)) or ast.dump(other) == tree:
             return other
     if _is_text(node):
         return old[0] if _is_text(old[0]) else None
-    left_out = (each for name, each in _definitions(old).items() if name not in _definitions(new))
-    body = _lines(node)[1:]
+    kept, body = _definitions(new), _lines(node)[1:]
+    left_out = (each for each in _definitions(old).values() if each.name not in kept)
     return next((each for each in left_out if body == _lines(each)[1:]), None)
 
 

@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
@@ -13,6 +13,7 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
+from autoagent.documents.syntax import statements
 from autoagent.models.replies.moves import DONE, RUN, SAVE
 from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script
 from autoagent.profiles.previews import MAX_BYTES
@@ -24,9 +25,9 @@ from autoagent.profiles.python_files import (
     only_defines,
     only_leaves_out,
     shares_a_definition,
-    statements,
 )
 from autoagent.workspace.paths import Workspace
+from autoagent.workspace.textfiles import with_line_ends
 
 _FILES_READ, _TESTS_CALLED, _MOST_TESTS = 20, 5, 2
 
@@ -40,6 +41,7 @@ class Test(NamedTuple):
 class Trials:
     def __init__(self, workspace: Workspace, files: Sequence[str]) -> None:
         self._workspace, self._files = workspace, files
+        self._scripts = [name for name in files if name.endswith(".py")][:_FILES_READ]
 
     def meant(self, decision: Decision, history: Sequence[PastCall]) -> Decision:
         """A script that is plainly a file's text is saved. Part of a file replaces only that."""
@@ -48,7 +50,7 @@ class Trials:
             if decision.name == SAVE:
                 file, code = args.get("file"), args.get("text", "")
             elif decision.name == RUN:
-                code, plan = f"{args.get('code', '')}".rstrip() + "\n", decision.thoughts.text
+                code, plan = _script(args), decision.thoughts.text
                 file = self._mended(code, plan) or self._created(code, plan)
             elif decision.name == DONE and (code := _only_run(history)):
                 file = self._created(code, str(args.get("reason")))
@@ -64,7 +66,7 @@ class Trials:
         """The file of which the last move ran a new version, in memory only."""
         with suppress(RecursionError):
             if code := _only_run(history):
-                return next(self._versions(code, is_new_version), None)
+                return next((f for f in self._scripts if is_new_version(code, self._text(f))), None)
         return None
 
     def test(self, history: Sequence[PastCall]) -> Test | None:
@@ -83,9 +85,12 @@ class Trials:
         return None
 
     def _mended(self, code: str, plan: str) -> str | None:
-        is_part, named = only_defines(code), file_names(plan)
-        older = list(self._versions(code, shares_a_definition if is_part else is_new_version))
-        found = [name for name in older if name in named] or older * is_part
+        named = file_names(plan)
+        if only_defines(code):
+            older = [f for f in self._scripts if shares_a_definition(code, self._text(f))]
+            found = [f for f in older if f in named] or older
+        else:
+            found = [f for f in self._scripts if f in named and is_new_version(code, self._text(f))]
         if len(found) != 1 or _names(code, found[0]):
             return None
         return found[0] if can_stand_for(code, self._text(found[0])) else None
@@ -96,10 +101,6 @@ class Trials:
             return None
         may_exist = any(f"/{file}".endswith(f"/{named[0]}") for file in self._files)
         return None if may_exist or len(self._files) >= FILES_CONSIDERED else named[0]
-
-    def _versions(self, code: str, matches: Callable[[str, str], bool]) -> Iterator[str]:
-        scripts = [name for name in self._files if name.endswith(".py")][:_FILES_READ]
-        return (name for name in scripts if matches(code, self._text(name)))
 
     def _tests_of(self, module: str) -> str:
         """Plain test functions only: the sandbox may have no test runner."""
@@ -120,13 +121,17 @@ class Trials:
             text = decode(self._workspace.read_bytes(file, MAX_BYTES)).text
         except CommandError:
             return ""
-        return self._workspace.secrets.mask(re.sub(r"\r\n?", "\n", text))
+        return self._workspace.secrets.mask(with_line_ends(text, "\n"))
+
+
+def _script(args: Mapping[str, Any]) -> str:
+    return f"{args.get('code', '')}".rstrip() + "\n"
 
 
 def _only_run(history: Sequence[PastCall]) -> str:
     """The last move's script, if it ran and changed nothing."""
     if history and (last := history[-1].result).name == RUN and last.status == "ok":
-        return "" if last.changes else f"{history[-1].args.get('code')}".rstrip() + "\n"
+        return "" if last.changes else _script(history[-1].args)
     return ""
 
 

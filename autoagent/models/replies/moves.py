@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from autoagent.core.records import Decision, Thoughts
+from autoagent.documents.syntax import statements
 from autoagent.models.replies.refusals import MAX_CHARACTERS, refusal
 
 RUN, SAVE, DONE = "execute_python_code", "write_to_file", "task_complete"
@@ -96,11 +97,7 @@ def _moves(lines: list[str]) -> Iterator[Move]:
 def _makes(code: str, file: str, is_python: bool) -> bool:
     """Small models often name the file that they want, then give the script that makes it."""
     suffix = PurePosixPath(file).suffix.lower()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(code)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+    nodes = (node for statement in statements(code) for node in ast.walk(statement))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     firsts = (first for call in calls for first in call.args[:1])
     opens_it = any(isinstance(first, ast.Constant) and first.value == file for first in firsts)
