@@ -18,6 +18,7 @@ from autoagent.core.home import Home
 from autoagent.models.local import start_local
 from benchmarks.goals import assorted, errands, everyday, public, table, tuning, unseen
 from benchmarks.goals.attempt import ROOT, Agent, Result, attempt
+from benchmarks.goals.challenges import challenges
 from benchmarks.goals.confined import can_confine
 from benchmarks.goals.task import Task
 
@@ -27,7 +28,7 @@ OWN = {
     "unseen": unseen.TASKS,
 }
 PUBLIC = {"tables": public.tables, "functions": public.functions}
-SETS = [*OWN, *PUBLIC, *(f"unseen-{name}" for name in PUBLIC)]
+SETS = [*OWN, *PUBLIC, *(f"unseen-{name}" for name in PUBLIC), "challenges"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -36,25 +37,27 @@ def parse_arguments() -> argparse.Namespace:
     add("--model", default="local", help="a name, a .gguf file or local (the default)")
     add("--base-url", help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY")
     add("--set", choices=SETS, default="everyday", help="tune on none that is called unseen")
-    add("--tasks", type=Path, help="a folder with clones of human-eval and WikiTableQuestions")
+    add("--tasks", type=Path, help="the folder of human-eval, WikiTableQuestions or agbenchmark")
     add("--first", type=int, metavar="N", help="only the first N tasks of the set")
     add("--only", action="append", metavar="ID", help="one task of the set (repeats)")
     add("--checkout", type=Path, default=ROOT, help="another version of autoagent to measure")
-    add("--asked", action="store_true", help="no agent: ask the model once (public sets only)")
+    add("--asked", action="store_true", help="no agent: ask the model once (tables, functions)")
     add("--flags", default="-l 36", help="further flags of `autoagent run` (default: %(default)s)")
     add("--out", type=Path, help="keeps all that is made; a second run does what is unfinished")
     return parser.parse_args()
 
 
 def tasks_of(options: argparse.Namespace) -> list[Task]:
+    name = options.set.removeprefix("unseen-")
+    if options.asked and name not in PUBLIC:
+        sys.exit("--asked needs a set of tables or functions.")
     if options.set in OWN:
-        if options.asked:
-            sys.exit("--asked needs one of the public sets.")
         tasks = OWN[options.set]
     elif options.tasks is None:
         sys.exit(f"The set {options.set} needs --tasks FOLDER.")
+    elif options.set == "challenges":
+        tasks = challenges(options.tasks)
     else:
-        name = options.set.removeprefix("unseen-")
         tasks = PUBLIC[name](options.tasks)[name != options.set :: 2]
     if unknown := set(options.only or ()) - {task.id for task in tasks}:
         sys.exit(f"The set {options.set} has no task {min(unknown)}.")

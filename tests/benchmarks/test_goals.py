@@ -11,7 +11,9 @@ import pytest
 from benchmarks.goals import public, table
 from benchmarks.goals.__main__ import finished
 from benchmarks.goals.attempt import Agent, Result, attempt
+from benchmarks.goals.challenges import challenges
 from benchmarks.goals.checks import says
+from benchmarks.goals.confined import can_confine
 from benchmarks.goals.task import Task, write_files
 from tests import scripted
 
@@ -73,3 +75,36 @@ def test_public_tasks_are_read_from_their_own_layouts(tmp_path):
     write_files(tmp_path, question.files)
     answers = ["1200.0 in oslo.", "Oslo, 1,200", "1200.5 in Oslo", "11200 in Oslo", "1200"]
     assert [question.problem(tmp_path, answer) is None for answer in answers] == [1, 1, 0, 0, 0]
+
+
+def write_challenge(root, place, name, kind, category="code", **files):
+    ground = {"files": [files.pop("judged")], "eval": {"type": kind}}
+    ground |= {"should_contain": ["Oslo"], "should_not_contain": ["Rome"]}
+    data = {"name": name, "task": "Name the city.", "category": [category], "ground": ground}
+    write_files(root / "agbenchmark/challenges" / place, {"data.json": json.dumps(data), **files})
+
+
+def test_offline_challenges_are_read_once_and_judged_by_their_words(tmp_path):
+    write_challenge(tmp_path, "deprecated/city", "Test_City", "file", judged=".txt")
+    write_challenge(tmp_path, "verticals/city", "TestCity", "file", judged=".txt")
+    write_challenge(tmp_path, "web", "TestWeb", "file", "retrieval", judged=".txt")
+    write_challenge(tmp_path, "essay", "TestEssay", "llm", judged=".txt")
+    (task,) = challenges(tmp_path)
+    assert task.id == "verticals-city"
+    for text, is_right in {"Oslo": True, "oslo": False, "Oslo or Rome": False}.items():
+        write_files(tmp_path / "work", {"any.txt": text})
+        assert (task.problem(tmp_path / "work") is None) == is_right
+    with pytest.raises(FileNotFoundError, match="no challenges"):
+        challenges(tmp_path / "work")
+
+
+@pytest.mark.skipif(not can_confine(), reason="needs bubblewrap")
+def test_a_challenge_is_judged_by_its_hidden_test_and_not_by_the_agents_own(tmp_path):
+    hidden = {"custom_python/test.py": "from city import NAME\nprint(NAME)"}
+    write_challenge(tmp_path, "city", "TestCity", "python", judged="test.py", **hidden)
+    (task,), work = challenges(tmp_path), tmp_path / "work"
+    write_files(work, {"test.py": "print('Oslo')"})
+    assert "No module named 'city'" in task.problem(work)
+    write_files(work, {"city.py": "NAME = 'Oslo'"})
+    assert task.problem(work) is None
+    assert (work / "test.py").read_text() == "print('Oslo')"
