@@ -37,7 +37,7 @@ class SmallGuard:
     def meant(self, situation: Situation, decision: Decision) -> Decision:
         if not {SAVE, "read_file"} <= {command.name for command in situation.commands}:
             return decision
-        return Trials(self._workspace, self._files()).meant(decision, situation.history)
+        return Trials(self._workspace, self._files()).meant(decision, situation)
 
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         """What a grammar cannot say, and what it would say on a server that takes none."""
@@ -47,7 +47,9 @@ class SmallGuard:
         if name not in moves.WRITES:
             return None
         failure = moves.failed_script(situation.history)
-        if failure and file not in moves.code_behind(failure, self._files()):
+        if failure and not (
+            self._is_new_code(file) or file in moves.code_behind(failure, self._files())
+        ):
             return render("small.mend_the_script")
         if name != SAVE:
             return None
@@ -97,6 +99,11 @@ class SmallGuard:
 
     def _files(self) -> list[str]:
         return self._workspace.listing(moves.FILES_CONSIDERED)
+
+    def _is_new_code(self, file: str) -> bool:
+        with suppress(CommandError, OSError):
+            return file.endswith(".py") and not self._workspace.resolve(file).exists()
+        return False
 
     def _short(self, text: str) -> str:
         """Of a traceback, the last line of the model's or the user's own, and the error."""

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from autoagent.core.commands import Command
+from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names
 from autoagent.core.profile import Offer, PastCall, Situation
 from autoagent.core.prompts import prompt_data
 from autoagent.core.ranking import best_matches
 from autoagent.models.replies.moves import DONE, RUN, SAVE
+from autoagent.profiles.python_files import needs_a_user
+from autoagent.workspace.paths import Workspace
 
 RUNS = (RUN, "execute_python_file")
 WRITES = (SAVE, "edit_file", "append_to_file")
@@ -22,7 +27,7 @@ _POLL_SECONDS = 10
 _LOOKS = ("read_file", "browse_website", "search_functions")
 
 
-def offers(situation: Situation, files: Sequence[str]) -> list[Offer]:
+def offers(situation: Situation, files: Sequence[str], missing: Sequence[str]) -> list[Offer]:
     history, commands = list(situation.history), {c.name: c for c in situation.commands}
     failures = _failures_in_a_row(history)
     names = [*prompt_data("small")["usual"], *(c.name for c in further(situation))]
@@ -33,6 +38,9 @@ def offers(situation: Situation, files: Sequence[str]) -> list[Offer]:
         own = [command.name for command in situation.commands if not command.is_built_in]
         names = [name for name in names if name in (*RUNS, *WRITES, *_LOOKS, *own)]
         choices |= dict.fromkeys(WRITES, code_behind(failure, files))
+        choices[SAVE] = [*choices[SAVE], *(name for name in missing if name.endswith(".py"))]
+        if lacked_a_user(history):
+            del choices[SAVE]  # The model names the program, and the guard sees that it is new.
     else:
         for index in range(len(history) - failures, len(history)):
             if same_as(history[:index], (name := history[index].result.name), history[index].args):
@@ -59,6 +67,17 @@ def further(situation: Situation) -> list[Command]:
     own = [command for command in others if not command.is_built_in]
     named = [c for c in others if all(word in task for word in c.name.casefold().split("_"))]
     return list(dict.fromkeys([*named, *best_matches(task, own), *own]))[:_MOST_FURTHER]
+
+
+def missing_files(situation: Situation, workspace: Workspace, files: Sequence[str]) -> list[str]:
+    """Files that the task names and that are nowhere, unless it has removed them."""
+    changed = [change.path for call in situation.history for change in call.result.changes]
+    known, missing = [*changed, *files], []
+    for name in file_names(situation.task, strict=True) if situation.is_root else ():
+        with suppress(CommandError, OSError):
+            if not (any(x.endswith(name) for x in known) or workspace.resolve(name).exists()):
+                missing.append(name)
+    return missing
 
 
 def _was_found(command: Command, history: Sequence[PastCall]) -> bool:
@@ -118,6 +137,12 @@ def failed_script(history: Sequence[PastCall]) -> PastCall | None:
         if result.status == "skipped" or (result.status == "ok" and result.name != "read_file"):
             break
     return None
+
+
+def lacked_a_user(history: Sequence[PastCall]) -> bool:
+    """The script that failed is a program for a person to start."""
+    failure = failed_script(history)
+    return failure is not None and needs_a_user(str(failure.args.get("code", "")))
 
 
 def code_behind(failure: PastCall, files: Sequence[str]) -> list[str]:

@@ -23,7 +23,16 @@ def is_program(code: str) -> bool:
     """It is no mere look at the workspace, which takes an import or an `open`."""
     body = statements(code)
     looks = "open(" in code or any(isinstance(node, _Import) for node in body)
-    return bool(_definitions(body) or (body and not looks))
+    return bool(_definitions(body) or (body and not looks) or needs_a_user(code))
+
+
+def needs_a_user(code: str) -> bool:
+    """It reads a command line or a keyboard, and a script is given neither."""
+    for node in (each for statement in statements(code) for each in ast.walk(statement)):
+        match node:
+            case ast.Attribute(attr="argv" | "parse_args") | ast.Call(func=ast.Name(id="input")):
+                return True
+    return False
 
 
 def is_new_version(code: str, saved: str) -> bool:
@@ -45,7 +54,10 @@ def shares_a_definition(code: str, saved: str) -> bool:
 
 def only_leaves_out(code: str, saved: str) -> bool:
     """It changes no definition and adds none, so a removal may be its purpose."""
-    new, old = statements(code), statements(saved)
+    return _only_leaves_out(statements(code), statements(saved))
+
+
+def _only_leaves_out(new: Sequence[ast.stmt], old: Sequence[ast.stmt]) -> bool:
     return not (_redefined(new, old) or _definitions(new).keys() - _definitions(old).keys())
 
 
@@ -59,8 +71,8 @@ def can_stand_for(code: str, saved: str) -> bool:
 
 
 def completed(code: str, saved: str) -> str:
-    """`code` with what it left out of the file: docstrings, and the other statements."""
-    code = _with_docstrings(code, saved)
+    """`code` with what it left out of the file: docstrings, methods, and the other statements."""
+    code = _with_methods(_with_docstrings(code, saved), saved)
     whole = _spliced(code, saved) if only_defines(code) else code
     return whole if statements(whole) else code
 
@@ -78,6 +90,27 @@ def _with_docstrings(code: str, saved: str) -> str:
             place = _span(first) if _is_text(first) else slice(start, stop)
             lines[place] = [f"{indent}{ast.get_source_segment(saved, before.body[0])}"]
     return "\n".join(lines)
+
+
+def _with_methods(code: str, saved: str) -> str:
+    lines, source, old = code.split("\n"), saved.split("\n"), _definitions(statements(saved))
+    for node in reversed(_definitions(statements(code)).values()):
+        before = old.get(node.name)
+        if not (isinstance(node, ast.ClassDef) and isinstance(before, ast.ClassDef)):
+            continue
+        if _only_leaves_out(node.body, before.body):
+            continue
+        given = [_counterpart(each, node.body, before.body) for each in node.body]
+        names, end = set(map(_name, node.body)), _span(node).stop
+        indent = lines[node.body[0].lineno - 1][: node.body[0].col_offset]
+        for method in reversed(before.body):
+            if isinstance(method, _Definition) and method not in given and method.name not in names:
+                text = source[_span(method)]
+                was = text[0][: method.col_offset]
+                moved = (indent + x.removeprefix(was) if x.startswith(was) else x for x in text)
+                lines[end:end] = ["", *moved]
+    whole = "\n".join(lines)
+    return whole if statements(whole) else code
 
 
 def _said(node: _Definition) -> set[str]:

@@ -2,11 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from autoagent.core.errors import CommandError
-from autoagent.core.filenames import file_names
 from autoagent.core.links import addresses_in
 from autoagent.core.model import Format, Tool
 from autoagent.core.profile import (
@@ -36,6 +33,7 @@ _REPLY_TOKENS = 8_000
 _NO_ADVICE = {
     "missing": (),
     "by_eye": False,
+    "is_program": False,
     "tables": {},
     "unsaved": None,
     "test": None,
@@ -85,7 +83,9 @@ class Small:
 
     def steer(self, situation: Situation) -> Steering:
         files = self._briefing.workspace.listing(moves.FILES_CONSIDERED)
-        offers, history = moves.offers(situation, files), situation.history
+        history = situation.history
+        missing = moves.missing_files(situation, self._briefing.workspace, files) if history else ()
+        offers = moves.offers(situation, files, missing)
         trials = Trials(self._briefing.workspace, files)
         if only_tried := trials.unsaved(history):
             offers = [offer for offer in offers if offer.command.name not in (DONE, RUN)]
@@ -96,7 +96,8 @@ class Small:
             offers = [Offer(runner, only)]
         grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
-        missing = self._missing(situation, files) if history else ()
+        is_program = moves.lacked_a_user(history)
+        may_be_question = not (missing or is_program or any(c.result.changes for c in history))
         return Steering(
             schema=reply_schema(offers, _THOUGHT) if situation.format == "json" else None,
             grammar=grammar(offers) if grammar else None,
@@ -104,7 +105,8 @@ class Small:
                 "small.guidance",
                 task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
                 missing=missing,
-                by_eye=moves.is_floundering(history) and not missing,
+                by_eye=moves.is_floundering(history) and may_be_question,
+                is_program=is_program,
                 tables=self._tables_behind(history, files),
                 unread=_unread(situation),
                 unsaved=only_tried,
@@ -127,17 +129,6 @@ class Small:
         workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
         rows = {n: first_row(workspace, n) for n in files if n.endswith(".csv") and n in code}
         return {name: row for name, row in list(rows.items())[:2] if row}
-
-    def _missing(self, situation: Situation, files: Sequence[str]) -> list[str]:
-        """Files that the task names and that are nowhere, unless it has removed them."""
-        workspace, missing = self._briefing.workspace, []
-        changed = [change.path for call in situation.history for change in call.result.changes]
-        known = [*changed, *files]
-        for name in file_names(situation.task, strict=True) if situation.is_root else ():
-            with suppress(CommandError, OSError):
-                if not (any(x.endswith(name) for x in known) or workspace.resolve(name).exists()):
-                    missing.append(name)
-        return missing
 
 
 def _was_idle(situation: Situation) -> bool:

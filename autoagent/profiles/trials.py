@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
-from autoagent.core.profile import PastCall
+from autoagent.core.profile import PastCall, Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
 from autoagent.documents.syntax import statements
 from autoagent.models.replies.moves import DONE, RUN, SAVE
-from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script
+from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script, missing_files
 from autoagent.profiles.previews import MAX_BYTES
 from autoagent.profiles.python_files import (
     can_stand_for,
     completed,
     is_new_version,
     is_program,
+    needs_a_user,
     only_defines,
     only_leaves_out,
     shares_a_definition,
@@ -43,17 +44,20 @@ class Trials:
         self._workspace, self._files = workspace, files
         self._scripts = [name for name in files if name.endswith(".py")][:_FILES_READ]
 
-    def meant(self, decision: Decision, history: Sequence[PastCall]) -> Decision:
+    def meant(self, decision: Decision, situation: Situation) -> Decision:
         """A script that is plainly a file's text is saved. Part of a file replaces only that."""
-        file, code, args = None, "", decision.args
+        file, code, args, history = None, "", decision.args, situation.history
         with suppress(RecursionError):
             if decision.name == SAVE:
                 file, code = args.get("file"), args.get("text", "")
             elif decision.name == RUN:
-                code, plan = _script(args), decision.thoughts.text
-                file = self._mended(code, plan) or self._created(code, plan)
+                code, named = _script(args), file_names(decision.thoughts.text)
+                file = self._mended(code, named) or self._created(code, named)
+                if not file and (only_defines(code) or needs_a_user(code)):  # No use as a script.
+                    missing = missing_files(situation, self._workspace, self._files)
+                    file = self._created(code, missing)
             elif decision.name == DONE and (code := _only_run(history)):
-                file = self._created(code, str(args.get("reason")))
+                file = self._created(code, file_names(str(args.get("reason"))))
             if isinstance(file, str) and isinstance(code, str) and code and file.endswith(".py"):
                 saved, may_remove = self._text(file), decision.name == SAVE
                 if failed_script(history) or not (may_remove and only_leaves_out(code, saved)):
@@ -84,8 +88,7 @@ class Trials:
                 return Test(module, has_examples * render("small.doctest", module=module))
         return None
 
-    def _mended(self, code: str, plan: str) -> str | None:
-        named = file_names(plan)
+    def _mended(self, code: str, named: Sequence[str]) -> str | None:
         if only_defines(code):
             older = [f for f in self._scripts if shares_a_definition(code, self._text(f))]
             found = [f for f in older if f in named] or older
@@ -95,8 +98,8 @@ class Trials:
             return None
         return found[0] if can_stand_for(code, self._text(found[0])) else None
 
-    def _created(self, code: str, said: str) -> str | None:
-        named = [name for name in file_names(said) if name.endswith(".py")]
+    def _created(self, code: str, names: Sequence[str]) -> str | None:
+        named = [name for name in names if name.endswith(".py")]
         if len(named) != 1 or _names(code, named[0]) or not is_program(code):
             return None
         may_exist = any(f"/{file}".endswith(f"/{named[0]}") for file in self._files)

@@ -11,6 +11,11 @@ NEW_MID = "def mid(xs):\n    return xs[1]\n"
 KEPT_MID = OLD_MID.replace("[0]", "[1]")
 STATS = f'"""Sums."""\nimport os\n\n{MEAN}\n\n# By place.\n{OLD_MID}\n\nprint(mid([1, 2, 3]))\n'
 TOP = "def top(xs):\n    return max(xs)\n"
+ADD = "    def add(self, x):\n        self.xs.append(x)\n"
+NEW_ADD = ADD.replace("append", "extend")
+SIZE = "    @property\n    def size(self):\n        return len(self.xs)\n"
+CART = f"class Cart:\n{ADD}\n{SIZE}"
+TOOL = "import sys\nprint(sys.argv[1].upper())\n"
 HALF = 'def half(n):\n    """\n    >>> half(8)\n    4\n    """\n'
 
 
@@ -32,6 +37,14 @@ HALF = 'def half(n):\n    """\n    >>> half(8)\n    4\n    """\n'
         (f"@old\n{OLD_MID}{MEAN}", f"@new\n{NEW_MID}", f"@new\n{KEPT_MID}{MEAN}"),
         (f"import os\n{OLD_MID}", f"import re\n{NEW_MID}", f"import re\n{KEPT_MID}"),
         (STATS, f"{NEW_MID}print(1)\n", f"{KEPT_MID}print(1)\n"),
+        (CART, f"class Cart:\n{NEW_ADD}", CART.replace("append", "extend")),
+        (CART + TOP, f"class Cart:\n{NEW_ADD}", CART.replace("append", "extend") + TOP),
+        (CART, CART.replace("add", "put"), CART.replace("add", "put")),
+        (
+            CART,
+            f"class Cart:\n{NEW_ADD}".replace("    ", "\t", 1).replace("\n    ", "\n\t"),
+            CART.replace("append", "extend").replace("\n    ", "\n\t"),
+        ),
     ],
 )
 def test_a_part_of_a_file_replaces_only_that_part(saved, code, whole):
@@ -46,6 +59,7 @@ def test_a_part_of_a_file_replaces_only_that_part(saved, code, whole):
         (OLD_MID, "def mid(xs): return xs[1]\n"),
         ("def broken(:\n", TOP),
         ("", TOP),
+        (CART, f"class Cart:\n{ADD}"),
     ],
 )
 def test_a_removal_or_a_new_file_is_saved_as_written(small, workspace, saved, code):
@@ -94,13 +108,62 @@ def test_a_mended_function_goes_into_its_file(small, workspace, reply, end):
         ({"m.py": "a = 1\nprint(a)\n"}, "See what happens.", "a = 1\nprint(-a)", []),
         ({"m.py": STATS}, "Mend m.py.", f"{NEW_MID}print(mid([1, 2]))", []),
         ({"m.py": OLD_MID}, "Mend m.py.", f"{NEW_MID}print(mid([1, 2]))", []),
-        ({"m.py": "class A:\n def f(s): 1\n def g(s): 1\n"}, "Go.", "class A:\n def f(s): s", []),
+        ({"m.py": CART}, "Go.", f"class Cart:\n{NEW_ADD}", ["m.py"]),
+        ({"m.py": "def f():\n def g(): 1\n"}, "Go.", "def f(): 2", []),
         ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend it.", NEW_MID, []),
         ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend b.py.", NEW_MID, ["b.py"]),
     ],
 )
 def test_a_script_is_saved_only_where_its_file_is_plain(small, files, plan, code, written):
     assert small(files, f"Plan: {plan}\n{script(code)}").result["files"] == written
+
+
+@pytest.mark.parametrize(
+    ("files", "goal", "code", "written"),
+    [
+        ({}, "Schreib mir up.py", TOOL, ["up.py"]),
+        ({}, "up.py please", "print(input().upper())", ["up.py"]),
+        ({"check.py": "import top\n"}, "Write top.py for check.py", TOP, ["top.py"]),
+        ({}, "Write top.py", f"{TOP}print(top([1]))", []),
+        ({}, "Write a.py and b.py", TOP, []),
+        ({"up.py": "print(1)\n"}, "What does up.py do?", TOOL, []),
+    ],
+)
+def test_code_that_is_no_use_as_a_script_becomes_the_missing_file(
+    small, files, goal, code, written
+):
+    assert small(files, script(code), goal=goal).result["files"] == written
+
+
+def test_a_file_that_the_run_removed_is_not_made_again(small, workspace):
+    removal = script("import os\nos.remove('old.py')")
+    small({"old.py": MEAN}, removal, script(TOP), goal="Remove old.py")
+    assert not (workspace / "old.py").exists()
+
+
+def test_a_program_that_failed_for_want_of_arguments_can_be_saved(small, server, workspace):
+    files = {"names.txt": "ida\n", "own.py": "print(1)\n"}
+    tries = [save(name, TOOL) for name in (*files, "up.py")]
+    small(files, script(TOOL), *tries, goal="I need a tool that shouts its argument")
+    assert "SAVE" in offered(server.requests[1])
+    assert "no arguments" in server.requests[1].last
+    assert {p.name: p.read_text() for p in workspace.glob("*.*")} == files | {"up.py": TOOL}
+
+
+def test_a_module_that_a_failed_script_lacked_can_be_saved(small, server, workspace):
+    small({}, script("import top"), save("top.py", TOP), goal="Write top.py, and top.csv")
+    assert '"SAVE " ("top.py\\n```python\\n")' in server.requests[1]["grammar"]
+    assert (workspace / "top.py").read_text() == TOP
+
+
+@pytest.mark.parametrize(
+    ("first", "is_asked"), [(script("1"), True), (save("a.txt", "a\n"), False)]
+)
+def test_an_answer_by_eye_is_suggested_only_while_no_file_has_changed(
+    small, server, first, is_asked
+):
+    small({"n.txt": "3\n"}, first, script("1 / 0"), script("2 / 0"), DONE)
+    assert ("just give it" in server.requests[3].last) == is_asked
 
 
 @pytest.mark.parametrize("flags", [["--deny", "write_to_file"], ["--protect", "stats.py"]])
