@@ -1,6 +1,5 @@
 """Keeping a small model from harm, and telling it what its moves really did."""
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,10 +13,9 @@ from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision, FileChange
 from autoagent.core.text import one_line
-from autoagent.documents.delimited import delimiter_of
 from autoagent.documents.syntax import problem_with
 from autoagent.models.replies.moves import DONE, SAVE
-from autoagent.profiles import moves, previews
+from autoagent.profiles import moves, previews, tables
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.trials import Trials
 from autoagent.snapshots.store import Snapshots
@@ -57,7 +55,8 @@ class SmallGuard:
         with suppress(CommandError):
             old = self._workspace.read_bytes(file, previews.MAX_BYTES)
         flaw = _flaw(file, old, str(args["text"]).encode(), strict=True)
-        return flaw and render("small.not_saved", file=file, flaw=flaw)
+        is_table = bool(old) and tables.is_table(file)
+        return flaw and render("small.not_saved", file=file, flaw=flaw, is_table=is_table)
 
     def harm(self, changes: Sequence[FileChange]) -> str | None:
         for change in previews.of_files(changes)[:_FILES_CHECKED]:
@@ -127,7 +126,9 @@ def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | N
         return "it is empty" if old.strip() else None
     if path.endswith(".py") and (flaw := _not_a_module(path, old, new)):
         return flaw
-    problem = problem_with(path, new) or (_uneven(path, new) if not _uneven(path, old) else None)
+    if tables.is_table(path):
+        return tables.flaw(decode(old).text, decode(new).text)
+    problem = problem_with(path, new)
     was_broken = not strict and old.strip() and problem and problem_with(path, old)
     return None if was_broken or not problem else one_line(problem, 160)
 
@@ -138,16 +139,3 @@ def _not_a_module(path: str, old: bytes, new: bytes) -> str | None:
     if own.search(new) and not own.search(old):
         return "it imports itself"
     return "it holds no code" if _CODE.search(old) and not _CODE.search(new) else None
-
-
-def _uneven(path: str, data: bytes) -> str | None:
-    """Any text parses as CSV, but only a table has rows of one length."""
-    if not path.lower().endswith((".csv", ".tsv")) or not data.strip():
-        return None
-    lines = decode(data).text.splitlines(keepends=True)
-    try:
-        rows = csv.reader(lines, delimiter=delimiter_of(lines)) if lines else ()
-        is_even = len({len(row) for row in rows if row}) <= 1
-    except csv.Error as error:
-        return str(error)
-    return None if is_even else "its rows do not all have the same number of columns"

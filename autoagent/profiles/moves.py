@@ -43,7 +43,8 @@ def offers(situation: Situation, files: Sequence[str], missing: Sequence[str]) -
             del choices[SAVE]  # The model names the program, and the guard sees that it is new.
     else:
         for index in range(len(history) - failures, len(history)):
-            if same_as(history[:index], (name := history[index].result.name), history[index].args):
+            call, name = history[index], history[index].result.name
+            if same_as(history[:index], name, call.args) or _refused_again(history[: index + 1]):
                 names = [other for other in names if other != name]
     if failures >= _MOST_FAILURES:
         names = []
@@ -126,6 +127,11 @@ def same_as(history: Sequence[PastCall], name: str, args: Mapping[str, Any]) -> 
         if result.changes or (result.silent and result.name == RUN):
             break
     return None
+
+
+def _refused_again(history: Sequence[PastCall]) -> bool:
+    last_two = [(c.result.status, c.result.name, c.result.text) for c in history[-2:]]
+    return len(last_two) == 2 and last_two[0] == last_two[1] and last_two[0][0] == "refused"
 
 
 def failed_script(history: Sequence[PastCall]) -> PastCall | None:

@@ -1,11 +1,8 @@
 """What a small model is shown unasked: the files at the start, and what a step changed."""
 
-import csv
 import difflib
-import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -14,7 +11,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
-from autoagent.documents.delimited import SUFFIXES, delimiter_of
+from autoagent.profiles import tables
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.disk import open_regular
@@ -25,7 +22,7 @@ _LISTED, _OPENED, _SEARCHED = 30, 12, 2_000
 # In characters. A CPU reads some tens a second, so little is shown that may not be needed.
 _SHOWN, _WHOLE_IF_MEANT, _WHOLE, _LINE = 3_000, 2_000, 400, 200
 _FIRST_LINES, _FOUND_LINES, _CHANGED_LINES, _CHANGED_FILES = 5, 4, 6, 6
-_CHANGED_LINE, _WORDS_SOUGHT = 100, 30
+_CHANGED_LINE, _WORDS_SOUGHT, _MOST_LINES = 100, 30, 16
 
 
 class Preview(NamedTuple):
@@ -40,13 +37,7 @@ class Preview(NamedTuple):
 
     @property
     def dialect(self) -> str:
-        """How to read a table whose columns are not parted by the comma that code expects."""
-        with suppress(csv.Error):
-            if self.name.lower().endswith(SUFFIXES) and self.text.strip():
-                found = delimiter_of(self.text.splitlines(keepends=True))
-                decimal = ', decimal=","' * bool(re.search(r"\d,\d\d?\b", self.text))
-                return f"sep={json.dumps(found)}{decimal}" * (found != ",")
-        return ""
+        return tables.dialect(self.text) if tables.is_table(self.name) else ""
 
 
 def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:
@@ -71,7 +62,7 @@ def _preview(workspace: Workspace, name: str, whole: int, sought: str) -> Previe
             with open_regular(workspace.root, workspace.resolve(name)) as file:
                 start = decode(file.read(20_000).rpartition(b"\n")[0])
             text = "" if start.binary else workspace.secrets.mask(start.text)
-            return Preview(name, size_text(size), _first_lines(text))
+            return Preview(name, size_text(size), _first_lines(name, text))
         data = workspace.read_bytes(name)
         text, is_text = _text_of(name, data)
     except (CommandError, OSError):
@@ -80,7 +71,9 @@ def _preview(workspace: Workspace, name: str, whole: int, sought: str) -> Previe
         return Preview(name, size_text(size))
     lines, text = count_of(len(text.splitlines()), "line"), workspace.secrets.mask(text)
     if len(text) > whole:
-        return Preview(name, lines, _first_lines(text), found=_lines_about(sought, text))
+        first = _first_lines(name, text)
+        later = text.splitlines()[first.count("\n") + 1 :]
+        return Preview(name, lines, first, found=_lines_about(sought, later))
     version = Version(digest=sha256(data).hexdigest()) if is_text else None
     return Preview(name, lines, "\n".join(text.splitlines()), True, version)
 
@@ -93,13 +86,13 @@ def _text_of(name: str, data: bytes) -> tuple[str, bool]:
     return "" if decoded.binary else decoded.text, not decoded.binary
 
 
-def _first_lines(text: str) -> str:
-    return "\n".join(line[:_LINE] for line in text.splitlines()[:_FIRST_LINES])
+def _first_lines(name: str, text: str) -> str:
+    count = tables.lines_in(text, _FIRST_LINES) if tables.is_table(name) else _FIRST_LINES
+    return "\n".join(line[:_LINE] for line in text.splitlines()[: min(count, _MOST_LINES)])
 
 
-def _lines_about(task: str, text: str) -> str:
+def _lines_about(task: str, lines: Sequence[str]) -> str:
     """A line for each of the task's rarest words, to show how the file spells what it names."""
-    lines = text.splitlines()[_FIRST_LINES:]
     folded = [line.casefold() for line in lines]
     words = list(dict.fromkeys(re.findall(r"\w{4,}", task.casefold())))[:_WORDS_SOUGHT]
     holders = ([n for n, line in enumerate(folded) if word in line] for word in words)
@@ -107,13 +100,12 @@ def _lines_about(task: str, text: str) -> str:
     return "\n".join(lines[n][:_LINE] for n in sorted({each[0] for each in rarest[:_FOUND_LINES]}))
 
 
-def first_row(workspace: Workspace, name: str) -> str:
+def table_hint(workspace: Workspace, name: str, error: str) -> tables.Hint | None:
     try:
-        text = workspace.secrets.mask(decode(workspace.read_bytes(name, MAX_BYTES)).text)
-        lines = text.splitlines(keepends=True)
-        return repr(next(csv.DictReader(lines, delimiter=delimiter_of(lines or [""]))))[:_WHOLE]
-    except (CommandError, csv.Error, StopIteration):
-        return ""
+        text = decode(workspace.read_bytes(name, MAX_BYTES)).text
+    except CommandError:
+        return None
+    return tables.hint(workspace.secrets.mask(text), error)
 
 
 def of_files(changes: Sequence[FileChange]) -> list[FileChange]:

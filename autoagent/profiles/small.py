@@ -25,7 +25,8 @@ from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
-from autoagent.profiles.previews import Preview, first_row, previews
+from autoagent.profiles.previews import Preview, previews, table_hint
+from autoagent.profiles.tables import Hint, is_table
 from autoagent.profiles.trials import Trials
 
 _RESTATED_CHARACTERS = 600
@@ -118,7 +119,7 @@ class Small:
             shares_preamble=True,
         )
 
-    def _tables_behind(self, history: Sequence[PastCall], files: Sequence[str]) -> dict[str, str]:
+    def _tables_behind(self, history: Sequence[PastCall], files: Sequence[str]) -> dict[str, Hint]:
         """After a script's first failure, a row of each table that it read, as code sees it."""
         if (
             not history
@@ -127,8 +128,9 @@ class Small:
         ):
             return {}
         workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
-        rows = {n: first_row(workspace, n) for n in files if n.endswith(".csv") and n in code}
-        return {name: row for name, row in list(rows.items())[:2] if row}
+        names = [name for name in files if is_table(name) and name in code][:2]
+        hints = {name: table_hint(workspace, name, history[-1].result.text) for name in names}
+        return {name: hint for name, hint in hints.items() if hint}
 
 
 def _was_idle(situation: Situation) -> bool:

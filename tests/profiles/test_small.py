@@ -172,6 +172,9 @@ def test_the_code_that_a_failed_script_ran_may_be_mended(small):
         ("a.txt", "notes\n", save("a.txt", "")),
         ("t.csv", TABLE, save("t.csv", "import csv\nprint(1, 2)\n")),
         ("t.csv", TABLE, script("open('t.csv', 'w').close()")),
+        ("t.csv", TABLE, save("t.csv", "# Nothing to change.\n")),
+        ("t.csv", TABLE, save("t.csv", "Sorry, there is no such row.\n")),
+        ("t.tsv", "a\tb\n1\t2\n", script("print('Done.\\nAll of it.', file=open('t.tsv', 'w'))")),
         ("a.json", '{"a": 1}', 'edit_file(file="a.json", old="1", new="one")'),
     ],
 )
@@ -186,20 +189,6 @@ def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     run = small({}, f"{reply}\nThat should do.", DONE)
     assert run.events("replied")[0]["decision"]["thoughts"]["text"] == "Count the rows."
     assert server.requests[1].texts[-2] == reply
-
-
-@pytest.mark.parametrize(
-    ("text", "hint"),
-    [
-        ("a;b\nx;1,50\n", 't.csv (sep=";", decimal=","):'),
-        ("a\tb\nx\t1,500\n", 't.csv (sep="\\t"):'),
-        ("a,b\n1,5\n", "t.csv:"),
-        ("a\nx\n", "t.csv:"),
-    ],
-)
-def test_a_table_that_is_not_parted_by_commas_says_so(small, server, text, hint):
-    small({"t.csv": text}, DONE)
-    assert hint in server.requests[0].last
 
 
 def test_a_script_that_only_printed_is_told_that_no_file_changed(small, server):
