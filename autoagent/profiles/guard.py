@@ -23,6 +23,7 @@ from autoagent.snapshots.store import Snapshots
 _FILES_CHECKED = 50
 _LONGEST_FINDING = 200
 _TRACEBACK = "Traceback (most recent call last):\n"
+_DOCTEST_TALLY = re.compile(r"(?ms)^\*{70}\n\d+ items? had failures:.*?^\*{3}Test Failed.*?\n")
 _CODE = re.compile(rb"(?m)^\s*[^#\s]")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
@@ -115,6 +116,7 @@ class SmallGuard:
         where = "" if own[-1][1] == "<cell>" else f"{own[-1][1]}: "
         line = own[-1][2].strip().partition("\n")[0]
         error, bracket, advice = report[places[-1].end() :].partition("\n[")
+        printed = _DOCTEST_TALLY.sub("", printed)  # It would crowd out the example that failed.
         # With a chain of errors, what comes before the last is no output.
         printed = "" if "exception" in printed[-100:] else printed[-300:]
         return f"{printed}{where}{line}\n{one_line(error, 200)}{bracket}{advice}"

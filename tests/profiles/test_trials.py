@@ -222,3 +222,9 @@ def test_saved_code_is_held_to_the_users_examples(small, server, files, test, cu
         assert offered(request) == {"```python"}
     assert "AssertionError" in run.results[1]
     assert bool(run.result["doubts"]) == is_doubted
+
+
+def test_a_failed_example_is_shown_without_the_tally(small):
+    test = script("import doctest, m\nassert not doctest.testmod(m, verbose=False).failed")
+    result = small({"m.py": f"{HALF}    return n - 2\n"}, test).results[0]
+    assert "half(8)\nExpected:\n    4\nGot:\n    6\nassert" in result
