@@ -83,7 +83,9 @@ def _request(frame: Frame, steering: Steering, window: Window) -> Request:
     settings, model = frame.run.settings, frame.model
     image_of = frame.run.recorder.journal.image_of if model.sees_images else None
     temperature = steering.temperature if settings.temperature is None else settings.temperature
-    if frame.run.is_retry and temperature is not None:
+    # Left cold, a model sends an unusable reply again, such as one that loops until it is cut off.
+    was_unusable = frame.state.unusable and settings.temperature is None
+    if (frame.run.is_retry or was_unusable) and temperature is not None:
         temperature = max(temperature, WARM)
     if limit := steering.max_tokens:  # Some servers refuse a limit that the window cannot hold.
         used = window.size(frame.run.tokens) + frame.tools_size

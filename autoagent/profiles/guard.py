@@ -24,6 +24,7 @@ _FILES_CHECKED = 50
 _LONGEST_FINDING = 200
 _TRACEBACK = "Traceback (most recent call last):\n"
 _DOCTEST_TALLY = re.compile(r"(?ms)^\*{70}\n\d+ items? had failures:.*?^\*{3}Test Failed.*?\n")
+_SERIES_FOOTER = re.compile(r"\n(?:Name: .*, )?dtype: \S+\Z")
 _CODE = re.compile(rb"(?m)^\s*[^#\s]")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
@@ -91,7 +92,7 @@ class SmallGuard:
         ran = (r for r in reversed(results) if r.name in moves.RUNS and r.status == "ok")
         if any(r.changes for r in results) or (last := next(ran, None)) is None or last.silent:
             return said
-        line = last.text.strip().rpartition("\n")[2]
+        line = _SERIES_FOOTER.sub("", last.text.strip()).rpartition("\n")[2]
         words = re.findall(r"\w+", line.casefold().replace(".0", ""))
         if len(line) > _LONGEST_FINDING or not words or words[-1] in said.casefold():
             return said

@@ -215,6 +215,17 @@ def test_an_answer_that_leaves_out_what_was_computed_gets_it(small, said, added)
     assert reason == said + "\nIts script printed: 143.0" * added
 
 
+def test_the_footer_of_a_pandas_series_is_no_answer(small):
+    run = small({}, script(r"print('7    Leeds\nName: town, dtype: str')"), "DONE: It is Leeds.")
+    assert run.result["reason"] == "It is Leeds."
+
+
+@pytest.mark.parametrize(("flags", "sent"), [([], [0, 0.7, 0]), (["--temperature", 0], [0, 0, 0])])
+def test_an_unusable_reply_is_asked_for_again_warmer(small, server, flags, sent):
+    small({}, Stream("```python\nx = 1\nx = 1", "length"), script("print(1)"), DONE, flags=flags)
+    assert [request["temperature"] for request in server.requests] == sent
+
+
 def test_after_many_failures_it_can_only_end(small, server):
     small({}, *(script(f"raise ValueError({n})") for n in range(6)))
     assert offered(server.requests[-1]) == {"give_up", "DONE"}
