@@ -11,7 +11,7 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.text import count_of, one_line
 from autoagent.documents import limits
-from autoagent.documents.delimited import SUFFIXES, table_preview
+from autoagent.documents.delimited import is_delimited, table_preview
 from autoagent.documents.formats import (
     CONVERTED_TO,
     PAGED,
@@ -55,7 +55,7 @@ def read_file(
     if inside:
         data = member_of(data, holder, inside)
         source = TextFile(file, data, encoding)
-        is_table = file.lower().endswith(SUFFIXES) and not wants_all
+        is_table = is_delimited(file) and not wants_all
         if is_table and (preview := table_preview(io.BytesIO(data), len(data), encoding)):
             return preview
     else:
@@ -111,7 +111,7 @@ def _split(workspace: Workspace, file: str) -> tuple[str, str]:
 
 
 def _large_table(workspace: Workspace, file: str, encoding: str | None) -> str | None:
-    if not file.lower().endswith(SUFFIXES):
+    if not is_delimited(file):
         return None
     try:
         with open_regular(workspace.root, workspace.resolve(file)) as table:

@@ -14,12 +14,16 @@ from autoagent.core.text import clip_middle
 from autoagent.documents import limits
 from autoagent.documents.tables import large_table_note
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _HEAD_BYTES = 100_000
 _CHUNK_BYTES = 1 << 22
 _COUNTING_SECONDS = 1.0
 _MAX_ROW_CHARACTERS = 2_000
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'"\r\n'))
+
+
+def is_delimited(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
 
 
 def table_preview(file: IO[bytes], size: int, encoding: str | None = None) -> str | None:

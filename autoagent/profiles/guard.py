@@ -13,6 +13,7 @@ from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision, FileChange
 from autoagent.core.text import one_line
+from autoagent.documents.delimited import is_delimited
 from autoagent.documents.syntax import problem_with
 from autoagent.models.replies.moves import DONE, SAVE
 from autoagent.profiles import moves, previews, tables
@@ -57,7 +58,7 @@ class SmallGuard:
         with suppress(CommandError):
             old = self._workspace.read_bytes(file, previews.MAX_BYTES)
         flaw = _flaw(file, old, str(args["text"]).encode(), strict=True)
-        is_table = bool(old) and tables.is_table(file)
+        is_table = bool(old) and is_delimited(file)
         return flaw and render("small.not_saved", file=file, flaw=flaw, is_table=is_table)
 
     def harm(self, changes: Sequence[FileChange]) -> str | None:
@@ -129,7 +130,7 @@ def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | N
         return "it is empty" if old.strip() else None
     if path.endswith(".py") and (flaw := _not_a_module(path, old, new)):
         return flaw
-    if tables.is_table(path):
+    if is_delimited(path):
         return tables.flaw(decode(old).text, decode(new).text)
     problem = problem_with(path, new)
     was_broken = not strict and old.strip() and problem and problem_with(path, old)

@@ -11,6 +11,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
+from autoagent.documents.delimited import is_delimited
 from autoagent.profiles import tables
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
@@ -37,7 +38,7 @@ class Preview(NamedTuple):
 
     @property
     def dialect(self) -> str:
-        return tables.dialect(self.text) if tables.is_table(self.name) else ""
+        return tables.dialect(self.text) if is_delimited(self.name) else ""
 
 
 def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:
@@ -87,7 +88,7 @@ def _text_of(name: str, data: bytes) -> tuple[str, bool]:
 
 
 def _first_lines(name: str, text: str) -> str:
-    count = tables.lines_in(text, _FIRST_LINES) if tables.is_table(name) else _FIRST_LINES
+    count = tables.lines_in(text, _FIRST_LINES) if is_delimited(name) else _FIRST_LINES
     return "\n".join(line[:_LINE] for line in text.splitlines()[: min(count, _MOST_LINES)])
 
 

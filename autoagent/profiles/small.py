@@ -18,6 +18,7 @@ from autoagent.core.profile import (
 )
 from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
+from autoagent.documents.delimited import is_delimited
 from autoagent.models.grammar import code_grammar, react_grammar
 from autoagent.models.replies.moves import DONE, PLAN, RUN, write_move
 from autoagent.models.schema import reply_schema
@@ -26,7 +27,7 @@ from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
 from autoagent.profiles.previews import Preview, previews, table_hint
-from autoagent.profiles.tables import Hint, is_table
+from autoagent.profiles.tables import Hint
 from autoagent.profiles.trials import Trials
 
 _RESTATED_CHARACTERS = 600
@@ -128,7 +129,7 @@ class Small:
         ):
             return {}
         workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
-        names = [name for name in files if is_table(name) and name in code][:2]
+        names = [name for name in files if is_delimited(name) and name in code][:2]
         hints = {name: table_hint(workspace, name, history[-1].result.text) for name in names}
         return {name: hint for name, hint in hints.items() if hint}
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from autoagent.documents.delimited import SUFFIXES, delimiter_of
+from autoagent.documents.delimited import delimiter_of
 
 _MOST_CHARACTERS = 400
 _MISSING_KEY = re.compile(r"(?m)^KeyError: (['\"])(.+)\1$")
@@ -22,10 +22,6 @@ class Hint(NamedTuple):
     row: str
     nearest: str
     """The heading most like one that the script did not find."""
-
-
-def is_table(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
 
 
 def _read(text: str, most: int | None = None) -> tuple[list[list[str]], str, int]:
