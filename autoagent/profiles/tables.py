@@ -54,15 +54,17 @@ def dialect(text: str) -> str:
 
 def hint(text: str, error: str) -> Hint | None:
     try:
-        (headings, first), delimiter, _ = _read(text, 2)
-    except (csv.Error, ValueError):
+        delimiter = _read(text, 1)[1]
+        row = next(csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter))
+    except (csv.Error, StopIteration):
         return None
+    headings = [heading for heading in row if heading is not None]
     folded = {" ".join(heading.casefold().split()): heading for heading in headings}
     missing = [key for _, key in _MISSING_KEY.findall(error) if key not in headings]
     near = difflib.get_close_matches(missing[-1].casefold(), folded, 1) if missing else []
     return Hint(
         delimiter=json.dumps(delimiter) * (delimiter != ","),
-        row=repr(dict(zip(headings, first, strict=False)))[:_MOST_CHARACTERS],
+        row=repr(row)[:_MOST_CHARACTERS],
         nearest=repr(folded[near[0]])[:_MOST_CHARACTERS] if near else "",
     )
 

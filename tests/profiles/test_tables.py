@@ -53,6 +53,16 @@ def test_a_column_that_was_not_found_is_spelt_out(small, server, text, asked, to
     assert told in server.requests[1].last
 
 
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [("a,b\n1\n", "{'a': '1', 'b': None}"), ("a,b\n1,2,3\n", "{'a': '1', 'b': '2', None: ['3']}")],
+    ids=["short", "long"],
+)
+def test_a_ragged_row_is_shown_as_code_reads_it(small, server, text, row):
+    small({"t.csv": text}, column("weight"), DONE)
+    assert row in server.requests[1].last
+
+
 def test_no_column_is_suggested_where_none_is_near(small, server):
     small({"t.csv": TABLE}, column("weight"), DONE)
     assert "first row" in server.requests[1].last
