@@ -91,7 +91,8 @@ class Trials:
     def _mended(self, code: str, named: Sequence[str]) -> str | None:
         if only_defines(code):
             older = [f for f in self._scripts if shares_a_definition(code, self._text(f))]
-            found = [f for f in older if f in named] or older
+            planned = [f for f in self._scripts if f in named]
+            found = [f for f in older if f in named] or older or planned
         else:
             found = [f for f in self._scripts if f in named and is_new_version(code, self._text(f))]
         if len(found) != 1 or _names(code, found[0]):

@@ -112,10 +112,18 @@ def test_a_mended_function_goes_into_its_file(small, workspace, reply, end):
         ({"m.py": "def f():\n def g(): 1\n"}, "Go.", "def f(): 2", []),
         ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend it.", NEW_MID, []),
         ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend b.py.", NEW_MID, ["b.py"]),
+        ({"m.py": ""}, "Add top to m.py.", TOP, ["m.py"]),
+        ({"m.py": OLD_MID}, "Add top.", TOP, []),
+        ({"m.py": OLD_MID}, "Test m.py.", "import m\ndef test(): assert m.mid([1])", []),
     ],
 )
 def test_a_script_is_saved_only_where_its_file_is_plain(small, files, plan, code, written):
     assert small(files, f"Plan: {plan}\n{script(code)}").result["files"] == written
+
+
+def test_a_function_that_is_planned_for_a_file_joins_what_is_there(small, workspace):
+    small({"m.py": OLD_MID}, f"Plan: Add top to m.py.\n{script(TOP)}")
+    assert (workspace / "m.py").read_text() == f"{OLD_MID}\n\n{TOP}"
 
 
 @pytest.mark.parametrize(
