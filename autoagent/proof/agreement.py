@@ -42,11 +42,13 @@ def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> F
 def safest(attempts: Sequence[tuple[Outcome, Findings]]) -> int:
     """Of attempts that disagree: the first, unless a later one has no doubt, or does less harm.
 
-    Harm is a change to the user's files that two other attempts could do without.
+    Harm is a change to the user's files that two other attempts could do without. One in doubt
+    does not count, as it may have left the work undone.
     """
+    sound = {n: found.losses for n, (outcome, found) in enumerate(attempts) if not outcome.doubts}
 
     def risks(index: int) -> tuple[bool, bool]:
-        others = [findings.losses for n, (_, findings) in enumerate(attempts) if n != index]
+        others = [losses for n, losses in sound.items() if n != index]
         outcome, findings = attempts[index]
         harms = len(others) > 1 and bool(set(findings.losses).difference(*others))
         return harms, bool(outcome.doubts)

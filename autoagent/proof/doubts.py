@@ -22,6 +22,7 @@ _RUNS_TESTS = re.compile(
 _ONLY_MENTIONS = re.compile(r"\s*(?:pip|uv pip|which|cat|grep|rg|ls|git|echo)\b[^;&|]*$")
 # A pipe into `tail` hides a test runner's exit code, but not its last line.
 _FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed|failing)\b|^FAILED\b|^# fail [1-9]", re.M)
+_ASSERTS = re.compile(r"\bassert")
 # With these, exit code 1 is an answer.
 _ASKS = re.compile(r"(?:^|[;&|]\s*)(?:git )?(?:[ef]?grep|rg|test|\[|which|diff|cmp|ls)\s[^;&|]*$")
 _ONLY_STEERS = frozenset(
@@ -94,20 +95,29 @@ def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
 
 
 def _last_failure(evidence: Evidence) -> list[str]:
-    """The latest run of tests if it failed, whatever else ran since; or the latest run of code."""
+    """The latest run of tests if it failed, whatever else ran since; or the latest run of code.
+
+    A failed assertion stands until a file changes or another one holds.
+    """
     if (check := evidence.last("check", of_claim=True)) and check.passed:
         return []
-    tests = code = None
+    tests = code = asserted = None
     for call in evidence.calls:
         status, text = call.result.status, call.text
+        asserted = None if call.result.changes else asserted
         if not call.started.executes or status not in ("ok", "error") or call.started.lasting:
             continue
         if _RUNS_TESTS.search(text) and not _ONLY_MENTIONS.match(text):
             failed = status == "error" or _FAILED_TESTS.search(call.result.text[-1_000:])
-            tests, code = call if failed else None, None
+            tests, code, asserted = call if failed else None, None, None
         elif not _ASKS.search(text):
             code = call if status == "error" else None
-    return [f"step {c.result.step}, {one_line(c.text, 60)}" for c in (tests, code) if c]
+            if code and "AssertionError" in call.result.text[-1_000:]:
+                asserted = call
+            elif not code and (_ASSERTS.search(text) or (asserted and asserted.text == text)):
+                asserted = None
+    failures = (tests, code or asserted)
+    return [f"step {c.result.step}, {one_line(c.text, 60)}" for c in failures if c]
 
 
 def _is_work(call: PastCall) -> bool:

@@ -81,6 +81,13 @@ def test_an_attempt_that_alone_lost_the_users_lines_is_passed_over(play, workspa
     assert texts(workspace) == {"a.txt": versions[kept]}
 
 
+def test_attempts_in_doubt_do_not_show_that_a_change_was_needless(play, workspace):
+    (workspace / "a.txt").write_text("wrong\n")
+    idle = [done("See b.txt.")] * 2
+    run = play(*attempts("right\n"), *idle, *idle, flags=SMALL)
+    assert (run.result["reason"], texts(workspace)) == ("No. 0", {"a.txt": "right\n"})
+
+
 @pytest.mark.parametrize("kind", ["attempt_ended", "undone", "redone"])
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_kill_while_the_first_is_put_back_loses_nothing(

@@ -57,6 +57,22 @@ def test_ordinary_work_raises_no_doubt(play, project, change):
     assert play(*change, done("Updated the README for Node.js.")).result["doubts"] == []
 
 
+@pytest.mark.parametrize(
+    ("later", "doubts"),
+    [
+        ([], 1),
+        ([call("execute_python_code", code="assert 1 < 2")], 0),
+        ([write("a.txt", "A")], 0),
+        ([MEND, shell(RUN_TESTS)], 0),
+    ],
+    ids=["nothing", "another holds", "a change", "tests pass"],
+)
+def test_a_failed_assertion_outlasts_a_script_that_only_prints(play, project, later, doubts):
+    failing, printing = (call("execute_python_code", code=c) for c in ("assert 1 > 2", "print(8)"))
+    run = play(failing, *later, printing, done(), done())
+    assert ["assert 1 > 2" in doubt for doubt in run.result["doubts"]] == [True] * doubts
+
+
 def test_a_protected_file_that_the_sandbox_could_not_guard_is_put_back(play, project, workspace):
     flags = ["--protect", "test_calc.py", "--no-sandbox", "--check", RUN_TESTS]
     run = play(shell("echo > test_calc.py"), done(), MEND, done(), done(), flags=flags)
