@@ -28,8 +28,8 @@ def code_grammar(offers: Sequence[Offer]) -> str:
     # With no file to read, "python" after SAVE only gets comments and prints into a plain text.
     has_files = any(offer.command.name == "read_file" for offer in offers)
     tag = "tag ::= [a-z]*" if has_files else "tag ::= ([a-oq-z] [a-z]*)?"
-    planned = " | ".join(_move(offer) for offer in offers if offer.command.name != DONE)
-    replies = [f'"{PLAN}" thought "\\n" ({planned})'] * bool(planned)
+    # A model may find, as it plans, that the work is done.
+    replies = [f'"{PLAN}" thought "\\n" ({" | ".join(map(_move, offers))})']
     replies += [_move(offer) for offer in offers if offer.command.name == DONE]
     return f"root ::= ({' | '.join(replies)}) end{_RULES}{tag}{_BLOCKS}"
 

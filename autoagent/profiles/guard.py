@@ -15,7 +15,7 @@ from autoagent.core.records import Decision, FileChange
 from autoagent.core.text import one_line
 from autoagent.documents.delimited import is_delimited
 from autoagent.documents.syntax import problem_with
-from autoagent.models.replies.moves import DONE, SAVE
+from autoagent.models.replies.moves import DONE, RUN, SAVE
 from autoagent.profiles import moves, previews, tables
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.trials import Trials
@@ -44,6 +44,8 @@ class SmallGuard:
         """What a grammar cannot say, and what it would say on a server that takes none."""
         if name != DONE and (earlier := moves.same_as(situation.history, name, args)):
             return render("small.repeated", failed=earlier.result.status != "ok")
+        if name == RUN and not _CODE.search(str(args.get("code")).encode(errors="replace")):
+            return render("small.no_code")
         file = str(args.get("file"))
         if name not in moves.WRITES:
             return None

@@ -107,16 +107,19 @@ class Trials:
         return None if may_exist or len(self._files) >= FILES_CONSIDERED else named[0]
 
     def _tests_of(self, module: str) -> str:
-        """Plain test functions only: the sandbox may have no test runner."""
-        for file in (f for f in self._files if PurePosixPath(f).name == f"test_{module}.py"):
+        """Plain test functions, or a script of them: the sandbox may have no test runner."""
+        usual = (f"test_{module}.py", "test.py", "tests.py")
+        for file in (f for name in usual for f in self._files if PurePosixPath(f).name == name):
             text = self._text(file)
+            if "pytest" in text or not _names(text, f"{module}.py"):
+                continue
             names = [
                 node.name
                 for node in statements(text)
                 if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
                 if not (node.args.args or node.decorator_list)
             ]
-            if names and "pytest" not in text:
+            if names or not (only_defines(text) or needs_a_user(text) or "unittest" in text):
                 return render("small.tests", file=file, names=names[:_TESTS_CALLED])
         return ""
 

@@ -17,7 +17,7 @@ _TEXT_SEARCHED = 100_000
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|node --test"
     r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet) (?:run )?test)\b(?! --version)"
-    r"""|\bdoctest\.testmod\(|\brun_path\("(?:[^"]*/)?test_"""
+    r"""|\bdoctest\.testmod\(|\brun_path\("(?:[^"]*/)?tests?[_.]"""
 )
 _ONLY_MENTIONS = re.compile(r"\s*(?:pip|uv pip|which|cat|grep|rg|ls|git|echo)\b[^;&|]*$")
 # A pipe into `tail` hides a test runner's exit code, but not its last line.

@@ -1,5 +1,7 @@
 """A small model's Python is saved where it was meant, whole, and held to the user's tests."""
 
+import re
+
 import pytest
 
 from autoagent.profiles.python_files import completed
@@ -219,6 +221,13 @@ def test_code_that_was_only_tried_is_not_taken_for_saved(small, server, saved, t
             },
             'import runpy\ntests = runpy.run_path("test_m.py")\ntests["test_8"]()',
         ),
+        (
+            {
+                "m.py": "def half(n):\n    pass\n",
+                "test.py": "import m\nif __name__ == '__main__':\n    assert m.half(8) == 4\n",
+            },
+            'import runpy\ntests = runpy.run_path("test.py", run_name="__main__")',
+        ),
     ],
 )
 @pytest.mark.parametrize(("cure", "is_doubted"), [("n // 2", False), ("n - 3", True)])
@@ -230,6 +239,23 @@ def test_saved_code_is_held_to_the_users_examples(small, server, files, test, cu
         assert offered(request) == {"```python"}
     assert "AssertionError" in run.results[1]
     assert bool(run.result["doubts"]) == is_doubted
+
+
+def test_a_test_of_something_else_is_not_run(small, server):
+    small({"test.py": "import other\nother.check()\n"}, save("m.py", TOP), DONE)
+    assert "import from m" in server.requests[1].last
+
+
+def test_comments_are_no_script_and_are_not_asked_for_again(small, server):
+    run = small({"m.py": TOP}, script("# Run it."), script("# Run it again."), DONE)
+    assert "only comments" in run.results[0]
+    assert ["```python" in offered(request) for request in server.requests] == [True, True, False]
+
+
+def test_a_model_may_finish_after_a_plan(small, server):
+    run = small({}, save("a.txt", "A\n"), f"Plan: Nothing is left to do.\n{DONE}")
+    assert re.search(r'thought "\\n" \(.*"DONE: ".*\) \| "DONE: "', server.requests[1]["grammar"])
+    assert (run.code, run.result["reason"]) == (0, "Finished.")
 
 
 def test_a_failed_example_is_shown_without_the_tally(small):
