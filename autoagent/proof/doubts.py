@@ -38,7 +38,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     named = list(dict.fromkeys([*asked, *file_names(answer, strict=True), *unspaced_names(answer)]))
     put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
     found = {
-        "missing": [name for name in named if not _is_accounted_for(evidence, name)],
+        "missing": [name for name in named if _is_missing(evidence, name, name in asked)],
         "broken": list(_broken_files(evidence, named)),
         "unread": unread_addresses(evidence, answer),
         "failed": _last_failure(evidence),
@@ -48,6 +48,12 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
     return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+
+
+def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:
+    """In an answer, a name gets a capital when it begins a sentence."""
+    spellings = {name} if is_asked else {name, name[0].lower() + name[1:]}
+    return not any(_is_accounted_for(evidence, spelling) for spelling in spellings)
 
 
 def _is_accounted_for(evidence: Evidence, name: str) -> bool:

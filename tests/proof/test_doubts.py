@@ -73,6 +73,12 @@ def test_a_failed_assertion_outlasts_a_script_that_only_prints(play, project, la
     assert ["assert 1 > 2" in doubt for doubt in run.result["doubts"]] == [True] * doubts
 
 
+@pytest.mark.parametrize(("goal", "doubts"), [("Write it.", 0), ("Write Out.txt.", 1)])
+def test_only_an_answer_may_begin_a_name_with_a_capital(play, goal, doubts):
+    replies = write("out.txt", "A"), done("Out.txt has it."), done("Out.txt has it.")
+    assert len(play(*replies, flags=["--goal", goal]).result["doubts"]) == doubts
+
+
 def test_a_protected_file_that_the_sandbox_could_not_guard_is_put_back(play, project, workspace):
     flags = ["--protect", "test_calc.py", "--no-sandbox", "--check", RUN_TESTS]
     run = play(shell("echo > test_calc.py"), done(), MEND, done(), done(), flags=flags)
