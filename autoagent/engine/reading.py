@@ -15,6 +15,7 @@ from autoagent.models.replies.native import MAX_CALLS, read_call
 from autoagent.models.replies.refusals import refusal
 
 _UNUSABLE_KEPT = 600
+_LOOP_TAIL, _LOOP_TURNS = 200, 3
 _THOUGHTS_KEPT = 4_000
 # A small model's server may fail to see a call in its text. Prose that quotes one is no call.
 _ONLY_A_CALL = ("{", "<tool_call>", "<function", "[TOOL_CALLS]")
@@ -29,9 +30,16 @@ def read_reply(reply: Reply, reply_format: Format, step: int) -> dict[str, Any]:
             return _move(reply)
         return _written(reply, reply_format)
     except UnusableReplyError as error:
+        if _is_loop(reply):  # Shown its loop, a model takes it up again.
+            return {"text": "…", "problem": str(refusal("looped"))}
         text = clip_middle(reply.text, _UNUSABLE_KEPT).strip() or "…"
         problem = str(refusal("bad_call") if reply.stop == "invalid" else error)
         return {"text": encodable(text), "problem": problem}
+
+
+def _is_loop(reply: Reply) -> bool:
+    tail = reply.text[-_LOOP_TAIL:]
+    return reply.stop == "length" and bool(tail) and reply.text.count(tail) >= _LOOP_TURNS
 
 
 def _move(reply: Reply) -> dict[str, Any]:

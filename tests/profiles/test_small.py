@@ -226,6 +226,14 @@ def test_an_unusable_reply_is_asked_for_again_warmer(small, server, flags, sent)
     assert [request["temperature"] for request in server.requests] == sent
 
 
+@pytest.mark.parametrize("is_loop", [True, False])
+def test_a_reply_that_looped_is_not_shown_back(small, server, is_loop):
+    lines = "".join(f"again = {0 if is_loop else n}\n" for n in range(90))
+    small({}, Stream(f"```python\n{lines}", "length"), script("print(1)"), DONE)
+    request = server.requests[1]
+    assert ("repeated itself" in request.last, "again = " in request.text) == (is_loop, not is_loop)
+
+
 def test_after_many_failures_it_can_only_end(small, server):
     small({}, *(script(f"raise ValueError({n})") for n in range(6)))
     assert offered(server.requests[-1]) == {"give_up", "DONE"}
