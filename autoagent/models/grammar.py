@@ -24,12 +24,12 @@ said ::= [^\n`] [^\n]*
 """
 
 
-def code_grammar(offers: Sequence[Offer]) -> str:
+def code_grammar(offers: Sequence[Offer], *, may_plan_to_end: bool) -> str:
     # With no file to read, "python" after SAVE only gets comments and prints into a plain text.
     has_files = any(offer.command.name == "read_file" for offer in offers)
     tag = "tag ::= [a-z]*" if has_files else "tag ::= ([a-oq-z] [a-z]*)?"
-    # A model may find, as it plans, that the work is done.
-    replies = [f'"{PLAN}" thought "\\n" ({" | ".join(map(_move, offers))})']
+    planned = " | ".join(_move(x) for x in offers if may_plan_to_end or x.command.name != DONE)
+    replies = [f'"{PLAN}" thought "\\n" ({planned})'] * bool(planned)
     replies += [_move(offer) for offer in offers if offer.command.name == DONE]
     return f"root ::= ({' | '.join(replies)}) end{_RULES}{tag}{_BLOCKS}"
 

@@ -44,8 +44,12 @@ def offers(situation: Situation, files: Sequence[str], missing: Sequence[str]) -
     else:
         for index in range(len(history) - failures, len(history)):
             call, name = history[index], history[index].result.name
-            if same_as(history[:index], name, call.args) or _refused_again(history[: index + 1]):
-                names = [other for other in names if other != name]
+            is_repeat = same_as(history[:index], name, call.args)
+            is_again = _refused_again(history[: index + 1])
+            # One can be read as the other, so withdrawing one alone has not helped.
+            gone = (RUN, SAVE) if is_repeat and is_again and name in (RUN, SAVE) else (name,)
+            if is_repeat or is_again:
+                names = [other for other in names if other not in gone]
     if failures >= _MOST_FAILURES:
         names = []
     # If code keeps failing, an answer may still be plain to see. It will carry a doubt.

@@ -12,6 +12,7 @@ from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
 from autoagent.documents.delimited import is_delimited
+from autoagent.documents.syntax import problem_with
 from autoagent.profiles import tables
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
@@ -37,8 +38,13 @@ class Preview(NamedTuple):
     """Later lines that hold words of the task."""
 
     @property
-    def dialect(self) -> str:
-        return tables.dialect(self.text) if is_delimited(self.name) else ""
+    def note(self) -> str:
+        """What code would not expect of it."""
+        if is_delimited(self.name):
+            return tables.dialect(self.text)
+        is_code = self.is_whole and self.name.endswith(".py")
+        problem = is_code and problem_with(self.name, self.text.encode())
+        return one_line(problem, _LINE) if problem else ""
 
 
 def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:

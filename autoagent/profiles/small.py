@@ -96,13 +96,12 @@ class Small:
         if runner and test:
             only = {"code": {"type": "string", "enum": [test.script]}} if test.script else {}
             offers = [Offer(runner, only)]
-        grammar = {"code": code_grammar, "react": react_grammar}.get(situation.format)
         went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
         is_program = moves.lacked_a_user(history)
         may_be_question = not (missing or is_program or any(c.result.changes for c in history))
         return Steering(
             schema=reply_schema(offers, _THOUGHT) if situation.format == "json" else None,
-            grammar=grammar(offers) if grammar else None,
+            grammar=_grammar(situation, offers),
             guidance=render(
                 "small.guidance",
                 task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
@@ -132,6 +131,15 @@ class Small:
         names = [name for name in files if is_delimited(name) and name in code][:2]
         hints = {name: table_hint(workspace, name, history[-1].result.text) for name in names}
         return {name: hint for name, hint in hints.items() if hint}
+
+
+def _grammar(situation: Situation, offers: Sequence[Offer]) -> str | None:
+    if situation.format != "code":
+        return react_grammar(offers) if situation.format == "react" else None
+    # A plan binds the model to a move, except where it has run out of useful ones.
+    history = situation.history
+    was_wasted = bool(history) and (history[-1].result.status == "refused" or _was_idle(situation))
+    return code_grammar(offers, may_plan_to_end=was_wasted and not moves.failed_script(history))
 
 
 def _was_idle(situation: Situation) -> bool:

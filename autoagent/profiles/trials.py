@@ -13,7 +13,7 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import PastCall, Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision
-from autoagent.documents.syntax import statements
+from autoagent.documents.syntax import problem_with, statements
 from autoagent.models.replies.moves import DONE, RUN, SAVE
 from autoagent.profiles.moves import FILES_CONSIDERED, WRITES, failed_script, missing_files
 from autoagent.profiles.previews import MAX_BYTES
@@ -91,7 +91,7 @@ class Trials:
     def _mended(self, code: str, named: Sequence[str]) -> str | None:
         if only_defines(code):
             older = [f for f in self._scripts if shares_a_definition(code, self._text(f))]
-            planned = [f for f in self._scripts if f in named]
+            planned = [f for f in self._scripts if f in named and not self._is_broken(f)]
             found = [f for f in older if f in named] or older or planned
         else:
             found = [f for f in self._scripts if f in named and is_new_version(code, self._text(f))]
@@ -122,6 +122,9 @@ class Trials:
             if names or not (only_defines(text) or needs_a_user(text) or "unittest" in text):
                 return render("small.tests", file=file, names=names[:_TESTS_CALLED])
         return ""
+
+    def _is_broken(self, file: str) -> bool:
+        return bool(problem_with(file, self._text(file).encode()))
 
     def _text(self, file: str) -> str:
         try:

@@ -1,7 +1,5 @@
 """A small model's Python is saved where it was meant, whole, and held to the user's tests."""
 
-import re
-
 import pytest
 
 from autoagent.profiles.python_files import completed
@@ -116,6 +114,7 @@ def test_a_mended_function_goes_into_its_file(small, workspace, reply, end):
         ({"a.py": OLD_MID, "b.py": OLD_MID}, "Mend b.py.", NEW_MID, ["b.py"]),
         ({"m.py": ""}, "Add top to m.py.", TOP, ["m.py"]),
         ({"m.py": OLD_MID}, "Add top.", TOP, []),
+        ({"m.py": "from import\n"}, "Add top to m.py.", TOP, []),
         ({"m.py": OLD_MID}, "Test m.py.", "import m\ndef test(): assert m.mid([1])", []),
     ],
 )
@@ -252,10 +251,31 @@ def test_comments_are_no_script_and_are_not_asked_for_again(small, server):
     assert ["```python" in offered(request) for request in server.requests] == [True, True, False]
 
 
-def test_a_model_may_finish_after_a_plan(small, server):
-    run = small({}, save("a.txt", "A\n"), f"Plan: Nothing is left to do.\n{DONE}")
-    assert re.search(r'thought "\\n" \(.*"DONE: ".*\) \| "DONE: "', server.requests[1]["grammar"])
-    assert (run.code, run.result["reason"]) == (0, "Finished.")
+@pytest.mark.parametrize(
+    ("moves", "may"),
+    [
+        ([], False),
+        ([save("a.txt", "A\n")], True),
+        ([script("x = 1")], True),
+        ([script("1 / 0"), script("1 / 0")], False),
+    ],
+    ids=["useful", "repeated", "idle", "failed"],
+)
+def test_a_plan_may_end_the_work_only_after_a_wasted_move(small, server, moves, may):
+    run = small({}, save("a.txt", "A\n"), *moves, f"Plan: Nothing is left to do.\n{DONE}", DONE)
+    root = server.requests[len(moves) + 1]["grammar"].partition("\n")[0]
+    assert (root.count('"DONE: "'), run.result["reason"]) == (1 + may, "Finished.")
+
+
+def test_a_save_that_keeps_coming_back_as_a_script_takes_both_moves_away(small, server):
+    small({"m.py": OLD_MID}, *[script(NEW_MID)] * 3, DONE)
+    assert [len(offered(r) & {"SAVE", "```python"}) for r in server.requests[2:]] == [1, 0]
+
+
+@pytest.mark.parametrize(("text", "note"), [("a = 1\nfrom import\n", "line 2)):"), (TOP, "m.py:")])
+def test_python_that_does_not_parse_is_shown_as_such(small, server, text, note):
+    small({"m.py": text}, DONE)
+    assert note in server.requests[0].last
 
 
 def test_a_failed_example_is_shown_without_the_tally(small):
