@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names, unspaced_names
@@ -40,6 +41,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     found = {
         "missing": [name for name in named if _is_missing(evidence, name, name in asked)],
         "broken": list(_broken_files(evidence, named)),
+        "unmended": list(_unmended_code(evidence, asked)),
         "unread": unread_addresses(evidence, answer),
         "failed": _last_failure(evidence),
         "weakened": weakened_tests(evidence),
@@ -98,6 +100,19 @@ def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
             is_named = any(_may_mean(name, path) for name in named)
             if is_named or not (before and problem_with(path, before)):
                 yield f"{path} ({one_line(problem, 160)})"
+
+
+def _unmended_code(evidence: Evidence, asked: list[str]) -> Iterator[str]:
+    """Python that the goals name and that still does not parse, though other Python has changed."""
+    from autoagent.documents.syntax import problem_with
+
+    if not any(path.endswith(".py") for path in evidence.changes):
+        return
+    for name in asked[:MAX_FILES_OPENED]:
+        if name.endswith(".py") and not any(_may_mean(name, path) for path in evidence.changes):
+            with suppress(CommandError):
+                if problem := problem_with(name, evidence.workspace.read_bytes(name)):
+                    yield f"{name} ({one_line(problem, 160)})"
 
 
 def _last_failure(evidence: Evidence) -> list[str]:

@@ -134,3 +134,19 @@ def test_a_bad_output_schema_is_refused_at_once(play, tmp_path, text, said):
     (tmp_path / "s.json").write_text(text)
     run = play(flags=["--output-schema", tmp_path / "s.json"])
     assert (run.code, said in run.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("goal", "change", "is_doubted"),
+    [
+        ("Make main.py run", write("helper.py", "x = 1"), True),
+        ("Make main.py run", edit("main.py", "from import", "import os"), False),
+        ("Say why main.py fails", write("notes.txt", "It names no module."), False),
+        ("Add a helper", write("helper.py", "x = 1"), False),
+    ],
+    ids=["wrong file", "mended", "only explained", "not named"],
+)
+def test_named_python_that_is_left_broken_is_a_doubt(play, workspace, goal, change, is_doubted):
+    (workspace / "main.py").write_text("from import\n")
+    doubts = play(change, done("Done."), done("Done."), goal=goal).result["doubts"]
+    assert ["still not valid Python: main.py" in doubt for doubt in doubts] == [True] * is_doubted
