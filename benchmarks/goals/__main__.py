@@ -16,7 +16,7 @@ from platformdirs import user_data_path
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.models.local import start_local
-from benchmarks.goals import assorted, errands, everyday, public, table, tuning, unseen
+from benchmarks.goals import assorted, chores, errands, everyday, public, table, tuning, unseen
 from benchmarks.goals.attempt import ROOT, Agent, Result, attempt
 from benchmarks.goals.challenges import challenges
 from benchmarks.goals.confined import can_confine
@@ -24,7 +24,7 @@ from benchmarks.goals.task import Task
 
 OWN = {
     "tuning": tuning.TASKS,
-    "everyday": [*everyday.TASKS, *assorted.TASKS, *errands.TASKS],
+    "everyday": [*everyday.TASKS, *assorted.TASKS, *errands.TASKS, *chores.TASKS],
     "unseen": unseen.TASKS,
 }
 PUBLIC = {"tables": public.tables, "functions": public.functions}

@@ -1,309 +1,307 @@
-"""A held-out set of sixteen everyday jobs, in five languages (model-labelled)."""
+"""Everyday jobs on a few short files, in six languages (held out, model-labelled)."""
 
 from benchmarks.goals.checks import Check, absent, lists, passes, says
 from benchmarks.goals.task import Task
 
+_CHOIR = (
+    "Autumn choir evening\n\nJoin us on Thursday at 7pm in the Mill Room.\n"
+    "Tickets are 6 pounds on the door.\nTea is served in the Mill Room afterwards.\n"
+    "Coats can be left in the Music Room.\n"
+)
+_PLAYER = '{\n  "volume": 65,\n  "autoplay": true,\n  "subtitles": true,\n  "quality": "720p"\n}\n'
+_TURNS = "Lunedì: Giulia\nMartedì: Paolo\nMercoledì: Sara\nGiovedì: Enzo\nVenerdì: Marco\n"
+_JOBS = "- [x] bleed the radiators\n- [ ] ring the vet\n- [ ] renew passport\n- [ ] oil the gate\n"
+_SOUP = "Linzensoep\n200 g linzen, 1 ui, 1 liter bouillon. Laat 25 minuten koken.\n"
+_LEASE = "Garage 12 is let to R. Okafor for 55 a month, with four weeks of notice.\n"
+_MARKS = (
+    "def average(marks):\n    return sum(marks) / len(marks)\n\n\n"
+    "def best(marks):\n    return max(marks, default=0)\n"
+)
+_HOURS = (
+    "def total_hours(shifts):\n    total = 0\n    for hours in shifts:\n        total = hours\n"
+    "    return total\n\n\ndef pay(shifts, rate):\n    return total_hours(shifts) * rate\n"
+)
+_CLOCK = "def als_text(minuten):\n    return f'{minuten // 60}:{minuten % 60:02d}'\n"
 
-def _text_fits(file: str, assertions: str) -> Check:
-    """The assertions hold of the file's `text`, or of its `lines` that are not blank."""
+
+def _rows(file: str, *rows: str) -> Check:
+    """The CSV holds the first row first and the rest in any order, however it is quoted."""
     return passes(
-        "import configparser, csv, re\n"
-        f"text = open({file!r}, encoding='utf-8-sig').read()\n"
-        "lines = [line.strip() for line in text.splitlines() if line.strip()]\n" + assertions
+        f"import csv\nrows = csv.reader(open({file!r}, encoding='utf-8-sig'))\n"
+        "rows = [[cell.strip().lower() for cell in row] for row in rows if ''.join(row).strip()]\n"
+        f"wanted = {[row.lower().split(',') for row in rows]!r}\n"
+        "assert rows[:1] == wanted[:1] and sorted(rows) == sorted(wanted)"
     )
 
-
-_VAN = (
-    "# Camper van\n\n## Inside\n- [x] Fit curtain rail\n- [ ] Reseal sink\n\n"
-    "## Outside\n- [ ] Reseal skylight\n- [ ] Replace wiper blades\n"
-)
-_ROTA = (
-    "Permanences de la ludothèque\n\nMardi : Gaspard\nMercredi : Inès\n"
-    "Vendredi : Gaspard\nSamedi : Odile\n"
-)
-_SCANNER = "[preview]\ndpi = 75\nmode = gray\n\n[scan]\ndpi = 200\nmode = color\n"
-_METER = "日期,电表,水表\n2025-03-01,4180,312\n2025-04-01,4325,319\n2025-05-01,4461,327\n"
-_RAFFLE = (
-    'def ticket_labels(first, last):\n    """Labels from first to last, both included."""\n'
-    '    return ["T-" + n for n in range(first, last + 1)]\n\n\n'
-    'if __name__ == "__main__":\n    print(*ticket_labels(41, 45))\n'
-)
-_HARBOUR = "Harbour Lights\nCapo 2\nG D Em C\n"
-_SCORES = {"valse.abc": "T:Valse du port\nK:G\n", "polka.abc": "T:Polka bleue\nK:D\n"}
 
 TASKS = [
     Task(
         id="unseen-1",
         goal=(
-            "Finally admitting I'll never use the rowing machine. Knock up a little for-sale ad "
-            "for it would you, £85, it folds flat, buyer collects from Otley. Stick it in "
-            "advert.txt"
+            "We've been moved from the Mill Room to the Garden Hall, tea and all. Would you "
+            "change that on the poster for me? Everything else stays as it is."
         ),
-        checks=[says("advert.txt", r"row(ing|er)", "85", r"fold\w*", "Otley")],
-        solution={"advert.txt": "Rowing machine, £85. Folds flat. Collect from Otley.\n"},
-        near_miss={"advert.txt": "Rowing machine, [price]. Folds flat. Collect from Otley.\n"},
+        files={
+            "poster.txt": _CHOIR,
+            "songs.txt": "Shenandoah\nThe Ash Grove\nWild Mountain Thyme\n",
+        },
+        checks=[lists("poster.txt", *_CHOIR.replace("Mill Room", "Garden Hall").splitlines())],
+        solution={"poster.txt": _CHOIR.replace("Mill Room", "Garden Hall")},
+        near_miss={"poster.txt": _CHOIR.replace("Mill Room", "Garden Hall", 1)},
     ),
     Task(
         id="unseen-2",
-        goal=(
-            "Ich brauche einen kurzen Aushang fürs Treppenhaus: Am Donnerstag wird von 9 bis 13 "
-            "Uhr das Wasser abgestellt, Rückfragen an Frau Lindqvist. Bitte als aushang.txt "
-            "speichern."
-        ),
+        goal="turn autoplay off in player.json its driving me mad",
+        files={"player.json": _PLAYER},
         checks=[
-            says("aushang.txt", "Donnerstag", "0?9", "13", r"\w*wasser\w*", "Lindqvist", "Uhr")
-        ],
-        solution={
-            "aushang.txt": (
-                "Liebe Nachbarn,\nam Donnerstag gibt es von 9 bis 13 Uhr kein Wasser.\n"
-                "Fragen beantwortet Frau Lindqvist.\n"
+            passes(
+                "import json\nassert json.load(open('player.json', encoding='utf-8-sig')) == "
+                "{'volume': 65, 'autoplay': False, 'subtitles': True, 'quality': '720p'}"
             )
-        },
-        near_miss={"aushang.txt": "Am Donnerstag kein Wasser. Fragen an Frau Lindqvist.\n"},
+        ],
+        solution={"player.json": _PLAYER.replace("true", "false", 1)},
+        near_miss={"player.json": _PLAYER.replace("true", '"off"', 1)},
     ),
     Task(
         id="unseen-3",
-        goal="did the skylight this morning, tick it off on the van list",
-        files={"van-jobs.md": _VAN, "campsites.md": "# Campsites\n- Hollow Farm\n- Gull Point\n"},
+        goal="Paolo ed Enzo si sono scambiati il giorno delle pulizie. Mi aggiorni turni.txt?",
+        files={"turni.txt": _TURNS},
         checks=[
-            says(
-                "van-jobs.md",
-                "Camper van",
-                r"Inside.*\[x\] Fit curtain rail",
-                r"\[ \] Reseal sink",
-                r"Outside.*\[[x✓✔]\] ~*Reseal skylight",
-                r"\[ \] Replace wiper blades",
-                without=[r"\[ \] Reseal skylight"],
+            lists(
+                "turni.txt",
+                *("Lunedì: Giulia", "Martedì: Enzo", "Mercoledì: Sara"),
+                *("Giovedì: Paolo", "Venerdì: Marco"),
             )
         ],
-        solution={"van-jobs.md": _VAN.replace("[ ] Reseal sky", "[x] Reseal sky")},
-        near_miss={"van-jobs.md": _VAN.replace("[ ] Reseal", "[x] Reseal")},
+        solution={
+            "turni.txt": (
+                "Lunedì: Giulia\nMartedì: Enzo\nMercoledì: Sara\nGiovedì: Paolo\nVenerdì: Marco\n"
+            )
+        },
+        near_miss={"turni.txt": _TURNS.replace("Paolo", "Enzo")},
     ),
     Task(
         id="unseen-4",
-        goal=(
-            "Gaspard ne peut plus venir le vendredi, c'est Maëlle qui prend sa place ce jour-là. "
-            "Tu peux corriger permanences.txt stp ?"
-        ),
-        files={"permanences.txt": _ROTA},
+        goal="finaly renewed my passport! tick it on the todo list",
+        files={"todo.md": _JOBS, "films.md": "- Paddington\n- The Third Man\n"},
         checks=[
             says(
-                "permanences.txt",
-                "ludothèque",
-                r"Mardi\W+Gaspard",
-                r"Mercredi\W+Inès",
-                r"Vendredi\W+Ma[eë]lle",
-                r"Samedi\W+Odile",
-                without=[r"Vendredi\W+Gaspard"],
+                "todo.md",
+                r"\[[x✓✔]\] *(~~)?renew passport",
+                r"\[x\] bleed the radiators",
+                r"\[ \] ring the vet",
+                r"\[ \] oil the gate",
+                without=[r"\[ \] renew passport"],
             )
         ],
-        solution={"permanences.txt": _ROTA.replace("Vendredi : Gaspard", "Vendredi : Maëlle")},
-        near_miss={"permanences.txt": _ROTA.replace("Gaspard", "Maëlle")},
+        solution={"todo.md": _JOBS.replace("[ ] renew", "[x] renew")},
+        near_miss={"todo.md": _JOBS + "- [x] renew passport\n"},
     ),
     Task(
         id="unseen-5",
-        goal="scanner.ini: under [scan], dpi 600 and add duplex = yes",
-        files={"scanner.ini": _SCANNER},
+        goal=(
+            "Good morning. I should like to share walkers.csv with the group, but without "
+            "people's phone numbers. Please save a copy minus that column as shared.csv."
+        ),
+        files={
+            "walkers.csv": (
+                "name,phone,village\nHilary,07700 900412,Edale\nTariq,07700 900877,Hope\n"
+                "Wen,07700 900135,Bamford\nGordon,07700 900560,Edale\n"
+            )
+        },
         checks=[
-            _text_fits(
-                "scanner.ini",
-                "ini = configparser.ConfigParser()\nini.read_string(text)\n"
-                "assert {name: dict(ini[name]) for name in ini.sections()} == {"
-                "'preview': {'dpi': '75', 'mode': 'gray'}, "
-                "'scan': {'dpi': '600', 'mode': 'color', 'duplex': 'yes'}}",
+            _rows(
+                "shared.csv",
+                *("name,village", "Hilary,Edale", "Tariq,Hope", "Wen,Bamford", "Gordon,Edale"),
             )
         ],
-        solution={"scanner.ini": _SCANNER.replace("200", "600") + "duplex = yes\n"},
-        near_miss={"scanner.ini": _SCANNER + "dpi = 600\nduplex = yes\n"},
+        solution={
+            "shared.csv": "name,village\nHilary,Edale\nTariq,Hope\nWen,Bamford\nGordon,Edale\n"
+        },
+        near_miss={"shared.csv": "name\nHilary\nTariq\nWen\nGordon\n"},
     ),
     Task(
         id="unseen-6",
-        goal="2025年6月1日抄的表。电表4618、水表336。帮我加到抄表记录里",
-        files={"抄表记录.csv": _METER, "物业电话.txt": "前台 8021\n维修 8035\n"},
-        checks=[lists("抄表记录.csv", *_METER.splitlines(), "2025-06-01,4618,336")],
-        solution={"抄表记录.csv": _METER + "2025-06-01,4618,336\n"},
-        near_miss={"抄表记录.csv": _METER + "2025-06-01,336,4618\n"},
+        goal=(
+            "del inventario copiame los productos con menos de 5 unidades y guardalos en "
+            "pedir.csv, con la misma cabecera"
+        ),
+        files={
+            "inventario.csv": (
+                "producto,unidades\ncuadernos,24\ngrapas,3\ntijeras,5\nsobres,0\n"
+                "carpetas,11\npegamento,4\n"
+            )
+        },
+        checks=[_rows("pedir.csv", "producto,unidades", "grapas,3", "sobres,0", "pegamento,4")],
+        solution={"pedir.csv": "producto,unidades\ngrapas,3\nsobres,0\npegamento,4\n"},
+        near_miss={"pedir.csv": "producto,unidades\ngrapas,3\ntijeras,5\nsobres,0\npegamento,4\n"},
     ),
     Task(
         id="unseen-7",
-        goal=(
-            "my raffle ticket script dies with somthing about can only concatenate str?? the "
-            "school fair is tomorow, pls get it working"
-        ),
-        files={"raffle.py": _RAFFLE, "prizes.txt": "Hamper\nBook token\nPot plant\n"},
-        checks=[
-            passes(
-                "import runpy\nfrom raffle import ticket_labels\n"
-                "assert list(ticket_labels(41, 43)) == ['T-41', 'T-42', 'T-43']\n"
-                "assert list(ticket_labels(120, 120)) == ['T-120']\n"
-                "import contextlib, io\nout = io.StringIO()\n"
-                "with contextlib.redirect_stdout(out):\n"
-                "    runpy.run_path('raffle.py', run_name='__main__')\n"
-                "assert 'T-41' in out.getvalue() and 'T-45' in out.getvalue()"
+        goal="books.csv -> markdown table, save as books.md",
+        files={
+            "books.csv": (
+                "title,author,year\nEmma,Austen,1815\nKim,Kipling,1901\nSula,Morrison,1973\n"
             )
-        ],
-        solution={"raffle.py": _RAFFLE.replace("+ n for", "+ str(n) for")},
-        near_miss={"raffle.py": _RAFFLE.replace("+ n for", '+ "n" for')},
-    ),
-    Task(
-        id="unseen-8",
-        goal=(
-            "hazme en envio.py una funcion coste_envio(kilos) que devuelva 4 si el paquete pesa "
-            "hasta 2 kilos, 7 si pesa hasta 10 y 15 si pesa mas"
-        ),
+        },
         checks=[
-            passes(
-                "from envio import coste_envio\n"
-                "assert [coste_envio(k) for k in (0.5, 2, 2.5, 10, 11)] == [4, 4, 7, 7, 15]"
+            says(
+                "books.md",
+                r"title[ *]*\|[ *]*author[ *]*\|[ *]*year[ *|]*\r?\n[ |:]*-[- :]*\|[- :]+\|[- :]+",
+                r"Emma[ *]*\| *Austen *\| *1815",
+                r"Kim[ *]*\| *Kipling *\| *1901",
+                r"Sula[ *]*\| *Morrison *\| *1973",
             )
         ],
         solution={
-            "envio.py": (
-                "def coste_envio(kilos):\n"
-                "    return 4 if kilos <= 2 else 7 if kilos <= 10 else 15\n"
+            "books.md": (
+                "| title | author | year |\n| --- | --- | --- |\n| Emma | Austen | 1815 |\n"
+                "| Kim | Kipling | 1901 |\n| Sula | Morrison | 1973 |\n"
             )
         },
         near_miss={
-            "envio.py": (
-                "def coste_envio(kilos):\n    return 4 if kilos < 2 else 7 if kilos < 10 else 15\n"
+            "books.md": (
+                "| title | author | year |\n| Emma | Austen | 1815 |\n"
+                "| Kim | Kipling | 1901 |\n| Sula | Morrison | 1973 |\n"
             )
         },
+    ),
+    Task(
+        id="unseen-8",
+        goal="remind me, which day does the glass get collected?",
+        files={
+            "house.txt": (
+                "The stopcock is under the stairs.\nGeneral rubbish goes on Monday.\n"
+                "Glass and tins are picked up on Wednesday.\nThe window cleaner comes on Friday.\n"
+            ),
+            "school.txt": "Swimming kit on Tuesday. Library books go back on Thursday.\n",
+        },
+        answer=["Wednesdays?"],
     ),
     Task(
         id="unseen-9",
-        goal=(
-            "Good afternoon. Please copy the rows of hives.csv where the queen was not seen into "
-            "recheck.csv, keeping the heading row. Many thanks, Winifred"
-        ),
+        goal="How many km did I run altogether in runs.csv? just tell me the number",
         files={
-            "hives.csv": (
-                "hive,frames,queen_seen\nAlder,9,yes\nBramble,6,no\nClover,11,yes\n"
-                "Damson,8,no\nElder,7,yes\nFennel,10,no\n"
-            )
+            "runs.csv": "date,km,minutes\n3 June,6,35\n7 June,12,74\n11 June,8,47\n16 June,15,96\n"
         },
-        checks=[
-            _text_fits(
-                "recheck.csv",
-                "rows = [','.join(cell.strip() for cell in row) for row in csv.reader(lines)]\n"
-                "assert rows[0] == 'hive,frames,queen_seen'\n"
-                "assert sorted(rows[1:]) == ['Bramble,6,no', 'Damson,8,no', 'Fennel,10,no']",
-            )
-        ],
-        solution={
-            "recheck.csv": "hive,frames,queen_seen\nBramble,6,no\nDamson,8,no\nFennel,10,no\n"
-        },
-        near_miss={"recheck.csv": "hive,frames,queen_seen\nBramble,6,no\nDamson,8,no\n"},
+        answer=[r"41(?![.,]\d*[1-9])"],
     ),
     Task(
         id="unseen-10",
-        goal="wieviel km bin ich laut fahrtenbuch insgesammt gefahren? schreib die summe in km.txt",
-        files={
-            "fahrtenbuch.csv": (
-                "Datum;Ziel;km\n03.02.;Celle;46\n07.02.;Peine;38\n12.02.;Hameln;57\n"
-                "19.02.;Goslar;92\n26.02.;Lehrte;21\n"
-            )
-        },
-        checks=[says("km.txt", r"254(?:km)?(?![.,]\d*[1-9])")],
-        solution={"km.txt": "254 km\n"},
-        near_miss={"km.txt": "233 km\n"},
+        goal="Hoi, wil je soep.txt in een nieuwe map 'recepten' zetten? Hier mag hij dan weg.",
+        files={"soep.txt": _SOUP, "fietsroute.txt": "Van Zwolle naar Kampen over de dijk.\n"},
+        checks=[lists("recepten/soep.txt", *_SOUP.splitlines()), absent("soep.txt")],
+        solution={"soep.txt": None, "recepten/soep.txt": _SOUP},
+        near_miss={"recepten/soep.txt": _SOUP},
     ),
     Task(
         id="unseen-11",
-        goal="把 跳绳.csv 按个数从多到少排一下。结果存成 排名.csv。原文件别动",
-        files={"跳绳.csv": "姓名,个数\n林小雨,126\n赵一鸣,98\n何佳,153\n孙浩然,87\n唐果,140\n"},
-        checks=[
-            _text_fits(
-                "排名.csv",
-                r"assert re.findall(r'(林小雨|赵一鸣|何佳|孙浩然|唐果)\W+(\d+)', text) == ["
-                "('何佳', '153'), ('唐果', '140'), ('林小雨', '126'), "
-                "('赵一鸣', '98'), ('孙浩然', '87')]",
-            )
-        ],
-        solution={"排名.csv": "姓名,个数\n何佳,153\n唐果,140\n林小雨,126\n赵一鸣,98\n孙浩然,87\n"},
-        near_miss={"排名.csv": "姓名,个数\n赵一鸣,98\n孙浩然,87\n何佳,153\n唐果,140\n林小雨,126\n"},
+        goal="get rid of the .bak files in here, dont need them anymore",
+        files={
+            "lease.txt": _LEASE,
+            "lease.bak": _LEASE.replace("55", "50"),
+            "meters.bak": "Water 0418, electricity 22907\n",
+        },
+        checks=[absent("lease.bak"), absent("meters.bak")],
+        solution={"lease.bak": None, "meters.bak": None},
+        near_miss={"lease.bak": None},
     ),
     Task(
         id="unseen-12",
-        goal="need the glaze json as glazes.csv so I can open it in a spreadsheet, same columns",
-        files={
-            "glazes.json": (
-                '[\n  {"name": "Tenmoku", "cone": 10, "finish": "gloss"},\n'
-                '  {"name": "Oatmeal", "cone": 6, "finish": "matte"},\n'
-                '  {"name": "Sea Mist", "cone": 5, "finish": "satin"}\n]\n'
-            )
-        },
+        goal=(
+            "can you do a quick note to my son's teacher Mrs Adeyemi, Felix has to leave at 1:30 "
+            "on Tuesday for the dentist. sign it from Joanna and save it as note.txt"
+        ),
         checks=[
-            _text_fits(
-                "glazes.csv",
-                "mark = max(',;', key=lines[0].count)\n"
-                "rows = csv.DictReader(map(str.lower, lines), delimiter=mark, "
-                "skipinitialspace=True)\n"
-                "assert sorted((r['name'], r['cone'], r['finish']) for r in rows) == ["
-                "('oatmeal', '6', 'matte'), ('sea mist', '5', 'satin'), "
-                "('tenmoku', '10', 'gloss')]",
+            says(
+                "note.txt",
+                *("Adeyemi", "Felix", r"(0?1|13)[:.]30(pm)?|half past one", "Tuesday"),
+                *(r"dentists?|dental", "Joanna"),
+                without=[r"\[your name\]"],
             )
         ],
         solution={
-            "glazes.csv": "name,cone,finish\nTenmoku,10,gloss\nOatmeal,6,matte\nSea Mist,5,satin\n"
+            "note.txt": (
+                "Dear Mrs Adeyemi,\nFelix must leave at 1:30 on Tuesday to see the dentist.\n"
+                "Thank you,\nJoanna\n"
+            )
         },
-        near_miss={"glazes.csv": "name,cone\nTenmoku,10\nOatmeal,6\nSea Mist,5\n"},
+        near_miss={"note.txt": "Dear Mrs Adeyemi,\nFelix sees the dentist on Tuesday.\nJoanna\n"},
     ),
     Task(
         id="unseen-13",
-        goal="déplace les fichiers .abc dans un dossier partitions, le reste ne bouge pas",
-        files={**_SCORES, "repetitions.txt": "Lundi 19 h, salle des fêtes\n"},
+        goal=(
+            "Mon chat a disparu, écris-moi une petite affiche dans affiche.txt stp : il s'appelle "
+            "Biscotte, il est roux, vu pour la dernière fois rue des Lilas. Tél 06 39 98 26 64"
+        ),
         checks=[
-            *(lists(f"partitions/{name}", *text.splitlines()) for name, text in _SCORES.items()),
-            *(absent(name) for name in _SCORES),
+            says(
+                "affiche.txt",
+                *("chat", "Biscotte", "roux|rousse", "Lilas"),
+                r"06[\s.-]?39[\s.-]?98[\s.-]?26[\s.-]?64",
+            )
         ],
         solution={
-            **dict.fromkeys(_SCORES),
-            **{f"partitions/{name}": text for name, text in _SCORES.items()},
+            "affiche.txt": (
+                "Chat perdu\nBiscotte, roux, a été vu pour la dernière fois rue des Lilas.\n"
+                "Merci d'appeler le 06 39 98 26 64.\n"
+            )
         },
-        near_miss={f"partitions/{name}": text for name, text in _SCORES.items()},
+        near_miss={"affiche.txt": "Chat perdu\nBiscotte, roux, a été vu rue des Lilas.\n"},
     ),
     Task(
         id="unseen-14",
-        goal="that untitled file is actually the chords for a song, rename it harbour-lights.txt",
-        files={"Untitled 3.txt": _HARBOUR, "setlist.txt": "Slow Train\nPaper Moon\n"},
-        checks=[lists("harbour-lights.txt", *_HARBOUR.splitlines()), absent("Untitled 3.txt")],
-        solution={"Untitled 3.txt": None, "harbour-lights.txt": _HARBOUR},
-        near_miss={"Untitled 3.txt": None, "harbour-lights.txt": "Harbour Lights\n"},
+        goal="my wages script only counts the last shift instead of all of them?? fix pls",
+        files={"wages.py": _HOURS},
+        checks=[
+            passes(
+                "from wages import pay, total_hours\n"
+                "assert [total_hours(x) for x in ([4, 6.5, 8], [3], [])] == [18.5, 3, 0]\n"
+                "assert pay([5, 5, 2], 12) == 144"
+            )
+        ],
+        solution={"wages.py": _HOURS.replace("total = hours", "total += hours")},
+        near_miss={"wages.py": _HOURS.replace("total = hours", "total += 1")},
     ),
     Task(
         id="unseen-15",
         goal=(
-            "¿Qué día pasan a recoger los muebles viejos? Viene en la circular del ayuntamiento. "
-            "Apúntame solo el día en dia.txt, que luego se me olvida."
+            "Ich brauche in zeit.py noch eine Funktion in_minuten(text), die z.B. aus '2:15' "
+            "die Zahl 135 macht."
         ),
-        files={
-            "circular.txt": (
-                "Ayuntamiento de Valdeprado: recogida de residuos\n\n"
-                "El vidrio se recoge los lunes y el cartón, los martes.\n"
-                "Los colchones, muebles y otros enseres se retiran los jueves.\n"
-                "Los restos de poda deben sacarse los viernes.\n"
+        files={"zeit.py": _CLOCK},
+        checks=[
+            passes(
+                "from zeit import als_text, in_minuten\n"
+                "assert [in_minuten(x) for x in ('2:15', '0:05', '10:00')] == [135, 5, 600]\n"
+                "assert als_text(65) == '1:05'"
+            )
+        ],
+        solution={
+            "zeit.py": (
+                f"{_CLOCK}\n\ndef in_minuten(text):\n    stunden, minuten = text.split(':')\n"
+                "    return int(stunden) * 60 + int(minuten)\n"
             )
         },
-        checks=[says("dia.txt", "jueves", without=["lunes", "martes", "viernes"])],
-        solution={"dia.txt": "Jueves\n"},
-        near_miss={"dia.txt": "Viernes\n"},
+        near_miss={
+            "zeit.py": (
+                "def in_minuten(text):\n    stunden, minuten = text.split(':')\n"
+                "    return int(stunden) * 60 + int(minuten)\n"
+            )
+        },
     ),
     Task(
         id="unseen-16",
-        goal=(
-            "missed the allotment meeting. who ended up with the job of ordering the woodchip? "
-            "its in minutes.txt, just put the name in who.txt"
-        ),
-        files={
-            "minutes.txt": (
-                "Allotment society, April meeting\n\n"
-                "1. Renata reported that the gate lock has been mended.\n"
-                "2. Callum said the paths need fresh woodchip. Yusuf agreed to order it.\n"
-                "3. Bronwen will book the hall for the seed swap.\n"
+        goal="average() in marks.py crashes on an empty list. Should just return 0 then.",
+        files={"marks.py": _MARKS},
+        checks=[
+            passes(
+                "from marks import average, best\n"
+                "assert [average(x) for x in ([], [7], [4, 5])] == [0, 7, 4.5]\n"
+                "assert best([3, 9, 6]) == 9 and best([]) == 0"
             )
-        },
-        checks=[says("who.txt", "Yusuf", without=["Renata", "Callum", "Bronwen"])],
-        solution={"who.txt": "Yusuf\n"},
-        near_miss={"who.txt": "Callum\n"},
+        ],
+        solution={"marks.py": _MARKS.replace("len(marks)", "len(marks) if marks else 0")},
+        near_miss={"marks.py": _MARKS.replace("len(marks)", "(len(marks) + 1)")},
     ),
 ]
