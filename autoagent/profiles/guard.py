@@ -23,6 +23,7 @@ from autoagent.snapshots.store import Snapshots
 
 _FILES_CHECKED = 50
 _LONGEST_FINDING = 200
+_WORD = re.compile(r"\w+")
 _TRACEBACK = "Traceback (most recent call last):\n"
 _DOCTEST_TALLY = re.compile(r"(?ms)^\*{70}\n\d+ items? had failures:.*?^\*{3}Test Failed.*?\n")
 _SERIES_FOOTER = re.compile(r"\n(?:Name: .*, )?dtype: \S+\Z")
@@ -59,9 +60,17 @@ class SmallGuard:
         old = b""
         with suppress(CommandError):
             old = self._workspace.read_bytes(file, previews.MAX_BYTES)
-        flaw = _flaw(file, old, str(args["text"]).encode(), strict=True)
-        is_table = bool(old) and is_delimited(file)
-        return flaw and render("small.not_saved", file=file, flaw=flaw, is_table=is_table)
+        if flaw := _flaw(file, old, str(args["text"]).encode(), strict=True):
+            is_table = bool(old) and is_delimited(file)
+            return render("small.not_saved", file=file, flaw=flaw, is_table=is_table)
+        # The rest may be meant, so it is questioned only once.
+        if moves.was_refused(situation.history, file):
+            return None
+        if not old and (original := self._original(str(args["text"]))):
+            return render("small.copied", file=original)
+        seen = self._workspace.secrets.mask(decode(old).text)
+        is_part = not file.endswith(".py") and _is_a_part(seen, str(args["text"]))
+        return render("small.part", file=file) if is_part else None
 
     def harm(self, changes: Sequence[FileChange]) -> str | None:
         for change in previews.of_files(changes)[:_FILES_CHECKED]:
@@ -104,6 +113,15 @@ class SmallGuard:
     def _files(self) -> list[str]:
         return self._workspace.listing(moves.FILES_CONSIDERED)
 
+    def _original(self, text: str) -> str | None:
+        """The file that holds this text already. A small model renames one by typing it out."""
+        words = text.encode().split()
+        for file in self._files()[:_FILES_CHECKED] if len(words) > 1 else ():
+            with suppress(CommandError):
+                if self._workspace.read_bytes(file, previews.MAX_BYTES).split() == words:
+                    return file
+        return None
+
     def _is_new_code(self, file: str) -> bool:
         with suppress(CommandError, OSError):
             return file.endswith(".py") and not self._workspace.resolve(file).exists()
@@ -137,6 +155,14 @@ def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | N
     problem = problem_with(path, new)
     was_broken = not strict and old.strip() and problem and problem_with(path, old)
     return None if was_broken or not problem else one_line(problem, 160)
+
+
+def _is_a_part(old: str, new: str) -> bool:
+    """It changes something, but loses more lines than it adds: perhaps it is just the change."""
+    before, after = ([line.strip() for line in x.splitlines() if line.strip()] for x in (old, new))
+    words = set(_WORD.findall(new))
+    lost = sum(not words.issuperset(_WORD.findall(line)) for line in before)
+    return 0 < len(set(after) - set(before)) < lost
 
 
 def _not_a_module(path: str, old: bytes, new: bytes) -> str | None:

@@ -133,6 +133,11 @@ def same_as(history: Sequence[PastCall], name: str, args: Mapping[str, Any]) -> 
     return None
 
 
+def was_refused(history: Sequence[PastCall], file: str) -> bool:
+    saves = (c for c in history if c.result.name == SAVE and c.args.get("file") == file)
+    return any(call.result.status == "refused" for call in saves)
+
+
 def _refused_again(history: Sequence[PastCall]) -> bool:
     last_two = [(c.result.status, c.result.name, c.result.text) for c in history[-2:]]
     return len(last_two) == 2 and last_two[0] == last_two[1] and last_two[0][0] == "refused"

@@ -81,7 +81,7 @@ def _with_docstrings(code: str, saved: str) -> str:
     lines, old = code.split("\n"), _definitions(statements(saved))
     for node in reversed(_definitions(statements(code)).values()):
         before, first = old.get(node.name), node.body[0]
-        if not before or not _said(node) < _said(before):
+        if not before or not _loses_docstring(node, before):
             continue
         start = stop = _span(first).start
         if (indent := lines[start][: first.col_offset]).isspace():
@@ -111,6 +111,15 @@ def _with_methods(code: str, saved: str) -> str:
                 lines[end:end] = ["", *moved]
     whole = "\n".join(lines)
     return whole if statements(whole) else code
+
+
+def _loses_docstring(node: _Definition, before: _Definition) -> bool:
+    """It is cut short, or new code comes without the examples that would test it."""
+    has_examples, had_examples = (
+        any(x.startswith(">>>") for x in _said(n)) for n in (node, before)
+    )
+    is_untested = had_examples and not has_examples and _lines(node) != _lines(before)
+    return _said(node) < _said(before) or is_untested
 
 
 def _said(node: _Definition) -> set[str]:

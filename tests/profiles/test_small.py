@@ -55,6 +55,8 @@ TABLE = "name,n\nAda,1\nBo,2\n"
             "execute_python_code",
             {"code": "open('a.py')"},
         ),
+        ("SAVE `a.md` (as it was)\n```\nx\n```", "write_to_file", {"file": "a.md", "text": "x\n"}),
+        ("SAVE a (2).md\n```\nx\n```", "write_to_file", {"file": "a (2).md", "text": "x\n"}),
         ("google('cats')", "google", {"": "cats"}),
         ('tool(a=true, b=[1, "x"])', "tool", {"a": True, "b": [1, "x"]}),
     ],

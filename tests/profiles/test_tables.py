@@ -69,9 +69,11 @@ def test_no_column_is_suggested_where_none_is_near(small, server):
     assert "is spelt" not in server.requests[1].last
 
 
-@pytest.mark.parametrize("text", ["name,n\n", "NAME\nADA\nBO\n", "nom,x\nEve,7\n"])
-def test_a_table_may_lose_its_rows_or_a_column_or_become_another(small, workspace, text):
-    small({"t.csv": TABLE}, save("t.csv", text))
+@pytest.mark.parametrize(
+    ("text", "sent"), [("name,n\n", 1), ("NAME\nADA\nBO\n", 1), ("nom,x\nEve,7\n", 2)]
+)
+def test_a_table_may_lose_its_rows_or_a_column_or_become_another(small, workspace, text, sent):
+    small({"t.csv": TABLE}, *[save("t.csv", text)] * sent)
     assert (workspace / "t.csv").read_text() == text
 
 

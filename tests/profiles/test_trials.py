@@ -25,6 +25,7 @@ HALF = 'def half(n):\n    """\n    >>> half(8)\n    4\n    """\n'
         (STATS, NEW_MID, STATS.replace("[0]", "[1]")),
         (OLD_MID, KEPT_MID.replace("\n    one.", ""), KEPT_MID),
         (OLD_MID, KEPT_MID.replace("one", "item"), KEPT_MID.replace("one", "item")),
+        (HALF, 'def half(n):\n    """Halve it."""\n    return n\n', f"{HALF}    return n\n"),
         (
             STATS,
             f"import os\nimport re\n{NEW_MID}",

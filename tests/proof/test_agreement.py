@@ -77,7 +77,8 @@ def test_if_none_agree_the_first_is_put_back_with_a_doubt(
 )
 def test_an_attempt_that_alone_lost_the_users_lines_is_passed_over(play, workspace, versions, kept):
     (workspace / "a.txt").write_text("a\nb\n")
-    assert play(*attempts(*versions), flags=SMALL).result["reason"] == f"No. {kept}"
+    insisting = [write("a.txt", versions[0])] * kept  # Such a loss is questioned once.
+    assert play(*insisting, *attempts(*versions), flags=SMALL).result["reason"] == f"No. {kept}"
     assert texts(workspace) == {"a.txt": versions[kept]}
 
 

@@ -18,6 +18,7 @@ PLAN = "Plan: "
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```).)*?</think>", re.S)
 _FENCE = re.compile(r"(`{3,})\s*([\w+-]*)\s*")
 _SAVE = re.compile(r"[*#\s]*SAVE\b[*:\s]*[`\"]?(.*?)[`\"*:\s]*")
+_REMARK = re.compile(r"(\.[A-Za-z]\w*)[`\"*]* \([^()]*\)$")
 _DONE = re.compile(r"[*#\s]*DONE(?:\**:\**|\W*$)")
 _CALL = re.compile(r"`?([A-Za-z][\w.-]*)(\(.*\))`?")
 _PYTHON = ("python", "python3", "py")
@@ -82,7 +83,7 @@ def _moves(lines: list[str]) -> Iterator[Move]:
         elif saving and line:
             break
         elif (named := _SAVE.fullmatch(line)) and named[1]:
-            saving = named[1]
+            saving = _REMARK.sub(r"\1", named[1])
         elif done := _DONE.match(line):
             answer = "\n".join([line[done.end() :], *lines[index + 1 :]]).strip()
             yield Move(Decision(name=DONE, args={"reason": answer}), f"DONE: {answer}")
