@@ -41,6 +41,7 @@ def record(server):
         "This is no command.",
         call("read_file", file="dot.png"),
         *(call("read_file", file="notes.txt", start_line=line) for line in range(1, 6)),
+        "Read notes.txt five times.",  # The full window asks for a handover here.
         call("delete_file", file="old.txt"),
         call("execute_python_code", code=code),
         done("red"),
