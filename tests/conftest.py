@@ -63,7 +63,7 @@ def _probe_once(request, monkeypatch):
 
     def remembered(sandbox, method):
         case = (method, os.environ.get("PATH"), sandbox._settings.allow_network)
-        if case in _PROVEN and not sandbox._workspace.secret_files():
+        if (case := (*case, sandbox._has_guard)) in _PROVEN:
             return None
         if not (problem := probe(sandbox, method)):
             _PROVEN.add(case)

@@ -176,9 +176,12 @@ class Settings(Service):
     )
     allow_write: _List = setting(
         "--allow-write PATH",
-        "A folder outside the workspace that code may write.",
+        "A folder outside the workspace that code may write, or git hooks inside it.",
         (),
         is_path=True,
+    )
+    allow_loss: _List = setting(
+        "--allow-loss PATH", "What may be changed or deleted, though too large for undo.", ()
     )
     allow_domains: _List = setting(
         "--allow-domain HOST[:PORT]", 'A host that code may reach, or "registries".', ()

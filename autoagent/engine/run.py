@@ -59,6 +59,8 @@ class Run:
     """Limits requests, not frames, so that nested maps cannot deadlock."""
     changing: Lock = field(default_factory=Lock)
     """Held through an outermost changing call, so that each change belongs to one call."""
+    news: list[str] = field(default_factory=list)
+    """What was done to a call's files after its result was written. The model hears it next."""
     briefed: set[int] = field(default_factory=set)
     """The frames whose preambles are known to fit this process's settings."""
     corrections: dict[str, float] = field(default_factory=dict)

@@ -53,7 +53,7 @@ def copy_of_workspace(run: Run, name: str) -> Iterator[Services]:
 
 
 def _copy(workspace: Workspace, target: Path, run: Run) -> None:
-    hidden = {*workspace.secret_files(), run.environment.dotenv_path}
+    hidden = {*workspace.secret_files.paths(), run.environment.dotenv_path}
     room = MAX_BYTES
     for top, folders, files in os.walk(workspace.root):
         run.checkpoint()
@@ -67,12 +67,16 @@ def _copy(workspace: Workspace, target: Path, run: Run) -> None:
                 (inside / name).symlink_to(leads_to)
             elif name in _LINKED and name in folders:
                 (inside / name).symlink_to(path)
-            elif path.is_file() and path not in hidden:
+            elif path.is_file() and path not in hidden and not _is_secret(workspace, path):
                 if (room := room - path.stat().st_size) < 0:
                     raise CommandError(f"the workspace is over {size_text(MAX_BYTES)}")
                 with suppress(PermissionError):
                     shutil.copy2(path, inside / name, follow_symlinks=False)
         folders[:] = [name for name in folders if name not in _LINKED | CACHE_FOLDERS]
+
+
+def _is_secret(workspace: Workspace, path: Path) -> bool:
+    return workspace.secret_files.is_users(path, path.stat())
 
 
 def _remove(folder: Path) -> None:

@@ -16,7 +16,6 @@ from autoagent.workspace.secret_files import is_secret_name
 _LOOK_SECONDS = 5
 _LARGEST_SECRET_FILE_BYTES = 1_000_000
 _REGISTRY_LOGINS = (".cargo/credentials", ".cargo/credentials.toml")
-_GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 Stamps = dict[Path, tuple[bool, object]]
 """For each guarded path: whether an edit counts too, and its stamp."""
 
@@ -41,13 +40,14 @@ def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, co
     view.set(Access.WRITE, [*grants.writes, root])
     if repository and repository.lies_outside:
         view.set(Access.READ, [repository.common_dir])
-    guarded = [*_git_settings(root / ".git"), *workspace.protected()[: limits.PROTECTED_MOUNTS]]
+    guarded = [*workspace.git_files.guarded, *workspace.protected()[: limits.PROTECTED_MOUNTS]]
     view.set(Access.READ, [path for path in guarded if path.resolve() == path])
+    view.absent = [path for path in workspace.git_files.guarded if not os.path.lexists(path)]
 
     tops = [*grants.reads, *grants.writes, *workspace.skill_folders]
     secrets = [path for top in tops for path in top.glob(".env*") if is_secret_name(path.name)]
     secrets += [grants.user_home / name for name in _REGISTRY_LOGINS]
-    secrets += filter(None, [dotenv, *workspace.secret_files()])
+    secrets += filter(None, [dotenv, *workspace.secret_files.paths()])
     if repository and repository.top != root:
         entries = Walk(repository.top, _LOOK_SECONDS)
         found = (Path(entry.path) for entry in entries if is_secret_name(entry.name))
@@ -59,16 +59,30 @@ def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, co
     return view
 
 
-def _git_settings(folder: Path) -> list[Path]:
-    """What the user's own git would run or obey. A `.git` that is a file names the repository."""
-    if not folder.is_dir() or folder.is_symlink():
-        return [folder]
-    found = [folder / name for name in _GIT_SETTINGS]
-    for inner in (*folder.glob("worktrees/*"), *folder.glob("modules/*")):
-        found += _git_settings(inner)
-    if folder.name != ".git" and not (folder / "HEAD").exists():  # A submodule's name has a slash.
-        found += [path for inner in folder.iterdir() for path in _git_settings(inner)]
-    return found
+def unguarded_files(
+    workspace: Workspace, large: Iterable[Path], linked: Iterable[Path]
+) -> list[Path]:
+    """With no guard, what must be read-only: files that undo lacks, and hard links.
+
+    Where they are many, the folders that hold them stand in for them.
+    """
+    paths = {p for p in (*large, *linked) if not workspace.may_lose(workspace.relative(p))}
+    while len(paths) > limits.PROTECTED_MOUNTS:
+        deepest = max(len(path.parts) for path in paths)
+        paths = {path.parent if len(path.parts) == deepest else path for path in paths}
+    return sorted(paths)
+
+
+def hard_links(root: Path) -> list[Path]:
+    """The files with a name outside the workspace. Git never writes to its own."""
+    names: dict[tuple[int, int], list[Path]] = {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        for name in files:
+            with suppress(OSError):
+                if (found := os.lstat(f"{folder}/{name}")).st_nlink > 1:
+                    names.setdefault((found.st_ino, found.st_nlink), []).append(Path(folder, name))
+    return [path for (_, links), paths in names.items() if len(paths) < links for path in paths]
 
 
 def _show_as_tracked(

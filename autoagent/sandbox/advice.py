@@ -63,6 +63,11 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
             f"Code may write $HOME, $TMPDIR and the workspace{protected}. "
             f"Only the user can add a folder, with {Option('allow_write')}."
         )
+        if not sandbox.has_guard:
+            notes.append(
+                "Hard-linked files, and those too large for undo, are read-only here too. The user "
+                f"can open one with {Option('allow_loss', 'PATH')}."
+            )
     elif sandbox.method != "bubblewrap" and re.search(
         r"/tmp/.{,300}(denied|not permitted)|(denied|not permitted).{,300}/tmp/", output
     ):
@@ -89,11 +94,7 @@ def shortcomings(sandbox: Sandbox, settings: Settings) -> list[str]:
         return [f"{effect}, as there is no sandbox. {sandbox.why_unconfined}"]
     notices = []
     if sandbox.method == "landlock":
-        missing = [
-            "/tmp and /dev/shm are closed to code",
-            "git's hooks and config are not read-only",
-        ]
-        missing += ["protected files can only be put back"] * bool(settings.protect)
+        missing = ["/tmp and /dev/shm are closed to code"]
         if (sandbox.root / "pnpm-lock.yaml").exists():
             missing.append("code's pnpm and yours each want `pnpm install` after the other")
         if not (settings.allow_network or landlock.has_loopback()):

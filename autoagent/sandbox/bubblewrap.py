@@ -55,7 +55,11 @@ def launch(plan: Plan) -> Launch:
     os.write(writer, seccomp.for_bubblewrap(unix_sockets=plan.unix_sockets))
     os.close(writer)
     argv += ["--seccomp", str(reader), "--chdir", "/", "--"]
-    return Launch(around_server=argv, descriptors=[reader])
+    if not plan.guard:
+        return Launch(around_server=argv, descriptors=[reader])
+    files = plan.guard.for_guest(also_writable=["/tmp", "/dev/shm", "/dev/pts"])
+    broker = {"program": seccomp.for_files(), "calls": seccomp.call_numbers(), "files": files}
+    return Launch(argv, [], [reader], broker | {"landlock": None}, [files["line"]])
 
 
 def _mounts(plan: Plan) -> list[str]:

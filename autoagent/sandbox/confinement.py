@@ -19,15 +19,17 @@ from autoagent.core.records import FileChange
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
-from autoagent.sandbox import bubblewrap, interpreter, landlock, seatbelt, tools
+from autoagent.sandbox import access, bubblewrap, interpreter, landlock, seatbelt, tools
 from autoagent.sandbox.git_mirror import GitMirror
 from autoagent.sandbox.grants import Grants
+from autoagent.sandbox.guard import Guard
 from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.layout import Layout, Throwaway
 from autoagent.sandbox.network import Network
 from autoagent.sandbox.process import Checkpoint, Process, Program, Result, Timer
 from autoagent.sandbox.server import Server
 from autoagent.sandbox.space import Space, open_space, view_for
+from autoagent.sandbox.view import Access
 from autoagent.web.addresses import AddressRule
 from autoagent.workspace.paths import Workspace
 
@@ -36,6 +38,9 @@ _METHODS: dict[str, Callable[[Plan], Launch]] = (
     if sys.platform == "darwin"
     else {"bubblewrap": bubblewrap.launch, "landlock": landlock.launch}
 )
+# Each with whether it has the guard, which needs Linux 5.19 and a kernel that lets us supervise.
+_ORDER = (("bubblewrap", True), ("landlock", True), ("bubblewrap", False), ("sandbox-exec", False))
+_MOST_REFUSALS = 3
 _PROBE = """
 if true 2>/dev/null <"$0"; then echo it hides nothing; exit 1; fi
 true >"$TMPDIR/probe" && rm "$TMPDIR/probe"
@@ -64,6 +69,10 @@ class Sandbox(Service):
         self._processes: weakref.WeakSet[Process] = weakref.WeakSet()
         self._had_background = False
         self._notes: list[str] = []
+        self._refusals: dict[str, None] = {}
+        self._has_guard = False
+        self.large_files: list[Path] = []
+        """The user's files that the snapshots do not hold."""
 
     @property
     def method(self) -> str | None:
@@ -83,6 +92,21 @@ class Sandbox(Service):
 
     def can_read(self, path: Path) -> bool:
         return self.method is None or self._layout.view.can_read(path)
+
+    @property
+    def has_guard(self) -> bool:
+        """Whether code's calls on files are decided one by one, and not only by fixed rules."""
+        return bool(self.method and self._has_guard)
+
+    def keeps_from_code(self, path: Path) -> bool:
+        """Whether a change to this file of git's cannot have been code's."""
+        if self.has_guard and self._workspace.git_files.is_in_users(path):
+            return True
+        return self._layout.view.access(path) is not Access.WRITE
+
+    @property
+    def has_run_code(self) -> bool:
+        return "_layout" in vars(self)
 
     def search_path(self, *, confined: bool) -> str:
         return self._layout.search_path(confined=confined)
@@ -151,6 +175,7 @@ class Sandbox(Service):
             )
         other = Sandbox(settings, self._environment, self._home, self._workspace)
         other.root, other._choice = folder.resolve(), self._chosen()
+        other._has_guard = self._has_guard
         other._throwaway = Throwaway(other.root, reads, None if offline else self._layout)
         other.network = other.network if offline else self.network
         return other
@@ -169,7 +194,12 @@ class Sandbox(Service):
     def take_notes(self) -> list[str]:
         """What the model should know of the sandbox's own doings since the last call."""
         notes, self._notes = self._notes, []
-        return [*dict.fromkeys(notes), *self.network.take_problems()]
+        refusals, self._refusals = self._refusals, {}
+        return [*dict.fromkeys(notes), *refusals, *self.network.take_problems()]
+
+    def _note_refusal(self, text: str) -> None:
+        if len(self._refusals) < _MOST_REFUSALS:
+            self._refusals[text] = None
 
     @property
     def is_idle(self) -> bool:
@@ -222,15 +252,16 @@ class Sandbox(Service):
             raise UsageError(
                 f'AUTOAGENT_SANDBOX is "{forced}". Set it to {" or ".join(_METHODS)}, or unset it.'
             )
-        causes = []
-        for method in [forced] if forced else _METHODS:
+        causes = {}
+        for method, self._has_guard in _ORDER:
+            if method not in ([forced] if forced else _METHODS):
+                continue
             if not (cause := self._probe(method)):
                 return method, None
             self.end_processes()
-            causes.append(f"{method} does not work here: {cause.rstrip('.')}.")
-        if sys.platform == "linux":
-            causes.append(bubblewrap.cure())
-        return None, " ".join(causes).strip()
+            causes[method] = f"{method} does not work here: {cause.rstrip('.')}."
+        cure = bubblewrap.cure() if sys.platform == "linux" else ""
+        return None, " ".join([*causes.values(), cure]).strip()
 
     def _probe(self, method: str) -> str | None:
         """Why the method fails to run a program and hide a file from it, if it does."""
@@ -276,20 +307,41 @@ class Sandbox(Service):
 
     def _space(self, method: str | None, read_only: bool) -> Space:
         with _explained():
-            if method == "bubblewrap" and (replaced := self._layout.replaced_guards()):
+            if method and (outdated := self._outdated_rules(method)):
                 if not self.is_idle:
                     self._notes.append(
-                        f"{replaced[0].name} was replaced from outside, so the sandbox restarted: "
+                        f"{outdated[0].name} was changed from outside, so the sandbox restarted: "
                         "processes have ended, and /tmp is empty."
                     )
                 self.end_processes()
                 self._layout.renew_view()
+            elif self._layout.secret_files != self._workspace.secret_files.paths():
+                self._layout.renew_git_settings()
             space = self._spaces.get(read_only)
             if not (space and space.server.is_alive):
                 if space:
                     space.server.close()
                 self._spaces[read_only] = self._open(method, read_only)
             return self._spaces[read_only]
+
+    def _outdated_rules(self, method: str) -> list[Path]:
+        """The paths for which the confinement must start again."""
+        layout = self._layout
+        outdated = layout.replaced_guards() if method == "bubblewrap" else []
+        if self._has_guard:
+            return [path for path in outdated if layout.needs_mount(path)]
+        outdated += set(self._workspace.secret_files.paths()) - set(layout.secret_files)
+        if not self._throwaway:
+            old = layout.read_only
+            layout.read_only = access.unguarded_files(
+                self._workspace, self.large_files, self._hard_links
+            )
+            outdated += set(layout.read_only) - set(old)
+        return outdated
+
+    @cached_property
+    def _hard_links(self) -> list[Path]:
+        return access.hard_links(self.root)
 
     def _open(self, method: str | None, read_only: bool, also_writes: Sequence[Path] = ()) -> Space:
         layout = self._layout
@@ -298,8 +350,11 @@ class Sandbox(Service):
             return Space(Server(Launch(), layout.scratch.lifeline), {})
         closed = [self.root, *self.grants.writes, layout.scratch.root / "git"] * read_only
         is_offline = bool(self._throwaway and not self._throwaway.origin)
+        view = view_for(layout, closed, also_writes)
+        guard = Guard(view, self._workspace, layout.users_folders, self._note_refusal)
         plan = Plan(
-            view=view_for(layout, closed, also_writes),
+            view=view,
+            guard=guard if self._has_guard else None,
             private=layout.new_private(),
             network=self.grants.network,
             listeners=layout.scratch.folder("listeners"),

@@ -22,7 +22,9 @@ class Grants:
         shell = environment.shell
         self.user_home = Path(shell.get("HOME") or os.path.expanduser("~"))
         self.reads = [_absolute(path) for path in settings.allow_read]
-        self.writes = [_absolute(path) for path in settings.allow_write]
+        # One inside the workspace is writable anyway, and only lifts the guard on git's hooks.
+        root, writes = Path(settings.workspace).resolve(), map(_absolute, settings.allow_write)
+        self.writes = [path for path in writes if root not in path.resolve().parents]
         for name, folders in (("allow_write", self.writes), ("skills", settings.skills)):
             for folder in (f for f in folders if not os.path.isdir(f)):
                 raise UsageError(Option(name), f" takes a folder that exists, not {folder}.")

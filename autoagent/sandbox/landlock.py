@@ -25,45 +25,51 @@ def launch(plan: Plan) -> Launch:
         raise CannotConfineError("it needs Linux 6.2 or later, with Landlock switched on")
     if not seccomp.is_supported():
         raise CannotConfineError("only x86-64 and ARM64 are supported")
-    hidden = plan.view.paths(Access.NONE)
-    writable = [path for path, access in plan.view.rules.items() if access is Access.WRITE]
-    for path in hidden:
-        if any(path.is_relative_to(folder) for folder in writable):
-            raise CannotConfineError(
-                f"it cannot hide {path} inside the workspace (move it out, or use another -w)"
-            )
-
+    assert plan.guard, "Only the guard can hide a file, or keep one, in a folder that code writes."
+    scope = Scope.SIGNAL if abi >= _GUARDS_SIGNALS else Scope.NONE
     read_file = AccessFS.READ_FILE | AccessFS.EXECUTE
     never = AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.IOCTL_DEV
-    scope = Scope.SIGNAL if abi >= _GUARDS_SIGNALS else Scope.NONE
-    with Ruleset(handled_net=AccessNet.NONE, scoped=scope) as rules:
-        grants = [(path, rules.handled_fs & ~never) for path in writable]
-        grants += [(Path(path), AccessFS.READ_FILE | AccessFS.WRITE_FILE) for path in _DEVICES]
-        on_terminal = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.IOCTL_DEV
-        grants += [(Path(_TERMINAL), on_terminal & rules.handled_fs)]
-        grants += [(Path(path), AccessFS.READ_FILE) for path in _MACHINE_FACTS]
-        for path, whole in _readable(plan.view, hidden):
-            listing = AccessFS.READ_DIR if os.path.isdir(path) else AccessFS.NONE
-            grants.append((path, listing | read_file if whole else listing))
-        for path, rights in grants:
-            with suppress(FileNotFoundError, PermissionError):
-                rules.allow_path(path, rights)
-        ruleset = os.dup(rules.fileno())
-    program = seccomp.for_landlock(internet=plan.network, guard_signals=not scope)
+    every = AccessFS(sum(AccessFS))
+    writable = [path for path, access in plan.view.rules.items() if access is Access.WRITE]
+    for path in filter(Path.is_dir, plan.view.paths(Access.NONE)):
+        if any(map(path.is_relative_to, writable)):
+            raise CannotConfineError(f"it cannot hide {path} in a folder that code may write")
+    grants = [(path, every & ~never) for path in writable]
+    grants += [(Path(path), AccessFS.READ_FILE | AccessFS.WRITE_FILE) for path in _DEVICES]
+    grants += [(Path(_TERMINAL), AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.IOCTL_DEV)]
+    for path, whole in _readable(plan.view, plan.view.paths(Access.NONE)):
+        listing = AccessFS.READ_DIR if os.path.isdir(path) else AccessFS.NONE
+        grants.append((path, listing | read_file if whole else listing))
+
+    def ruleset(scoped: Scope, *more: tuple[Path, AccessFS]) -> int:
+        with Ruleset(handled_net=AccessNet.NONE, scoped=scoped) as rules:
+            for path, rights in (*grants, *more):
+                with suppress(FileNotFoundError, PermissionError):
+                    rules.allow_path(path, rights & rules.handled_fs)
+            return os.dup(rules.fileno())
+
+    # The supervisor opens files for code, so it may have little more than code.
+    processes = (Path("/proc"), AccessFS.READ_FILE | AccessFS.READ_DIR)
+    for_supervisor = ruleset(Scope.NONE, processes, (plan.listeners, every & ~never))
+    for_code = ruleset(scope)
+    files = plan.guard.for_guest(closed=["/proc", plan.listeners], proc_files=_MACHINE_FACTS)
     broker = {
-        "ruleset": ruleset,
-        "program": program,
+        "program": seccomp.for_landlock(internet=plan.network, guard_signals=not scope),
         "calls": seccomp.call_numbers(),
-        "writable": [str(path) for path in writable],
-        "listeners": str(plan.listeners),
-        "proxy_port": plan.proxy_port,
+        "files": files,
+        "landlock": {
+            "for_supervisor": for_supervisor,
+            "for_code": for_code,
+            "listeners": str(plan.listeners),
+            "proxy_port": plan.proxy_port,
+        },
     }
-    return Launch(descriptors=[ruleset], landlock=broker)
+    return Launch(broker=broker, for_broker=[for_supervisor, for_code, files["line"]])
 
 
 def has_loopback() -> bool:
     """Whether a supervisor may borrow its program's sockets. Some containers forbid that."""
-    from autoagent.sandbox.guest.broker import copy_descriptor
+    from autoagent.sandbox.guest.callers import copy_descriptor
 
     with suppress(OSError), open(os.devnull) as file:
         os.close(copy_descriptor(os.getpid(), file.fileno()))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autoagent.sandbox.guard import Guard
 from autoagent.sandbox.view import View
 
 
@@ -22,6 +23,8 @@ class Plan:
     """Where the sockets that code listens on are noted, if it has no network of its own."""
     proxy_port: int | None = None
     unix_sockets: bool = False
+    guard: Guard | None = None
+    """What decides code's calls on files, where the method can hand them over."""
 
 
 @dataclass(frozen=True)
@@ -31,5 +34,7 @@ class Launch:
     around_program: list[str] = field(default_factory=list)
     descriptors: list[int] = field(default_factory=list)
     """Handed over; the agent's copies are closed once the server has started."""
-    landlock: dict[str, Any] | None = None
+    broker: dict[str, Any] | None = None
     """The arguments of `guest.broker.Broker`."""
+    for_broker: list[int] = field(default_factory=list)
+    """The descriptors that those name, handed over likewise."""

@@ -13,6 +13,7 @@ from autoagent.sandbox.grants import Grants
 from autoagent.sandbox.scratch import Scratch
 from autoagent.sandbox.view import Access, View
 from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
 
 _USER_PROGRAMS = (".local/bin", ".cache/cargo/bin")
 
@@ -51,6 +52,8 @@ class Layout:
         tools.write_pip(self.wrappers, python)
         settings, self._font_cache = fonts.chart_settings()
         (self._tools / "matplotlibrc").write_text(settings, encoding="utf-8")
+        self.read_only: list[Path] = []
+        """Further paths, where there is no guard to ask."""
         self.renew_view()
 
     def renew_view(self) -> None:
@@ -67,13 +70,29 @@ class Layout:
         self._stamps = access.guard_stamps(view, self._root)
         readable = (f for f in tools.users_path(self._environment.shell) if view.can_read(Path(f)))
         self._readable_path = list(readable)
-        hidden = view.paths(Access.NONE)
+        self.renew_git_settings()
+
+    def renew_git_settings(self) -> None:
+        self.secret_files = self._workspace.secret_files.paths()
+        hidden = {*self.view.paths(Access.NONE), *self.secret_files}
         repository, user_home = self._workspace.repository, self._grants.user_home
-        tools.write_git_settings(self._tools, self._workspace.root, repository, hidden, user_home)
+        tools.write_git_settings(
+            self._tools, self._workspace.root, repository, sorted(hidden), user_home
+        )
 
     def _run_view(self) -> View:
         dotenv, copies = self._environment.dotenv_path, self.scratch.folder("tracked")
-        return access.workspace_view(self._workspace, self._grants, dotenv, copies)
+        view = access.workspace_view(self._workspace, self._grants, dotenv, copies)
+        view.set(Access.READ, [p for p in self.read_only if view.access(p) is Access.WRITE])
+        return view
+
+    @property
+    def users_folders(self) -> list[Path]:
+        """Those in the view that are neither the system's nor the sandbox's own."""
+        grants, repository = self._grants, self._workspace.repository
+        folders = [self._root, self._workspace.root, *grants.writes, *grants.reads]
+        folders += [*self._workspace.skill_folders, *([repository.top] if repository else [])]
+        return [folder.resolve() for folder in folders]
 
     def _throwaway_view(self, throwaway: Throwaway) -> View:
         view = access.system_view(self._grants.user_home)
@@ -91,6 +110,11 @@ class Layout:
 
     def replaced_guards(self) -> list[Path]:
         return access.replaced(self._stamps)
+
+    def needs_mount(self, path: Path) -> bool:
+        """Whether the guard alone would do less: it shows no stand-in, and watches only so far."""
+        is_tracked = is_secret_name(path.name) and self.view.access(path) is Access.READ
+        return is_tracked or path in self.view.stand_ins or not path.is_relative_to(self._root)
 
     def new_private(self) -> Path:
         """A /tmp is never mounted twice: code could have left links where mounts are made."""

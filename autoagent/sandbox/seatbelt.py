@@ -35,6 +35,7 @@ def launch(plan: Plan) -> Launch:
     if not os.path.exists(_PROGRAM):
         raise CannotConfineError(f"{_PROGRAM} is missing")
     rules = [(path, _RULES[access]) for path, access, _ in plan.view.changes()]
+    rules += [(path, _RULES[Access.READ]) for path in plan.view.absent]
     for path, _, around in plan.view.changes():
         if around is Access.WRITE:  # Renaming a folder above it would free a guarded file.
             rules += [(p, "(deny file-write-unlink (literal {0}))") for p in path.parents]

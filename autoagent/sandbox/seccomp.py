@@ -1,6 +1,7 @@
 """The system call filter that closes what namespaces and Landlock leave open."""
 
 import errno
+import os
 import platform
 import socket
 import struct
@@ -24,6 +25,14 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "msgsnd": (69, 189), "msgrcv": (70, 188), "msgctl": (71, 187), "mq_unlink": (241, 181),
     "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "rt_sigqueueinfo": (129, 138),
     "rt_tgsigqueueinfo": (297, 240), "pidfd_send_signal": (424, 424),
+    "open": (2, None), "creat": (85, None), "openat": (257, 56), "openat2": (437, 437),
+    "truncate": (76, 45), "unlink": (87, None), "rmdir": (84, None), "unlinkat": (263, 35),
+    "mkdir": (83, None), "mkdirat": (258, 34), "mknod": (133, None), "mknodat": (259, 33),
+    "symlink": (88, None), "symlinkat": (266, 36), "link": (86, None), "linkat": (265, 37),
+    "rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276), "prctl": (157, 167),
+    "mount": (165, 40), "pivot_root": (155, 41), "chroot": (161, 51), "open_tree": (428, 428),
+    "move_mount": (429, 429), "fsopen": (430, 430), "open_tree_attr": (467, 467),
+    "open_by_handle_at": (304, 265),
 }  # fmt: skip
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
@@ -37,6 +46,12 @@ _FAST_OPEN = 0x20000000
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
 _SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN, SIOCSPGRP
 _F_SETOWN = (8, 15)
+_PR_SET_DUMPABLE = 4
+_ON_FILES = """
+    creat truncate chmod fchmod fchmodat utimensat unlink rmdir unlinkat mkdir mkdirat mknod mknodat
+    symlink symlinkat link linkat rename renameat renameat2
+"""
+_RENAMING_PATHS = "mount pivot_root chroot open_tree move_mount fsopen open_tree_attr"
 _Action = int | list[bytes]
 """A verdict, or instructions that end in one."""
 
@@ -58,8 +73,13 @@ def for_bubblewrap(*, unix_sockets: bool) -> bytes:
     return program.finish()
 
 
+def for_files() -> bytes:
+    """Beside bubblewrap's own filter, which cannot have a supervisor."""
+    return _hand_over_files(_Program()).finish()
+
+
 def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
-    program = _common()
+    program = _hand_over_files(_common())
     if internet:
         program.by_argument("socket", 0, [*_INTERNET, _AF_NETLINK], _ALLOW, _DENY)
     else:
@@ -71,8 +91,7 @@ def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
         program.always(_ASK_SUPERVISOR, "bind", "listen", "connect")
         for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
             program.by_argument(name, flags, [0], _ALLOW, _DENY, mask=_FAST_OPEN)
-    program.always(_ASK_SUPERVISOR, "chmod", "fchmod", "fchmodat", "utimensat")
-    program.always(_ABSENT, "fchmodat2", "utime", "utimes", "futimesat", "file_setattr")
+    program.always(_ABSENT, "file_setattr")
     # Succeeds and does nothing, or `tar` and `cp -p` would fail.
     program.always(_FAIL | 0, *(name for name in _NUMBERS if "chown" in name))
     program.always(_FAIL | errno.ENOTSUP, *(name for name in _NUMBERS if "xattr" in name))
@@ -84,6 +103,22 @@ def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
         program.always(_ABSENT, "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
         program.by_argument("fcntl", 1, _F_SETOWN, _DENY, _ALLOW)
     return program.finish()
+
+
+def _hand_over_files(program: "_Program") -> "_Program":
+    for name, flags in (("open", 1), ("openat", 2)):
+        # Opening a folder, or only naming a file, gives no content. Walks stay at full speed.
+        mask = os.O_DIRECTORY | os.O_CREAT
+        folder = _choice(flags, [os.O_DIRECTORY], _ALLOW, _ASK_SUPERVISOR, mask=mask)
+        program.by_argument(name, flags, [0], folder, _ALLOW, mask=getattr(os, "O_PATH", 0))
+    program.always(_ASK_SUPERVISOR, *_ON_FILES.split())
+    # Programs fall back on the calls above.
+    program.always(_ABSENT, "openat2", "fchmodat2", "utime", "utimes", "futimesat")
+    # In a namespace of its own, code could give a guarded file another path.
+    program.always(_FAIL | errno.EPERM, *_RENAMING_PATHS.split(), "open_by_handle_at")
+    # Succeeds and does nothing: the supervisor must be able to read a call's arguments.
+    program.by_argument("prctl", 0, [_PR_SET_DUMPABLE], _FAIL | 0, _ALLOW)
+    return program
 
 
 def _common() -> "_Program":

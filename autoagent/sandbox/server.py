@@ -25,8 +25,8 @@ class Server:
         self._lock = threading.Lock()
         self._line, far_end = socket.socketpair()
         self._line.settimeout(_SECONDS)
-        inherited = [lifeline, *(launch.descriptors if launch.landlock else ())]
-        settings = marshal.dumps({"landlock": launch.landlock, "inherited": inherited})
+        inherited = [lifeline, *launch.for_broker]
+        settings = marshal.dumps({"broker": launch.broker, "inherited": inherited})
         variables = {k: v for k, v in os.environ.items() if k in ("LANG", "LD_LIBRARY_PATH")}
         try:
             self._process = subprocess.Popen(
@@ -34,23 +34,24 @@ class Server:
                 stdin=far_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                pass_fds=[lifeline, *launch.descriptors],
+                pass_fds=[*inherited, *launch.descriptors],
                 cwd="/",
-                env={**variables, "SETTINGS": settings.hex()},
+                env=variables,
                 start_new_session=True,
             )
         except BaseException:
             self._line.close()
             raise
         finally:
-            for descriptor in (far_end.detach(), *launch.descriptors):
+            for descriptor in (far_end.detach(), *launch.descriptors, *launch.for_broker):
                 os.close(descriptor)
-        self._await_start()
+        self._await_start(settings)
 
-    def _await_start(self) -> None:
+    def _await_start(self, settings: bytes) -> None:
         assert self._process.stderr
         with self._process.stderr as errors:
             with suppress(OSError):
+                self._line.sendall(len(settings).to_bytes(4) + settings)
                 if self._line.recv(1):
                     return
             self.close()

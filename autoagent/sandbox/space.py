@@ -40,15 +40,22 @@ def open_space(
     has_own_loopback: bool,
 ) -> Space:
     """With a `network`, its proxy listens on the loopback that code sees."""
-    if network is None:
-        return Space(Server(launch(plan), lifeline), {})
-    if has_own_loopback:
+
+    def start(plan: Plan) -> Server:
         server = Server(launch(plan), lifeline)
+        if plan.guard:
+            server.closing.callback(plan.guard.close)
+        return server
+
+    if network is None:
+        return Space(start(plan), {})
+    if has_own_loopback:
+        server = start(plan)
         (listener := server.socket()).bind(("127.0.0.1", 0))
         listener.listen()
     else:
         with socket.create_server(("127.0.0.1", 0)) as made:
-            server = Server(launch(replace(plan, proxy_port=made.getsockname()[1])), lifeline)
+            server = start(replace(plan, proxy_port=made.getsockname()[1]))
             listener = made.dup()
     own = partial(_own_server, server, None if has_own_loopback else plan.listeners)
     server.closing.enter_context(CodeProxy(network, listener, own))

@@ -36,6 +36,8 @@ class View:
     """For a hidden file, another to show in its place, where the method can."""
     moved: dict[Path, Path] = field(default_factory=dict)
     """For a hidden path, a writable folder to show there, where the method can."""
+    absent: list[Path] = field(default_factory=list)
+    """What code may not make, where the method can have a rule for a path that is not there."""
 
     def set(self, access: Access, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -63,7 +65,8 @@ class View:
         return [path for path, given, _ in self.changes() if given is access]
 
     def copy(self) -> "View":
-        return View(dict(self.rules), dict(self.links), dict(self.stand_ins), dict(self.moved))
+        tables = (dict(self.links), dict(self.stand_ins), dict(self.moved))
+        return View(dict(self.rules), *tables, self.absent)
 
 
 def system_paths() -> list[Path]:

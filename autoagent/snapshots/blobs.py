@@ -1,7 +1,8 @@
 """File contents under their SHA-256. Large ones are kept in chunks, which their versions share.
 
 Format 1 is `v1/blobs`: whole contents. Format 2 adds `v2/chunks`, and `v2/lists`, where each
-content has a file of its chunks' digests, one a line.
+content has a file of its chunks' digests, one a line. Format 3 adds `v3/aliases`, for a content
+that was stored only when it was about to be lost: a file named by its `time_digest` has its digest.
 """
 
 import errno
@@ -19,12 +20,13 @@ CHUNKED_FROM_BYTES = 1_000_000
 MAX_SPARE_BYTES = 250_000_000
 _CHUNK_BYTES = 1 << 17
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+_ALIAS = re.compile(r"mtime(:-?\d+)+")
 
 
 class Blobs:
     def __init__(self, folder: Callable[[str, str], Path]) -> None:
         self._whole, self._chunks = folder("v1", "blobs"), folder("v2", "chunks")
-        self._lists = folder("v2", "lists")
+        self._lists, self._aliases = folder("v2", "lists"), folder("v3", "aliases")
         self.added = 0
         """The bytes that this process has stored."""
 
@@ -45,6 +47,20 @@ class Blobs:
         self._store(self._lists, "\n".join(names).encode(), whole.hexdigest())
         return whole.hexdigest(), size
 
+    def alias(self, name: str, digest: str) -> None:
+        """Have stored content answer to a `time_digest` too."""
+        self._store(self._aliases, digest.encode(), name)
+        self.flush([name])
+
+    def has_alias(self, name: str) -> bool:
+        return self._resolved(name) != name
+
+    def _resolved(self, digest: str) -> str:
+        if _ALIAS.fullmatch(digest):
+            with suppress(FileNotFoundError):
+                return (self._aliases / digest).read_text("latin-1")
+        return digest
+
     def spare_bytes(self) -> int:
         """What large files may still take: the rest of the disk is left to other programs."""
         disk = shutil.disk_usage(self._whole)
@@ -56,7 +72,7 @@ class Blobs:
         for path in self._files_of(digest):
             whole.update(data := path.read_bytes())
             yield data
-        if whole.hexdigest() != digest:
+        if whole.hexdigest() != self._resolved(digest):
             raise OSError(0, "Its snapshot is missing or damaged")
 
     def read(self, digest: str) -> bytes | None:
@@ -72,7 +88,7 @@ class Blobs:
     def flush(self, digests: Iterable[str]) -> None:
         """Make these outlast a power cut. Doing so in `put` would slow the first snapshot."""
         for digest in digests:
-            for path in (self._lists / digest, *self._files_of(digest)):
+            for path in self._all_of(digest):
                 with suppress(FileNotFoundError), open(path, "rb") as file:
                     os.fsync(file.fileno())
 
@@ -81,16 +97,20 @@ class Blobs:
 
     def keep_only(self, digests: set[str]) -> int:
         """Returns the bytes freed."""
-        needed = {path for d in digests for path in (self._lists / d, *self._files_of(d))}
+        needed = {path for d in digests for path in self._all_of(d)}
         freed = 0
-        for folder in (self._whole, self._lists, self._chunks):
+        for folder in (self._aliases, self._whole, self._lists, self._chunks):
             for path in set(folder.iterdir()) - needed:
                 freed += path.stat().st_size
                 path.unlink()
         return freed
 
+    def _all_of(self, digest: str) -> list[Path]:
+        names = [self._aliases / digest] if _ALIAS.fullmatch(digest) else []
+        return [*names, self._lists / self._resolved(digest), *self._files_of(digest)]
+
     def _files_of(self, digest: str) -> list[Path]:
-        if not _DIGEST.fullmatch(digest):
+        if not _DIGEST.fullmatch(digest := self._resolved(digest)):
             return []
         with suppress(FileNotFoundError):
             names = _DIGEST.findall((self._lists / digest).read_text("latin-1"))

@@ -16,9 +16,10 @@ from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.repositories import keep_whole, move_back, moves_to_undo, with_pruned
 from autoagent.snapshots.rescue import Rescue
-from autoagent.snapshots.scan import same
+from autoagent.snapshots.scan import same, time_in
 from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, plan
+from autoagent.workspace.disk import take_owner
 from autoagent.workspace.git_state import is_git_state
 
 # Always the same name, so that a second try uses up what the first left behind.
@@ -194,8 +195,11 @@ class _Undo:
             else:
                 with draft.open("xb") as file:
                     os.fchmod(file.fileno(), 0o600)
+                    take_owner(file.fileno(), path)
                     file.writelines(self._snapshots.blobs.parts(state.digest))
                 draft.chmod(state.mode)
+                if (modified := time_in(state.digest)) is not None:  # It is known by that.
+                    os.utime(draft, ns=(modified, modified))
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

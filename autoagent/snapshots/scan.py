@@ -38,8 +38,13 @@ Tree = dict[str, Entry]
 
 
 def time_digest(info: os.stat_result) -> str:
-    """Stands in for the digest of a file that is not read."""
-    return f"mtime:{info.st_mtime_ns}"
+    """Stands in for the digest of a file that is not read. Before format 3 it had no inode."""
+    return f"mtime:{info.st_mtime_ns}:{info.st_ino}"
+
+
+def time_in(digest: str) -> int | None:
+    """The time of modification, if this is a `time_digest`."""
+    return int(digest.split(":")[1]) if digest.startswith("mtime:") else None
 
 
 def same(one: FileState | None, other: FileState | None) -> bool:

@@ -15,7 +15,8 @@ from autoagent.core.records import FileChange, FileState
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.snapshots.blobs import Blobs
-from autoagent.snapshots.ranks import is_git_object
+from autoagent.snapshots.large_files import LargeFiles
+from autoagent.snapshots.ranks import is_clutter, is_git_object
 from autoagent.snapshots.scan import Entry, Tree, is_beneath, same, scan
 from autoagent.snapshots.watch import Watch
 
@@ -76,7 +77,9 @@ class Tracker:
                 self._db.close()
                 raise
         self._latest = self._baseline
+        self.large_files = LargeFiles(snapshots.root, snapshots.blobs)
         self._watch = Watch(snapshots.root)
+        self._secret_files: tuple[Tree, list[Path]] = ({}, [])
         self._is_settled = False
         """The last scan ended, and left nothing to try again."""
 
@@ -90,6 +93,8 @@ class Tracker:
             last = self._latest
             old, new = self._baseline or {}, self._scan(must_keep=must_keep, may_skip=not claim)
             self._claimed = list(_differences(last, new)) if claim and last is not None else []
+            self.large_files.note_made(self._claimed)
+            self.large_files.take_stock(new)
             if self._claimed:
                 self._snapshots.blobs.flush(_stored([change.before for change in self._claimed]))
             if new is self._baseline:
@@ -124,6 +129,7 @@ class Tracker:
             if self._baseline is None:
                 return []
             changes = list(_differences(self._baseline, self._scan(may_skip=all_ended)))
+            self.large_files.note_made(changes)
             with suppress(OSError):
                 self._snapshots.blobs.flush(_stored([change.before for change in changes]))
             return [*self._claimed, *changes] if claimed else changes
@@ -139,18 +145,21 @@ class Tracker:
     def is_short_of_room(self) -> bool:
         return self._snapshots.blobs.spare_bytes() < _WARN_AT_SPARE_BYTES
 
-    def not_undoable(self) -> list[str]:
-        """Files that undo could not bring back: past the size limits, or unreadable."""
-        with self._lock, _explained(self._file):
-            tree = self._scan() if self._latest is None else self._latest
-            return sorted(escape_name(p) for p, e in tree.items() if not (e.state.kept or e.secret))
+    def secret_files(self) -> list[Path]:
+        """The `.env` files of the last walk, however large the tree is."""
+        tree = self._latest or {}
+        if self._secret_files[0] is not tree:
+            names = [path for path in tree if ".env" in path and not is_clutter(path)]
+            self._secret_files = tree, [self._snapshots.root / name for name in names]
+        return self._secret_files[1]
 
     def digests(self) -> set[str]:
         """The contents that `Snapshots.collect` must keep for this run, beside its changes."""
         pruned = [change.before for change in self.pruned()]
         with self._lock:
             trees = (self._baseline or {}, self._latest or {})
-            return _stored([*pruned, *(entry.state for tree in trees for entry in tree.values())])
+            states = (entry.state for tree in trees for entry in tree.values())
+            return _stored(pruned) | {state.digest for state in states if state.kind == "file"}
 
     def close(self) -> None:
         self._watch.close()

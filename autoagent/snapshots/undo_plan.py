@@ -13,7 +13,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
 from autoagent.snapshots.blobs import open_unfollowed
 from autoagent.snapshots.folder_modes import FolderModes
-from autoagent.snapshots.scan import CACHE_FOLDERS, same, time_digest
+from autoagent.snapshots.scan import CACHE_FOLDERS, same, time_in
 from autoagent.snapshots.store import Snapshots
 
 _PLAIN_FOLDER = FileState(kind="folder", mode=0o755)
@@ -123,8 +123,8 @@ def _has_content(path: Path, found: os.stat_result | None, state: FileState | No
         return stat.S_ISLNK(found.st_mode) and escape_name(os.readlink(path)) == state.digest
     if not stat.S_ISREG(found.st_mode) or found.st_size != state.size:
         return False
-    if state.digest.startswith("mtime:"):
-        return state.digest == time_digest(found)
+    if (modified := time_in(state.digest)) is not None:
+        return modified == found.st_mtime_ns
     with suppress(OSError), open_unfollowed(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest() == state.digest
     return False

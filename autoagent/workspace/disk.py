@@ -6,6 +6,7 @@ So a checked path is opened one part at a time, and a link on the way is an erro
 
 import errno
 import os
+import shutil
 import stat
 import time
 from collections import deque
@@ -52,22 +53,50 @@ def open_regular(root: Path, path: Path) -> BinaryIO:
 
 @contextmanager
 def replacing(root: Path, path: Path, mode: int | None) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` when the block ends without an error."""
+    """A new file that takes the place of `path`, with its owner, if the block ends well."""
     draft = f".autoagent-{os.urandom(6).hex()}.tmp"
     with parent_of(root, path, make=True) as folder:
         try:
-            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
-            with open(descriptor, "wb") as file:
+            descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+            with open(descriptor, "r+b") as file:
+                has_owner = take_owner(descriptor, path.name, folder)
                 if mode is not None:
                     os.fchmod(descriptor, mode)
                 yield file
                 file.flush()
                 os.fsync(descriptor)
-            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
-        except BaseException:
+                if has_owner or not _copied_into(path.name, folder, file):
+                    os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
             with suppress(OSError):
                 os.unlink(draft, dir_fd=folder)
-            raise
+
+
+def take_owner(draft: int, path: str | Path, folder: int | None = None) -> bool:
+    """Give a draft the owner and group of the file that it replaces. False if we may not."""
+    try:
+        old, new = os.lstat(path, dir_fd=folder), os.fstat(draft)
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.fchown(draft, old.st_uid, old.st_gid)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
+def _copied_into(name: str, folder: int, draft: BinaryIO) -> bool:
+    """Only root can give a file away. For anyone else, its owner stays only if the file does."""
+    try:
+        descriptor = os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    except OSError:
+        return False
+    with open(descriptor, "wb") as file:
+        found = os.fstat(descriptor)
+        if found.st_nlink != 1 or not stat.S_ISREG(found.st_mode):
+            return False
+        draft.seek(0)
+        shutil.copyfileobj(draft, file)
+        file.truncate()
+    return True
 
 
 class Walk:

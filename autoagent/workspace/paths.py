@@ -1,10 +1,8 @@
 """The folder that the agent works in, and the rules for every path into it."""
 
-import io
 import os
 import stat
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from itertools import islice
@@ -12,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from unicodedata import normalize
 
-from autoagent.core.decoding import decode, escape_name, unescape_name
+from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError, did_you_mean
 from autoagent.core.prompts import render
@@ -21,16 +19,15 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, parent_of, replacing
 from autoagent.workspace.git import Repository, repository_of
-from autoagent.workspace.git_files import is_run_by_git
+from autoagent.workspace.git_files import GitFiles, is_run_by_git
 from autoagent.workspace.globs import glob_matcher, has_wildcards
 from autoagent.workspace.inputs import copy_input
-from autoagent.workspace.secret_files import is_secret_name
+from autoagent.workspace.secret_files import SecretFiles, is_secret_name
 
 MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
 _GLOB_SECONDS = 5
-_MAX_SECRET_FILE_BYTES = 1_000_000
 
 
 class Workspace(Service):
@@ -40,14 +37,19 @@ class Workspace(Service):
         self.root = Path(settings.workspace).resolve()
         self.secrets = environment.secrets
         self.skill_folders = [Path(folder).resolve() for folder in settings.skills]
-        self._protect = [self._protected_pattern(entry) for entry in settings.protect]
+        self._protect = [self._pattern("protect", entry) for entry in settings.protect]
         self._matches_protected = glob_matcher(self._protect)
-        self._started = time.time()
-        self._written: set[Path] = set()
-        self._secrets: frozenset[Path] = frozenset()
-        named = (Path(e.path) for e in Walk(self.root, _LOOK_SECONDS) if is_secret_name(e.name))
-        for path in named:
-            self._guard_secret(path)
+        expendable = [self._pattern("allow_loss", entry) for entry in settings.allow_loss]
+        self._matches_expendable = glob_matcher(expendable)
+        self.keep_for_undo: Callable[[Path], None] = lambda path: None
+        """Stores a file that the snapshots passed over, or raises `CommandError`."""
+        # The rest are found later, by the snapshots' walk or when they are asked for.
+        entries = Walk(self.root, _LOOK_SECONDS)
+        found = [Path(e.path) for e in entries if e.name == ".git" or is_secret_name(e.name)]
+        self.secret_files = SecretFiles(self.root, self.secrets)
+        self.secret_files.look_at(found)
+        opened = (Path(path).expanduser().resolve() for path in settings.allow_write)
+        self.git_files = GitFiles(self.root, [p for p in found if p.name == ".git"], opened)
 
     @cached_property
     def repository(self) -> Repository | None:
@@ -61,7 +63,8 @@ class Workspace(Service):
             raise CommandError(
                 f'"{path}" leads outside the workspace. Use a relative path, such as "notes.md".'
             )
-        if self._is_secret(target):
+        self.secret_files.look_at([written])  # It may be a link to a file of any name.
+        if self.secret_files.hides(target):
             raise CommandError(
                 f'"{path}" holds the user\'s secrets: it cannot be read, changed or deleted.'
             )
@@ -77,16 +80,18 @@ class Workspace(Service):
         """The name that the model and the journal use for a path inside the workspace."""
         return escape_name((self.root / path).relative_to(self.root).as_posix())
 
-    def secret_files(self) -> list[Path]:
-        """The user's `.env` files, links resolved."""
-        return sorted(self._secrets)
+    def before_losing(self, path: Path) -> None:
+        """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
+        if self.root in path.parents and not self.may_lose(self.relative(path)):
+            self.keep_for_undo(path)
+
+    def may_lose(self, path: str) -> bool:
+        """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""
+        return _is_named(path, self._matches_expendable)
 
     def is_protected(self, path: str) -> bool:
         """Whether `--protect` names this workspace-relative path, or a folder above it."""
-        if not self._protect:
-            return False
-        name = PurePosixPath(unescape_name(path))
-        return any(self._matches_protected(str(p)) for p in (name, *name.parents))
+        return bool(self._protect) and _is_named(path, self._matches_protected)
 
     def protected(self) -> list[Path]:
         """What `--protect` names and exists now, without what lies inside a protected folder."""
@@ -157,15 +162,18 @@ class Workspace(Service):
             mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
             if mode is not None and not mode & stat.S_IWUSR:
                 raise CommandError(f'"{path}" is read-only. Save your version under another name.')
+            self.before_losing(target)
             with replacing(self.root, target, mode) as file:
                 yield file
-        self._written.add(target)
+            if is_secret_name(target.name):
+                self.secret_files.note_own(target.stat())
 
     def delete(self, path: str) -> None:
         """Remove a file or an empty folder. Of a link, only the link goes."""
         target = self.resolve_for_deleting(path)
         with _explained("delete", path), parent_of(self.root, target) as folder:
             remove = os.rmdir if stat.S_ISDIR(target.lstat().st_mode) else os.unlink
+            self.before_losing(target)
             remove(target.name, dir_fd=folder)
 
     def resolve_for_deleting(self, path: str) -> Path:
@@ -220,46 +228,24 @@ class Workspace(Service):
             name = os.path.relpath(spelling, self.root)
             if is_run_by_git(name):
                 raise CommandError(f'"{path}" is protected: git would run what it names.')
+            if self.git_files.guards(spelling):
+                raise CommandError(self.git_files.why_guarded(spelling, path))
             if self.is_protected(escape_name(name)):
                 raise CommandError(
                     f'"{path}" cannot be changed or deleted: the user gave {Option("protect")} '
                     "for it. Do the job without changing it."
                 )
 
-    def _protected_pattern(self, entry: str) -> str:
+    def _pattern(self, option: str, entry: str) -> str:
         path = Path(os.path.realpath(self.root / os.path.expanduser(entry)))
         if not entry.strip() or not path.is_relative_to(self.root):
-            raise UsageError(
-                Option("protect"), f' takes a path inside the workspace, not "{entry}".'
-            )
+            raise UsageError(Option(option), f' takes a path inside the workspace, not "{entry}".')
         return path.relative_to(self.root).as_posix()
 
-    def _is_secret(self, target: Path) -> bool:
-        if target in self._secrets:
-            return True
-        with suppress(OSError):
-            # The search at the start is bounded, so it may have missed one.
-            is_old = target.stat().st_mtime < self._started - 1 and target not in self._written
-            if is_old and is_secret_name(target.name):
-                self._guard_secret(target)
-            return any(secret.exists() and target.samefile(secret) for secret in self._secrets)
-        return False
 
-    def _guard_secret(self, path: Path) -> None:
-        target = Path(os.path.realpath(path))
-        if not os.path.isfile(target):
-            return  # A virtual environment is often called .env too.
-        if target.is_relative_to(self.root):
-            self._secrets |= {target}
-            with suppress(OSError), open_regular(self.root, target) as file:
-                self.secrets.learn(_values(file.read(_MAX_SECRET_FILE_BYTES)))
-
-
-def _values(data: bytes) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    bindings = parse_stream(io.StringIO(decode(data).text))
-    return {b.key: b.value for b in bindings if b.key and b.value}
+def _is_named(path: str, matches: Callable[[str], bool]) -> bool:
+    name = PurePosixPath(unescape_name(path))
+    return any(matches(str(p)) for p in (name, *name.parents))
 
 
 @contextmanager

@@ -208,7 +208,7 @@ class _Survey:
         ]
         self.has_clones = any(name.rstrip("/").endswith("/.git") for name in names)
         self.documents = [name for name in names if name.lower().endswith(_DOCUMENTS)]
-        secrets = (path for path in workspace.secret_files() if path.is_relative_to(top))
+        secrets = (path for path in workspace.secret_files.paths() if path.is_relative_to(top))
         self.secrets = [str(path).removeprefix(root) for path in secrets]
         self.ignored: list[str] = []
         self.forced: list[str] = []

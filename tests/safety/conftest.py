@@ -6,6 +6,7 @@ import pytest
 from autoagent.core.home import Home
 from autoagent.journal.runs import run_folders
 from tests.safety.forks import Forks
+from tests.safety.guarded import method  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="session")

@@ -145,37 +145,30 @@ def test_a_read_only_job_cannot_change_the_workspace(tmp_path, method):
     assert (os.listdir(file.parent), file.stat().st_mode) == (["a.txt"], mode)
 
 
-def test_bubblewrap_hides_secrets_in_the_workspace_however_code_moves_them(tmp_path):
+@pytest.mark.parametrize("method", METHODS)
+def test_secrets_in_the_workspace_are_hidden_however_code_moves_them(tmp_path, method):
     secrets = [tmp_path / "workspace" / name for name in (".env", "app/api/.env")]
     for file in secrets:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"API_KEY={KEY}")
-    sandbox = confined(tmp_path, "bubblewrap").get(Sandbox)
+    sandbox = confined(tmp_path, method).get(Sandbox)
     shell(sandbox, "mv app/api app/b; mv app b; mv .env c; ln .env d; echo >.env; rm -rf app")
-    assert KEY not in shell(sandbox, "grep -r API_KEY .").output
+    shell(sandbox, "ln -s .env e; mv .env $TMPDIR; truncate -s 0 .env; chmod 0 .env")
+    assert KEY not in shell(sandbox, "grep -R API_KEY . $TMPDIR").output
     assert [file.read_text() for file in secrets] == [f"API_KEY={KEY}"] * 2
-
-
-def test_landlock_counts_as_unconfined_when_the_workspace_holds_a_secret(tmp_path):
-    confined(tmp_path, "landlock")
-    (tmp_path / "workspace" / ".env").write_text(f"API_KEY={KEY}")
-    sandbox = services_in(tmp_path, "landlock").get(Sandbox)
-    assert sandbox.method is None
-    assert f"cannot hide {tmp_path}/workspace/.env" in sandbox.why_unconfined
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 @pytest.mark.parametrize("method", METHODS)
-def test_git_commits_inside_and_bubblewrap_guards_its_hooks_and_settings(tmp_path, method):
+def test_git_commits_inside_and_its_hooks_and_settings_are_guarded(tmp_path, method):
     git = tmp_path / "workspace" / ".git"
     subprocess.run(["git", "init", "-q", git.parent], check=True)
     settings = (git / "config").read_text()
     sandbox = confined(tmp_path, method).get(Sandbox)
     assert shell(sandbox, "touch a && git add a && git commit -qm a").failure is None
-    if method == "bubblewrap":
-        shell(sandbox, "echo >.git/hooks/pre-commit; git config a.b c; mv .git old")
-        assert (git / "config").read_text() == settings
-        assert not (git / "hooks" / "pre-commit").exists()
+    shell(sandbox, "echo >.git/hooks/pre-commit; git config a.b c; mv .git old")
+    assert (git / "config").read_text() == settings
+    assert not (git / "hooks" / "pre-commit").exists()
 
 
 def test_a_method_that_hides_nothing_is_not_trusted(tmp_path, monkeypatch):

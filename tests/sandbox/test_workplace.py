@@ -170,11 +170,11 @@ def test_landlock_says_what_is_missing_and_the_command_that_mends_it(tmp_path, m
         (notice,) = shortcomings(sandbox, sandbox._settings)
     assert "/tmp" in notice
     assert notice.endswith(" bubblewrap")
-    (sandbox.root / ".env").write_text("A=1")
+    monkeypatch.setattr("landlockpy.abi_version", lambda: 1)
     with closing(services_in(tmp_path, "landlock", continuous=True)) as services:
         (notice,) = shortcomings(services.get(Sandbox), sandbox._settings)
     assert notice.startswith("Code cannot be run")
-    assert ".env" in notice
+    assert "Linux 6.2" in notice
     assert notice.endswith(" bubblewrap")
 
 

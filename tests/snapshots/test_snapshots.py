@@ -213,7 +213,7 @@ def test_secrets_stay_out_of_snapshots_but_their_changes_are_undone(run):
         (run.root / ".env").rename(run.root / "moved")
         run.put("app/.env", "KEY=hush-3")
     assert not [p for p in run.home.rglob("*") if p.is_file() and b"hush" in p.read_bytes()]
-    assert run.tracker.not_undoable() == []
+    assert run.tracker.large_files.of_user() == []
     assert run.undo().removed == ["app", "app/.env", "moved"]
     assert picture(run.root) == expected
 
@@ -223,8 +223,8 @@ def test_files_past_the_limits_are_named_beforehand_and_afterwards(run, monkeypa
     monkeypatch.setattr(scan, "MAX_TOTAL_BYTES", 12)
     for name, size in {"big": 11, "mine": 9, "node_modules/lib": 5}.items():
         run.put(name, "x" * size)
-    assert run.tracker.not_undoable() == ["big", "node_modules/lib"]
     with run:
+        assert sorted(run.tracker.large_files.of_user()) == ["big", "node_modules/lib"]
         (run.root / "big").unlink()
         run.put("big.gz", "gz")
     restored = run.undo()

@@ -111,7 +111,7 @@ def test_the_users_secret_files_are_out_of_reach(root, path):
     (root / "soft").symlink_to(".env")
     (root / "hard").hardlink_to(root / ".env")
     workspace = opened(root, environment := Environment({}))
-    assert workspace.secret_files() == [root / ".env", root / "app/.env.local"]
+    assert workspace.secret_files.paths() == [root / ".env", root / "app/.env.local"]
     assert environment.redact(KEY) == "[secret:API_KEY]"
     for act in (workspace.read_bytes, lambda path: workspace.write_bytes(path, b"")):
         with pytest.raises(CommandError, match="secrets"):
@@ -126,7 +126,7 @@ def test_examples_and_the_agents_own_env_file_are_ordinary(root):
     workspace = opened(root)
     workspace.write_bytes(".env", b"A=1")
     assert workspace.read_bytes(".env") + workspace.read_bytes(".env.example") == b"A=1x"
-    assert workspace.secret_files() == []
+    assert workspace.secret_files.paths() == []
 
 
 def test_a_pipe_is_refused_and_not_waited_for(root):

@@ -7,25 +7,24 @@ closes, as it does even on `kill -9`.
 
 import _socket
 import ctypes
-import marshal
 import os
 import select
 import struct
 import sys
 
 from .process_tree import ProcessTree, adopt_orphans, kill, libc
-from .supervisor import STOP_SIGNALS, supervise
+from .supervisor import STOP_SIGNALS, receive, supervise
 
 START, SOCKET = b"j", b"s"
 _PR_SET_DUMPABLE, _PR_SET_NAME = 4, 15
 _SIGCONT = 18 if sys.platform == "linux" else 19
-_SIG_IGN = 1
+_SIG_IGN = _CLOSE_ON_EXEC = 1
 _LOOK_MILLISECONDS = 200
 
 
 def main() -> None:
     line = _socket.socket(fileno=0)
-    settings = marshal.loads(bytes.fromhex(os.environ.pop("SETTINGS")))
+    settings = receive(0)
     for descriptor in settings["inherited"]:
         os.set_inheritable(descriptor, False)
     for number in STOP_SIGNALS:
@@ -33,8 +32,10 @@ def main() -> None:
     adopt_orphans()
     if os.getpid() == 1:
         _shield()
-    if settings["landlock"]:
+    if settings["broker"]:
         from . import broker  # noqa: F401 (once, for all supervisors)
+
+        settings["broker"]["lock"] = libc.memfd_create(b"lock", _CLOSE_ON_EXEC)
     line.send(b".")
     poll = select.poll()
     poll.register(0, select.POLLIN)
@@ -48,7 +49,7 @@ def main() -> None:
                 descriptors = list(memoryview(rights[0][2]).cast("i"))
                 if (pid := os.fork()) == 0:
                     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-                    supervise(descriptors, settings["landlock"])
+                    supervise(descriptors, settings["broker"])
                 supervisors.add(pid)
                 for descriptor in descriptors:
                     os.close(descriptor)

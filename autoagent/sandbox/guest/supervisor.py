@@ -13,6 +13,7 @@ import sys
 import termios
 import time
 
+from .callers import open_process
 from .process_tree import ProcessTree, adopt_orphans, exceeds_memory, kill, libc
 
 TYPE_CHECKING = False  # `typing` takes as long to import as all the rest.
@@ -27,12 +28,12 @@ _PR_SET_PDEATHSIG = 1
 _SPARE_THREADS = 4096
 
 
-def supervise(descriptors: list[int], landlock: "dict[str, Any] | None") -> "NoReturn":
+def supervise(descriptors: list[int], broker: "dict[str, Any] | None") -> "NoReturn":
     """`descriptors` are the control, the program's input and output, and the output's far end."""
     try:
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
-        _Supervisor(*descriptors).run(landlock)
+        _Supervisor(*descriptors).run(broker)
         os._exit(0)
     finally:
         os._exit(1)
@@ -41,19 +42,20 @@ def supervise(descriptors: list[int], landlock: "dict[str, Any] | None") -> "NoR
 class _Supervisor:
     def __init__(self, control: int, source: int, output: int, reader: int) -> None:
         self._control, self._source, self._output, self._reader = control, source, output, reader
-        self._job = marshal.loads(_read(control, int.from_bytes(_read(control, 4))))
+        self._job = receive(control)
         self._tree = ProcessTree()
         self._broker: Any = None
         self._poll = select.poll()
         self._leader = 0
         self._code: int | None = None
 
-    def run(self, landlock: "dict[str, Any] | None") -> None:
+    def run(self, broker: "dict[str, Any] | None") -> None:
         adopt_orphans()
-        if landlock:
+        if broker:
             from .broker import Broker
 
-            self._broker = Broker(**landlock)
+            self._broker = Broker(**broker)
+            self._broker.files.terminal = self._output if self._job["terminal"] else -1
         self._leader = os.fork()
         if self._leader == 0:
             self._exec_program()
@@ -105,21 +107,20 @@ class _Supervisor:
         """Wait for the end, and name it: an exit code, "processes", "memory" or "stopped"."""
         job, poll = self._job, self._poll
         poll.register(self._control, select.POLLIN)
-        listener = self._broker.listen() if self._broker else None
-        if listener is not None:
-            poll.register(listener, select.POLLIN)
-        try:
-            poll.register(leader_end := os.pidfd_open(self._leader), select.POLLIN)
-        except (AttributeError, OSError):
-            leader_end = -1  # Then the end is seen at the next look.
+        if self._broker:
+            self._broker.start()
+        leader_end = -1  # Without it, the end is seen at the next look.
+        if sys.platform == "linux":
+            try:  # noqa: SIM105
+                poll.register(leader_end := open_process(self._leader), select.POLLIN)
+            except OSError:
+                pass
         next_look, has_children, lingers = time.monotonic() + _WATCH_SECONDS, False, False
         while True:
-            for descriptor, event in poll.poll(_WATCH_SECONDS * 1000):
+            for descriptor, _ in poll.poll(_WATCH_SECONDS * 1000):
                 if descriptor == self._control and not self._obey():
                     return "stopped"
-                if descriptor == listener and event & select.POLLIN:
-                    self._broker.answer(self._tree)
-                elif descriptor == self._reader:
+                if descriptor == self._reader:
                     os.read(self._reader, 1 << 16)
                 elif descriptor == leader_end:
                     poll.unregister(leader_end)
@@ -170,6 +171,11 @@ class _Supervisor:
         except ChildProcessError:
             return False
         return True
+
+
+def receive(descriptor: int) -> "Any":
+    """A value that the agent has sent, after its size."""
+    return marshal.loads(_read(descriptor, int.from_bytes(_read(descriptor, 4))))
 
 
 def _read(descriptor: int, size: int) -> bytes:
