@@ -127,7 +127,8 @@ class Files:
     def utimensat(self, caller: Caller, folder: int, address: int, times: int, flags: int) -> None:
         path = caller.text(address) if address else None
         follow = not flags & _AT_SYMLINK_NOFOLLOW
-        found = self._to_change(caller, "touch", folder, path or None, follow)
+        path = None if path == b"" and flags & _AT_EMPTY_PATH else path
+        found = self._to_change(caller, "touch", folder, path, follow)
         given = caller.memory(times, 32).ljust(32, b"\0") if times else None
         checked(libc.utimensat(AT_FDCWD, handle_of(found), given, 0))
 
