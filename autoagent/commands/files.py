@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
-from autoagent.core.decoding import decode
+from autoagent.core.decoding import decode, named_codec
 from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
@@ -31,8 +31,11 @@ _MADE_BY_CODE = {
 def text_file(
     call: Call, workspace: Workspace, file: str, data: bytes, encoding: str | None = None
 ) -> TextFile:
+    """An encoding that was named holds until someone else saves the file, perhaps in another."""
     seen = call.last_seen(_name(workspace, file))
-    return TextFile(file, data, encoding or (seen.encoding if seen else None))
+    if not encoding and seen and seen.encoding and seen.digest == sha256(data).hexdigest():
+        encoding = seen.encoding
+    return TextFile(file, data, encoding)
 
 
 def mark_seen(call: Call, workspace: Workspace, file: TextFile, data: bytes) -> None:
@@ -49,7 +52,12 @@ def _exists(workspace: Workspace, file: str) -> bool:
 
 
 def _to_change(
-    call: Call, workspace: Workspace, file: str, *, must_exist: bool = False
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    encoding: str | None = None,
+    *,
+    must_exist: bool = False,
 ) -> TextFile:
     workspace.resolve_for_writing(file)
     data = workspace.read_bytes(file) if must_exist or _exists(workspace, file) else b""
@@ -59,28 +67,38 @@ def _to_change(
             f"A {suffix} file is not plain text. Make it with {_MADE_BY_CODE[suffix]}, "
             "or save the text as .md or .csv."
         )
-    return text_file(call, workspace, file, data)
+    found = text_file(call, workspace, file, data)
+    return found.read_as(named_codec(encoding)) if encoding else found
 
 
-def _diff(workspace: Workspace, old: TextFile, data: bytes) -> str:
+def _diff(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None = None) -> str:
     before = "" if old.decoded.binary else old.text
-    after = decode(data, old.encoding).text
+    after = decode(data, encoding or old.decoded.encoding).text
     diff = unified_diff(old.name, before if _exists(workspace, old.name) else None, after)
     if old.decoded.binary:
         return f"Replaces a binary file of {count_of(len(old.data), 'byte')}.\n{diff}"
     return diff
 
 
-def _save(workspace: Workspace, old: TextFile, data: bytes, encoding: str) -> str:
+def _save(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None = None) -> str:
     """Write the file, and say what it now is."""
     others = workspace.resolve(old.name).stat().st_nlink - 1 if _exists(workspace, old.name) else 0
     workspace.write_bytes(old.name, data)
+    is_guess = old.decoded.is_guess and not encoding
+    encoding = encoding or old.decoded.encoding
     is_ordinary = encoding == old.decoded.encoding == "utf-8"
     return (
         count_of(len(data), "byte")
-        + ("" if is_ordinary else f", as {encoding}")
+        + ("" if is_ordinary else ", in its old encoding" if is_guess else f", as {encoding}")
         + (f"; the old content stays under {count_of(others, 'other hard link')}" if others else "")
     )
+
+
+def _keep_encoding(call: Call, workspace: Workspace, old: TextFile, data: bytes) -> None:
+    """For later commands, unless that would count an unseen change of the user's as seen."""
+    seen = call.last_seen(_name(workspace, old.name))
+    if old.encoding and (not seen or seen.digest in (None, sha256(old.data).hexdigest())):
+        mark_seen(call, workspace, old, data)
 
 
 def _unmasked(workspace: Workspace, old: TextFile, text: str) -> str:
@@ -92,10 +110,12 @@ def _unmasked(workspace: Workspace, old: TextFile, text: str) -> str:
     return text
 
 
-def _preview_write(call: Call, workspace: Workspace, file: str, text: str) -> str:
-    old = _to_change(call, workspace, file)
-    text = _unmasked(workspace, old, text)
-    return _diff(workspace, old, old.replaced_by(text, exact=call.from_code)[0])
+def _preview_write(
+    call: Call, workspace: Workspace, file: str, text: str, encoding: str | None = None
+) -> str:
+    old, encoding = _to_change(call, workspace, file), encoding and named_codec(encoding)
+    data = old.replaced_by(_unmasked(workspace, old, text), exact=call.from_code, encoding=encoding)
+    return _diff(workspace, old, data, encoding)
 
 
 @command(
@@ -104,10 +124,16 @@ def _preview_write(call: Call, workspace: Workspace, file: str, text: str) -> st
     preview=_preview_write,
     masked=("file", "text"),
 )
-def write_to_file(call: Call, workspace: Workspace, file: str, text: str) -> str:
-    """Create or replace a text file."""
+def write_to_file(
+    call: Call, workspace: Workspace, file: str, text: str, encoding: str | None = None
+) -> str:
+    """Create or replace a text file.
+
+    It is saved in `encoding`; without that, in the one that it has, and a new file in UTF-8.
+    """
     old, seen = _to_change(call, workspace, file), call.last_seen(_name(workspace, file))
-    data, encoding = old.replaced_by(_unmasked(workspace, old, text), exact=call.from_code)
+    text, encoding = _unmasked(workspace, old, text), encoding and named_codec(encoding)
+    data = old.replaced_by(text, exact=call.from_code, encoding=encoding)
     is_known = seen and seen.digest in (None, sha256(old.data).hexdigest())
     # Code could open the file itself, and running a refused cell again would repeat its effects.
     if old.data not in (b"", data) and not call.from_code and not is_known:
@@ -120,14 +146,19 @@ def write_to_file(call: Call, workspace: Workspace, file: str, text: str) -> str
             f"needed. It holds:\n{content}"
         )
     size = _save(workspace, old, data, encoding)
-    mark_seen(call, workspace, replace(old, encoding=old.encoding and encoding), data)
+    mark_seen(call, workspace, replace(old, encoding=encoding or old.encoding), data)
     return f"Wrote {file} ({size})."
 
 
 def _preview_append(
-    call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    text: str,
+    new_line: bool = False,
+    encoding: str | None = None,
 ) -> str:
-    old = _to_change(call, workspace, file)
+    old = _to_change(call, workspace, file, encoding)
     text = _line_break(old, new_line, text) + _unmasked(workspace, old, text)
     return _diff(workspace, old, old.with_appended(text))
 
@@ -138,13 +169,22 @@ def _line_break(old: TextFile, wanted: bool, text: str) -> str:
 
 @command(effect=Effect.WRITE, preview=_preview_append, masked=("file", "text"), rare=True)
 def append_to_file(
-    call: Call, workspace: Workspace, file: str, text: str, new_line: bool = False
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    text: str,
+    new_line: bool = False,
+    encoding: str | None = None,
 ) -> str:
-    """Add text to the end of a file, creating it if needed; with `new_line`, on a fresh line."""
-    old = _to_change(call, workspace, file)
+    """Add text to the end of a file, creating it if needed; with `new_line`, on a fresh line.
+
+    `encoding` is the one that the file has, in place of a guess.
+    """
+    old = _to_change(call, workspace, file, encoding)
     text = _line_break(old, new_line, text) + _unmasked(workspace, old, text)
     data = old.with_appended(text)
-    result = f"Appended to {file} (now {_save(workspace, old, data, old.decoded.encoding)})."
+    result = f"Appended to {file} (now {_save(workspace, old, data)})."
+    _keep_encoding(call, workspace, old, data)
     if not old.data:
         mark_seen(call, workspace, old, data)
     elif _line_break(old, True, text):
@@ -153,24 +193,40 @@ def append_to_file(
 
 
 def _preview_edit(
-    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool = False
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    old: str,
+    new: str,
+    all: bool = False,
+    encoding: str | None = None,
 ) -> str:
-    source = _to_change(call, workspace, file, must_exist=True)
+    source = _to_change(call, workspace, file, encoding, must_exist=True)
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
     return _diff(workspace, source, source.with_edit(old, new, everywhere=all))
 
 
 @command(effect=Effect.WRITE, preview=_preview_edit, masked=("file", "old", "new"))
 def edit_file(
-    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool = False
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    old: str,
+    new: str,
+    all: bool = False,
+    encoding: str | None = None,
 ) -> str:
-    """Replace the text `old` with `new`. It must occur exactly once, unless `all`."""
-    source = _to_change(call, workspace, file, must_exist=True)
+    """Replace the text `old` with `new`. It must occur exactly once, unless `all`.
+
+    `encoding` is the one that the file has, in place of a guess.
+    """
+    source = _to_change(call, workspace, file, encoding, must_exist=True)
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
     if (data := source.with_edit(old, new, everywhere=all)) == source.data:
         raise CommandError('"old" and "new" are the same, so nothing changed.')
     places = f" in {count_of(len(source.occurrences(old)), 'place')}" if all else ""
-    size = _save(workspace, source, data, source.decoded.encoding)
+    size = _save(workspace, source, data)
+    _keep_encoding(call, workspace, source, data)
     lines = changed_lines(source, old, new, workspace.secrets.mask)
     return f"Edited {file}{places} (now {size}).\n{lines}".rstrip("\n")
 

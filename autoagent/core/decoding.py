@@ -3,24 +3,14 @@
 import codecs
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
-# Without cp1250, cp1251 and Big5, for which chardet takes many short Western lines.
-_CANDIDATES = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "cp1254", "gb18030", "cp932", "euc_jis_2004", "cp949"),
-)
-# chardet takes a terminal's codes for binary data, and weighs only the start of a long text.
-_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
-_LONG_ASCII = re.compile(rb"(?<![\t-\r -~])(?:[\t-\r -~]{1000})++")
-# These codecs would put a byte order mark before each piece of text that is added.
-_AFTER_MARK = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-}
+from autoagent.core.errors import CommandError
+from autoagent.core.text import one_line
+
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+_MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -30,41 +20,104 @@ class Decoded:
     encoding: str
     bom: bytes
     binary: bool
+    is_guess: bool
+    """Nobody named the encoding, no mark shows it, and the bytes are not valid UTF-8."""
 
     @property
     def note(self) -> str:
         """A line to put before the text, if it was not UTF-8."""
         return "" if self.encoding == "utf-8" else f"[Read as {self.encoding}.]\n"
 
+    @property
+    def fits(self) -> bool:
+        """The encoding reads the bytes, apart from a few stray ones."""
+        unread = self.text.count(UNREADABLE)
+        beyond_ascii = len(self.text) - len(self.text.encode("ascii", "ignore"))
+        return unread <= max(beyond_ascii // 10, 1)
+
 
 def decode(data: bytes, encoding: str | None = None) -> Decoded:
     """Read the bytes in that encoding, or in the one that chardet finds likeliest."""
     import chardet
 
-    encoding = (
+    found = (
         encoding
         or chardet.detect(
-            _LONG_ASCII.sub(b" " * 1000, data.translate(_TERMINAL_CODES)),
+            data,
             max_bytes=len(data) + 1,
-            include_encodings=("ascii", *_CANDIDATES),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
             compat_names=False,
         )["encoding"]
     )
-    codec = codecs.lookup(encoding or "utf-8").name.replace("ascii", "utf-8")
-    mark = data[: len("".encode(codec))]
-    mark, codec = (mark, _AFTER_MARK[mark]) if mark in _AFTER_MARK else (b"", codec)
-    return Decoded(data[len(mark) :].decode(codec, "replace"), codec, mark, encoding is None)
+    bom, codec = _without_mark(data, codecs.lookup(found or "utf-8").name)
+    text = data[len(bom) :].decode(codec, "replace")
+    if encoding or bom:
+        return Decoded(text, codec, bom, binary=False, is_guess=False)
+    # Many encodings read ASCII alike, and such a text is UTF-8 whichever of them chardet names.
+    is_utf8 = text.encode() == data
+    # chardet names none for a terminal's codes either, though they are text.
+    binary = found is None and ("\0" in text or not is_utf8)
+    return Decoded(text, "utf-8" if is_utf8 else codec, b"", binary, is_guess=not is_utf8)
+
+
+def _without_mark(data: bytes, codec: str) -> tuple[bytes, str]:
+    """The byte order mark, and a codec that puts none before each piece of text that is added."""
+    codec = codec.removesuffix("-sig")
+    orders = [f"{codec}-le", f"{codec}-be"] if codec in ("utf-16", "utf-32") else [codec]
+    for order in orders if codec.startswith("utf") else ():
+        if data.startswith(mark := _MARK.encode(order)):
+            return mark, order
+    return b"", orders[0]
+
+
+def codec_for(label: str) -> str | None:
+    """Python's name for an encoding, as a web page or a mail calls it."""
+    import webencodings
+
+    with suppress(LookupError):
+        if found := webencodings.lookup(label):
+            return codecs.lookup(found.codec_info.name).name
+    return None
+
+
+def named_codec(name: str) -> str:
+    """Python's name for the encoding that a command was given."""
+    with suppress(LookupError, ValueError):
+        b"a".decode(name, "replace")  # Unlike `lookup`, this refuses codecs that are not for text.
+        return name
+    if codec := codec_for(name):
+        return codec
+    raise CommandError(
+        f'There is no encoding "{one_line(name, 40)}". Try utf-8, cp1251, shift_jis or big5.'
+    )
 
 
 _NEEDS_ESCAPE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:[89a-f][0-9a-f]|5c))")
 _ESCAPE = re.compile(r"\\x([89a-f][0-9a-f]|5c)")
 
 
+def to_system(text: str) -> str:
+    """What Python hands to the system as `text` in UTF-8, whatever the locale.
+
+    The command line runs in Python's UTF-8 mode, but a program that uses the library may not.
+    """
+    return text if text.isascii() else os.fsdecode(text.encode(errors="surrogateescape"))
+
+
+def from_system(name: str) -> str:
+    """The reverse of `to_system`."""
+    with suppress(UnicodeEncodeError):  # Then it did not come from the system.
+        return name if name.isascii() else os.fsencode(name).decode(errors="surrogateescape")
+    return name
+
+
 def escape_name(name: str) -> str:
     r"""A file name that can be stored and shown: a byte that is not UTF-8 becomes `\xe9`."""
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", from_system(name))
 
 
 def unescape_name(text: str) -> str:
     """The name on disk that `escape_name` turned into `text`."""
-    return _ESCAPE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), text)
+    return to_system(
+        _ESCAPE.sub(lambda found: bytes.fromhex(found[1]).decode(errors="surrogateescape"), text)
+    )

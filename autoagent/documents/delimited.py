@@ -30,9 +30,7 @@ def table_preview(file: IO[bytes], size: int, encoding: str | None = None) -> st
     """`None` for a file that is small enough to read whole, or is no text."""
     if size <= limits.LARGE_TABLE_BYTES:
         return None
-    head = file.read(_HEAD_BYTES)
-    # A character cut in half would spoil the guess at the encoding.
-    decoded = decode(head if b"\0" in head else head[: head.rfind(b"\n") + 1 or None], encoding)
+    decoded = decode(file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES), encoding)
     if decoded.binary:
         return None
     lines = io.StringIO(decoded.text, newline="").readlines()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autoagent.core.commands import Command
+from autoagent.core.commands import Command, Effect
 from autoagent.core.prompts import render
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
@@ -14,6 +14,12 @@ from autoagent.workspace.paths import Workspace
 _FILES_NAMED = 25
 _NAME_CHARACTERS = 80
 _LINE_CHARACTERS = 300
+
+
+def advertised(command: Command) -> list[str]:
+    """The arguments that the prompt names. A write's `encoding` is left to its rare refusal."""
+    is_write = command.is_built_in and command.effect is Effect.WRITE
+    return [name for name in command.parameters if not (is_write and name == "encoding")]
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,6 @@ class Briefing:
         summary = one_line(command.summary, _LINE_CHARACTERS)
         signature = command.signature
         if command.is_built_in:  # The names say enough, and a number in quotes is taken too.
-            names = (name + "?" * (name not in command.required) for name in command.parameters)
+            names = (name + "?" * (name not in command.required) for name in advertised(command))
             signature = f"{command.name}({', '.join(names)})"
         return f"{one_line(signature, _LINE_CHARACTERS)}: {summary} {hint}".strip()

@@ -10,7 +10,7 @@ from autoagent.core.commands import Command
 from autoagent.core.model import Tool
 from autoagent.core.prompts import render
 from autoagent.core.records import INDIRECT_TOOL
-from autoagent.profiles.briefing import Briefing
+from autoagent.profiles.briefing import Briefing, advertised
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 # OpenAI and Anthropic both refuse these at the top of a tool's schema.
@@ -32,6 +32,8 @@ def tool_of(briefing: Briefing, command: Command) -> Tool:
     if command.foreign_schema is None:
         hint = command.hint(**briefing.services.arguments(command.hint)) if command.hint else ""
         schema = _lean(command.schema)
+        if "properties" in schema:
+            schema["properties"] = {n: schema["properties"][n] for n in advertised(command)}
         return Tool(command.name, f"{command.summary} {hint}".strip(), schema)
     schema, description = {**command.schema, "type": "object"}, command.description
     if not schema.get("required"):  # Groq refuses an empty list.

@@ -7,12 +7,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from autoagent.core.commands import Command
+from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names
 from autoagent.core.profile import Offer, PastCall, Situation
 from autoagent.core.prompts import prompt_data
 from autoagent.core.ranking import best_matches
 from autoagent.models.replies.moves import DONE, RUN, SAVE
+from autoagent.profiles.previews import MAX_BYTES
 from autoagent.profiles.python_files import needs_a_user
 from autoagent.workspace.paths import Workspace
 
@@ -63,6 +65,19 @@ def offers(situation: Situation, files: Sequence[str], missing: Sequence[str]) -
     can_work = any(offer.command.changes_files or offer.command.name == DONE for offer in found)
     way_out = is_floundering(history) or not can_work
     return found + [Offer(commands["give_up"])] * way_out
+
+
+def with_encoding(
+    found: list[Offer], history: Sequence[PastCall], workspace: Workspace
+) -> list[Offer]:
+    """After a failed write to a file whose encoding is a guess, read_file must name one."""
+    if not history or history[-1].result.name not in WRITES or not _failures_in_a_row(history):
+        return found
+    with suppress(CommandError):
+        if decode(workspace.read_bytes(str(history[-1].args.get("file")), MAX_BYTES)).is_guess:
+            named = {"encoding": {"type": "string"}}
+            return [Offer(o.command, named) if o.command.name == "read_file" else o for o in found]
+    return found
 
 
 def further(situation: Situation) -> list[Command]:

@@ -67,7 +67,7 @@ def _preview(workspace: Workspace, name: str, whole: int, sought: str) -> Previe
         size = workspace.resolve(name).stat().st_size
         if size > MAX_BYTES:
             with open_regular(workspace.root, workspace.resolve(name)) as file:
-                start = decode(file.read(20_000).rpartition(b"\n")[0])
+                start = decode(file.read(20_000))
             text = "" if start.binary else workspace.secrets.mask(start.text)
             return Preview(name, size_text(size), _first_lines(name, text))
         data = workspace.read_bytes(name)

@@ -88,6 +88,7 @@ class Small:
         history = situation.history
         missing = moves.missing_files(situation, self._briefing.workspace, files) if history else ()
         offers = moves.offers(situation, files, missing)
+        offers = moves.with_encoding(offers, history, self._briefing.workspace)
         trials = Trials(self._briefing.workspace, files)
         if only_tried := trials.unsaved(history):
             offers = [offer for offer in offers if offer.command.name not in (DONE, RUN)]

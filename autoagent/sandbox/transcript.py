@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from autoagent.core.decoding import decode
+from autoagent.core.decoding import decode, from_system
 from autoagent.sandbox import limits
 from autoagent.sandbox.screen import final_screen
 
@@ -55,5 +55,5 @@ class Transcript:
         decoded = decode(bytes(kept))
         text = decoded.note + final_screen(decoded.text).replace("\0", "\ufffd")
         for folder, name in self._names.items():
-            text = text.replace(folder, name)
+            text = text.replace(from_system(folder), name)
         return _PID_IN_CRASH_REPORT.sub(r"\1 ", text)

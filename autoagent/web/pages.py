@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from urllib.parse import urldefrag, urlsplit
 
-import webencodings
-
-from autoagent.core.decoding import decode
+from autoagent.core.decoding import codec_for, decode
 from autoagent.core.errors import CommandError
 from autoagent.core.text import encodable, one_line
 from autoagent.documents import document_text, is_document
@@ -82,25 +80,20 @@ def _document(data: bytes, url: str) -> Page:
 
 
 def _decode(data: bytes, source: Source) -> tuple[str, str]:
-    """The text, by the header's label or the page's own; and a note, if it took a guess."""
-    guess = decode(data)
-    declared = _DECLARED.search(data[:4096])
-    for label in (source.charset, declared and declared[1].decode()):
-        encoding = webencodings.lookup(label or "")
-        if not encoding or (encoding.name.startswith("utf-16") and b"\0" not in data):
-            continue
-        # Servers claim Latin-1 or UTF-8 by default, whatever the page is.
-        if encoding.name == "windows-1252" and guess.encoding == "utf-8" and not guess.binary:
-            continue
-        text: str = webencodings.decode(data, encoding)[0]
-        if text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore")):
-            return text, ""
-    if guess.binary:
+    """The text; and a note, if it took a guess."""
+    decoded = decode(data)
+    # A label beats a guess. It does not beat valid UTF-8: servers claim Latin-1 by default.
+    if decoded.is_guess:
+        declared = _DECLARED.search(data[:4096])
+        for label in (source.charset, declared and declared[1].decode()):
+            if (codec := codec_for(label or "")) and (named := decode(data, codec)).fits:
+                return named.text, ""
+    if decoded.binary:
         raise CommandError(
             f"{source.url} is not text but {one_line(source.media_type, 80) or 'binary data'}, "
             f"{len(data):,} bytes. Save it with download_file."
         )
-    return guess.text, guess.note.strip("[]\n")
+    return decoded.text, decoded.note.strip("[]\n") if decoded.is_guess else ""
 
 
 def _is_html(text: str, source: Source) -> bool:

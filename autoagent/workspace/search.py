@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 
-from autoagent.core.decoding import decode, escape_name
+from autoagent.core.decoding import decode, escape_name, from_system, to_system
 from autoagent.core.errors import CommandError, did_you_mean
 from autoagent.core.text import count_of, listed
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk
@@ -27,10 +27,18 @@ _MOST_FORCED_FILES = 1_000
 _SHOWN_AROUND_MATCH = 100
 _NAMED_IN_NOTE = 5
 _DOCUMENTS = (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx", ".doc", ".xls", ".odt", ".ods", ".zip")
-_OTHER_ENCODINGS = ("cp1252", "cp1254", "gb18030", "cp932", "euc_jis_2004", "cp949")
+# "." matches no invalid byte, so these are the files in which ripgrep can match only ASCII.
+_NOT_UTF8 = ("--files-with-matches", "--null", "--invert-match", "--regexp=^.*$")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
 _Place = tuple[str, int, int]
 """A file's name on disk, a line and a column."""
+
+
+class _DiskPattern(NamePattern):
+    """Matches names as the system gives them."""
+
+    def matches(self, path: str) -> bool:
+        return super().matches(from_system(path))
 
 
 class Search:
@@ -57,7 +65,7 @@ class Search:
                 f"text takes at most {MAX_TEXT_CHARACTERS:,} characters, and no null character."
             )
         self._start = str(self._top.relative_to(self._root))
-        self._pattern = NamePattern(pattern, self._start)
+        self._pattern = _DiskPattern(pattern, from_system(self._start))
         self._deadline = time.monotonic() + MAX_SECONDS
         self._has_git = bool(workspace.repository) or os.path.exists(self._root / ".git")
         self._heeds_git = self._is_outside_ignored()
@@ -140,6 +148,7 @@ class Search:
     def _lines(self, text: str, regex: bool) -> list[str]:
         text = with_line_ends(text, "\n")
         expression = text if regex else r"\r?\n".join(map(_escaped, text.split("\n")))
+        expression = to_system(expression)
         words = [*PLACES, "--ignore-case", "--crlf", "--engine=auto", f"--regexp={expression}"]
         words += ["--multiline"] if "\n" in text or (regex and r"\n" in text) else []
         limit = f"--max-filesize={MAX_READ_BYTES}"
@@ -150,10 +159,10 @@ class Search:
                 places.update((name, int(line), int(at)) for _, (line, at) in islice(hits, room))
             if len(places) > MAX_RESULTS:
                 break
-        if spellings := _in_other_encodings(text):
-            searched = ["--files-with-matches", "--null", limit, f"--regexp={spellings}"]
-            for name, _ in self._walk(searched):
-                places.update(self._in_decoded(name, words))
+        if not text.isascii():
+            needed = [] if regex else _BEYOND_ASCII.findall(text.casefold())
+            for name, _ in self._walk([limit, *_NOT_UTF8]):
+                places.update(self._in_decoded(name, words, needed))
         by_file = groupby(sorted(places), key=lambda place: place[0])
         return [line for name, own in by_file for line in self._shown(name, list(own))]
 
@@ -162,24 +171,23 @@ class Search:
             return bool(self._workspace.resolve(escape_name(name)))
         return False
 
-    def _content(self, name: str) -> tuple[str, bool]:
-        """The text, which is empty if there is none to show, and whether it was UTF-8."""
+    def _content(self, name: str) -> str:
+        """The text, which is empty if there is none to show."""
         with suppress(CommandError):
-            data = self._workspace.read_bytes(escape_name(name))
-            with suppress(UnicodeDecodeError):
-                return data.decode("utf-8-sig"), True
-            if not (decoded := decode(data)).binary:
-                return decoded.text, False
-        return "", True
+            if not (decoded := decode(self._workspace.read_bytes(escape_name(name)))).binary:
+                return decoded.text
+        return ""
 
-    def _in_decoded(self, name: str, words: Sequence[str]) -> Iterator[_Place]:
-        content, is_utf8 = self._content(name)
-        if not is_utf8:
-            for _, line, at in ripgrep(self._root, [*words, "-"], self._goes_on, content.encode()):
-                yield name, int(line), int(at)
+    def _in_decoded(self, name: str, words: Sequence[str], needed: list[str]) -> Iterator[_Place]:
+        """Starting ripgrep takes time, which is spared where a `needed` part is missing."""
+        if self._goes_on() and (content := self._content(name)):
+            folded, feed = content.casefold(), content.encode()
+            if all(part in folded for part in needed):
+                for _, line, at in ripgrep(self._root, [*words, "-"], self._goes_on, feed):
+                    yield name, int(line), int(at)
 
     def _shown(self, name: str, places: Sequence[_Place]) -> Iterator[str]:
-        lines = self._content(name)[0].split("\n", places[-1][1])
+        lines = self._content(name).split("\n", places[-1][1])
         for number, column in {number: column for _, number, column in places}.items():
             if line := "".join(lines[number - 1 : number]):
                 before = len(line.encode()[: column - 1].decode(errors="ignore"))
@@ -245,14 +253,3 @@ def _tracked(root: Path, paths: set[str]) -> list[str]:
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
-
-
-def _in_other_encodings(text: str) -> str:
-    """An expression for the bytes that the text's letters beyond ASCII have in older encodings."""
-    spellings = set()
-    for run in _BEYOND_ASCII.findall(text):
-        for cased in {run, run.lower(), run.upper(), run.title()}:
-            for encoding in _OTHER_ENCODINGS:
-                with suppress(UnicodeEncodeError):
-                    spellings.add("".join(f"\\x{byte:02x}" for byte in cased[:8].encode(encoding)))
-    return f"(?-u:{'|'.join(sorted(spellings))})" if spellings else ""

@@ -1,19 +1,27 @@
-"""Changing a text file while keeping its encoding and its line ends."""
+"""Changing a text file while keeping its encoding and its line ends.
+
+A guess at the encoding may be wrong, so nothing that is written depends on it. A file whose
+encoding was guessed takes only ASCII, and words that it already holds, which keep their bytes.
+"""
 
 import difflib
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import AnyStr
 
-from autoagent.core.decoding import Decoded, decode
+from autoagent.core.decoding import UNREADABLE, Decoded, decode
 from autoagent.core.errors import CommandError
 from autoagent.core.text import clip_middle, count_of
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
+# With the sign after each such letter, which may really be the second byte of one character.
+_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?:[^\0-\x7f][@-~]?[A-Za-z]*+)++")
 _CONTEXT_LINES = 3
 _MOST_CHANGED_LINES = 20
 _LONGEST_CHANGED_LINE = 200
@@ -52,25 +60,102 @@ class TextFile:
             )
         return self.decoded.text
 
-    def replaced_by(self, text: str, *, exact: bool) -> tuple[bytes, str]:
-        """The bytes and their encoding: the old one if that can hold `text`, else UTF-8."""
+    def read_as(self, encoding: str) -> "TextFile":
+        """For a change in the encoding that the agent says the file has."""
+        named = replace(self, encoding=encoding)
+        if named.text != self.decoded.text and not (
+            named.decoded.fits and (self.decoded.is_guess or self.decoded.binary)
+        ):
+            raise CommandError(
+                f'"{self.name}" reads as {self.decoded.encoding}, and {encoding} would mix two '
+                f'encodings in it. If it is {encoding}, first give read_file encoding="{encoding}".'
+            )
+        return named
+
+    def replaced_by(self, text: str, *, exact: bool, encoding: str | None = None) -> bytes:
+        """In `encoding`, or else in the one that the file has."""
         if not exact and "\r" not in text:
             text = self._fitted(text)
-        with suppress(UnicodeEncodeError):
-            return self.decoded.bom + text.encode(self.decoded.encoding), self.decoded.encoding
-        return self._encoded(text, "utf-8"), "utf-8"
+        if encoding:
+            return self._saved_as(text, encoding)
+        if self.decoded.binary or not self.data:
+            return self._encoded(text, self.encoding or "utf-8")
+        if text.startswith(self.text):
+            return self.data + self._added(text[len(self.text) :], text)
+        return self.decoded.bom + self._added(text, text)
 
     def with_appended(self, text: str) -> bytes:
-        if self.text:
-            text = self._fitted(text)
-        return self.data + self._encoded(text, self.decoded.encoding)
+        if not self.data:
+            return self.replaced_by(text, exact=True)
+        text = self._fitted(text)
+        return self.data + self._added(text, self.text + text)
 
     def with_edit(self, old: str, new: str, *, everywhere: bool = False) -> bytes:
         """Only the passage is encoded anew: some characters have two spellings in bytes."""
         spans = self.occurrences(old) if everywhere else [self._only_match(old)]
-        new_data = self._encoded(self._fitted(new), self.decoded.encoding)
-        cuts = [0, *self._offsets([edge for span in spans for edge in span]), len(self.data)]
-        return new_data.join(self.data[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True))
+        new, edges = self._fitted(new), [edge for span in spans for edge in span]
+        added = self._added(new, new.join(_outside(self.text, edges)))
+        return added.join(_outside(self.data, self._offsets(edges)))
+
+    def _saved_as(self, text: str, encoding: str) -> bytes:
+        named = replace(self, encoding=encoding)
+        if named.text == self.decoded.text and self.decoded.text:
+            # Asked for by name, a byte order mark is written even if the file had none.
+            mark = b"" if named.decoded.bom else self._encoded("", encoding)
+            return mark + named.replaced_by(text, exact=True)
+        if self.decoded.is_guess and not self.decoded.binary:
+            guessed = set(self.text.casefold()) - set(named.text.casefold())
+            if not all(character.isascii() for character in guessed & set(text.casefold())):
+                raise CommandError(
+                    f'Nothing was written: "{self.name}" was read as {self.decoded.encoding}, a '
+                    f"guess, and saving that as {encoding} could garble it. First give read_file "
+                    'the file\'s present encoding, as in encoding="cp1251", and start from that.'
+                )
+        self._keep_unreadable(text)
+        return self._encoded(text, encoding)
+
+    def _added(self, new: str, result: str) -> bytes:
+        """The bytes of `new`, by which the whole text becomes `result`."""
+        if self.decoded.is_guess and (doubtful := self._rests_on_the_guess(new, result)):
+            guess, some = self.decoded.encoding, islice(_WORD.finditer(self.text), 3)
+            sample = ", ".join(repr(word[0][:20]) for word in some) or "plain letters"
+            raise CommandError(
+                f'Nothing was written: {doubtful[:20]!r} depends on the encoding of "{self.name}", '
+                f"which is only a guess. As {guess} it holds {sample}. Give the right one, here "
+                f'or to read_file: encoding="{guess}" if that reads well, encoding="utf-8" for '
+                "UTF-8 with stray bytes, or another."
+            )
+        self._keep_unreadable(new)
+        return self._encoded(new, self.decoded.encoding)
+
+    def _rests_on_the_guess(self, new: str, result: str) -> str | None:
+        """A part of the result that a wrong guess would garble, if there is one."""
+        for character in sorted(set(new)):
+            if not character.isascii():
+                if not self._is_exact:
+                    return character
+            elif character.encode(self.decoded.encoding, "replace") != character.encode():
+                return character
+        # Where chardet has found characters of several bytes, none is cut in two.
+        words = (_WORD if len(self.text) == len(self.data) else _BEYOND_ASCII).findall
+        lines = set(self.text.split("\n"))
+        written = words("\n".join(line for line in result.split("\n") if line not in lines))
+        known = set(words(self.text)) if written else set()
+        return next((word for word in written if word not in known), None)
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        """Encoding the text gives the same bytes again."""
+        own = self.decoded
+        return own.bom + own.text.encode(own.encoding, "replace") == self.data
+
+    def _keep_unreadable(self, new: str) -> None:
+        if UNREADABLE in new and UNREADABLE in self.decoded.text and not self._is_exact:
+            raise CommandError(
+                f'Nothing was written: "{self.name}" holds bytes that are not valid '
+                f"{self.decoded.encoding}, shown as {UNREADABLE}, and they would be lost. "
+                "Use edit_file on the text around them, or leave them out."
+            )
 
     def occurrences(self, old: str) -> list[tuple[int, int]]:
         if spans := [found.span() for found in re.finditer(_as_pattern(old), self.text)]:
@@ -112,8 +197,8 @@ class TextFile:
             if "\ud800" <= character <= "\udfff":
                 raise CommandError(f"The text holds {character!a}, half a character.") from None
             raise CommandError(
-                f'"{self.name}" is read as {encoding}, which cannot hold "{character}". '
-                "Do without it, or give write_to_file the whole text, which saves it as UTF-8."
+                f'"{self.name}" is written as {encoding}, which cannot hold "{character}". '
+                'Do without it, or give write_to_file the whole text with encoding="utf-8".'
             ) from None
 
     def _only_match(self, old: str) -> tuple[int, int]:
@@ -146,6 +231,12 @@ class TextFile:
             f"Copy it exactly, with its spaces. The nearest text, from line {start + 1}:\n"
             + clip_middle(passage, 2_000)
         )
+
+
+def _outside(whole: AnyStr, edges: list[int]) -> list[AnyStr]:
+    """What lies before, between and after the spans that have these edges."""
+    cuts = [0, *edges, len(whole)]
+    return [whole[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
 
 
 def _as_pattern(old: str) -> str:

@@ -92,7 +92,7 @@ def test_changes_keep_the_encoding_and_undo_reverts_them(play, cli, workspace):
     (workspace / "a.csv").write_bytes(original)
     (workspace / os.fsdecode(b"caf\xe9")).write_text("old")
     run = play(
-        call("edit_file", file="a.csv", old="城市\n张三", new="城市\n王五"),
+        call("edit_file", file="a.csv", old="城市\n张三", new="城市\n王五", encoding="gbk"),
         call("append_to_file", file="a.csv", text="李四,上海\n"),
         call("search_files", pattern="caf"),
         call("delete_file", file=r"caf\xe9"),

@@ -163,7 +163,7 @@ def test_search_takes_expressions_and_braces_and_passes_over_what_git_ignores(pl
 def test_edits_show_their_lines_and_protected_files_are_refused(play, workspace):
     (workspace / "a").write_bytes("é old\r\nkept\r\nold old\r\n".encode("cp1252"))
     run = play(
-        call("edit_file", file="a", old="old", new="new", all=True),
+        call("edit_file", file="a", old="old", new="new", all=True, encoding="cp1252"),
         call("write_to_file", file="tests/deep/new.py", text=""),
         call("write_to_file", file="web/b.lock", text=""),
         done(),

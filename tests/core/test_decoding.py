@@ -4,7 +4,8 @@ import struct
 
 import pytest
 
-from autoagent.core.decoding import decode, escape_name, unescape_name
+from autoagent.core.decoding import Decoded, decode, escape_name, unescape_name
+from tests.core.tables import TABLES
 
 WESTERN = ["café", "Müller", "Größe;Maß", "ação", "AÇÃO", "Rémérés créées", "“£5” – 3 €", "20°C"]
 CHINESE = ["你好", "姓名,性别\r\n张三,男\r\n", "1,男", "A股", "用Python写", "這是繁體中文的文件"]
@@ -13,8 +14,9 @@ CHINESE = ["你好", "姓名,性别\r\n张三,男\r\n", "1,男", "A股", "用Pyt
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [(text, "cp1252") for text in WESTERN]
+    + [(text, encoding) for encoding, text in TABLES.items()]
     + [(text, "gb18030") for text in CHINESE]
-    + [("中文表情😀", "gb18030"), ("x" * 100_000 + "中文", "gb18030"), ("é中\r\n", "utf-8")]
+    + [("中文表情😀", "gb18030"), ("é中\r\n", "utf-8")]
     + [("名前,年齢\n山田,30\n", "cp932"), ("明日の会議は東京で行います。", "euc_jis_2004")]
     + [("안녕하세요", "cp949"), ("İstanbul'da güzel bir gün geçirdik", "cp1254")]
     + [("a,é,中\r\n", "utf-16-le"), ("a,é,中\r\n", "utf-16-be")],
@@ -22,7 +24,27 @@ CHINESE = ["你好", "姓名,性别\r\n张三,男\r\n", "1,男", "A股", "用Pyt
 )
 def test_unmarked_text_is_read_in_the_encoding_it_was_saved_in(text, encoding):
     decoded = decode(text.encode(encoding))
-    assert (decoded.text, decoded.encoding, decoded.binary) == (text, encoding, False)
+    assert (decoded.text, decoded.binary) == (text, False)
+    assert decoded.is_guess == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "a,b\n" * 99 + "\x1b[0m",
+        "\x1b[31mred\x1b(B\x1b[m\a\n",
+        "\x1b[31mcafé\x1b[0m\a\n",
+        "a,b\r\n\x1a",
+        "GIF89a is how a picture starts.",
+        '<meta charset="shift_jis">C:\\~a',
+        '<meta charset="windows-1251">Привет',
+        "x" * 300_000 + "é",
+    ],
+    ids=lambda text: text[:12],
+)
+def test_valid_utf8_is_neither_a_guess_nor_binary(text):
+    assert decode(text.encode()) == Decoded(text, "utf-8", b"", binary=False, is_guess=False)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -42,15 +64,6 @@ def test_a_byte_order_mark_is_kept_apart_from_the_text(encoding):
 )
 def test_binary_data_is_not_taken_for_text(data):
     assert decode(data).binary
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_log_with_colour_codes_is_text(encoding):
-    text = "\x1b[31mcafé\x1b[0m\a\n"
-    assert (decode(text.encode(encoding)).text, decode(text.encode(encoding)).binary) == (
-        text,
-        False,
-    )
 
 
 def test_utf8_that_was_cut_is_still_utf8():

@@ -19,21 +19,24 @@ def test_every_change_keeps_the_encoding_and_line_ends(encoding, word, end):
     def saved(text):
         return text.replace("\n", end).encode(encoding)
 
-    file = TextFile("a", saved(f"{word}\none\ntwo\n"))
+    named = None if encoding in ("utf-8", "utf-8-sig", "utf-16") else encoding
+    file = TextFile("a", saved(f"{word}\none\ntwo\n"), named)
     assert file.with_edit("one\ntwo", f"1\n{word}") == saved(f"{word}\n1\n{word}\n")
     assert file.with_appended(f"{word}\n") == saved(f"{word}\none\ntwo\n{word}\n")
-    assert file.replaced_by(f"{word}\n", exact=False)[0] == saved(f"{word}\n")
+    assert file.replaced_by(f"{word}\n", exact=False) == saved(f"{word}\n")
 
 
 def test_an_edit_leaves_mixed_line_ends_elsewhere_alone():
     assert TextFile("a", b"a\r\nb\nc\r\n").with_edit("\nc", "\nd") == b"a\r\nb\r\nd\r\n"
 
 
-def test_text_that_the_encoding_cannot_hold_is_refused_unless_it_replaces_all():
-    file = TextFile("a", "café".encode("cp1252"))
+def test_text_that_the_encoding_cannot_hold_is_refused_until_another_is_named():
+    file = TextFile("a", "café".encode("cp1252"), "cp1252")
     with pytest.raises(CommandError, match='cp1252, which cannot hold "中"'):
         file.with_appended("中")
-    assert file.replaced_by("中", exact=False)[0] == "中".encode()
+    with pytest.raises(CommandError, match='encoding="utf-8"'):
+        file.replaced_by("café中", exact=False)
+    assert file.replaced_by("café中", exact=False, encoding="utf-8") == "café中".encode()
 
 
 @pytest.mark.parametrize(
