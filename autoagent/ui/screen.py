@@ -20,15 +20,15 @@ Part = str | tuple[str, str]
 
 
 class _Waiting:
-    def __init__(self, text: str, footer: Callable[[], list[str]]) -> None:
-        self._text, self._footer = text, footer
+    def __init__(self, text: str, footer: Callable[[], list[str]], is_unicode: bool) -> None:
+        self._text, self._footer, self._is_unicode = text, footer, is_unicode
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
         from rich.spinner import Spinner
         from rich.text import Text
 
-        frames = Spinner("dots").frames
+        frames = Spinner("dots" if self._is_unicode else "line").frames
         first = f"{frames[int(time.monotonic() * 10) % len(frames)]} {self._text}"
         rows = (printable(row).replace("\n", " ") for row in (first, *self._footer()))
         return Group(*(Text(row, "dim", no_wrap=True, overflow="ellipsis") for row in rows))
@@ -148,7 +148,7 @@ class Screen:
 
     def waiting(self, text: str) -> None:
         if self.is_terminal:
-            self._show(_Waiting(text, self.footer))
+            self._show(_Waiting(text, self.footer, not self.console.options.ascii_only))
 
     def progress(self, text: str, done: int, total: int) -> None:
         from rich.progress_bar import ProgressBar
