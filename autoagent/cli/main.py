@@ -1,6 +1,5 @@
 """The `autoagent` program: its subcommands, and how errors reach the user."""
 
-import io
 import os
 import signal
 import sys
@@ -19,6 +18,7 @@ from autoagent.cli import (
     gc_tuning,
     history,
     live,
+    locales,
     memories,
     run,
 )
@@ -107,15 +107,13 @@ def invoke(args: list[str]) -> int:
 def main() -> None:
     if not hasattr(signal, "SIGHUP"):
         sys.exit("autoagent needs Linux or macOS. On Windows, run it in WSL: wsl --install")
+    locales.use_utf8()
     gc_tuning.hold(until_run_starts=sys.argv[1:2] in (["run"], ["resume"]))
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(stop, signal.default_int_handler)
     try:
-        code = invoke(sys.argv[1:])
+        code = invoke(locales.arguments())
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from autoagent.commands.processes import report
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
+from autoagent.core.decoding import to_system
 from autoagent.core.errors import CommandError, SilentFailureError
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
@@ -95,7 +96,8 @@ def execute_python_file(
         words = shlex.split(args) if isinstance(args, str) else args
     except ValueError as error:
         raise CommandError(f"Cannot split args: {error}. Give them as a list.") from None
-    argv = [str(sandbox.python), "--", str(script.relative_to(sandbox.root)), *words]
+    argv = [str(sandbox.python), "--", str(script.relative_to(sandbox.root))]
+    argv += map(to_system, words)
     result = sandbox.run(
         _checked(argv), _seconds(timeout), call.checkpoint, read_only=call.read_only
     )

@@ -8,8 +8,9 @@ from autoagent.commands.files import mark_seen, text_file
 from autoagent.commands.libreoffice import LibreOffice
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
+from autoagent.core.decoding import named_codec
 from autoagent.core.errors import CommandError
-from autoagent.core.text import count_of, one_line
+from autoagent.core.text import count_of
 from autoagent.documents import limits
 from autoagent.documents.delimited import is_delimited, table_preview
 from autoagent.documents.formats import (
@@ -46,7 +47,7 @@ def read_file(
     `encoding`, such as cp1251, overrules the guess, also for later edits.
     A file in an archive or an e-mail is named as in a folder: `data.zip/2024/sales.csv`.
     """
-    encoding = encoding and _codec(encoding)
+    encoding = encoding and named_codec(encoding)
     wants_all = bool(call.from_code or start_line or end_line)
     holder, inside = _split(workspace, file)
     if not (wants_all or inside) and (preview := _large_table(workspace, file, encoding)):
@@ -142,20 +143,6 @@ def _page(
         text, notes = pdf.text(number)
     text = "\n".join([text or "[It has no text: it is blank or a picture.]", *notes])
     return Output(f"[{about}, as text: pictures cannot be shown here.]\n{text}", value=text)
-
-
-def _codec(name: str) -> str:
-    import webencodings
-
-    try:
-        "".encode(name)  # Unlike `codecs.lookup`, this refuses codecs that are not for text.
-    except (LookupError, ValueError):
-        if label := webencodings.lookup(name):
-            return label.codec_info.name
-        raise CommandError(
-            f'There is no encoding "{one_line(name, 40)}". Try utf-8, cp1251, shift_jis or big5.'
-        ) from None
-    return name
 
 
 def _line_range(text: str, start: int, end: int) -> str:

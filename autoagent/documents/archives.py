@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 from unicodedata import normalize
 
-from autoagent.core.decoding import decode, escape_name
+from autoagent.core.decoding import decode, escape_name, to_system
 from autoagent.core.errors import did_you_mean
 from autoagent.core.text import count_of, size_text
 from autoagent.documents import limits
@@ -103,7 +103,7 @@ def _zip_members(data: bytes) -> Iterator[_Member]:
         name = entry.filename
         if not entry.flag_bits & _UTF8_NAMES:
             name = name.encode("cp437").decode(encoding, "replace")
-        yield _Member(name, size_text(entry.file_size), partial(open_entry, entry))
+        yield _Member(to_system(name), size_text(entry.file_size), partial(open_entry, entry))
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[_Member]:

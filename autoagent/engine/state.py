@@ -249,7 +249,9 @@ class RunState:
         known = self.seen.get(change.path, Version())
         old, new = (s.digest if s and s.kept else None for s in (change.before, change.after))
         if None in (known.digest, old) or known.digest == old:
-            self.seen[change.path] = Version(digest=new, encoding=new and known.encoding)
+            # Code may have saved it in another encoding than the one that was named.
+            encoding = known.encoding if new == known.digest else None
+            self.seen[change.path] = Version(digest=new, encoding=encoding)
 
     def _forget(self, frame: int) -> None:
         self.frames.pop(frame, None)

@@ -2,24 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from autoagent.core.errors import AutoagentError, Halt, halt_on_error
+from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import ROOT, HostRequested
-from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
-from autoagent.core.text import listed
 from autoagent.engine.frame import Frame
+from autoagent.engine.planted import disarm_after_stop, disarm_git, warn_of_git
 from autoagent.engine.run import Run
 from autoagent.journal.heartbeat import heartbeat
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.snapshots.planted import disarm
 from autoagent.snapshots.ranks import Rank, rank_of
-from autoagent.snapshots.store import Snapshots
-from autoagent.workspace.git_files import is_run_by_git
-from autoagent.workspace.git_state import is_git_state
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
@@ -41,10 +36,10 @@ def tracking(run: Run) -> Iterator[None]:
             with heartbeat(run.recorder.journal.folder):
                 yield
         except KeyboardInterrupt:
-            _disarm_after_stop(run)
+            disarm_after_stop(run)
             raise
         except Halt as halt:
-            _disarm_after_stop(run)
+            disarm_after_stop(run)
             # The call stays open, so no other frame may move the snapshot that will close it.
             run.threads.stop(halt)
             raise
@@ -56,7 +51,7 @@ def changes_made(run: Run) -> list[FileChange]:
     run.services.get(Workspace).secret_files.end_of_call()
     with halt_on_error():
         changes = run.tracker.changes(all_ended=sandbox.is_idle)
-        if _disarm(run, changes):
+        if disarm_git(run, changes):
             changes = run.tracker.changes()
         return [*changes, *sandbox.take_git_changes()]
 
@@ -76,47 +71,11 @@ def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:
             return []
         with halt_on_error():
             changes = run.tracker.before(claim=True)
-            if _disarm(run, changes):
+            if disarm_git(run, changes):
                 changes = [*changes, *run.tracker.before(claim=True)]
             return [*changes, *sandbox.take_git_changes()]
     finally:
         run.changing.release()
-
-
-def warn_of_git(run: Run, changes: Sequence[FileChange]) -> None:
-    """Only unconfined code can have planted them."""
-    paths = [path for path in _files(changes) if is_run_by_git(path) and not is_git_state(path)]
-    if paths and run.services.get(Sandbox).method is None:
-        run.recorder.tell_user(f"Look at these before you use git here: {', '.join(paths[:10])}")
-
-
-def _disarm(run: Run, changes: Sequence[FileChange]) -> bool:
-    """Returns whether a file was changed."""
-    sandbox, home = run.services.get(Sandbox), run.services.get(Home)
-    if not (changes and sandbox.has_run_code and sandbox.method):
-        return False
-    snapshots, state = run.services.get(Snapshots), home.root.resolve()
-    rescue = home.root / "rescued" / f"{run.id}-step-{run.state.steps}"
-    try:
-        names = disarm(snapshots, changes, sandbox.keeps_from_code, state, rescue)
-    except OSError as error:
-        raise AutoagentError(
-            f"Look at {error.filename} before you use git here. Git may run what it names, and "
-            f"that could not be taken out: {error.strerror}."
-        ) from error
-    if names:
-        said = (
-            f"What git would run later, outside the sandbox, was taken out of {listed(names, 5)}."
-        )
-        run.recorder.tell_user(f"{said} It is kept in {rescue}.")
-        run.news.append(said)
-    return bool(names)
-
-
-def _disarm_after_stop(run: Run) -> None:
-    with suppress(AutoagentError):
-        if run.services.get(Sandbox).has_run_code:
-            _disarm(run, run.tracker.changes())
 
 
 def _files(changes: Sequence[FileChange]) -> list[str]:

@@ -13,8 +13,9 @@ from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.settings import Option
 from autoagent.core.text import listed
+from autoagent.engine.planted import warn_of_git
 from autoagent.engine.run import Run
-from autoagent.engine.tracking import changes_made, tracking, warn_of_git
+from autoagent.engine.tracking import changes_made, tracking
 from autoagent.proof.copies import copy_of_workspace
 from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence
 from autoagent.proof.test_changes import changed_test_settings, is_test

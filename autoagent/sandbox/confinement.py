@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from autoagent.core.decoding import to_system
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.home import Home
@@ -112,7 +113,7 @@ class Sandbox(Service):
         return self._layout.search_path(confined=confined)
 
     def shell(self, command_line: str) -> list[str]:
-        return [tools.bash(), "-c", command_line]
+        return [tools.bash(), "-c", to_system(command_line)]
 
     def run(
         self,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from autoagent.core.decoding import to_system
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
 from autoagent.sandbox import access, fonts, home, interpreter, tools
@@ -157,10 +158,10 @@ class Layout:
         return self._variables[key]
 
     def _make_variables(self, confined: bool, project: Path | None) -> dict[str, str]:
-        shell = self._environment.shell
+        shell, granted = self._environment.shell, self._grants.variables
         return {
             **{name: shell[name] for name in tools.GIT_IDENTITY_VARIABLES if name in shell},
-            **self._grants.variables,
+            **{n: v if shell.get(n) == v else to_system(v) for n, v in granted.items()},
             **tools.FIXED_VARIABLES,
             **({"VIRTUAL_ENV": str(project)} if project else {}),
             "PATH": self.search_path(confined=confined),

@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autoagent.core.decoding import from_system
 from autoagent.sandbox import limits
 from autoagent.sandbox.server import Server
 from autoagent.sandbox.transcript import Transcript
@@ -98,8 +99,8 @@ class Process:
                 server.start([far_end.fileno(), source, writer, self._output])
         request = {
             "argv": [os.fsencode(word) for word in (*server.around_program, *program.argv)],
-            "environment": dict(program.variables),
-            "folder": str(program.folder),
+            "environment": {name: from_system(value) for name, value in program.variables.items()},
+            "folder": from_system(str(program.folder)),
             "terminal": program.terminal,
             "outlives": program.outlives,
             "reports_children": program.channel is not None,

@@ -30,7 +30,7 @@ class Server:
         variables = {k: v for k, v in os.environ.items() if k in ("LANG", "LD_LIBRARY_PATH")}
         try:
             self._process = subprocess.Popen(
-                [*launch.around_server, sys.executable, "-I", "-S", *guest_program("server")],
+                [*launch.around_server, sys.executable, "-IS", "-Xutf8", *guest_program("server")],
                 stdin=far_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from unicodedata import normalize
 
-from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.decoding import escape_name, to_system, unescape_name
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError, did_you_mean
 from autoagent.core.prompts import render
@@ -237,7 +237,8 @@ class Workspace(Service):
                 )
 
     def _pattern(self, option: str, entry: str) -> str:
-        path = Path(os.path.realpath(self.root / os.path.expanduser(entry)))
+        name = entry if os.path.lexists(self.root / entry) else to_system(entry)
+        path = Path(os.path.realpath(self.root / os.path.expanduser(name)))
         if not entry.strip() or not path.is_relative_to(self.root):
             raise UsageError(Option(option), f' takes a path inside the workspace, not "{entry}".')
         return path.relative_to(self.root).as_posix()
