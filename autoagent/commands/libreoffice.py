@@ -73,9 +73,12 @@ class LibreOffice(Service):
                 said = self._run(folder, f"in.{kind}", to, options, checkpoint)
                 try:
                     with open_regular(folder, folder / f"in.{to}") as file:
-                        converted = file.read(limits.MAX_DOCUMENT_BYTES)
+                        converted = file.read(limits.MAX_DOCUMENT_BYTES + 1)
                 except OSError:
                     raise CommandError(f'LibreOffice could not open "{name}": {said}.') from None
+            if len(converted) > limits.MAX_DOCUMENT_BYTES:
+                with limits.explained(name):
+                    raise limits.past_limit(limits.MAX_DOCUMENT_BYTES, "bytes once converted")
             self._latest = key, converted
         return converted
 

@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 from autoagent.commands.files import mark_seen, text_file
 from autoagent.commands.libreoffice import LibreOffice
 from autoagent.core.call import Call
-from autoagent.core.commands import Effect, Output, command
+from autoagent.core.commands import Effect, Image, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.text import count_of, one_line
-from autoagent.documents import limits
 from autoagent.documents.delimited import is_delimited, table_preview
 from autoagent.documents.formats import (
     CONVERTED_TO,
@@ -21,12 +20,15 @@ from autoagent.documents.formats import (
     is_spreadsheet,
     kind_of,
     member_of,
+    pdf_page,
 )
 from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import TextFile, lines_of, with_line_ends
+
+_CHUNK_CHARACTERS = 100_000
 
 
 @command(effect=Effect.READ, reentrant=True, masked=("file",))
@@ -124,24 +126,19 @@ def _large_table(workspace: Workspace, file: str, encoding: str | None) -> str |
 def _page(
     call: Call, office: LibreOffice, data: bytes, file: str, kind: Kind, number: int
 ) -> Output:
-    from autoagent.documents.pdf import opened
-
     if kind is not Kind.PDF:
         if problem := office.problem():
             raise CommandError(
                 f'Cannot show a page of "{file}": {problem}. Without page, it is read as text.'
             )
         data = office.convert(data, file, kind, Kind.PDF, call.checkpoint)
-    with limits.explained(file), opened(data) as pdf:
-        number += pdf.pages + 1 if number < 0 else 0
-        about = f'Page {number} of {pdf.pages} of "{file}"'
-        if call.sees_images and not call.from_code:
-            picture, is_cut = pdf.picture(number)
-            image = picture_output(picture, file, show=True).image
-            return Output(about + ": only its top, as it is very long" * is_cut + ".", image=image)
-        text, notes = pdf.text(number)
-    text = "\n".join([text or "[It has no text: it is blank or a picture.]", *notes])
-    return Output(f"[{about}, as text: pictures cannot be shown here.]\n{text}", value=text)
+    page = pdf_page(data, file, number, drawn=call.sees_images and not call.from_code)
+    about = f'Page {page.number} of {page.pages} of "{file}"'
+    if page.picture:
+        about += ": only its top, as it is very long." if page.is_cut else "."
+        return Output(about, image=Image(*page.picture))
+    text = f"[{about}, as text: pictures cannot be shown here.]\n{page.text}"
+    return Output(text, value=page.text)
 
 
 def _codec(name: str) -> str:
@@ -159,10 +156,25 @@ def _codec(name: str) -> str:
 
 
 def _line_range(text: str, start: int, end: int) -> str:
-    lines = lines_of(text)
-    first, last = (number + len(lines) + 1 if number < 0 else number for number in (start, end))
-    if not (chosen := lines[max(first - 1, 0) : max(last, 0)]):
-        raise CommandError(
-            f"That range holds no lines: the file has {count_of(len(lines), 'line')}."
-        )
-    return "".join(chosen)
+    """The text is never split whole: as a list, short lines take thirty times their size."""
+    count = _line_ends(text) + (not text.endswith(("\r", "\n")))
+    first, last = (number + count + 1 if number < 0 else number for number in (start, end))
+    chosen = text[_after_lines(text, max(first - 1, 0)) : _after_lines(text, max(last, 0))]
+    if not chosen:
+        raise CommandError(f"That range holds no lines: the file has {count_of(count, 'line')}.")
+    return chosen
+
+
+def _after_lines(text: str, count: int) -> int:
+    offset = 0
+    while chunk := text[offset : offset + _CHUNK_CHARACTERS]:
+        if chunk.endswith("\r") and text.startswith("\n", offset + len(chunk)):
+            chunk += "\n"
+        if (ends := _line_ends(chunk)) >= count:
+            return offset + sum(map(len, lines_of(chunk)[:count]))
+        offset, count = offset + len(chunk), count - ends
+    return offset
+
+
+def _line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")

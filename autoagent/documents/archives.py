@@ -28,12 +28,22 @@ _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _UTF8_NAMES, _HAS_PASSWORD = 0x800, 0x1
 # A tar file is unpacked all the way just to be listed.
 _LISTED_TIMES_LIMIT = 10
+_LONG_HEADERS = {tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK}
+_LONG_HEADERS |= {tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE}
 
 
 class _Member(NamedTuple):
     name: str
     about: str
     open: Callable[[], IO[bytes] | None]
+
+
+class _TarEntry(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It goes on to read a long name whole, however long."""
+        if self.type in _LONG_HEADERS and self.size > limits.MAX_HEADER_BYTES:
+            raise past_limit(limits.MAX_HEADER_BYTES, "bytes for a member's name and attributes")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def is_archive(data: bytes) -> bool:
@@ -107,7 +117,7 @@ def _zip_members(data: bytes) -> Iterator[_Member]:
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
-    archive = tarfile.TarFile(fileobj=file)
+    archive = tarfile.TarFile(fileobj=file, tarinfo=_TarEntry)
     most = limits.MAX_UNPACKED_BYTES * _LISTED_TIMES_LIMIT
     for entry in archive:
         if entry.offset_data + entry.size > most:

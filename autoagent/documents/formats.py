@@ -4,14 +4,15 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import PurePath
+from typing import NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import did_you_mean
 from autoagent.documents import limits
 from autoagent.documents.archives import ZIP, archive_lines, archive_member, is_archive
+from autoagent.documents.bounds import bounded
 from autoagent.documents.limits import (
     ENCRYPTED,
     SoundFileError,
@@ -21,6 +22,7 @@ from autoagent.documents.limits import (
     past_limit,
 )
 from autoagent.documents.notebooks import is_notebook, notebook_lines
+from autoagent.documents.pictures import Picture, shrunk
 
 
 class Kind(StrEnum):
@@ -75,7 +77,10 @@ _OLE_STREAMS = {
 
 
 def kind_of(data: bytes, name: str) -> Kind | None:
-    """`None` for what is no document, such as plain text named `.xls`."""
+    """`None` for what is no document, such as plain text named `.xls`.
+
+    Raises `CommandError` if even finding out passes a limit.
+    """
     suffix = PurePath(name).suffix.lower()
     # Readers allow some junk before the header.
     if data[:1024].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-") or (
@@ -89,10 +94,10 @@ def kind_of(data: bytes, name: str) -> Kind | None:
         # One such file can be embedded in another, and then the name decides.
         return NAMED[suffix] if NAMED.get(suffix) in kinds else kinds[0]
     if data.startswith(ZIP):
-        return _zip_kind(data)
+        return bounded(name, _zip_kind, data)
     if data.startswith(b"{\\rtf"):
         return Kind.RICH_TEXT
-    if suffix == ".ipynb" and is_notebook(data):
+    if suffix == ".ipynb" and bounded(name, is_notebook, data):
         return Kind.NOTEBOOK
     if suffix in (".eml", ".mbox", ".mht", ".mhtml"):
         return Kind.MAIL
@@ -117,14 +122,48 @@ def document_text(data: bytes, name: str, *, whole: bool = False, rounded: bool 
 
     `whole` reads a large sheet in full; `rounded` gives a sheet's numbers as it shows them.
     """
-    with explained(name):
-        if text := join_within_limits(document_lines(data, name, whole=whole, rounded=rounded)):
-            return text
-        raise SoundFileError("holds no text")
+    return bounded(name, _text, data, name, whole=whole, rounded=rounded)
+
+
+def _text(data: bytes, name: str, *, whole: bool, rounded: bool) -> str:
+    if text := join_within_limits(document_lines(data, name, whole=whole, rounded=rounded)):
+        return text
+    raise SoundFileError("holds no text")
+
+
+class PdfPage(NamedTuple):
+    number: int
+    pages: int
+    text: str = ""
+    picture: Picture | None = None
+    is_cut: bool = False
+    """The page is so long that only its top is drawn."""
+
+
+def pdf_page(data: bytes, name: str, number: int, *, drawn: bool) -> PdfPage:
+    """As a picture or as text. A negative number counts from the end."""
+    return bounded(name, _page, data, name, number, drawn=drawn)
+
+
+def _page(data: bytes, name: str, number: int, *, drawn: bool) -> PdfPage:
+    from autoagent.documents.pdf import opened
+
+    with opened(data) as pdf:
+        number += pdf.pages + 1 if number < 0 else 0
+        if drawn:
+            png, is_cut = pdf.picture(number)
+            return PdfPage(number, pdf.pages, "", shrunk(png, name, show=True)[1], is_cut)
+        text, notes = pdf.text(number)
+    text = "\n".join([text or "[It has no text: it is blank or a picture.]", *notes])
+    return PdfPage(number, pdf.pages, text)
 
 
 def member_of(data: bytes, name: str, path: str) -> bytes:
     """The file at `path` inside an archive or an e-mail, which may lead through further ones."""
+    return bounded(name, _member, data, name, path)
+
+
+def _member(data: bytes, name: str, path: str) -> bytes:
     for _ in range(limits.MAX_NESTING):
         with explained(name):
             if kind_of(data, name) is Kind.MAIL:
@@ -144,9 +183,13 @@ def _attachment(data: bytes, path: str) -> tuple[bytes, str]:
     from autoagent.documents.mail import attachments
 
     first, _, rest = path.partition("/")
-    if first not in (found := attachments(data)):
-        raise UnreadableError(f'has no attachment "{first}".{did_you_mean(first, found)} Read it')
-    return found[first], rest
+    names = []
+    for name, content in attachments(data):
+        if name == first:
+            return content, rest
+        names.append(name)
+    hint = did_you_mean(first, names[:2000])
+    raise UnreadableError(f'has no attachment "{first}".{hint} Read it')
 
 
 def _has_stream(data: bytes, name: str) -> bool:
@@ -154,16 +197,18 @@ def _has_stream(data: bytes, name: str) -> bool:
 
 
 def _zip_kind(data: bytes) -> Kind:
-    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [name.replace("\\", "/").lower() for name in archive.namelist()]
-        for pattern, kind in _MAIN_PARTS.items():
-            if any(map(re.compile(pattern).fullmatch, names)):
-                return kind
-        is_open = "meta-inf/manifest.xml" in names and {"content.xml", "encrypted-package"} & {
-            *names
-        }
-        return Kind.OPENDOCUMENT if is_open else Kind.ARCHIVE
-    return Kind.UNREADABLE
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = {name.replace("\\", "/").lower() for name in archive.namelist()}
+    except MemoryError:
+        raise
+    except Exception:
+        return Kind.UNREADABLE
+    for pattern, kind in _MAIN_PARTS.items():
+        if any(map(re.compile(pattern).fullmatch, names)):
+            return kind
+    is_open = "meta-inf/manifest.xml" in names and {"content.xml", "encrypted-package"} & names
+    return Kind.OPENDOCUMENT if is_open else Kind.ARCHIVE
 
 
 def document_lines(

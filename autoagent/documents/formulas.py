@@ -41,10 +41,12 @@ def compute(data: bytes, formulas: Mapping[Cell, str], names: set[str]) -> dict[
     `names` are those that the workbook defines.
     """
     used = {formula: _functions(formula) for formula in set(formulas.values())}
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "book.xlsx")).write_bytes(data)
-        functions = sorted(set().union(*used.values()))
-        answer = _ask({"path": str(path), "cells": list(formulas), "functions": functions})
+    functions = sorted(set().union(*used.values()))
+    # A file without a name, so that no copy is left behind if this process is killed.
+    with tempfile.TemporaryFile() as book:
+        book.write(data)
+        book.seek(0)
+        answer = _ask(book.fileno(), {"cells": list(formulas), "functions": functions})
     values: dict[Cell, Value] = dict(zip(formulas, answer["values"], strict=True))
     unknown = {str(name) for name in answer["unknown"]}
     misspelt = _not_in_excel(unknown)
@@ -92,11 +94,12 @@ def _not_in_excel(names: set[str]) -> set[str]:
     return {name for name in names if name not in FORMULAE and not name.startswith("_xl")}
 
 
-def _ask(question: Mapping[str, object]) -> dict[str, list[Value]]:
+def _ask(book: int, question: Mapping[str, object]) -> dict[str, list[Value]]:
     try:
         done = subprocess.run(
             [sys.executable, "-P", str(Path(__file__).with_name("calculator.py"))],
-            input=json.dumps(question),
+            input=json.dumps({"path": f"/dev/fd/{book}", **question}),
+            pass_fds=[book],
             capture_output=True,
             text=True,
             timeout=MAX_SECONDS,

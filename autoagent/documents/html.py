@@ -12,6 +12,7 @@ from lxml import etree
 from markdownify import ATX, MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
+from autoagent.documents.bounds import bounded
 from autoagent.documents.equations import mathml, set_apart
 from autoagent.documents.marks import LOWERED, RAISED, aside, scripted, struck
 from autoagent.documents.markup import SAFE
@@ -53,7 +54,11 @@ def markdown_of(content: Tag, url: str, check: Callable[[], None]) -> str:
         return content.get_text("\n", strip=True)
 
 
-def html_text(html: str) -> str:
+def html_text(html: str, name: str = "page") -> str:
+    return bounded(name, _text, html)
+
+
+def _text(html: str) -> str:
     soup = parse_html(html)
     return markdown_of(soup.body or soup, "", lambda: None)
 

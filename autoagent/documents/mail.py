@@ -9,16 +9,18 @@ from typing import Any
 import webencodings
 
 from autoagent.core.decoding import decode
+from autoagent.documents import limits
 from autoagent.documents.marks import aside
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
+# A mailbox starts each message with a line of this form.
+_NEXT_MESSAGE = re.compile(rb"(?m)^From \S+ (?=.*\d{4}).*\n")
 
 
 def mail_lines(data: bytes, name: str) -> Iterator[str]:
-    messages = _messages(data)
-    names = iter(attachments(data))
-    for number, message in enumerate(messages, 1):
-        if len(messages) > 1:
+    texts, taken = _message_texts(data), set[str]()
+    for number, message in enumerate(map(_parsed, texts), 1):
+        if len(texts) > 1:
             yield f"## Message {number}\n"
         yield from (f"{key}: {text}" for key in _HEADERS for text in message.get_all(key, ()))
         yield ""
@@ -26,28 +28,40 @@ def mail_lines(data: bytes, name: str) -> Iterator[str]:
             if is_text:
                 yield f"{_text(part).strip()}\n"
             else:
-                yield aside("Attachment, which read_file opens", f"{name}/{next(names)}") + "\n"
+                path = f"{name}/{_new_name(part, taken)}"
+                yield aside("Attachment, which read_file opens", path) + "\n"
 
 
-def attachments(data: bytes) -> dict[str, bytes]:
-    found: dict[str, bytes] = {}
-    for message in _messages(data):
+def attachments(data: bytes) -> Iterator[tuple[str, bytes]]:
+    taken: set[str] = set()
+    for message in map(_parsed, _message_texts(data)):
         for part in (part for part, is_text in _parts(message) if not is_text):
             is_mail = part.get_content_maintype() == "message"
-            name = part.get_filename() or ("message.eml" if is_mail else "attachment")
-            name = " ".join(name.replace("/", "_").split())
-            name = f"{len(found) + 1}-{name}" if name in found else name
-            found[name] = (
-                part.get_payload(0).as_bytes() if is_mail else part.get_payload(decode=True)
-            )
-    return found
+            content = part.get_payload(0).as_bytes() if is_mail else part.get_payload(decode=True)
+            yield _new_name(part, taken), content
 
 
-def _messages(data: bytes) -> list[EmailMessage]:
+def _new_name(part: Any, taken: set[str]) -> str:
+    is_mail = part.get_content_maintype() == "message"
+    name = part.get_filename() or ("message.eml" if is_mail else "attachment")
+    name = " ".join(name.replace("/", "_").split())
+    while name in taken:
+        name = f"{len(taken) + 1}-{name}"
+    taken.add(name)
+    return name
+
+
+def _message_texts(data: bytes) -> list[bytes]:
     data = data.removeprefix(b"\xef\xbb\xbf")
-    # A mailbox starts each message with a line of this form.
-    texts = re.split(rb"(?m)^From \S+ .*\d{4}.*\n", data)[1:] if data.startswith(b"From ") else []
-    return [email.message_from_bytes(text, policy=email.policy.default) for text in texts or [data]]
+    is_mailbox = data.startswith(b"From ")
+    texts = _NEXT_MESSAGE.split(data, limits.MAX_MESSAGES + 1)[1:] if is_mailbox else []
+    if len(texts) > limits.MAX_MESSAGES:
+        raise limits.past_limit(limits.MAX_MESSAGES, "messages")
+    return texts or [data]
+
+
+def _parsed(text: bytes) -> EmailMessage:
+    return email.message_from_bytes(text, policy=email.policy.default)
 
 
 def _parts(part: Any) -> Iterator[tuple[Any, bool]]:

@@ -70,7 +70,7 @@ class _Reader:
         self._lists = {attribute(s, "name"): s for root in roots for s in every(root, "list-style")}
         self._outline = next(every(roots[0], "outline-style"), None)
         self._counts: dict[Element, dict[int, int]] = {}
-        self._cells = 0
+        self._cells = self._repeated_characters = 0
         self.notes: list[str] = []
 
     def is_hidden(self, element: Element) -> bool:
@@ -127,8 +127,16 @@ class _Reader:
     def _row(self, row: Element) -> list[str]:
         cells = []
         for cell in nearest(row, *_CELLS):
-            cells += [self.text(cell)] * min(_repeats(cell, "columns"), _MAX_REPEATS)
+            text, times = self.text(cell), min(_repeats(cell, "columns"), _MAX_REPEATS)
+            self._count_repeats(text, times)
+            cells += [text] * times
         return cells
+
+    def _count_repeats(self, text: str, times: int) -> None:
+        """Repeats inside repeats multiply, so they are refused before they are spelled out."""
+        self._repeated_characters += len(text) * (times - 1)
+        if self._repeated_characters > limits.MAX_CHARACTERS:
+            raise limits.past_limit(limits.MAX_CHARACTERS, "characters")
 
     def _prefix(self, paragraph: Element) -> str:
         item, is_heading = paragraph.getparent(), name_of(paragraph) == "h"
@@ -232,6 +240,7 @@ class _Reader:
                     self._cells += width * height
                     if self._cells > limits.MAX_CELLS:
                         raise limits.past_limit(limits.MAX_CELLS, "cells")
+                    self._count_repeats(text, width * height)
                     for at in range(width * height):
                         sheet.cells[number + at // width, column + at % width] = text
                 column += width

@@ -3,7 +3,6 @@
 import ctypes
 import io
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -19,8 +18,6 @@ from autoagent.documents.pdf_text import Box, Letter, page_text
 from autoagent.documents.pictures import MAX_SHOWN_SIDE
 from autoagent.documents.symbols import in_font, is_private
 
-# PDFium may be used by only one thread at a time, whatever the document.
-_LOCK = threading.RLock()
 _MAX_OBJECTS = 20_000
 _MAX_LETTERS = 500_000
 _RULE_POINTS = 2.5
@@ -58,34 +55,29 @@ class Pdf:
         return buffer.getvalue(), shown < height
 
     def attachments(self) -> int:
-        with _LOCK:
-            return int(self._document.count_attachments())
+        return int(self._document.count_attachments())
 
     @contextmanager
     def _page(self, number: int) -> Iterator[Any]:
         if not 1 <= number <= self.pages:
             raise UnreadableError(f"has {count_of(self.pages, 'page')}, counted from 1")
-        with _LOCK, closing(self._document[number - 1]) as page:
+        with closing(self._document[number - 1]) as page:
             yield page
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Pdf]:
-    with _LOCK:
-        try:
-            document = pdfium.PdfDocument(data)
-        except pdfium.PdfiumError as error:
-            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-                raise SoundFileError(ENCRYPTED) from error
-            raise
+    """Only for a worker: PDFium is not safe in threads, and a bad file can crash it."""
+    try:
+        document = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise SoundFileError(ENCRYPTED) from error
+        raise
+    with closing(document):
         if document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
             document.init_forms()
-        pdf = Pdf(document)
-    try:
-        yield pdf
-    finally:
-        with _LOCK:
-            document.close()
+        yield Pdf(document)
 
 
 def pdf_lines(data: bytes) -> Iterator[str]:

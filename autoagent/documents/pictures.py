@@ -3,10 +3,14 @@
 import io
 import re
 import warnings
+from typing import TYPE_CHECKING, NamedTuple
 
-from autoagent.core.commands import Image, Output
 from autoagent.core.errors import CommandError
 from autoagent.core.text import one_line
+from autoagent.documents.bounds import bounded
+
+if TYPE_CHECKING:
+    from autoagent.core.commands import Output
 
 MAX_PIXELS = 50_000_000
 MAX_SHOWN_SIDE = 1536
@@ -17,12 +21,25 @@ _SIGNATURE = re.compile(
 )
 
 
+class Picture(NamedTuple):
+    media_type: str
+    data: bytes
+
+
 def is_picture(data: bytes) -> bool:
     return _SIGNATURE.match(data) is not None
 
 
-def picture_output(data: bytes, name: str, *, show: bool) -> Output:
+def picture_output(data: bytes, name: str, *, show: bool) -> "Output":
     """What the picture is and, with `show`, the picture itself."""
+    # Imported late, as it loads pydantic, which would triple the time that a worker takes to start.
+    from autoagent.core.commands import Image, Output
+
+    about, picture = bounded(name, shrunk, data, name, show=show)
+    return Output(about, image=Image(*picture) if picture else None)
+
+
+def shrunk(data: bytes, name: str, *, show: bool) -> tuple[str, Picture | None]:
     import PIL.Image
     import PIL.ImageOps
 
@@ -33,7 +50,7 @@ def picture_output(data: bytes, name: str, *, show: bool) -> Output:
             width, height = original.size
             about = f'"{name}" is a {original.format} picture of {width} x {height} pixels.'
             if not show:
-                return Output(f"{about} It cannot be shown here; code can inspect it.")
+                return f"{about} It cannot be shown here; code can inspect it.", None
             if width * height > MAX_PIXELS:
                 raise too_large
             picture = PIL.ImageOps.exif_transpose(original).convert("RGBA")
@@ -51,5 +68,5 @@ def picture_output(data: bytes, name: str, *, show: bool) -> Output:
     while True:
         flat.save(buffer := io.BytesIO(), kind)
         if buffer.tell() <= MAX_SHOWN_BYTES:
-            return Output(about, image=Image(f"image/{kind}", buffer.getvalue()))
+            return about, Picture(f"image/{kind}", buffer.getvalue())
         flat, kind = (flat.reduce(2) if kind == "jpeg" else flat), "jpeg"

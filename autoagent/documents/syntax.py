@@ -9,8 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from autoagent.core.errors import CommandError
+from autoagent.documents.bounds import bounded
 from autoagent.documents.problems import problems_in
 
+# Python's parser can take a thousand bytes for a character, so longer code is tried in a worker.
+_SHORT_CODE = 50_000
 # Comments are allowed in these, though their names end in .json.
 _LOOSE_JSON = re.compile(
     r"(?:^|/)(?:[tj]sconfig[^/]*|\.?(?:vscode|devcontainer)/.*|\.[^/]+)\.json$"
@@ -18,23 +22,32 @@ _LOOSE_JSON = re.compile(
 
 
 def problem_with(path: str, data: bytes) -> str | None:
-    parse = _PARSERS.get(PurePosixPath(path).suffix.lower())
-    if parse is None or _LOOSE_JSON.search(path):
+    """A file that is past a limit is not judged."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix not in _PARSERS or _LOOSE_JSON.search(path):
         return " ".join(problems_in(data, path)) or None
-    with suppress(RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+    with suppress(CommandError):
+        return bounded(path, _syntax_error, suffix, data)
+    return None
+
+
+def _syntax_error(suffix: str, data: bytes) -> str | None:
+    with suppress(RecursionError), warnings.catch_warnings(action="ignore"):
         try:
-            parse(data)
+            _PARSERS[suffix](data)
         except (ValueError, SyntaxError, LookupError) as error:
             return str(error)
     return None
 
 
 def statements(code: str) -> list[ast.stmt]:
-    """Of Python code, or none if it does not parse."""
+    """Of Python code, or none if it does not parse within the limits."""
     try:
+        if len(code) > _SHORT_CODE:
+            bounded("code", _syntax_error, ".py", code.encode())
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError, CommandError):
         return []
 
 

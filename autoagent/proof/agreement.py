@@ -1,16 +1,16 @@
 """Whether two attempts came to the same result, which without a check is the best evidence."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
 
+from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT
 from autoagent.core.records import FileChange, Findings, Outcome
 from autoagent.proof.evidence import Evidence, PastCall
+from autoagent.proof.time_limit import time_for_files
 
 _SHORT_OUTPUT = 200
 _MOST_LOSSES = 200
@@ -27,7 +27,8 @@ _NEEDLESS_ZEROS = re.compile(r"(?<![\d.])(\d+)(?:\.0+|(\.\d*[1-9])0+)(?!\.?\d)")
 def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> Findings:
     """`calls` are those of the attempt."""
     changes = _changes(evidence, calls)
-    files = [(change.path, _essence(evidence, change)) for change in changes]
+    with time_for_files(evidence.run):
+        files = [(change.path, _essence(evidence, change)) for change in changes]
     results = [call for call in calls if call.result.status == "ok" and not call.result.silent]
     printed = next((c.result.text for c in reversed(results) if c.started.executes), "")
     seen = _words(" ".join(call.result.text for call in results))
@@ -101,13 +102,15 @@ def _changes(evidence: Evidence, calls: Sequence[PastCall]) -> list[FileChange]:
 def _essence(evidence: Evidence, change: FileChange) -> str | None:
     """A file without what two right results may differ in."""
     from autoagent.documents import document_text, is_document
+    from autoagent.documents.bounds import bounded
+    from autoagent.documents.python_code import essence_of
 
     if change.after is None:
         return None
     data, text = evidence.content(change.after) or b"", evidence.text(change.after)
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(CommandError):
         if change.path.endswith(".py"):
-            return ast.dump(_Unnamed().visit(ast.parse(data)))
+            return bounded(change.path, essence_of, data)
         if not text and is_document(data, change.path):  # Its bytes hold the time of writing.
             text = document_text(data, change.path, whole=True)
     return _plain(text) if text else change.after.digest
@@ -120,28 +123,3 @@ def _plain(text: str) -> str:
 def _words(text: str) -> set[str]:
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text[:_TEXT_SEARCHED])
     return set(_WORD.findall(_NEEDLESS_ZEROS.sub(r"\1\2", text).casefold()))
-
-
-class _Unnamed(ast.NodeTransformer):
-    """Drops docstrings, and numbers the variables in the order in which they are set."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, str] = {}
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
-
-    def visit_Module(self, node: ast.Module) -> ast.AST:
-        for each in ast.walk(node):
-            if isinstance(each, ast.arg):
-                self._numbers.setdefault(each.arg, str(len(self._numbers)))
-            # A constant keeps its name, as others may import it.
-            elif isinstance(each, ast.Name) and type(each.ctx) is ast.Store and each.id.islower():
-                self._numbers.setdefault(each.id, str(len(self._numbers)))
-        return self.generic_visit(node)
-
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        return ast.arg(self._numbers[node.arg])
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Name(self._numbers.get(node.id, node.id), node.ctx)

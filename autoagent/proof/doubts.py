@@ -11,6 +11,7 @@ from autoagent.core.text import listed, one_line
 from autoagent.proof.citations import unread_addresses
 from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, PastCall
 from autoagent.proof.test_changes import changed_test_settings, is_test, weakened_tests
+from autoagent.proof.time_limit import time_for_files
 
 MAX_FILES_OPENED = 200
 _NAMED = 10
@@ -38,11 +39,15 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     asked += unspaced_names(evidence.goals[:_TEXT_SEARCHED])
     named = list(dict.fromkeys([*asked, *file_names(answer, strict=True), *unspaced_names(answer)]))
     put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
+    with time_for_files(evidence.run):
+        broken = list(_broken_files(evidence, named))
+        unmended = list(_unmended_code(evidence, asked))
+        unread = unread_addresses(evidence, answer)
     found = {
         "missing": [name for name in named if _is_missing(evidence, name, name in asked)],
-        "broken": list(_broken_files(evidence, named)),
-        "unmended": list(_unmended_code(evidence, asked)),
-        "unread": unread_addresses(evidence, answer),
+        "broken": broken,
+        "unmended": unmended,
+        "unread": unread,
         "failed": _last_failure(evidence),
         "weakened": weakened_tests(evidence),
         "test_settings": changed_test_settings(evidence),

@@ -10,6 +10,7 @@ import PIL.Image
 import pytest
 
 from autoagent.commands import libreoffice
+from autoagent.commands import read as reading
 from autoagent.documents import limits
 from tests.documents.making import SAVED, pdf, zipped
 from tests.scripted import call, done
@@ -36,6 +37,19 @@ def test_a_large_table_is_previewed_unless_lines_are_asked_for(play, workspace, 
     preview, last, _ = play(read("a.csv"), read("a.csv", start_line=-1), done()).results
     assert "99 rows" in preview
     assert last == "98,x\n"
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 3, 99])
+@pytest.mark.parametrize("last", ["end", "end\r\n"])
+def test_a_range_of_lines_is_found_wherever_a_chunk_ends(chunk, last, monkeypatch):
+    monkeypatch.setattr(reading, "_CHUNK_CHARACTERS", chunk)
+    lines = ["a\r\n", "\r", "b\fc\n", "\n", "\r\n", last]
+    for start in range(1, 7):
+        for end in range(start, 9):
+            assert reading._line_range("".join(lines), start, end) == "".join(
+                lines[start - 1 : end]
+            )
+        assert reading._line_range("".join(lines), -start, -1) == "".join(lines[-start:])
 
 
 def test_a_scanned_page_is_shown_to_a_model_that_can_see(play, server, workspace):

@@ -54,6 +54,7 @@ def test_archives_are_listed_and_their_members_read():
 
 
 @pytest.mark.parametrize("limit", ["UNPACKED_BYTES", "MEMBERS", "NESTING"])
+@pytest.mark.usefixtures("in_process")
 def test_an_archive_has_limits(limit, monkeypatch):
     monkeypatch.setattr(limits, f"MAX_{limit}", 1)
     data = zipped({"a": "", "b.zip": zipped({"c": "text"})})

@@ -98,8 +98,9 @@ def test_an_unreadable_document_says_why(name, make, cause):
 
 
 @pytest.mark.parametrize(
-    "limit", ["DOCUMENT_BYTES", "UNPACKED_BYTES", "CELLS", "CHARACTERS", "SECONDS", "PAGES"]
+    "limit", ["DOCUMENT_BYTES", "UNPACKED_BYTES", "CELLS", "CHARACTERS", "PAGES"]
 )
+@pytest.mark.usefixtures("in_process")
 def test_each_limit_is_named_when_it_is_passed(limit, monkeypatch):
     monkeypatch.setattr(limits, f"MAX_{limit}", 0)
     data = pdf([(1, 1, "x")]) if limit == "PAGES" else saved(workbook([1]).save)
@@ -113,6 +114,7 @@ def test_content_decides_what_a_document_is():
     assert not is_document(b"Such a file starts with %PDF-1.7", "notes.md")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_large_picture_is_shrunk_to_fit(monkeypatch):
     monkeypatch.setattr(pictures, "MAX_SHOWN_BYTES", 20_000)
     noise = PIL.Image.frombytes("L", (2000, 100), random.Random(0).randbytes(200_000))
@@ -128,6 +130,7 @@ def test_a_transparent_picture_is_shown_on_white():
     assert PIL.Image.open(io.BytesIO(shown.data)).getpixel((0, 0)) == (255, 255, 255)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_damaged_or_huge_picture_says_so(monkeypatch):
     data = saved(PIL.Image.new("RGB", (9, 9)).save, "png")
     with pytest.raises(CommandError, match="damaged"):

@@ -83,6 +83,7 @@ def test_the_zeros_that_xlsxwriter_stores_are_not_taken_for_values():
     assert "| 1 | 2 | 3 | 4 | 6 | =Rate*2 |" in document_text(buffer.getvalue(), "a.xlsx")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_what_cannot_be_computed_is_said_and_is_no_fault(monkeypatch):
     data = saved(workbook(["=[1]Other!A1", "=A1+1", '=CUBEVALUE("a")']).save)
     assert "[Not computed: 3 formulas" in document_text(data, "a.xlsx")
@@ -113,6 +114,7 @@ def test_a_made_file_has_a_problem_only_if_it_is_broken(name, data, cause):
 
 
 @pytest.mark.parametrize("declared", [b"A1:B300", b"A1"])
+@pytest.mark.usefixtures("in_process")
 def test_a_large_sheet_gives_its_shape_and_first_rows(declared, monkeypatch):
     monkeypatch.setattr(limits, "LARGE_TABLE_BYTES", 20_000)
     data = rezipped(saved(workbook(*([n, "x"] for n in range(300))).save), (b"A1:B300", declared))
