@@ -25,8 +25,8 @@ from tests.documents.making import SAVED, saved, zipped
 from tests.scripted import ScriptedServer, call, done
 
 MINUTES, ADDRESS_SPACE_KB = 0.25, 3_000_000
-MOST_SECONDS, MOST_MEGABYTES = 20, 1_400
-"""The cap on time with the start of a run; a reader's 1,000 MB with the agent's own memory."""
+MOST_SECONDS, MOST_MEGABYTES = 17, 1_400
+"""The cap on time with the end of a run; a reader's 1,000 MB with the agent's own memory."""
 
 
 class Case(NamedTuple):
@@ -75,24 +75,24 @@ def megabytes(pid: int) -> float:
 
 
 def measure(case: Case, folder: Path) -> tuple[float, float, int, str]:
-    """Seconds, the most memory of all processes together, how many are left, and the result."""
+    """Seconds since the first request, peak memory in all, processes left, and the result."""
     with closing(ScriptedServer()) as server, open(folder / "events", "w+") as out:
         server.script(call("read_file", file=case.name, **case.arguments or {}), done())
         command = ["sh", "-c", f'ulimit -v {ADDRESS_SPACE_KB}; exec "$@"', "sh", sys.executable]
         command += ["-m", "autoagent", "run", "-c", "--json", "--goal", "Read it.", "-w", "work"]
         command += ["--base-url", server.url, "--model", "gpt-4o", "--max-minutes", str(MINUTES)]
         variables = os.environ | {"AUTOAGENT_HOME": str(folder / "home"), "OPENAI_API_KEY": "none"}
-        began, peak, seen, signal_at = time.monotonic(), 0.0, set(), None
+        began, peak, seen, unsent = time.monotonic(), 0.0, set(), case.signal
         agent = subprocess.Popen(command, cwd=folder, env=variables, stdout=out, stderr=out)
         while agent.poll() is None:
             seen.update(members := list(family(agent.pid)))
             peak, now = max(peak, sum(map(megabytes, members))), time.monotonic()
-            signal_at = signal_at or (now + 2 if server.requests else None)
+            began = began if server.requests else now
             if now > began + MOST_SECONDS * 2:
                 agent.kill()
-            elif case.signal and signal_at and now > signal_at:
-                agent.send_signal(case.signal)
-                signal_at = float("inf")
+            elif unsent and now > began + 2:
+                agent.send_signal(unsent)
+                unsent = 0
             time.sleep(0.01)
         seconds = time.monotonic() - began
         time.sleep(0.5)
