@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from urllib.parse import urljoin
@@ -46,10 +46,9 @@ def parse_html(html: str) -> BeautifulSoup:
     return soup
 
 
-def markdown_of(content: Tag, url: str, check: Callable[[], None]) -> str:
-    """`check` is called often, and may raise to stop the work."""
+def markdown_of(content: Tag, url: str) -> str:
     try:
-        return _Converter(url, check).process_tag(content, set()).strip()
+        return _Converter(url).process_tag(content, set()).strip()
     except RecursionError:
         return content.get_text("\n", strip=True)
 
@@ -60,7 +59,7 @@ def html_text(html: str, name: str = "page") -> str:
 
 def _text(html: str) -> str:
     soup = parse_html(html)
-    return markdown_of(soup.body or soup, "", lambda: None)
+    return markdown_of(soup.body or soup, "")
 
 
 def absolute(base: str, reference: object) -> str | None:
@@ -88,7 +87,7 @@ def _number(tag: Tag, attribute: str) -> int:
 class _Converter(MarkdownConverter):
     """markdownify, but for tables: it shifts the cells beside a `rowspan`, and leaves `|` bare."""
 
-    def __init__(self, url: str, check: Callable[[], None]) -> None:
+    def __init__(self, url: str) -> None:
         super().__init__(
             heading_style=ATX,
             escape_asterisks=False,
@@ -97,11 +96,9 @@ class _Converter(MarkdownConverter):
             wrap_width=None,
         )
         self._url = url
-        self._check = check
         self._items_seen: Counter[int] = Counter()
 
     def process_tag(self, node: Tag, parent_tags: set[str]) -> str:
-        self._check()
         if node.name == "math":
             markup = etree.fromstring(str(node), etree.XMLParser(recover=True, **SAFE))
             return set_apart(mathml(markup), *_neighbours(node))
@@ -132,7 +129,6 @@ class _Converter(MarkdownConverter):
                     column += 1
                 width = max(min(_number(cell, "colspan"), MAX_COLUMNS - column), 1)
                 for spanned in grid[index : index + (_number(cell, "rowspan") or len(rows))]:
-                    self._check()
                     spanned.update(dict.fromkeys(range(column, column + width), ""))
                     # Only a label is worth saying again in each row that it covers.
                     spanned[column] = text if spanned is grid[index] else text[:_LABEL_CHARACTERS]

@@ -27,6 +27,7 @@ from autoagent.core.links import addresses_in
 from autoagent.core.prompts import render
 from autoagent.core.secrets import in_texts
 from autoagent.core.text import clip_middle, encodable, one_line
+from autoagent.documents.bounds import watched_by
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
@@ -139,7 +140,8 @@ def _act(
 ) -> tuple[CallStatus, Output | str]:
     try:
         supplied = call.frame.run.services.arguments(command.function, call)
-        return "ok", results.as_output(command.function(**supplied, **arguments))
+        with watched_by(call.checkpoint):
+            return "ok", results.as_output(command.function(**supplied, **arguments))
     except (CommandError, AutoagentError) as error:
         return "error", Output(str(error), silent=isinstance(error, SilentFailureError))
     except (Exception, SystemExit) as error:

@@ -10,11 +10,14 @@ from autoagent.core.profile import Guard
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed
+from autoagent.documents.bounds import time_limit
+from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.engine.run import Run
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
 
 
+@time_limit(GLANCE_SECONDS)
 def looked_over(
     run: Run, guard: Guard, command: Command, status: CallStatus, said: Output | str
 ) -> tuple[CallStatus, Output]:

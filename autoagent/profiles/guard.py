@@ -13,7 +13,9 @@ from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision, FileChange
 from autoagent.core.text import one_line
+from autoagent.documents.bounds import time_limit
 from autoagent.documents.delimited import is_delimited
+from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.documents.syntax import problem_with
 from autoagent.models.replies.moves import DONE, RUN, SAVE
 from autoagent.profiles import moves, previews, tables
@@ -41,6 +43,7 @@ class SmallGuard:
             return decision
         return Trials(self._workspace, self._files()).meant(decision, situation)
 
+    @time_limit(GLANCE_SECONDS)
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         """What a grammar cannot say, and what it would say on a server that takes none."""
         if name != DONE and (earlier := moves.same_as(situation.history, name, args)):

@@ -11,7 +11,9 @@ from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, Version
 from autoagent.core.text import count_of, one_line, size_text
 from autoagent.documents import document_text, is_document
+from autoagent.documents.bounds import time_limit
 from autoagent.documents.delimited import is_delimited
+from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.documents.syntax import problem_with
 from autoagent.profiles import tables
 from autoagent.snapshots.ranks import is_clutter
@@ -47,6 +49,7 @@ class Preview(NamedTuple):
         return one_line(problem, _LINE) if problem else ""
 
 
+@time_limit(GLANCE_SECONDS)
 def previews(workspace: Workspace, task: str, room: int) -> tuple[list[Preview], bool]:
     """The files, those that the task names first, and whether there are more."""
     names = workspace.listing(_SEARCHED)

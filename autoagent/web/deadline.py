@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from autoagent.core.errors import CommandError
+from autoagent.documents.bounds import watched_by
 
 POLL_SECONDS = 0.05
 
@@ -40,7 +41,8 @@ class Deadline:
 
         def run() -> None:
             try:
-                results.append(work())
+                with watched_by(self.check):
+                    results.append(work())
             except BaseException as error:
                 errors.append(error)
 

@@ -1,11 +1,11 @@
 """HTML as Markdown: a page's content, without what surrounds it."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from bs4 import BeautifulSoup, Comment, Tag
 
+from autoagent.documents.bounds import bounded
 from autoagent.documents.html import absolute, markdown_of, parse_html
 from autoagent.documents.marks import aside
 
@@ -38,8 +38,11 @@ class Converted:
     hides_text: bool
 
 
-def convert(html: str, url: str, check: Callable[[], None]) -> Converted:
-    """`check` is called often, and may raise to stop the work."""
+def convert(html: str, url: str) -> Converted:
+    return bounded(url, _convert, html, url)
+
+
+def _convert(html: str, url: str) -> Converted:
     soup = parse_html(html)
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     if base := soup.find("base", href=True):
@@ -51,10 +54,10 @@ def convert(html: str, url: str, check: Callable[[], None]) -> Converted:
     scripts = " ".join(tag.get_text() for tag in soup("script"))
 
     _place_streamed(soup)
-    content, hides_text = _content(soup, check)
+    content, hides_text = _content(soup)
     gap = _gap(content, scripts) if has_scripts else ""
     plain = " ".join(content.get_text(" ").split())
-    text = markdown_of(content, url, check)
+    text = markdown_of(content, url)
     is_short = len(plain) < _SHORT_CHARACTERS
     waits = len(plain) < _BARE_CHARACTERS or (is_short and (unfilled or _WAITING.search(plain)))
     is_shell = bool(has_scripts and waits)
@@ -105,7 +108,7 @@ def _forward(soup: BeautifulSoup, url: str) -> str | None:
     return None
 
 
-def _content(soup: BeautifulSoup, check: Callable[[], None]) -> tuple[Tag, bool]:
+def _content(soup: BeautifulSoup) -> tuple[Tag, bool]:
     """Drop what a reader would skip, and narrow to the main part if the page marks one.
 
     It also says whether a table or a long text was dropped for being hidden.
@@ -113,7 +116,6 @@ def _content(soup: BeautifulSoup, check: Callable[[], None]) -> tuple[Tag, bool]
     pending: list[Tag] = [soup]
     mains, hides_text = [], False
     while pending:
-        check()
         for tag in [child for child in pending.pop().children if isinstance(child, Tag)]:
             if (is_hidden := _is_hidden(tag)) or _is_clutter(tag):
                 if is_hidden and tag.name not in _UNSEEN:

@@ -42,7 +42,7 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline, *, render: bool =
         body = bytearray()
         source = fetch(url, rule, deadline, body.extend, max_megabytes=MAX_PAGE_MEGABYTES)
         data = bytes(body)
-        if is_document(data, urlsplit(source.url).path):
+        if deadline.wait_for(partial(is_document, data, urlsplit(source.url).path)):
             return deadline.wait_for(partial(_document, data, source.url))
         text, note = _decode(data, source)
         if not _is_html(text, source):
@@ -53,7 +53,7 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline, *, render: bool =
                 f"{source.url} is longer than the limit of {MAX_HTML_CHARACTERS:,} characters of "
                 "HTML. Save it with download_file, and work on it with code."
             )
-        found = deadline.wait_for(partial(convert, text, source.url, deadline.check))
+        found = deadline.wait_for(partial(convert, text, source.url))
         if not found.forwards_to or urldefrag(found.forwards_to).url == urldefrag(source.url).url:
             break
         url = found.forwards_to
@@ -119,7 +119,7 @@ def _rendered(shell: Page, url: str, rule: AddressRule, deadline: Deadline) -> P
         rendered = chromium.render(url, rule, deadline, MAX_HTML_CHARACTERS)
     except CommandError as error:
         return replace(shell, note=f"{preface} failed. {error}")
-    found = deadline.wait_for(lambda: convert(rendered.html, rendered.url, deadline.check))
+    found = deadline.wait_for(lambda: convert(rendered.html, rendered.url))
     note = (
         f"Some of the page's requests failed. {rendered.problems[0]}" if rendered.problems else ""
     )

@@ -1,12 +1,13 @@
 import pytest
 
 from autoagent.core.errors import CommandError
+from autoagent.documents.bounds import watched_by
 from autoagent.web.markdown import convert
 from tests.web.loopback import within
 
 
 def converted(html):
-    return convert(html, "https://site.test/docs/page.html", lambda: None)
+    return convert(html, "https://site.test/docs/page.html")
 
 
 @pytest.mark.parametrize(
@@ -93,8 +94,8 @@ def test_a_shell_is_told_from_a_page(html, is_shell):
 
 
 def test_conversion_obeys_the_deadline():
-    with pytest.raises(CommandError, match="took longer"):
-        convert("<p>text", "https://site.test", within(0).check)
+    with watched_by(within(0).check), pytest.raises(CommandError, match="took longer"):
+        convert("<p>text", "https://site.test")
 
 
 def test_streamed_content_takes_the_place_of_its_placeholder():

@@ -13,6 +13,7 @@ from autoagent.core.environment import Environment
 from autoagent.core.events import AttemptEnded, Event
 from autoagent.core.records import FileChange, Outcome
 from autoagent.core.text import count_of, size_text
+from autoagent.documents.bounds import time_limit
 from autoagent.engine.state import RunState
 from autoagent.ui.plain import cost_text
 from autoagent.ui.report.changes import Changes, Shown, is_shown
@@ -22,6 +23,7 @@ from autoagent.ui.report.prose import is_web_address
 from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, Entry, Timeline
 from autoagent.ui.report.work import Work
 
+MAX_READING_SECONDS = 60
 MAX_SOURCES = 500
 MAX_FILES_OF_RUN = 200
 MAX_FILES_OF_STEP = 20
@@ -38,6 +40,7 @@ class Chapter:
     problems: int
 
 
+@time_limit(MAX_READING_SECONDS)
 def render_report(
     history: Iterable[tuple[Event, bool]],
     read: Callable[[str], bytes | None],
