@@ -110,7 +110,9 @@ class Doctor:
         if notes := self._warnings + advice(self._settings, self._environment):
             return "note", "\n".join(notes)
         path = self._environment.dotenv_path
-        return "ok", f"Read {path}." if path else "There is no .env in this folder."
+        if path is None:
+            return "ok", "There is no .env in this folder."
+        return "ok", f"Read {path}{'' if self._environment.distrust else ', which you trust'}."
 
     def _state(self) -> _Verdict:
         root = self._home.folder()

@@ -59,6 +59,8 @@ def try_model(
         f"{model.name} answers at {model.server}, with {key}, over the {_PROTOCOLS[model.api]} "
         f"protocol (--api {model.api}). A run will use a window of {model.context_tokens:,} tokens."
     )
+    if endpoint.kept_back:
+        found += f" {endpoint.kept_back}"
     if refused:
         found += f" The server refuses {', '.join(sorted(refused))}, which a run will leave out."
     if "decision" in read_reply(reply, model.format, 1):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from autoagent.core.environment import TRUST_CURE
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, RunStarted
 from autoagent.core.settings import Option
@@ -31,7 +32,13 @@ def refuse_other_workspace(started: RunStarted, named: Path | str | None) -> Non
 def refuse_other_model(started: RunStarted, models: Models) -> None:
     """A model that came from the environment may be another one in this folder or shell."""
     meant, now = provider_of(started.model), models.endpoint
-    if meant and now and now.is_openai and started.server not in (None, now.address):
+    is_moved = now and now.is_openai and started.server not in (None, now.address)
+    if now and is_moved and models.is_diverted(now):
+        raise UsageError(
+            f"Run {started.run} worked on {started.server}, but the server in .env is ignored, so "
+            f"its history would go to OpenAI. {TRUST_CURE}"
+        )
+    if meant and is_moved:
         raise UsageError(
             f"Run {started.run} worked on {started.server}, but here its history would go to "
             f"OpenAI. Set {meant.key}, or name another model with ",

@@ -21,6 +21,7 @@ from autoagent.cli import (
     live,
     memories,
     run,
+    trust,
 )
 from autoagent.core.errors import AutoagentError
 
@@ -42,6 +43,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     batch.batch,
     commands.commands,
     doctor.doctor,
+    trust.trust,
 )
 
 

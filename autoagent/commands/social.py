@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, command
-from autoagent.core.environment import Environment
+from autoagent.core.environment import TRUST_CURE, Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
@@ -35,7 +35,11 @@ class _NotPostedError(CommandError):
 
 def _missing_keys(environment: Environment) -> str | None:
     missing = [names[0] for names in X_KEYS if not environment.get(*names)]
-    return f"not set: {', '.join(missing)}" if missing else None
+    if missing:
+        return f"not set: {', '.join(missing)}"
+    if not all(environment.key_for("X_API_URL", *names) for names in X_KEYS):
+        return f"X_API_URL is from .env, and so gets no key from your shell. {TRUST_CURE[:-1]}"
+    return None
 
 
 @command(effect=Effect.PUBLISH, unavailable=_missing_keys)
@@ -72,7 +76,7 @@ def _post(environment: Environment, text: str) -> str:
     from oauthlib.oauth1 import Client
 
     url = f"{(environment.get('X_API_URL') or 'https://api.x.com').rstrip('/')}/2/tweets"
-    key, secret, token, token_secret = (environment.get(*names) or "" for names in X_KEYS)
+    key, secret, token, token_secret = (environment.key_for("X_API_URL", *n) or "" for n in X_KEYS)
     try:
         # A JSON body is no part of an OAuth 1.0a signature.
         _, headers, _ = Client(key, secret, token, token_secret).sign(url, "POST")

@@ -3,12 +3,13 @@
 import io
 import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from dotenv.parser import Binding, parse_stream
 
 from autoagent.config.variables import NAMES
-from autoagent.core.environment import PLACEHOLDER
+from autoagent.core.environment import PLACEHOLDER, Environment
 from autoagent.core.errors import did_you_mean
 
 MAX_VALUE_CHARACTERS = 100_000
@@ -19,11 +20,21 @@ _CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
 _SWALLOWED = re.compile(r"\n(export +)?[A-Z][A-Z0-9_]+=(?!=|$)", re.M)
 
 
-def values_in(text: str, shell: Mapping[str, str]) -> tuple[dict[str, str], list[tuple[int, str]]]:
-    """The values, and the warnings: each a line number and a sentence that holds no value."""
-    warnings = []
-    values: dict[str, str] = {}
-    known = ChainMap(dict(shell), values)
+@dataclass(frozen=True)
+class Dotenv:
+    values: dict[str, str] = field(default_factory=dict)
+    written: dict[str, str] = field(default_factory=dict)
+    """The values before `${NAME}` was filled in."""
+    borrowed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each value, the shell's variables in it that may be secret."""
+    warnings: list[tuple[int, str]] = field(default_factory=list)
+    """Each a line number, and a sentence that holds no value."""
+
+
+def parse_dotenv(text: str, shell: Environment) -> Dotenv:
+    file = Dotenv()
+    values, warnings = file.values, file.warnings
+    known = ChainMap(shell.shell, values)
     for binding in parse_stream(io.StringIO(text)):
         name, source = binding.key, binding.original.string
         line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
@@ -47,9 +58,22 @@ def values_in(text: str, shell: Mapping[str, str]) -> tuple[dict[str, str], list
         if problem:
             warnings.append((line, f"{name} {problem}"))
         # A template's empty line further down must not blank what the user added at the top.
+        if value or "${" in binding.value:
+            file.written[name] = binding.value.strip()
         if value:
-            values[name] = value
-    return values, warnings
+            used = [] if _SINGLE_QUOTED.match(source) else _VARIABLE.findall(binding.value)
+            taken = tuple(dict.fromkeys(t for n, _ in used for t in _taken(n, file, shell)))
+            values[name], file.borrowed[name] = value, taken
+    return file
+
+
+def _taken(name: str, file: Dotenv, shell: Environment) -> Iterator[str]:
+    """The shell's variables behind `${name}` that may be secret."""
+    value = shell.get(name)
+    if not value or value == file.values.get(name):
+        yield from file.borrowed.get(name, ())
+    elif not shell.is_plain(name):
+        yield name
 
 
 def _value(binding: Binding, known: Mapping[str, str]) -> tuple[str, str | None]:

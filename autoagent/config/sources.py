@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from autoagent.config.provenance import run_that_wrote
+from autoagent.config.trust import TrustStore
 from autoagent.core.decoding import decode
-from autoagent.core.environment import Environment
+from autoagent.core.environment import TRUST_CURE, Distrust, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
+from autoagent.core.text import listed
 
 MAX_SETTINGS_BYTES = 1_000_000
 _MOST_WARNINGS = 10
@@ -18,6 +21,10 @@ _MOST_WARNINGS = 10
 
 def read_text(path: Path, what: str, warn: Callable[[str], None] = lambda _: None) -> str:
     """A small file of the user's, however it was saved."""
+    return text_in(read_bytes(path, what), f"{what} {path}", warn)
+
+
+def read_bytes(path: Path, what: str) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SETTINGS_BYTES + 1)
@@ -26,7 +33,7 @@ def read_text(path: Path, what: str, warn: Callable[[str], None] = lambda _: Non
         raise UsageError(f"Cannot read {what} {path}: {error.strerror}. {cure}") from error
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"Cannot read {what} {path}: it is over {MAX_SETTINGS_BYTES:,} bytes.")
-    return text_in(data, f"{what} {path}", warn)
+    return data
 
 
 def text_in(data: bytes, source: str, warn: Callable[[str], None]) -> str:
@@ -37,21 +44,46 @@ def text_in(data: bytes, source: str, warn: Callable[[str], None]) -> str:
     return decoded.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environment:
-    """The process's variables over those of `.env` in the current folder."""
-    shell, path = Environment(os.environ), Path(".env").absolute()
+def dotenv_path() -> Path | None:
+    path = Path(".env").absolute()
     # A folder of that name is someone's virtual environment.
-    if not path.exists() or (path / "pyvenv.cfg").exists():
+    return path if path.exists() and not (path / "pyvenv.cfg").exists() else None
+
+
+def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environment:
+    """The process's variables over those that `.env` in the current folder may set."""
+    shell = Environment(os.environ)
+    if (path := dotenv_path()) is None:
         return shell
-    if run := run_that_wrote(path, home_of(shell)):
+    from autoagent.config.dotenv_file import parse_dotenv
+    from autoagent.config.dotenv_rules import withheld
+
+    store, run = trust_store(), run_that_wrote(path, home_of(shell))
+    data = b""
+    # Whatever a run left under this name must not stop the next command.
+    with suppress(UsageError) if run else nullcontext():
+        data = b"" if run and not path.is_file() else read_bytes(path, "the settings file")
+    is_accepted = store.is_accepted(path, data)
+    if run and not is_accepted:
         warn(f"Ignoring {path}: run {run} wrote it. To use it, read it over and save it again.")
         return shell
-    from autoagent.config.dotenv_file import values_in
-
-    values, problems = values_in(read_text(path, "the settings file", warn), os.environ)
-    for line, problem in problems[:_MOST_WARNINGS]:
+    file = parse_dotenv(text_in(data, f"the settings file {path}", warn), shell)
+    for line, problem in file.warnings[:_MOST_WARNINGS]:
         warn(f"{path}, line {line}: {problem}")
-    return Environment(os.environ, values, path)
+    if is_accepted:
+        return Environment(os.environ, file.values, path)
+
+    why = store.why_foreign(path, data)
+    held = withheld(file, is_foreign=bool(why))
+    if named := [f"{n} (it {said})" if said else n for n, said in held.items() if not shell.get(n)]:
+        because = f", as {why}" if why else ""
+        warn(f"Ignoring {listed(named, _MOST_WARNINGS)} in {path}{because}. {TRUST_CURE}")
+    borrowed = frozenset(name for name, taken in file.borrowed.items() if taken)
+    return Environment(os.environ, file.values, path, Distrust(why, frozenset(held), borrowed))
+
+
+def trust_store() -> TrustStore:
+    return TrustStore(home_of(Environment(os.environ)))
 
 
 def home_of(environment: Environment) -> Home:

@@ -61,7 +61,7 @@ class Server:
             max_retries=0,  # Its own retries are silent, and retry an empty account.
             http_client=http,
         )
-        self._headers = _headers(endpoint, api, self.client.default_headers)
+        self._headers = headers_for(endpoint, api, self.client.default_headers)
 
     def models(self) -> dict[str, int | None]:
         """The models that it serves, each with its window if the server says."""
@@ -132,10 +132,12 @@ class Server:
         return {"timeout": timeout, "headers": self._headers | headers}
 
 
-def _headers(endpoint: Endpoint, api: Api, defaults: Iterable[str]) -> dict[str, str | openai.Omit]:
+def headers_for(
+    endpoint: Endpoint, api: Api, defaults: Iterable[str]
+) -> dict[str, str | openai.Omit]:
     headers: dict[str, str | openai.Omit] = {}
     provider = endpoint.provider
-    if provider and not endpoint.is_openai:
+    if not endpoint.is_trusted or (provider and not endpoint.is_openai):
         # The package fills others from the variables that are meant for OpenAI.
         headers = {name: openai.omit for name in defaults if name not in _PLAIN_HEADERS}
         headers["Authorization"] = f"Bearer {endpoint.api_key or 'none'}"
@@ -168,14 +170,20 @@ class ServedModel:
         self.context_tokens = context_tokens
         self.sees_images = sees_images(name) if settings.vision is None else settings.vision
         self.may_cut_prompts = not self._provider
-        self.states_cost = self._provider == "openrouter"
+        self._assumed = prices.ASSUMED
+        self._dearest_stated = 0.0
         self.awaits_window = False
         """Its server may tell the window once a request has loaded the model."""
 
     def price(self, usage: Usage) -> float | None:
         if self._price:
             return self._price.of(usage)
-        return prices.price(self._id, self._server.endpoint.base_url, usage)
+        endpoint = self._server.endpoint
+        listed = prices.price(self._id, endpoint.base_url, usage)
+        return 0.0 if listed is None and endpoint.is_free else listed
+
+    def assumed_price(self, usage: Usage) -> float:
+        return self._assumed.of(usage)
 
     def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
         while True:
@@ -191,6 +199,10 @@ class ServedModel:
                 self._reply_limit = error.tokens
                 checkpoint()
                 continue
+            if meter.cost_usd is not None and meter.usage:
+                # A server that states its charges shows what to expect of the next request.
+                rate = max(self._dearest_stated, meter.cost_usd * 1e6 / meter.usage.total)
+                self._dearest_stated, self._assumed = rate, prices.Price(rate, rate, rate)
             if self.awaits_window:
                 self.awaits_window = False
                 window = self._server.window_of(self._id) or self.context_tokens

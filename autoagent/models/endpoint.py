@@ -1,10 +1,12 @@
 """Which server to ask for a model, in which protocol, and with which key."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from autoagent.core.environment import PLACEHOLDER, Environment
+from autoagent.core.environment import PLACEHOLDER, TRUST_CURE, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.model import Api
 from autoagent.core.settings import SETTINGS, Option, Settings
@@ -27,10 +29,22 @@ class Provider:
     """A pattern for the start of its models' names. What group 1 matches is not sent."""
     api: Api = "chat"
     url_variable: str | None = None
+    key_shape: str = "(?!)"
+    """A pattern for the start of a key that no other service issues."""
+
+    def is_at(self, url: str) -> bool:
+        parts = urlsplit(url)
+        return parts.scheme == "https" and bool(re.fullmatch(self.hosts, parts.hostname or ""))
 
 
 OPENAI = Provider(
-    "openai", "OPENAI_API_KEY", r"api\.openai\.com", OPENAI_URL, DEFAULT_MODEL, api="responses"
+    "openai",
+    "OPENAI_API_KEY",
+    r"(\w+\.)?api\.openai\.com",
+    OPENAI_URL,
+    DEFAULT_MODEL,
+    api="responses",
+    key_shape=r"sk-(proj-|svcacct-|admin-|None-|[\w-]*T3BlbkFJ)",
 )
 ANTHROPIC = Provider(
     "anthropic",
@@ -41,6 +55,7 @@ ANTHROPIC = Provider(
     "claude-",
     "messages",
     "ANTHROPIC_BASE_URL",
+    "sk-ant-",
 )
 AZURE = Provider(
     "azure",
@@ -61,6 +76,7 @@ PROVIDERS = (
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "gemini-3.8-flash",
         "gemini-",
+        key_shape="AIza",
     ),
     Provider(
         "deepseek",
@@ -86,9 +102,12 @@ PROVIDERS = (
         "openrouter/MAKER/NAME",
         # "openrouter/auto" is the whole name of one of its own.
         "(openrouter/)(?=.*/)|openrouter/",
+        key_shape="sk-or-",
     ),
     AZURE,
 )
+_BASE_URL = SETTINGS["base_url"].variables
+_LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|local|lan|internal|home\.arpa)")
 
 
 @dataclass(frozen=True)
@@ -97,6 +116,23 @@ class Endpoint:
     api_key: str | None = field(default=None, repr=False)
     key_source: str | None = None
     provider: Provider | None = None
+    kept_back: str | None = None
+    """Why a key that is set does not go there, and the cure."""
+    is_trusted: bool = True
+    """False if only an untrusted `.env` names it. It then gets nothing of the shell's."""
+
+    @property
+    def is_local(self) -> bool:
+        """On this machine or a private network."""
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return not ip_address(host).is_global
+        except ValueError:
+            return bool(_LOCAL_NAME.fullmatch(host))
+
+    @property
+    def is_free(self) -> bool:
+        return self.is_local and not (self.api_key or urlsplit(self.base_url).username)
 
     @property
     def is_openai(self) -> bool:
@@ -163,13 +199,13 @@ def _own(provider: Provider, environment: Environment) -> Endpoint:
     url = _checked(url, environment.source(variable or "") or "")
     if provider is AZURE:
         url = re.sub(r"(/openai(/.*)?)?$", "/openai/v1", url, count=1)
-    key = _key(environment, provider.key)
-    return Endpoint(url, key, environment.source(provider.key), provider)
+    is_untrusted = bool(variable and environment.is_untrusted(variable))
+    return _with_key(url, provider, provider, environment, is_untrusted)
 
 
 def _given(url: str, settings: Settings, environment: Environment) -> Endpoint:
     """A provider's key goes along only if the address is that provider's, or was set for it."""
-    variable = not settings.base_url and environment.source(*SETTINGS["base_url"].variables)
+    variable = not settings.base_url and environment.source(*_BASE_URL)
     url = _checked(url, variable or Option("base_url"))
     if settings.base_url and urlsplit(url).password:
         raise UsageError(
@@ -177,25 +213,68 @@ def _given(url: str, settings: Settings, environment: Environment) -> Endpoint:
             Option("base_url"),
             ". Set OPENAI_BASE_URL instead.",
         )
-    parts, provider = urlsplit(url), None
+    is_untrusted = not settings.base_url and environment.is_untrusted(*_BASE_URL)
+    provider = None
     for each in (OPENAI, *PROVIDERS):
-        is_own = parts.scheme == "https" and re.fullmatch(each.hosts, parts.hostname or "")
+        is_own = each.is_at(url)
         # Any Azure customer has such a host, so the key is for the one that was set.
         own_url = (each.url_variable and environment.get(each.url_variable)) or ""
-        is_set = own_url.lower().split("/")[:3] == url.lower().split("/")[:3]
+        is_set = _origin(own_url) == _origin(url)
         is_for_it = (is_own and each is not AZURE) or (
             is_set and (is_own or settings.api == each.api)
         )
-        if is_for_it and (key := _key(environment, each.key)):
-            return Endpoint(url, key, environment.source(each.key), each)
+        if is_for_it and _key(environment, each.key):
+            return _with_key(url, each, each, environment, is_untrusted)
         provider = each if is_own else provider
     if provider is AZURE and not url.endswith("/openai/v1"):
         provider = None  # Its other paths speak only Chat Completions.
-    return Endpoint(url, _key(environment, OPENAI.key), environment.source(OPENAI.key), provider)
+    return _with_key(url, provider, OPENAI, environment, is_untrusted)
+
+
+def _with_key(
+    url: str, provider: Provider | None, of: Provider, environment: Environment, is_untrusted: bool
+) -> Endpoint:
+    """With the first key in the variable of `of` that may go there: the shell's, or the file's."""
+    variable, shell, file = of.key, environment.shell, environment.dotenv
+    is_own = of is not AZURE and of.is_at(url)
+    is_trusted = is_own or not is_untrusted or _is_set_in(shell, url, of)
+    kept_back = None
+    for place, is_shell in ((shell, True), (file, False)):
+        if not (key := _cleaned(place.get(variable), environment, variable)):
+            continue
+        source = environment.source(variable) if is_shell else f"{variable} (from .env)"
+        owner = next((p for p in (OPENAI, *PROVIDERS) if re.match(p.key_shape, key)), None)
+        if not is_trusted and (is_shell or not environment.in_file(variable)):
+            kept_back = (
+                f"An address from .env gets only a key that is written in that file, so {source} "
+                f"was not sent. {TRUST_CURE}"
+            )
+        elif owner and not owner.is_at(url) and not _is_set_in(place, url, of):
+            kept_back = (
+                f"{source} is a key of {owner.name}'s own, so it was not sent elsewhere. If it is "
+                f"for this server, set {of.url_variable or _BASE_URL[0]} in the same place."
+            )
+        else:
+            return Endpoint(url, key, source, provider, None, is_trusted)
+    return Endpoint(url, None, None, provider, kept_back, is_trusted)
+
+
+def _is_set_in(place: Mapping[str, str], url: str, of: Provider) -> bool:
+    """Whether the shell, or the file, names this server beside that provider's key."""
+    names = (of.url_variable, *_BASE_URL) if of.url_variable else _BASE_URL
+    return any(_origin(place.get(name, "")) == _origin(url) for name in names)
+
+
+def _origin(url: str) -> list[str]:
+    return url.lower().split("/")[:3]
 
 
 def _key(environment: Environment, variable: str) -> str | None:
-    key = (environment.get(variable) or "").strip()
+    return _cleaned(environment.get(variable), environment, variable)
+
+
+def _cleaned(key: str | None, environment: Environment, variable: str) -> str | None:
+    key = (key or "").strip()
     if PLACEHOLDER.fullmatch(key):
         return None
     if not (key.isascii() and key.isprintable()):

@@ -113,7 +113,8 @@ def fault_from(
         if endpoint.api_key:
             return AutoagentError(f"The server refused the key in {endpoint.key_source}. Mend it.")
         variable = endpoint.provider.key if endpoint.provider else "OPENAI_API_KEY"
-        return AutoagentError(f"The server at {address} needs a key. Set {variable}.")
+        cure = endpoint.kept_back or f"Set {variable}."
+        return AutoagentError(f"The server at {address} needs a key. {cure}")
     if _NEEDS_RESPONSES.search(everything):
         return AutoagentError(f"{model} needs the Responses API. Use ", Option("api", "responses"))
     if status != 429 and _NO_TOOLS.search(everything):

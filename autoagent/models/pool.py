@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autoagent.core.environment import Environment
+from autoagent.core.environment import TRUST_CURE, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
 from autoagent.core.model import Api, Model, TransientError
 from autoagent.core.records import Usage
-from autoagent.core.settings import Option, Settings
+from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import one_line
 from autoagent.models import prices
 from autoagent.models.endpoint import (
@@ -92,8 +92,19 @@ class Models:
             [read_header(path).name] if path else [m.name for m in (PREFERRED, FALLBACK, SMALLEST)]
         )
 
+    def is_diverted(self, endpoint: Endpoint) -> bool:
+        """Whether OpenAI would stand in for the server that an untrusted `.env` names."""
+        environment = self._environment
+        is_withheld = not environment.withheld.isdisjoint(SETTINGS["base_url"].variables)
+        is_given = environment.setting(self._settings, "base_url")
+        return is_withheld and endpoint.is_openai and not is_given
+
     def close(self) -> None:
         self._closing.close()
+
+    def _names_model(self) -> bool:
+        in_shell = any(map(self._environment.shell.get, SETTINGS["model"].variables))
+        return bool(self._settings.model or in_shell)
 
     def _endpoint_of(self, name: str | None) -> Endpoint | None:
         # The name of a file, such as qwen3.gguf, points to no provider.
@@ -114,6 +125,14 @@ class Models:
                 ". ",
                 Option("model", EMBEDDED),
                 " needs neither.",
+            )
+        if self.is_diverted(endpoint) and not self._names_model():
+            raise UsageError(
+                f"The server in .env is ignored, so your files would go to OpenAI. {TRUST_CURE} "
+                "Or choose with ",
+                Option("model"),
+                " or ",
+                Option("base_url"),
             )
         from autoagent.models.client import ServedModel
 

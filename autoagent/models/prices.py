@@ -31,6 +31,10 @@ class Price(NamedTuple):
         return (read + extra + usage.output_tokens * self.output) / 1e6
 
 
+# As much as the dearest models that are on sale.
+ASSUMED = Price(30, 180, 3)
+
+
 def given_price(text: str | None) -> Price | None:
     if text is None:
         return None

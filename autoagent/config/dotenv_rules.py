@@ -1,0 +1,53 @@
+"""What a `.env` may not set until the user has accepted it."""
+
+import re
+from collections.abc import Iterator
+
+from autoagent.commands.social import X_KEYS
+from autoagent.config.dotenv_file import Dotenv
+from autoagent.config.variables import NAMES
+from autoagent.core.settings import SETTINGS
+from autoagent.models.endpoint import OPENAI, PROVIDERS
+
+# Each address, with the keys that the same file holds for it.
+_KEYS_FOR = {
+    **dict.fromkeys(SETTINGS["base_url"].variables, (OPENAI.key,)),
+    **{p.url_variable: (p.key,) for p in PROVIDERS if p.url_variable},
+    "X_API_URL": tuple(name for spellings in X_KEYS for name in spellings),
+}
+_KEYS = {"BRAVE_API_KEY", *(p.key for p in PROVIDERS), *(k for v in _KEYS_FOR.values() for k in v)}
+# What is harmless is listed, so that a new setting needs trust until someone decides otherwise.
+_HARMLESS = re.compile(r"\w+_(MODEL|LLM|FORMAT|VOICE|SECONDS)|HF_HUB_OFFLINE")
+_SHARED = re.compile(r"(https?|all|no)_proxy|HF_ENDPOINT|HF_HUB_OFFLINE", re.I)
+
+
+def is_setting(name: str) -> bool:
+    return name in NAMES or bool(_SHARED.fullmatch(name))
+
+
+def needs_trust(name: str, value: str) -> bool:
+    """It names a server, a program or a folder, or loosens the sandbox or a cap."""
+    is_harmless = _HARMLESS.fullmatch(name) and not value.lower().endswith(".gguf")
+    return is_setting(name) and not (is_harmless or name in _KEYS)
+
+
+def withheld(file: Dotenv, *, is_foreign: bool) -> dict[str, str]:
+    """The variables of an untrusted file that do not count, each with the reason."""
+    found = dict(_refused(file, is_foreign))
+    for address in [name for name in found if name in _KEYS_FOR]:
+        # Without its address, a key would go to some other server.
+        found |= {key: f"is for {address}" for key in _KEYS_FOR[address] if key in file.values}
+    return found
+
+
+def _refused(file: Dotenv, is_foreign: bool) -> Iterator[tuple[str, str]]:
+    for name, value in file.values.items():
+        taken = file.borrowed.get(name)
+        # A key is judged where it is sent, and the name of the state folder is sent nowhere.
+        is_sent = is_setting(name) and name not in (*_KEYS, "AUTOAGENT_HOME")
+        if taken and (is_foreign or is_sent):
+            yield name, f"takes {', '.join(taken)} from your shell"
+        elif is_foreign and needs_trust(name, value):
+            yield name, ""
+        elif name == "HF_ENDPOINT" and value.rstrip("/") != "https://huggingface.co":
+            yield name, "would get your token for the hub"
