@@ -56,13 +56,14 @@ def generate_image(
         reply = api.request(
             call,
             IMAGE,
+            1,
             lambda client, model: client.images.generate(
                 model=model, prompt=prompt, output_format=image_format
             ),
         )
         usage = _tokens(reply)
         units = {"output_image_tokens": usage.output_tokens}
-        api.spend(call, IMAGE, usage, units)
+        api.spend(call, IMAGE, 1, usage, units)
         target.write(_picture(reply))
     return _saved(workspace, file)
 
@@ -82,11 +83,12 @@ def text_to_speech(
         reply = api.request(
             call,
             SPEECH,
+            len(text) / 1_000,
             lambda client, model: client.audio.speech.create(
                 model=model, input=text, voice=voice, response_format=audio_format
             ),
         )
-        api.spend(call, SPEECH, Usage(), {"input_characters": len(text)})
+        api.spend(call, SPEECH, len(text) / 1_000, Usage(), {"input_characters": len(text)})
         content_type = reply.response.headers.get("content-type", "")
         if not reply.content or content_type.startswith(("text/", "application/json")):
             raise CommandError("The server's answer holds no audio.")
@@ -104,6 +106,7 @@ def read_audio_from_file(call: Call, api: MediaApi, workspace: Workspace, file: 
     reply = api.request(
         call,
         TRANSCRIPTION,
+        len(audio) / 1e6,
         lambda client, model: client.audio.transcriptions.create(model=model, file=(name, audio)),
     )
     seconds = _count(reply, "usage", "seconds")
@@ -112,7 +115,7 @@ def read_audio_from_file(call: Call, api: MediaApi, workspace: Workspace, file: 
         "input_audio_seconds": seconds,
         "input_audio_tokens": _count(reply, "usage", "input_token_details", "audio_tokens"),
     }
-    api.spend(call, TRANSCRIPTION, _tokens(reply), units)
+    api.spend(call, TRANSCRIPTION, len(audio) / 1e6, _tokens(reply), units)
     if not isinstance(text := getattr(reply, "text", None), str):
         raise CommandError("The server's answer holds no transcript.")
     return text.strip() or f'No speech was heard in "{file}".'

@@ -48,8 +48,8 @@ def check_time(state: RunState) -> None:
         raise Halt("capped", f"Reached --max-minutes {cap:g}.", Option("max_minutes", cap * 2))
 
 
-def check_caps(state: RunState, reserved: Reserved) -> None:
-    """Raise `Halt` if what is spent and what is reserved would pass a cap."""
+def check_caps(state: RunState, reserved: Reserved, next_usd: float = 0.0) -> None:
+    """Raise `Halt` if what is spent, what is reserved and `next_usd` would pass a cap."""
     settings, step_cap = state.started.settings, state.started.step_cap
     check_time(state)
     held, kept = reserved.held, " The rest is kept back for the review or for later attempts."
@@ -61,11 +61,13 @@ def check_caps(state: RunState, reserved: Reserved) -> None:
     if (minutes := settings.max_minutes) and (seconds_left(state) or 0) < minutes * 60 * held.share:
         reason = f"Came close to --max-minutes {minutes:g}.{kept}"
         raise Halt("capped", reason, Option("max_minutes", minutes * 2))
-    tokens, cost = state.usage.total + reserved.tokens, state.known_cost + reserved.cost
+    tokens = state.usage.total + reserved.tokens
+    cost = state.known_cost + state.assumed_cost + reserved.cost + next_usd
     for name, used in (("max_tokens", tokens), ("max_cost", cost)):
         if (cap := getattr(settings, name)) and used >= cap * (1 - held.share):
             shown = used if isinstance(used, int) else float(f"{used:.3g}")
-            reason = f"The next request would pass {Option(name, cap)} ({shown} in all)."
+            guess = ", with a price assumed" if name == "max_cost" and state.assumed_cost else ""
+            reason = f"The next request would pass {Option(name, cap)} ({shown} in all{guess})."
             # Not just twice the cap: a first request may be far larger than that.
             raise Halt("capped", reason + kept * (used < cap), Option(name, max(cap, shown) * 2))
 
@@ -79,7 +81,7 @@ def near_cap(state: RunState, step_tokens: int, step_cost: float, held: HeldBack
         return "steps"
     for name, used, step, cap in (
         ("tokens", state.usage.total, step_tokens, settings.max_tokens),
-        ("money", state.known_cost, step_cost, settings.max_cost),
+        ("money", state.known_cost + state.assumed_cost, step_cost, settings.max_cost),
         ("time", state.seconds, state.seconds / state.steps, (settings.max_minutes or 0) * 60),
     ):
         room = (cap or 0) * (1 - held.share)

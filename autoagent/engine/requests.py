@@ -22,6 +22,7 @@ from autoagent.core.text import one_line
 from autoagent.engine.budget import check_caps, seconds_left
 from autoagent.engine.frame import Frame
 from autoagent.engine.run import Run
+from autoagent.models.prices import ASSUMED
 from autoagent.models.retries import Retries
 
 _SHOW_EVERY_SECONDS = 0.1
@@ -32,13 +33,18 @@ class Answer:
     reply: Reply
     usage: Usage
     cost_usd: float | None
+    assumed_usd: float
     is_reported: bool
     """The usage is the server's own count."""
 
     def as_spent(self, frame: Frame) -> Spent:
         """For an answer that is no step."""
         return Spent(
-            frame=frame.id, model=frame.model.name, usage=self.usage, cost_usd=self.cost_usd
+            frame=frame.id,
+            model=frame.model.name,
+            usage=self.usage,
+            cost_usd=self.cost_usd,
+            assumed_usd=self.assumed_usd,
         )
 
 
@@ -86,23 +92,25 @@ def expected_cost(run: Run, model: Model, expected: Usage) -> float:
     """What counts against `--max-cost` while a request is under way."""
     if not run.settings.max_cost:
         return 0.0
-    if (cost := model.price(expected)) is None and not model.states_cost:
-        run.recorder.tell_user(
-            f"The price of {model.name} is unknown, so --max-cost cannot hold. Give it in dollars "
-            f"a million tokens of input and of output, as in {Option('price', '2,10')}, "
-            "or use --max-tokens."
-        )
-    return cost or 0.0
+    if (cost := model.price(expected)) is not None:
+        return cost
+    run.recorder.tell_user(
+        f"The price of {model.name} is unknown, so --max-cost assumes a high one: "
+        f"${ASSUMED.input:g} a million tokens of input and ${ASSUMED.output:g} of output, unless "
+        f"the server states its charge. Give the real one as in {Option('price', '2,10')}."
+    )
+    return model.assumed_price(expected)
 
 
 def _billed(frame: Frame, reply: Reply, meter: Meter, expected: Usage) -> Answer:
     """Where the server has not counted all of it, our own count stands in."""
     usage = meter.usage or Usage(input_tokens=expected.input_tokens)
-    if not meter.is_final:
+    if not (meter.is_final and usage.output_tokens):
         written = frame.run.tokens.count("".join(meter.written) or reply.text)
         usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
     cost = frame.model.price(usage) if meter.cost_usd is None else meter.cost_usd
-    return Answer(reply, usage, cost, meter.usage is not None)
+    assumed = frame.model.assumed_price(usage) if cost is None else 0.0
+    return Answer(reply, usage, cost, assumed, meter.usage is not None)
 
 
 def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:

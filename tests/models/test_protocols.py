@@ -252,7 +252,8 @@ def test_a_stated_charge_and_a_broken_stream_are_counted(play):
     assert (replied["cost_usd"], replied["usage"]["output_tokens"]) == (0.25, 80)
 
 
-def test_a_cost_cap_with_no_price_says_how_to_give_one(play):
+def test_a_cost_cap_with_no_price_says_how_to_give_one(play, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key-of-a-gateway")
     assert "--price 2,10" in play(done(), flags=["--max-cost", 1]).err
     assert play(flags=["--max-cost", 1, "--price", "$5000, 1"]).result["status"] == "capped"
     assert "--price cannot be" in play(flags=["--price", "cheap"]).err

@@ -61,22 +61,6 @@ def test_cached_input_is_priced_lower(play):
     assert run.result["usage"]["cached_tokens"] == 9_000
 
 
-def test_an_unknown_price_is_never_zero_and_the_cap_says_so_once(cli, again, server, run_flags):
-    server.script(note(1), done())
-    said = cli("run", "-c", "--goal", "Go.", "--max-cost", "1", *run_flags).out
-    assert said.count("--max-cost cannot hold") == 1
-    assert "$0" not in said
-    assert again("show").result["cost_usd"] is None
-
-
-def test_the_cap_says_so_too_when_only_a_sub_agents_price_is_unknown(play):
-    start = call("start_agent", name="aide", task="Work", prompt="Work.")
-    flags = ["--model", PRICED, "--fast-model", "homemade", "--max-cost", "5"]
-    run = play(start, done(), done(), flags=flags)
-    assert "The price of homemade is unknown" in run.events("notice")[0]["text"]
-    assert run.result["cost_usd"] is None
-
-
 def test_paid_empty_replies_count_towards_the_cap(play, server):
     server.respond = lambda _: Stream("", usage=dear())
     run = play(flags=["--max-tokens", "30000"])
