@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -12,13 +12,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from autoagent.commands.catalog import builtin_commands
+from autoagent.config.authorship import Authorship
 from autoagent.config.autogpt import advice
 from autoagent.config.plugins import own_commands
 from autoagent.config.provenance import refuse_if_run_made
-from autoagent.config.sources import read_text
+from autoagent.config.run_writes import note_commits, timing_background
+from autoagent.config.sources import read_text, trust_store
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
-from autoagent.core.errors import UsageError
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.profile import Profile
@@ -26,6 +28,7 @@ from autoagent.core.services import Services
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
+from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.models.pool import Models
 from autoagent.models.traits import is_guided
@@ -33,7 +36,7 @@ from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.advice import shortcomings
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.workspace.instructions import Instructions
+from autoagent.workspace.instructions import Instructions, is_instruction
 from autoagent.workspace.paths import Workspace
 
 
@@ -94,6 +97,27 @@ def toolkit(
     sandbox = services.get(Sandbox)
     policy = Policy(settings, registry, lambda: sandbox.why_unconfined)
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
+
+
+def load_instructions(services: Services, recorder: Recorder, closing: ExitStack) -> None:
+    """Read what the user wrote for agents, and prepare to tell it from what this run writes."""
+    folder, workspace = recorder.journal.folder, services.get(Workspace)
+    authorship, sandbox = services.get(Authorship), services.get(Sandbox)
+    if not recorder.state.has_begun:
+        note_commits(folder, workspace)
+    elif recorder.state.outcome is None or recorder.state.outcome.status != "completed":
+        authorship.keep(folder)  # Going on wipes the traces of how it was cut off.
+    trust_store().note_tracked({workspace.root / ".env", *workspace.secret_files()})
+    services.get(Instructions).load(authorship.unasked, recorder.tell_user)
+
+    def keep() -> None:
+        """Later runs look only in the journals of the folders around them, and folders move."""
+        if services.get(Settings).allow_write or any(map(is_instruction, recorder.state.changes)):
+            with suppress(AutoagentError):
+                authorship.keep(folder)
+
+    closing.callback(keep)
+    closing.enter_context(timing_background(folder, lambda: sandbox.has_background))
 
 
 def workplace_notices(services: Services) -> list[str]:

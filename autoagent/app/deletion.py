@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from autoagent.config.authorship import Authorship
 from autoagent.config.provenance import keep_distrust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
@@ -22,6 +23,9 @@ def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int
     freed = 0
     for folder in folders:
         with locked(folder):
+            # On a full disk this may fail, and deleting is how the user makes room.
+            with suppress(AutoagentError), closing(Authorship(home)) as authorship:
+                authorship.keep(folder)
             # A damaged run cannot name its workspace, but must still be deletable.
             with suppress(AutoagentError), Journal(folder) as journal:
                 if started := journal.last(RunStarted):

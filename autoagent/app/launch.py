@@ -8,7 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autoagent.app.assembly import make_workspace, profiles, toolkit, workplace_notices
+from autoagent.app.assembly import (
+    load_instructions,
+    make_workspace,
+    profiles,
+    toolkit,
+    workplace_notices,
+)
 from autoagent.app.inbox import Inbox
 from autoagent.app.notify import Notifier
 from autoagent.app.opening import begin
@@ -141,6 +147,7 @@ def _assemble(
         check_commands(settings, kit.registry)
     services = kit.services
     given = [services.get(Workspace).copy_in(Path(path)) for path in settings.files]
+    load_instructions(services, recorder, closing)
     for text in workplace_notices(services):
         host.listener(Notice(text=text))
     tracker = services.get(Snapshots).tracker(recorder.journal.folder)
