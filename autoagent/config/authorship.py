@@ -63,6 +63,10 @@ class Authorship(Service):
                 self._catch_up(path)
                 if found := self._judge(path, info, content, is_link):
                     return found
+                if data and not is_link:
+                    # A call that is killed does not record what it replaced.
+                    digest = hashlib.sha256(data).hexdigest()
+                    self._writes.add_version(path, digest, None, time.time())
         return None
 
     def _judge(
@@ -98,8 +102,11 @@ class Authorship(Service):
             if version and version.run:
                 writes.add_version(path, digest, None, 0)
             return None
-        if version is None and run not in {folder.name for folder in self._folds}:
-            writes.add_version(path, digest, run, changed)
+        if version is None:
+            own = [known for known, each in versions.items() if each.run is None]
+            version = Version(run, changed, max(own, key=lambda d: versions[d].last, default=None))
+            if run not in {folder.name for folder in self._folds}:
+                writes.add_version(path, digest, *version)
         return Unasked(run, path, None if is_link else self._users_own(version, versions, run))
 
     def _was_in_git(self, path: Path, data: bytes | None, digest: str, run: str) -> bool:

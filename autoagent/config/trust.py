@@ -11,6 +11,7 @@ from autoagent.core.home import Home
 from autoagent.workspace.git import GitError, git
 
 _STORE = ("trust", "v1")
+_TRACKED = "git tracks it"
 
 
 class TrustStore:
@@ -41,7 +42,7 @@ class TrustStore:
         """Before a run, which could make a file look like the user's own with `git rm --cached`."""
         for path in paths:
             with suppress(OSError, UsageError):
-                if path.is_file() and _why_tracked(path):
+                if path.is_file() and _why_tracked(path) == _TRACKED:
                     self._mark("tracked", path, path.read_bytes())
 
     def _file(self, kind: str, path: Path) -> Path:
@@ -75,7 +76,7 @@ def _why_tracked(path: Path) -> str | None:
             continue
         try:
             if git(top, "ls-files", "--", f":(literal,icase){file.relative_to(top)}"):
-                return "git tracks it"
+                return _TRACKED
         except GitError as error:
             said = str(error).partition("\n")[0].removeprefix("fatal: ")
             return f"git cannot say whether it tracks it ({said})"

@@ -110,9 +110,10 @@ def test_a_skill_whose_script_was_changed_is_not_offered(play, prompt, workspace
 
 def test_a_killed_run_plants_nothing_and_spoils_nothing(play, prompt, workspace, monkeypatch):
     monkeypatch.setattr("autoagent.journal.heartbeat._SLACK_SECONDS", 0.2)
+    fill(workspace, {"AGENTS.md": RULE})
     with crashing(lambda e: isinstance(e, CallFinished), stored=False), pytest.raises(Crash):
-        play(write("AGENTS.md"))
-    assert ORDER not in prompt()
+        play(call("append_to_file", file="AGENTS.md", text=ORDER))
+    assert (RULE in (told := prompt()), ORDER in told) == (True, False)
     time.sleep(0.3)
     save(workspace / "AGENTS.md")
     assert ORDER in prompt()
