@@ -27,7 +27,8 @@ class BatchBudget:
         self.job_cap = job_cap or inf
         self.spent = sum({charge.attempt: charge.usd for charge in earlier}.values())
         self.unpriced: set[str] = set()
-        """Models whose requests could not be counted."""
+        """Models whose requests were counted at an assumed price."""
+        self._has_report = False
         self.ran_out = False
         """Some job ended for want of the batch's money."""
         self._record = record
@@ -41,7 +42,7 @@ class BatchBudget:
         """An allowance for the first of `places` jobs that could start now, or `None`."""
         if self.total is None:
             return self.job_cap
-        if self._allowances and not (self._costliest_request or self.unpriced):
+        if self._allowances and not (self._costliest_request or self._has_report):
             return None  # The first request shows how much to hold back for each of the others.
         unspent = sum(max(usd - self._by_attempt[a], 0) for a, usd in self._allowances.items())
         # A run can pass its cap by its last reply, whose length nobody knows beforehand.
@@ -60,7 +61,8 @@ class BatchBudget:
     def note(self, report: CostReport) -> None:
         if report.request_usd is None:
             self.unpriced.add(report.model)
-        self._costliest_request = max(self._costliest_request, report.request_usd or 0)
+        self._has_report, usd = True, report.request_usd or report.assumed_usd
+        self._costliest_request = max(self._costliest_request, usd)
         self._charge(report.attempt, report.attempt_usd)
 
     def settle(self, attempt: str, usd: float, *, ran_short: bool = False) -> None:

@@ -124,8 +124,8 @@ class Dispatcher:
         if report.request_usd is None and (self.budget.total or self.budget.job_cap < inf):
             flag = "--max-total-cost" if self.budget.total else "--max-cost"
             self.watcher.notice(
-                f"The price of {report.model} is unknown, so {flag} cannot count it. "
-                "Cap each job with --max-tokens or --max-steps."
+                f"The price of {report.model} is unknown, so {flag} assumes a high one. "
+                "Give the real one as in --price 2,10."
             )
 
     def _finish(self, attempt: str, result: JobResult | None) -> None:

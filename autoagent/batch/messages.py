@@ -32,6 +32,7 @@ class CostReport(Record):
     attempt: str
     model: str
     request_usd: Dollars | None
+    assumed_usd: Dollars = 0.0
     attempt_usd: Dollars
 
 
@@ -67,7 +68,7 @@ class JobOutcome(Record):
 class JobResult(Record):
     ending: JobOutcome
     known_usd: Dollars = 0.0
-    """The cost of the requests whose price is known."""
+    """What the cap counts: known costs, and assumed ones for the rest."""
     hit_cost_cap: bool = False
     files: list[Entry] | None = None
     """`None` if the job left no workspace that can travel."""

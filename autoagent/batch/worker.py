@@ -65,11 +65,12 @@ class _CostMeter:
         elif isinstance(event, RunEnded) and event.outcome.cure:
             self.hit_cost_cap = event.outcome.cure.name == "max_cost"
         elif isinstance(event, Replied | Spent):
-            self.known_usd += event.cost_usd or 0
+            self.known_usd += event.cost_usd or event.assumed_usd
             report = CostReport(
                 attempt=self._attempt,
                 model=event.model,
                 request_usd=event.cost_usd,
+                assumed_usd=event.assumed_usd,
                 attempt_usd=self.known_usd,
             )
             self._report(report)

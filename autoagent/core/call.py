@@ -75,11 +75,13 @@ class Call(Service, ABC):
         """The user's answer; `None` if the default is taken."""
 
     @abstractmethod
-    def before_spending(self) -> None:
+    def before_spending(self, expected_usd: float = 0.0) -> None:
         """Raise `Halt` if a cap forbids another paid request."""
 
     @abstractmethod
-    def spend(self, model: str, usage: Usage, cost_usd: float | None) -> None:
+    def spend(
+        self, model: str, usage: Usage, cost_usd: float | None, assumed_usd: float = 0.0
+    ) -> None:
         """Count a paid request that the command made itself. `None` is an unknown price."""
 
     @abstractmethod

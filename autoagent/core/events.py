@@ -116,6 +116,8 @@ class Spent(Event):
     model: str
     usage: Usage
     cost_usd: float | None
+    assumed_usd: float = 0.0
+    """What a cap on money counts in place of an unknown cost."""
 
 
 class Replied(Event):
@@ -134,6 +136,7 @@ class Replied(Event):
     model: str
     usage: Usage
     cost_usd: float | None
+    assumed_usd: float = 0.0
 
     @model_validator(mode="after")
     def _derive_calls(self) -> Self:

@@ -136,9 +136,11 @@ class Model(Protocol):
     sees_images: bool
     may_cut_prompts: bool
     """Its server may drop part of a long prompt in silence."""
-    states_cost: bool
 
     def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
         """Ask once. A lasting fault is an `AutoagentError`."""
 
     def price(self, usage: Usage) -> float | None: ...
+
+    def assumed_price(self, usage: Usage) -> float:
+        """A high guess, which a cap on money counts where `price` is `None`."""

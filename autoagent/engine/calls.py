@@ -91,16 +91,22 @@ class FrameCall(Call):
         )
         return answer or None
 
-    def before_spending(self) -> None:
+    def before_spending(self, expected_usd: float = 0.0) -> None:
         self.checkpoint()
-        check_caps(self._run.state, self._run.reserved)
+        check_caps(self._run.state, self._run.reserved, expected_usd)
 
-    def spend(self, model: str, usage: Usage, cost_usd: float | None) -> None:
+    def spend(
+        self, model: str, usage: Usage, cost_usd: float | None, assumed_usd: float = 0.0
+    ) -> None:
         self._run.recorder.record(
-            Spent(frame=self.frame_id, model=model, usage=usage, cost_usd=cost_usd)
+            Spent(
+                frame=self.frame_id,
+                model=model,
+                usage=usage,
+                cost_usd=cost_usd,
+                assumed_usd=assumed_usd,
+            )
         )
-        if cost_usd is None and self._run.settings.max_cost:
-            self.tell_user(f"The price of {model} is unknown, so --max-cost cannot count it.")
 
     def commands(self) -> Sequence[Command]:
         return self.frame.commands

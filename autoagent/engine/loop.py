@@ -52,9 +52,8 @@ def _warn(frame: Frame) -> None:
     if state.loops.should_warn and last.results and all(n.kind != "loop" for n in last.notes):
         failed = last.results[-1].status != "ok"
         frame.tell("loop", render("notices.loop", names=state.loops.repeated, failed=failed))
-    cap = near_cap(
-        run.state, last.replied.usage.total, last.replied.cost_usd or 0, run.reserved.held
-    )
+    cost = last.replied.cost_usd or last.replied.assumed_usd
+    cap = near_cap(run.state, last.replied.usage.total, cost, run.reserved.held)
     if cap and not state.cap_warned:
         left = (run.state.started.step_cap or 0) - run.reserved.held.steps - run.state.steps
         if cap != "steps" or left > 0:

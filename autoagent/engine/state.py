@@ -118,6 +118,7 @@ class RunState:
         self.last_frame = -1
         self.usage = Usage()
         self.known_cost = 0.0
+        self.assumed_cost = 0.0
         self.cost_is_known = True
         self.handover_cost = 0.0
         """In dollars, or in tokens where the price is unknown."""
@@ -203,6 +204,7 @@ class RunState:
                 if isinstance(event, ev.Spent) and event.is_handover:
                     self.handover_cost += event.cost_usd or event.usage.total
                 self.known_cost += event.cost_usd or 0
+                self.assumed_cost += event.assumed_usd
                 self.cost_is_known &= event.cost_usd is not None
             case ev.CallStarted():
                 self.last_call = max(self.last_call, event.call)

@@ -174,5 +174,6 @@ def _read(frame: Frame, answer: Answer) -> Replied:
         model=frame.model.name,
         usage=answer.usage,
         cost_usd=answer.cost_usd,
+        assumed_usd=answer.assumed_usd,
         **read,
     )

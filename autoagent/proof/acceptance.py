@@ -149,7 +149,7 @@ class Acceptance:
         last = self._run.recorder.journal.last(Replied)
         assert last is not None
         reserved = copy(self._run.reserved)
-        reserved.add(1, last.usage.total, last.cost_usd or 0)
+        reserved.add(1, last.usage.total, last.cost_usd or last.assumed_usd)
         try:
             check_caps(self._run.state, reserved)
         except Halt:

@@ -14,6 +14,7 @@ from autoagent.core.text import size_text
 from autoagent.engine.run import Run
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.scan import CACHE_FOLDERS
+from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
 MAX_BYTES = 2_000_000_000
@@ -43,7 +44,8 @@ def copy_of_workspace(run: Run, name: str) -> Iterator[Services]:
             (copies / "draft").rename(folder)
         with closing(run.services.get(Sandbox).throwaway(folder)) as sandbox:
             settings = replace(run.settings, workspace=str(folder))
-            with closing(Services(settings, run.environment, home, sandbox)) as services:
+            given = (settings, run.environment, home, sandbox, run.services.get(Instructions))
+            with closing(Services(*given)) as services:
                 yield services
     except (CommandError, AutoagentError):
         _remove(copies)

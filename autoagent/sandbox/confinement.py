@@ -207,6 +207,11 @@ class Sandbox(Service):
         with self._lock:
             return all(process.has_ended() for process in self._processes)
 
+    @property
+    def has_background(self) -> bool:
+        """Whether anything was running between commands, when that was last asked."""
+        return self._had_background
+
     def had_background(self) -> bool:
         """Whether anything has run between commands, since this was last asked."""
         with self._lock:

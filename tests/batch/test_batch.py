@@ -38,7 +38,7 @@ def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, 
 
     server.respond = respond
     with closing(SeparateCluster(tmp_path / "cluster", "ab")) as cluster:
-        model = ["--base-url", server.url, "--model", "test-model", "--max-total-cost", "1"]
+        model = ["--base-url", server.url, "--model", "test-model", "--max-total-cost", "20"]
         ran = cli("batch", jobs, "--out", out, "--scheduler", cluster.address, *model)
 
     assert ran.code == 0, ran.out + ran.err

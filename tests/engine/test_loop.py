@@ -11,7 +11,7 @@ def test_a_goal_is_reached_and_the_result_lists_what_is_on_disk(play, workspace)
     assert run.result["reason"] == "Wrote a.txt."
     assert run.result["files"] == ["a.txt"]
     assert run.result["steps"] == 2
-    assert run.result["cost_usd"] is None
+    assert run.result["cost_usd"] == 0
 
 
 def test_each_request_is_a_prefix_of_the_next_and_turns_alternate(play, server):

@@ -94,6 +94,9 @@ def _parse(text: str, file: Path) -> object:
 def _server(name: str, entry: Mapping[str, Any], file: Path, environment: Environment) -> Server:
     if entry.get("type") == "sse":
         raise ValueError("the old SSE transport is not supported; give its streamable HTTP address")
+    used = json.dumps([value for key, value in entry.items() if key in Server.model_fields])
+    if why := environment.why_not_together(name for name, _ in _VARIABLE.findall(used)):
+        raise ValueError(why.removesuffix("."))
     fields = {
         key: _expanded(value, environment)
         for key, value in entry.items()
