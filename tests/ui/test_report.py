@@ -107,11 +107,12 @@ def test_diffs_show_the_change_and_no_secret(play, report, workspace, monkeypatc
     (workspace / "app.cfg").write_text("\n".join([*"abcdefg", *secrets, "old"]))
     play(call("edit_file", file="app.cfg", old="old", new="new"), done())
     page = report()
-    assert texts(page, "#files .diff p") == [
+    rows = texts(page, "#files .diff p")
+    assert rows.pop(3).startswith("[secret:api_")
+    assert rows == [
         "line 8",
         "[secret:MY_TOKEN]",
         "[secret:PASSWORD]",
-        "[secret]",
         "old",
         "new",
     ]

@@ -141,7 +141,7 @@ class Changes:
         if len(rows) > MAX_DIFF_LINES:
             shown.remark = f"{len(rows) - MAX_DIFF_LINES:,} more lines are left out."
         elif not rows:
-            shown.remark = "Only line ends, the encoding or a secret differ." if old else "Empty."
+            shown.remark = "Only line ends or the encoding differ." if old else "Empty."
 
 
 def _rows(old: list[str], new: list[str]) -> Iterator[Row]:

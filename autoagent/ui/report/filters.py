@@ -5,7 +5,6 @@ import json
 from markupsafe import Markup
 
 from autoagent.core.environment import Environment
-from autoagent.core.secrets import KEY_SHAPES, REDACTED
 from autoagent.core.text import clip_middle, one_line
 from autoagent.ui.plain import printable
 from autoagent.ui.report.prose import markdown_html
@@ -23,8 +22,7 @@ class Filters:
         self._limit = min(MAX_PAGE_CHARACTERS // (2 * entries + 1), MAX_TEXT_CHARACTERS)
 
     def redact(self, text: str) -> str:
-        # A report is made to be shared, and perhaps where the run's keys are no longer set.
-        return KEY_SHAPES.sub(REDACTED, self._environment.redact(text))
+        return self._environment.redact(text)
 
     def text(self, value: object) -> str:
         if self._room <= 0:
