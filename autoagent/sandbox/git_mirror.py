@@ -15,6 +15,7 @@ from pathlib import Path
 
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed, one_line
+from autoagent.sandbox import git_lfs
 from autoagent.sandbox.access import stamp
 from autoagent.sandbox.process import Result
 from autoagent.sandbox.tools import ignore_literal, write_script
@@ -70,6 +71,10 @@ rm -rf "$out"; mkdir "$out"
 }} | "$git" pack-objects -q --revs --indexed-objects --local --stdout >"$out/pack"
 """
 _LARGEST_EXPORT_BYTES = 500_000_000
+_GITS_FOLDERS = (
+    *("refs", "objects", "info", "logs", "hooks", "export", "lfs", "rr-cache", "sequencer"),
+    *("rebase-merge", "rebase-apply", "worktrees", "modules"),
+)
 _DIGEST = r"[0-9a-f]{40,64}"
 _WELL_FORMED = {
     "HEAD": rf"refs/heads/\S+|{_DIGEST}",
@@ -175,6 +180,8 @@ class GitMirror:
         self._refuse_others_refs(moves)
         git(self._repository.top, "unpack-objects", "-q", "--strict", feed=self._exported("pack"))
         self._refuse_changes_outside(state)
+        self._refuse_other_stores()
+        git_lfs.carry_over(self._folder, self._repository)
         git_state.apply(self._repository, moves, "autoagent")
         self._own_refs.update(name for name in moves if name.startswith("refs/"))
         self._changes += git_state.as_changes(moves)
@@ -206,6 +213,19 @@ class GitMirror:
                     f"{branch} is checked out in another worktree. To start from it, use "
                     "git switch -c NAME."
                 )
+
+    def _refuse_other_stores(self) -> None:
+        """Like LFS, a filter may commit a pointer to what it keeps in the git folder."""
+        known = {*_GITS_FOLDERS, *git_lfs.storage_of(self._repository).parts[:1]}
+        others = sorted(
+            p.name for p in self._folder.iterdir() if p.is_dir() and p.name not in known
+        )
+        filters = others and ask_git(self._repository.top, "config", "--get-regexp", r"^filter\.")
+        if filters and re.search(r"^filter\.(?!lfs\.)", filters, re.M):
+            raise GitError(
+                f"A filter keeps content in .git/{others[0]}, which cannot be carried over from "
+                "a worktree or a subfolder. Leave the commit to the user."
+            )
 
     def _refuse_changes_outside(self, state: State) -> None:
         """The files around a subfolder cannot follow HEAD, so HEAD must not leave them."""

@@ -1,16 +1,15 @@
 """The variables, settings and small wrappers that fit everyday tools to the sandbox."""
 
-import json
 import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from autoagent.workspace.git import Repository, ask_git
+from autoagent.sandbox.git_settings import GitSettings
+from autoagent.workspace.git import Repository
 
 FIXED_VARIABLES = {
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
@@ -34,38 +33,16 @@ FIXED_VARIABLES = {
 GIT_IDENTITY_VARIABLES = tuple(
     f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 )
-_GIT_DEFAULTS = {"user.name": "autoagent", "user.email": "autoagent@localhost"}
-_USERS_GIT_SETTINGS = (
-    r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile)|init\.defaultbranch)$"
-)
 
 
 def write_git_settings(
     folder: Path, root: Path, repository: Repository | None, hidden: Iterable[Path], user_home: Path
 ) -> None:
-    """The user's identity and ignore list, and none of their settings that run or log in."""
-    # Asked in the workspace, since an identity may hold for some folders only.
-    rows = ask_git(
-        root, "config", "--global", "--includes", "-z", "--get-regexp", _USERS_GIT_SETTINGS
-    )
-    found = _GIT_DEFAULTS | dict(row.partition("\n")[::2] for row in rows.split("\0") if row)
-    own_list = found.get("core.excludesfile", "~/.config/git/ignore")
-    patterns = ""
-    with suppress(OSError):
-        patterns = Path(re.sub("^~", lambda _: str(user_home), own_list)).read_text(
-            errors="replace"
-        )
+    """The user's identity, filters and lists, and none of their settings that sign or log in."""
     top = repository.top if repository else root
     # Git cannot add a hidden file, and would fail over it.
-    for path in (path for path in hidden if top in path.parents):
-        patterns += f"\n/{ignore_literal(str(path.relative_to(top)))}"
-    (folder / "gitignore").write_bytes(os.fsencode(patterns + "\n"))
-    found |= {"core.excludesfile": str(folder / "gitignore"), "safe.directory": "*", "gc.auto": "0"}
-    lines = (
-        "[{}]\n{} = {}\n".format(*key.split("."), json.dumps(value, ensure_ascii=False))
-        for key, value in found.items()
-    )
-    (folder / "gitconfig").write_bytes(os.fsencode("".join(lines)))
+    ignored = (f"/{ignore_literal(str(p.relative_to(top)))}" for p in hidden if top in p.parents)
+    GitSettings(folder, root, repository, user_home, bash()).write(ignored)
 
 
 def ignore_literal(path: str) -> str:
