@@ -77,6 +77,8 @@ def finish_rewinding(run: Run) -> Past:
         recorder.record(run.state.started.model_copy(update={"resumed": True, "time": time.time()}))
         if done.rescue:
             recorder.tell_user(f"The files of attempt {ended.number} are kept in {done.rescue}.")
+        if lines := done.about_commits():
+            recorder.tell_user("\n".join(lines))
         if lost := done.restored.not_restored:
             raise AutoagentError(
                 f"No new attempt follows: undo could not put back {listed(lost, 5)}."

@@ -1,6 +1,7 @@
 """Putting the workspace back, and the run with it."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,7 +9,6 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from posixpath import normpath
-from typing import Any
 
 from autoagent.app.resume import refuse_other_workspace
 from autoagent.core.environment import Environment
@@ -22,6 +22,8 @@ from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
 from autoagent.memory.longterm import Memories
+from autoagent.snapshots.kept_commits import Keeper, KeptCommit, described
+from autoagent.snapshots.repositories import is_git_folder, without_shared_moves
 from autoagent.snapshots.restore import Restored, restore
 from autoagent.snapshots.store import Snapshots
 
@@ -42,6 +44,21 @@ class Undo:
     """Commands among the undone steps whose effects lie outside the workspace."""
     changed_later: list[str] = field(default_factory=list)
     """Paths that changed after the run was killed, and were left."""
+    kept_commits: list[KeptCommit] = field(default_factory=list)
+    """Those that the undo left on no branch."""
+
+    def about_commits(self) -> list[str]:
+        """Lines that say how to reach the commits that are no longer where they were."""
+        moved = [self.rescue / name for name in self.restored.rescued] if self.rescue else []
+        return [
+            *described(self.kept_commits),
+            *(
+                "A repository that the run made is kept whole. To see its commits: "
+                f"git --git-dir={shlex.quote(str(folder))} --work-tree=. log --all"
+                for folder in moved
+                if is_git_folder(folder)
+            ),
+        ]
 
 
 def refuse_if_half_undone(folder: Path, to_step: float = inf) -> None:
@@ -81,8 +98,8 @@ def undo(
             since = max(position for position in starts if position < since) + 1
         if since is not None:
             try:
-                begin = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
-                _revert(recorder, done, since, home, force=force, begin=begin)
+                mark_it = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
+                _revert(recorder, done, since, home, force=force, mark=mark_it)
             except Halt as halt:
                 raise AutoagentError(f"{halt.reason} Then undo again.") from halt
         for mark in folder.glob(f"{_MARK}*"):
@@ -128,7 +145,12 @@ def redo_attempt(recorder: Recorder, number: int, span: range, home: Home) -> No
     mirrored = [FileChange(path=c.path, before=c.after, after=c.before) for c in reversed(changes)]
     snapshots = Snapshots(recorder.state.started.settings, home)
     rescue = _rescue_folder(recorder, home)
-    restored = restore(snapshots, mirrored, force=True, keep_edits=True, rescue=rescue)
+    keeper = Keeper(snapshots, mirrored)
+    restored = restore(
+        snapshots, mirrored, force=True, keep_edits=True, rescue=rescue, begin=keeper.hold
+    )
+    if lines := list(described(keeper.settle())):
+        recorder.tell_user("\n".join(lines))
     if lost := restored.not_restored:
         raise AutoagentError(f"Attempt {number} cannot be put back whole: {listed(lost, 5)}.")
     recorder.record(Redone(attempt=number, since=span.start))
@@ -141,7 +163,16 @@ def _rescue_folder(recorder: Recorder, home: Home) -> Path:
     return home.folder("rescued") / f"{run}-at-{datetime.now():%Y%m%d-%H%M%S}"
 
 
-def _revert(recorder: Recorder, done: Undo, since: int, home: Home, **how: Any) -> None:
+def _revert(
+    recorder: Recorder,
+    done: Undo,
+    since: int,
+    home: Home,
+    *,
+    force: bool,
+    keep_edits: bool = False,
+    mark: Callable[[], None] = lambda: None,
+) -> None:
     folder = recorder.journal.folder
     snapshots = Snapshots(recorder.state.started.settings, home)
     with closing(snapshots.tracker(folder)) as tracker:
@@ -151,14 +182,29 @@ def _revert(recorder: Recorder, done: Undo, since: int, home: Home, **how: Any) 
             tracker.before(must_keep=False)  # Finds what git has pruned since the last step.
         pruned = tracker.pruned()
     rescue = _rescue_folder(recorder, home)
+    changes = without_shared_moves(snapshots.root, changes) if keep_edits else changes
+    keeper = Keeper(snapshots, changes)
+
+    def begin() -> None:
+        mark()
+        keeper.hold()
+
     try:
         done.restored = restore(
-            snapshots, changes, rescue=rescue, pruned=pruned, later=later, **how
+            snapshots,
+            changes,
+            force=force,
+            keep_edits=keep_edits,
+            rescue=rescue,
+            pruned=pruned,
+            later=later,
+            begin=begin,
         )
     except AutoagentError as error:
         if rescue.exists():
             raise AutoagentError(f"{error} The copies made so far are in {rescue}.") from error
         raise
+    done.kept_commits = keeper.settle()
     done.rescue = rescue if done.restored.rescued else None
     recorder.record(Undone(to_step=done.to_step, since=since))
 

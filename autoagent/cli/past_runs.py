@@ -162,6 +162,8 @@ def _describe(done: Undo, run: str, to_step: int) -> None:
             screen.line(
                 (f"{title}: ", "bold"), listed(sorted(paths, key=is_clutter), _PATHS_LISTED)
             )
+    for line in done.about_commits():
+        screen.line(line)
     if not (restored.put_back or restored.removed or restored.not_restored):
         screen.line("No file needed putting back.")
     where = f"after step {done.to_step}" if done.to_step else "at its start"

@@ -1,5 +1,7 @@
 """Keeping git repositories whole through an undo: no ref may come back without its objects."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +14,9 @@ from autoagent.snapshots.ranks import is_git_object, repository_of_objects
 from autoagent.snapshots.undo_plan import PathUndo
 from autoagent.workspace import git_state
 from autoagent.workspace.git import GitError, repository_of
-from autoagent.workspace.git_state import INDEX, Moves
+from autoagent.workspace.git_state import INDEX, Moves, State
+
+_IN_LFS = re.compile(r"\.git/(?:modules/.+/)?lfs/objects(?:/|$)")
 
 
 def with_pruned(changes: Sequence[FileChange], pruned: Sequence[FileChange]) -> list[FileChange]:
@@ -48,6 +52,8 @@ def keep_whole(root: Path, steps: list[PathUndo], folders: FolderModes) -> list[
                 continue
             if step.lost:
                 broken.add(root / git_name)
+        elif _IN_LFS.search(name) and not step.wanted:
+            continue  # A commit that stays holds only a pointer to it.
         kept.append(step)
     left_alone = [PathUndo(git, None, None, found=folders.look(git), lost=True) for git in broken]
     return [s for s in kept if broken.isdisjoint((s.path, *s.path.parents))] + left_alone
@@ -61,13 +67,37 @@ def moves_to_undo(root: Path, changes: Sequence[FileChange], *, force: bool) -> 
     with _explained():
         now = git_state.read_state(repository)
     moves = {name: (now.get(name), old) for name, (old, _) in made.items() if now.get(name) != old}
-    moved_since = [n for n in moves if now.get(n) != made[n][1] and not n.startswith(INDEX)]
+    theirs = moved_by_others(changes, now)
+    moved_since = [name for name in moves if name in theirs and not name.startswith(INDEX)]
     if moved_since and not force:
         raise AutoagentError(
-            f"Nothing was undone, as these have moved since the run: {listed(moved_since, 10)}. "
-            "Add --force to undo all the same; `git reflog` will still have the later commits."
+            f"Nothing was undone, as these were moved outside the run: {listed(moved_since, 10)}. "
+            "Add --force to undo all the same; your commits are kept, and undo says where."
         )
     return moves
+
+
+def moved_by_others(changes: Sequence[FileChange], now: State) -> dict[str, list[str]]:
+    """Of the names that the run moved, the values that others gave them in between or since."""
+    left: dict[str, str | None] = {}
+    theirs: dict[str, list[str]] = {}
+    for change in changes:
+        for name, (old, new) in git_state.net_moves([change]).items():
+            if left.get(name, old) != old:
+                theirs.setdefault(name, []).append(old or "")
+            left[name] = new
+    for name in (name for name, value in left.items() if now.get(name) != value):
+        theirs.setdefault(name, []).append(now.get(name, ""))
+    return theirs
+
+
+def without_shared_moves(root: Path, changes: Sequence[FileChange]) -> list[FileChange]:
+    """The changes, but not those to an outside repository in which the user has since worked."""
+    if git_state.net_moves(changes) and (repository := repository_of(root)):
+        with _explained():
+            if moved_by_others(changes, git_state.read_state(repository)):
+                return [change for change in changes if not git_state.is_git_state(change.path)]
+    return list(changes)
 
 
 def move_back(root: Path, moves: Moves) -> list[str]:
@@ -86,6 +116,13 @@ def _explained() -> Iterator[None]:
         raise AutoagentError(f"Undo stopped, as git said: {error}") from error
 
 
+def is_git_folder(path: Path) -> bool:
+    """A `.git`, a submodule's folder in one, or a bare repository of any name."""
+    has_refs = path.name.endswith(".git") or (
+        os.path.isfile(path / "HEAD") and os.path.isdir(path / "refs")
+    )
+    return has_refs and os.path.isdir(path / "objects")
+
+
 def _is_new_repository(step: PathUndo) -> bool:
-    is_new = step.path.name.endswith(".git") and step.is_folder and not step.wants_folder
-    return is_new and (step.path / "objects").is_dir()
+    return step.is_folder and not step.wants_folder and is_git_folder(step.path)

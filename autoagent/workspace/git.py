@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,11 +28,13 @@ def git_program(workspace: Path) -> str | None:
     return shutil.which("git", path=":".join([*outside, os.defpath]))
 
 
-def git(folder: Path, *words: str, feed: bytes = b"") -> str:
+def git(
+    folder: Path, *words: str, feed: bytes = b"", variables: Mapping[str, str] | None = None
+) -> str:
     """Run git in `folder`. Use only commands that apply no filter to the files there."""
     if not (program := git_program(folder)):
         raise GitError("git is not installed")
-    variables = {
+    inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
@@ -41,7 +43,7 @@ def git(folder: Path, *words: str, feed: bytes = b"") -> str:
         done = subprocess.run(
             [program, *_INERT, *words],
             cwd=folder,
-            env=variables | _OFFLINE,
+            env=inherited | _OFFLINE | dict(variables or {}),
             input=feed,
             capture_output=True,
             timeout=_SECONDS,
