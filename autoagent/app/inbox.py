@@ -33,7 +33,8 @@ class Inbox:
                 "Save the text in a file in the workspace, and name that."
             )
         name = f"{time.time_ns()}-{os.urandom(3).hex()}"
-        self._write(self._folder / f"{name}{_SUFFIX}", environment.redact(encodable(text.strip())))
+        text = environment.secrets.mask_variables(encodable(text.strip()))
+        self._write(self._folder / f"{name}{_SUFFIX}", text)
         return name
 
     def ask_to_stop(self) -> None:

@@ -119,7 +119,7 @@ def _to_send(job: Job, environment: Environment, scheduler: str | None) -> Job:
             f"The check of job {job.id} holds one of your secrets, and none is sent to a cluster. "
             "Take it out, or leave out --scheduler."
         )
-    return replace(job, goal=environment.redact(job.goal))
+    return replace(job, goal=environment.secrets.mask_variables(job.goal))
 
 
 def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:

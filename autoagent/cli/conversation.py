@@ -83,6 +83,8 @@ class _Conversation:
         ):
             if paths:
                 screen.line((f"{title}: ", "bold"), listed(paths, 10))
+        for line in done.about_commits():
+            screen.line(line)
         return screen.line("The last turn is undone.")
 
 

@@ -104,7 +104,7 @@ def _keep_encoding(call: Call, workspace: Workspace, old: TextFile, data: bytes)
 def _unmasked(workspace: Workspace, old: TextFile, text: str) -> str:
     """`text` with the secrets put back that the file holds. Any other's placeholder is refused."""
     secrets, held = workspace.secrets, old.decoded.text
-    text = secrets.unmask(text, lambda value: value in held)
+    text = secrets.unmask(text, held)
     if foreign := [found for found in secrets.placeholders_in(text) if found not in held]:
         raise CommandError(render("notices.placeholder", placeholder=foreign[0]))
     return text

@@ -88,4 +88,6 @@ def trust_store() -> TrustStore:
 
 def home_of(environment: Environment) -> Home:
     named = environment.get("AUTOAGENT_HOME")
-    return Home(Path(named).expanduser().resolve() if named else user_data_path("autoagent"))
+    home = Home(Path(named).expanduser().resolve() if named else user_data_path("autoagent"))
+    environment.secrets.keep_in(home.root / "placeholders")
+    return home

@@ -1,6 +1,9 @@
 """Shortening text without hiding that it was shortened."""
 
+import re
 from collections.abc import Sequence
+
+_CUT_WORD = re.compile(r"[!-~]{1,250}(?![!-~])(?=.)", re.S)
 
 
 def one_line(text: str, limit: int) -> str:
@@ -14,7 +17,14 @@ def clip_middle(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = max(limit // 2, 1)
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+    head, tail = without_cut_words(text[:half], text[-half:])
+    return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
+
+
+def without_cut_words(head: str, tail: str) -> tuple[str, str]:
+    """The two sides of a cut, up to white space if that is near. Half a key would not be masked."""
+    last, first = _CUT_WORD.match(head[:-300:-1]), _CUT_WORD.match(tail)
+    return head[: len(head) - last.end()] if last else head, tail[first.end() :] if first else tail
 
 
 def count_of(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ from autoagent.core.text import listed
 from autoagent.documents.bounds import time_limit
 from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.engine.run import Run
+from autoagent.snapshots.kept_commits import Keeper, described
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
 
@@ -36,8 +37,11 @@ def looked_over(
 def _take_back(run: Run, changes: Sequence[FileChange]) -> list[str]:
     # A file that the user saved meanwhile looks like the call's work, so a copy is kept.
     rescue = run.services.get(Home).folder("rescued") / f"{run.id}-step-{run.state.steps}"
+    keeper = Keeper(snapshots := run.services.get(Snapshots), changes)
     with halt_on_error():
-        restored = restore(run.services.get(Snapshots), changes, force=True, rescue=rescue)
+        restored = restore(snapshots, changes, force=True, rescue=rescue, begin=keeper.hold)
+    if lines := list(described(keeper.settle())):
+        run.recorder.tell_user("\n".join(lines))
     if restored.rescued:
         run.recorder.tell_user(f"What step {run.state.steps} had written is kept in {rescue}.")
     return restored.not_restored

@@ -8,8 +8,9 @@ from typing import TypeVar
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
 from autoagent.core.errors import Halt, halt_on_error
-from autoagent.core.events import CallFinished, Event, Notice, Replied, RunStarted
+from autoagent.core.events import CallFinished, Event, Notice, Replied, RunStarted, Streamed
 from autoagent.core.secrets import in_texts
+from autoagent.engine.spoken import SPEECH, allow_spoken
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
 
@@ -27,9 +28,12 @@ class Recorder:
         self._listener = listener
         self._told: set[str] = set()
         self._sole_writer: threading.Thread | None = None
+        for kind in SPEECH:
+            allow_spoken(journal.find(kind), environment.secrets)
 
     def record(self, *events: Event, whole: str | None = None, image: Image | None = None) -> None:
         """Record the events, all or none."""
+        allow_spoken(events, self._environment.secrets)
         events = tuple(redacted(event, self._environment) for event in events)
         with self.lock:
             if self._sole_writer not in (None, threading.current_thread()):
@@ -64,24 +68,24 @@ class Recorder:
 
 
 def redacted(event: E, environment: Environment) -> E:
-    if not (secrets := list(environment.secrets)):
-        return event
+    secrets = environment.secrets
     # A reply holds its arguments as JSON text too, where a secret may stand escaped.
     escaped = {_escaped(s, is_ascii): s for s in secrets for is_ascii in (True, False)}
-    data = event.model_dump()
-    text = json.dumps(data)
-    if not any(_escaped(form) in text for form in (*secrets, *escaped)):
-        return event
+    # Masking a key that the model is making up would keep it from being allowed.
+    redact = secrets.mask_variables if isinstance(event, Streamed) else secrets.mask
 
     def mask(text: str) -> str:
         for form, secret in escaped.items():
             text = text.replace(form, secret)
-        return environment.redact(text)
+        return redact(text)
 
-    clean = {name: in_texts(value, mask) for name, value in data.items()}
     # Undo needs the real paths.
-    if isinstance(event, CallFinished):
-        clean |= {name: data[name] for name in ("changes", "later_changes")}
+    paths = {"changes", "later_changes"} if isinstance(event, CallFinished) else set()
+    data = event.model_dump(exclude=paths)
+    clean = {name: in_texts(value, mask) for name, value in data.items()}
+    if clean == in_texts(data, str):
+        return event
+    clean |= {name: getattr(event, name) for name in paths}
     if isinstance(event, RunStarted):
         clean["settings"]["workspace"] = event.settings.workspace
     # Masking would break a signature. The step goes back without its reasoning instead.

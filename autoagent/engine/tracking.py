@@ -12,6 +12,7 @@ from autoagent.core.records import FileChange
 from autoagent.engine.frame import Frame
 from autoagent.engine.planted import disarm_after_stop, disarm_git, warn_of_git
 from autoagent.engine.run import Run
+from autoagent.engine.stray_placeholders import point_out_placeholders
 from autoagent.journal.heartbeat import heartbeat
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.ranks import Rank, rank_of
@@ -93,6 +94,7 @@ def after_call(
     if not (from_code or frame.state.outcome):
         while run.news:
             frame.tell("guidance", run.news.pop(0))
+        point_out_placeholders(frame, changes)
         # A file that the call wrote is the agent's own words.
         written = {path for path in files if path.endswith(".md")}
         named = (w for n in _NAMES_PATHS for w in _WORD.findall(str(args.get(n, ""))[:_LOOKED_AT]))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from autoagent.core.decoding import decode, from_system
+from autoagent.core.text import without_cut_words
 from autoagent.sandbox import limits
 from autoagent.sandbox.screen import final_screen
 
@@ -46,6 +47,8 @@ class Transcript:
         # Half a character at a cut would make the whole look like another encoding.
         head = self._head[:-4] + self._head[-4:].rstrip(_CONTINUING).rstrip(_LEADING)
         tail = self._tail.lstrip(_CONTINUING)
+        sides = without_cut_words(head.decode("latin-1"), tail.decode("latin-1"))
+        head, tail = (bytearray(side, "latin-1") for side in sides)
         if self.size > limits.OUTPUT_BYTES and not keep_end:
             kept = head + b"\n[...]"
         elif missing:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from unicodedata import normalize
 
+from autoagent.core.credentials import is_credentials_file
 from autoagent.core.decoding import escape_name, to_system, unescape_name
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError, did_you_mean
@@ -28,6 +29,7 @@ MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
 _GLOB_SECONDS = 5
+_MAX_CREDENTIALS_BYTES = 1_000_000
 
 
 class Workspace(Service):
@@ -44,10 +46,16 @@ class Workspace(Service):
         self.keep_for_undo: Callable[[Path], None] = lambda path: None
         """Stores a file that the snapshots passed over, or raises `CommandError`."""
         # The rest are found later, by the snapshots' walk or when they are asked for.
-        entries = Walk(self.root, _LOOK_SECONDS)
-        found = [Path(e.path) for e in entries if e.name == ".git" or is_secret_name(e.name)]
+        found = [
+            Path(entry.path)
+            for entry in Walk(self.root, _LOOK_SECONDS)
+            if entry.name == ".git" or is_secret_name(entry.name) or is_credentials_file(entry.name)
+        ]
         self.secret_files = SecretFiles(self.root, self.secrets)
         self.secret_files.look_at(found)
+        for path in (path for path in found if is_credentials_file(path.name)):
+            with suppress(OSError), open_regular(self.root, path) as file:
+                self.secrets.notice(file.read(_MAX_CREDENTIALS_BYTES))
         opened = (Path(path).expanduser().resolve() for path in settings.allow_write)
         self.git_files = GitFiles(self.root, [p for p in found if p.name == ".git"], opened)
 
@@ -146,7 +154,10 @@ class Workspace(Service):
                         f'"{path}" is {size:,} bytes, over the limit of {limit:,}. '
                         "Work on it with code."
                     )
-                return file.read(size)
+                data = file.read(size)
+        if b"PRIVATE KEY" in data or is_credentials_file(target.name):
+            self.secrets.notice(data)  # One of its lines may be shown alone.
+        return data
 
     def write_bytes(self, path: str, data: bytes) -> None:
         with self.writing(path) as file:
