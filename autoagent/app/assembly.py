@@ -107,7 +107,7 @@ def load_instructions(services: Services, recorder: Recorder, closing: ExitStack
         note_commits(folder, workspace)
     elif recorder.state.outcome is None or recorder.state.outcome.status != "completed":
         authorship.keep(folder)  # Going on wipes the traces of how it was cut off.
-    trust_store().note_tracked({workspace.root / ".env", *workspace.secret_files()})
+    trust_store().note_tracked({workspace.root / ".env", *workspace.secret_files.paths()})
     services.get(Instructions).load(authorship.unasked, recorder.tell_user)
 
     def keep() -> None:

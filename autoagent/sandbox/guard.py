@@ -109,7 +109,7 @@ class Guard:
         elif action == "created":
             secrets.note_own(found)
         elif action in ("move", "link"):
-            self._refuse_change("remove" if action == "move" else "write", source, found)
+            self._refuse_change("move" if action == "move" else "write", source, found)
             self._refuse_guarded(path)
             self._refuse_planting(action, path, source)
             if is_secret_name(path.name):
@@ -164,9 +164,9 @@ class Guard:
 
     def _refuse_change(self, action: str, path: Path, found: os.stat_result) -> None:
         # Some packages ship a .env, and must still be removable.
-        if action != "remove" or BULKY_FOLDERS.isdisjoint(path.parts[:-1]):
+        if action not in ("remove", "move") or BULKY_FOLDERS.isdisjoint(path.parts[:-1]):
             self._refuse_if_hidden(path, found)
-        self._refuse_guarded(path, with_contents=action in ("remove", "replace"))
+        self._refuse_guarded(path, with_contents=action == "move")
         part = part_of_git(path)
         if (action, part) in (("write", Part.HOOK), ("touch", Part.HOOK), ("write", Part.SETTINGS)):
             raise self._run_by_git(path)
@@ -185,7 +185,7 @@ class Guard:
         for inner in (*self._inner_rules(), *git_files.guarded) if with_contents else ():
             if path in inner.parents and os.path.lexists(inner):
                 raise CommandError(
-                    f'"{self._name(path)}" cannot be moved or removed, as it holds '
+                    f'"{self._name(path)}" cannot be moved, as it holds '
                     f'"{self._name(inner)}", which code may not change.'
                 )
 

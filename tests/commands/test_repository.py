@@ -80,7 +80,8 @@ def test_a_commit_from_a_subfolder_leaves_the_rest_alone(play, server, workspace
         sh("git rm -q --cached --sparse ../other/b; git commit -qm Third"),
         done(),
     )
-    assert run.results[0] == "the user's edit"
+    printed, note = run.results[0].splitlines()
+    assert (printed, "hidden from code" in note) == ("the user's edit", True)
     assert "outside the workspace" in run.results[1]
     assert git(top, "show", "--name-status", "--format=%s").split() == [
         "Second",
@@ -211,6 +212,6 @@ def test_what_is_copied_in_is_read_and_protected_from_the_start(play, server, tm
         tmp_path / "skills",
     ]
     run = play(sh("echo >AGENTS.md; cat AGENTS.md"), done(), flags=flags)
-    assert run.results[0].endswith("Given rule.")
+    assert '\nGiven rule.\n["AGENTS.md" cannot be changed' in run.results[0]
     assert "Given rule." in server.requests[0].system
     assert "it needs a description" in run.events("notice")[0]["text"]

@@ -88,15 +88,13 @@ def test_the_users_edit_stops_undo_and_force_keeps_a_private_copy(play, cli, aga
     assert (rescue / "a.txt").read_text() == "mine"
 
 
-def test_a_file_past_the_limit_is_named_beforehand_and_what_may_hold_it_is_rescued(
+def test_a_file_that_was_let_go_is_named_and_what_may_hold_it_is_rescued(
     play, cli, workspace, home, monkeypatch
 ):
     monkeypatch.setattr(scan, "MAX_FILE_BYTES", 100)
     (workspace / "big.txt").write_text("x" * 101)
-    run = play(write("summary.txt"), call("delete_file", file="big.txt"), done())
-    kinds = [line["type"] for line in run.lines]
-    assert kinds.index("notice") < kinds.index("call_started")
-    assert "undo cannot bring them back: big.txt" in run.events("notice")[0]["text"]
+    steps = write("summary.txt"), call("delete_file", file="big.txt"), done()
+    play(*steps, flags=["--allow-loss", "big.txt"])
     said = cli("undo", "-w", workspace).out.replace("\n", "")
     [copy] = home.glob("rescued/*/summary.txt")
     assert str(copy.parent) in said

@@ -148,11 +148,12 @@ def test_a_throwaway_sees_packages_but_no_settings_and_changes_nothing(tmp_path,
             assert shell(other, f"cat {sandbox.root}/real").failure
 
 
-def test_protected_files_stay_read_only_and_secrets_hidden_when_the_user_replaces_them(tmp_path):
+@pytest.mark.parametrize("method", METHODS)
+def test_protected_files_and_secrets_stay_guarded_when_the_user_replaces_them(tmp_path, method):
     (root := tmp_path / "workspace").mkdir()
     for name in ("test_a.py", ".env"):
         (root / name).write_text("old")
-    with closing(confined(tmp_path, "bubblewrap", protect=("test_*.py",))) as services:
+    with closing(confined(tmp_path, method, protect=("test_*.py",))) as services:
         sandbox = services.get(Sandbox)
         for name in ("test_a.py", ".env"):
             (root / "draft").write_text("new")
@@ -160,7 +161,7 @@ def test_protected_files_stay_read_only_and_secrets_hidden_when_the_user_replace
             result = shell(sandbox, "cat .env; echo changed >test_a.py")
             assert "new" not in result.output
         assert (root / "test_a.py").read_text() == "new"
-        assert "--protect" in advice(sandbox, sandbox._settings, result.output, failed=True)[0]
+        assert "--protect" in advice(sandbox, sandbox._settings, result.output, failed=True)[1]
 
 
 def test_landlock_says_what_is_missing_and_the_command_that_mends_it(tmp_path, monkeypatch):

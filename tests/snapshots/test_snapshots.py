@@ -218,7 +218,7 @@ def test_secrets_stay_out_of_snapshots_but_their_changes_are_undone(run):
     assert picture(run.root) == expected
 
 
-def test_files_past_the_limits_are_named_beforehand_and_afterwards(run, monkeypatch):
+def test_files_past_the_limits_are_known_beforehand_and_named_afterwards(run, monkeypatch):
     monkeypatch.setattr(scan, "MAX_FILE_BYTES", 10)
     monkeypatch.setattr(scan, "MAX_TOTAL_BYTES", 12)
     for name, size in {"big": 11, "mine": 9, "node_modules/lib": 5}.items():
