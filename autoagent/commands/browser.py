@@ -3,13 +3,15 @@
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Any, Literal
 
-from autoagent.commands.web import sources_of
+from autoagent.commands.web import digests_of, nested_in, sources_of
+from autoagent.core.address_keys import keys_of_page
 from autoagent.core.call import Call
-from autoagent.core.commands import Effect, Output, command
+from autoagent.core.commands import Effect, Outbound, Output, command
 from autoagent.core.text import one_line, size_text
 from autoagent.documents.pictures import picture_output
 from autoagent.memory.tokens import estimate
@@ -23,14 +25,35 @@ OUTLINE_TOKENS = 2_000
 DOWNLOADS = "downloads"
 _TARGET = re.compile(r"\[\d+ [\w-]+(?::[^\]\n]*)?\]")
 _WEB = ("http://", "https://")
+# Keys that spell nothing.
+_CONTROL_KEY = re.compile(
+    r"(Shift\+)?(Enter|Tab|Escape|Space|Backspace|Delete|Home|End|Page(Up|Down)"
+    r"|Arrow(Up|Down|Left|Right))|(Control|Meta|ControlOrMeta)\+[aA]"
+)
 
 
-@command(effect=Effect.WEB, writes=True, needs_allow=True, unavailable=browser_problem)
+def _sends(session: BrowserSession, arguments: Mapping[str, Any]) -> Outbound | None:
+    action, target, text = arguments["action"], arguments["target"], arguments["text"]
+    if action == "open":
+        return Outbound(target or text)
+    if action == "press":
+        target, text = target if text else "", text or target
+    spells = action in ("type", "accept") or (
+        action == "press" and not _CONTROL_KEY.fullmatch(text)
+    )
+    if spells and text.removesuffix("\n") and (address := session.receiver(action, target)):
+        return Outbound(address, typed=text)
+    return None
+
+
+@command(
+    effect=Effect.WEB, writes=True, needs_allow=True, unavailable=browser_problem, sends=_sends
+)
 def use_browser(
     call: Call,
     session: BrowserSession,
     workspace: Workspace,
-    action: Literal["open", "click", "type", "choose", "press", "back", "look"],
+    action: Literal["open", "click", "type", "choose", "press", "back", "look", "accept"],
     target: str = "",
     text: str = "",
 ) -> Output:
@@ -38,13 +61,17 @@ def use_browser(
 
     `text` is what to type (a final line break submits), the option to choose, or the key to press.
     "look" adds a screenshot; with `text`, it gives the parts of a long page that match it.
+    A page's question is dismissed and shown; "accept" then repeats that step, and answers OK.
     Downloads are saved in the workspace. In code, it returns the whole outline.
     """
     from autoagent.documents.html import html_text
 
     deadline = Deadline("The browser's step", STEP_SECONDS, call.checkpoint)
     see = action == "look" and call.sees_images and not call.from_code
-    view = session.act(action, target, text, deadline, see=see)
+    view = session.act(action, target, text, deadline, see=see, step=call.step)
+    if action in ("open", "type", "accept"):
+        session.sent.append(nested_in(target or text) if action == "open" else text)
+    fetched = digests_of(*(path for _, _, path in view.downloads))
     if not session.is_sandboxed:
         call.tell_user(UNSANDBOXED)
     notes = [*view.notes, *(_save(workspace, name, path) for _, name, path in view.downloads)]
@@ -70,6 +97,8 @@ def use_browser(
         whole=f"{head}\n{outline}" if shown != outline else None,
         image=picture or None,
         sources=sources_of(*read),
+        given=keys_of_page("\n".join([*view.links, outline]), view.url, session.sent),
+        fetched=fetched,
     )
 
 

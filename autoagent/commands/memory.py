@@ -35,7 +35,11 @@ def recall(call: Call, memories: Memories, query: str) -> Output:
     parts = parts or ["No memory matches."]
     if found.words_only:
         parts.append(f"{found.words_only:,} of the memories could only be matched by their words.")
-    return Output("\n\n".join(parts), value=[memory.text for memory in found.memories])
+    return Output(
+        "\n\n".join(parts),
+        value=[memory.text for memory in found.memories],
+        recalled=tuple(memory.run for memory in found.memories),
+    )
 
 
 def _origin(memory: Memory, run_id: str) -> str:

@@ -1,13 +1,20 @@
 """Search, browse, download and clone. What is slow to load is imported when first used."""
 
 import errno
+import hashlib
 import os
+import re
 import shutil
 import tempfile
+from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+from autoagent.core.address_keys import keys_of_page
 from autoagent.core.call import Call
-from autoagent.core.commands import Effect, Output, command
+from autoagent.core.commands import Effect, Outbound, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.records import Version
@@ -23,6 +30,8 @@ from autoagent.workspace.paths import Workspace
 BROWSE_SECONDS = 60
 TRANSFER_SECONDS = 600
 MAX_DOWNLOAD_MEGABYTES = 500
+_MOST_PAGES_IN_CLONE = 500
+_PROSE = (".md", ".rst", ".txt", ".adoc", ".html", ".toml", "readme")
 
 
 def sources_of(*urls: str) -> tuple[str, ...]:
@@ -30,6 +39,23 @@ def sources_of(*urls: str) -> tuple[str, ...]:
     from autoagent.web.fetch import parse_url
 
     return tuple(dict.fromkeys(str(parse_url(url).copy_with(userinfo=b"")) for url in urls))
+
+
+def _request(arguments: Mapping[str, Any]) -> Outbound:
+    return Outbound(arguments.get("url") or arguments.get("repository_url", ""))
+
+
+def nested_in(url: str) -> str:
+    """What a request carries that the answer could repeat as an address of another site."""
+    return re.sub(r"^(\w+://)?[^/?#]*", "", url.strip())
+
+
+def digests_of(*files: Path) -> tuple[str, ...]:
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return tuple(digests)
 
 
 @command(effect=Effect.WEB, aliases=("web_search",), reentrant=True)
@@ -43,10 +69,14 @@ def google(call: Call, searcher: Searcher, input: str) -> Output:
         f"{number}. {hit['title']}\n{hit['url']}\n{hit['snippet']}".strip()
         for number, hit in enumerate(hits, 1)
     )
-    return Output(listed or "The search found nothing. Try fewer or other words.", value=hits)
+    return Output(
+        listed or "The search found nothing. Try fewer or other words.",
+        value=hits,
+        given=keys_of_page(listed, sent=[input]),
+    )
 
 
-@command(effect=Effect.WEB, reentrant=True)
+@command(effect=Effect.WEB, reentrant=True, sends=_request)
 def browse_website(
     call: Call, rule: AddressRule, url: str, question: str = "", render: bool = False
 ) -> Output:
@@ -61,6 +91,7 @@ def browse_website(
     deadline = Deadline("Reading the page", BROWSE_SECONDS, call.checkpoint)
     page = read_page(url, rule, deadline, render=render)
     sources = sources_of(url, page.url)
+    given = deadline.wait_for(lambda: keys_of_page(page.text, page.url, [nested_in(url)]))
     if page.unsandboxed:
         call.tell_user(UNSANDBOXED)
     note = f"[{page.note}]\n" if page.note else ""
@@ -69,7 +100,7 @@ def browse_website(
     # The margin is for the note on what was left out, and for the gate's own.
     room = max(call.result_tokens - estimate(head) - 100, 50)
     if call.from_code or (len(page.text) <= room * 8 and estimate(page.text) <= room):
-        return Output(whole, value=note + page.text, sources=sources)
+        return Output(whole, value=note + page.text, sources=sources, given=given)
     passages, matched = deadline.wait_for(lambda: select(page.text, question, room, estimate))
     if matched:
         shown = "These parts match the question best."
@@ -77,10 +108,11 @@ def browse_website(
         shown = "No word of the question is in it, so this is its start."
     else:
         shown = "This is its start; give a question to see the parts that match."
-    return Output(f"{head}[The page is long. {shown}]\n\n{passages}", whole=whole, sources=sources)
+    text = f"{head}[The page is long. {shown}]\n\n{passages}"
+    return Output(text, whole=whole, sources=sources, given=given)
 
 
-@command(effect=Effect.WEB, writes=True, rare=True)
+@command(effect=Effect.WEB, writes=True, rare=True, sends=_request)
 def download_file(
     call: Call, rule: AddressRule, workspace: Workspace, home: Home, url: str, file: str
 ) -> Output:
@@ -102,6 +134,8 @@ def download_file(
             )
             size = draft.tell()
             draft.seek(0)
+            digest = hashlib.file_digest(draft, "sha256").hexdigest()
+            draft.seek(0)
             name = _refuse_unseen(call, workspace, file)
             with workspace.writing(file) as saved:
                 shutil.copyfileobj(draft, saved)
@@ -109,7 +143,11 @@ def download_file(
         raise CommandError(f'Cannot save "{file}": {error.strerror or error}.') from error
     call.mark_seen(name, Version())
     kind = one_line(source.media_type, 80) or "no stated type"
-    return Output(f"Saved {name} ({size:,} bytes, {kind}).", sources=sources_of(url, source.url))
+    return Output(
+        f"Saved {name} ({size:,} bytes, {kind}).",
+        sources=sources_of(url, source.url),
+        fetched=() if "://" in unquote(nested_in(url)) else (digest,),
+    )
 
 
 def _refuse_unseen(call: Call, workspace: Workspace, file: str) -> str:
@@ -130,7 +168,7 @@ def _git_missing() -> str | None:
     return None if shutil.which("git") else "git is not installed"
 
 
-@command(effect=Effect.WEB, writes=True, unavailable=_git_missing, rare=True)
+@command(effect=Effect.WEB, writes=True, unavailable=_git_missing, rare=True, sends=_request)
 def clone_repository(
     call: Call,
     rule: AddressRule,
@@ -149,13 +187,16 @@ def clone_repository(
             raise CommandError(f'"{clone_path}" already exists. Name a new folder for the clone.')
         with cloned(repository_url, rule, deadline, home.folder("scratch")) as folder:
             top = sorted(workspace.relative(p.name) for p in folder.iterdir() if p.name != ".git")
+            prose = (p for p in folder.rglob("*") if p.name.lower().endswith(_PROSE))
+            regular = (p for p in prose if p.is_file() and not p.is_symlink())
+            fetched = digests_of(*islice(regular, _MOST_PAGES_IN_CLONE))
             _move_in(folder, workspace.root, target, deadline)
     except OSError as error:
         raise CommandError(f'Cannot clone into "{clone_path}": {error.strerror}.') from error
     listing = one_line(", ".join(top), 600) or "nothing"
     skipped = " Its submodules were not fetched." if ".gitmodules" in top else ""
     text = f"Cloned into {workspace.relative(target)}.{skipped} It holds: {listing}"
-    return Output(text, sources=sources_of(repository_url))
+    return Output(text, sources=sources_of(repository_url), fetched=fetched)
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -46,6 +46,20 @@ class Output:
     """The addresses that were really read."""
     silent: bool = False
     """Code ran and printed nothing, which is all that `text` says."""
+    given: tuple[str, ...] = ()
+    """The keys of the addresses that the page or the search results hold."""
+    fetched: tuple[str, ...] = ()
+    """The digests of the files that it saved from the web."""
+    recalled: tuple[str, ...] = ()
+    """The runs whose memories it shows."""
+
+
+@dataclass(frozen=True)
+class Outbound:
+    """What a call would send to a site: a request for `address`, or text for the page there."""
+
+    address: str
+    typed: str | None = None
 
 
 # Spellings that models bring from later AutoGPT versions.
@@ -90,6 +104,8 @@ class Command:
     """Takes services; adds a fact about this machine to the prompt line."""
     preview: Callable[..., str] | None = None
     """Takes what the function takes; returns the diff shown before approval."""
+    sends: Callable[..., Outbound | None] | None = None
+    """Takes services and the `arguments`; says what of the model's choosing would reach a site."""
     foreign_schema: Mapping[str, Any] | None = field(default=None, repr=False)
     """For a `**arguments` function whose JSON schema comes from elsewhere."""
 

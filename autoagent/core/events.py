@@ -96,6 +96,8 @@ class Told(Event):
     """For what the user said during the run: the message's id in the inbox."""
     versions: dict[str, Version] = Field(default_factory=dict)
     """Of the files that it shows whole."""
+    by_user: bool = False
+    """It is what the user typed instead of approving a command."""
 
 
 class Asked(Event):
@@ -167,6 +169,8 @@ class CallStarted(Event):
     executes: bool = False
     lasting: bool = False
     """It may act outside the workspace, where undo does not reach."""
+    private: str | None = None
+    """The private data that the run or this call's code can have seen. `None` if unknown."""
 
 
 class CallFinished(Event):
@@ -193,6 +197,14 @@ class CallFinished(Event):
     """The addresses that it read."""
     links: tuple[str, ...] = ()
     """The addresses in a result that went to code, of which `text` is only the start."""
+    private: str = ""
+    """The private data that it showed, if that was the run's first."""
+    given: tuple[str, ...] | None = None
+    """The keys of the new addresses in the page or the search results. `None` if unknown."""
+    fetched: tuple[str, ...] = ()
+    """The digests of files that it saved from the web, whose addresses count as a page's."""
+    originals: tuple[str, ...] = ()
+    """The digests of files that it replaced, and that no code can have written unseen."""
     has_image: bool = False
     silent: bool = False
     """Code ran and printed nothing."""

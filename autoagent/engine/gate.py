@@ -31,8 +31,10 @@ from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.guarding import looked_over
+from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
 from autoagent.engine.tracking import after_call, changes_seen, tracking
+from autoagent.workspace.paths import Workspace
 
 _RECORDED_ARGUMENT = 2_000
 
@@ -49,6 +51,8 @@ class _PendingCall:
     index: int = 0
     started: CallStarted | None = None
     call: FrameCall | None = None
+    acted: Command | None = None
+    """Its command, once that has run."""
     feedback: str | None = None
     seconds: float = 0.0
     drops_rest: str | None = None
@@ -110,12 +114,18 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     pending.call = FrameCall(
         work, dispatch_for_code, frame, pending.step, from_code=pending.from_code
     )
+    run.privacy.catch_up()
+    leak = None if pending.started else objection_to(pending.call, command, arguments)
+    if leak and run.settings.continuous:
+        run.recorder.tell_user(leak.notice)
+        return _finish(pending, "refused", leak.refusal)
     if command.is_lasting:
         run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
-    if pending.started is None and not _approved(pending, command, arguments):
+    if pending.started is None and not _approved(pending, command, arguments, leak):
         return _finish(pending, "skipped", _why_skipped(pending))
 
     with tracking(run) if tracked else nullcontext():
+        run.privacy.before_call(command, tracked=tracked)
         if pending.started is None:
             with run.recorder.lock:
                 pending.started = _intent(pending, command, tracked)
@@ -125,6 +135,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         try:
             began = time.monotonic()
             status, output = _act(pending.call, command, arguments)
+            pending.acted = command
             # Time that a model took, for a child or a question, was not spent waiting.
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
             if guard and tracked:
@@ -146,16 +157,18 @@ def _act(
         return "error", f"{command.name} failed with {type(error).__name__}: {error}"
 
 
-def _approved(pending: _PendingCall, command: Command, arguments: Mapping[str, Any]) -> bool:
+def _approved(
+    pending: _PendingCall, command: Command, arguments: Mapping[str, Any], leak: Objection | None
+) -> bool:
     run = pending.frame.run
-    if not run.policy.needs_approval(command):
+    if not (leak or run.policy.needs_approval(command)):
         return True
     approval = Approval(
         command.name,
         in_texts(dict(pending.args), run.environment.redact),
         command.effect,
         _preview(pending, command, arguments),
-        run.policy.warning(command),
+        run.environment.redact(leak.warning) if leak else run.policy.warning(command),
         pending.from_code,
     )
     try:
@@ -208,6 +221,7 @@ def _intent(
         reentrant=bool(command and command.reentrant),
         executes=bool(command and command.effect is Effect.EXECUTE),
         lasting=bool(command and command.is_lasting),
+        private=pending.frame.run.privacy.seen,
     )
 
 
@@ -235,6 +249,11 @@ def _finish(
     changes = changes_seen(frame, tracked=bool(pending.started and pending.started.tracked))
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
+    given: tuple[str, ...] = ()
+    if pending.acted:
+        workspace = run.services.get(Workspace)
+        run.privacy.after_call(pending.acted, pending.args, changes, output.recalled, workspace)
+        given = given_by(pending.acted, pending.args, output) if status == "ok" else ()
 
     with run.recorder.lock:
         started = pending.started or _intent(pending)
@@ -256,6 +275,10 @@ def _finish(
                 waited=round(pending.seconds, 3),
                 sources=output.sources,
                 links=tuple(addresses_in(output.whole or whole)) if pending.from_code else (),
+                private="" if run.state.footprint.private else run.privacy.seen,
+                given=tuple(key for key in given if key not in run.state.given.keys),
+                fetched=output.fetched,
+                originals=run.privacy.files.originals_in(changes),
                 has_image=image is not None,
                 silent=output.silent,
             )
@@ -264,7 +287,7 @@ def _finish(
             events += _skip_rest(pending, why, max(run.state.last_call, started.call))
         if pending.feedback:
             text = render("notices.feedback", text=pending.feedback)
-            events.append(Told(frame=frame.id, kind="feedback", text=text))
+            events.append(Told(frame=frame.id, kind="feedback", text=text, by_user=True))
         if frame.ending and not pending.from_code:
             # A message that came after this decision, with a resume, has yet to be read.
             if all(note.kind != "task" for note in frame.state.window.newest_notes):

@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from autoagent.core.commands import Command, Effect
+from autoagent.core.commands import Command, Effect, Outbound
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.settings import Option, Settings
 from autoagent.engine.registry import Registry
+from autoagent.sandbox.network import cure_for
+from autoagent.web.addresses import authority
+from autoagent.web.domains import REGISTRIES, parse_domain
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Policy:
                 Option("deny"), " cannot take task_complete: no run could end without it."
             )
         self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
+        self._domains = [parse_domain(e) for e in settings.allow_domains if e != REGISTRIES]
 
     def _names(self, option: Option, words: Sequence[str]) -> set[str]:
         known = {
@@ -91,6 +95,16 @@ class Policy:
         if command.confined and self._unconfined():
             return f"This runs with no sandbox. {self._unconfined()}"
         return None
+
+    def lacks_domain(self, outbound: Outbound) -> Option | None:
+        """The flag that would let the model send anything to that host, unless it was given."""
+        from autoagent.web.fetch import parse_url
+
+        url = parse_url(outbound.address)
+        host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+        if any(domain.covers(host, port) for domain in self._domains):
+            return None
+        return cure_for(authority(host, port))
 
     def _allowed(self, command: Command) -> bool:
         by_effect = not command.needs_allow and command.effects <= self._allow

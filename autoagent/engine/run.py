@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock, Semaphore
-from typing import Protocol
+from typing import Any, Protocol
 
 from autoagent.core.environment import Environment
 from autoagent.core.model import Model
@@ -12,12 +12,15 @@ from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.engine.budget import Reserved, check_time
 from autoagent.engine.policy import Approver, Policy
+from autoagent.engine.privacy import Privacy
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.engine.state import RunState
 from autoagent.engine.threads import MOST_AT_ONCE, Threads
 from autoagent.memory.tokens import Tokens
 from autoagent.snapshots.store import Tracker
+
+_UNSET: Any = object()
 
 
 class Recall(Protocol):
@@ -63,6 +66,12 @@ class Run:
     """The frames whose preambles are known to fit this process's settings."""
     corrections: dict[str, float] = field(default_factory=dict)
     """By model that has answered: its tokens for each of ours."""
+    privacy: Privacy = _UNSET
+    """A reviewer's copy of the run shares it, so that it judges by the real workspace."""
+
+    def __post_init__(self) -> None:
+        if self.privacy is _UNSET:
+            self.privacy = Privacy(self.recorder, self.services, self.tracker)
 
     @property
     def state(self) -> RunState:

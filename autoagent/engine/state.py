@@ -9,6 +9,7 @@ from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
 from autoagent.core.records import FileChange, Outcome, Usage, Version
 from autoagent.core.settings import Settings
+from autoagent.engine.exposure import Footprint, Given
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
 from autoagent.memory.window import Window
@@ -127,6 +128,8 @@ class RunState:
         self.window_limits: dict[str, int] = {}
         self.hosts: dict[str, bool] = {}
         """Each host that code asked for, and whether it was allowed."""
+        self.footprint = Footprint()
+        self.given = Given()
 
     @classmethod
     def load(cls, journal: Journal) -> Self:
@@ -154,6 +157,8 @@ class RunState:
 
     def apply(self, event: ev.Event, stands: bool = True) -> None:
         self._account(event)
+        self.footprint.apply(event)
+        self.given.apply(event)
         if not stands:
             return
         if frame := self.frames.get(event.frame):

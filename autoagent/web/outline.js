@@ -106,5 +106,6 @@
   }
 
   const html = draw(document.body ?? document.documentElement, false, true);
-  return {html, targets, next, isCut: size > limit};
+  const links = [...document.links].slice(0, 10000).map(link => String(link.href).slice(0, 4000));
+  return {html, targets, links, next, isCut: size > limit};
 }

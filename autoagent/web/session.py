@@ -1,6 +1,7 @@
 """A browser that lasts for a run, with its cookies, behind the guarding proxy."""
 
 import threading
+from collections import deque
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, ExitStack, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,12 +27,21 @@ class BrowserSession(Service):
 
     def __init__(self, rule: AddressRule) -> None:
         self.is_sandboxed = True
+        self.sent: deque[str] = deque(maxlen=100)
+        """The latest of what the model has given to pages, which they may repeat."""
         self._rule = rule
         self._lock = threading.Lock()
         self._closing = ExitStack()
         self._tabs: Tabs | None = None
 
-    def act(self, action: str, target: str, text: str, deadline: Deadline, *, see: bool) -> "View":
+    def receiver(self, action: str, target: str) -> str | None:
+        """The address of the page or frame that would get the step's text, if one is open."""
+        tabs = self._tabs
+        return tabs.receiver(action, target) if tabs else None
+
+    def act(
+        self, action: str, target: str, text: str, deadline: Deadline, *, see: bool, step: int
+    ) -> "View":
         from playwright.async_api import Error
 
         with self._lock:
@@ -39,7 +49,7 @@ class BrowserSession(Service):
                 raise CommandError('No page is open. Start with action="open" and a URL as target.')
             try:
                 tabs = self._tabs = self._tabs or self._start(deadline)
-                view = self._wait(tabs.act(action, target, text), deadline)
+                view = self._wait(tabs.act(action, target, text, step), deadline)
                 view.screenshot = self._wait(tabs.screenshot(), deadline) if see else None
             except Error as error:
                 self.close()

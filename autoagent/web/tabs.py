@@ -1,13 +1,14 @@
 """Acting on the pages of a lasting browser, and telling what they then show."""
 
+import asyncio
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from playwright.async_api import (
     BrowserContext,
-    Dialog,
     Download,
     ElementHandle,
     Error,
@@ -19,6 +20,8 @@ from playwright.async_api import (
 from autoagent.core.errors import CommandError, did_you_mean
 from autoagent.core.text import listed, one_line
 from autoagent.web.chromium import Traffic, filled
+from autoagent.web.deadline import POLL_SECONDS
+from autoagent.web.dialogs import Dialogs
 from autoagent.web.fetch import parse_url
 
 MAX_OUTLINE_CHARACTERS = 1_000_000
@@ -43,9 +46,19 @@ class View:
     html: str
     status: int
     notes: list[str]
+    links: list[str]
     screenshot: bytes | None = None
     downloads: list[tuple[str, str, Path]] = field(default_factory=list)
     """Each one's address, the name that the site gave it, and where it lies for now."""
+
+
+@dataclass
+class _Step:
+    action: str
+    target: str
+    text: str
+    element: ElementHandle | None = None
+    """Kept, since by the time that the step is repeated its number may name another."""
 
 
 class Tabs:
@@ -58,6 +71,9 @@ class Tabs:
         self._targets: dict[int, tuple[Frame, str]] = {}
         self._last_status = 0
         self._next = 1
+        self._dialogs = Dialogs()
+        self._step = _Step("look", "", "")
+        """The latest that acted on the page."""
         context.set_default_timeout(_ACT_MILLISECONDS)
         context.on("page", self._watch)
         context.on("response", self._answered)
@@ -70,24 +86,43 @@ class Tabs:
 
     def _watch(self, page: Page) -> None:
         page.on("download", lambda download: self._downloads.append(download))
-        page.on("dialog", self._accept)
+        page.on("dialog", self._dialogs.answer)
         page.on("filechooser", lambda _: self._notes.append("Files cannot be uploaded."))
 
-    async def _accept(self, dialog: Dialog) -> None:
-        self._notes.append(f'The page said "{one_line(dialog.message, 300)}", and got OK.')
-        with suppress(Error):
-            await dialog.accept(dialog.default_value)
+    def receiver(self, action: str, target: str) -> str | None:
+        if not self._context.pages:
+            return None
+        number = self._number(target)
+        frame = self._targets[number][0] if number else None
+        address = frame.url if frame else self._dialogs.asker if action == "accept" else ""
+        # A frame that a script filled has no address of its own.
+        addresses = (address, *(page.url for page in reversed(self._context.pages)))
+        return next((a for a in addresses if a.startswith("http")), "http://unknown.invalid")
 
     def _answered(self, response: Response) -> None:
         if response.request.is_navigation_request():
             self._statuses[response.url] = self._last_status = response.status
 
-    async def act(self, action: str, target: str, text: str) -> View:
-        before = list(self._context.pages)
+    async def act(self, action: str, target: str, text: str, step: int) -> View:
+        """`step` is the model's, which must have read a dialog before it accepts it."""
+        if action == "accept":
+            self._dialogs.accept_shown(text, step)
+        elif action != "look":
+            self._dialogs.forget()
+            self._step = _Step(action, target, text)
         try:
-            await self._do(action, target, text)
+            view = await self._act(_Step(action, "", "") if action == "look" else self._step)
+        finally:
+            self._dialogs.stop_accepting()
+        view.notes[:0] = self._dialogs.take_notes(step)
+        return view
+
+    async def _act(self, step: _Step) -> View:
+        before, action = list(self._context.pages), step.action
+        try:
+            await self._do(step)
         except Error as error:
-            if "Download is starting" not in error.message:
+            if "Download is starting" not in error.message and not self._dialogs.held_page:
                 await (
                     self._traffic.quiet()
                 )  # Or Chromium's error page would cut into the next step.
@@ -117,40 +152,57 @@ class Tabs:
     async def screenshot(self) -> bytes:
         return await self._page.screenshot(timeout=15_000)
 
-    async def _do(self, action: str, target: str, text: str) -> None:
-        match action:
+    async def _do(self, step: _Step) -> None:
+        target, text = step.target, step.text
+        match step.action:
             case "open":
                 url = str(parse_url(target or text))
                 page = self._page if self._context.pages else await self._context.new_page()
-                await page.goto(url, wait_until="domcontentloaded", timeout=0)
+                await self._leave(page.goto(url, wait_until="domcontentloaded", timeout=0))
             case "back":
                 page, was = self._page, self._page.url
-                await page.go_back(wait_until="commit", timeout=0)
-                if page.url == was and len(self._context.pages) > 1:
+                await self._leave(page.go_back(wait_until="commit", timeout=0))
+                if page.url == was and len(self._context.pages) > 1 and not self._dialogs.held_page:
                     await page.close()
             case "press" if target and text:
-                await (await self._element(target)).press(text)
+                await (await self._element(step, target)).press(text)
             case "press":
                 await self._page.keyboard.press(text or target)
             case "click":
-                await _click(await self._element(target or text))
+                await _click(await self._element(step, target or text))
             case "type":
-                await _type(await self._element(target), text)
+                await _type(await self._element(step, target), text)
             case "choose":
-                await _choose(await self._element(target), text)
+                await _choose(await self._element(step, target), text)
 
-    async def _element(self, target: str) -> ElementHandle:
-        page, wanted = self._page, target.strip().casefold()
+    async def _leave(self, navigation: Awaitable[object]) -> None:
+        """Playwright may wait for ever on a navigation that the page has held back."""
+        leaving = asyncio.ensure_future(navigation)
+        try:
+            while not (await asyncio.wait([leaving], timeout=POLL_SECONDS))[0]:
+                if self._dialogs.held_page:
+                    return
+            leaving.result()
+        finally:
+            leaving.cancel()
+
+    def _number(self, target: str) -> int | None:
+        wanted = target.strip().casefold()
         if found := re.fullmatch(r"\[?#?(\d{1,9})( \w+(:.*)?)?\]?", wanted):
             numbers = [int(found[1])]
         else:
             numbers = [n for n, (_, label) in self._targets.items() if label.casefold() == wanted]
-        if wanted and len(numbers) == 1 and numbers[0] in self._targets:
-            frame = self._targets[numbers[0]][0]
-            with suppress(Error):
-                element = (await frame.evaluate_handle(_ELEMENT, numbers[0])).as_element()
-                if element and frame.page is page and await element.evaluate("e => e.isConnected"):
-                    return element
+        return numbers[0] if wanted and len(numbers) == 1 and numbers[0] in self._targets else None
+
+    async def _element(self, step: _Step, target: str) -> ElementHandle:
+        page = self._page
+        with suppress(Error):
+            if step.element is None and (number := self._number(target)):
+                frame = self._targets[number][0]
+                if frame.page is page:
+                    step.element = (await frame.evaluate_handle(_ELEMENT, number)).as_element()
+            if step.element and await step.element.evaluate("e => e.isConnected"):
+                return step.element
         raise CommandError(
             f'"{one_line(target, 80)}" names no single target on the page as it is now. '
             'Give a number from the latest outline; action="look" shows it again.'
@@ -178,6 +230,7 @@ class Tabs:
         ):
             self._next = 1
         self._targets = {}
+        links: list[str] = []
         for frame in page.frames[: MAX_FRAMES + 1]:
             if frame.parent_frame and not await _is_shown(frame):
                 continue
@@ -186,13 +239,14 @@ class Tabs:
             self._next = int(drawn["next"])
             self._targets |= {int(n): (frame, str(label)) for n, label in drawn["targets"].items()}
             html += "<h2>In a frame</h2>" * bool(frame.parent_frame) + str(drawn["html"])
+            links += map(str, drawn["links"])
             if drawn["isCut"]:
                 self._notes.append(f"It is cut at {MAX_OUTLINE_CHARACTERS:,} characters.")
         if len(page.frames) > MAX_FRAMES + 1:
             self._notes.append(f"Only the first {MAX_FRAMES} of its frames are read.")
         status = self._statuses.get(page.url.partition("#")[0], 200)
         notes, self._notes = list(dict.fromkeys(self._notes))[:10], []
-        return View(page.url, await page.title(), html, status, notes)
+        return View(page.url, await page.title(), html, status, notes, links)
 
 
 async def _is_shown(frame: Frame) -> bool:

@@ -90,6 +90,74 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, 
     }
 
 
+ASKING = """<p>A shop, with enough to read.</p>
+<button onclick="confirm('This also deletes the orders. Go on?') && confirm('Sure?')
+    && fetch('/deleted')">Delete</button>
+<button onclick="(name = prompt('New name?')) != 'null' && fetch('/named?' + name)">Name</button>
+<input aria-label=Note><script>onbeforeunload = event => event.preventDefault()</script>"""
+
+
+def using(action, target="", text=""):
+    return call("use_browser", action=action, target=target, text=text)
+
+
+def asked_of(site):
+    return [request.target for request in site.requests if request.target != "/favicon.ico"]
+
+
+def test_a_question_is_dismissed_and_shown_and_may_then_be_accepted(serve, play):
+    site, so_far = serve({"/": ASKING, "*": "<p>Elsewhere."}), []
+
+    def noting(reply):
+        return lambda _: so_far.append(asked_of(site)[1:]) or reply
+
+    blind = "use_browser('click', 'Delete'); use_browser('accept')"
+    run = play(
+        using("open", site.url),
+        call("execute_python_code", code=blind),
+        using("accept"),
+        noting(using("accept")),
+        using("accept"),
+        using("click", "Name"),
+        using("accept", text="Ann"),
+        using("open", f"{site.url}/away"),
+        using("back"),
+        using("open", f"{site.url}/away"),
+        noting(using("accept")),
+        done(),
+        flags=["--allow-host", site.host, "--allow", "use_browser"],
+    )
+    _, unseen, second, _, spent, prompt, _, leaving, back = run.results[:9]
+    assert 'later step: "This also deletes the orders. Go on?"' in unseen
+    assert 'asked "Sure?", and got Cancel' in second
+    assert "No question" in spent
+    assert 'asked "New name?", and got Cancel' in prompt
+    assert all("whether to leave" in text and "A shop" in text for text in (leaving, back))
+    assert so_far == [[], ["/deleted", "/named?Ann"]]
+    assert asked_of(site)[-1] == "/away"
+
+
+def test_after_private_data_a_page_gets_only_the_users_words(serve, play, workspace):
+    (workspace / "pay.csv").write_text("Ann,4711")
+    page = "<form action=/find><input name=q aria-label=Find></form><a href=more>More</a>"
+    site = serve({"*": page})
+    run = play(
+        call("read_file", file="pay.csv"),
+        using("open", site.url),
+        using("open", f"{site.url}/4711"),
+        using("type", "Find", "4711\n"),
+        using("press", "Find", "4"),
+        using("type", "Find", "heat pumps"),
+        using("press", "Enter"),
+        using("open", f"{site.url}/more"),
+        done(),
+        flags=["--allow-host", site.host, "--allow", "use_browser"],
+        goal=f"Look up heat pumps at {site.url}",
+    )
+    assert all(f"--allow-domain {site.host}" in text for text in run.results[2:5])
+    assert asked_of(site) == ["/", "/find?q=heat+pumps", "/more"]
+
+
 def test_unattended_it_needs_to_be_allowed(play):
     run = play(call("use_browser", action="look"), done())
     assert "--allow use_browser" in run.results[0]

@@ -1,0 +1,209 @@
+"""Which files are the user's, and which are the work of a run, this one or another."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from math import inf
+from pathlib import Path
+
+from autoagent.core.decoding import escape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.events import Event
+from autoagent.core.home import Home
+from autoagent.core.records import FileChange
+from autoagent.engine.exposure import Footprint
+from autoagent.engine.recorder import Recorder
+from autoagent.journal.heartbeat import last_alive
+from autoagent.journal.runs import is_running, run_folders
+from autoagent.journal.store import FILE_NAME, Journal
+from autoagent.snapshots.scan import CACHE_FOLDERS, time_digest
+from autoagent.snapshots.store import Tracker
+from autoagent.workspace.disk import BULKY_FOLDERS, open_regular
+from autoagent.workspace.secret_files import is_secret_name
+
+
+class Origin(Enum):
+    USER = auto()
+    WEB = auto()
+    RUN = auto()
+    """A run wrote it before it had seen private data."""
+    PRIVATE_RUN = auto()
+    UNSURE = auto()
+    """It changed between two calls, while a run's code was alive."""
+
+    @property
+    def is_private(self) -> bool:
+        return self not in (Origin.WEB, Origin.RUN)
+
+    @property
+    def gives_addresses(self) -> bool:
+        return self in (Origin.USER, Origin.WEB)
+
+
+class Authors:
+    """The runs that could write somewhere, as they stand now."""
+
+    def __init__(self, runs: Sequence[Footprint]) -> None:
+        self.runs = runs
+
+    def of(self, digests: Collection[str], changed: float | None) -> Origin:
+        """`changed` is the file's ctime, which code cannot set; `None` for a stored content."""
+        moment = inf if changed is None else changed
+        pairs = [(run, digest) for run in self.runs for digest in digests]
+        # A run that copies the user's file does not become the author of the first.
+        made = [run.made[d] for run, d in pairs if d in run.made and run.made[d].time <= moment]
+        first = min(made, key=lambda each: each.time, default=None)
+        replaced = (run.originals[d].time for run, d in pairs if d in run.originals)
+        if any(first is None or time <= first.time for time in replaced):
+            return Origin.USER
+        if any(d in run.fetched for run, d in pairs):
+            return Origin.WEB
+        if first:
+            return Origin.PRIVATE_RUN if first.is_private else Origin.RUN
+        return Origin.UNSURE if changed and self.had_code_at(changed) else Origin.USER
+
+    def had_code_at(self, moment: float) -> bool:
+        return any(start <= moment <= end for run in self.runs for start, end in run.spans)
+
+    def may_have_made(self, size: int) -> bool:
+        return any(size in run.sizes for run in self.runs)
+
+
+class UserFiles:
+    def __init__(self, root: Path, home: Home, recorder: Recorder, tracker: Tracker) -> None:
+        self.root = root
+        self._home, self._recorder, self._tracker = home, recorder, tracker
+        self._runs: dict[Path, tuple[object, Footprint]] = {}
+        self._digests: dict[tuple[int, int, int], str] = {}
+        self._stock: set[str] | None = None
+        self._doubtful: set[str] = set()
+
+    def other_runs(self, folder: Path | None = None) -> dict[Path, Footprint]:
+        """Those whose workspace is `folder`, by default this run's."""
+        own = self._recorder.journal.folder
+        folders = run_folders(self._home, folder or self.root)
+        return {run: self._footprint(run) for run in folders if run != own}
+
+    def authors(self) -> Callable[[Path], Authors]:
+        """For one search: the runs whose workspace holds a folder."""
+        keys = {path.name for path in self._home.folder("workspaces").iterdir()}
+        known: dict[Path, Authors] = {}
+        own = Authors([self._recorder.state.footprint])
+
+        def of_folder(folder: Path) -> Authors:
+            if folder not in known:
+                outer = own if folder.parent == folder else of_folder(folder.parent)
+                inner = self.other_runs(folder) if self._home.key_of(folder) in keys else {}
+                known[folder] = Authors([*outer.runs, *inner.values()]) if inner else outer
+            return known[folder]
+
+        return of_folder
+
+    def first_private(
+        self, top: Path, wanted: Callable[[str], bool], *, tracked: bool = False
+    ) -> str | None:
+        """The name of a file at or beneath `top` that may hold the user's data."""
+        authors, unrecorded = self.authors(), None
+        for path, info in walk(self.root / top, CACHE_FOLDERS):
+            if not wanted(name := self._name(path)):
+                continue
+            origin = self._origin(path, info, authors(path.parent))
+            if origin is Origin.UNSURE and (tracked or self._recorder.state.is_changing):
+                if unrecorded is None:
+                    unrecorded = {c.path: c for c in self._tracker.changes()}
+                if name in unrecorded and not self.private_among([unrecorded[name]]):
+                    continue
+            if origin.is_private:
+                return name
+        return None
+
+    def private_among(self, changes: Sequence[FileChange]) -> str | None:
+        """The name of a file that held the user's data before it was changed."""
+        old = [(c.path, s.digest) for c in changes if (s := c.before) and s.size]
+        if not old:
+            return None
+        authors = self.authors()
+        for path, digest in old:
+            if authors((self.root / path).parent).of([digest], None).is_private:
+                return path
+        return None
+
+    def take_stock(self) -> None:
+        """Before this process first changes the workspace, note what is in it."""
+        if self._stock is not None:
+            return
+        self._stock, authors = self._tracker.digests(), self.authors()(self.root)
+        if any(run.spans for run in authors.runs):
+            files = walk(self.root, BULKY_FOLDERS)
+            self._doubtful = {
+                self._name(p) for p, info in files if authors.had_code_at(info.st_ctime)
+            }
+
+    def originals_in(self, changes: Sequence[FileChange]) -> tuple[str, ...]:
+        own = (c for c in changes if BULKY_FOLDERS.isdisjoint(c.path.split("/")))
+        old = (c.before.digest for c in own if c.before and c.path not in self._doubtful)
+        return tuple(digest for digest in old if digest in (self._stock or ()))
+
+    def _name(self, path: Path) -> str:
+        return escape_name(path.relative_to(self.root).as_posix())
+
+    def _origin(self, path: Path, info: os.stat_result, authors: Authors) -> Origin:
+        stamp = info.st_ino, info.st_size, info.st_ctime_ns
+        if stamp not in self._digests and authors.may_have_made(info.st_size):
+            with suppress(OSError), open_regular(self.root, path) as file:
+                digest = hashlib.sha256()
+                while chunk := file.read(1 << 20):
+                    digest.update(chunk)
+                self._digests[stamp] = digest.hexdigest()
+        return authors.of([self._digests.get(stamp, ""), time_digest(info)], info.st_ctime)
+
+    def _footprint(self, folder: Path) -> Footprint:
+        stamp = _stamp(folder)
+        if folder in self._runs and self._runs[folder][0] == stamp:
+            return self._runs[folder][1]
+        footprint = Footprint()
+        try:
+            with Journal(folder) as journal:
+                events: list[Event] = [e for kind in Footprint.EVENTS for e in journal.find(kind)]
+        except AutoagentError:
+            events, footprint.private = [], "unknown"
+        events.sort(key=lambda event: event.time)
+        for event in events:
+            footprint.apply(event)
+        if events and not is_running(folder):
+            footprint.end_span(last_alive(folder, events[-1].time))
+        self._runs[folder] = stamp, footprint
+        return footprint
+
+
+def _stamp(folder: Path) -> object:
+    """It changes when the run's journal does."""
+    stamps = []
+    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
+        with suppress(OSError):
+            if (info := (folder / name).stat()).st_size:
+                stamps.append((info.st_size, info.st_mtime_ns))
+    return stamps
+
+
+def walk(top: Path, skipped: Collection[str]) -> Iterator[tuple[Path, os.stat_result]]:
+    """The files that hold anything, the shallowest first, without links and hidden secrets."""
+    if top.is_file():
+        with suppress(OSError):
+            if (info := top.stat()).st_size:
+                yield top, info
+        return
+    folders = deque([top])
+    while folders:
+        with suppress(OSError), os.scandir(folders.popleft()) as entries:
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.extend([] if entry.name in skipped else [Path(entry.path)])
+                    elif entry.is_file(follow_symlinks=False):
+                        info = entry.stat(follow_symlinks=False)
+                        if info.st_size and not is_secret_name(entry.name):
+                            yield Path(entry.path), info
