@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote_plus, urljoin
 
 MAX_LINKS = 10_000
 """Of one page."""
+_MAX_KEYS, _MAX_CHARACTERS = 5 * MAX_LINKS, 200 * MAX_LINKS
 _MAX_ENDINGS = 12
 _REST = r"[^\s<>\"\x00-\x1f\ufffd]{1,4000}"
 # These look ahead, since one address may run into the next, as in a row of a CSV file.
@@ -46,7 +47,8 @@ def key_of(address: str) -> str:
 def keys_in(text: str) -> set[str]:
     """For the user's own text, where `example.org/prices` is an address too."""
     text = text.replace("\\/", "/")
-    return _keys(found[1] for pattern in (_FULL, _BARE) for found in pattern.finditer(text))
+    found = {each[1] for pattern in (_FULL, _BARE) for each in pattern.finditer(text)}
+    return {key for address in found for key in _keys(address)}
 
 
 def keys_of_page(text: str, url: str = "", sent: Iterable[str] = ()) -> tuple[str, ...]:
@@ -58,7 +60,14 @@ def keys_of_page(text: str, url: str = "", sent: Iterable[str] = ()) -> tuple[st
             links.append(urljoin(url, found[1] or found[2] or found[3]))
     # The page's own site has already been told all that was sent.
     echoes, site = _Echoes(sent), _site_of(url)
-    return tuple(sorted(_keys(a for a in links if _site_of(a) == site or a not in echoes)))
+    keys: set[str] = set()
+    room = _MAX_CHARACTERS
+    for link in dict.fromkeys(links):
+        if (room := room - len(link)) < 0 or len(keys) > _MAX_KEYS:
+            break
+        if _site_of(link) == site or link not in echoes:
+            keys |= _keys(link)
+    return tuple(sorted(keys))
 
 
 class _Echoes:
@@ -93,8 +102,8 @@ def _site_of(address: str) -> str:
     return re.split(r"[/?#]", address.partition("://")[2])[0].lower()
 
 
-def _keys(found: Iterable[str]) -> set[str]:
-    return set(map(key_of, {spelling for text in set(found) for spelling in _spellings(text)}))
+def _keys(address: str) -> set[str]:
+    return set(map(key_of, set(_spellings(address))))
 
 
 def _spellings(text: str) -> Iterator[str]:

@@ -129,8 +129,9 @@ class Given:
         """The names given to `read_file`, which may lead into an archive."""
         self.notes: list[str] = []
         """Texts that may quote the memories of earlier runs."""
-        self.glimpses = 0
-        """How often previews or the check have shown the workspace's files."""
+        self.previews = 0
+        """How often a small model has been shown the workspace's files."""
+        self.checks = 0
         self._is_resuming = self._is_rewinding = False
 
     def apply(self, event: ev.Event) -> None:
@@ -144,8 +145,8 @@ class Given:
                 self._hear(task)
             case ev.Told() if event.message or event.by_user:
                 self._hear(event.text)
-            case ev.Told(kind="feedback") | ev.Compacted():
-                self.notes.append(event.text if isinstance(event, ev.Told) else event.digest)
+            case ev.Told(kind="feedback", text=text) | ev.Compacted(digest=text):
+                self.notes.append(text)
             case ev.Asked(assumed=False):
                 self._hear(event.answer)
             # Earlier notes and an attempt's lesson are posted in the user's name too.
@@ -158,13 +159,13 @@ class Given:
             case ev.RunEnded() if event.outcome.status == "completed":
                 self._is_rewinding = False
             case ev.FrameOpened(profile="small") if event.preamble:
-                self.glimpses += 1
+                self.previews += 1
             case ev.Briefed(profile="small", opening=str()):
-                self.glimpses += 1
+                self.previews += 1
             case ev.CallStarted(name="read_file"):
                 self.read[str(event.args.get("file"))] = None
             case ev.CallStarted() if is_check(event):
-                self.glimpses += 1
+                self.checks += 1
             case ev.CallFinished():
                 self.keys.update(event.given or (), map(key_of, event.sources))
                 if event.given is None and event.status == "ok" and event.name in _OLD_PAGES:

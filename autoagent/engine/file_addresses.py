@@ -27,6 +27,7 @@ from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
 MAX_SECONDS = 20
 _MAX_KEPT_CHARACTERS = 50_000_000
 _REACH = 4_100
+_BATCH = 1_000
 _HOST = re.compile(r"(?:https?://)?(?:[^/?#]*@)?(?:www\.)?([^/?#:]*)", re.I)
 _WORD = re.compile(r"\S*")
 
@@ -35,6 +36,7 @@ class FileAddresses:
     def __init__(self, files: UserFiles, recorder: Recorder, services: Services) -> None:
         self._files, self._recorder, self._services = files, recorder, services
         self._found: set[str] = set()
+        self._searched: set[int] = set()
         self._documents: dict[bytes, str] = {}
         """Their texts, which are slow to get."""
 
@@ -44,13 +46,14 @@ class FileAddresses:
             return key in self._found
         deadline = time.monotonic() + MAX_SECONDS
         for name, data, origin in self._contents():
-            checkpoint()
-            if time.monotonic() > deadline:
-                break
-            if origin.gives_addresses:
-                self._found |= keys_in(_around(parts[1], self._text(name, data)))
-            if key in self._found:
-                return True
+            text = self._text(name, data) if origin.gives_addresses else ""
+            for words in _around(parts[1], text):
+                checkpoint()
+                if hash(words) not in self._searched:
+                    self._found |= keys_in(words)
+                    self._searched.add(hash(words))
+                if key in self._found or time.monotonic() > deadline:
+                    return key in self._found
         return False
 
     def _contents(self) -> Iterator[tuple[str, bytes, Origin]]:
@@ -115,9 +118,10 @@ def _was_written(authors: Authors, path: Path, info: os.stat_result) -> bool:
     return Authors(runs).had_code_at(info.st_ctime)
 
 
-def _around(host: str, text: str) -> str:
-    """The words that name the host. A large table need not be taken apart whole."""
-    words, end = [], 0
+def _around(host: str, text: str) -> Iterator[str]:
+    """The words that name the host, in batches. A large table is not taken apart whole."""
+    words: list[str] = []
+    end = 0
     for found in re.finditer(re.escape(host), text, re.I):
         if found.start() >= end:
             before = re.split(r"\s", text[max(found.start() - 200, 0) : found.start()])[-1]
@@ -125,4 +129,7 @@ def _around(host: str, text: str) -> str:
             assert after
             words.append(before + after[0])
             end = after.end() if len(after[0]) < _REACH else found.end()
-    return "\n".join(words)
+        if len(words) == _BATCH:
+            yield "\n".join(words)
+            words.clear()
+    yield "\n".join(words)

@@ -33,7 +33,7 @@ class Privacy:
     def __init__(self, recorder: Recorder, services: Services, tracker: Tracker) -> None:
         self._recorder, self._services, self._tracker = recorder, services, tracker
         self._found = ""
-        self._glimpses = self._notes = 0
+        self._previews = self._checks = self._notes = 0
         """How many of those that the state lists have been looked at."""
 
     @cached_property
@@ -55,14 +55,16 @@ class Privacy:
         if self.seen:
             return
         given = self._recorder.state.given
-        glimpses, notes = given.glimpses, len(given.notes)
+        previews, checks, notes = given.previews, given.checks, len(given.notes)
         if guides := self._services.get(Instructions).guides:
             self._see(guides[0].name)
-        elif glimpses > self._glimpses:
+        elif checks > self._checks:
             self._see(self._open_to_code())
+        elif previews > self._previews:
+            self._see(self.files.first_private(Path(), lambda _: True))
         if notes > self._notes:
             self._see(self._note_in(given.notes[self._notes : notes]))
-        self._glimpses, self._notes = glimpses, notes
+        self._previews, self._checks, self._notes = previews, checks, notes
 
     def before_call(self, command: Command, *, tracked: bool) -> None:
         """Code counts as having read all that it can, before it can send any of it."""
@@ -92,7 +94,7 @@ class Privacy:
             self._see("a memory of an earlier run")
         # An edit shows the lines around it, and a reviewer is shown what any change removed.
         self._see(self.files.private_among(changes))
-        with suppress(CommandError):
+        with suppress(CommandError, OSError):
             self._see(self._named(command, args, changes, workspace))
 
     def was_given(self, address: str, checkpoint: Callable[[], None]) -> bool:
@@ -100,7 +102,8 @@ class Privacy:
         return is_known or self._addresses.holds(address, checkpoint)
 
     def _see(self, what: str | None) -> None:
-        self._found = self._found or one_line(what or "", 100)
+        if what and not self._found:
+            self._found = one_line(what, 100)
 
     def _named(
         self,

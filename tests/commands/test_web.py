@@ -22,7 +22,8 @@ def site(serve, monkeypatch):
 
 @pytest.fixture
 def results(play, site):
-    return lambda *calls: play(*calls, done(), flags=["--allow-host", site.host]).results
+    options = {"flags": ["--allow-host", site.host], "goal": f"Use {site.url}/data."}
+    return lambda *calls: play(*calls, done(), **options).results
 
 
 def test_search_lists_hits_and_opens_its_host_to_no_other_command(play, site):

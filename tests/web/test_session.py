@@ -93,7 +93,7 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, 
 ASKING = """<p>A shop, with enough to read.</p>
 <button onclick="confirm('This also deletes the orders. Go on?') && confirm('Sure?')
     && fetch('/deleted')">Delete</button>
-<button onclick="(name = prompt('New name?')) != 'null' && fetch('/named?' + name)">Name</button>
+<button onclick="(given = prompt('New name?')) && fetch('/named?' + given)">Name</button>
 <input aria-label=Note><script>onbeforeunload = event => event.preventDefault()</script>"""
 
 

@@ -97,6 +97,14 @@ def test_what_a_tool_writes_in_the_workspace_can_be_undone(play, cli, allowed, w
     assert not (workspace / "made.txt").exists()
 
 
+def test_a_tools_result_is_private_data(play, allowed, server, workspace):
+    address = f"{server.url}/models"
+    steps = call("touch", file="made.txt"), call("browse_website", url=address)
+    flags = [*allowed(cwd=str(workspace)), "--allow-host", server.url.split("/")[2]]
+    run = play(steps[1], *steps, call("browse_website", url=f"{address}?4711"), done(), flags=flags)
+    assert ["--allow-domain" in text for text in run.results[:4]] == [False, False, False, True]
+
+
 def test_parallel_children_may_use_only_tools_that_say_they_read(play, allowed, workspace):
     run = play(
         call("execute_python_code", code="agent.map(['Look.'])"),
