@@ -18,8 +18,8 @@ import dask.config
 import distributed
 from pydantic import ValidationError
 
-from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult
-from autoagent.batch.worker import attempt
+from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult, Kept
+from autoagent.batch.worker import attempt, discard
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.text import one_line
 
@@ -104,6 +104,13 @@ class Cluster:
         except Empty:
             return None
         return news if isinstance(news, CostReport) else self._collect(news)
+
+    def discard(self, key: str, kept: Kept) -> None:
+        """Let the worker delete its copy. If it never hears of this, that only takes room."""
+        with suppress(Exception):
+            task = partial(discard, key)
+            future = self._client.submit(task, workers=[kept.address], priority=1, pure=False)
+            _dask.fire_and_forget(future)
 
     def cancel(self) -> None:
         with suppress(Exception):

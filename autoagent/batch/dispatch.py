@@ -1,24 +1,20 @@
 """The client's loop: hand out jobs while there are places and money, and file what comes back."""
 
 import os
-import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import uuid4
 
 from autoagent.batch.budget import BatchBudget
 from autoagent.batch.folder import Line, OutputFolder
 from autoagent.batch.jobs import Job
-from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult
+from autoagent.batch.messages import KEPT_IN, CostReport, JobOutcome, JobRequest, JobResult
 from autoagent.batch.transfer import Entry, TransferError
 from autoagent.core.decoding import unescape_name
-from autoagent.core.home import Home
-from autoagent.core.text import encodable
+from autoagent.core.text import encodable, one_line
 
 if TYPE_CHECKING:
     from autoagent.batch.cluster import Cluster
@@ -56,8 +52,8 @@ class Dispatcher:
     watcher: Watcher
     options: Mapping[str, Any]
     inputs: Callable[[Job], list[Entry]]
-    local_home: Home | None
-    """Where the workers keep their journals, if they are on this machine."""
+    is_local: bool
+    """Whether the batch started the workers, which then work in the output folder."""
     most_at_once: int | None
 
     def run(self, tasks: Iterable[Task]) -> None:
@@ -79,14 +75,16 @@ class Dispatcher:
             for task in (*self._running.values(), *self._waiting):
                 if task.held:
                     self._file(task, *task.held)
+            for attempt, task in self._running.items():
+                self._tell_of_remains(task, attempt)
 
     def _hand_out(self) -> None:
         places = self.cluster.places()
-        if not places and not self.local_home:
+        if not places and not self.is_local:
             self.watcher.notice("The scheduler has no worker. Waiting for one.")
         most = self.most_at_once or places
         # Local workers that are still starting get their share of the money too.
-        expected = most if self.local_home else min(most, places)
+        expected = most if self.is_local else min(most, places)
         while self._waiting and not self._out_of_money and len(self._running) < min(most, places):
             task, sharing = self._waiting[0], min(expected - len(self._running), len(self._waiting))
             if allowance := self.budget.offer(sharing, task.needed):
@@ -113,7 +111,7 @@ class Dispatcher:
             topic=self.cluster.topic,
             options={**self.options, **own},
             files=files,
-            workspace=str(self.folder.work / attempt) if self.local_home else None,
+            workspace=str(self.folder.workspace_for(job.id, attempt)) if self.is_local else None,
         )
         self.budget.reserve(attempt, task.allowance)
         self._running[attempt] = task
@@ -147,6 +145,8 @@ class Dispatcher:
             return self._file(task, attempt, result)
         reason = f"It used up its share of --max-total-cost {self.budget.total:g}."
         ending = ending.model_copy(update={"reason": reason})
+        if task.held:
+            self._tell_of_remains(task, task.held[0])
         task.held = attempt, result.model_copy(update={"ending": ending})
         task.needed = 2 * task.allowance
         # What was too little for one job is not tried on all the others.
@@ -155,34 +155,49 @@ class Dispatcher:
 
     def _file(self, task: Task, attempt: str, result: JobResult) -> None:
         self.budget.ran_out |= task.held is not None and task.held[1] is result
+        if task.held and task.held[0] != attempt:
+            self._tell_of_remains(task, task.held[0])
         job, ending, task.held = task.job.id, result.ending, None
-        arrived = {entry.path for entry in result.files or ()}
-        names = [n for n in ending.files if _on_disk(n) in arrived]
-        ending = ending.model_copy(update={"files": names})
-        if result.files is not None:
-            try:
-                self.folder.place(job, result.files)
-            except TransferError as error:
-                ending = ending.undelivered(error)
-            else:
-                if self.local_home:
-                    _adopt(self.local_home, self.folder.work / attempt, self.folder.root / job)
+        if not self.is_local:
+            ending = self._receive(job, attempt, result)
+        elif ending.run:
+            self.folder.place_workspace(job, attempt)
         line = self.folder.line_of(job, task.fingerprint, ending)
         self.folder.append(line)
         self._done += 1
         self.watcher.result(line)
 
+    def _receive(self, job: str, attempt: str, result: JobResult) -> JobOutcome:
+        """Place what a cluster sent. The worker keeps its own copy, unless all of it is here."""
+        ending, kept = result.ending, result.kept
+        arrived, problem = {entry.path for entry in result.files or ()}, result.problem
+        if result.files is not None:
+            try:
+                self.folder.place_files(job, result.files)
+            except TransferError as error:
+                arrived, problem = set(), str(error)
+        changes: dict[str, Any] = {"files": [n for n in ending.files if _on_disk(n) in arrived]}
+        where = (
+            f" All its files are kept on worker {ending.worker}, in {kept.path}." if kept else ""
+        )
+        if problem:
+            reason = f"The run ended as {ending.status}, but its workspace {problem}.{where}"
+            changes |= {"status": "failed", "reason": reason, "verified": False}
+        elif result.left_out:
+            notice = f"Not brought back: {one_line(', '.join(result.left_out), 500)}.{where}"
+            changes["notices"] = [*ending.notices, notice]
+            self.watcher.notice(f"{job}: {notice}")
+        elif kept and result.files is not None:
+            self.cluster.discard(attempt, kept)
+        return ending.model_copy(update=changes)
+
+    def _tell_of_remains(self, task: Task, attempt: str) -> None:
+        if not self.is_local:
+            self.watcher.notice(
+                f"Whatever an unfinished attempt at {task.job.id} made is kept on its worker, in "
+                f"AUTOAGENT_HOME/{KEPT_IN}/{attempt}."
+            )
+
 
 def _on_disk(name: str) -> bytes:
     return os.fsencode(unescape_name(encodable(name)))
-
-
-def _adopt(home: Home, scratch: Path, final: Path) -> None:
-    """Have a local job's run belong to its final folder, for `show`, `report` and `resume`."""
-    with suppress(OSError):  # The result counts for more than its history.
-        old, new = home.of_workspace(scratch), home.of_workspace(final)
-        for part in ("snapshots", "runs"):
-            shutil.copytree(old / part, new / part, copy_function=os.replace, dirs_exist_ok=True)
-        shutil.rmtree(old)
-        shutil.rmtree(scratch)
-        scratch.symlink_to(os.path.relpath(final, scratch.parent))

@@ -1,11 +1,16 @@
-"""The output folder: each job's files, `results.jsonl`, and what a later call needs to know."""
+"""The output folder: each job's files, `results.jsonl`, and what a later call needs to know.
+
+Nothing that a job or the user made is deleted here. What is in the way is moved under `.batch`.
+"""
 
 import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import stat
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,13 +19,14 @@ from autoagent.batch.jobs import RESULTS
 from autoagent.batch.messages import FORMAT_VERSION, JobOutcome
 from autoagent.batch.transfer import Entry, unpack
 from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.home import Home
 
 Line = dict[str, Any]
 _OWN = ".batch"
 
 
 @contextmanager
-def open_folder(root: Path) -> Iterator["OutputFolder"]:
+def open_folder(root: Path, home: Home, tell: Callable[[str], None]) -> Iterator["OutputFolder"]:
     """Be the folder's only batch. The system frees the lock when the process dies."""
     results = root / RESULTS
     try:
@@ -38,7 +44,7 @@ def open_folder(root: Path) -> Iterator["OutputFolder"]:
                 f"Another batch is at work in {root}. Wait for it to end, or change --out."
             ) from None
         with _explained(root):
-            folder = OutputFolder(root, ledger)
+            folder = OutputFolder(root, ledger, home, tell)
         try:
             yield folder
         finally:
@@ -46,11 +52,14 @@ def open_folder(root: Path) -> Iterator["OutputFolder"]:
 
 
 class OutputFolder:
-    def __init__(self, root: Path, ledger: TextIO) -> None:
+    def __init__(self, root: Path, ledger: TextIO, home: Home, tell: Callable[[str], None]) -> None:
         self.root = root
         self.own = root / _OWN
-        self.work = self.own / "work"
+        self._work = self.own / "work"
+        self._draft = self._work / ".draft"
         self._ledger = ledger
+        self._home = home
+        self._tell = tell
         notes = list(_lines(Path(ledger.name)))
         if any(note.get("version", 0) > FORMAT_VERSION for note in notes):
             raise UsageError(f"{root} is from a newer autoagent. Upgrade, or change --out.")
@@ -58,6 +67,7 @@ class OutputFolder:
         self._note(version=FORMAT_VERSION)
         self.charges = [Charge(**note) for note in notes if note.keys() == {*Charge._fields}]
         self._placed = {note["placed"] for note in notes if "placed" in note}
+        self._jobs = {note["attempt"]: note["job"] for note in notes if "job" in note}
         self.results = {r["id"]: r for r in _lines(root / RESULTS) if {"id", "status"} <= r.keys()}
 
     def is_finished(self, job: str, fingerprint: str) -> bool:
@@ -75,18 +85,24 @@ class OutputFolder:
     def note_charge(self, charge: Charge) -> None:
         self._note(**charge._asdict())
 
-    def place(self, job: str, files: Sequence[Entry]) -> None:
-        """Make these the job's folder in one move. The one before is set aside."""
-        draft, target, aside = self.work / ".draft", self.root / job, self.own / "replaced" / job
-        shutil.rmtree(draft, ignore_errors=True)
-        unpack(files, draft)
+    def workspace_for(self, job: str, attempt: str) -> Path:
+        """Where a worker on this machine is to work."""
+        self._note(attempt=attempt, job=job)
+        self._jobs[attempt] = job
+        return self._work / attempt
+
+    def place_workspace(self, job: str, attempt: str) -> None:
+        """Make a local attempt's workspace the job's folder, whatever it holds."""
+        if (workspace := self._work / attempt).is_dir():
+            with _explained(self.root):
+                self._move_with_history(workspace, self._make_way_for(job))
+
+    def place_files(self, job: str, files: Sequence[Entry]) -> None:
+        """Make what a cluster sent the job's folder, in one move."""
+        shutil.rmtree(self._draft, ignore_errors=True)
+        unpack(files, self._draft)
         with _explained(self.root):
-            self._note(placed=job)
-            if os.path.lexists(target):
-                aside.parent.mkdir(exist_ok=True)
-                shutil.rmtree(aside, ignore_errors=True)
-                target.rename(aside)
-            draft.rename(target)
+            self._draft.rename(self._make_way_for(job))
 
     def line_of(self, job: str, fingerprint: str, ending: JobOutcome) -> Line:
         usage = {**ending.usage.model_dump(), "total_tokens": ending.usage.total}
@@ -110,13 +126,57 @@ class OutputFolder:
         self.results = dict(results)
 
     def sweep(self) -> None:
-        """Remove the workspaces of attempts that were cut off. Links stay: journals name them."""
-        for path in self.work.glob("*"):
-            shutil.rmtree(path, ignore_errors=True)
+        """Set aside what attempts that were cut off had made. Links stay: journals name them."""
+        shutil.rmtree(self._draft, ignore_errors=True)  # The worker still has the original.
+        unfinished = self.own / "unfinished"
+        for path in sorted(self._work.glob("job-*")):
+            with suppress(OSError):  # It stays where it is, for the next batch to try.
+                if path.is_symlink():
+                    continue
+                if not any(path.iterdir()):
+                    path.rmdir()
+                    continue
+                unfinished.mkdir(exist_ok=True)
+                name = self._jobs.get(path.name, path.name)
+                self._move_with_history(path, _unused(unfinished / name))
+                self._tell(f"What unfinished attempts had made is kept in {unfinished}.")
+
+    def _make_way_for(self, job: str) -> Path:
+        target, aside = self.root / job, self.own / "replaced" / job
+        self._note(placed=job)
+        if os.path.lexists(target):
+            aside.parent.mkdir(exist_ok=True)
+            if os.path.lexists(aside):
+                aside.rename(_unused(aside))
+            target.rename(aside)
+            self._tell(f"The earlier folders of jobs that ran again are kept in {aside.parent}.")
+        return target
+
+    def _move_with_history(self, workspace: Path, final: Path) -> None:
+        """Have a local job's run belong to its final folder, for `show`, `report` and `resume`."""
+        old = self._home.of_workspace(workspace)
+        # Only a writable folder can be moved to another, and the job may have closed its own.
+        workspace.chmod(workspace.stat().st_mode | stat.S_IRWXU)
+        workspace.rename(final)
+        with suppress(OSError):  # The result counts for more than its history.
+            workspace.symlink_to(os.path.relpath(final, workspace.parent))
+            new = self._home.of_workspace(final)
+            for part in ("snapshots", "runs"):
+                if (old / part).exists():
+                    shutil.copytree(
+                        old / part, new / part, copy_function=os.replace, dirs_exist_ok=True
+                    )
+            shutil.rmtree(old)
 
     def _note(self, **note: object) -> None:
         with _explained(self.root):
             self._ledger.write(json.dumps(note) + "\n")
+
+
+def _unused(path: Path) -> Path:
+    """That name, or the first of `NAME~1`, `NAME~2`... that is free. No job's id holds a tilde."""
+    names = (path.with_name(f"{path.name}~{n}") if n else path for n in count())
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _lines(path: Path) -> Iterator[Line]:

@@ -59,7 +59,7 @@ def run_batch(
 
     jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, watcher.notice)]
     tasks = _tasks(jobs, packed, watcher)
-    with open_folder(out) as folder:
+    with open_folder(out, home, watcher.notice) as folder:
         todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
         earlier = _clear_for(todo, tasks, folder, watcher)
         budget = BatchBudget(
@@ -79,7 +79,7 @@ def run_batch(
                         watcher,
                         options,
                         inputs=lambda job: packed(job.files)[0] if job.files else [],
-                        local_home=None if scheduler else home,
+                        is_local=not scheduler,
                         most_at_once=count,
                     ).run(todo)
             reason = f"The batch reached --max-total-cost {max_total_cost or 0:g} first."

@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from autoagent.batch.transfer import Entry, TransferError
+from autoagent.batch.transfer import Entry
 from autoagent.core.records import Record, Status, Usage
 
 FORMAT_VERSION = 1
+KEPT_IN = "batch"
+"""The folder of a worker's home that holds the workspaces which have not reached their client."""
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -57,11 +59,12 @@ class JobOutcome(Record):
     worker: str | None = None
     notices: list[str] = Field(default_factory=list)
 
-    def undelivered(self, error: TransferError) -> "JobOutcome":
-        reason = f"The run ended as {self.status}, but its workspace {error}."
-        return self.model_copy(
-            update={"status": "failed", "reason": reason, "files": [], "verified": False}
-        )
+
+class Kept(Record):
+    """A workspace on a cluster's worker. It stays there until the client has all of it."""
+
+    address: str
+    path: str
 
 
 class JobResult(Record):
@@ -70,4 +73,9 @@ class JobResult(Record):
     """The cost of the requests whose price is known."""
     hit_cost_cap: bool = False
     files: list[Entry] | None = None
-    """`None` if the job left no workspace that can travel."""
+    """From a cluster's worker only. `None` if nothing could be sent."""
+    left_out: list[str] = Field(default_factory=list)
+    """Secrets, links that lead out and the like, which never travel."""
+    problem: str | None = None
+    """Why any other files are missing, in words that go on from "its workspace"."""
+    kept: Kept | None = None

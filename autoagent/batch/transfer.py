@@ -3,10 +3,11 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from autoagent.core.decoding import escape_name
 from autoagent.workspace.disk import open_regular
@@ -30,20 +31,32 @@ class TransferError(Exception):
     """The message goes on from the name of what was to travel."""
 
 
+def _refuse(problem: str) -> NoReturn:
+    raise TransferError(problem)
+
+
 def pack(
-    top: Path, secrets: Sequence[str], skip: Collection[Path] = ()
+    top: Path,
+    secrets: Sequence[str],
+    skip: Collection[Path] = (),
+    past_limit: Callable[[str], None] = _refuse,
 ) -> tuple[list[Entry], list[str]]:
-    """What a folder holds (or one file), and the names of what may not leave with it."""
+    """What a folder holds (or one file), and the names of what may not leave with it.
+
+    If `past_limit` does not raise, what fits is packed, and the largest files are left.
+    """
     top = top.resolve()
     root = top if top.is_dir() else top.parent
     entries: list[Entry] = []
     left_out: list[str] = []
     try:
-        found = list(_walk(top, skip)) if top.is_dir() else [(top, top.stat())]
-        if sum(info.st_size for _, info in found if stat.S_ISREG(info.st_mode)) > MAX_BYTES:
-            raise TransferError(f"is over the limit of {MAX_BYTES:,} bytes")
+        found = list(_walk(top, skip, past_limit)) if top.is_dir() else [(top, top.stat())]
+        if too_large := _too_large(found):
+            past_limit(f"is over the limit of {MAX_BYTES:,} bytes")
         hidden = _secret_files([path for path, _ in found])
         for path, info in found:
+            if path in too_large:
+                continue
             entry = None if (info.st_dev, info.st_ino) in hidden else _entry(root, path, info)
             if entry is None or any(os.fsencode(secret) in entry.data for secret in secrets):
                 left_out.append(escape_name(str(path.relative_to(root))))
@@ -54,19 +67,30 @@ def pack(
     return entries, left_out
 
 
-def _walk(top: Path, skip: Collection[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+def _walk(
+    top: Path, skip: Collection[Path], past_limit: Callable[[str], None]
+) -> Iterator[tuple[Path, os.stat_result]]:
     folders, count = [top], 0
     while folders:
         for path in sorted(folders.pop().iterdir()):
             if path in skip or path.name == "__pycache__":
                 continue
             if (count := count + 1) > MAX_ENTRIES:
-                raise TransferError(f"is over the limit of {MAX_ENTRIES:,} files and folders")
+                return past_limit(f"is over the limit of {MAX_ENTRIES:,} files and folders")
             if len(path.parts) - len(top.parts) > MAX_DEPTH:
-                raise TransferError(f"is over the limit of {MAX_DEPTH} folders deep")
+                past_limit(f"is over the limit of {MAX_DEPTH} folders deep")
+                break
             yield path, (info := path.lstat())
             if stat.S_ISDIR(info.st_mode) and not is_secret_name(path.name):
                 folders.append(path)
+
+
+def _too_large(found: list[tuple[Path, os.stat_result]]) -> set[Path]:
+    """The largest files, without which the rest is within the limit."""
+    sizes = {path: info.st_size for path, info in found if not stat.S_ISDIR(info.st_mode)}
+    paths = sorted(sizes, key=sizes.__getitem__)
+    totals = accumulate(sizes[path] for path in paths)
+    return {path for path, total in zip(paths, totals, strict=True) if total > MAX_BYTES}
 
 
 def _secret_files(paths: list[Path]) -> set[tuple[int, int]]:

@@ -93,6 +93,17 @@ def test_a_second_call_does_only_the_failed_the_changed_the_torn_and_the_new(bat
     assert (out / ".batch/replaced/2/goal.txt").read_text() == "1 old"
 
 
+def test_a_file_that_the_user_put_in_a_failed_jobs_folder_outlives_any_number_of_calls(batch, out):
+    for n in range(4):
+        ran = batch(["1 fail"])
+        (out / "0/mine.txt").write_text(str(n))
+
+    kept = {str(p.parent.relative_to(out)): p.read_text() for p in out.rglob("mine.txt")}
+    older = {".batch/replaced/0~1": "0", ".batch/replaced/0~2": "1"}
+    assert kept == {"0": "3", ".batch/replaced/0": "2", **older}
+    assert "are kept in" in ran.out
+
+
 def test_changed_input_files_make_a_job_unfinished(batch, tmp_path):
     calls = []
     for text in ("one", "one", "two"):

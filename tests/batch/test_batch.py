@@ -40,6 +40,7 @@ def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, 
     with closing(SeparateCluster(tmp_path / "cluster", "ab")) as cluster:
         model = ["--base-url", server.url, "--model", "test-model", "--max-total-cost", "1"]
         ran = cli("batch", jobs, "--out", out, "--scheduler", cluster.address, *model)
+        until(lambda: not any((tmp_path / "cluster/b/home/batch").iterdir()))
 
     assert ran.code == 0, ran.out + ran.err
     assert [(r["id"], r["files"]) for r in results(out)] == [(n, ["out.txt"]) for n in "012345"]
@@ -63,10 +64,12 @@ def is_alive(process):
 def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server, tmp_path):
     jobs, out, release = tmp_path / "jobs.csv", tmp_path / "out", threading.Event()
     jobs.write_text("id,goal\nquick,Do job quick\nslow,Do job slow\nlast,Do job last\n")
-    server.respond = lambda r: two_steps if job_of(r) == "quick" else release.wait(60) and done()
+    server.respond = lambda r: (
+        two_steps if job_of(r) == "quick" or is_first(r) else release.wait(60) and done()
+    )
     model = ["--base-url", server.url, "--model", "test-model"]
     client = spawn("batch", jobs, "--out", out, "--workers", 1, *model)
-    until(lambda: any(job_of(request) == "slow" for request in server.requests))
+    until(lambda: any(job_of(r) == "slow" and not is_first(r) for r in server.requests))
     processes = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
     assert {c.laddr.ip for p in processes for c in p.net_connections()} == {"127.0.0.1"}
     assert "Another batch is at work" in cli("batch", jobs, "--out", out).err
@@ -82,6 +85,7 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     assert cli("show", results(out)[0]["run"], "--json").result["files"] == ["out.txt"]
     assert cli("undo", "-w", out / "quick").code == 0
     assert not (out / "quick/out.txt").exists()
+    assert (out / ".batch/unfinished/slow/out.txt").read_text() == "slow"
 
 
 def test_a_scheduler_that_does_not_answer_is_named(cli, tmp_path, monkeypatch):
