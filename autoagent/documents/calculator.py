@@ -12,7 +12,10 @@ _MEMORY_BYTES = 2_000_000_000
 
 
 def main() -> None:
-    import ironcalc
+    try:
+        import ironcalc
+    except ModuleNotFoundError:
+        sys.exit("that needs the package ironcalc, which is not installed")
 
     with suppress(ValueError, OSError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -344,3 +345,10 @@ def test_a_cached_model_goes_to_the_engine_with_no_request_and_its_failure_is_ex
     assert "\n" not in str(caught.value)
     assert not hub.requests
     assert capfd.readouterr() == ("", "")
+
+
+def test_without_the_converter_no_checkpoint_is_downloaded(hub, home, weights, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(AutoagentError, match=r"needs ml_dtypes.*--base-url"):
+        fetch(home)
+    assert {name for _, name, *_ in hub.requests} == {PREFERRED.file}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autoagent.core.errors import AutoagentError
+from autoagent.core.extras import lacking
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS, _TOKENIZER = "onnx/model.onnx", "tokenizer.json"
@@ -14,11 +15,13 @@ Embed = Callable[[str], list[float]]
 
 def load(models: Path, tell_user: Callable[[str], None]) -> Embed:
     """The model in `models`, fetched from the hub if it is not there."""
+    if problem := lacking("onnxruntime", "tokenizers"):
+        raise AutoagentError(f"that {problem}")
     folder = models / REPOSITORY.partition("/")[2]
     if not all((folder / name).is_file() for name in (_WEIGHTS, _TOKENIZER)):
         _download(folder, tell_user)
 
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
     from tokenizers import Tokenizer, Truncation
 
     options = onnxruntime.SessionOptions()

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from autoagent.core.errors import AutoagentError
+from autoagent.core.extras import lacking
 from autoagent.core.home import Home
 from autoagent.core.text import size_text
 from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, Model, cached_model
@@ -89,6 +90,8 @@ class _Fetch:
         return self._publish(PREFERRED, self._download(ready_made))
 
     def _fallback(self) -> Path:
+        if problem := lacking("gguf", "ml_dtypes", "safetensors"):
+            raise AutoagentError(f"Converting a model {problem}. Instead, ", *OTHER_WAYS)
         try:
             if _memory() >= FALLBACK.memory:
                 return self.converted(FALLBACK)

@@ -1,10 +1,11 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
-from autoagent.core.errors import Halt
-from autoagent.memory.longterm import semantic
+from autoagent.core.errors import AutoagentError, Halt
+from autoagent.memory.longterm import embedder, semantic
 
 
 def found(memories, query):
@@ -75,7 +76,13 @@ def test_with_no_model_words_work_and_the_user_is_told_once(open_memories):
         assert len(memories.search("pears", 5, notices.append).memories) == 1
     (notice,) = notices
     assert "words only" in notice
-    assert "HF_HUB_OFFLINE" in notice
+    assert ("HF_HUB_OFFLINE" if find_spec("onnxruntime") else "onnxruntime") in notice
+
+
+def test_without_onnxruntime_the_model_is_not_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(AutoagentError, match="needs onnxruntime"):
+        embedder.load(tmp_path, pytest.fail)
 
 
 def test_a_worker_that_dies_leaves_words(open_memories):
