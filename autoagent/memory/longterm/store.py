@@ -148,7 +148,7 @@ class Store:
             # Only if missing: closing any handle of the file would drop other threads' locks.
             if not self.path.exists():
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            connection = sqlite3.connect(self.path, self.wait_seconds, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=self.wait_seconds, isolation_level=None)
             with closing(connection) as db:
                 db.execute("PRAGMA secure_delete = ON")
                 self._migrate(db)

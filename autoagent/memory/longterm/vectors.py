@@ -65,7 +65,7 @@ class VectorIndex:
                 return self._transact(statement, rows)
 
     def _transact(self, statement: str, rows: Sequence[tuple[object, ...]]) -> list[Any]:
-        with closing(sqlite3.connect(self._file, _BUSY_SECONDS)) as db, db:
+        with closing(sqlite3.connect(self._file, timeout=_BUSY_SECONDS)) as db, db:
             db.execute("PRAGMA secure_delete = ON")
             db.execute("CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, vector BLOB)")
             return [found for row in rows for found in db.execute(statement, row)]
