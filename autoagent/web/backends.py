@@ -8,6 +8,7 @@ from typing import Any
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
+from autoagent.core.extras import lacking
 from autoagent.core.text import one_line
 from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
@@ -23,6 +24,8 @@ _HIGHLIGHT = re.compile(r"</?(strong|b|em|mark)>")
 
 
 def ask_ddgs(query: str, _: Environment, rule: AddressRule, deadline: Deadline) -> list[Hit]:
+    if problem := lacking("ddgs"):
+        raise CommandError(f"Search {problem}. The user can set SEARXNG_URL or BRAVE_API_KEY.")
     from ddgs.ddgs import DDGS
     from ddgs.exceptions import DDGSException
 

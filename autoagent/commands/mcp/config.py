@@ -17,7 +17,7 @@ from autoagent.core.errors import UsageError
 _SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}'
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}")
 # Editors allow comments and trailing commas in their copies of this file.
-_STRING = r'("(?:[^"\\\n]|\\.)*+")'
+_STRING = r'("(?>(?:[^"\\\n]|\\.)*)")'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")

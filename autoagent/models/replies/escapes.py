@@ -9,7 +9,7 @@ _ESCAPE = re.compile(
     r"\\(ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?-i:u)[0-9a-f]{4}|(?-i:x)[0-9a-f]{2}|.)",
     re.DOTALL | re.IGNORECASE,
 )
-_DRIVE_PATH = re.compile(r"\b[A-Za-z]:(?:\\[\w.$~-]++)++")
+_DRIVE_PATH = re.compile(r"\b[A-Za-z]:(?>(?:\\[\w.$~-]++)+)")
 # A control character, or the start of a word as in `\times`, `\begin` or `Maps\Old\new`?
 _DOUBTFUL = re.compile(r"(?<!\\[nt])\\[tr][a-z]|\\[^\Wnrtu][\w.-]*+\\n[a-z]|\\\\")
 _DOUBTFUL_BY_PATH = re.compile(r"\\[nrt\\]")

@@ -20,11 +20,11 @@ class Unclosed(dict[str, Any]):
 
 _CLOSING_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 _NEXT_QUOTE = {
-    opening: re.compile(rf"(?:[^\\{closing}]++|\\.)*+{closing}", re.DOTALL)
+    opening: re.compile(rf"(?>(?:[^\\{closing}]++|\\.)*){closing}", re.DOTALL)
     for opening, closing in _CLOSING_QUOTES.items()
 }
 _COMMENT = r"""(?://|\#)[^\n"]{0,200}+\n|/\*[^*"]{0,200}+\*/"""
-_GAP = rf"(?:\s++|(?<=[\s,{{\[])(?:{_COMMENT})){{0,20}}+"
+_GAP = rf"(?>(?:\s++|(?<=[\s,{{\[])(?:{_COMMENT})){{0,20}})"
 _QUOTED_KEY = r""""[^"\n]{0,200}+"|'[^'\n]{0,200}+'|“[^”\n]{0,200}+”|‘[^’\n]{0,200}+’"""
 _BARE_KEY = r"[^\W\d]\w{0,200}+"
 _VALUE_START = r"""["'“‘{\[\d-]|(?:true|false|null|True|False|None)\b"""

@@ -43,7 +43,8 @@ _MARK = re.compile(
 )
 # A small object in prose that cannot be a reply, and so need not be JSON.
 _ASIDE = re.compile(
-    rf"""\{{(?:(?!["']?{_KEY}\b)(?:[^{{}}"'“‘\n]|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'))*+\}}"""
+    rf"""\{{(?>(?:(?!["']?{_KEY}\b)"""
+    r"""(?:[^{}"'“‘\n]|"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'))*)\}"""
 )
 _THINK_TAG = re.compile(rf"<(?:{_THINK})>|(?P<end>^</(?:{_THINK})>)", re.MULTILINE)
 
