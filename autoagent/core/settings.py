@@ -184,7 +184,9 @@ class Settings(Service):
         "--allow-loss PATH", "What may be changed or deleted, though too large for undo.", ()
     )
     allow_domains: _List = setting(
-        "--allow-domain HOST[:PORT]", 'A host that code may reach, or "registries".', ()
+        "--allow-domain HOST[:PORT]",
+        'A host open to code and to made-up addresses, or "registries".',
+        (),
     )
     env: _List = setting("--env NAME[=VALUE]", "A variable to give to code.", ())
     leave_running: bool = setting(

@@ -46,7 +46,7 @@ _FAST_OPEN = 0x20000000
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
 _SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN, SIOCSPGRP
 _F_SETOWN = (8, 15)
-_PR_SET_DUMPABLE = 4
+_PR_SET_DUMPABLE, _O_PATH = 4, 0o10000000
 _ON_FILES = """
     creat truncate chmod fchmod fchmodat utimensat unlink rmdir unlinkat mkdir mkdirat mknod mknodat
     symlink symlinkat link linkat rename renameat renameat2
@@ -110,7 +110,7 @@ def _hand_over_files(program: "_Program") -> "_Program":
         # Opening a folder, or only naming a file, gives no content. Walks stay at full speed.
         mask = os.O_DIRECTORY | os.O_CREAT
         folder = _choice(flags, [os.O_DIRECTORY], _ALLOW, _ASK_SUPERVISOR, mask=mask)
-        program.by_argument(name, flags, [0], folder, _ALLOW, mask=getattr(os, "O_PATH", 0))
+        program.by_argument(name, flags, [0], folder, _ALLOW, mask=_O_PATH)
     program.always(_ASK_SUPERVISOR, *_ON_FILES.split())
     # Programs fall back on the calls above.
     program.always(_ABSENT, "openat2", "fchmodat2", "utime", "utimes", "futimesat")

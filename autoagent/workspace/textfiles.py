@@ -21,7 +21,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
 # With the sign after each such letter, which may really be the second byte of one character.
-_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?:[^\0-\x7f][@-~]?[A-Za-z]*+)++")
+_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?>(?:[^\0-\x7f][@-~]?[A-Za-z]*+)+)")
 _CONTEXT_LINES = 3
 _MOST_CHANGED_LINES = 20
 _LONGEST_CHANGED_LINE = 200

@@ -71,7 +71,11 @@ def test_ctrl_c_leaves_no_worker_and_local_runs_can_be_shown(cli, spawn, server,
     client = spawn("batch", jobs, "--out", out, "--workers", 1, *model)
     until(lambda: any(job_of(r) == "slow" and not is_first(r) for r in server.requests))
     processes = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
-    assert {c.laddr.ip for p in processes for c in p.net_connections()} == {"127.0.0.1"}
+    addresses = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # A short-lived child, such as git.
+            addresses |= {connection.laddr.ip for connection in process.net_connections()}
+    assert addresses == {"127.0.0.1"}
     assert "Another batch is at work" in cli("batch", jobs, "--out", out).err
 
     client.send_signal(signal.SIGINT)

@@ -120,7 +120,7 @@ def test_commands_says_what_is_offered_and_why_not(cli):
     rows = {row["name"]: row for row in cli("commands", "--json", "--deny", "web").lines}
     assert rows["read_file"]["available"]
     assert rows["google"]["reason"] == "The user denied it."
-    assert "write_to_file(file, text)" in cli("commands").out
+    assert "write_to_file(file, text, encoding?)" in cli("commands").out
     assert not Path("workspace").exists()
 
 

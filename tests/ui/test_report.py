@@ -67,7 +67,10 @@ def made_up(steps=1, files=(), cost=lambda step: 0.01, text="ok", **ending):
     return render_report(history, blobs.get, Environment({}), is_running=False)
 
 
-def test_frames_nest_under_their_calls_and_undone_steps_are_marked(play, cli, report, workspace):
+def test_frames_nest_under_their_calls_and_undone_steps_are_marked(
+    play, cli, report, workspace, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-paid-server")
     code = "write_to_file('a.txt', 'x')\nagent.run('Count.', int)"
     play(
         call("execute_python_code", code=code),

@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 import struct
+import sys
 
 from .process_tree import libc
 
@@ -13,6 +14,8 @@ _PATH_MAX = 4096
 _MOST_LINKS = 40
 _OPENAT2, _RESOLVE_NO_MAGICLINKS = 437, 2
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438
+if sys.platform == "linux":  # Conda's Python 3.11.0 lacks it, and landlockpy needs it too.
+    vars(os).setdefault("O_PATH", 0o10000000)
 
 
 def checked(result: int) -> int:
