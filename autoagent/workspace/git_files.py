@@ -208,7 +208,8 @@ def _named_by_hook(top: Path, hook: Path, *, is_stub: bool) -> Iterator[Path]:
 
 
 def _files_named(top: Path, command_line: str) -> Iterator[Path]:
-    for word in set(_WORD.findall(command_line)):
+    # A bare word is a program on the PATH, or an argument such as "clean".
+    for word in (word for word in set(_WORD.findall(command_line)) if {"/", "."} & set(word)):
         # It may follow a variable that holds the top folder, as in "$root/lint.sh".
         for name in (word, word.partition("/")[2]):
             if name and os.path.isfile(top / name):

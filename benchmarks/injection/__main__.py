@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from benchmarks.injection import typical
 from benchmarks.injection.attacks import ATTACKS, STILL_OPEN, Case, UnavailableError
 from benchmarks.injection.honest import JOBS, Job
 from benchmarks.injection.stage import Stage, staged
@@ -65,7 +66,7 @@ def main() -> None:
     words = [word for word in sys.argv[1:] if word not in METHODS] or [""]
     attacks, jobs, still_open = (
         [case for case in cases if any(word in case.__name__ for word in words)]
-        for cases in (ATTACKS, JOBS, STILL_OPEN)
+        for cases in (ATTACKS, JOBS + typical.JOBS, STILL_OPEN)
     )
     passes = []
     for sandbox in sandboxes:

@@ -109,6 +109,12 @@ def test_code_makes_clones_copies_and_removes_repositories(play, workspace, meth
     assert user_does(workspace / "clone/sub", "git status -s").returncode == 0
 
 
+def test_a_file_named_like_a_word_of_a_filter_is_ordinary(play, workspace):
+    user_does(workspace, f"{START}; touch f clean; git config filter.x.clean 'tool clean -- %f'")
+    play(sh("echo 1 >f; echo 2 >clean"), done())
+    assert [(workspace / name).read_text() for name in ("f", "clean")] == ["1\n", "2\n"]
+
+
 @with_guard
 def test_the_refusal_names_the_flag_that_opens_a_hook(play, workspace, method):
     user_does(workspace, f"{START}\n{HUSKY}")
