@@ -3,10 +3,12 @@
 Run `python -m tests.release.record_run COMMIT` in a checkout of that release.
 """
 
+import json
 import os
 import shutil
 import sqlite3
 import sys
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -60,8 +62,7 @@ def record(server):
     do("resume", "-l", "1", "--message", "Add a note.", replies=last, code=3)
 
 
-def main():
-    target = STORED / sys.argv[1]
+def store(record, target):
     os.umask(0o022)
     WORKSPACE.mkdir(parents=True)
     try:
@@ -79,11 +80,28 @@ def main():
         # The sandbox's Python is made again when needed, and names this machine's own.
         ignore = shutil.ignore_patterns("lock", "pulse")
         for part in ("runs", "snapshots", "memory"):
-            shutil.copytree(state / part, target / "state" / part, ignore=ignore)
+            if (state / part).exists():
+                shutil.copytree(state / part, target / "state" / part, ignore=ignore)
         shutil.copytree(WORKSPACE, target / "workspace")
     finally:
         shutil.rmtree(TOP)
 
 
+def put_in_place(stored, workspace):
+    """Put a recorded run in place, as if it had worked in `workspace`."""
+    shutil.copytree(stored / "workspace", workspace, dirs_exist_ok=True)
+    for file in workspace.iterdir():
+        file.chmod(0o644)  # Git does not keep modes.
+    state = Home(Path(os.environ["AUTOAGENT_HOME"])).of_workspace(workspace)
+    shutil.copytree(stored / "state", state, dirs_exist_ok=True)
+    [journal] = state.glob("runs/*/journal.sqlite")
+    with closing(sqlite3.connect(journal, isolation_level=None)) as db:
+        for position, data in db.execute("SELECT position, data FROM events").fetchall():
+            moved = data.replace(json.dumps(str(WORKSPACE)), json.dumps(str(workspace)))
+            update = "UPDATE events SET data = ?, checksum = ? WHERE position = ?"
+            db.execute(update, (moved, zlib.crc32(moved.encode()), position))
+        return [json.loads(data) for (data,) in db.execute("SELECT data FROM events")]
+
+
 if __name__ == "__main__":
-    main()
+    store(record, STORED / sys.argv[1])

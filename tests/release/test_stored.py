@@ -1,35 +1,16 @@
 """What a release stored opens whole: its journal, snapshots and memories."""
 
-import json
 import os
-import shutil
-import sqlite3
-import zlib
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from autoagent.core.home import Home
-from tests.release.record_run import NOTES, STORED, WORKSPACE
+from tests.release.record_run import NOTES, STORED, put_in_place
 from tests.scripted import call, done
 
 
 @pytest.fixture(autouse=True, params=sorted(os.listdir(STORED)))
 def stored_events(request, workspace):
-    """Put a recorded run in place, as if it had worked in `workspace`."""
-    shutil.copytree(STORED / request.param / "workspace", workspace, dirs_exist_ok=True)
-    for file in workspace.iterdir():
-        file.chmod(0o644)  # Git does not keep modes.
-    state = Home(Path(os.environ["AUTOAGENT_HOME"])).of_workspace(workspace)
-    shutil.copytree(STORED / request.param / "state", state, dirs_exist_ok=True)
-    [journal] = state.glob("runs/*/journal.sqlite")
-    with closing(sqlite3.connect(journal, isolation_level=None)) as db:
-        for position, data in db.execute("SELECT position, data FROM events").fetchall():
-            moved = data.replace(json.dumps(str(WORKSPACE)), json.dumps(str(workspace)))
-            update = "UPDATE events SET data = ?, checksum = ? WHERE position = ?"
-            db.execute(update, (moved, zlib.crc32(moved.encode()), position))
-        return [json.loads(data) for (data,) in db.execute("SELECT data FROM events")]
+    return put_in_place(STORED / request.param, workspace)
 
 
 def holds(whole, part):

@@ -1,0 +1,34 @@
+"""Records a run with a file that is stored in chunks, and an attempt that was put back.
+
+Run `python -m tests.release.record_attempts COMMIT` in a checkout of that release.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from autoagent.cli.main import invoke
+from tests.release.record_run import TOP, WORKSPACE, store
+from tests.scripted import call, done
+
+STORED = Path(__file__).parent / "stored_attempts"
+LOG = "The tide came in, and went out.\n" * 40_000
+
+
+def attempt(word):
+    append = call("append_to_file", file="log.txt", text=f"{word}\n")
+    return [append, call("write_to_file", file="tide.txt", text=word), done(f"It is {word}.")]
+
+
+def record(server):
+    (WORKSPACE / "log.txt").write_text(LOG)
+    server.script(*attempt("high"), *attempt("low"))
+    flags = ["--base-url", server.url, "--model", "test-model", "--attempts", "2"]
+    assert invoke(["run", "-c", "--goal", "Note the tide.", "-w", str(WORKSPACE), *flags]) == 0
+
+
+if __name__ == "__main__":
+    # Packed, since it is megabytes of one line.
+    store(record, unpacked := TOP.with_name("autoagent-unpacked"))
+    shutil.make_archive(str(STORED / sys.argv[1]), "xztar", unpacked)
+    shutil.rmtree(unpacked)
