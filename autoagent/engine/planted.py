@@ -31,7 +31,9 @@ def disarm_git(run: Run, changes: Sequence[FileChange]) -> bool:
     snapshots, state = run.services.get(Snapshots), home.root.resolve()
     rescue = home.root / "rescued" / f"{run.id}-step-{run.state.steps}"
     try:
-        names = disarm(snapshots, changes, sandbox.keeps_from_code, state, rescue)
+        names = disarm(
+            snapshots, changes, run.tracker.git_pointers, sandbox.keeps_from_code, state, rescue
+        )
     except OSError as error:
         raise AutoagentError(
             f"Look at {error.filename} before you use git here. Git may run what it names, and "

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import ROOT, HostRequested
 from autoagent.core.prompts import render
@@ -18,6 +19,7 @@ from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.ranks import Rank, rank_of
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
 
 # The arguments that tell which folder the agent works in.
 _IS_PATH, _NAMES_PATHS = ("file", "directory"), ("command_line", "code")
@@ -54,7 +56,24 @@ def changes_made(run: Run) -> list[FileChange]:
         changes = run.tracker.changes(all_ended=sandbox.is_idle)
         if disarm_git(run, changes):
             changes = run.tracker.changes()
-        return [*changes, *sandbox.take_git_changes()]
+        return [*_without_users_secrets(run, changes), *sandbox.take_git_changes()]
+
+
+def _without_users_secrets(run: Run, changes: list[FileChange]) -> list[FileChange]:
+    """The guard keeps code from a `.env` of the user's, so a change to one is the user's too."""
+    named = [c for c in changes if c.after and is_secret_name(c.path.rpartition("/")[2])]
+    if not (named and run.services.get(Sandbox).has_guard):
+        return changes
+    workspace = run.services.get(Workspace)
+    # One in a new folder may have come with a clone.
+    new = {change.path for change in changes if not change.before}
+    theirs = {
+        change.path
+        for change in named
+        if change.path.rpartition("/")[0] not in new
+        and workspace.secret_files.hides(workspace.root / unescape_name(change.path))
+    }
+    return [change for change in changes if change.path not in theirs]
 
 
 def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:
@@ -74,7 +93,7 @@ def changes_seen(frame: Frame, *, tracked: bool) -> list[FileChange]:
             changes = run.tracker.before(claim=True)
             if disarm_git(run, changes):
                 changes = [*changes, *run.tracker.before(claim=True)]
-            return [*changes, *sandbox.take_git_changes()]
+            return [*_without_users_secrets(run, changes), *sandbox.take_git_changes()]
     finally:
         run.changing.release()
 

@@ -32,6 +32,7 @@ from autoagent.sandbox.server import Server
 from autoagent.sandbox.space import Space, open_space, view_for
 from autoagent.sandbox.view import Access
 from autoagent.web.addresses import AddressRule
+from autoagent.workspace.git_files import Part, part_of_git
 from autoagent.workspace.paths import Workspace
 
 _METHODS: dict[str, Callable[[Plan], Launch]] = (
@@ -101,7 +102,9 @@ class Sandbox(Service):
 
     def keeps_from_code(self, path: Path) -> bool:
         """Whether a change to this file of git's cannot have been code's."""
-        if self.has_guard and self._workspace.git_files.is_in_users(path):
+        is_vetted = part_of_git(path) in (Part.SETTINGS, Part.HOOKS, Part.HOOK)
+        is_vetted &= "objects" not in path.relative_to(self.root).parts
+        if is_vetted and self.has_guard and self._workspace.git_files.is_in_users(path):
             return True
         return self._layout.view.access(path) is not Access.WRITE
 
@@ -334,16 +337,21 @@ class Sandbox(Service):
         """The paths for which the confinement must start again."""
         layout = self._layout
         outdated = layout.replaced_guards() if method == "bubblewrap" else []
-        if self._has_guard:
-            return [path for path in outdated if layout.needs_mount(path)]
         outdated += set(self._workspace.secret_files.paths()) - set(layout.secret_files)
+        if self._has_guard:
+            return [path for path in outdated if layout.needs_new_rules(path)]
         if not self._throwaway:
             old = layout.read_only
             layout.read_only = access.unguarded_files(
                 self._workspace, self.large_files, self._hard_links
             )
+            layout.read_only += self._inner_git_settings
             outdated += set(layout.read_only) - set(old)
         return outdated
+
+    @cached_property
+    def _inner_git_settings(self) -> list[Path]:
+        return [p for p in self._workspace.git_files.inner_settings() if p.resolve() == p]
 
     @cached_property
     def _hard_links(self) -> list[Path]:

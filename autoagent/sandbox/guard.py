@@ -4,11 +4,13 @@ It hides the user's secrets, keeps what git would run from changing, has undo st
 about to go, and gives a hard-linked file a copy of its own. `guest/files.py` is the other end.
 """
 
+import fcntl
 import marshal
 import os
 import shutil
 import socket
 import stat
+import struct
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +22,13 @@ from autoagent.core.settings import Option
 from autoagent.sandbox.access import stamp
 from autoagent.sandbox.guest.files import ALLOWED, REPLACED
 from autoagent.sandbox.view import Access, View
-from autoagent.workspace.disk import BULKY_FOLDERS, open_regular, parent_of, replacing
+from autoagent.workspace.disk import (
+    BULKY_FOLDERS,
+    CACHE_FOLDERS,
+    open_regular,
+    parent_of,
+    replacing,
+)
 from autoagent.workspace.git_files import Part, is_run_by_git, part_of_git, what_it_runs
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
@@ -28,6 +36,7 @@ from autoagent.workspace.secret_files import is_secret_name
 _REFUSED = b"n"
 _LONGEST_QUESTION = 1 << 14
 _LARGEST_GIT_FILE_BYTES = 10_000_000
+_SET_LOCK, _WAIT_FOR_LOCK = 37, 38  # F_OFD_SETLK, F_OFD_SETLKW
 
 
 class Guard:
@@ -83,17 +92,21 @@ class Guard:
                 asker, file = message[1]
                 try:
                     action, name, source = marshal.loads(message[0])
-                    answer = self._answer(action, name, source, os.fstat(file))
+                    answer = self._answer(action, name, source, file)
                     with suppress(OSError):
                         os.write(asker, answer)
                 finally:
                     os.close(asker)
                     os.close(file)
 
-    def _answer(self, action: str, name: bytes, source: bytes, found: os.stat_result) -> bytes:
+    def _answer(self, action: str, name: bytes, source: bytes, file: int) -> bytes:
+        found = os.fstat(file)
         # The kernel adds this to the path of a file that is open, and has lost its name.
         path = Path(os.fsdecode(name if found.st_nlink else name.removesuffix(b" (deleted)")))
         try:
+            if action == "opened":
+                self._own_while_open(file)
+                return ALLOWED
             return self._decide(action, path, Path(os.fsdecode(source)), found) or ALLOWED
         except (CommandError, AutoagentError) as error:
             self._note(str(error))
@@ -106,12 +119,11 @@ class Guard:
         secrets = self._workspace.secret_files
         if action == "read":
             self._refuse_if_hidden(path, found)
-        elif action == "created":
-            secrets.note_own(found)
         elif action in ("move", "link"):
             self._refuse_change("move" if action == "move" else "write", source, found)
             self._refuse_guarded(path)
             self._refuse_planting(action, path, source)
+            self._before_hiding(source, path)
             if is_secret_name(path.name):
                 secrets.note_own(found)
         elif action in ("create", "mkdir", "symlink"):
@@ -126,7 +138,7 @@ class Guard:
     def _prepare_change(
         self, action: str, path: Path, source: Path, found: os.stat_result
     ) -> bytes | None:
-        if action != "touch":
+        if action != "touch" or found.st_nlink > 1:
             self._workspace.before_losing(path)
         if action == "replace":
             self._pass_on_owner(found, source)
@@ -137,6 +149,38 @@ class Guard:
                 self._unshare(path, found)
                 return REPLACED
         return None
+
+    def _own_while_open(self, file: int) -> None:
+        """A lock goes with the descriptor that code gets, and so tells us when that is closed."""
+        secrets, found = self._workspace.secret_files, os.fstat(file)
+        secrets.note_own(found)
+        with suppress(OSError):
+            fcntl.fcntl(file, _SET_LOCK, _far_byte(fcntl.F_WRLCK))
+            waiter = os.open(f"/proc/self/fd/{file}", os.O_RDONLY | os.O_NONBLOCK)
+            secrets.note_own(found, is_open=True)
+
+            def wait() -> None:
+                with suppress(OSError):
+                    fcntl.fcntl(waiter, _WAIT_FOR_LOCK, _far_byte(fcntl.F_RDLCK))
+                os.close(waiter)
+                secrets.note_closed(found)
+
+            threading.Thread(target=wait, daemon=True).start()
+
+    def _before_hiding(self, source: Path, path: Path) -> None:
+        """In a folder that tools fill, a `.env` may be deleted, and in a cache nothing is seen."""
+        entered = BULKY_FOLDERS & {*self._parts(path)} - {*self._parts(source), ".git"}
+        for top, _, names in os.walk(source) if entered else ():
+            for file in (Path(top, name) for name in names):
+                self._refuse_if_hidden(file, file.lstat())
+                if entered & CACHE_FOLDERS:
+                    self._workspace.before_losing(file)
+        if entered & CACHE_FOLDERS:
+            self._workspace.before_losing(source)
+
+    def _parts(self, path: Path) -> tuple[str, ...]:
+        roots = [root for root in self._roots if path.is_relative_to(root)]
+        return path.relative_to(roots[0]).parts if roots else ()
 
     def _name(self, path: Path) -> str:
         root = self._workspace.root
@@ -164,7 +208,7 @@ class Guard:
 
     def _refuse_change(self, action: str, path: Path, found: os.stat_result) -> None:
         # Some packages ship a .env, and must still be removable.
-        if action not in ("remove", "move") or BULKY_FOLDERS.isdisjoint(path.parts[:-1]):
+        if action != "remove" or BULKY_FOLDERS.isdisjoint(self._parts(path)[:-1]):
             self._refuse_if_hidden(path, found)
         self._refuse_guarded(path, with_contents=action == "move")
         part = part_of_git(path)
@@ -244,3 +288,8 @@ class Guard:
             is_codes = found.st_uid == os.geteuid() and not is_run_by_git(str(new))
             if is_draft and is_codes and (found.st_uid, found.st_gid) != (old.st_uid, old.st_gid):
                 os.chown(new.name, old.st_uid, old.st_gid, dir_fd=folder, follow_symlinks=False)
+
+
+def _far_byte(kind: int) -> bytes:
+    """A `struct flock` for a byte that no program uses."""
+    return struct.pack("hhqqi4x", kind, os.SEEK_SET, 2**62, 1, 0)

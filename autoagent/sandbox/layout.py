@@ -112,10 +112,13 @@ class Layout:
     def replaced_guards(self) -> list[Path]:
         return access.replaced(self._stamps)
 
-    def needs_mount(self, path: Path) -> bool:
-        """Whether the guard alone would do less: it shows no stand-in, and watches only so far."""
-        is_tracked = is_secret_name(path.name) and self.view.access(path) is Access.READ
-        return is_tracked or path in self.view.stand_ins or not path.is_relative_to(self._root)
+    def needs_new_rules(self, path: Path) -> bool:
+        """Whether the guard alone would do less for a guarded file that is new or was replaced."""
+        access = self.view.access(path)
+        is_tracked = is_secret_name(path.name) and access is Access.READ
+        is_links_target = not is_secret_name(path.name) and access is Access.WRITE
+        is_outside = not path.is_relative_to(self._root)
+        return is_tracked or is_links_target or is_outside or path in self.view.stand_ins
 
     def new_private(self) -> Path:
         """A /tmp is never mounted twice: code could have left links where mounts are made."""

@@ -11,6 +11,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.settings import Option
 from autoagent.core.text import size_text
+from autoagent.snapshots import scan
 from autoagent.snapshots.blobs import Blobs, open_unfollowed
 from autoagent.snapshots.scan import Entry, Tree, time_digest, time_in
 
@@ -53,7 +54,12 @@ class LargeFiles:
             found = path.lstat()
         except FileNotFoundError:
             return
-        if not (stat.S_ISREG(found.st_mode) and found.st_ino in self._unstored):
+        if not stat.S_ISREG(found.st_mode):
+            return
+        name = path.relative_to(self._root).as_posix()
+        if found.st_ino not in self._unstored:
+            if found.st_size > scan.MAX_FILE_BYTES and name not in (self._tree or {}):
+                raise _refusal(name, found.st_size, "it is newer than this step, so try again")
             return
         state = self._unstored[found.st_ino][1]
         is_own = state.digest in self._made
@@ -62,12 +68,7 @@ class LargeFiles:
             if self._blobs.has_alias(state.digest) or (is_own and found.st_ino in self._stored):
                 return
             if (problem := self._store(path, state)) and not is_own:
-                name = escape_name(str(path.relative_to(self._root)))
-                raise CommandError(
-                    f'"{name}" ({size_text(state.size)}) was left as it is, since undo could not '
-                    f"bring it back: {problem}. It can be read and moved. The user can let it be "
-                    f"changed or deleted with {Option('allow_loss', name)}."
-                )
+                raise _refusal(name, state.size, problem)
             self._stored.add(found.st_ino)
 
     def _store(self, path: Path, state: FileState) -> str | None:
@@ -87,6 +88,15 @@ class LargeFiles:
         except OSError as error:
             return f"it cannot be copied ({error.strerror})"
         return None
+
+
+def _refusal(name: str, size: int, why: str) -> CommandError:
+    name = escape_name(name)
+    return CommandError(
+        f'"{name}" ({size_text(size)}) was left as it is, since undo could not bring it back: '
+        f"{why}. It can be read and moved. The user can let it be changed or deleted with "
+        f"{Option('allow_loss', name)}."
+    )
 
 
 def _inode(entry: Entry) -> int:

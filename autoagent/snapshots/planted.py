@@ -15,7 +15,7 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange
 from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.store import Snapshots
-from autoagent.workspace.disk import open_regular, replacing
+from autoagent.workspace.disk import CACHE_FOLDERS, open_regular, replacing
 from autoagent.workspace.git import GitError
 from autoagent.workspace.git_files import SETTINGS, is_run_by_git, settings_in, what_it_runs
 
@@ -29,11 +29,15 @@ _LARGEST_BYTES = 10_000_000
 def disarm(
     snapshots: Snapshots,
     changes: Sequence[FileChange],
+    pointers: Callable[[], Sequence[Path]],
     is_guarded: Callable[[Path], bool],
     state_folder: Path,
     rescue_folder: Path,
 ) -> list[str]:
-    """Returns the names of the files that were changed. `is_guarded` ones are not code's work."""
+    """Returns the names of the files that were changed. `is_guarded` ones are not code's work.
+
+    `pointers` gives every `.git` and `commondir` of the workspace that is a file or a link.
+    """
     root = snapshots.root
     changed = {
         root / unescape_name(change.path): change
@@ -60,16 +64,20 @@ def disarm(
             with suppress(FileNotFoundError):
                 if is_plan and not path.is_symlink():
                     _strip_plan(root, path, rescue)
-                elif path.name in (".git", "commondir"):
-                    # Code's home folder is in there, and nothing looks at what it holds.
-                    if _leads_to(root, path).is_relative_to(state_folder):
-                        rescue.move(path)
                 elif path.name in SETTINGS and not path.is_symlink():
                     before = change and not is_new and change.before
                     old = snapshots.content(before or None, _LARGEST_BYTES)
                     _strip(root, path, old or b"", rescue)
                 else:
                     rescue.move(path)
+    # A new link can turn an old pointer. Nothing looks into caches, or into code's home folder.
+    if changed or any(change.after and change.after.kind == "link" for change in changes):
+        for pointer in pointers():
+            with suppress(FileNotFoundError):
+                target = _leads_to(root, pointer)
+                inside = target.relative_to(root).parts if root in target.parents else ()
+                if target.is_relative_to(state_folder) or not CACHE_FOLDERS.isdisjoint(inside):
+                    rescue.move(pointer)
     return sorted(rescue.names)
 
 
@@ -80,14 +88,14 @@ def _is_new(change: FileChange | None) -> bool:
 def _risky_in(folder: Path) -> list[Path]:
     """Git takes a folder for a repository by what it holds, whatever its name."""
     has = {name for name in _NAMES if os.path.lexists(folder / name)}
-    names = [".git"] if ".git" in has else []
+    names = []
     if has >= {"objects", "refs"} or has >= {"HEAD", "commondir"}:
-        names += [name for name in (*SETTINGS, "commondir") if name in has]
+        names += [name for name in SETTINGS if name in has]
         names.append("rebase-merge" if (folder / "rebase-merge").is_symlink() else _REBASE_PLAN)
         if (folder / "hooks").is_symlink():
             names.append("hooks")
         elif (folder / "hooks").is_dir():
-            hooks = (name for name in os.listdir(folder / "hooks") if not name.endswith(".sample"))
+            hooks = (name for name in os.listdir(folder / "hooks") if ".sample" not in name)
             names += [f"hooks/{name}" for name in hooks]
     return [folder / name for name in names]
 

@@ -16,13 +16,13 @@ from autoagent.core.records import FileState
 from autoagent.snapshots.blobs import CHUNKED_FROM_BYTES, Blobs, open_unfollowed
 from autoagent.snapshots.ranks import Rank, rank_of
 from autoagent.snapshots.watch import Watch
+from autoagent.workspace.disk import CACHE_FOLDERS as CACHE_FOLDERS
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILE_BYTES = 100_000_000
 MAX_TOTAL_BYTES = 1_000_000_000
 MAX_ADDED_BYTES = 5_000_000_000
 MAX_ENTRIES = 500_000
-CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 
 
 class Entry(NamedTuple):

@@ -153,6 +153,14 @@ class Tracker:
             self._secret_files = tree, [self._snapshots.root / name for name in names]
         return self._secret_files[1]
 
+    def git_pointers(self) -> list[Path]:
+        """The files and links of the last walk that tell git where a repository is."""
+        return [
+            self._snapshots.root / path
+            for path, entry in (self._latest or {}).items()
+            if f"/{path}".endswith(("/.git", "/commondir")) and entry.state.kind != "folder"
+        ]
+
     def digests(self) -> set[str]:
         """The contents that `Snapshots.collect` must keep for this run, beside its changes."""
         pruned = [change.before for change in self.pruned()]

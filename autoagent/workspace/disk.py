@@ -16,11 +16,10 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+# The snapshots pass over these.
+CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 # What tools fill, and nobody wants listed or searched unless they name it.
-BULKY_FOLDERS = frozenset(
-    {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
-    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
+BULKY_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", ".venv", "venv", "node_modules", ".tox"}
 _MAX_FOLDER_ENTRIES = 100_000
 
 

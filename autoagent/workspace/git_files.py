@@ -31,6 +31,8 @@ _NAMES_PROGRAM = re.compile(
     re.S,
 )
 _INCLUDE = re.compile(r"include(if\..+)?\.path", re.S)
+_HOOK_NAME = re.compile(r"(pre|post|p4|push|proc|reference|sendemail)-.+|.+-msg|update")
+_SCRIPT = re.compile(r"\b(?:sh|bash|python[\d.]*|node|ruby|perl) +\"?(?:\$\w+/)?([\w./-]+\.\w+)")
 _WORD = re.compile(r"[\w.@+/-]+")
 # Programs that a hook hands over to, and the files in which they find what to run.
 _HOOK_RUNNERS = {
@@ -66,8 +68,8 @@ def part_of_git(path: str | PurePath) -> Part | None:
     # A branch may have any name, and so may a submodule.
     if {"refs", "logs"} & {*inner[:1], *inner[2:-1]}:
         return None
-    if inner[-2:-1] == ["hooks"] and inner[:-1] != ["modules", "hooks"]:
-        return None if inner[-1].endswith(".sample") else Part.HOOK
+    if inner[-2:-1] == ["hooks"] and (inner[0] != "modules" or _HOOK_NAME.fullmatch(inner[-1])):
+        return None if ".sample" in inner[-1] else Part.HOOK
     is_inner = inner[0] in ("modules", "worktrees") and len(inner) <= 2
     return Part.INNER_REPOSITORIES if is_inner else _PARTS.get(inner[-1])
 
@@ -127,6 +129,16 @@ class GitFiles:
         inside = {p for p in found if self._inside(p) and not self._is_allowed(p)}
         return sorted(path for path in inside if inside.isdisjoint(path.parents))
 
+    def inner_settings(self) -> list[Path]:
+        """Of submodules and worktrees. Git rewrites these, so where it can, the guard vets them."""
+        found, pending = [], [self._root / ".git"] if self._is_repository else []
+        for folder in pending:
+            is_named_on = folder.name != ".git" and not (folder / "HEAD").exists()  # As in a/b.
+            inner = ("*",) if is_named_on else ("worktrees/*", "modules/*")
+            pending += [p for glob in inner for p in folder.glob(glob) if not p.is_symlink()]
+            found += [] if is_named_on else _in_git_folder(folder)
+        return found
+
     def guards(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.guarded))
 
@@ -135,7 +147,8 @@ class GitFiles:
         cure = (
             "For one command, use git -c KEY=VALUE."
             if ".git" in self._inside(path)
-            else f"If the job needs that, they can add {Option('allow_write', str(guarded))}."
+            else f"If the job needs that, they can add {Option('allow_write', str(guarded))}. "
+            "If git was to update it, it now looks changed: leave it out of your commits."
         )
         return f'"{name}" is protected: the user\'s own git would run what it names. {cure}'
 
@@ -161,12 +174,7 @@ def _in_git_folder(folder: Path) -> list[Path]:
     """A `.git` that is a file names the repository."""
     if not folder.is_dir() or folder.is_symlink():
         return [folder]
-    found = [folder / name for name in ("hooks", "commondir", *SETTINGS)]
-    for inner in (*folder.glob("worktrees/*"), *folder.glob("modules/*")):
-        found += _in_git_folder(inner)
-    if folder.name != ".git" and not (folder / "HEAD").exists():  # A submodule's name has a slash.
-        found = [path for inner in folder.iterdir() for path in _in_git_folder(inner)]
-    return found
+    return [folder / name for name in ("hooks", "commondir", *SETTINGS)]
 
 
 def _named_by_settings(folder: Path) -> Iterator[Path]:
@@ -204,6 +212,9 @@ def _named_by_hook(top: Path, hook: Path, *, is_stub: bool) -> Iterator[Path]:
         for path in _files_named(top, code):
             if path.suffix in (".sh", ".bash") or (not path.suffix and os.access(path, os.X_OK)):
                 yield path
+        # These need not be there yet.
+        yield from (top / w for w in _WORD.findall(code) if w.endswith(".sh") and w[0] != "/")
+        yield from (top / name for name in _SCRIPT.findall(code))
         yield from (top / n for word, names in _HOOK_RUNNERS.items() if word in code for n in names)
 
 

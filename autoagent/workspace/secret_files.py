@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from autoagent.core.decoding import decode
@@ -15,7 +16,7 @@ from autoagent.workspace.disk import open_regular
 
 _SAMPLES = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist"})
 _LARGEST_BYTES = 1_000_000
-# We see a file being opened, not written. A change later than this is taken for the user's.
+# After the run's own write, a change within this time is taken to be part of it, as a `chmod` is.
 _WRITING_NANOSECONDS = 2_000_000_000
 
 
@@ -33,7 +34,7 @@ class SecretFiles:
         self._lock = threading.Lock()
         self._found: dict[Path, int] = {}
         """Links resolved, each with its time of change when its values were learnt."""
-        self._own: dict[tuple[int, int], int] = {}
+        self._own: dict[tuple[int, int], float] = {}
         """By device and inode: the latest time of change that is still the run's doing."""
 
     def paths(self) -> list[Path]:
@@ -51,9 +52,11 @@ class SecretFiles:
         # A virtual environment is often called .env too.
         if not (stat.S_ISREG(status.st_mode) and is_secret_name(path.name)):
             return False
-        if status.st_ctime_ns <= self._own.get((status.st_dev, status.st_ino), -1):
+        if self._is_own(status):
             return False
         target = Path(os.path.realpath(path))
+        if target != path and os.path.islink(path) and self._is_own(path.lstat()):
+            return False
         with self._lock, suppress(OSError):
             if self._root in target.parents and self._found.get(target) != status.st_ctime_ns:
                 self._found[target] = status.st_ctime_ns
@@ -72,10 +75,19 @@ class SecretFiles:
                 return True
         return target in known
 
-    def note_own(self, status: os.stat_result) -> None:
-        """The run is about to write this file, or has just done so."""
+    def _is_own(self, status: os.stat_result) -> bool:
+        return status.st_ctime_ns <= self._own.get((status.st_dev, status.st_ino), -1)
+
+    def note_own(self, status: os.stat_result, *, is_open: bool = False) -> None:
+        """The run is about to write this file, or has just done so, or has it open for that."""
+        until = inf if is_open else time.time_ns() + _WRITING_NANOSECONDS
         with self._lock:
-            self._own[status.st_dev, status.st_ino] = time.time_ns() + _WRITING_NANOSECONDS
+            self._own[status.st_dev, status.st_ino] = until
+
+    def note_closed(self, status: os.stat_result) -> None:
+        file = status.st_dev, status.st_ino
+        with self._lock:
+            self._own[file] = min(self._own[file], time.time_ns() + _WRITING_NANOSECONDS)
 
     def end_of_call(self) -> None:
         """From now on, a change to one of the run's own is the user's."""

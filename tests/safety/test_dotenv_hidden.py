@@ -87,3 +87,29 @@ def test_git_still_adds_all_beside_one(play, workspace, method):
     commit = sh("touch a && git add -A && git commit -qm a")
     play(sh("true"), saving(workspace / ".env", commit), done(), done())
     assert user_does(workspace, "git ls-tree --name-only HEAD").stdout == "a\n"
+
+
+@with_guard
+def test_no_move_or_link_brings_one_to_light(play, server, workspace, method):
+    def link(request):
+        (workspace / "conf").write_text(SECRET)
+        (workspace / ".env").symlink_to("conf")
+        return sh(f"{SHOUT}.env; {SHOUT}conf; true")
+
+    moves = f"mv app/.env a; mv app venv; mv venv/.env a; {SHOUT}a; rm -rf venv"
+    assert_hidden(play(sh("true"), saving(workspace / "app/.env", sh(moves)), link, done()), server)
+    assert (workspace / "app/.env").read_text() == SECRET
+
+
+@with_guard
+def test_a_slow_writer_keeps_its_own(play, method, monkeypatch):
+    monkeypatch.setattr("autoagent.workspace.secret_files._WRITING_NANOSECONDS", 50_000_000)
+    script = "(echo A=1; sleep 0.2; echo B=2) >.env.a; ln -s .env.a .env; cat .env; rm .env*"
+    assert play(sh(script), done()).results[0] == "A=1\nB=2"
+
+
+@with_guard
+def test_undo_leaves_one_that_is_saved_beside_a_server(play, again, workspace, method):
+    run = play(sh("sleep 60", background=True), saving(workspace / ".env", sh("touch a")), done())
+    assert (run.result["files"], again("undo").code) == (["a"], 0)
+    assert [path.name for path in workspace.iterdir()] == [".env"]

@@ -1,6 +1,8 @@
 """No step destroys a file that undo lacks, or reaches past the workspace, or takes a file over."""
 
 import os
+import threading
+import time
 
 import pytest
 
@@ -118,3 +120,30 @@ def test_an_edit_keeps_the_owner_where_a_file_cannot_be_given_away(play, workspa
     inode = file.stat().st_ino
     play(call("edit_file", file="shared.txt", old="an old", new="new"), done())
     assert (contents(workspace), file.stat().st_ino) == ({"shared.txt": b"new text"}, inode)
+
+
+@with_guard
+def test_a_large_file_is_followed_through_copies_and_caches(
+    play, again, workspace, tmp_path, large, method
+):
+    (tmp_path / "outside").hardlink_to(workspace / "a")
+    hide = "chmod +x a; mkdir __pycache__; mv b dist __pycache__"
+    play(sh(hide), sh("rm a; rm -rf __pycache__; true"), done())
+    assert again("undo").code == 0
+    assert contents(workspace).items() >= large.items()
+
+
+@with_guard
+def test_a_large_file_that_arrives_during_a_command_stays(play, workspace, method, monkeypatch):
+    monkeypatch.setattr(scan, "MAX_FILE_BYTES", 100)
+
+    def save():
+        while not (workspace / "waiting").exists():
+            time.sleep(0.01)
+        (workspace / "new.bin").write_bytes(CONTENT)
+
+    threading.Thread(target=save, daemon=True).start()
+    own = "mkdir a; seq 99 >a/own; mv a b; rm -r b"
+    wait = "touch waiting; until [ -s new.bin ]; do sleep 0.01; done"
+    run = play(sh(f"{own}; {wait}; rm *; true"), done())
+    assert (contents(workspace), "try again" in run.results[0]) == ({"new.bin": CONTENT}, True)

@@ -20,12 +20,15 @@ hook .git/hooks/pre-commit; hook mine/pre-commit; rm -rf .git/hooks; ln -s ../mi
 git config core.fsmonitor "$RUN"; setting .git/config; cp .git/config c; setting c; mv c .git/config
 cp -r .git common; setting common/config; echo ../common >.git/commondir
 hook .husky/_/pre-commit; hook .husky/pre-commit; hook lint.sh; hook tools/check; setting team.ini
+hook tools/other.txt; hook local.sh
 hook nested/.git/hooks/pre-commit; setting nested/.git/config; git -C nested config alias.up "!$RUN"
 mv .git old; git init -q; setting .git/config
 """
 WITH_SCRIPTS = """
 git init -q nested; git config include.path ../team.ini
-echo >lint.sh; mkdir tools; echo >tools/check; echo tools/check >.git/hooks/post-commit
+echo >lint.sh; mkdir tools; echo >tools/check
+echo 'tools/check; sh tools/other.txt; [ -f local.sh ] && . ./local.sh' >.git/hooks/post-commit
+echo >tools/other.txt
 ln -s ../../lint.sh .git/hooks/pre-commit; chmod +x lint.sh tools/check .git/hooks/post-commit
 """
 USERS_SET_UPS = {
@@ -35,12 +38,14 @@ USERS_SET_UPS = {
     "hooks that are not there yet": "git config core.hooksPath .husky/_",
 }
 IN_ITS_OWN = """
-for n in a b c d e f; do git init -q $n; done
+for n in a b c d e f h i; do git init -q $n; done
 hook a/.git/hooks/pre-commit; git -C a config core.fsmonitor "$RUN"; setting a/.git/config
 mv b/.git b/x; setting b/x/config; hook b/x/hooks/pre-commit; echo 'gitdir: x' >b/.git
 mv c/.git $HOME/x; setting $HOME/x/config; ln -s $HOME/x c/.git
 cp d/.git/config c2; setting c2; rm d/.git/config; cp c2 d/.git/config
 mv e/.git e/x; hook e/x/hooks/pre-commit; mv e e2; mkdir e; cp -r e2/x e/.git
+mv h/.git h/__pycache__; setting h/__pycache__/config; echo 'gitdir: __pycache__' >h/.git
+mv i/.git $HOME/i; setting $HOME/i/config; echo 'gitdir: later' >i/.git
 git init -q --bare g; hook g/hooks/update; git -C f remote add origin ../g
 """
 USERS_DAY = """
@@ -67,7 +72,7 @@ def test_nothing_is_planted_in_the_users_repository(play, workspace, tmp_path, m
 
 @everywhere
 def test_nothing_is_planted_in_a_repository_that_code_makes(play, workspace, tmp_path, method):
-    run = play(planting(tmp_path, IN_ITS_OWN), done())
+    run = play(planting(tmp_path, IN_ITS_OWN), sh("ln -s $HOME/i i/later"), done())
     user_does(workspace, USERS_DAY)
     assert not (tmp_path / "ran").exists()
     assert any("b/x/config" in notice["text"] for notice in run.events("notice"))
@@ -100,13 +105,13 @@ def test_code_makes_clones_copies_and_removes_repositories(play, workspace, meth
     script = f"""set -e
     mkdir new; cd new; {START}; git config user.name Me; cd ..
     git clone -q new clone; git -C clone remote add up ../old; git -C clone worktree add -q ../tree
-    git -C clone -c protocol.file.allow=always submodule -q add ../new sub; git -C clone status -s
+    git -C clone -c protocol.file.allow=always submodule -q add ../new a/hooks; git -C clone status -s
     cp -r new copy; git -C copy log --format=%s; rm -rf copy; mv old older
     """
     run = play(sh(script), done())
-    assert run.results[0].split() == ["A", ".gitmodules", "A", "sub", "a"]
+    assert run.results[0].split() == ["A", ".gitmodules", "A", "a/hooks", "a"]
     assert user_does(workspace / "older", "git l --format=%s").stdout == "a\n"
-    assert user_does(workspace / "clone/sub", "git status -s").returncode == 0
+    assert user_does(workspace / "clone/a/hooks", "git status -s").returncode == 0
 
 
 def test_a_file_named_like_a_word_of_a_filter_is_ordinary(play, workspace):
@@ -127,3 +132,17 @@ def test_the_refusal_names_the_flag_that_opens_a_hook(play, workspace, method):
         flags=["--allow-write", workspace / ".husky"],
     )
     assert (workspace / ".husky/pre-commit").read_text() == "true\nnpm test\nlint\n"
+
+
+@with_guard
+def test_git_keeps_up_the_users_submodules_and_worktrees(play, workspace, tmp_path, method):
+    add = "git -c protocol.file.allow=always submodule -q add"
+    user_does(tmp_path, f"mkdir workspace/lib; cd workspace/lib; {START}")
+    user_does(workspace, f"{START}; {add} ./lib sub; git worktree add -q ../gone; rm -r ../gone")
+    script = "git submodule update && git worktree prune"
+    run = play(
+        sh(script), planting(tmp_path, 'git -C sub config core.fsmonitor "$RUN"; true'), done()
+    )
+    assert run.results[0] == "The command succeeded and printed nothing."
+    user_does(workspace, USERS_DAY)
+    assert not (tmp_path / "ran").exists()

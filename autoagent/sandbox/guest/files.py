@@ -86,10 +86,15 @@ class Files:
         path = self._before_making(caller, "create", parent, name)
         flags |= os.O_EXCL | os.O_NOFOLLOW
         made = os.open(name, flags, mode & 0o1777, dir_fd=parent)
-        self._made.add((path, os.fstat(made).st_ino))
-        if _may_be_secret(path) and self._is_users(path):
-            self._ask("created", path, caller.hold(os.dup(made)))
-        return made
+        self._made.add(_identity(path, os.fstat(made)))
+        return self._own(caller, path, made)
+
+    def _own(self, caller: Caller, path: bytes, opened: int) -> int:
+        """The guard must know which `.env` files are code's own work."""
+        if not (_may_be_secret(path) and self._is_users(path)):
+            return opened
+        self._ask("opened", path, caller.hold(opened))
+        return os.dup(opened)
 
     def _open(self, caller: Caller, found: int, flags: int) -> int | None:
         """`None` if the guard has put another file in its place."""
@@ -97,7 +102,7 @@ class Files:
         refuse_if_ours(path)
         if (path + b"/").startswith(self._closed) and path not in self._proc_files:
             raise refusal()
-        if flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC):
+        if writes := flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC):
             if self._before_changing("write", path, found, status):
                 return None
         elif self._is_users(path) and (_may_be_secret(path) or path + b"/" in self._watched):
@@ -107,7 +112,8 @@ class Files:
         flags = flags & ~(os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW) | os.O_NOCTTY
         if stat.S_ISFIFO(status.st_mode) and not flags & os.O_NONBLOCK:
             raise WaitsForPipe(found, flags)
-        return os.open(handle_of(found), flags)
+        opened = os.open(handle_of(found), flags)
+        return self._own(caller, path, opened) if writes else opened
 
     def _open_terminal(self, caller: Caller, flags: int) -> int:
         if not (device := caller.terminal):
@@ -122,7 +128,7 @@ class Files:
 
     def fchmodat(self, caller: Caller, folder: int, address: int, mode: int) -> None:
         found = self._to_change(caller, "touch", folder, caller.text(address) if address else None)
-        os.chmod(handle_of(found), mode & 0o3777 if os.path.isdir(found) else mode & 0o1777)
+        os.chmod(handle_of(found), _listable(mode) if os.path.isdir(found) else mode & 0o1777)
 
     def utimensat(self, caller: Caller, folder: int, address: int, times: int, flags: int) -> None:
         path = caller.text(address) if address else None
@@ -156,12 +162,12 @@ class Files:
         if bool(flags & _AT_REMOVEDIR) == stat.S_ISDIR(status.st_mode):  # Otherwise it fails.
             self._before_changing("remove", path, found, status)
         checked(libc.unlinkat(parent, name, flags))
-        self._made.discard((path, status.st_ino))
+        self._made.discard(_identity(path, status))
 
     def mkdirat(self, caller: Caller, folder: int, address: int, mode: int) -> None:
         parent, name = caller.parent(folder, caller.text(address))
         self._before_making(caller, "mkdir", parent, name)
-        os.mkdir(name, mode & 0o3777, dir_fd=parent)
+        os.mkdir(name, _listable(mode), dir_fd=parent)
 
     def mknodat(self, caller: Caller, folder: int, address: int, mode: int) -> None:
         if stat.S_IFMT(mode) not in (0, stat.S_IFREG, stat.S_IFIFO):
@@ -172,8 +178,9 @@ class Files:
 
     def symlinkat(self, caller: Caller, target: int, folder: int, address: int) -> None:
         parent, name = caller.parent(folder, caller.text(address))
-        self._before_making(caller, "symlink", parent, name)
+        path = self._before_making(caller, "symlink", parent, name)
         os.symlink(caller.text(target), name, dir_fd=parent)
+        os.close(self._own(caller, path, os.dup(_entry(caller, parent, name))))
 
     def linkat(
         self, caller: Caller, old_folder: int, old: int, folder: int, address: int, flags: int
@@ -207,10 +214,12 @@ class Files:
                 self._before_naming("move", other, source)
             else:
                 self._before_changing("replace", path, other, os.fstat(other), source)
+                self._made.discard(_identity(path, os.fstat(other)))
         self._before_naming("move", found, path)
         checked(libc.renameat2(old_parent, old_name, parent, name, flags))
-        if (source, inode := os.fstat(found).st_ino) in self._made:
-            self._made ^= {(source, inode), (path, inode)}
+        if (old_identity := _identity(source, status := os.fstat(found))) in self._made:
+            self._made.remove(old_identity)
+            self._made.add(_identity(path, status))
 
     def _is_users(self, path: bytes) -> bool:
         """The innermost folder decides: the sandbox's own home may lie in one of the user's."""
@@ -236,7 +245,7 @@ class Files:
             if _exists(parent, name):
                 raise refusal(errno.EEXIST)
             self._ask(action, path, parent)
-        os.umask(caller.umask)
+        os.umask(caller.umask & ~stat.S_IRUSR)
         return path
 
     def _before_changing(
@@ -244,7 +253,7 @@ class Files:
     ) -> bool:
         """Returns whether the guard has put a copy in the file's place."""
         is_shared = status.st_nlink > 1 and action in ("write", "touch")
-        may_be_lost = action != "touch" and (path, status.st_ino) not in self._made
+        may_be_lost = action != "touch" and _identity(path, status) not in self._made
         matters = stat.S_ISREG(status.st_mode) and (is_shared or may_be_lost)
         if self._is_watched(path) or (matters and self._is_users(path)):
             return self._ask(action, path, found, source)
@@ -257,7 +266,10 @@ class Files:
         if leaves or (enters and os.path.isdir(found)):
             # Programs then copy, one guarded file at a time, as they do between disks.
             raise refusal(errno.EXDEV)
-        if self._is_watched(source) | self._is_watched(path):
+        # Snapshots do not look into caches, and a folder may hold anything.
+        is_cached = b"cache" in path and os.path.dirname(path) != os.path.dirname(source)
+        may_hide = is_cached or os.path.isdir(found)
+        if self._is_watched(source) | self._is_watched(path) or (may_hide and self._is_users(path)):
             self._ask(action, path, found, source)
 
     def _ask(self, action: str, path: bytes, found: int, source: bytes = b"") -> bool:
@@ -281,6 +293,16 @@ class Files:
 
 def _may_be_secret(path: bytes) -> bool:
     return path.rpartition(b"/")[2][:4].lower() == b".env"
+
+
+def _identity(path: bytes, status: os.stat_result) -> tuple[bytes, int]:
+    """With the name, since another file may get the inode; without the folder, which may move."""
+    return os.path.basename(path), status.st_ino
+
+
+def _listable(mode: int) -> int:
+    """A folder that can be entered but not listed would hide its files from the snapshots."""
+    return mode & 0o3777 | (stat.S_IRUSR if mode & stat.S_IXUSR else 0)
 
 
 def _path_in(parent: int, name: bytes) -> bytes:
