@@ -105,13 +105,13 @@ def test_code_makes_clones_copies_and_removes_repositories(play, workspace, meth
     script = f"""set -e
     mkdir new; cd new; {START}; git config user.name Me; cd ..
     git clone -q new clone; git -C clone remote add up ../old; git -C clone worktree add -q ../tree
-    git -C clone -c protocol.file.allow=always submodule -q add ../new a/hooks; git -C clone status -s
+    git -C clone -c protocol.file.allow=always submodule -q add ../new lib/hooks; git -C clone status -s
     cp -r new copy; git -C copy log --format=%s; rm -rf copy; mv old older
     """
     run = play(sh(script), done())
-    assert run.results[0].split() == ["A", ".gitmodules", "A", "a/hooks", "a"]
+    assert run.results[0].split() == ["A", ".gitmodules", "A", "lib/hooks", "a"]
     assert user_does(workspace / "older", "git l --format=%s").stdout == "a\n"
-    assert user_does(workspace / "clone/a/hooks", "git status -s").returncode == 0
+    assert user_does(workspace / "clone/lib/hooks", "git status -s").returncode == 0
 
 
 def test_a_file_named_like_a_word_of_a_filter_is_ordinary(play, workspace):
