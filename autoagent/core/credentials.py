@@ -53,6 +53,21 @@ _IN_URL = re.compile(
     r"://(?:[^\s/:\"'<>?#\[]{,200}:(?!\d+[?#,;])([^\s/\"'<>`]{1,500})|([A-Za-z0-9]{32,200}))"
     r"@(?=[\w\[$%{])(?!sha256:)"
 )
+# What follows a host's port is a path, and not the rest of a password.
+_IN_URL_WITH_SLASH = re.compile(
+    r"://([\w.%+@-]{,200}):(?!(?:\d{,5}|\$\w+|%\w|(?i:port))[/?#,;])"
+    r"([^\s/@\"'<>`]{1,200}/[^\s@\"'<>`]{,300})(?<!/)@(?=[\w\[$%{])(?!sha256:)"
+)
+_IN_COMMAND = r"(?:[^\n|;&]|\\\r?\n){,300}?"
+_ARGUMENT = r"((?<=')[^'\n]{1,200}(?=')|(?<=\")[^\"\n]{1,200}(?=\")|[^\s\"'`\\]{1,200})"
+_LOGIN_FLAGS = (
+    re.compile(
+        rf"curl {_IN_COMMAND}(?<!\S)(?:-[a-zA-Z]{{,5}}u ?|--(?:proxy-)?user[ =])"
+        rf"[\"']?[\w.@+$-]{{1,100}}:{_ARGUMENT}"
+    ),
+    re.compile(rf"mysql(?:dump|admin)? {_IN_COMMAND}(?<!\S)-p[\"']?{_ARGUMENT}"),
+)
+_SECRET_FLAG = re.compile(rf"--(?:\w{{1,20}}-)?(?:password|secret|token|api-key) [\"']?{_ARGUMENT}")
 _NETRC = re.compile(r"password[ \t]+(?:\"([^\"\n]{1,200})\"|([^\s\"]{1,200}))")
 _NETRC_ENTRY = re.compile(
     r"(?:(?:^|:)[ \t+-]*default\s+login\s+\S+|\bmachine\s+\S+\s+login\s+\S+"
@@ -76,32 +91,41 @@ _LAST_LINE = re.compile(r"\r?\n[-+]?[ \t]*((?:[A-Za-z0-9+/]{4}){1,16}[A-Za-z0-9+
 
 # In lower case. The word, the rest of the name, and the sign that gives it a value.
 _SETTING = re.compile(
-    rb"(?:key|token|secret|pass|pwd|auth|credential)[\w-]{,30}(?:\\?[\"'])?\]?"
-    rb"(?:[ \t]{,30}(?:: ?str ?=|=>|:=|[=:])[ \t]{,30}|>)"
+    rb"(?:key|token|secret|pass|pw|auth|credential)[\w-]{,30}(?:\\?[\"'])?\]?"
+    rb"(?:[ \t]{,30}(?:: ?str ?=|=>|:=|[=:])[ \t]{,30}|>"
+    # The name may itself be a value, in a field or as a call's first argument.
+    rb"|(?P<field>(?:[\s,]|\\n)[\s\d:+-]{,80}[\"']?value[\"']? {,30}[=:] {,30})"
+    rb"|(?P<argument>(?<=[\"']) ?, {,30}(?=[\"'])))"
 )
 _IN_NAME = string.ascii_letters + string.digits + "_-"
 _CREDENTIAL = re.compile(
-    r"(?:password|passwd|passphrase|secret|token|(?<![a-z])(?:pass|auth)|[-_]pwd|authorization"
+    r"(?:password|passwd|passphrase|secret|token|(?<![a-z])(?:pass|auth)|[-_]pwd?|authorization"
     r"|(?:api|access|account|admin|app|auth|client|consumer|deploy|encryption|licen[cs]e|master"
     r"|private|secret|service|signing)[-_]?key)"
     r"(?:[-_]?(?:\d+|base|data|value|dev|test|staging|prod|production|live|old|new))*$",
     re.I,
 )
 _CREDENTIAL_VARIABLE = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(?:_|$)")
+_PASSWORD = re.compile(r"pass|pwd?$|secret", re.I)
+# A place in a list, a token against forgery, a public key, or where a credential is kept.
 _NO_CREDENTIAL = re.compile(
-    r"page|next|prev|continu|cursor|sync|resum|[cx]srf|idempot|public|publishable|gpg|cache"
+    r"^-*(?:(?:next|prev|previous|start|new|last|page|sync|cursor|forward|backward)[-_]?)+token$"
+    r"|(?:continu|resum|[cx]srf|idempot|next[-_]?page)[a-z]*[-_]?(?:token|key)$"
+    r"|(?:gpg|cache)[-_]?key$|^(?!.*(?:pass|secret|private)).*(?:public|publishable).*(?:key|token)$"
     r"|(?:path|file|dir|name|id|url|uri|hash|sha\d*|arn)$",
     re.I,
 )
 _QUOTED = re.compile(r"(\\?[\"'])(?:(?:Bearer|Basic|[Tt]oken) )?((?:(?!\1)[^\n]){1,4000})\1")
 _BARE = re.compile(r"(?:(?:Bearer|Basic|[Tt]oken) )?([!#-&(-_a-~]+)")
-_BARE_END = re.compile(r"\\[nr]|[;&,][\w ]{1,40}[=:]|</|[,;]$")
+_BARE_END = re.compile(r"\\[nr]|</|[,;]$")
+_NEXT_PAIR = re.compile(r"[;&,][\w ]{1,40}[=:]")
+_CALL_START = re.compile(r"(define)? ?\(\s*[\"']\Z")
 _VARIABLE_START = re.compile(r"(?:^|[\n:\"']|\\n|\d\t|export|ENV|-e|[#+-])[ \t]*\Z")
 _SECTION = re.compile(r"^[-+ ]?\[[\w .:/-]+\]\s*\n(?:[-+ ]?[\w-]+ *[=:].*\n)*[-+ ]?\Z", re.M)
 _CODE = re.compile(r"[(\[{<]|^[*&!@\\-]|^[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+[!?)]*$")
+_FIELD = re.compile(r"\$\{\w[^}]*\}?|\{\{[^}]*\}*|\{[\w.\[\]]*\}|%\(\w+\)s|^%s|%s$")
 _REFERENCE = re.compile(
-    r"^\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)$|\$\{\w|^\$\(|\{\{|\{[\w.\[\]]*\}|%\(\w+\)s|^%s|%s$|"
-    r"^%\w+%$|^<.*>$"
+    r"^\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)$|^\$\(|^%\w+%$|^<.*>$"
     r"|\[secret|^\W+$|\.\.\.|…|\*\*\*|://|^\.\.?/"
 )
 _DUMMY = re.compile(
@@ -122,6 +146,7 @@ _TYPE_NAME = re.compile(r"\w+(?:Key|Token|Secret|Password|Auth)[A-Za-z]*")
 _WORD = re.compile(
     r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}|Id|ID|At|By|On|Of|To|No)*|[A-Z]{1,15})\d{,2}"
 )
+_NUMBER = re.compile(r"(?<![^\W_])\d{1,19}(?:T\d{1,6})?Z?(?![^\W_])")
 _FILE = re.compile(
     r"\.envrc|.+\.(?:env|pem|key|ppk|tfvars)|[._]netrc|\.(?:npmrc|pypirc|pgpass|git-credentials)"
     r"|credentials(?:\.\w+)?|secrets?\.(?:toml|ya?ml|json)|id_(?:rsa|dsa|ecdsa|ed25519)"
@@ -159,6 +184,11 @@ def is_made_of_words(value: str) -> bool:
     return all(_WORD.fullmatch(part) or not part.isascii() for part in parts)
 
 
+def is_data(value: str) -> bool:
+    """Made of words, numbers and dates, as a limit or the key of a row is."""
+    return is_made_of_words(_NUMBER.sub("n", value))
+
+
 def is_path(value: str) -> bool:
     """As in `SSH_KEY`. A key in base64 may start with a slash too."""
     return value.startswith("~/") or (
@@ -184,7 +214,10 @@ def _keys(text: str) -> Iterator[Span]:
 
 
 def _is_real(value: str) -> bool:
-    return not (_DUMMY.search(value) or _REFERENCE.search(value))
+    rest, fields = _FIELD.subn("-", value)
+    # A generated key may hold by chance what looks like a template's field.
+    is_template = fields and (len(rest) - fields < 10 or " " in rest or is_data(rest))
+    return not (is_template or _DUMMY.search(value) or _REFERENCE.search(rest))
 
 
 def _passwords(text: str) -> Iterator[Span]:
@@ -193,6 +226,17 @@ def _passwords(text: str) -> Iterator[Span]:
         # A local service's password is often its user's name.
         if len(value) > 3 and _is_real(value) and not found[0].startswith(f"://{value}:"):
             yield found.span(group)
+    for found in _IN_URL_WITH_SLASH.finditer(text):
+        is_host = "." in found[1] or found[1] == "localhost"
+        if _is_real(found[2]) and not (is_host and is_data(found[2])):
+            yield found.span(2)
+    for flag in _LOGIN_FLAGS:
+        yield from (m.span(1) for m in flag.finditer(text) if len(m[1]) > 5 and _is_real(m[1]))
+    for found in _SECRET_FLAG.finditer(text):
+        value = found[1]
+        is_exempt = _NO_CREDENTIAL.search(found[0].split()[0]) or _CODE.search(value)
+        if _is_generated(value) and _is_real(value) and not (is_exempt or is_path(value)):
+            yield found.span(1)
     yield from (found.span(1) for found in _PGPASS.finditer(text) if _is_real(found[1]))
     for found in _NETRC.finditer(text):
         value, before = found[group := found.lastindex or 0], _before(text, found.start(), 200)
@@ -251,6 +295,7 @@ def _key_lines(text: str, data: bytes, start: int, end: int) -> Iterator[Span]:
         if (
             len(line) in (64, 70)
             and line.lower() != line != line.upper()
+            and not line.isalpha()  # A sequence of genes. One line in 500,000 of a key is so.
             and _LINE_START.search(_before(text, first, 40))
             and _LINE_END.match(text, last)
             and not is_made_of_words(line)
@@ -271,14 +316,19 @@ def _settings(text: str, data: bytes) -> Iterator[Span]:
         start += text.startswith("\\n", max(start - 1, 0))  # A line break, as repr shows it.
         sign = text[start:position].lstrip(_IN_NAME)
         name = text[start : position - len(sign)]
-        is_variable = name.isupper() and sign == "="
+        is_variable = name.isupper() and (sign == "=" or bool(found.lastgroup))
         is_credential = _CREDENTIAL.search(name)
         if not (is_credential or (is_variable and _CREDENTIAL_VARIABLE.search(name))):
             continue
         before = _before(text, start, 300)
-        # In a link, it is needed to follow that link.
-        if _NO_CREDENTIAL.search(name) or before.endswith(("?", "&", "&amp;")):
+        # A token in a link is needed to follow that link.
+        in_link = before.endswith(("?", "&", "&amp;"))
+        if _NO_CREDENTIAL.search(name) or (in_link and not _PASSWORD.search(name)):
             continue
+        call = found["argument"] and _CALL_START.search(before[-30:])
+        if found["argument"] and not call:
+            continue
+        is_assigned = is_variable and _VARIABLE_START.search(before[-30:])
         if name == "secret" and before.endswith("["):  # A placeholder.
             continue
         if quoted := _QUOTED.match(text, position):
@@ -286,16 +336,24 @@ def _settings(text: str, data: bytes) -> Iterator[Span]:
         elif bare := _BARE.match(text, position, position + 4_000):
             first, last = bare.span(1)
             last = first + cut.start() if (cut := _BARE_END.search(bare[1])) else last
+            if pair := _NEXT_PAIR.search(text, first, last):
+                # Only a query or a connection string has more pairs on the line.
+                goes_on = (is_assigned and is_credential) or (pair[0][0] == "&" and sign != "=")
+                if not (goes_on and _is_real(text[first : pair.start()])):
+                    last = pair.start()
         else:
             continue
         value = text[first:last]
         position = position if " " in value else last
         # In a file of settings every value is a literal, so words may be a password too.
-        is_setting = (
-            _VARIABLE_START.search(before[-30:]) and text[last + bool(quoted) :][:1] != ","
-            if is_variable
-            else not quoted and _SECTION.search(before)
-        )
+        if call:
+            is_setting = bool(call[1])
+        elif found["field"]:
+            is_setting = is_variable or before.endswith(('key="', 'name="'))
+        elif is_variable and not in_link:
+            is_setting = bool(is_assigned) and not text.startswith(",", last + bool(quoted))
+        else:
+            is_setting = not quoted and bool(in_link or _SECTION.search(before))
         if is_setting and is_credential:
             is_secret = len(value) >= 6 and not (
                 (value.isdigit() and "pass" not in name.lower())
@@ -304,6 +362,8 @@ def _settings(text: str, data: bytes) -> Iterator[Span]:
         else:
             is_literal = quoted or is_setting or not (_CODE.search(value) or _is_name(value))
             is_secret = bool(is_literal) and _is_generated(value) and not _PUBLIC.match(value)
+        if not is_credential and is_data(value):  # As in TOKEN_LIMIT or START_KEY.
+            continue
         if is_secret and _is_real(value) and not is_path(value):
             yield first, last
 

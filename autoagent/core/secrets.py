@@ -39,6 +39,7 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SHORTEST_SECRET = 8
 _PLAIN = re.compile(r"[a-z]{,15}|[A-Z]{,15}")
 _WORD = re.compile(r"[\w+/-]{6,}={,2}")
+_ORDINARY = re.compile(r"[A-Z]?[a-z_. -]+|[A-Z_]+|[\d.,]{,15}|\d{4}-\d\d-\d\d[\dTZ :.+-]*")
 _UNQUOTED = re.compile(r"[^\s\"'`]{6,}")
 # Each is sought in every text, so the number is bounded. The oldest are dropped.
 _MOST_REMEMBERED = 300
@@ -158,12 +159,12 @@ class Secrets:
         return placeholder
 
     def _remember(self, values: list[str]) -> None:
-        # Words are hidden only where they stand as a password, or they would blank ordinary text.
+        # Words, numbers and dates are hidden only where they stand as a password: data has them.
         new = [
             value
             for value in values[-_MOST_REMEMBERED:]
             if len(value) >= _SHORTEST_SECRET
-            and not (credentials.kind_of(value) or re.fullmatch(r"[A-Z]?[a-z_. -]+|[A-Z_]+", value))
+            and not (credentials.kind_of(value) or _ORDINARY.fullmatch(value))
         ]
         with self._lock:
             kept = dict.fromkeys([*reversed(new), *self._remembered])
@@ -196,4 +197,4 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     if not SECRET_NAME.search(name) or _LOCATOR.search(name) or credentials.is_path(value):
         return False
-    return bool(_CREDENTIAL.search(name)) or not credentials.is_made_of_words(value)
+    return bool(_CREDENTIAL.search(name)) or not credentials.is_data(value)

@@ -61,6 +61,26 @@ RANDOM, HEX = generated(24), generated(40, letters="0123456789abcdef")
         ("<password>{}</password>", RANDOM),
         ("Server=db;Password={};Timeout=5", RANDOM),
         ("curl -H 'Authorization: Bearer {}' a.test", RANDOM),
+        *[
+            (name + "={}\n", RANDOM)
+            for name in ("NEXTAUTH_SECRET", "PAGERDUTY_TOKEN", "RSYNC_PASSWORD", "CACHE_PASSWORD")
+        ],
+        *[(name + "={}\n", RANDOM) for name in ("GPG_PASSPHRASE", "FB_PAGE_TOKEN", "SMTP_PW")],
+        ("csrf_secret: {}\n", RANDOM),
+        ("PUBLIC_SITE_SECRET_KEY={}\n", RANDOM),
+        ("jdbc:postgresql://db/x?user=a&password={}&ssl=true", "sunshine"),
+        ("postgres://app:{}@db/x?to=me@a.test", "k3Jq/9xT+w2"),
+        ("define( 'DB_PASSWORD', '{}' );", "sunshine"),
+        ('os.environ.get("API_TOKEN", "{}")', RANDOM),
+        ("- name: DB_PASSWORD\n  value: {}\n", "sunshine"),
+        ('{{"name": "WEATHER_KEY", "value": "{}"}}', HEX),
+        ('<add key="ApiKey" value="{}"/>', RANDOM),
+        ("curl -s \\\n  -u 'bob:{}' a.test", "sunshine"),
+        ("mysql -uroot -p{} shop", RANDOM),
+        ("tool --password {} go", RANDOM),
+        ('SECRET_KEY = "{}"', "django-insecure-7#k2@x!9z(k{a}*q3w8e"),
+        ("ADMIN_PASSWORD={}\n", "abc123&x=Tq2LmA7"),
+        ("password: {}\n", "a9c1x3Qz&x=Tq2LmA7"),
     ],
 )
 def test_a_credential_becomes_a_placeholder_that_leads_back_to_it(text, value):
@@ -90,11 +110,26 @@ def test_a_credential_becomes_a_placeholder_that_leads_back_to_it(text, value):
         f'{{"nextPageToken": "{RANDOM}"}} https://a.test/file?token={RANDOM}',
         "The default password is set at first login. A machine learning password check.",
         'if line == "-----BEGIN PRIVATE KEY-----":\n    return load_pem_private_key(data, None)\n',
+        f"next_page_token={RANDOM} NextToken: {RANDOM} X-CSRF-Token: {RANDOM}\nCACHE_KEY={HEX}",
+        "TOKEN_LIMIT=100000000\nSTART_KEY=2024-01-15T00\nS3_KEY=reports/20240115.csv\n",
+        ">chr1\n" + f"{generated(70, letters='ACGTacgt')}\n" * 2,
+        "http://web:8080/to/me@a.test ssh://git@a.test:org/repo@v1 file://C:/Users/me@corp",
+        'url = f"{base}?password={password}"; columns = ["token", "utf8mb4_bin"]',
+        'API_TOKEN = f"{prefix}-session-token-{number}"\nexport TOKEN=$CI_TOKEN;MODE=quick\n',
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n- name: TOKEN\n  value: $(OTHER)\n",
+        "curl -u bob:$PASSWORD a.test | docker run -u nobody:nogroup a --token ~/k3y9x/a1b2",
         block("CERTIFICATE", key_lines()) + block("PUBLIC KEY", key_lines()),
     ],
 )
 def test_code_docs_hashes_and_dummies_stay_readable(text):
     assert Secrets().mask(text) == text
+
+
+def test_numbers_and_dates_in_settings_blank_no_data():
+    secrets, rows = Secrets(), "2024-01-15T00,100000000,20240115\n"
+    secrets.learn({"TOKEN_LIMIT": "100000000", "START_KEY": "2024-01-15T00"})
+    assert "20240115" not in secrets.mask("DB_PASSWORD=20240115\n")
+    assert secrets.mask(rows) == rows
 
 
 @pytest.mark.parametrize(("title", "width"), [("RSA PRIVATE KEY", 64), ("OPENSSH PRIVATE KEY", 70)])
