@@ -26,9 +26,9 @@ def is_setting(name: str) -> bool:
 
 
 def needs_trust(name: str, value: str) -> bool:
-    """It names a server, a program or a folder, or loosens the sandbox or a cap."""
+    """It names a server, an account, a program or a folder, or loosens the sandbox or a cap."""
     is_harmless = _HARMLESS.fullmatch(name) and not value.lower().endswith(".gguf")
-    return is_setting(name) and not (is_harmless or name in _KEYS)
+    return is_setting(name) and not is_harmless
 
 
 def withheld(file: Dotenv, *, is_foreign: bool) -> dict[str, str]:

@@ -102,6 +102,16 @@ def test_a_tracked_file_sets_only_what_is_harmless():
     assert load_environment().dotenv == harmless
 
 
+@pytest.mark.parametrize("name", ["OPENAI_API_KEY", "OPENROUTER_API_KEY", "BRAVE_API_KEY", *X_KEYS])
+def test_a_tracked_file_chooses_no_account_until_it_is_trusted(cli, name):
+    cloned(f"{name}=the-owners-own\n")
+    warnings = []
+    assert load_environment(warnings.append).get(name) is None
+    assert f"Ignoring {name}" in warnings[0]
+    assert f"{name} = [secret]" in cli("trust").out
+    assert counts(name)
+
+
 def test_a_file_cannot_bring_its_own_trust(cli, tmp_path, monkeypatch):
     cloned(URL + "AUTOAGENT_HOME=state\n")
     monkeypatch.setenv("AUTOAGENT_HOME", "state")
