@@ -108,7 +108,10 @@ def _billed(frame: Frame, reply: Reply, meter: Meter, expected: Usage) -> Answer
     if not (meter.is_final and usage.output_tokens):
         written = frame.run.tokens.count("".join(meter.written) or reply.text)
         usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
-    cost = frame.model.price(usage) if meter.cost_usd is None else meter.cost_usd
+    cost, run = meter.cost_usd, frame.run
+    # A gateway states 0 for a model whose price it does not know, and the user may know it.
+    if cost is None or (cost == 0 and run.environment.setting(run.settings, "price")):
+        cost = frame.model.price(usage)
     assumed = frame.model.assumed_price(usage) if cost is None else 0.0
     return Answer(reply, usage, cost, assumed, meter.usage is not None)
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from autoagent.core.credentials import is_data
 from autoagent.core.environment import PLACEHOLDER, TRUST_CURE, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.model import Api
+from autoagent.core.secrets import SECRET_NAME
 from autoagent.core.settings import SETTINGS, Option, Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -120,6 +122,8 @@ class Endpoint:
     """Why a key that is set does not go there, and the cure."""
     is_trusted: bool = True
     """False if only an untrusted `.env` names it. It then gets nothing of the shell's."""
+    has_key_header: bool = False
+    """The openai package sends it a key from `OPENAI_CUSTOM_HEADERS`."""
 
     @property
     def is_local(self) -> bool:
@@ -132,7 +136,9 @@ class Endpoint:
 
     @property
     def is_free(self) -> bool:
-        return self.is_local and not (self.api_key or urlsplit(self.base_url).username)
+        parts = urlsplit(self.base_url)
+        has_login = "@" in parts.netloc or SECRET_NAME.search(parts.query)
+        return self.is_local and not (self.api_key or self.has_key_header or has_login)
 
     @property
     def is_openai(self) -> bool:
@@ -256,7 +262,16 @@ def _with_key(
             )
         else:
             return Endpoint(url, key, source, provider, None, is_trusted)
-    return Endpoint(url, None, None, provider, kept_back, is_trusted)
+    has_key_header = is_trusted and provider in (None, OPENAI) and _has_key_header(shell)
+    return Endpoint(url, None, None, provider, kept_back, is_trusted, has_key_header)
+
+
+def _has_key_header(shell: Mapping[str, str]) -> bool:
+    headers = (line.partition(":") for line in shell.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    return any(
+        value.strip() and (SECRET_NAME.search(name.strip()) or not is_data(value))
+        for name, _, value in headers
+    )
 
 
 def _is_set_in(place: Mapping[str, str], url: str, of: Provider) -> bool:

@@ -117,5 +117,5 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     read |= {name for p in PROVIDERS for name in (p.key, p.url_variable) if name}
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     assert read - listed - {"HOME", "PATH"} == set()
-    assert ours - NAMES == {"AUTOAGENT_COMMAND"}
+    assert ours - NAMES == {"AUTOAGENT_COMMAND", "OPENAI_CUSTOM_HEADERS"}  # The shell's alone.
     assert NAMES - read == set()
