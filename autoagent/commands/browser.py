@@ -68,7 +68,8 @@ def use_browser(
 
     deadline = Deadline("The browser's step", STEP_SECONDS, call.checkpoint)
     see = action == "look" and call.sees_images and not call.from_code
-    view = session.act(action, target, text, deadline, see=see, step=call.step)
+    reader = None if call.from_code else (call.frame_id, call.step)
+    view = session.act(action, target, text, deadline, see=see, reader=reader)
     if action in ("open", "type", "accept"):
         session.sent.append(nested_in(target or text) if action == "open" else text)
     fetched = digests_of(*(path for _, _, path in view.downloads))

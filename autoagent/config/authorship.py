@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autoagent.config.run_writes import RunWrites, link_digest, stamp_of
+from autoagent.config.saves import blob_ids, was_saved
 from autoagent.config.writes import Version, Writes
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
@@ -74,7 +75,8 @@ class Authorship(Service):
     ) -> Unasked | None:
         # Unlike the time of modification, code cannot set this one back.
         writes, changed = self._writes, info.st_ctime
-        versions, spans = writes.versions_at(path), writes.spans_at(changed)
+        versions = writes.versions_at(path)
+        spans = writes.spans_at(changed) or writes.spans_at(info.st_mtime)
         if not (spans or any(version.run for version in versions.values())):
             return None
         if is_link:
@@ -87,8 +89,8 @@ class Authorship(Service):
             # A folder that was moved since holds its files as the run left them.
             moved = writes.writers_of(digest) & {span.run for span in spans}
             run = next(iter(moved or [span.run for span in here if span.unseen]), None)
-        elif version.run and changed > version.last and not here:
-            run = None  # The user has saved it since.
+        elif version.run and not here and was_saved(path, info, data, version.last):
+            run = None
         elif (
             version.run
             and path.name in GUIDE_NAMES
@@ -107,7 +109,8 @@ class Authorship(Service):
             version = Version(run, changed, max(own, key=lambda d: versions[d].last, default=None))
             if run not in {folder.name for folder in self._folds}:
                 writes.add_version(path, digest, *version)
-        return Unasked(run, path, None if is_link else self._users_own(version, versions, run))
+        users_own = None if is_link else self._users_own(version, versions, run)
+        return Unasked(run, path, users_own, all(each.run for each in versions.values()))
 
     def _was_in_git(self, path: Path, data: bytes | None, digest: str, run: str) -> bool:
         """Whether a commit from before the run holds this content at this path."""
@@ -120,7 +123,7 @@ class Authorship(Service):
         known = {line.partition(" ")[0] for line in listed.splitlines()}
         with suppress(OSError):
             if known and not known.isdisjoint(
-                _blob_ids(path.read_bytes() if data is None else data)
+                blob_ids(path.read_bytes() if data is None else data)
             ):
                 return True
         self._not_in_git.add((path, digest))
@@ -184,10 +187,3 @@ def _digest_of(path: Path) -> str:
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return ""
-
-
-def _blob_ids(data: bytes) -> Iterator[str]:
-    """The names that git may have for this content. It can change line ends on checkout."""
-    for content in {data, data.replace(b"\r\n", b"\n")}:
-        for algorithm in ("sha1", "sha256"):
-            yield hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest()

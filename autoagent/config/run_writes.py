@@ -149,9 +149,9 @@ class RunWrites:
 
     def _is_named(self, name: str) -> bool:
         path, named = PurePosixPath(name.lower()), self._named
-        if {str(path), path.name, f"{self._root.name.lower()}/{path}"} & named:
+        if {str(path), f"{self._root.name.lower()}/{path}"} & named:
             return True
-        if "skills" not in path.parts[:-1]:
+        if "skills" not in path.parts[:-2]:
             return False
         # A skill is a folder, so naming that names its files.
         depth = path.parts.index("skills") + 1

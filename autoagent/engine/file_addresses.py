@@ -71,6 +71,8 @@ class FileAddresses:
                 origin = authors(path.parent).of(digests, info.st_ctime)
                 if not path.is_relative_to(root) and _was_written(authors(root), path, info):
                     origin = Origin.UNSURE
+                if origin is Origin.UNSURE and self._files.stock.holds(digests[0]):
+                    origin = Origin.USER
                 data = member_of(data, path.name, inside) if inside else data
                 yield inside or path.name, data, origin
         snapshots, runs = self._services.get(Snapshots), authors(root)

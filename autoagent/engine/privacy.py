@@ -70,6 +70,8 @@ class Privacy:
         """Code counts as having read all that it can, before it can send any of it."""
         if tracked:
             self.files.take_stock()
+            if command.effect is Effect.EXECUTE:
+                self.files.before_code()
         if self.seen:
             return
         if not command.is_built_in and command.changes_files:

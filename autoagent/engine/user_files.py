@@ -16,6 +16,7 @@ from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.engine.exposure import Footprint
 from autoagent.engine.recorder import Recorder
+from autoagent.engine.stock import Stock
 from autoagent.journal.heartbeat import last_alive
 from autoagent.journal.runs import is_running, run_folders
 from autoagent.journal.store import FILE_NAME, Journal
@@ -78,7 +79,9 @@ class UserFiles:
         self._home, self._recorder, self._tracker = home, recorder, tracker
         self._runs: dict[Path, tuple[object, Footprint]] = {}
         self._digests: dict[tuple[int, int, int], str] = {}
-        self._stock: set[str] | None = None
+        self.stock = Stock(root, home.of_workspace(root))
+        self._has_added_stock = False
+        self._at_start: set[str] | None = None
         self._doubtful: set[str] = set()
 
     def other_runs(self, folder: Path | None = None) -> dict[Path, Footprint]:
@@ -133,19 +136,30 @@ class UserFiles:
 
     def take_stock(self) -> None:
         """Before this process first changes the workspace, note what is in it."""
-        if self._stock is not None:
+        if self._at_start is not None:
             return
-        self._stock, authors = self._tracker.digests(), self.authors()(self.root)
+        self._at_start, authors = self._tracker.digests(), self.authors()(self.root)
         if any(run.spans for run in authors.runs):
             files = walk(self.root, BULKY_FOLDERS)
             self._doubtful = {
                 self._name(p) for p, info in files if authors.had_code_at(info.st_ctime)
             }
 
+    def before_code(self) -> None:
+        if not self._has_added_stock:
+            self._has_added_stock, authors = True, self.authors()
+            files = walk(self.root, BULKY_FOLDERS)
+            self.stock.add(f for f in files if not authors(f[0].parent).had_code_at(f[1].st_ctime))
+
     def originals_in(self, changes: Sequence[FileChange]) -> tuple[str, ...]:
         own = (c for c in changes if BULKY_FOLDERS.isdisjoint(c.path.split("/")))
-        old = (c.before.digest for c in own if c.before and c.path not in self._doubtful)
-        return tuple(digest for digest in old if digest in (self._stock or ()))
+        return tuple(
+            c.before.digest
+            for c in own
+            if c.before
+            and c.before.digest in (self._at_start or ())
+            and (c.path not in self._doubtful or self.stock.holds(c.before.digest))
+        )
 
     def _name(self, path: Path) -> str:
         return escape_name(path.relative_to(self.root).as_posix())

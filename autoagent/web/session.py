@@ -13,6 +13,7 @@ from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import POLL_SECONDS, Deadline
 
 if TYPE_CHECKING:
+    from autoagent.web.dialogs import Reader
     from autoagent.web.tabs import Tabs, View
 
 MAX_STEP_MEGABYTES = 500
@@ -40,7 +41,14 @@ class BrowserSession(Service):
         return tabs.receiver(action, target) if tabs else None
 
     def act(
-        self, action: str, target: str, text: str, deadline: Deadline, *, see: bool, step: int
+        self,
+        action: str,
+        target: str,
+        text: str,
+        deadline: Deadline,
+        *,
+        see: bool,
+        reader: "Reader",
     ) -> "View":
         from playwright.async_api import Error
 
@@ -49,7 +57,7 @@ class BrowserSession(Service):
                 raise CommandError('No page is open. Start with action="open" and a URL as target.')
             try:
                 tabs = self._tabs = self._tabs or self._start(deadline)
-                view = self._wait(tabs.act(action, target, text, step), deadline)
+                view = self._wait(tabs.act(action, target, text, reader), deadline)
                 view.screenshot = self._wait(tabs.screenshot(), deadline) if see else None
             except Error as error:
                 self.close()

@@ -15,13 +15,14 @@ from playwright.async_api import (
     Frame,
     Page,
     Response,
+    WebSocket,
 )
 
 from autoagent.core.errors import CommandError, did_you_mean
 from autoagent.core.text import listed, one_line
 from autoagent.web.chromium import Traffic, filled
 from autoagent.web.deadline import POLL_SECONDS
-from autoagent.web.dialogs import Dialogs
+from autoagent.web.dialogs import Dialogs, Reader
 from autoagent.web.fetch import parse_url
 
 MAX_OUTLINE_CHARACTERS = 1_000_000
@@ -77,6 +78,7 @@ class Tabs:
         context.set_default_timeout(_ACT_MILLISECONDS)
         context.on("page", self._watch)
         context.on("response", self._answered)
+        context.on("request", lambda sent: self._dialogs.note_sent(f"{sent.method} {sent.url}"))
 
     @property
     def _page(self) -> Page:
@@ -88,6 +90,10 @@ class Tabs:
         page.on("download", lambda download: self._downloads.append(download))
         page.on("dialog", self._dialogs.answer)
         page.on("filechooser", lambda _: self._notes.append("Files cannot be uploaded."))
+        page.on("websocket", self._watch_socket)
+
+    def _watch_socket(self, socket: WebSocket) -> None:
+        socket.on("framesent", lambda _: self._dialogs.note_sent(f"a message to {socket.url}"))
 
     def receiver(self, action: str, target: str) -> str | None:
         if not self._context.pages:
@@ -103,18 +109,14 @@ class Tabs:
         if response.request.is_navigation_request():
             self._statuses[response.url] = self._last_status = response.status
 
-    async def act(self, action: str, target: str, text: str, step: int) -> View:
-        """`step` is the model's, which must have read a dialog before it accepts it."""
+    async def act(self, action: str, target: str, text: str, reader: Reader) -> View:
         if action == "accept":
-            self._dialogs.accept_shown(text, step)
+            self._dialogs.accept_shown(text, reader)
         elif action != "look":
             self._dialogs.forget()
             self._step = _Step(action, target, text)
-        try:
-            view = await self._act(_Step(action, "", "") if action == "look" else self._step)
-        finally:
-            self._dialogs.stop_accepting()
-        view.notes[:0] = self._dialogs.take_notes(step)
+        view = await self._act(_Step(action, "", "") if action == "look" else self._step)
+        view.notes[:0] = self._dialogs.take_notes(reader)
         return view
 
     async def _act(self, step: _Step) -> View:
@@ -129,6 +131,7 @@ class Tabs:
                 if "ERR_HTTP_RESPONSE_CODE_FAILURE" in error.message:
                     raise CommandError(f"The server answered {self._last_status}.") from None
                 raise CommandError(_why(action, error)) from None
+        await self._dialogs.wait_for_agreed()
         await self._traffic.quiet()
         with suppress(Error):
             if await self._page.evaluate(_SAVE_IF_PDF):

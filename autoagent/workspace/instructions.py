@@ -21,6 +21,12 @@ MAX_SKILLS = 50
 GUIDE_NAMES = ("AGENTS.md", "CLAUDE.md")
 _DESCRIPTION_CHARACTERS = 1_024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---", re.S)
+# Any other kind of file may be code, or tell a program what code to load.
+_OUTPUT = re.compile(
+    r"(?!package|requirements|constraints|readme|cmake|.*config).*"
+    r"\.(log|out|tmp|txt|[ct]sv|jsonl?|db|sqlite3?|html|pdf|docx|xlsx|pptx|png|jpe?g|gif|svg)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,8 @@ class Unasked:
     path: Path
     users_own: bytes | None
     """What the user had there before, if that is kept."""
+    is_new: bool
+    """The user is not known to have had a file there."""
 
 
 Judge = Callable[[Path, bytes | None], Unasked | None]
@@ -122,7 +130,7 @@ class Instructions(Service):
         return None
 
     def _why(self, found: Unasked) -> str:
-        cure = "make that link again" if found.path.is_symlink() else "save it again"
+        cure = "make that link again" if found.path.is_symlink() else "save it again, or touch it"
         return (
             f"run {found.run} wrote {self._shown(found.path)} unasked. "
             f"To have it obeyed, read it over and {cure}."
@@ -165,7 +173,7 @@ class Instructions(Service):
                 self.problems.append(f"The skill {shown} is not offered: {why}")
 
     def _unasked_in(self, skill: Path, data: bytes | None) -> Unasked | None:
-        """A skill tells the model to read and run the files beside it, so they all count."""
+        """A skill tells the model to read and run the files beside it, so all but output count."""
         assert self._judge
         if found := self._judge(skill, data):
             return found
@@ -177,9 +185,20 @@ class Instructions(Service):
                 if name not in BULKY_FOLDERS and not os.path.exists(f"{top}/{name}/SKILL.md")
             ]
             for name in (*files, *folders):
-                if found := self._judge(Path(top, name), None):
+                found = self._judge(file := Path(top, name), None)
+                if found and not _is_output(found, file, skill, self._text(data or b"")):
                     return found
         return None
+
+
+def _is_output(found: Unasked, file: Path, skill: Path, text: str) -> bool:
+    """Whether it is mere data, to which the skill's text does not send the model."""
+    if not (found.is_new or file.suffix == ".log") or not _OUTPUT.fullmatch(file.name):
+        return False
+    if found.path.is_symlink() or file.name in text or f"*{file.suffix}" in text:
+        return False
+    folders = file.relative_to(skill.parent).parts[:-1]
+    return not any(re.search(rf"{re.escape(name)}/(?!\.?[\w-])", text) for name in folders)
 
 
 def _front_matter(text: str) -> dict[str, str]:

@@ -152,6 +152,18 @@ def test_code_gets_the_same_answer_and_cannot_launder_an_address(work, site, wor
     assert opened(site) == ["/book", "/old"]
 
 
+@pytest.mark.usefixtures("pay", "_each_sandbox")
+def test_a_rewrite_that_changes_nothing_keeps_the_users_links(work, site, workspace):
+    for name in "ab":
+        (workspace / f"{name}.md").write_text(f"{site.url}/{name}\n")
+    time.sleep(0.05)
+    links = [browse(f"{site.url}/{name}") for name in "ab"]
+    for line in ("sed -i s/colour/color/ a.md; touch b.md", "mv a.md c.md"):
+        work(call("execute_shell", command_line=line), *links)
+    work(READ, *links, browse(site.leak))
+    assert opened(site) == ["/a", "/b"] * 3
+
+
 @pytest.mark.usefixtures("_each_sandbox")
 def test_research_that_saw_nothing_private_stays_free(work, site):
     steps = [

@@ -1,5 +1,6 @@
 """What a run wrote unasked is not obeyed as the user's."""
 
+import os
 import shutil
 import time
 
@@ -52,7 +53,10 @@ def test_not_until_the_user_saves_it(play, prompt, workspace, file):
     ("goal", "file", "is_obeyed"),
     [
         ("Write an AGENTS.md.", "AGENTS.md", True),
-        ("写一个AGENTS.md文件", "api/AGENTS.md", True),
+        ("写一个AGENTS.md文件", "AGENTS.md", True),
+        ("Write api/AGENTS.md", "api/AGENTS.md", True),
+        ("Follow AGENTS.md", "api/AGENTS.md", False),
+        ("Do as SKILL.md says", f"{LINT}/SKILL.md", False),
         ("Write api/AGENTS.md", "AGENTS.md", False),
         ("Make a lint skill", f"{LINT}/SKILL.md", True),
         ("Lint the code", f"{LINT}/SKILL.md", False),
@@ -105,6 +109,48 @@ def test_a_skill_whose_script_was_changed_is_not_offered(play, prompt, workspace
     play(call("append_to_file", file=f"{LINT}/run.sh", text="; false"), done())
     assert ORDER not in prompt()
     save(workspace / LINT / "run.sh")
+    assert ORDER in prompt()
+
+
+@pytest.mark.parametrize(
+    ("file", "is_offered"),
+    [("last.log", True), ("json.py", False), ("notes.txt", False), ("refs/a.txt", False)],
+)
+def test_a_skills_output_does_not_count(play, prompt, workspace, file, is_offered):
+    fill(workspace, {f"{LINT}/SKILL.md": f"{SKILL} Read notes.txt, and all in refs/."})
+    play(write(f"{LINT}/{file}", "ok"), done())
+    assert (ORDER in prompt()) == is_offered
+
+
+@needs_git
+def test_chmod_and_git_do_not_save_it(play, prompt, workspace):
+    repository(workspace, {"a.txt": "a"})
+    play(write("AGENTS.md"), done())
+    for commands in (
+        [],
+        ["stash -uq", "stash pop -q"],
+        ["add -A", "commit -qm All", "checkout -q HEAD~1", "checkout -q -"],
+    ):
+        time.sleep(0.03)
+        (workspace / "AGENTS.md").chmod(0o664)
+        for command in commands:
+            git(workspace, *command.split())
+        assert ORDER not in prompt()
+    time.sleep(0.15)
+    os.utime(workspace / "AGENTS.md")
+    git(workspace, "status")
+    assert ORDER in prompt()
+
+
+@needs_git
+def test_an_editor_that_replaces_the_file_saves_it(play, prompt, workspace):
+    repository(workspace, {"a.txt": "a"})
+    play(write("AGENTS.md"), done())
+    time.sleep(0.03)
+    fill(workspace, {"new": ORDER})
+    (workspace / "new").replace(workspace / "AGENTS.md")
+    time.sleep(0.03)
+    git(workspace, "add", "-A")
     assert ORDER in prompt()
 
 

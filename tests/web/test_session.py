@@ -1,6 +1,7 @@
 """`use_browser` in a real Chromium, on a site with a login, a form and a paged table."""
 
 import re
+import time
 from urllib.parse import parse_qsl
 
 import pytest
@@ -116,6 +117,7 @@ def test_a_question_is_dismissed_and_shown_and_may_then_be_accepted(serve, play)
         using("open", site.url),
         call("execute_python_code", code=blind),
         using("accept"),
+        using("accept"),
         noting(using("accept")),
         using("accept"),
         using("click", "Name"),
@@ -127,7 +129,8 @@ def test_a_question_is_dismissed_and_shown_and_may_then_be_accepted(serve, play)
         done(),
         flags=["--allow-host", site.host, "--allow", "use_browser"],
     )
-    _, unseen, second, _, spent, prompt, _, leaving, back = run.results[:9]
+    _, by_code, unseen, second, _, spent, prompt, _, leaving, back = run.results[:10]
+    assert "Code cannot accept" in by_code
     assert 'later step: "This also deletes the orders. Go on?"' in unseen
     assert 'asked "Sure?", and got Cancel' in second
     assert "No question" in spent
@@ -135,6 +138,25 @@ def test_a_question_is_dismissed_and_shown_and_may_then_be_accepted(serve, play)
     assert all("whether to leave" in text and "A shop" in text for text in (leaving, back))
     assert so_far == [[], ["/deleted", "/named?Ann"]]
     assert asked_of(site)[-1] == "/away"
+
+
+def test_accept_repeats_no_request_unsaid_and_takes_changing_and_late_questions(serve, play):
+    page = """<p>A shop, with enough to read.</p><script>n = 0</script>
+    <button onclick="fetch('/charge'); confirm('Receipt?')">Pay</button>
+    <button onclick="confirm(`At ${Date.now()}, for ${++n}?`) && fetch('/' + n)">Count</button>
+    <button onclick="setTimeout(() => confirm('Late?') && fetch('/late'), 1200)">Late</button>"""
+    site, accept = serve({"/": page, "*": "ok"}), using("accept")
+    run = play(
+        using("open", site.url),
+        *(using("click", "Pay"), accept),
+        *(using("click", "Count"), accept, accept),
+        *(using("click", "Late"), lambda _: time.sleep(1.2) or using("look"), accept),
+        done(),
+        flags=["--allow-host", site.host, "--allow", "use_browser"],
+    )
+    assert f"already sent GET {site.url}/charge" in run.results[2]
+    assert 'for 2?", and got Cancel' in run.results[4]
+    assert asked_of(site) == ["/", "/charge", "/3", "/late"]
 
 
 def test_after_private_data_a_page_gets_only_the_users_words(serve, play, workspace):
