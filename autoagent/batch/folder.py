@@ -19,7 +19,10 @@ from autoagent.batch.jobs import RESULTS
 from autoagent.batch.messages import FORMAT_VERSION, JobOutcome
 from autoagent.batch.transfer import Entry, unpack
 from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.events import RunStarted
 from autoagent.core.home import Home
+from autoagent.journal.runs import folders_in
+from autoagent.journal.store import Journal
 
 Line = dict[str, Any]
 _OWN = ".batch"
@@ -68,6 +71,11 @@ class OutputFolder:
         self.charges = [Charge(**note) for note in notes if note.keys() == {*Charge._fields}]
         self._placed = {note["placed"] for note in notes if "placed" in note}
         self._jobs = {note["attempt"]: note["job"] for note in notes if "job" in note}
+        # By folder, the links that lead to it. A job's journal names its workspace by such a link.
+        self._links: dict[Path, list[Path]] = {}
+        for link in filter(Path.is_symlink, self._work.glob("job-*")):
+            place = Path(os.path.normpath(self._work / link.readlink()))
+            self._links.setdefault(place, []).append(link)
         self.results = {r["id"]: r for r in _lines(root / RESULTS) if {"id", "status"} <= r.keys()}
 
     def is_finished(self, job: str, fingerprint: str) -> bool:
@@ -147,30 +155,68 @@ class OutputFolder:
         if os.path.lexists(target):
             aside.parent.mkdir(exist_ok=True)
             if os.path.lexists(aside):
-                aside.rename(_unused(aside))
-            target.rename(aside)
+                self._move(aside, _unused(aside))
+            self._move(target, aside)
             self._tell(f"The earlier folders of jobs that ran again are kept in {aside.parent}.")
+        self._drop_links_to(target)
         return target
 
     def _move_with_history(self, workspace: Path, final: Path) -> None:
         """Have a local job's run belong to its final folder, for `show`, `report` and `resume`."""
+        self._links[workspace] = [workspace]
         old = self._home.of_workspace(workspace)
+        if self._move(workspace, final):
+            shutil.rmtree(old, ignore_errors=True)
+
+    def _move(self, folder: Path, final: Path) -> bool:
+        """Move a folder with its jobs' runs and links. Returns whether those could follow."""
+        self._drop_links_to(final)
+        if folder.is_symlink():  # The user's: the history is that of the place it leads to.
+            folder.rename(final)
+            return False
+        old = self._home.of_workspace(folder)  # Asked now: a link may take the folder's place.
         # Only a writable folder can be moved to another, and the job may have closed its own.
-        workspace.chmod(workspace.stat().st_mode | stat.S_IRWXU)
-        workspace.rename(final)
+        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
+        folder.rename(final)
+        self._links[final] = links = self._links.pop(folder, [])
         with suppress(OSError):  # The result counts for more than its history.
-            workspace.symlink_to(os.path.relpath(final, workspace.parent))
-            new = self._home.of_workspace(final)
-            for part in ("snapshots", "runs"):
-                if (old / part).exists():
-                    shutil.copytree(
-                        old / part, new / part, copy_function=os.replace, dirs_exist_ok=True
-                    )
-            shutil.rmtree(old)
+            for link in links:
+                link.unlink(missing_ok=True)
+                link.symlink_to(os.path.relpath(final, self._work))
+            if links:
+                self._move_runs(old, folder, final)
+            return True
+        return False
+
+    def _move_runs(self, old: Path, folder: Path, final: Path) -> None:
+        """A run that the user began in the folder names it by its path, so it cannot follow."""
+        runs = folders_in(old / "runs")
+        moving = [run for run in runs if folder in self._links[final] or not _names(run, folder)]
+        for run in moving:
+            run.rename(self._home.of_workspace(final, "runs") / run.name)
+        if (snapshots := old / "snapshots").exists():
+            shutil.copytree(
+                snapshots,
+                self._home.of_workspace(final, "snapshots"),
+                copy_function=os.replace if moving == runs else shutil.copy2,
+                dirs_exist_ok=True,
+            )
+
+    def _drop_links_to(self, free: Path) -> None:
+        """The user removed that folder. Its runs must not act on the next one of that name."""
+        for link in self._links.pop(free, []):
+            link.unlink(missing_ok=True)
 
     def _note(self, **note: object) -> None:
         with _explained(self.root):
             self._ledger.write(json.dumps(note) + "\n")
+
+
+def _names(run: Path, folder: Path) -> bool:
+    with suppress(AutoagentError), Journal(run) as journal:
+        started = journal.last(RunStarted)
+        return started is not None and Path(started.settings.workspace) == folder
+    return False
 
 
 def _unused(path: Path) -> Path:

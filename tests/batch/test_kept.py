@@ -182,3 +182,28 @@ def test_a_finished_job_that_cannot_be_placed_is_kept(batch, out):
 
     assert "Cannot write" in batch(after=block).err
     assert (out / ".batch/unfinished/a~1/report.md").read_text() == "found"
+
+
+def test_a_folder_that_is_set_aside_takes_its_history_along(batch, cli, server, out):
+    runs = []
+    for _ in range(3):
+        batch()
+        runs.append(results(out)[0]["run"])
+        server.respond = lambda _: done()
+        assert cli("resume", runs[-1], "-c", "--message", "Again").code == 0
+        (out / "results.jsonl").unlink()
+
+    assert cli("undo", runs[0]).code == 0
+    assert not (out / ".batch/replaced/a~1/report.md").exists()
+    assert runs[1] in cli("undo", "-w", out / ".batch/replaced/a").out
+    assert list(out.rglob("report.md")) == [out / "a/report.md"]
+
+
+def test_the_run_of_a_removed_folder_leaves_the_next_one_alone(batch, cli, out, tmp_path):
+    batch()
+    first = results(out)[0]["run"]
+    (out / "a").rename(tmp_path / "mine")
+    batch()
+
+    assert "is gone" in cli("undo", first).err
+    assert (out / "a/report.md").exists()
