@@ -1,9 +1,10 @@
 """The one gate: validate, policy, intent, act, bound the result, record."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from autoagent.core.commands import Command, Effect, Output
@@ -32,6 +33,7 @@ from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.guarding import looked_over
+from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
 from autoagent.engine.tracking import after_call, changes_seen, tracking
@@ -243,11 +245,15 @@ def _finish(
 ) -> tuple[CallStatus, Output]:
     frame, run = pending.frame, pending.frame.run
     output = Output(said) if isinstance(said, str) else said
+    redact: Callable[[str], str] = run.environment.redact
+    # A read can be done again. What any other command did must be recorded, however late.
+    if pending.acted and pending.acted.effect is Effect.READ:
+        redact = partial(masked, secrets=run.environment.secrets, checkpoint=run.checkpoint)
     if pending.from_code:
-        whole = run.environment.redact(encodable(output.text))
+        whole = redact(encodable(output.text))
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
-        shown, whole = results.bounded(frame, pending.step, output)
+        shown, whole = results.bounded(frame, pending.step, output, redact)
     changes = changes_seen(frame, tracked=bool(pending.started and pending.started.tracked))
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image

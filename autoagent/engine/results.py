@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 
 from pydantic_core import to_jsonable_python
 
@@ -30,9 +31,11 @@ def digest_of(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
-def bounded(frame: Frame, step: int, output: Output) -> tuple[str, str]:
+def bounded(
+    frame: Frame, step: int, output: Output, redact: Callable[[str], str]
+) -> tuple[str, str]:
     """What the model is shown and the whole result, both without secrets."""
-    redact, tokens = frame.run.environment.redact, frame.run.tokens
+    tokens = frame.run.tokens
     text = redact(encodable(output.text))
     whole = text if output.whole is None else redact(encodable(output.whole))
     limit, size = frame.result_tokens, f"{len(whole):,}"
