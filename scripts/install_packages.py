@@ -65,8 +65,6 @@ def requirements(extras: str) -> tuple[list[str], dict[str, str]]:
             needed.append(requirement)
     known = project["optional-dependencies"]
     for extra in extras.replace(",", " ").split():
-        if extra not in known:
-            sys.exit(f'There is no extra "{extra}". Choose from: {", ".join(known)}.')
         needed += known[extra]
     return needed, optional
 

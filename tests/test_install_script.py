@@ -15,7 +15,8 @@ case "$*" in
     *Py_GIL_DISABLED*) printf '%s' '{fault}' ;;
     *_base_executable*) echo "$0" ;;
     *sys.version*) echo {name} ;;
-    "-m venv"*) rm -rf .venv; mkdir -p .venv/bin; cp "$0" .venv/bin/python ;;
+    "-m venv"*) rm -rf .venv; mkdir -p .venv/bin; cp "$0" .venv/bin/python
+        touch .venv/pyvenv.cfg ;;
     "-m pip --version") test -f .venv/has-pip ;;
     "-m ensurepip") {ensurepip} && touch .venv/has-pip ;;
     "-m pip --python"*) {own_pip} && touch .venv/has-pip ;;
@@ -32,9 +33,10 @@ class Clone:
         # The machine's own Python is the last resort, and must stay out of this.
         script = (ROOT / "scripts/install").read_text().replace(" /usr/bin/python3", "")
         self._program("scripts/install", script)
-        for name in ("constraints.txt", "pyproject.toml"):
-            (root / name).touch()
-        for tool in ("cat", "cksum", "cp", "dirname", "grep", "mkdir", "rm", "sort", "touch"):
+        (root / "constraints.txt").touch()
+        shutil.copy(ROOT / "pyproject.toml", root)
+        files = ("cp", "dirname", "ls", "mkdir", "rm", "touch")
+        for tool in (*files, "cat", "cksum", "grep", "sed", "sort"):
             (root / "path" / tool).symlink_to(shutil.which(tool))
 
     def add(self, name, fault="", ensurepip="true", own_pip="false", at="path"):
@@ -95,6 +97,7 @@ def test_a_failed_install_is_tried_again_with_the_python_that_is_named(clone):
 def test_an_environment_of_the_wrong_python_is_made_anew(clone):
     clone.add("python3")
     clone.add("python", fault="is Python 3.9.6", at=".venv/bin")
+    (clone.root / ".venv/pyvenv.cfg").touch()
     assert (clone.install().returncode, clone.filled_by) == (0, "python3")
 
 
@@ -102,8 +105,8 @@ def test_it_keeps_an_environment_without_pip_and_forgets_outdated_installs(clone
     clone.add("python", at=".venv/bin")
 
     def install(extra, version):
-        (clone.root / "pyproject.toml").write_text(version)
-        assert clone.install(extra, PYTHON="false").returncode == 0
+        (clone.root / "constraints.txt").write_text(version)
+        assert clone.install(extra).returncode == 0
         stamps = (clone.root / ".venv/installed").read_text().splitlines()
         return sorted(line.split(" ")[2] for line in stamps)
 
@@ -152,6 +155,28 @@ def test_a_lost_network_is_not_taken_for_a_missing_wheel(fill):
     assert "cannot be reached" in fill("xllamacpp", complaint)
 
 
-def test_an_unknown_extra_is_refused(fill):
-    with pytest.raises(SystemExit, match="Choose from: browser, cluster"):
-        fill("", "", "browsr")
+def test_an_unknown_extra_is_refused_before_anything_is_made(clone):
+    clone.add("python3")
+    ran = clone.install("mcp,browsr")
+    assert (ran.returncode, (clone.root / ".venv").exists()) == (1, False)
+    assert '"browsr". Choose from: browser, cluster, mcp, dev.' in ran.stderr
+
+
+def test_the_named_python_counts_after_an_install_too(clone):
+    clone.add("python3")
+    clone.add("other")
+    clone.install()
+    ran = clone.install(PYTHON="/nope")
+    assert (ran.returncode, clone.filled_by) == (1, "python3")
+    assert "/nope does not start" in ran.stderr
+    assert (clone.install(PYTHON="other").returncode, clone.filled_by) == (0, "other")
+    assert clone.install(PYTHON="other").stderr == clone.install().stderr == ""
+
+
+def test_a_folder_that_is_no_environment_is_taken_only_if_empty(clone):
+    clone.add("python3")
+    (clone.root / ".venv").mkdir()
+    (mine := clone.root / ".venv/.notes").touch()
+    assert "not a virtual environment" in clone.install().stderr
+    mine.unlink()
+    assert clone.install().returncode == 0
