@@ -34,7 +34,9 @@ def text_file(
     """An encoding that was named holds until someone else saves the file, perhaps in another."""
     seen = call.last_seen(_name(workspace, file))
     if not encoding and seen and seen.encoding and seen.digest == sha256(data).hexdigest():
-        encoding = seen.encoding
+        named = TextFile(file, data, seen.encoding)
+        if named.decoded.fits:
+            return named
     return TextFile(file, data, encoding)
 
 

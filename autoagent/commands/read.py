@@ -24,6 +24,7 @@ from autoagent.documents.formats import (
     pdf_page,
 )
 from autoagent.documents.pictures import is_picture, picture_output
+from autoagent.sandbox.limits import MESSAGE_BYTES
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
@@ -84,7 +85,17 @@ def read_file(
         text = document_text(data, file, whole=wants_all)
     if text and (start_line or end_line):
         text = _line_range(text, start_line or 1, end_line or -1)
-    if not inside:
+    if call.from_code and len(text) > MESSAGE_BYTES:
+        raise CommandError(
+            f"The result takes at least {len(text):,} bytes, over the limit of "
+            f"{MESSAGE_BYTES:,}. Read large files with open()."
+        )
+    is_misread = is_text and encoding and not source.decoded.fits
+    if is_misread and call.from_code:
+        raise CommandError(
+            f'{source.decoded.misfit} Name another encoding, or use open() with errors="replace".'
+        )
+    if not (inside or is_misread):
         mark_seen(call, workspace, source, data)
     if call.from_code:
         return text

@@ -22,18 +22,27 @@ class Decoded:
     binary: bool
     is_guess: bool
     """Nobody named the encoding, no mark shows it, and the bytes are not valid UTF-8."""
+    unread: int = 0
+    """How many `UNREADABLE` in the text stand for bytes that the encoding has no reading of."""
 
     @property
     def note(self) -> str:
         """A line to put before the text, if it was not UTF-8."""
+        if not (self.is_guess or self.fits):
+            return f"[{self.misfit} Each is shown as {UNREADABLE}.]\n"
         return "" if self.encoding == "utf-8" else f"[Read as {self.encoding}.]\n"
 
     @property
     def fits(self) -> bool:
         """The encoding reads the bytes, apart from a few stray ones."""
-        unread = self.text.count(UNREADABLE)
+        if self.unread <= 1:
+            return True
         beyond_ascii = len(self.text) - len(self.text.encode("ascii", "ignore"))
-        return unread <= max(beyond_ascii // 10, 1)
+        return self.unread <= beyond_ascii // 10
+
+    @property
+    def misfit(self) -> str:
+        return f"{self.encoding} does not fit this file: {self.unread:,} characters are unreadable."
 
 
 def decode(data: bytes, encoding: str | None = None) -> Decoded:
@@ -51,13 +60,16 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
     )
     bom, codec = _without_mark(data, codecs.lookup(found or "utf-8").name)
     text = data[len(bom) :].decode(codec, "replace")
+    if unread := text.count(UNREADABLE):  # The file may also hold that very character.
+        unread -= data[len(bom) :].decode(codec, "ignore").count(UNREADABLE)
     if encoding or bom:
-        return Decoded(text, codec, bom, binary=False, is_guess=False)
+        return Decoded(text, codec, bom, binary=False, is_guess=False, unread=unread)
     # Many encodings read ASCII alike, and such a text is UTF-8 whichever of them chardet names.
     is_utf8 = text.encode() == data
     # chardet names none for a terminal's codes either, though they are text.
     binary = found is None and ("\0" in text or not is_utf8)
-    return Decoded(text, "utf-8" if is_utf8 else codec, b"", binary, is_guess=not is_utf8)
+    codec = "utf-8" if is_utf8 else codec
+    return Decoded(text, codec, b"", binary, is_guess=not is_utf8, unread=unread)
 
 
 def _without_mark(data: bytes, codec: str) -> tuple[bytes, str]:

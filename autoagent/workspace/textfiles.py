@@ -63,9 +63,13 @@ class TextFile:
     def read_as(self, encoding: str) -> "TextFile":
         """For a change in the encoding that the agent says the file has."""
         named = replace(self, encoding=encoding)
-        if named.text != self.decoded.text and not (
-            named.decoded.fits and (self.decoded.is_guess or self.decoded.binary)
-        ):
+        is_unknown = self.decoded.is_guess or self.decoded.binary
+        if is_unknown and not named.decoded.fits:
+            raise CommandError(
+                f"Nothing was written: {named.decoded.misfit} It would mix two encodings. "
+                "Name another, or change the file with code."
+            )
+        if named.text != self.decoded.text and not is_unknown:
             raise CommandError(
                 f'"{self.name}" reads as {self.decoded.encoding}, and {encoding} would mix two '
                 f'encodings in it. If it is {encoding}, first give read_file encoding="{encoding}".'
@@ -150,6 +154,11 @@ class TextFile:
         return own.bom + own.text.encode(own.encoding, "replace") == self.data
 
     def _keep_unreadable(self, new: str) -> None:
+        if UNREADABLE in new and self.decoded.is_guess and UNREADABLE not in self.decoded.text:
+            raise CommandError(
+                f'Nothing was written: {UNREADABLE} stands for bytes of "{self.name}" that were '
+                "not read, and they would be lost. Read it in another encoding, or use edit_file."
+            )
         if UNREADABLE in new and UNREADABLE in self.decoded.text and not self._is_exact:
             raise CommandError(
                 f'Nothing was written: "{self.name}" holds bytes that are not valid '

@@ -168,3 +168,22 @@ def test_a_small_model_can_name_the_encoding_after_a_refusal(play, server, works
     play(write, named, write, DONE, flags=["--model", "tiny-1b", "--attempts", 1])
     assert ["encoding=" in request["grammar"] for request in server.requests[:2]] == [False, True]
     assert file.read_bytes().decode("cp1251") == RUSSIAN + "Юг,Тула,1\n"
+
+
+def test_an_encoding_that_does_not_fit_is_pointed_out_and_not_kept(play, workspace):
+    (file := workspace / "a").write_bytes(data := RUSSIAN.encode("cp1251"))
+    (workspace / "marks").write_text("\ufffd" * 5)
+    garbled = call("write_to_file", file="a", text=data.decode(errors="replace"), encoding="utf-8")
+    run = play(
+        call("read_file", file="a", encoding="utf-8"),
+        call("append_to_file", file="a", text="Ёж\n"),
+        call("append_to_file", file="a", text="Ёж\n", encoding="utf-8"),
+        call("execute_python_code", code="read_file('a', encoding='utf-8')"),
+        garbled,
+        call("read_file", file="marks", encoding="utf-8"),
+        done(),
+    )
+    assert all("utf-8 does not fit" in run.results[n] for n in (0, 2, 3))
+    assert "would be lost" in run.results[4]
+    assert run.results[5] == "\ufffd" * 5
+    assert file.read_bytes() == data
