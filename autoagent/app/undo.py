@@ -183,7 +183,8 @@ def _revert(
         pruned = tracker.pruned()
     rescue = _rescue_folder(recorder, home)
     changes = without_shared_moves(snapshots.root, changes) if keep_edits else changes
-    keeper = Keeper(snapshots, changes)
+    began = next(event.time for at, event, _ in recorder.journal.history() if at >= since)
+    keeper = Keeper(snapshots, changes, began)
 
     def begin() -> None:
         mark()

@@ -7,6 +7,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed
+from autoagent.engine.lfs_hook import warn_of_missing_lfs_hook
 from autoagent.engine.run import Run
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.planted import disarm
@@ -16,9 +17,10 @@ from autoagent.workspace.git_state import is_git_state
 
 
 def warn_of_git(run: Run, changes: Sequence[FileChange]) -> None:
-    """Only unconfined code can have planted them."""
+    warn_of_missing_lfs_hook(run, changes)
     files = (c.path for c in changes if c.after and c.after.kind != "folder")
     paths = [path for path in files if is_run_by_git(path) and not is_git_state(path)]
+    # Only unconfined code can have planted them.
     if paths and run.services.get(Sandbox).method is None:
         run.recorder.tell_user(f"Look at these before you use git here: {', '.join(paths[:10])}")
 

@@ -21,7 +21,7 @@ _COPIED = re.compile(
 )
 _FILTER = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
 _CONDITIONAL = re.compile(r"includeif\.(.+)\.path")
-_FILTER_SECTION = re.compile(r'^\s*\[filter "([^"\\\n]+)"\]', re.M)
+_MAY_SET_FILTERS = re.compile(r"^\s*\[(?:filter|include)", re.M | re.I)
 # The setting, and the name of its file in the user's ~/.config/git.
 _LISTS = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
 _SYSTEM_ATTRIBUTES = Path("/etc/gitattributes")
@@ -32,6 +32,15 @@ _FAILED = (
     "sandbox hides its program or its store, the user can pass --allow-read or --allow-write with "
     "that folder. Otherwise leave the commit to the user."
 )
+# A pipeline's early stage may fail honestly, as grep does with no match. It may not be missing
+# (126 or 127), nor miss its script, which an interpreter reports only in words.
+_STAGES = """
+set -- "$?" "${PIPESTATUS[@]}"; case " $* " in *" 12"[67]" "*) exit 127; esac; exit "$1"
+"""
+_PIPELINE = """exec 3>&1; said=$(exec 2>&1 >&3 3>&-; eval {command}); status=$?
+[ -z "$said" ] || printf '%s\\n' "$said" >&2
+case $said in *"No such file"* | *"Permission denied"* | *"not found"* | *"Cannot find"*) false ;;
+*) [ $status = 0 ] ;; esac"""
 
 
 class _Row(NamedTuple):
@@ -42,7 +51,10 @@ class _Row(NamedTuple):
 
 
 class GitSettings:
-    """Writes `gitconfig` into a folder that code can read, beside the files that it names."""
+    """Writes into a folder that code can read.
+
+    Git reads `gitconfig` before a repository's own settings, and `gitconfig-last` after them.
+    """
 
     def __init__(
         self, folder: Path, root: Path, repository: Repository | None, user_home: Path, bash: str
@@ -53,21 +65,26 @@ class GitSettings:
         self._numbers = count()
         self._also_ignored = ""
 
-    def write(self, also_ignored: Iterable[str]) -> None:
+    def write(self, also_ignored: Iterable[str], mirror: Path) -> None:
         self._also_ignored = "".join(f"\n{pattern}" for pattern in also_ignored)
         # Asked in the workspace, since a setting may hold for some folders only.
         rows = self._rows()
         own = Path(os.environ.get("XDG_CONFIG_HOME") or self._user_home / ".config") / "git"
         rows[:0] = [_Row("global", "", key, str(own / name)) for key, name in _LISTS.items()]
         found = _DEFAULTS | self._settings(rows)
-        for name in self._inner_filters():
-            found = _required(name) | found
         found |= {"safe.directory": "*", "gc.auto": "0"}
-        self._write("gitconfig", _as_text([*found.items(), *self._conditional(rows)]))
+        first = _as_text([*found.items(), *self._conditional(rows)])
+        own_folders = [self._repository.git_dir, mirror] if self._repository else []
+        last = [*self._own_filters(rows, own_folders)]
+        for inner in self._inner_repositories():
+            last += self._own_filters(self._rows(git_dir=inner), [inner])
+        for name, text in (("gitconfig", first), ("gitconfig-last", _as_text(last))):
+            (self._folder / name).write_bytes(os.fsencode(text))
 
-    def _rows(self, *source: str) -> list[_Row]:
+    def _rows(self, *source: str, git_dir: Path | None = None) -> list[_Row]:
+        place = [f"--git-dir={git_dir}"] if git_dir else []
         words = ("--list", "-z", "--includes", "--show-scope", "--show-origin")
-        fields = iter(ask_git(self._root, "config", *source, *words).split("\0"))
+        fields = iter(ask_git(self._root, *place, "config", *source, *words).split("\0"))
         return [
             _Row(scope, origin.removeprefix("file:"), *[*entry.split("\n", 1), "true"][:2])
             for scope, origin, entry in zip(fields, fields, fields, strict=False)
@@ -76,6 +93,7 @@ class GitSettings:
     def _settings(self, rows: list[_Row]) -> dict[str, str]:
         found: dict[str, str] = {}
         last = {row.key: row for row in rows if _is_taken(row)}
+        stores = {row.key: row.value for row in rows if row.key.endswith(".storage")}
         for key, row in last.items():
             if key in _LISTS:
                 found[key] = self._write(f"git{_LISTS[key]}", self._list(key, row.value))
@@ -83,9 +101,9 @@ class GitSettings:
                 found[key] = row.value
             elif (named := _FILTER.fullmatch(key)) and row.value:
                 found = _required(named[1]) | found
-                storage = last.get(f"{named[1]}.storage")
-                check = _sees(storage.value) if storage and storage.value[:1] == "/" else ""
-                found[key] = self._filter(named[1], check + row.value)
+                storage = stores.get(f"{named[1]}.storage", "")
+                check = _sees(storage) if storage[:1] == "/" else ""
+                found[key] = self._filter(named[1], check + row.value, is_piped="|" in row.value)
         return found
 
     def _list(self, key: str, name: str) -> str:
@@ -94,14 +112,17 @@ class GitSettings:
             return f"{text}{self._also_ignored}\n"
         return f"{self._read(_SYSTEM_ATTRIBUTES)}\n{text}"
 
-    def _filter(self, name: str, command: str) -> str:
-        """A pipeline fails with its first program too, where sh would commit an empty file."""
+    def _filter(self, name: str, command: str, *, is_piped: bool) -> str:
+        """A pipeline fails if a program in it is hidden, where sh would commit an empty file."""
         pieces = (
             '"$(printf %q "$1")"' if piece == "%f" else shlex.quote("%" if piece == "%%" else piece)
             for piece in re.split(r"(%[f%])", command)
         )
         failed = shlex.quote(_FAILED.format(name="lfs (Git LFS)" if name == "lfs" else name))
-        script = f"(set -o pipefail; eval {''.join(pieces)}) && exit\necho {failed} >&2; exit 1\n"
+        quoted = "".join(pieces)
+        piped = _PIPELINE.format(command=quoted + shlex.quote(_STAGES))
+        run = piped if is_piped else f"(eval {quoted})"
+        script = f"{run} && exit\necho {failed} >&2; exit 1\n"
         words = shlex.join([self._bash, self._write("git-filter", script)])
         return f"{words} %f" if "%f" in command else words
 
@@ -120,14 +141,31 @@ class GitSettings:
                     key = f"includeif.{kind}:{self._expanded(pattern)}.path"
                     yield key, self._write("gitconfig-part", text)
 
-    def _inner_filters(self) -> Iterator[str]:
-        """The names of those that submodules, and repositories in the workspace, set up."""
+    def _own_filters(self, rows: list[_Row], git_dirs: list[Path]) -> Iterator[tuple[str, str]]:
+        """Includes that guard, in those git folders alone, the filters that they have a say in."""
+        names = {
+            row.key.rpartition(".")[0]
+            for row in rows
+            if row.key.startswith("filter.") and row.scope in ("local", "worktree")
+        }
+        values = {row.key: row.value for row in rows}
+        # An empty `process` turns the whole filter off.
+        names = {name for name in names if values.get(f"{name}.process") != ""}
+        if names:
+            found = self._settings([row for row in rows if row.key not in _LISTS])
+            text = _as_text(item for item in found.items() if item[0].rpartition(".")[0] in names)
+            file = self._write("gitconfig-part", text)
+            for folder in git_dirs:
+                pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", os.path.realpath(folder))
+                yield f"includeif.gitdir:{pattern.replace(chr(10), '?')}.path", file
+
+    def _inner_repositories(self) -> list[Path]:
+        """The git folders of submodules, and of repositories in the workspace, with filters."""
         files = [*islice(self._root.glob("*/.git/config"), _MOST_INNER_REPOSITORIES)]
         if self._repository:
             modules = self._repository.common_dir.glob("modules/*/config")
             files += islice(modules, _MOST_INNER_REPOSITORIES)
-        for file in files:
-            yield from _FILTER_SECTION.findall(self._read(file))
+        return [file.parent for file in files if _MAY_SET_FILTERS.search(self._read(file))]
 
     def _expanded(self, name: str) -> str:
         return f"{self._user_home}{name[1:]}" if name.startswith("~/") else name
@@ -142,7 +180,7 @@ class GitSettings:
         return ""
 
     def _write(self, name: str, text: str) -> str:
-        file = self._folder / (name if name == "gitconfig" else f"{name}-{next(self._numbers)}")
+        file = self._folder / f"{name}-{next(self._numbers)}"
         file.write_bytes(os.fsencode(text))
         return str(file)
 

@@ -77,9 +77,14 @@ class Layout:
         self.secret_files = self._workspace.secret_files.paths()
         hidden = {*self.view.paths(Access.NONE), *self.secret_files}
         repository, user_home = self._workspace.repository, self._grants.user_home
+        self._git_stamp, mirror = self._stamp_of_git_config(), self.scratch.folder("git")
         tools.write_git_settings(
-            self._tools, self._workspace.root, repository, sorted(hidden), user_home
+            self._tools, self._workspace.root, repository, sorted(hidden), user_home, mirror
         )
+
+    def _stamp_of_git_config(self) -> object:
+        repository = self._workspace.repository
+        return repository and access.stamp(repository.common_dir / "config", edits=True)
 
     def _run_view(self) -> View:
         dotenv, copies = self._environment.dotenv_path, self.scratch.folder("tracked")
@@ -156,6 +161,8 @@ class Layout:
         return ":".join(dict.fromkeys([*map(str, folders), *users]))
 
     def variables(self, *, confined: bool) -> dict[str, str]:
+        if self._git_stamp != self._stamp_of_git_config():
+            self.renew_git_settings()  # Our copy of a filter would beat the user's newer one.
         if (key := (confined, self._project_environment())) not in self._variables:
             self._variables[key] = self._make_variables(*key)
         return self._variables[key]
@@ -170,7 +177,7 @@ class Layout:
             "PATH": self.search_path(confined=confined),
             "HOME": str(self.home),
             "TMPDIR": str(self._temporary),
-            "GIT_CONFIG_SYSTEM": str(self._tools / "gitconfig"),
+            **tools.git_variables(self._tools, granted),
             "MATPLOTLIBRC": str(self._tools / "matplotlibrc"),
             "MPLCONFIGDIR": str(self.home / ".cache" / self._font_cache),
             # Not ~/.cargo, which is read-only where it is the user's, and holds their toolchain.

@@ -36,13 +36,30 @@ GIT_IDENTITY_VARIABLES = tuple(
 
 
 def write_git_settings(
-    folder: Path, root: Path, repository: Repository | None, hidden: Iterable[Path], user_home: Path
+    folder: Path,
+    root: Path,
+    repository: Repository | None,
+    hidden: Iterable[Path],
+    user_home: Path,
+    mirror: Path,
 ) -> None:
     """The user's identity, filters and lists, and none of their settings that sign or log in."""
     top = repository.top if repository else root
     # Git cannot add a hidden file, and would fail over it.
     ignored = (f"/{ignore_literal(str(p.relative_to(top)))}" for p in hidden if top in p.parents)
-    GitSettings(folder, root, repository, user_home, bash()).write(ignored)
+    GitSettings(folder, root, repository, user_home, bash()).write(ignored, mirror)
+
+
+def git_variables(folder: Path, granted: Mapping[str, str]) -> dict[str, str]:
+    """Ours follow any settings that the user passed in the same way."""
+    given = granted.get("GIT_CONFIG_COUNT", "")
+    number = int(given) if given.isdecimal() else 0
+    return {
+        "GIT_CONFIG_SYSTEM": str(folder / "gitconfig"),
+        "GIT_CONFIG_COUNT": str(number + 1),
+        f"GIT_CONFIG_KEY_{number}": "include.path",
+        f"GIT_CONFIG_VALUE_{number}": str(folder / "gitconfig-last"),
+    }
 
 
 def ignore_literal(path: str) -> str:

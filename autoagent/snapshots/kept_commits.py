@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import FileChange
 from autoagent.core.text import encodable, one_line
+from autoagent.snapshots.index_fit import IndexFit, head_at
 from autoagent.snapshots.repositories import is_git_folder, moved_by_others
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace import git_state
@@ -51,10 +53,15 @@ class KeptCommit:
 
 
 class Keeper:
-    """Call `hold` just before `changes` are reverted, and `settle` after."""
+    """Call `hold` just before `changes` are reverted, and `settle` after.
 
-    def __init__(self, snapshots: Snapshots, changes: Sequence[FileChange]) -> None:
-        self._snapshots, self._changes = snapshots, changes
+    `time` is when the first of the undone steps began.
+    """
+
+    def __init__(
+        self, snapshots: Snapshots, changes: Sequence[FileChange], time: float = inf
+    ) -> None:
+        self._snapshots, self._changes, self._time = snapshots, changes, time
         self._repositories: dict[Path, _Repository] = {}
 
     def hold(self) -> None:
@@ -62,11 +69,18 @@ class Keeper:
         for change in self._changes:
             if ".git/" in change.path and not git_state.is_git_state(change.path):
                 files.setdefault(unescape_name(change.path), []).append(change)
+        checkouts: dict[Path, Path] = {}
         for path, changes in files.items():
             if found := _GIT_FILE.fullmatch(path):
                 folder = self._snapshots.root / found[1]
                 if _stays_inside(folder):
                     self._note_file(self._repository(folder), path, found[2], changes)
+                    checkouts[self._snapshots.root / path.removesuffix(found[2])] = folder
+        for checkout, folder in checkouts.items():
+            name = checkout.relative_to(self._snapshots.root).as_posix()
+            logs, is_undone = files.get(f"{name}/logs/HEAD"), f"{name}/index" in files
+            log = self._snapshots.content(logs[0].before, _LARGEST_FILE_BYTES) if logs else None
+            self._repository(folder).note_checkout(checkout, log, self._time, is_undone=is_undone)
         self._note_outside()
         for repository in self._repositories.values():
             repository.hold()
@@ -110,6 +124,7 @@ class Keeper:
         if not is_moved or not (found := repository_of(self._snapshots.root)):
             return
         repository = self._repository(found.git_dir)
+        repository.note_checkout(found.git_dir, None, self._time, is_undone=True)
         with suppress(GitError):
             theirs = moved_by_others(self._changes, git_state.read_state(found))
             for name, values in theirs.items():
@@ -136,6 +151,7 @@ class _Repository:
     staged: dict[str, tuple[Path, str]] = field(default_factory=dict)
     """By the id of a commit that was made of it, an index and its tree."""
     is_listed: bool = False
+    fits: list[IndexFit] = field(default_factory=list)
 
     @cached_property
     def refs_before(self) -> dict[str, str]:
@@ -167,6 +183,19 @@ class _Repository:
                 self.staged[commit] = (index, tree)
                 self.note(commit, _STAGED)
 
+    def note_checkout(
+        self, folder: Path, log: bytes | None, time: float, *, is_undone: bool
+    ) -> None:
+        """`folder` holds a HEAD and its index. `log` is HEAD's, if the run has changed it since."""
+        with suppress(GitError, OSError):
+            if not log:
+                with open_regular(folder, folder / "logs/HEAD") as file:
+                    log = file.read(_LARGEST_FILE_BYTES)
+            if base := head_at(log, time):
+                head = (folder / "HEAD").relative_to(self.folder).as_posix()
+                fit = IndexFit(self._git, folder / "index", head, base, is_undone=is_undone)
+                self.fits.append(fit)
+
     def hold(self) -> None:
         # A repository that the run broke must still be put back. The ids are in memory too.
         with suppress(GitError):
@@ -176,6 +205,10 @@ class _Repository:
     def settle(self) -> list[KeptCommit]:
         if not (is_git_folder(self.folder) or (self.folder / "commondir").exists()):
             return []  # The run made it, and it was set aside whole.
+        for fit in self.fits:
+            if os.path.realpath(fit.index) == str(fit.index):
+                with suppress(GitError):
+                    fit.fit(keep=self.note_index)
         try:
             held = self._refs(_HELD)
             for name, digest in held:  # Also those of an undo that was killed.

@@ -127,3 +127,51 @@ def test_a_pointer_is_not_committed_where_its_content_would_be_lost(
     run = play(sh(f"echo big >a.bin; {COMMIT}"), done())
     assert "keeps content in .git/fat" in run.results[0]
     assert git(workspace, "log", "--format=%s") == "First"
+
+
+@pytest.mark.usefixtures("_method")
+@pytest.mark.parametrize("kind", ["top", "worktree"])
+def test_a_repositorys_own_filters_run_whole_or_stop_git(play, workspace, home, kind):
+    fill(home, {"bin/strip": "#!/bin/sh\ntr -d 0-9\n"})
+    (home / "bin/strip").chmod(0o755)
+    hidden = {
+        "a": f"{home}/bin/strip 2>/dev/null | grep . | sort",
+        "b": f"{home}/bin/strip",
+        "c": f"sed -f {home}/bin/strip | sort",
+        "d": "cat | false",
+    }
+    filters = hidden | {"e": "grep -v '^[0-9]' | sort", "f": "cat | head -n 2"}
+    check_out(kind, workspace, {".gitattributes": "".join(f"{n} filter={n}\n" for n in filters)})
+    for name, command in filters.items():
+        git(workspace, "config", f"filter.{name}.clean", command)
+        git(workspace, "config", f"filter.{name}.required", "false")
+    play(sh("for n in a b c d e f; do seq 99999 >$n; git add $n; done; git commit -m x"), done())
+    assert git(workspace, "ls-tree", "--name-only", "HEAD").split() == [".gitattributes", "e", "f"]
+    assert git(workspace, "show", "HEAD:e", "HEAD:f") == "1\n2"
+
+
+def test_filters_of_one_name_stay_with_their_repositories_and_up_to_date(play, workspace, home):
+    for folder in (workspace, workspace / "inner"):
+        repository(folder, {".gitattributes": "a filter=x\n"})
+        git(folder, "config", "filter.x.clean", f"echo {folder.name}")
+
+    def change(_):
+        git(workspace, "config", "filter.x.clean", "echo newer")
+        return sh("for n in . inner; do echo a >$n/a; git -C $n add a; git -C $n show :a; done")
+
+    assert play(sh("true"), change, done()).results[1].split()[-2:] == ["newer", "inner"]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.parametrize("kind", ["top", "worktree"])
+def test_the_user_hears_once_that_lfs_lacks_its_hook(play, workspace, home, tmp_path, kind):
+    def notices(*steps):
+        return sum("git lfs install" in n["text"] for n in play(*steps, done()).events("notice"))
+
+    confined(tmp_path, "bubblewrap").close()
+    check_out(kind, workspace, {"a": "a"})
+    configure(home, LFS)
+    first = sh(f"git lfs track '*.bin'; echo 1 >a.bin; {COMMIT}")
+    assert notices(first, sh(f"echo 2 >a.bin; {COMMIT}")) == 1
+    git(workspace, "lfs", "update")
+    assert notices(sh(f"echo 3 >a.bin; {COMMIT}")) == 0

@@ -132,3 +132,32 @@ def test_an_undo_that_takes_no_commit_away_keeps_none(play, again, workspace):
     play(sh("touch a; git status; git tag v1; git switch -qc new"), done())
     assert again("undo").result["kept_commits"] == []
     assert git(workspace, "for-each-ref", "--format=%(refname)") == "refs/heads/main\nrefs/stash"
+
+
+@pytest.mark.parametrize(
+    ("kind", "agents", "users"),
+    [
+        ("top", AGENT, f"git switch -qc mine; {COMMIT}"),
+        ("worktree", AGENT, f"git switch -qc mine; {COMMIT}"),
+        ("top", f"git switch -qc new; {AGENT}", f"git switch -q main; git merge -q new; {COMMIT}"),
+        ("top", "echo b >a; git add a", f"export GIT_COMMITTER_DATE=2090-01-01T00:00:00; {COMMIT}"),
+    ],
+    ids=["branch", "worktree", "merged", "only staged"],
+)
+def test_the_index_fits_the_users_commit_that_stands(play, cli, workspace, kind, agents, users):
+    checked_out(kind, workspace)
+    play(sh(agents), done())
+    user(workspace, users)
+    assert cli("undo", "--force", "-w", workspace).code == 0
+    assert git(workspace, "log", "-1", "--format=%s") == "Mine"
+    assert git(workspace, "diff", "--cached", "--name-only") == ""
+    assert (workspace / "a").read_text() == "a"
+
+
+@pytest.mark.parametrize("kind", ["top", "worktree"])
+def test_what_was_staged_before_the_run_is_staged_again(play, cli, workspace, kind):
+    checked_out(kind, workspace)
+    user(workspace, "echo staged >a; git add a")
+    play(sh(AGENT), done())
+    assert cli("undo", "-w", workspace).code == 0
+    assert git(workspace, "show", ":a") == "staged"
