@@ -105,7 +105,8 @@ def test_code_makes_clones_copies_and_removes_repositories(play, workspace, meth
     script = f"""set -e
     mkdir new; cd new; {START}; git config user.name Me; cd ..
     git clone -q new clone; git -C clone remote add up ../old; git -C clone worktree add -q ../tree
-    git -C clone -c protocol.file.allow=always submodule -q add ../new lib/hooks; git -C clone status -s
+    git -C clone -c protocol.file.allow=always submodule -q add ../new lib/hooks
+    git -C clone status -s
     cp -r new copy; git -C copy log --format=%s; rm -rf copy; mv old older
     """
     run = play(sh(script), done())
