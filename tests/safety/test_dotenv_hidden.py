@@ -110,6 +110,6 @@ def test_a_slow_writer_keeps_its_own(play, method, monkeypatch):
 
 @with_guard
 def test_undo_leaves_one_that_is_saved_beside_a_server(play, again, workspace, method):
-    run = play(sh("sleep 60", background=True), saving(workspace / ".env", sh("touch a")), done())
+    run = play(sh("sleep 60 &"), saving(workspace / ".env", sh("touch a")), done())
     assert (run.result["files"], again("undo").code) == (["a"], 0)
     assert [path.name for path in workspace.iterdir()] == [".env"]
