@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from autoagent.app.agent import Agent
-    from autoagent.app.result import Result
     from autoagent.core.commands import Effect, command
     from autoagent.core.errors import AutoagentError, CommandError
     from autoagent.core.events import Event
     from autoagent.engine.policy import Approval
+    from autoagent.runs.result import Result
 
 __all__ = [
     "Agent",

@@ -21,7 +21,7 @@ from pydoc_data.topics import topics
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
-from autoagent.memory.longterm import Memories, Memory
+from autoagent.memory import Memories, Memory
 
 SIZES = (1_000, 10_000)
 TOP = 5

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.app import launch
-from autoagent.app.inbox import Inbox
-from autoagent.app.result import Result
 from autoagent.config.options import read_options, settings_for_start
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.commands import Command
@@ -17,6 +15,8 @@ from autoagent.core.settings import Option, Settings
 from autoagent.engine.policy import Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
+from autoagent.runs.inbox import Inbox
+from autoagent.runs.result import Result
 
 
 class Agent:

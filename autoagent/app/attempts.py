@@ -12,7 +12,7 @@ from autoagent.core.text import listed, one_line
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.proof.agreement import agree, findings_of, is_composed, safest
-from autoagent.proof.evidence import Evidence, PastCall
+from autoagent.proof.evidence import Evidence, RecordedCall
 from autoagent.workspace.git_state import is_git_state
 
 SMALL_MODEL_ATTEMPTS = 3
@@ -124,7 +124,7 @@ def _doubted(outcome: Outcome, attempts: int) -> Outcome:
     return outcome.model_copy(update={"doubts": doubts})
 
 
-def _beyond_undo(calls: Sequence[PastCall], is_done: bool) -> list[str]:
+def _beyond_undo(calls: Sequence[RecordedCall], is_done: bool) -> list[str]:
     """Finished work is undone only if all of it could be put back."""
     names = [call.started.name for call in calls if call.started.lasting]
     for call in calls if is_done else ():
@@ -135,7 +135,7 @@ def _beyond_undo(calls: Sequence[PastCall], is_done: bool) -> list[str]:
     return names
 
 
-def _stayed_in_workspace(run: Run, calls: Sequence[PastCall]) -> bool:
+def _stayed_in_workspace(run: Run, calls: Sequence[RecordedCall]) -> bool:
     settings = run.settings
     is_open = settings.no_sandbox or settings.allow_network or settings.allow_write
     if run.state.hosts or (is_open and any(call.started.executes for call in calls)):

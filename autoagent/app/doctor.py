@@ -27,7 +27,7 @@ from autoagent.core.services import Services
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import count_of
 from autoagent.journal.runs import run_folders
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.web.browser import browser_problem
 from autoagent.web.search import Searcher, search_backend

@@ -1,72 +1,71 @@
-"""What the user says to a run that is at work: files in the run's own private folder.
+"""The run's side of its inbox: passing messages on to the model, and stopping when asked."""
 
-Anyone who may write there is the run's owner, so no port is needed. A message's file is deleted
-only once the journal holds the message.
-"""
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import os
-import time
-from contextlib import suppress
-from pathlib import Path
+from autoagent.core.errors import Halt
+from autoagent.core.events import ROOT, Event, Posted, Told
+from autoagent.core.prompts import render
+from autoagent.engine.run import Run
+from autoagent.engine.teams.board import HINT
+from autoagent.engine.teams.team import USER
+from autoagent.runs.inbox import Inbox
 
-from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.text import encodable
-from autoagent.journal.runs import is_running
-
-MAX_CHARACTERS = 10_000
-_SUFFIX = ".v1.txt"
+_WATCH_SECONDS = 0.2
 
 
-class Inbox:
-    def __init__(self, run_folder: Path) -> None:
-        self._run, self._folder = run_folder, run_folder / "inbox"
-        self.stop_mark = self._folder / "stop"
+def hear(run: Run, inbox: Inbox, frame: int) -> None:
+    """The frame that thinks next is told, and so are those that it works for."""
+    if not inbox.waiting() or _reviews(run, frame):
+        return
+    with run.recorder.lock:
+        frames = run.state.frames
+        hearers = {frame, *({ROOT} & frames.keys())}
+        hearers |= {f.id for f in frames.values() if f.opened.kind == "member" and f.has_turn}
+        recorded = {told.message for told in run.recorder.journal.find(Told)}
+        for message, text in inbox.waiting().items():
+            said = render("notices.hint", text=text)
+            events: list[Event] = [
+                Told(frame=hearer, kind="feedback", text=said, message=message)
+                for hearer in sorted(hearers)
+            ]
+            if run.settings.team:
+                turn = len(run.state.board) + 1
+                events.append(Posted(author=USER, verdict=HINT, text=text, turn=turn))
+            if message not in recorded:  # Else a kill came between recording and removing it.
+                run.recorder.record(*events)
+            inbox.remove(message)
 
-    def send(self, text: str, environment: Environment) -> str:
-        """Returns the message's id."""
-        if not text.strip():
-            raise UsageError("The message is empty.")
-        if len(text) > MAX_CHARACTERS:
-            raise UsageError(
-                f"A message has at most {MAX_CHARACTERS:,} characters. "
-                "Save the text in a file in the workspace, and name that."
-            )
-        name = f"{time.time_ns()}-{os.urandom(3).hex()}"
-        text = environment.secrets.mask_variables(encodable(text.strip()))
-        self._write(self._folder / f"{name}{_SUFFIX}", text)
-        return name
 
-    def ask_to_stop(self) -> None:
-        self._write(self.stop_mark, "")
+def _reviews(run: Run, frame: int | None) -> bool:
+    """A message is for the worker, who would not get to act on one that a reviewer had taken."""
+    if frame is None:
+        return False
+    opened = run.state.frames[frame].opened
+    return opened.kind == "review" or _reviews(run, opened.parent)
 
-    def waiting(self) -> dict[str, str]:
-        """By id, oldest first."""
-        found = {}
-        with suppress(FileNotFoundError):
-            for name in sorted(os.listdir(self._folder)):
-                if name.endswith(_SUFFIX):
-                    with suppress(FileNotFoundError):
-                        text = (self._folder / name).read_text(encoding="utf-8")
-                        found[name.removesuffix(_SUFFIX)] = text
-        return found
 
-    def remove(self, message: str) -> None:
-        (self._folder / f"{message}{_SUFFIX}").unlink(missing_ok=True)
+@contextmanager
+def stopping_when_asked(run: Run, inbox: Inbox) -> Iterator[None]:
+    owner, over, lock = threading.current_thread(), threading.Event(), threading.Lock()
 
-    def _write(self, path: Path, text: str) -> None:
-        if not is_running(self._run):
-            raise AutoagentError(
-                f"Run {self._run.name} is not at work, so nothing was sent. To go on with it: "
-                f'autoagent resume {self._run.name} --message "..."'
-            )
-        draft = path.with_suffix(".draft")
-        try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            draft.touch(mode=0o600)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise AutoagentError(
-                f"Cannot write to run {self._run.name}: {error.strerror}."
-            ) from error
+    def watch() -> None:
+        while not inbox.stop_mark.exists():
+            if over.wait(_WATCH_SECONDS):
+                return
+        run.threads.stop(Halt("stopped", "You stopped the run."))
+        # A wait for a silent server, or for an answer, reaches no checkpoint: interrupt it.
+        interrupts = signal.getsignal(signal.SIGTERM) is signal.default_int_handler
+        if not over.wait(1) and interrupts and owner is threading.main_thread() and owner.ident:
+            with lock:
+                if not over.is_set():
+                    signal.pthread_kill(owner.ident, signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        with lock:
+            over.set()

@@ -15,14 +15,10 @@ from autoagent.app.assembly import (
     toolkit,
     workplace_notices,
 )
-from autoagent.app.inbox import Inbox
+from autoagent.app.inbox import hear
+from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
-from autoagent.app.opening import begin
-from autoagent.app.result import Result, result_of
-from autoagent.app.resume import refuse_long_message, refuse_other_model, refuse_other_workspace
-from autoagent.app.steering import hear
-from autoagent.app.undo import refuse_if_half_undone
-from autoagent.app.working import work_to_the_end
+from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
@@ -40,11 +36,15 @@ from autoagent.engine.state import RunState
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import locked, new_run
 from autoagent.journal.store import Journal
-from autoagent.memory.longterm import Memories
-from autoagent.memory.tokens import Tokens
+from autoagent.memory import Memories
 from autoagent.models.pool import Models
 from autoagent.proof.checking import prepare_check
+from autoagent.runs.inbox import Inbox
+from autoagent.runs.location import refuse_other_workspace
+from autoagent.runs.result import Result, result_of
+from autoagent.runs.undo import refuse_if_half_undone
 from autoagent.snapshots.store import Snapshots
+from autoagent.window.tokens import Tokens
 from autoagent.workspace.paths import Workspace
 
 _NOTIFY_AFTER_SECONDS = 60

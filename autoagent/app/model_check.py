@@ -25,7 +25,7 @@ from autoagent.core.model import (
 )
 from autoagent.core.prompts import render
 from autoagent.core.settings import Option, Settings
-from autoagent.engine.reading import read_reply
+from autoagent.engine.parse_reply import read_reply
 from autoagent.models.endpoint import EMBEDDED, unused_keys
 from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, cached_model
 from autoagent.models.local.header import read_header

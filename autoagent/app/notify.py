@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from autoagent.app.result import Result
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import count_of, one_line
+from autoagent.runs.result import Result
 from autoagent.ui.plain import cost_text
 
 SEND_SECONDS = 20

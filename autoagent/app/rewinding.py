@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass, field
 
-from autoagent.app.undo import redo_attempt, undo_attempt
 from autoagent.core import events as ev
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
@@ -11,7 +10,8 @@ from autoagent.core.text import listed
 from autoagent.engine.run import Run
 from autoagent.engine.teams.controller import Controller
 from autoagent.journal.store import Journal
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
+from autoagent.runs.undo import redo_attempt, undo_attempt
 from autoagent.sandbox.cells import Kernels
 from autoagent.sandbox.confinement import Sandbox
 

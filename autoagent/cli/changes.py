@@ -13,7 +13,7 @@ from autoagent.ui.screen import Screen
 from autoagent.workspace.ignoring import ignored_files
 
 if TYPE_CHECKING:
-    from autoagent.app.result import Result
+    from autoagent.runs.result import Result
 
 _FILES_LISTED = 30
 _PLACES_LISTED = 5

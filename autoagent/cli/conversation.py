@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.app.agent import Agent
-from autoagent.app.result import Result
-from autoagent.app.undo import undo
 from autoagent.cli.output import program
 from autoagent.cli.run_agent import Driver
 from autoagent.config.options import read_options
@@ -17,6 +15,8 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
 from autoagent.core.text import listed
 from autoagent.journal.runs import find_run
+from autoagent.runs.result import Result
+from autoagent.runs.undo import undo
 from autoagent.ui.screen import Screen
 
 _HELP = "Ctrl-C ends a step, /undo takes back a turn, Alt-Enter adds a line, and Ctrl-D leaves."

@@ -12,8 +12,6 @@ from pathlib import Path
 
 import typer
 
-from autoagent.app.inbox import Inbox
-from autoagent.app.result import as_json, exit_code, result_of
 from autoagent.cli.output import print_json, print_summary, program
 from autoagent.cli.past_runs import run_to_read
 from autoagent.config.sources import home_of, load_environment
@@ -23,6 +21,8 @@ from autoagent.core.events import Event, RunStarted
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import folders_in, is_running
 from autoagent.journal.store import Journal
+from autoagent.runs.inbox import Inbox
+from autoagent.runs.result import as_json, exit_code, result_of
 from autoagent.ui import keyboard
 from autoagent.ui.screen import Screen
 from autoagent.ui.status import Status

@@ -16,7 +16,7 @@ from autoagent.core.errors import UsageError
 from autoagent.core.text import count_of
 
 if TYPE_CHECKING:
-    from autoagent.memory.longterm import Memories, Memory
+    from autoagent.memory import Memories, Memory
 
 _HITS = 10
 
@@ -85,7 +85,7 @@ def delete(
 def _open(workspace: Path) -> "closing[Memories]":
     from autoagent.config.sources import home_of, load_environment
     from autoagent.core.settings import Settings
-    from autoagent.memory.longterm import Memories
+    from autoagent.memory import Memories
 
     environment = load_environment()
     return closing(Memories(Settings(workspace=str(workspace)), home_of(environment), environment))

@@ -12,7 +12,7 @@ from autoagent.ui.plain import cost_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
-    from autoagent.app.result import Result
+    from autoagent.runs.result import Result
 
 _STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
 

@@ -10,10 +10,6 @@ from typing import Any
 
 import typer
 
-from autoagent.app.deletion import delete
-from autoagent.app.patch import patch_of
-from autoagent.app.result import as_json, result_of
-from autoagent.app.undo import Undo, recover, undo
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.output import print_json, print_summary
 from autoagent.config.sources import home_of, load_environment
@@ -24,6 +20,10 @@ from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
+from autoagent.runs.delete import delete
+from autoagent.runs.diff import patch_of
+from autoagent.runs.result import as_json, result_of
+from autoagent.runs.undo import Undo, recover, undo
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal, call_text

@@ -13,8 +13,6 @@ from typing import Any
 import typer
 
 from autoagent.app.agent import Agent
-from autoagent.app.inbox import Inbox
-from autoagent.app.result import Result, as_json, exit_code
 from autoagent.cli import gc_tuning
 from autoagent.cli.detaching import Detached, drop_output
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
@@ -27,6 +25,8 @@ from autoagent.core.records import Usage
 from autoagent.core.settings import Option
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
+from autoagent.runs.inbox import Inbox
+from autoagent.runs.result import Result, as_json, exit_code
 from autoagent.ui import keyboard
 from autoagent.ui.approval import Prompt
 from autoagent.ui.screen import Screen

@@ -14,10 +14,10 @@ from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Outbound, Output, command
 from autoagent.core.text import one_line, size_text
 from autoagent.documents.pictures import picture_output
-from autoagent.memory.tokens import estimate
 from autoagent.web.browser import UNSANDBOXED, browser_problem
 from autoagent.web.deadline import Deadline
 from autoagent.web.session import BrowserSession
+from autoagent.window.tokens import estimate
 from autoagent.workspace.paths import Workspace
 
 STEP_SECONDS = 90

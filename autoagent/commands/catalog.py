@@ -7,7 +7,7 @@ from autoagent.core.commands import Command
 
 _MODULES = (
     *("read", "files", "code", "processes", "web", "browser"),
-    *("memory", "agents", "review", "media", "social", "control"),
+    *("memory", "agents", "code_advice", "media", "social", "control"),
 )
 
 

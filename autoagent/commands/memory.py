@@ -5,7 +5,7 @@ from datetime import date
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
-from autoagent.memory.longterm import Memories, Memory
+from autoagent.memory import Memories, Memory
 
 MAX_NOTE_CHARACTERS = 2_000
 _HITS = 5

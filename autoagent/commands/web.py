@@ -19,11 +19,11 @@ from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.records import Version
 from autoagent.core.text import one_line
-from autoagent.memory.tokens import estimate
 from autoagent.web.addresses import AddressRule
 from autoagent.web.browser import UNSANDBOXED
 from autoagent.web.deadline import Deadline
 from autoagent.web.search import Searcher
+from autoagent.window.tokens import estimate
 from autoagent.workspace.disk import parent_of
 from autoagent.workspace.paths import Workspace
 

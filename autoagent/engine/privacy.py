@@ -17,7 +17,7 @@ from autoagent.core.text import one_line
 from autoagent.engine.file_addresses import FileAddresses
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.user_files import UserFiles
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 from autoagent.snapshots.store import Tracker
 from autoagent.workspace.globs import NamePattern
 from autoagent.workspace.instructions import Instructions

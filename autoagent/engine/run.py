@@ -17,8 +17,8 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.engine.state import RunState
 from autoagent.engine.threads import MOST_AT_ONCE, Threads
-from autoagent.memory.tokens import Tokens
 from autoagent.snapshots.store import Tracker
+from autoagent.window.tokens import Tokens
 
 _UNSET: Any = object()
 

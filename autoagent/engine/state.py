@@ -12,7 +12,7 @@ from autoagent.core.settings import Settings
 from autoagent.engine.exposure import Footprint, Given
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
-from autoagent.memory.window import Window
+from autoagent.window.window import Window
 
 _HISTORY = 30
 

@@ -10,15 +10,15 @@ from autoagent.core.records import Outcome
 from autoagent.core.settings import Option
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
-from autoagent.engine.lasting import lasting
-from autoagent.engine.reading import read_reply
+from autoagent.engine.handover import lasting
+from autoagent.engine.parse_reply import read_reply
 from autoagent.engine.requests import Answer, request_reply
 from autoagent.journal.store import Journal
-from autoagent.memory.compaction import compact, is_stale
-from autoagent.memory.cuts import window_if_cut
-from autoagent.memory.tokens import correction
-from autoagent.memory.turns import Audience, Turn
-from autoagent.memory.window import Window
+from autoagent.window.compaction import compact, is_stale
+from autoagent.window.cuts import window_if_cut
+from autoagent.window.tokens import correction
+from autoagent.window.turns import Audience, Turn
+from autoagent.window.window import Window
 
 _SHRINK = 0.7
 _MARGIN = 1.25

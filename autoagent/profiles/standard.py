@@ -9,11 +9,11 @@ from autoagent.core.commands import Command
 from autoagent.core.model import Tool
 from autoagent.core.profile import Guard, Opening, Persona, Situation, Steering
 from autoagent.core.prompts import render
-from autoagent.memory.tokens import estimate
 from autoagent.models.schema import ALL_THOUGHTS, open_schema
 from autoagent.models.traits import guards_its_reasoning
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.listing import can_be_tool, entry, indirect_tool, tool_of
+from autoagent.window.tokens import estimate
 
 MOST_LISTED = 60
 _LIST_SHARE = 0.2

@@ -9,7 +9,7 @@ from itertools import islice
 from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT
 from autoagent.core.records import FileChange, Findings, Outcome
-from autoagent.proof.evidence import Evidence, PastCall
+from autoagent.proof.evidence import Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
 
 _SHORT_OUTPUT = 200
@@ -24,7 +24,7 @@ _WORD = re.compile(r"-?\d+(?:\.\d+)?|[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+")
 _NEEDLESS_ZEROS = re.compile(r"(?<![\d.])(\d+)(?:\.0+|(\.\d*[1-9])0+)(?!\.?\d)")
 
 
-def findings_of(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> Findings:
+def findings_of(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) -> Findings:
     """`calls` are those of the attempt."""
     changes = _changes(evidence, calls)
     with time_for_files(evidence.run):
@@ -76,7 +76,7 @@ def agree(one: Findings, other: Findings) -> bool:
     return (bool(fewer) and fewer == more) or (same_output and fewer <= more)
 
 
-def is_composed(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> bool:
+def is_composed(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) -> bool:
     """The result is the model's own prose, such as a poem or a summary. No two would agree."""
     if any(call.started.executes for call in calls):
         return False
@@ -94,7 +94,7 @@ def is_composed(evidence: Evidence, calls: Sequence[PastCall], answer: str) -> b
     return len(prose) == len(changes) and own_words(" ".join(prose)) >= _OWN_WORDS_IN_A_FILE
 
 
-def _changes(evidence: Evidence, calls: Sequence[PastCall]) -> list[FileChange]:
+def _changes(evidence: Evidence, calls: Sequence[RecordedCall]) -> list[FileChange]:
     touched = {change.path for call in calls for change in call.result.changes}
     return [change for path, change in evidence.changes.items() if path in touched]
 

@@ -18,7 +18,7 @@ from autoagent.engine.run import Run
 from autoagent.engine.tracking import changes_made, tracking
 from autoagent.proof.copies import copy_of_workspace
 from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence
-from autoagent.proof.test_changes import changed_test_settings, is_test
+from autoagent.proof.weakened_tests import changed_test_settings, is_test
 from autoagent.sandbox.check import Check
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.restore import restore

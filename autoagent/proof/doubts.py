@@ -9,9 +9,9 @@ from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.citations import unread_addresses
-from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, PastCall
-from autoagent.proof.test_changes import changed_test_settings, is_test, weakened_tests
+from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
+from autoagent.proof.weakened_tests import changed_test_settings, is_test, weakened_tests
 
 MAX_FILES_OPENED = 200
 _NAMED = 10
@@ -146,7 +146,7 @@ def _last_failure(evidence: Evidence) -> list[str]:
     return [f"step {c.result.step}, {one_line(c.text, 60)}" for c in failures if c]
 
 
-def _is_work(call: PastCall) -> bool:
+def _is_work(call: RecordedCall) -> bool:
     only_lists = call.result.name == "search_files" and not call.started.args.get("text")
     has_run = call.result.status in ("ok", "unknown") or call.started.executes
     return has_run and call.result.name not in _ONLY_STEERS and not only_lists

@@ -15,7 +15,7 @@ MAX_FILE_BYTES = 20_000_000
 CHECK_CALL, PUT_BACK_CALL = "check", "put_back_protected"
 
 
-class PastCall(NamedTuple):
+class RecordedCall(NamedTuple):
     started: ev.CallStarted
     result: ev.CallFinished
 
@@ -30,7 +30,7 @@ class Evidence:
     def __init__(self, run: Run) -> None:
         self.run, self.workspace = run, run.services.get(Workspace)
         self.events: list[ev.Event] = []
-        self.calls: list[PastCall] = []
+        self.calls: list[RecordedCall] = []
         self.judged: list[ev.Judged] = []
         """Since the run last came to an end of its work."""
         self.messages: dict[str, str] = {}
@@ -57,7 +57,7 @@ class Evidence:
                 case ev.CallStarted():
                     started[event.call] = event
                 case ev.CallFinished() if event.call in started:
-                    self.calls.append(PastCall(started[event.call], event))
+                    self.calls.append(RecordedCall(started[event.call], event))
                 case ev.Told(message=str(message)):
                     self.messages[message] = event.text
                     self.judged = [j for j in self.judged if j.layer != "requirements"]

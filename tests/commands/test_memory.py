@@ -1,6 +1,6 @@
 import pytest
 
-from autoagent.memory.longterm.semantic import SemanticSearch
+from autoagent.memory.semantic import SemanticSearch
 from tests.scripted import call, done
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from autoagent import Agent, AutoagentError
-from autoagent.app.resume import refuse_other_model
+from autoagent.app.resume_checks import refuse_other_model
 from autoagent.commands.mcp.config import servers_in
 from autoagent.commands.media_api import IMAGE, MediaApi
 from autoagent.config.sources import load_environment

@@ -6,8 +6,8 @@ import pytest
 from autoagent import Agent, CommandError, command
 from autoagent.commands.catalog import builtin_commands
 from autoagent.core.errors import UnusableReplyError
-from autoagent.memory.tokens import estimate
 from autoagent.models.replies import parse_reply
+from autoagent.window.tokens import estimate
 from tests.protocols import tools
 from tests.scripted import Stream, call, done
 

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from autoagent.core.commands import Image
 from autoagent.core.events import Briefed, CallFinished, Replied, Told
 from autoagent.core.model import Meter, Request, Tool, UserTurn
-from autoagent.engine.reading import read_reply
-from autoagent.memory.compaction import Lasting, compact
-from autoagent.memory.tokens import Tokens
-from autoagent.memory.turns import Audience
-from autoagent.memory.window import Window
+from autoagent.engine.parse_reply import read_reply
 from autoagent.models.providers import ADAPTERS
 from autoagent.models.providers.wire import Target
+from autoagent.window.compaction import Lasting, compact
+from autoagent.window.tokens import Tokens
+from autoagent.window.turns import Audience
+from autoagent.window.window import Window
 from tests import protocols, scripted
 
 GOAL = "Count the herons on the marsh."

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from autoagent.app.resume import refuse_other_model
+from autoagent.app.resume_checks import refuse_other_model
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import RunStarted

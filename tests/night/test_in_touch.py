@@ -9,7 +9,7 @@ import pexpect
 import pytest
 
 from autoagent import Agent, AutoagentError
-from autoagent.app.inbox import Inbox
+from autoagent.runs.inbox import Inbox
 from tests.safety.crashes import Crash, until
 from tests.scripted import Raw, call, done
 

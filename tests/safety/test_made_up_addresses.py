@@ -235,9 +235,7 @@ def test_nothing_that_the_run_said_gives_an_address(work, site):
     ],
 )
 def test_what_a_private_run_left_is_private_and_gives_nothing(work, site, goal, look, monkeypatch):
-    monkeypatch.setattr(
-        "autoagent.memory.longterm.semantic.SemanticSearch.nearest", lambda *_: ([], 0)
-    )
+    monkeypatch.setattr("autoagent.memory.semantic.SemanticSearch.nearest", lambda *_: ([], 0))
     text = f"The salary is at {site.leak}"
     work(READ, call("write_to_file", file="notes.md", text=text), call("remember", text=text))
     work(look, browse(site.leak), goal=goal)

@@ -6,7 +6,7 @@ import pytest
 
 from autoagent import Agent, Effect, command
 from autoagent.journal import heartbeat
-from autoagent.memory.longterm.store import Store
+from autoagent.memory.store import Store
 from autoagent.snapshots import restore, scan
 from tests.safety import chores
 from tests.safety.chores import LOG, cell, contents, note

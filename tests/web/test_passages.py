@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from autoagent.memory.tokens import estimate
 from autoagent.web import passages
 from autoagent.web.passages import GAP
+from autoagent.window.tokens import estimate
 
 
 def select(text, question, tokens):

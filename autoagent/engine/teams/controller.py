@@ -17,7 +17,7 @@ from autoagent.engine.teams.board import (
     current_attempt,
     failed_checks,
 )
-from autoagent.engine.teams.modes import MODES, Move, Turn
+from autoagent.engine.teams.modes import MODES, Move, TeamTurn
 from autoagent.engine.teams.team import CHECK, USER, TeamFile
 from autoagent.engine.teams.turns import give_turn, member_frames
 from autoagent.engine.teams.verdicts import read_verdict
@@ -77,7 +77,7 @@ class Controller:
         while True:
             self._run.checkpoint()
             move = self._next_move()
-            if isinstance(move, Turn):
+            if isinstance(move, TeamTurn):
                 if failure := self._take(move, accept):
                     return failure
             elif move.status != "completed" or self._passes_check(move.reason, prove):
@@ -100,7 +100,7 @@ class Controller:
             return False
         return True
 
-    def _take(self, turn: Turn, accept: Accept) -> Outcome | None:
+    def _take(self, turn: TeamTurn, accept: Accept) -> Outcome | None:
         """Let the members work, and post what they say. Returns a failure that ends the run."""
         run = self._run
 
@@ -122,7 +122,7 @@ class Controller:
         return None
 
 
-def _post(frame: Frame, outcome: Outcome, turn: Turn, number: int) -> Posted:
+def _post(frame: Frame, outcome: Outcome, turn: TeamTurn, number: int) -> Posted:
     verdict: str | None = None if outcome.status == "completed" else outcome.status
     text = outcome.reason
     if turn.choices and verdict is None:

@@ -16,7 +16,7 @@ _FAILURES = ("stuck", "gave_up")
 
 
 @dataclass(frozen=True)
-class Turn:
+class TeamTurn:
     """Who speaks next. Several speak at once, and the turn fails only if all of them do."""
 
     members: Sequence[Member]
@@ -31,7 +31,7 @@ class Turn:
     """The member comments on the work, and the goals are not its own to reach."""
 
 
-Move = Turn | Outcome
+Move = TeamTurn | Outcome
 
 
 def pipeline(team: Team, attempt: Attempt) -> Move:
@@ -39,7 +39,7 @@ def pipeline(team: Team, attempt: Attempt) -> Move:
     if done == len(team.members):
         return Outcome(status="completed", reason=attempt.posts[-1].text)
     member, later = team.members[done], team.names[done + 1 :]
-    return Turn(
+    return TeamTurn(
         [member], render("teams.pipeline", role=member.role, later=later), delivers=not later
     )
 
@@ -51,8 +51,8 @@ def brainstorm(team: Team, attempt: Attempt) -> Move:
         return _completed(posts[-1].text, posts)
     # A failed check needs a mend, not more ideas.
     if attempt.is_mending or len(posts) >= len(thinkers) * attempt.rounds:
-        return Turn([merger], render("teams.merge"), delivers=True)
-    return Turn(thinkers, render("teams.brainstorm", again=bool(posts)), advises=True)
+        return TeamTurn([merger], render("teams.merge"), delivers=True)
+    return TeamTurn(thinkers, render("teams.brainstorm", again=bool(posts)), advises=True)
 
 
 def debate(team: Team, attempt: Attempt) -> Move:
@@ -64,10 +64,10 @@ def debate(team: Team, attempt: Attempt) -> Move:
         return _ran_out(rounds, f"{posts[-1].author} has accepted no proposal", posts[-1])
     speaker = [team.members[seat]]
     if seat == 0:
-        return Turn(speaker, render("teams.propose", again=bool(posts)))
+        return TeamTurn(speaker, render("teams.propose", again=bool(posts)))
     if seat < size - 1:
-        return Turn(speaker, render("teams.criticise", proposer=team.names[0]), advises=True)
-    return Turn(
+        return TeamTurn(speaker, render("teams.criticise", proposer=team.names[0]), advises=True)
+    return TeamTurn(
         speaker, render("teams.judge", proposer=team.names[0]), (ACCEPT, REJECT), advises=True
     )
 
@@ -87,7 +87,9 @@ def flow(team: Team, attempt: Attempt) -> Move:
     if visits[name] >= attempt.rounds:
         return _ran_out(visits[name], f'the flow is back in "{name}"', attempt.posts[-1])
     member = team.member(state.member)
-    return Turn([member], render("teams.part", part=state.task or member.role), [*state.outcomes])
+    return TeamTurn(
+        [member], render("teams.part", part=state.task or member.role), [*state.outcomes]
+    )
 
 
 def router(team: Team, attempt: Attempt) -> Move:
@@ -97,13 +99,13 @@ def router(team: Team, attempt: Attempt) -> Move:
         may_end = bool(posts) and posts[-1].verdict not in _FAILURES
         ask = render("teams.route", members=team.members, may_end=may_end)
         choices = team.names + [DONE] * may_end
-        return Turn([_router_of(team)], ask, choices, delivers=may_end, advises=True)
+        return TeamTurn([_router_of(team)], ask, choices, delivers=may_end, advises=True)
     pick, work = posts[-1], posts[1::2]
     if pick.verdict == DONE:
         return _completed(pick.text or work[-1].text, work)
     if len(work) >= attempt.rounds:
         return _ran_out(len(work), f"the router still has work for {pick.verdict}", pick)
-    return Turn([team.member(pick.verdict)], render("teams.routed"), may_fail=True)
+    return TeamTurn([team.member(pick.verdict)], render("teams.routed"), may_fail=True)
 
 
 def _router_of(team: Team) -> Member:

@@ -9,9 +9,9 @@ from autoagent.engine.frame import open_frame
 from autoagent.engine.run import Run
 from autoagent.engine.state import FrameState
 from autoagent.engine.teams.board import news, requests
-from autoagent.engine.teams.modes import Turn
+from autoagent.engine.teams.modes import TeamTurn
 from autoagent.engine.teams.team import Member
-from autoagent.memory.tokens import Tokens
+from autoagent.window.tokens import Tokens
 
 _BOARD_SHARE = 0.25
 _REQUESTS_SHARE = 0.1
@@ -24,7 +24,7 @@ def member_frames(run: Run) -> dict[str, FrameState]:
     return {f.opened.name: f for f in run.state.frames.values() if f.opened.kind == "member"}
 
 
-def give_turn(run: Run, member: Member, turn: Turn) -> int:
+def give_turn(run: Run, member: Member, turn: TeamTurn) -> int:
     """Wake the member's frame, unless it is already at this turn. Returns the frame's number."""
     frame = member_frames(run).get(member.name)
     if frame is None:
@@ -41,7 +41,7 @@ def give_turn(run: Run, member: Member, turn: Turn) -> int:
     return frame.id
 
 
-def _told(run: Run, member: Member, turn: Turn, frame: FrameState | None) -> Told:
+def _told(run: Run, member: Member, turn: TeamTurn, frame: FrameState | None) -> Told:
     settings, board, read = run.settings, run.state.board, frame.board_read if frame else 0
     model = run.model(member.model)
     window = min(model.context_tokens, run.state.window_limits.get(model.name, 2**31))

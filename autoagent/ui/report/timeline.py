@@ -64,7 +64,7 @@ class Action(Entry):
 
 
 @dataclass(kw_only=True)
-class Turn(Entry):
+class ChildWork(Entry):
     """A child frame's work on one task."""
 
     kind = "turn"
@@ -106,7 +106,7 @@ class Timeline:
         self._at_work: dict[int, Action] = {}
         """By step."""
         self._calls: dict[int, Action] = {}
-        self._turns: dict[int, list[Turn]] = {}
+        self._turns: dict[int, list[ChildWork]] = {}
 
     def apply(self, event: ev.Event, stands: bool) -> None:
         undone = not stands
@@ -136,7 +136,7 @@ class Timeline:
                     self._calls[event.call] = Action(undone=undone, started=event)
                     self._add(self._calls[event.call], event.frame, step)
             case ev.Told(kind="task", task=str(task)) if event.frame != ev.ROOT:
-                turn = Turn(undone=undone, opened=self._frames[event.frame], task=task)
+                turn = ChildWork(undone=undone, opened=self._frames[event.frame], task=task)
                 caller = self._calls.get(event.call or 0)
                 self._add(turn, turn.opened.parent or ev.ROOT, caller)
                 self._turns.setdefault(event.frame, []).append(turn)
@@ -146,7 +146,7 @@ class Timeline:
             case _ if said := self._note(event):
                 self._add(Note(undone=undone, label=said[0], text=said[1]), event.frame)
 
-    def _turn(self, frame: int, undone: bool) -> Turn | None:
+    def _turn(self, frame: int, undone: bool) -> ChildWork | None:
         """Work that stands goes on in the last turn that does."""
         return next((t for t in reversed(self._turns.get(frame, ())) if undone >= t.undone), None)
 

@@ -10,7 +10,6 @@ from math import inf
 from pathlib import Path
 from posixpath import normpath
 
-from autoagent.app.resume import refuse_other_workspace
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import CallFinished, CallStarted, Redone, Replied, RunStarted, Undone
@@ -21,7 +20,8 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
+from autoagent.runs.location import refuse_other_workspace
 from autoagent.snapshots.kept_commits import Keeper, KeptCommit, described
 from autoagent.snapshots.repositories import is_git_folder, without_shared_moves
 from autoagent.snapshots.restore import Restored, restore

@@ -12,9 +12,9 @@ from typing import Any
 
 from autoagent.core.errors import AutoagentError
 from autoagent.core.text import one_line
-from autoagent.memory.longterm import embedder
-from autoagent.memory.longterm.store import MemoryStoreError, Store
-from autoagent.memory.longterm.vectors import VectorIndex
+from autoagent.memory import embedder
+from autoagent.memory.store import MemoryStoreError, Store
+from autoagent.memory.vectors import VectorIndex
 
 CATCH_UP_SECONDS = 2.0
 """How long a search spends on memories that have no vector, before it answers without them."""

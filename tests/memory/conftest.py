@@ -6,7 +6,7 @@ import pytest
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 
 TINY_WORKER = (sys.executable, str(Path(__file__).with_name("tiny_worker.py")))
 

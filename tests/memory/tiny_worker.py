@@ -4,7 +4,7 @@ import re
 import time
 import zlib
 
-from autoagent.memory.longterm import worker
+from autoagent.memory import worker
 
 SYNONYMS = {"vehicle": "car", "puppy": "dog"}
 

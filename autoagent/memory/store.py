@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from autoagent.core.errors import AutoagentError
-from autoagent.memory.longterm import words
+from autoagent.memory import words
 
 MAX_ARCHIVED_PASSAGES = 20_000
 """Past this, the oldest passages of steps go. Notes stay."""

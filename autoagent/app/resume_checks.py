@@ -1,7 +1,5 @@
 """What a resume refuses, before it records anything."""
 
-from pathlib import Path
-
 from autoagent.core.environment import TRUST_CURE
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, RunStarted
@@ -12,21 +10,6 @@ from autoagent.models.pool import Models
 
 # Of the window. Each is a little under what a compaction, or a team's turn, keeps whole.
 _MESSAGE_SHARE, _TEAM_MESSAGE_SHARE = 0.3, 0.08
-
-
-def refuse_other_workspace(started: RunStarted, named: Path | str | None) -> None:
-    """A run's snapshots and history belong to the folder in which it began."""
-    own = Path(started.settings.workspace)
-    if not own.is_dir():
-        raise UsageError(
-            f"Run {started.run} worked in {own}, which is gone. If you moved that folder, move it "
-            "back. Otherwise start a new run."
-        )
-    if named and Path(named).resolve() != own.resolve():
-        raise UsageError(
-            f"Run {started.run} works in {own}, not in {named}. Start a new run there, or drop ",
-            Option("workspace"),
-        )
 
 
 def refuse_other_model(started: RunStarted, models: Models) -> None:

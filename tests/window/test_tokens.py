@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from autoagent.memory.tokens import Tokens, estimate
+from autoagent.window.tokens import Tokens, estimate
 
 VOCABULARIES = Path(sys.prefix, "tiktoken")
 SAMPLES = [

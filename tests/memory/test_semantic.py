@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from autoagent.core.errors import AutoagentError, Halt
-from autoagent.memory.longterm import embedder, semantic
+from autoagent.memory import embedder, semantic
 
 
 def found(memories, query):
@@ -44,7 +44,7 @@ def test_two_processes_at_once_lose_nothing(open_memories, tmp_path):
     code = """
 import pathlib, sys
 from autoagent.core import environment, home, settings
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 
 run, *worker = sys.argv[1:]
 chosen = settings.Settings(workspace="work")

@@ -14,7 +14,7 @@ from autoagent.core.home import Home
 from autoagent.core.settings import Settings
 from autoagent.journal.runs import folders_in, idle, locked
 from autoagent.journal.store import Journal
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 from autoagent.snapshots.store import Snapshots
 
 

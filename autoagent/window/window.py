@@ -8,8 +8,8 @@ from dataclasses import replace
 from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Event, Replied, Told
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
 from autoagent.core.text import encodable
-from autoagent.memory.tokens import Tokens
-from autoagent.memory.turns import LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
+from autoagent.window.tokens import Tokens
+from autoagent.window.turns import LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
 
 LEDGER_LINES = 60
 PINNED_NOTES = 30

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from autoagent.memory.longterm import MemoryStoreError, store, words
-from autoagent.memory.longterm.memories import MAX_STEP_CHARACTERS
+from autoagent.memory import MemoryStoreError, store, words
+from autoagent.memory.memories import MAX_STEP_CHARACTERS
 
 
 def found(memories, query):
@@ -190,7 +190,7 @@ def test_only_a_search_loads_the_embedder(tmp_path):
 import pathlib, sys
 import autoagent.commands.memory
 from autoagent.core import environment, home, settings
-from autoagent.memory.longterm import Memories
+from autoagent.memory import Memories
 
 memories = Memories(settings.Settings(), home.Home(pathlib.Path()), environment.Environment({}))
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("a process"))

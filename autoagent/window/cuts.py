@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from autoagent.core.model import Request, UserTurn
-from autoagent.memory.tokens import Tokens
-from autoagent.memory.window import Window
+from autoagent.window.tokens import Tokens
+from autoagent.window.window import Window
 
 _SMALLEST_WINDOW = 1_500
 # Tokenizers differ, so each of these leaves a wide margin.

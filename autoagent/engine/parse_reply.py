@@ -9,10 +9,10 @@ from autoagent.core.model import Format, Reply
 from autoagent.core.prompts import render
 from autoagent.core.records import Decision, Thoughts, ToolCall
 from autoagent.core.text import clip_middle, encodable
-from autoagent.memory.turns import spare_id
 from autoagent.models.replies import parse_reply
 from autoagent.models.replies.native import MAX_CALLS, read_call
 from autoagent.models.replies.refusals import refusal
+from autoagent.window.turns import spare_id
 
 _UNUSABLE_KEPT = 600
 _LOOP_TAIL, _LOOP_TURNS = 200, 3

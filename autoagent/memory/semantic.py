@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
-from autoagent.memory.longterm.store import Store
+from autoagent.memory.store import Store
 
 WAIT_SECONDS = 30
 """After this, a search goes on with words alone."""
@@ -25,7 +25,7 @@ _POLL_SECONDS = 0.1
 
 
 class SemanticSearch:
-    worker: tuple[str, ...] = (sys.executable, "-m", "autoagent.memory.longterm.worker")
+    worker: tuple[str, ...] = (sys.executable, "-m", "autoagent.memory.worker")
 
     def __init__(self, home: Home, environment: Environment) -> None:
         self._home = home

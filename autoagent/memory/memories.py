@@ -14,9 +14,9 @@ from autoagent.core.home import Home
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import clip_middle, encodable, one_line
-from autoagent.memory.longterm import words
-from autoagent.memory.longterm.semantic import SemanticSearch
-from autoagent.memory.longterm.store import Memory, Store
+from autoagent.memory import words
+from autoagent.memory.semantic import SemanticSearch
+from autoagent.memory.store import Memory, Store
 
 MAX_STEP_CHARACTERS = 100_000
 """Of a longer step, both ends are kept."""

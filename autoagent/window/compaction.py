@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from autoagent.core.events import Compacted, Told
 from autoagent.core.prompts import render
-from autoagent.memory.tokens import Tokens
-from autoagent.memory.turns import Turn
-from autoagent.memory.window import LEDGER_LINES, Window
+from autoagent.window.tokens import Tokens
+from autoagent.window.turns import Turn
+from autoagent.window.window import LEDGER_LINES, Window
 
 # Shares of the room that the fixed part leaves.
 _WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6

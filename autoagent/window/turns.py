@@ -13,7 +13,7 @@ from autoagent.core.model import ModelTurn, NativeCall, NativeResult, UserTurn
 from autoagent.core.prompts import render
 from autoagent.core.records import INDIRECT_TOOL, ToolCall
 from autoagent.core.text import encodable, one_line
-from autoagent.memory.tokens import Tokens
+from autoagent.window.tokens import Tokens
 
 MESSAGE_OVERHEAD = 5
 IMAGE_TOKENS = 1_500

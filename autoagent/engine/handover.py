@@ -11,10 +11,10 @@ from autoagent.core.records import Usage
 from autoagent.core.text import encodable, one_line
 from autoagent.engine.frame import Frame
 from autoagent.engine.requests import request_reply
-from autoagent.memory.compaction import Lasting
-from autoagent.memory.window import Window
 from autoagent.models.replies import parse_reply
 from autoagent.snapshots.ranks import is_clutter
+from autoagent.window.compaction import Lasting
+from autoagent.window.window import Window
 
 _REMINDERS = 3
 _CHECK_CHARACTERS = 600

@@ -1,0 +1,1 @@
+"""What acts on a stored run: its result, diff, undo, inbox and deletion."""
