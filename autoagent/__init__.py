@@ -33,7 +33,7 @@ _MODULES = {
     "CommandError": "core.errors",
     "Effect": "core.commands",
     "Event": "core.events",
-    "Result": "app.result",
+    "Result": "runs.result",
     "command": "core.commands",
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from autoagent.app.rewinding import Past, finish_rewinding
+from autoagent.app.workers import workers_of
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
 from autoagent.core.errors import Halt
@@ -25,7 +26,7 @@ def with_attempts(run: Run, attempt: Callable[[int], Outcome]) -> Outcome:
     if (most := _most(run)) == 1 and not run.recorder.journal.last(ev.AttemptEnded):
         return attempt(0)
     while True:
-        past = finish_rewinding(run)
+        past = finish_rewinding(run, workers_of(run).start_again)
         if past.is_between and (number := past.ended[-1].back_to):
             return _doubted(past.ended[number - 1].outcome, len(past.ended))
         run.is_retry, later = bool(past.ended), max(most - len(past.ended) - 1, 0)
@@ -50,7 +51,7 @@ def _most(run: Run) -> int:
 
 
 def _needs_agreement(run: Run) -> bool:
-    return not (run.settings.check or run.settings.verify or run.settings.team)
+    return workers_of(run).can_agree and not (run.settings.check or run.settings.verify)
 
 
 def _steps_kept(run: Run, past: Past, later: int) -> int:
@@ -69,7 +70,7 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
     if not (goes_on or past.completed):
         return outcome
 
-    close_open_calls(run.recorder, run.tracker)
+    close_open_calls(run.recorder, run.workplace.tracker)
     evidence = Evidence(run)
     calls = [call for call in evidence.calls if call.started.step > past.steps[0]]
     if not (run.settings.attempts or past.completed) and (

@@ -5,12 +5,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autoagent.app.workers import workers_of
 from autoagent.core.errors import Halt
-from autoagent.core.events import ROOT, Event, Posted, Told
+from autoagent.core.events import ROOT, Event, Told
 from autoagent.core.prompts import render
 from autoagent.engine.run import Run
-from autoagent.engine.teams.board import HINT
-from autoagent.engine.teams.team import USER
 from autoagent.runs.inbox import Inbox
 
 _WATCH_SECONDS = 0.2
@@ -18,7 +17,8 @@ _WATCH_SECONDS = 0.2
 
 def hear(run: Run, inbox: Inbox, frame: int) -> None:
     """The frame that thinks next is told, and so are those that it works for."""
-    if not inbox.waiting() or _reviews(run, frame):
+    # A message is for the worker, who would not get to act on one that a reviewer had taken.
+    if not inbox.waiting() or frame in run.state.reviewers:
         return
     with run.recorder.lock:
         frames = run.state.frames
@@ -31,20 +31,10 @@ def hear(run: Run, inbox: Inbox, frame: int) -> None:
                 Told(frame=hearer, kind="feedback", text=said, message=message)
                 for hearer in sorted(hearers)
             ]
-            if run.settings.team:
-                turn = len(run.state.board) + 1
-                events.append(Posted(author=USER, verdict=HINT, text=text, turn=turn))
+            events += workers_of(run).on_message(text)
             if message not in recorded:  # Else a kill came between recording and removing it.
                 run.recorder.record(*events)
             inbox.remove(message)
-
-
-def _reviews(run: Run, frame: int | None) -> bool:
-    """A message is for the worker, who would not get to act on one that a reviewer had taken."""
-    if frame is None:
-        return False
-    opened = run.state.frames[frame].opened
-    return opened.kind == "review" or _reviews(run, opened.parent)
 
 
 @contextmanager

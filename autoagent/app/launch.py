@@ -38,6 +38,7 @@ from autoagent.journal.runs import locked, new_run
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.models.pool import Models
+from autoagent.profiles.guard_hook import GuardHook
 from autoagent.proof.checking import prepare_check
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
@@ -45,6 +46,7 @@ from autoagent.runs.result import Result, result_of
 from autoagent.runs.undo import refuse_if_half_undone
 from autoagent.snapshots.store import Snapshots
 from autoagent.window.tokens import Tokens
+from autoagent.workplace.place import TrackedWorkplace
 from autoagent.workspace.paths import Workspace
 
 _NOTIFY_AFTER_SECONDS = 60
@@ -143,8 +145,7 @@ def _assemble(
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))
-    if settings.team:
-        check_commands(settings, kit.registry)
+    check_commands(settings, kit.registry)
     services = kit.services
     given = [services.get(Workspace).copy_in(Path(path)) for path in settings.files]
     load_instructions(services, recorder, closing)
@@ -171,17 +172,19 @@ def _assemble(
         settings=settings,
         environment=host.environment,
         recorder=recorder,
-        services=services,
+        workplace=TrackedWorkplace(
+            services, tracker, recorder.tell_user, lambda: f"{name}-step-{recorder.state.steps}"
+        ),
         registry=kit.registry,
         policy=kit.policy,
         approve=approve,
-        tracker=tracker,
         tokens=Tokens(may_download=bool(models.endpoint and models.endpoint.is_openai)),
         threads=host.threads,
         model=models.get,
         profile=profiles(settings, services, models, given),
         recall=lambda: services.get(Memories),
     )
+    run.hooks = [GuardHook(run)]
     run.hear = partial(hear, run, inbox)
     prepare_check(run)
     return run

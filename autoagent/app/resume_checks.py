@@ -1,15 +1,13 @@
 """What a resume refuses, before it records anything."""
 
+from autoagent.app.workers import workers_of
 from autoagent.core.environment import TRUST_CURE
 from autoagent.core.errors import UsageError
-from autoagent.core.events import ROOT, RunStarted
+from autoagent.core.events import RunStarted
 from autoagent.core.settings import Option
 from autoagent.engine.run import Run
 from autoagent.models.endpoint import provider_of
 from autoagent.models.pool import Models
-
-# Of the window. Each is a little under what a compaction, or a team's turn, keeps whole.
-_MESSAGE_SHARE, _TEAM_MESSAGE_SHARE = 0.3, 0.08
 
 
 def refuse_other_model(started: RunStarted, models: Models) -> None:
@@ -46,11 +44,7 @@ def refuse_long_message(run: Run, message: str) -> None:
         min(model.context_tokens, limits.get(model.name, model.context_tokens))
         for model in map(run.model, names or {None})
     )
-    if settings.team:
-        limit = int(context * _TEAM_MESSAGE_SHARE)
-    else:
-        fixed = state.frames[ROOT].window.fixed_size(run.tokens) if ROOT in state.frames else 0
-        limit = max(int((context - fixed) * _MESSAGE_SHARE), 0)
+    limit = workers_of(run).message_room(context)
     if (size := run.tokens.count(message)) > limit:
         raise UsageError(
             f"The message takes {size:,} tokens, and this run's window has room for {limit:,}. "

@@ -1,6 +1,7 @@
 """Between two attempts: undoing one, and putting an earlier one back. Safe to enter again."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from autoagent.core import events as ev
@@ -8,12 +9,10 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.text import listed
 from autoagent.engine.run import Run
-from autoagent.engine.teams.controller import Controller
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.runs.undo import redo_attempt, undo_attempt
 from autoagent.sandbox.cells import Kernels
-from autoagent.sandbox.confinement import Sandbox
 
 
 @dataclass
@@ -61,17 +60,17 @@ def past_attempts(journal: Journal) -> Past:
     return past
 
 
-def finish_rewinding(run: Run) -> Past:
+def finish_rewinding(run: Run, start_again: Callable[[str], None]) -> Past:
     """Do whatever is left to do after an `AttemptEnded`, also if a kill came in between."""
-    recorder, home = run.recorder, run.services.get(Home)
+    recorder, home = run.recorder, run.workplace.services.get(Home)
     if not (past := past_attempts(recorder.journal)).is_between:
         return past
     ended = past.ended[-1]
     if ended.number not in past.spans:
-        run.services.get(Sandbox).end_processes()
-        run.services.get(Kernels).start_afresh()
+        run.workplace.sandbox.end_processes()
+        run.workplace.services.get(Kernels).start_afresh()
         done = undo_attempt(recorder, ended.to_step, home)
-        run.services.get(Memories).forget_run(run.id, after_step=ended.to_step)
+        run.workplace.services.get(Memories).forget_run(run.id, after_step=ended.to_step)
         run.briefed.clear()
         # An undo leaves a run stopped, and this takes it up again.
         recorder.record(run.state.started.model_copy(update={"resumed": True, "time": time.time()}))
@@ -87,8 +86,5 @@ def finish_rewinding(run: Run) -> Past:
         if not past.is_redone:
             redo_attempt(recorder, ended.back_to, past.spans[ended.back_to], home)
     elif not past.is_told:
-        if run.settings.team:
-            Controller(run).resume(None, ended.lesson)
-        elif ended.lesson:
-            recorder.record(ev.Told(kind="feedback", text=ended.lesson))
+        start_again(ended.lesson)
     return past

@@ -24,6 +24,7 @@ _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(
 @command(
     effect=Effect.READ,
     essential=True,
+    finishes=True,
     reentrant=True,
     aliases=("finish", "goals_accomplished"),
     masked=("reason", "unmet"),
@@ -71,7 +72,7 @@ def search_functions(call: Call, query: str) -> Output:
     return Output("\n".join(lines) or "No command matches. Try other words.", value=value)
 
 
-@command(effect=Effect.READ, reentrant=True, masked=("question", "default"))
+@command(effect=Effect.READ, is_question=True, reentrant=True, masked=("question", "default"))
 def ask_user(call: Call, question: str, default: str) -> Output:
     """Ask what only the user can decide. If nobody is there, `default` holds."""
     if not (question.strip() and default.strip()):

@@ -11,7 +11,7 @@ MAX_NOTE_CHARACTERS = 2_000
 _HITS = 5
 
 
-@command(effect=Effect.WRITE, reentrant=True, masked=("text",))
+@command(effect=Effect.WRITE, echoes=True, reentrant=True, masked=("text",))
 def remember(call: Call, memories: Memories, text: str) -> str:
     """Keep a short fact for later steps and runs."""
     if not text.strip():
@@ -25,7 +25,7 @@ def remember(call: Call, memories: Memories, text: str) -> str:
     return "Remembered." if is_new else "That was already remembered."
 
 
-@command(effect=Effect.READ, reentrant=True, masked=("query",))
+@command(effect=Effect.READ, echoes=True, reentrant=True, masked=("query",))
 def recall(call: Call, memories: Memories, query: str) -> Output:
     """Search remembered facts, and old steps that you no longer see."""
     if not query.strip():

@@ -65,7 +65,8 @@ def load_team(path: Path) -> dict[str, Any]:
 
 def check_commands(settings: Settings, registry: Registry) -> None:
     """Refuse a team that names a command which this run does not have."""
-    for name, place in TeamFile.model_validate(settings.team).command_places.items():
+    places = TeamFile.model_validate(settings.team).command_places if settings.team else {}
+    for name, place in places.items():
         if registry.find(name) is None:
             hint = did_you_mean(name, (c.name for c in registry))
             raise UsageError(

@@ -92,6 +92,12 @@ class Command:
     """A further name for `--allow` and `--deny`, such as its MCP server's."""
     essential: bool = False
     """Every frame has it, and denying its effect does not remove it."""
+    finishes: bool = False
+    """It claims that the work is done, so it cannot be denied, and waits out a failed call."""
+    is_question: bool = False
+    """It asks the user, so it needs no approval."""
+    echoes: bool = False
+    """Its result repeats memories, and so is not archived among them."""
     rare: bool = False
     """The prompt only names it, and `search_functions` describes it."""
     reentrant: bool = False

@@ -69,6 +69,8 @@ class FrameOpened(Event):
     commands: tuple[str, ...] | None = None
     """`None` is all that the run offers."""
     read_only: bool = False
+    workplace: str | None = None
+    """The name of the copy that it works in. `None` is its parent's workplace, or the user's."""
     preamble: tuple[str, ...] = ()
     """The system message and the fixed turns after it. Empty: it goes on from its parent's."""
 
@@ -278,6 +280,8 @@ class Judged(Event):
     layer: Literal["doubts", "check", "requirements", "review"]
     claim: int
     """The step that made the claim."""
+    files: str | None = None
+    """A stamp of the files that were judged."""
     passed: bool = True
     answer: str = ""
     text: str = ""

@@ -135,16 +135,14 @@ class FrameCall(Call):
         children.delete_agent(self.frame, name)
 
     def complete(self, answer: str, unmet: Sequence[str] = ()) -> None:
-        guard = self.frame.profile.guard
-        if guard and self.is_root and not self._run.settings.output_schema:
-            answer = guard.answer(self.frame.situation, answer)
-        told = "\n".join([answer, *(f"Not done: {text}" for text in unmet)])
         # Whoever reads a sub-agent's or a member's answer can weigh what it left undone.
-        if unmet and self.frame.opened.kind in ("root", "call", "map"):
+        is_partial = bool(unmet) and self.frame.opened.kind in ("root", "call", "map")
+        for hook in self.frame.hooks:
+            answer = hook.before_finish(self.frame.scene, answer, is_partial=is_partial)
+        told = "\n".join([answer, *(f"Not done: {text}" for text in unmet)])
+        if is_partial:
             reason = answer if self.is_root else told
             return self.end(Outcome(status="partial", reason=reason, unmet=tuple(unmet)))
-        if self.frame.accept:
-            self.frame.accept(answer)
         return self.end(Outcome(status="completed", reason=told, unmet=tuple(unmet)))
 
     def end(self, outcome: Outcome) -> None:

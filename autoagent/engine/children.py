@@ -11,6 +11,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.text import one_line
 from autoagent.engine.frame import Frame, Work, open_frame
+from autoagent.engine.hooks import Judge
 from autoagent.engine.state import FrameState
 
 MAX_AGENTS = 10
@@ -54,7 +55,7 @@ def _self_call(
     child = open_frame(
         parent.run, opened, Told(kind="task", text=text, task=task.text, call=call), None
     )
-    frame = Frame(parent.run, child, accept=task.accept, tracked=parent.tracked)
+    frame = parent.child(child, Judge(task.accept) if task.accept else None)
     try:
         return work(frame)
     except Exception as error:  # It must not take its siblings' answers with it.
@@ -150,4 +151,4 @@ def _agent(parent: Frame, name: str) -> FrameState:
 
 def _agent_of_call(parent: Frame, call: int) -> Frame:
     [agent] = parent.run.state.calls[call].children
-    return Frame(parent.run, agent, tracked=parent.tracked)
+    return parent.child(agent)

@@ -126,7 +126,7 @@ class Given:
         self.said: dict[str, None] = {}
         """The user's own words."""
         self.read: dict[str, None] = {}
-        """The names given to `read_file`, which may lead into an archive."""
+        """The names of files that were read, which may lead into an archive."""
         self.notes: list[str] = []
         """Texts that may quote the memories of earlier runs."""
         self.previews = 0
@@ -162,7 +162,7 @@ class Given:
                 self.previews += 1
             case ev.Briefed(profile="small", opening=str()):
                 self.previews += 1
-            case ev.CallStarted(name="read_file"):
+            case ev.CallStarted(reentrant=True) if "file" in event.args:
                 self.read[str(event.args.get("file"))] = None
             case ev.CallStarted() if is_check(event):
                 self.checks += 1

@@ -12,7 +12,9 @@ from autoagent.core.model import Model, Tool
 from autoagent.core.profile import PastCall, Persona, Situation
 from autoagent.core.records import Outcome, ToolCall
 from autoagent.core.settings import Option
+from autoagent.engine.hooks import Hook, Scene
 from autoagent.engine.run import Run
+from autoagent.workplace.place import Workplace
 
 MAX_DEPTH = 5
 MORE_ROOM = ("Raise ", Option("context_tokens"), ", or pass long text with ", Option("files"))
@@ -28,20 +30,18 @@ _FILL = 0.98
 Work = Callable[["Frame"], Outcome]
 """The loop. It is passed down to commands, as they start child frames that run it again."""
 
-Accept = Callable[[str], None]
-"""Sees a frame's final answer; raises `CommandError` to send it back."""
-
 
 class Frame:
     def __init__(
-        self, run: Run, frame_id: int, *, accept: Accept | None = None, tracked: bool = False
+        self, run: Run, frame_id: int, workplace: Workplace | None = None, hook: Hook | None = None
     ) -> None:
         self.run = run
         self.id = frame_id
         self.state = run.state.frames[frame_id]
         self.opened = self.state.opened
-        self.accept = accept
-        self.tracked = tracked
+        self.workplace = workplace or run.workplace
+        self.hooks = [*run.hooks, *([hook] if hook else [])]
+        self.tracked = False
         """It works inside a call that snapshots already surround."""
         self.ending: Outcome | None = None
         """Takes effect with the result of the current step."""
@@ -50,6 +50,16 @@ class Frame:
         self._tools: dict[int, tuple[Sequence[Tool], int]] = {}
         self.closing = ExitStack()
         self.profile = run.profile(self.opened.model)
+
+    def child(self, frame_id: int, hook: Hook | None = None) -> "Frame":
+        """It works where this frame does."""
+        child = Frame(self.run, frame_id, self.workplace, hook)
+        child.tracked = self.tracked
+        return child
+
+    @property
+    def scene(self) -> Scene:
+        return Scene(self.profile, self.situation, self.workplace)
 
     @cached_property
     def model(self) -> Model:

@@ -32,12 +32,11 @@ from autoagent.documents.bounds import watched_by
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.frame import Frame, Work
-from autoagent.engine.guarding import looked_over
+from autoagent.engine.hooks import Attempted
 from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
-from autoagent.engine.tracking import after_call, changes_seen, tracking
-from autoagent.workspace.paths import Workspace
+from autoagent.engine.tracking import after_call, changes_seen, tracked_workplace, tracking
 
 _RECORDED_ARGUMENT = 2_000
 
@@ -76,7 +75,7 @@ def dispatch_next(work: Work, frame: Frame, replied: Replied) -> None:
         _finish(pending, "error", render("window.not_run", why=call.problem))
     elif "unknown" in earlier:
         _finish(pending, "skipped", render("window.after_unknown"))
-    elif earlier - {"ok"} and command and command.name == "task_complete":
+    elif earlier - {"ok"} and command and command.finishes:
         _finish(pending, "skipped", render("window.after_failure"))
     else:
         _dispatch(work, pending)
@@ -109,11 +108,15 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     acting = [value for name, value in pending.args.items() if name not in command.masked]
     if found := run.environment.secrets.placeholders_in(repr(acting)):
         return _finish(pending, "refused", render("notices.placeholder", placeholder=found[0]))
-    guard = None if pending.from_code else frame.profile.guard
-    if guard and (objection := guard.objection(frame.situation, command.name, pending.args)):
-        return _finish(pending, "refused", objection)
+    is_outermost = command.changes_files and not (frame.tracked or frame.opened.read_only)
+    place = tracked_workplace(frame) if is_outermost else None
+    attempted = Attempted(command, pending.args, pending.from_code, tracked := bool(place))
+    try:
+        for hook in frame.hooks:
+            hook.before_call(frame.scene, attempted)
+    except CommandError as error:
+        return _finish(pending, "refused", str(error))
 
-    tracked = command.changes_files and not (frame.tracked or frame.opened.read_only)
     pending.call = FrameCall(
         work, dispatch_for_code, frame, pending.step, from_code=pending.from_code
     )
@@ -127,7 +130,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     if pending.started is None and not _approved(pending, command, arguments, leak):
         return _finish(pending, "skipped", _why_skipped(pending))
 
-    with tracking(run) if tracked else nullcontext():
+    with tracking(run, place) if place else nullcontext():
         run.privacy.before_call(command, tracked=tracked)
         if pending.started is None:
             with run.recorder.lock:
@@ -141,8 +144,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             pending.acted = command
             # Time that a model took, for a child or a question, was not spent waiting.
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
-            if guard and tracked:
-                status, output = looked_over(run, guard, command, status, output)
+            for hook in frame.hooks:
+                status, output = hook.after_call(frame.scene, attempted, status, output)
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer
@@ -150,15 +153,15 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
 
 def _act(
     call: FrameCall, command: Command, arguments: Mapping[str, Any]
-) -> tuple[CallStatus, Output | str]:
+) -> tuple[CallStatus, Output]:
     try:
-        supplied = call.frame.run.services.arguments(command.function, call)
+        supplied = call.frame.workplace.services.arguments(command.function, call)
         with watched_by(call.checkpoint):
             return "ok", results.as_output(command.function(**supplied, **arguments))
     except (CommandError, AutoagentError) as error:
         return "error", Output(str(error), silent=isinstance(error, SilentFailureError))
     except (Exception, SystemExit) as error:
-        return "error", f"{command.name} failed with {type(error).__name__}: {error}"
+        return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}")
 
 
 def _approved(
@@ -190,11 +193,11 @@ def _approved(
 
 
 def _preview(pending: _PendingCall, command: Command, arguments: Mapping[str, Any]) -> str | None:
-    run = pending.frame.run
+    run, services = pending.frame.run, pending.frame.workplace.services
     if command.preview is None or pending.call is None:
         return None
     try:
-        diff = command.preview(**run.services.arguments(command.preview, pending.call), **arguments)
+        diff = command.preview(**services.arguments(command.preview, pending.call), **arguments)
     except Exception:
         return None  # The command itself will fail in the same way, and say why.
     return run.environment.redact(diff)
@@ -254,12 +257,14 @@ def _finish(
         shown = clip_middle(whole, results.RECORDED_FOR_CODE)
     else:
         shown, whole = results.bounded(frame, pending.step, output, redact)
-    changes = changes_seen(frame, tracked=bool(pending.started and pending.started.tracked))
+    tracked = bool(pending.started and pending.started.tracked)
+    was_confined = bool(pending.acted and pending.acted.is_built_in)
+    changes = changes_seen(frame, tracked=tracked, was_confined=was_confined)
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
     given: tuple[str, ...] = ()
     if pending.acted:
-        workspace = run.services.get(Workspace)
+        workspace = frame.workplace.workspace
         run.privacy.after_call(pending.acted, pending.args, changes, output.recalled, workspace)
         given = given_by(pending.acted, pending.args, output) if status == "ok" else ()
 

@@ -24,7 +24,7 @@ _HANDOVER_SHARE = 0.08
 
 def lasting(frame: Frame, request_for: Callable[[Window], Request] | None) -> Lasting:
     """With no `request_for`, the earlier handover stands."""
-    if frame.opened.kind == "review":  # It must not be swayed by the worker's own account.
+    if frame.id in frame.run.state.reviewers:  # The worker's own account must not sway it.
         return Lasting()
     run, window, redact = frame.run, frame.state.window, frame.run.environment.redact
     recall, check = run.recall(), run.state.check

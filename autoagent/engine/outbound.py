@@ -66,7 +66,7 @@ def _texts_in(value: object) -> list[str]:
 
 def _outbound(call: FrameCall, command: Command, arguments: Mapping[str, Any]) -> list[Outbound]:
     if command.sends:
-        supplied = call.frame.run.services.arguments(command.sends, call)
+        supplied = call.frame.workplace.services.arguments(command.sends, call)
         outbound = command.sends(**supplied, arguments=arguments)
         return [outbound] if outbound else []
     found: list[str] = []

@@ -44,10 +44,8 @@ class Policy:
         self._registry = registry
         self._allow = self._names(Option("allow"), settings.allow)
         self._deny = self._names(Option("deny"), settings.deny)
-        if "task_complete" in self._deny:
-            raise UsageError(
-                Option("deny"), " cannot take task_complete: no run could end without it."
-            )
+        if name := next((c.name for c in registry if c.finishes and c.name in self._deny), None):
+            raise UsageError(Option("deny"), f" cannot take {name}: no run could end without it.")
         self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
         self._domains = [parse_domain(e) for e in settings.allow_domains if e != REGISTRIES]
 
@@ -87,7 +85,7 @@ class Policy:
         return None
 
     def needs_approval(self, command: Command) -> bool:
-        if command.name == "ask_user":  # It is a question already.
+        if command.is_question:
             return False
         return not self._continuous and bool(self.warning(command) or not self._allowed(command))
 

@@ -116,7 +116,7 @@ class Privacy:
     ) -> str | None:
         """The user's file whose content a result, or an error, may show."""
         own = {change.path for change in changes}
-        if command.name == "search_files" and args.get("text"):
+        if "directory" in command.parameters and args.get("text"):
             top = workspace.resolve(str(args.get("directory", "."))).relative_to(workspace.root)
             pattern = NamePattern(args.get("pattern") and str(args["pattern"]), str(top))
             return self.files.first_private(top, lambda n: n not in own and pattern.matches(n))

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from threading import Lock, Semaphore
-from typing import Any, Protocol
+from functools import cached_property
+from threading import Semaphore
+from typing import Protocol
 
 from autoagent.core.environment import Environment
 from autoagent.core.model import Model
 from autoagent.core.profile import Profile
-from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.engine.budget import Reserved, check_time
+from autoagent.engine.hooks import Hook
 from autoagent.engine.policy import Approver, Policy
 from autoagent.engine.privacy import Privacy
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.engine.state import RunState
 from autoagent.engine.threads import MOST_AT_ONCE, Threads
-from autoagent.snapshots.store import Tracker
 from autoagent.window.tokens import Tokens
-
-_UNSET: Any = object()
+from autoagent.workplace.place import TrackedWorkplace
 
 
 class Recall(Protocol):
@@ -39,11 +38,11 @@ class Run:
     settings: Settings
     environment: Environment
     recorder: Recorder
-    services: Services
+    workplace: TrackedWorkplace
+    """The user's folder. A frame may work in another."""
     registry: Registry
     policy: Policy
     approve: Approver
-    tracker: Tracker
     tokens: Tokens
     threads: Threads
     model: Callable[[str | None], Model]
@@ -60,20 +59,16 @@ class Run:
     reserved: Reserved = field(default_factory=Reserved)
     in_flight: Semaphore = field(default_factory=lambda: Semaphore(MOST_AT_ONCE))
     """Limits requests, not frames, so that nested maps cannot deadlock."""
-    changing: Lock = field(default_factory=Lock)
-    """Held through an outermost changing call, so that each change belongs to one call."""
-    news: list[str] = field(default_factory=list)
-    """What was done to a call's files after its result was written. The model hears it next."""
+    hooks: Sequence[Hook] = ()
+    """For every frame."""
     briefed: set[int] = field(default_factory=set)
     """The frames whose preambles are known to fit this process's settings."""
     corrections: dict[str, float] = field(default_factory=dict)
     """By model that has answered: its tokens for each of ours."""
-    privacy: Privacy = _UNSET
-    """A reviewer's copy of the run shares it, so that it judges by the real workspace."""
 
-    def __post_init__(self) -> None:
-        if self.privacy is _UNSET:
-            self.privacy = Privacy(self.recorder, self.services, self.tracker)
+    @cached_property
+    def privacy(self) -> Privacy:
+        return Privacy(self.recorder, self.workplace.services, self.workplace.tracker)
 
     @property
     def state(self) -> RunState:

@@ -129,6 +129,8 @@ class RunState:
         self.window_limits: dict[str, int] = {}
         self.hosts: dict[str, bool] = {}
         """Each host that code asked for, and whether it was allowed."""
+        self.reviewers: set[int] = set()
+        """The frames that belong to a reviewer: its own, and all that it opened."""
         self.footprint = Footprint()
         self.given = Given()
 
@@ -164,7 +166,7 @@ class RunState:
             return
         if frame := self.frames.get(event.frame):
             frame.apply(event)
-        if isinstance(event, ev.Told) and not (frame and frame.opened.kind == "review"):
+        if isinstance(event, ev.Told) and event.frame not in self.reviewers:
             self.seen |= event.versions
         match event:
             case ev.FrameOpened():
@@ -215,6 +217,8 @@ class RunState:
                 self.last_call = max(self.last_call, event.call)
             case ev.FrameOpened():
                 self.last_frame = max(self.last_frame, event.frame)
+                if event.kind == "review" or event.parent in self.reviewers:
+                    self.reviewers.add(event.frame)
             case ev.RunStarted():
                 if self.has_begun and _server(event.settings) != _server(self.started.settings):
                     self.refused, self.window_limits = {}, {}
@@ -246,8 +250,7 @@ class RunState:
             self.changes[change.path] = FileChange(
                 path=change.path, before=before, after=change.after
             )
-        frame = self.frames.get(event.frame)
-        if not (frame and frame.opened.kind == "review"):  # A reviewer works on a copy.
+        if event.frame not in self.reviewers:  # They work on a copy.
             self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
             self.sources |= dict.fromkeys(event.sources)
 

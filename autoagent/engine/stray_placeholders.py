@@ -15,7 +15,7 @@ def point_out_placeholders(frame: Frame, changes: Sequence[FileChange]) -> None:
     secrets = frame.run.environment.secrets
     if not (changes and secrets.has_hidden_any):
         return
-    snapshots = frame.run.services.get(Snapshots)
+    snapshots = frame.workplace.services.get(Snapshots)
 
     def held(state: FileState | None) -> set[str]:
         data = snapshots.content(state, _LARGEST_FILE_BYTES) or b""

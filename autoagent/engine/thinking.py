@@ -22,8 +22,6 @@ from autoagent.window.window import Window
 
 _SHRINK = 0.7
 _MARGIN = 1.25
-# Archived, their results would crowd out the memories that they repeat, and outlive deletion.
-_ECHOES = ("remember", "recall")
 
 
 def think(frame: Frame) -> None:
@@ -123,21 +121,23 @@ def _fit(frame: Frame, steering: Steering, overflowed: bool) -> tuple[int, int]:
     kept = lasting(frame, None if overflowed else partial(_request, frame, steering))
     compacted = compact(window, frame.id, frame.budget, run.tokens, kept)
     leaving = [t for t in window.turns[: len(window.turns) - compacted.whole] if not t.masked]
+    # Archived, their results would crowd out the memories that they repeat, and outlive deletion.
+    echoes = {command.name for command in run.registry if command.echoes}
     recall.archive(
         run.id,
         [
             (t.replied.step, "\n\n".join(texts))
             for t in leaving
-            if t.replied.frame == frame.id and (texts := _worth_keeping(t, journal))
+            if t.replied.frame == frame.id and (texts := _worth_keeping(t, journal, echoes))
         ],
     )
     run.recorder.record(compacted)
     return window.size(run.tokens), 0
 
 
-def _worth_keeping(turn: Turn, journal: Journal) -> list[str]:
+def _worth_keeping(turn: Turn, journal: Journal, echoes: set[str]) -> list[str]:
     results = zip(turn.results, journal.results_of(turn.replied.step), strict=False)
-    return [f"{turn.call_line(r.index)}\n{whole}" for r, whole in results if r.name not in _ECHOES]
+    return [f"{turn.call_line(r.index)}\n{whole}" for r, whole in results if r.name not in echoes]
 
 
 def _shrink(frame: Frame, overflow: WindowOverflowError, size: int) -> None:

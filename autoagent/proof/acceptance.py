@@ -1,11 +1,12 @@
 """Whether the run's own `task_complete` counts, and what its outcome then says."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from typing import Any
 
 from autoagent.core.errors import CommandError, Halt
-from autoagent.core.events import FrameEnded, Judged, Notice, Replied
+from autoagent.core.events import Judged, Notice, Replied
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.engine.budget import HeldBack, check_caps
@@ -25,9 +26,12 @@ _CHECK_LINES = 5
 class Acceptance:
     """`accept` and its two halves raise `CommandError` to send a claim back."""
 
-    def __init__(self, run: Run, later_steps: int = 0) -> None:
-        """`later_steps` are those of the step cap that belong to later attempts."""
-        self._run, self._later_steps = run, later_steps
+    def __init__(self, run: Run, later_steps: int, has_mail: Callable[[], bool]) -> None:
+        """`later_steps` are those of the step cap that belong to later attempts.
+
+        `has_mail` says whether a message from the user waits to be read.
+        """
+        self._run, self._later_steps, self._has_mail = run, later_steps, has_mail
         self._held = HeldBack(later_steps)
         if run.settings.verify:
             cap = run.state.started.step_cap
@@ -37,14 +41,18 @@ class Acceptance:
 
     def accept(self, answer: str) -> None:
         """The cheap layers come first, so that a review is paid for only once they pass."""
+        self._unless_mail()
         output_of(self._run.settings.output_schema, answer)
         self._check()
         self._raise_doubts(answer)
         self._review(answer)
+        self._unless_mail()  # A check or a review takes a while.
 
     def accept_from_member(self, answer: str) -> None:
+        self._unless_mail()
         output_of(self._run.settings.output_schema, answer)
         self._raise_doubts(answer)
+        self._unless_mail()
 
     def accept_from_team(self, answer: str) -> None:
         self._check()
@@ -68,7 +76,7 @@ class Acceptance:
             return outcome.model_copy(update=known)
 
         current = [j for j in (check, found) if j and j.claim == evidence.claim]
-        unmet = [*(outcome.unmet or _unmet_by_member(evidence))]
+        unmet = [*(outcome.unmet or evidence.unmet_by_member)]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
         doubts = [
             *doubts_of(evidence, outcome.reason),
@@ -81,6 +89,10 @@ class Acceptance:
         known |= {"unmet": tuple(unmet), "doubts": tuple(doubts), "proof": tuple(proof)}
         known |= {"status": "partial" if unmet else "completed"}
         return outcome.model_copy(update={**known, "verified": bool(proof) and not doubts + unmet})
+
+    def _unless_mail(self) -> None:
+        if self._has_mail() and self.has_room():
+            raise CommandError(render("notices.message_waits"))
 
     def _what_passed(self, judged: Judged) -> str:
         if judged.layer == "check":
@@ -101,7 +113,7 @@ class Acceptance:
         if not run.settings.check:
             return
         evidence = Evidence(run)
-        judged = evidence.last("check", of_claim=True) or run_check(run, evidence.claim)
+        judged = evidence.still_good("check") or run_check(run, evidence.claim)
         if not judged.passed:
             raise CommandError(
                 render("notices.check_failed", check=run.settings.check, output=judged.text)
@@ -132,7 +144,7 @@ class Acceptance:
         if not run.settings.verify:
             return
         evidence = Evidence(run)
-        if (judged := evidence.last("review", of_claim=True)) is None:
+        if (judged := evidence.still_good("review")) is None:
             spare = (run.state.started.step_cap or 0) - evidence.claim - REVIEW_STEPS_AT_MOST
             run.reserved.held = HeldBack(max(self._later_steps, spare))
             try:
@@ -155,9 +167,3 @@ class Acceptance:
         except Halt:
             return False
         return True
-
-
-def _unmet_by_member(evidence: Evidence) -> tuple[str, ...]:
-    """What the last member of a team to speak has left undone."""
-    endings = (e.outcome.unmet for e in reversed(evidence.events) if isinstance(e, FrameEnded))
-    return next(endings, ()) if evidence.run.settings.team else ()

@@ -13,17 +13,15 @@ from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.settings import Option
 from autoagent.core.text import listed
-from autoagent.engine.planted import warn_of_git
 from autoagent.engine.run import Run
-from autoagent.engine.tracking import changes_made, tracking
-from autoagent.proof.copies import copy_of_workspace
+from autoagent.engine.tracking import tracking
 from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence
 from autoagent.proof.weakened_tests import changed_test_settings, is_test
 from autoagent.sandbox.check import Check
-from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
-from autoagent.workspace.paths import Workspace
+from autoagent.workplace.copies import copy_of
+from autoagent.workplace.git_warnings import git_warnings
 
 _CHECKING_SCRIPT = re.compile(
     r"(?:^|[/_.-])(?:check|verify|validate|grade|expected|tests?)[^/]*$", re.I
@@ -35,21 +33,21 @@ def prepare_check(run: Run) -> None:
     settings = run.settings
     if not settings.check:
         return
-    if not settings.no_sandbox and (reason := run.services.get(Sandbox).why_unconfined):
+    if not settings.no_sandbox and (reason := run.workplace.sandbox.why_unconfined):
         raise UsageError(
             Option("check"),
             " runs code that the agent wrote, so it needs ",
             Option("no_sandbox"),
             f" here. {reason}",
         )
-    run.services.get(Check).preflight()
+    run.workplace.services.get(Check).preflight()
 
 
 def report_changed_check(run: Run) -> None:
     """Tell the user of changes to what the check names, which may be why it passes."""
     if not run.settings.check:
         return
-    check, changes = run.services.get(Check), dict(run.state.changes)
+    check, changes = run.workplace.services.get(Check), dict(run.state.changes)
     changed = {p: c for p, c in changes.items() if c.before != c.after}
     # A new file counts inside a folder of the user's: a `conftest.py` can switch tests off.
     folders = check.names({dirname(p) for p in changed if dirname(p) not in changes})
@@ -61,7 +59,7 @@ def put_back_protected(run: Run) -> None:
     """For what a sandbox could not guard, such as a protected file that did not exist yet."""
     if not run.settings.protect:
         return
-    workspace, touched = run.services.get(Workspace), Evidence(run).touched
+    workspace, touched = run.workplace.workspace, Evidence(run).touched
     changes = [
         change
         for path, change in run.state.changes.items()
@@ -69,12 +67,12 @@ def put_back_protected(run: Run) -> None:
     ]
     if not changes:
         return
-    rescued = run.services.get(Home).folder("rescued")
+    rescued = run.workplace.services.get(Home).folder("rescued")
     rescue = rescued / f"{run.id}-protected-at-{datetime.now():%Y%m%d-%H%M%S}"
 
     def put_back() -> tuple[bool, str]:
         with halt_on_error():
-            restore(run.services.get(Snapshots), changes, force=True, rescue=rescue)
+            restore(run.workplace.services.get(Snapshots), changes, force=True, rescue=rescue)
         return False, f"What they replaced is in {rescue}."
 
     said = _as_call(run, PUT_BACK_CALL, {}, put_back)[1]
@@ -83,7 +81,7 @@ def put_back_protected(run: Run) -> None:
 
 def run_check(run: Run, claim: int) -> Judged:
     report_changed_check(run)
-    check, doubts = run.services.get(Check), []
+    check, doubts = run.workplace.services.get(Check), []
     args = {"command_line": run.settings.check}
     passed, output = _as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
     if passed and (paths := _rested_on(evidence := Evidence(run), check)):
@@ -92,7 +90,11 @@ def run_check(run: Run, claim: int) -> Judged:
                 doubts.append(render("proof.bent_check", names=listed(paths, 10)))
         except CommandError as error:
             doubts.append(render("proof.not_rerun", names=listed(paths, 10), why=str(error)))
-    judged = Judged(layer="check", claim=claim, passed=passed, text=output, doubts=tuple(doubts))
+    # A failure goes back to the model, whose next claim is checked anew.
+    files = run.workplace.stamp() if passed else None
+    judged = Judged(
+        layer="check", claim=claim, files=files, passed=passed, text=output, doubts=tuple(doubts)
+    )
     run.recorder.record(judged)
     return judged
 
@@ -112,8 +114,9 @@ def _rested_on(evidence: Evidence, check: Check) -> list[str]:
 
 def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
     run = evidence.run
-    with copy_of_workspace(run, f"check-{run.state.last_call}") as services:
-        root = services.get(Workspace).root
+    folder, name = run.recorder.journal.folder, f"check-{run.state.last_call}"
+    with copy_of(run.workplace, folder, name, run.checkpoint) as copy:
+        root = copy.workspace.root
         for path in paths:
             before, target = evidence.changes[path].before, root / unescape_name(path)
             if not target.parent.resolve().is_relative_to(root):
@@ -124,18 +127,20 @@ def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
                 if before and before.kind == "file":
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with target.open("xb") as file:
-                        file.writelines(run.services.get(Snapshots).blobs.parts(before.digest))
+                        file.writelines(
+                            run.workplace.services.get(Snapshots).blobs.parts(before.digest)
+                        )
                     target.chmod(before.mode)
             except OSError as error:
                 raise CommandError(f"{path} could not be put back: {error.strerror}") from error
-        return services.get(Check).run(run.checkpoint)[0]
+        return copy.services.get(Check).run(run.checkpoint)[0]
 
 
 def _as_call(
     run: Run, name: str, args: dict[str, str | None], act: Callable[[], tuple[bool, str]]
 ) -> tuple[bool, str]:
     """It may change files, so it is recorded as a call, for undo."""
-    with tracking(run):
+    with tracking(run, run.workplace):
         with run.recorder.lock:
             step, call = run.state.steps, run.state.last_call + 1
             run.recorder.record(
@@ -144,7 +149,8 @@ def _as_call(
                 )
             )
         passed, output = act()
-        changes = changes_made(run)
+        with halt_on_error():
+            changes = run.workplace.end_call(was_confined=name == CHECK_CALL)
         said = output if name != CHECK_CALL else "It passed." if passed else "It failed."
         run.recorder.record(
             CallFinished(
@@ -157,5 +163,6 @@ def _as_call(
                 changes=tuple(changes),
             )
         )
-    warn_of_git(run, changes)
+    for warning in git_warnings(run.workplace, changes):
+        run.recorder.tell_user(warning)
     return passed, output

@@ -1,15 +1,16 @@
 """What the journal and the snapshots say that a run has done."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from autoagent.core import events as ev
 from autoagent.core.decoding import decode
 from autoagent.core.records import FileChange, FileState
+from autoagent.core.services import Service
 from autoagent.engine.run import Run
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
-from autoagent.workspace.paths import Workspace
 
 MAX_FILE_BYTES = 20_000_000
 CHECK_CALL, PUT_BACK_CALL = "check", "put_back_protected"
@@ -24,46 +25,94 @@ class RecordedCall(NamedTuple):
         return " ".join(map(str, self.started.args.values()))
 
 
+class _History(Service):
+    """A fold over the journal, which reads only the events that are new."""
+
+    def __init__(self) -> None:
+        self._last_undo: ev.Event | None = None
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._position = 0
+        self._started: dict[int, ev.CallStarted] = {}
+        self._members: set[int] = set()
+        self.calls: list[RecordedCall] = []
+        self.touched: set[str] = set()
+        self.judged: list[ev.Judged] = []
+        self.messages: dict[str, str] = {}
+        self.unmet_by_member: tuple[str, ...] = ()
+        self.claim = 0
+        self.reviewer: ev.FrameOpened | None = None
+
+    def catch_up(self, run: Run) -> None:
+        journal = run.recorder.journal
+        with run.recorder.lock:
+            # An undo changes which of the earlier events stand.
+            if (undo := journal.last(ev.Undone, ev.Redone)) != self._last_undo:
+                self._last_undo = undo
+                self._start_over()
+            for position, event, stands in journal.history(self._position):
+                self._position = position
+                if stands:
+                    self._apply(event, run.state.reviewers)
+
+    def _apply(self, event: ev.Event, reviewers: set[int]) -> None:
+        match event:
+            case ev.FrameOpened(kind="review"):
+                self.reviewer = event
+            case ev.Judged():
+                self.judged.append(event)
+            case _ if event.frame in reviewers:
+                pass
+            case ev.FrameOpened(kind="member"):
+                self._members.add(event.frame)
+            case ev.FrameEnded() if event.frame in self._members:
+                self.unmet_by_member = event.outcome.unmet
+            case ev.Replied():
+                self.claim, self.reviewer = event.step, None
+            case ev.CallStarted():
+                self._started[event.call] = event
+            case ev.CallFinished() if event.call in self._started:
+                self.calls.append(RecordedCall(self._started[event.call], event))
+                if event.name != CHECK_CALL:
+                    self.touched.update(change.path for change in event.changes)
+            case ev.Told(message=str(message)):
+                self.messages[message] = event.text
+                self.judged = [j for j in self.judged if j.layer != "requirements"]
+            case ev.RunEnded() if event.outcome.status in ("completed", "partial"):
+                self.judged = []
+
+
 class Evidence:
     """Taken at one moment. It leaves out undone steps, and all that a reviewer did."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.workspace = run, run.services.get(Workspace)
-        self.events: list[ev.Event] = []
-        self.calls: list[RecordedCall] = []
-        self.judged: list[ev.Judged] = []
+        self.run, self.workspace = run, run.workplace.workspace
+        (history := run.workplace.services.get(_History)).catch_up(run)
+        self.calls = list(history.calls)
+        self.touched = set(history.touched)
+        """The paths that any call but the check has changed."""
+        self.judged = list(history.judged)
         """Since the run last came to an end of its work."""
-        self.messages: dict[str, str] = {}
+        self.messages = dict(history.messages)
         """What the user has said during the run, by id."""
-        self.claim = 0
+        self.unmet_by_member = history.unmet_by_member
+        """What the last member of a team to speak has left undone."""
+        self.claim = history.claim
         """The newest step of a worker."""
-        self.reviewer: int | None = None
+        self.reviewer = history.reviewer
         """The frame that has been opened to review that step's claim."""
-        reviewers, started = set[int](), {}
-        for event in (event for _, event, stands in run.recorder.journal.history() if stands):
-            match event:
-                case ev.FrameOpened(kind="review"):
-                    reviewers.add(event.frame)
-                    self.reviewer = event.frame
-                case ev.FrameOpened() if event.parent in reviewers:
-                    reviewers.add(event.frame)
-                    continue
-                case ev.Judged():
-                    self.judged.append(event)
-                case _ if event.frame in reviewers:
-                    continue
-                case ev.Replied():
-                    self.claim, self.reviewer = event.step, None
-                case ev.CallStarted():
-                    started[event.call] = event
-                case ev.CallFinished() if event.call in started:
-                    self.calls.append(RecordedCall(started[event.call], event))
-                case ev.Told(message=str(message)):
-                    self.messages[message] = event.text
-                    self.judged = [j for j in self.judged if j.layer != "requirements"]
-                case ev.RunEnded() if event.outcome.status in ("completed", "partial"):
-                    self.judged = []
-            self.events.append(event)
+
+    @property
+    def events(self) -> Iterator[ev.Event]:
+        """Read from the journal each time, as they are too many to hold."""
+        history, reviewers = self.run.recorder.journal.history(), self.run.state.reviewers
+        return (event for _, event, stands in history if stands and event.frame not in reviewers)
+
+    def still_good(self, layer: str) -> ev.Judged | None:
+        """This claim's judgement from before a resume, unless a file has changed since."""
+        judged = self.last(layer, of_claim=True)
+        return judged if judged and judged.files in (None, self.run.workplace.stamp()) else None
 
     def last(self, layer: str, *, of_claim: bool = False) -> ev.Judged | None:
         found = (j for j in reversed(self.judged) if j.layer == layer)
@@ -88,14 +137,8 @@ class Evidence:
             and not is_clutter(path)
         }
 
-    @cached_property
-    def touched(self) -> set[str]:
-        """The paths that any call but the check has changed."""
-        results = (call.result for call in self.calls if call.result.name != CHECK_CALL)
-        return {change.path for result in results for change in result.changes}
-
     def content(self, state: FileState | None) -> bytes | None:
-        return self.run.services.get(Snapshots).content(state, MAX_FILE_BYTES)
+        return self.run.workplace.services.get(Snapshots).content(state, MAX_FILE_BYTES)
 
     def text(self, state: FileState | None) -> str:
         decoded = decode(self.content(state) or b"")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import CallFinished, FrameOpened, Judged, Told
@@ -11,11 +10,11 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Requirement
 from autoagent.core.text import clip_middle, listed, one_line, size_text
 from autoagent.engine.frame import Frame, open_frame
+from autoagent.engine.hooks import Judge
 from autoagent.engine.loop import work
-from autoagent.engine.run import Run
 from autoagent.engine.thinking import ask
-from autoagent.proof.copies import copy_of_workspace
 from autoagent.proof.evidence import Evidence
+from autoagent.workplace.copies import copy_of
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import unified_diff
 
@@ -38,15 +37,18 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     run = evidence.run
     earlier = evidence.last("requirements")
     requirements, problem = earlier.requirements if earlier else (), ""
+    files = run.workplace.stamp()
+    name = f"review-{evidence.claim}-{files}"
     try:
-        with copy_of_workspace(run, f"review-{evidence.claim}") as services:
-            on_copy = replace(run, services=services)
-            number = _open(on_copy, evidence) if evidence.reviewer is None else evidence.reviewer
-            frame = Frame(on_copy, number, tracked=True)  # Tracked, so no snapshot is taken for it.
+        with copy_of(run.workplace, run.recorder.journal.folder, name, run.checkpoint) as copy:
+            # A reviewer of files that have changed since would go on from what is no longer so.
+            opened = evidence.reviewer
+            number = opened.frame if opened and opened.workplace == name else _open(evidence, name)
+            frame = Frame(run, number, copy)
             requirements = requirements or _requirements(frame, evidence)
             if not (frame.state.window.turns or frame.state.window.early_notes):
                 _hand_over(frame, evidence, requirements, answer, doubts)
-            frame.accept = _Verdicts(frame, requirements).accept
+            frame.hooks.append(Judge(_Verdicts(frame, requirements).accept))
             outcome = work(frame)
         if outcome.status == "completed":
             requirements = _Verdicts(frame, requirements).read(outcome.reason)[0]
@@ -63,6 +65,7 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     judged = Judged(
         layer="review",
         claim=evidence.claim,
+        files=files,
         passed=bool(requirements) and all(each.status == "met" for each in requirements),
         requirements=requirements,
         doubts=(render("proof.unreviewed", why=one_line(problem, 300)),)
@@ -77,7 +80,8 @@ def _asked_for(evidence: Evidence) -> str:
     return "\n".join([evidence.goals, *evidence.messages.values()])
 
 
-def _open(run: Run, evidence: Evidence) -> int:
+def _open(evidence: Evidence, workplace: str) -> int:
+    run = evidence.run
     name, role = render("proof.reviewer_name"), render("proof.reviewer_role")
     opened = FrameOpened(
         kind="review",
@@ -86,6 +90,7 @@ def _open(run: Run, evidence: Evidence) -> int:
         depth=1,
         model=run.settings.verify_model,
         commands=_COMMANDS,
+        workplace=workplace,
     )
     task = render("proof.review_goals", goals=_asked_for(evidence), rules=run.settings.constraints)
     return open_frame(run, opened, Told(kind="task", text=task), Persona(name, role))

@@ -100,6 +100,9 @@ class Sandbox(Service):
         """Whether code's calls on files are decided one by one, and not only by fixed rules."""
         return bool(self.method and self._has_guard)
 
+    def is_read_only(self, path: Path) -> bool:
+        return self.has_run_code and self._layout.view.access(path) is Access.READ
+
     def keeps_from_code(self, path: Path) -> bool:
         """Whether a change to this file of git's cannot have been code's."""
         is_vetted = part_of_git(path) in (Part.SETTINGS, Part.HOOKS, Part.HOOK)

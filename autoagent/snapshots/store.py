@@ -134,6 +134,15 @@ class Tracker:
                 self._snapshots.blobs.flush(_stored([change.before for change in changes]))
             return [*self._claimed, *changes] if claimed else changes
 
+    def present(self) -> dict[str, FileState]:
+        """The workspace as it is now. The baseline stays where it is."""
+        with self._lock, _explained(self._file):
+            last, collection = self._latest, self._collection
+            states = {path: entry.state for path, entry in self._scan(may_skip=True).items()}
+            if self._latest is not last:  # The next look must still see what has changed.
+                self._latest, self._collection, self._is_settled = last, collection, False
+            return states
+
     def pruned(self) -> list[FileChange]:
         """The git objects that have gone since the run began, whoever removed them."""
         with self._lock, _explained(self._file):

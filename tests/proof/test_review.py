@@ -1,6 +1,8 @@
 import json
+import os
 import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +108,35 @@ def test_a_team_is_reviewed_too(play, server, tmp_path):
     (tmp_path / "team.yaml").write_text("{mode: pipeline, members: [{name: ann, role: Writes}]}")
     server.respond = cast(43, 42)
     assert play(goal=GOAL, flags=["--verify", "--team", tmp_path / "team.yaml"]).result["verified"]
+
+
+def test_a_resume_judges_the_files_as_they_are_then(cli, again, server, workspace, run_flags):
+    server.respond = cast(42)
+    has_read = crashing(lambda e: e.type == "call_finished" and e.name == "read_file")
+    with has_read, suppress(Crash):
+        cli("run", "-c", "--goal", GOAL, *run_flags, "--verify", "--check", "true")
+    (workspace / "total.txt").write_text("41")
+    run = again("resume", "-l", "4")
+    assert [e["name"] for e in run.events("call_started")].count("check") == 1
+    review = next(e for e in run.events("judged") if e["layer"] == "review")
+    assert (review["passed"], run.result["verified"]) == (False, False)
+
+
+def test_a_review_that_a_cap_cuts_leaves_no_copy(play, server):
+    server.respond = cast(42, probe=shell("mkdir -p a/b; chmod 0 a/b a"))
+    run = play(goal=GOAL, flags=["--verify", "-l", 4])
+    assert [e["kind"] for e in run.events("frame_opened")] == ["root", "review"]
+    assert list(Path(os.environ["AUTOAGENT_HOME"]).glob("workspaces/*/runs/*/copies")) == []
+
+
+def test_a_save_beside_the_reviewers_process_is_the_users(play, again, workspace):
+    def save(request):
+        (workspace / "mine.txt").write_text("Mine.")
+        return read("total.txt")
+
+    verdict = done("1 | met | step 4 | It is 42.")
+    steps = write("total.txt", "42"), done(), "1. It holds 42.", shell("sleep 60 &"), save, verdict
+    run = play(*steps, goal=GOAL, flags=["--verify"])
+    assert (run.result["verified"], run.result["files"]) == (True, ["total.txt"])
+    again("undo")
+    assert [path.name for path in workspace.iterdir()] == ["mine.txt"]

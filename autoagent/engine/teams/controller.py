@@ -8,7 +8,8 @@ from autoagent.core.events import Posted, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.engine import loop
-from autoagent.engine.frame import MORE_ROOM, Accept, Frame
+from autoagent.engine.frame import MORE_ROOM, Frame
+from autoagent.engine.hooks import Accept, Judge
 from autoagent.engine.run import Run
 from autoagent.engine.teams.board import (
     FOLLOW_UP,
@@ -109,7 +110,9 @@ class Controller:
             if turn.delivers and verdict not in self._team.names:
                 accept(answer)
 
-        frames = [Frame(run, give_turn(run, m, turn), accept=accept_answer) for m in turn.members]
+        frames = [
+            Frame(run, give_turn(run, m, turn), hook=Judge(accept_answer)) for m in turn.members
+        ]
         if len(frames) == 1:
             outcomes = [loop.work(frames[0])]
         else:

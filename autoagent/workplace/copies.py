@@ -7,13 +7,15 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autoagent.core.errors import AutoagentError, CommandError
+from autoagent.core.environment import Environment
+from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.services import Services
+from autoagent.core.settings import Settings
 from autoagent.core.text import size_text
-from autoagent.engine.run import Run
-from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.process import Checkpoint
 from autoagent.snapshots.scan import CACHE_FOLDERS
+from autoagent.workplace.place import Workplace
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
@@ -23,42 +25,52 @@ _LINKED = frozenset({"node_modules", ".venv", "venv"})
 
 
 @contextmanager
-def copy_of_workspace(run: Run, name: str) -> Iterator[Services]:
-    """The services of a run that works in the copy. Raises `CommandError` if there can be none.
+def copy_of(
+    origin: Workplace, run_folder: Path, name: str, checkpoint: Checkpoint
+) -> Iterator[Workplace]:
+    """Raises `CommandError` if there can be none.
 
-    A copy of the same name outlasts a kill, so that a review goes on where it was.
+    It is removed however the block ends. Only a kill leaves it, and then the same name gives the
+    same copy, so that a review goes on where it was.
     """
-    home, workspace = run.services.get(Home), run.services.get(Workspace)
-    copies = run.recorder.journal.folder / "copies"
+    environment, home = origin.services.get(Environment), origin.services.get(Home)
+    copies = run_folder / "copies"
     folder = (copies / name).resolve()
     try:
         if not folder.exists():
-            _remove(copies / "draft")
+            remove_copies(run_folder)
             try:
-                copies.mkdir(0o700, exist_ok=True)
-                _copy(workspace, copies / "draft", run)
+                copies.mkdir(0o700)
+                _copy(origin.workspace, copies / "draft", environment.dotenv_path, checkpoint)
             except OSError as error:
-                raise CommandError(
-                    f"the workspace could not be copied: {error.strerror}"
-                ) from error
+                why = error.strerror
+                raise CommandError(f"the workspace could not be copied: {why}") from error
             (copies / "draft").rename(folder)
-        with closing(run.services.get(Sandbox).throwaway(folder)) as sandbox:
-            settings = replace(run.settings, workspace=str(folder))
-            given = (settings, run.environment, home, sandbox, run.services.get(Instructions))
+        with closing(origin.sandbox.throwaway(folder)) as sandbox:
+            settings = replace(origin.services.get(Settings), workspace=str(folder))
+            given = (settings, environment, home, sandbox, origin.services.get(Instructions))
             with closing(Services(*given)) as services:
-                yield services
-    except (CommandError, AutoagentError):
-        _remove(copies)
-        raise
-    _remove(copies)
-    _remove(home.of_workspace(folder))
+                yield Workplace(services)
+    finally:
+        remove_copies(run_folder)
+        shutil.rmtree(home.of_workspace(folder), ignore_errors=True)
 
 
-def _copy(workspace: Workspace, target: Path, run: Run) -> None:
-    hidden = {*workspace.secret_files.paths(), run.environment.dotenv_path}
+def remove_copies(run_folder: Path) -> None:
+    # Code may have left folders that it closed.
+    for top, folders, _ in os.walk(run_folder / "copies"):
+        for path in (Path(top, name) for name in folders):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(run_folder / "copies", ignore_errors=True)
+
+
+def _copy(workspace: Workspace, target: Path, dotenv: Path | None, checkpoint: Checkpoint) -> None:
+    hidden = {*workspace.secret_files.paths(), dotenv}
     room = MAX_BYTES
     for top, folders, files in os.walk(workspace.root):
-        run.checkpoint()
+        checkpoint()
         (inside := target / os.path.relpath(top, workspace.root)).mkdir(0o700, exist_ok=True)
         for name in [*folders, *files]:
             path = Path(top, name)
@@ -79,7 +91,3 @@ def _copy(workspace: Workspace, target: Path, run: Run) -> None:
 
 def _is_secret(workspace: Workspace, path: Path) -> bool:
     return workspace.secret_files.is_users(path, path.stat())
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)

@@ -1,26 +1,37 @@
-"""Git LFS uploads content from a hook, which the sandbox does not let it install."""
+"""What the user must know before they use git on what a call has left."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import FileChange
-from autoagent.engine.run import Run
+from autoagent.workplace.place import Workplace
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.git import Repository, ask_git, repository_of
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.git_files import is_run_by_git
+from autoagent.workspace.git_state import is_git_state
 
 _SIGN_OF_COMMIT = re.compile(r"(.*/|)\.git/(?:COMMIT_EDITMSG|(?:outside/)?refs/heads/.+)")
 _LARGEST_HOOK_BYTES = 100_000
 
 
-def warn_of_missing_lfs_hook(run: Run, changes: Sequence[FileChange]) -> None:
+def git_warnings(place: Workplace, changes: Sequence[FileChange]) -> Iterator[str]:
+    yield from _missing_lfs_hooks(place, changes)
+    files = (c.path for c in changes if c.after and c.after.kind != "folder")
+    paths = [path for path in files if is_run_by_git(path) and not is_git_state(path)]
+    # Only unconfined code can have planted them.
+    if paths and place.sandbox.method is None:
+        yield f"Look at these before you use git here: {', '.join(paths[:10])}"
+
+
+def _missing_lfs_hooks(place: Workplace, changes: Sequence[FileChange]) -> Iterator[str]:
+    """Git LFS uploads content from a hook, which the sandbox does not let it install."""
     signs = (_SIGN_OF_COMMIT.fullmatch(change.path) for change in changes if change.after)
     for folder in sorted({sign[1] for sign in signs if sign}):
-        found = repository_of(run.services.get(Workspace).root / unescape_name(folder))
+        found = repository_of(place.workspace.root / unescape_name(folder))
         if found and ask_git(found.top, "ls-files", ":(attr:filter=lfs)") and not _has_hook(found):
-            run.recorder.tell_user(
+            yield (
                 f"Run `git lfs install` in {escape_name(str(found.top))} before you push. Without "
                 "its pre-push hook, which code may not add, Git LFS uploads no file's content."
             )

@@ -1,0 +1,158 @@
+"""A folder with its sandbox, kernels and instructions, and with what the run has changed in it."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from autoagent.core.decoding import unescape_name
+from autoagent.core.errors import AutoagentError
+from autoagent.core.home import Home
+from autoagent.core.records import FileChange
+from autoagent.core.services import Services
+from autoagent.core.text import listed
+from autoagent.sandbox.confinement import Sandbox
+from autoagent.snapshots.planted import disarm
+from autoagent.snapshots.ranks import Rank, is_clutter, rank_of
+from autoagent.snapshots.store import Snapshots, Tracker
+from autoagent.workspace.paths import Workspace
+from autoagent.workspace.secret_files import is_secret_name
+
+
+class Workplace:
+    """By itself this is a throwaway copy, whose changes nobody records."""
+
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self._news: list[str] = []
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.services.get(Workspace)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.services.get(Sandbox)
+
+    def take_news(self) -> list[str]:
+        """For the model: what was done to a call's files after its result had been written."""
+        news, self._news = self._news, []
+        return news
+
+
+class TrackedWorkplace(Workplace):
+    """Its methods raise `AutoagentError` if the snapshots cannot be kept."""
+
+    def __init__(
+        self,
+        services: Services,
+        tracker: Tracker,
+        tell_user: Callable[[str], None],
+        step_name: Callable[[], str],
+    ) -> None:
+        """`step_name` names the run and its present step, for a folder of rescued files."""
+        super().__init__(services)
+        self.tracker, self._tell_user, self._step_name = tracker, tell_user, step_name
+        self.changing = threading.Lock()
+        """Held through an outermost changing call, so that each change belongs to one call."""
+
+    @property
+    def rescue_folder(self) -> Path:
+        return self.services.get(Home).root / "rescued" / self._step_name()
+
+    def begin_call(self) -> None:
+        """Take the snapshot that `end_call` compares with."""
+        workspace, tracker = self.workspace, self.tracker
+        tracker.before(claim=self.sandbox.had_background())
+        workspace.keep_for_undo = tracker.large_files.keep
+        workspace.secret_files.look_at(tracker.secret_files())
+        own = (path for path in tracker.large_files.of_user() if rank_of(path) is Rank.OWN)
+        self.sandbox.large_files = [workspace.root / path for path in own]
+        if tracker.is_short_of_room():
+            self._tell_user(
+                "The disk that holds the snapshots is nearly full, and the run will stop if they "
+                "no longer fit. `autoagent delete --older-than DAYS` frees those of old runs."
+            )
+
+    def end_call(self, *, was_confined: bool) -> list[FileChange]:
+        """What the call changed. One that `was_confined` kept to the workspace's rules."""
+        self.sandbox.had_background()
+        self.workspace.secret_files.end_of_call()
+        changes = self.tracker.changes(all_ended=self.sandbox.is_idle)
+        if self._disarm_git(changes):
+            changes = self.tracker.changes()
+        own = self._without_users(changes) if was_confined else changes
+        return [*own, *self.sandbox.take_git_changes()]
+
+    def abandon_call(self) -> None:
+        """The run is stopping, and recovery will record what the call changed."""
+        with suppress(AutoagentError):
+            if self.sandbox.has_run_code:
+                self._disarm_git(self.tracker.changes())
+
+    def background_changes(self, *, is_last_look: bool) -> list[FileChange]:
+        """What background processes have written since the last call."""
+        # While another call holds the lock, the changes are that call's.
+        if not self.changing.acquire(blocking=False):
+            return []
+        try:
+            if is_last_look:
+                self.sandbox.end_background()
+            if not self.sandbox.had_background():
+                return []
+            changes = self.tracker.before(claim=True)
+            if self._disarm_git(changes):
+                changes = [*changes, *self.tracker.before(claim=True)]
+            return [*self._without_users(changes), *self.sandbox.take_git_changes()]
+        finally:
+            self.changing.release()
+
+    def stamp(self) -> str:
+        """Differs whenever a file that people write has changed, whoever changed it."""
+        states = sorted(
+            (path, state.digest, state.mode)
+            for path, state in self.tracker.present().items()
+            if state.kind != "folder" and not is_clutter(path)
+        )
+        return hashlib.blake2b(ascii(states).encode(), digest_size=8).hexdigest()
+
+    def _without_users(self, changes: list[FileChange]) -> list[FileChange]:
+        """The guard keeps code from some files, so a change to one of those is the user's."""
+        workspace, sandbox = self.workspace, self.sandbox
+        new = {change.path for change in changes if not change.before}
+
+        def is_users(change: FileChange) -> bool:
+            folder, _, name = change.path.rpartition("/")
+            if workspace.is_protected(change.path):
+                return sandbox.is_read_only(workspace.root / unescape_name(change.path))
+            # A `.env` in a new folder may have come with a clone.
+            if change.after and is_secret_name(name) and folder not in new:
+                return workspace.secret_files.hides(workspace.root / unescape_name(change.path))
+            return False
+
+        theirs = {change.path for change in changes if is_users(change)}
+        if theirs and sandbox.has_guard:
+            return [change for change in changes if change.path not in theirs]
+        return changes
+
+    def _disarm_git(self, changes: Sequence[FileChange]) -> bool:
+        """Take out what code left for the user's git to run. Returns whether there was any."""
+        sandbox, rescue = self.sandbox, self.rescue_folder
+        if not (changes and sandbox.has_run_code and sandbox.method):
+            return False
+        snapshots, state = self.services.get(Snapshots), self.services.get(Home).root.resolve()
+        pointers = self.tracker.git_pointers
+        try:
+            names = disarm(snapshots, changes, pointers, sandbox.keeps_from_code, state, rescue)
+        except OSError as error:
+            raise AutoagentError(
+                f"Look at {error.filename} before you use git here. Git may run what it names, "
+                f"and that could not be taken out: {error.strerror}."
+            ) from error
+        if names:
+            files = listed(names, 5)
+            said = f"What git would run later, outside the sandbox, was taken out of {files}."
+            self._tell_user(f"{said} It is kept in {rescue}.")
+            self._news.append(said)
+        return bool(names)
