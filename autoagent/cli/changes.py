@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _FILES_LISTED = 30
 _PLACES_LISTED = 5
+_COMMITS_LISTED = 10
+_BRANCHES_LISTED = 10
 
 
 def print_changes(screen: Screen, result: "Result") -> None:
@@ -42,9 +44,30 @@ def print_changes(screen: Screen, result: "Result") -> None:
         screen.line((f"Also {count}: {names}", "dim"))
     if not result.all_changes_known:
         screen.line(("Not all of the workspace could be checked: more may have changed.", "yellow"))
-    elif not (result.files or result.deleted):
+    elif not (result.files or result.deleted or result.commits):
         screen.line("No file was made or changed.")
+    _print_commits(screen, result.commits)
+    if result.stash:
+        screen.line(
+            ("Work is left in a stash. To get it back: ", "yellow"),
+            f"git stash apply {result.stash[:10]}",
+        )
     if hosts := result.refused_hosts[:_PLACES_LISTED]:
         flags = " ".join(dict.fromkeys(str(cure_for(host)) for host in hosts))
         refused = listed(result.refused_hosts, _PLACES_LISTED)
         screen.line((f"Code was refused {refused}. To allow that: {flags}", "yellow"))
+
+
+def _print_commits(screen: Screen, commits: list[dict[str, str]]) -> None:
+    places: dict[str, list[dict[str, str]]] = {}
+    for commit in commits:
+        folder = f" in {commit['repository']}" if "repository" in commit else ""
+        places.setdefault((commit["branch"] or "no branch") + folder, []).append(commit)
+    for place, own in list(places.items())[:_BRANCHES_LISTED]:
+        screen.line(f"{count_of(len(own), 'commit')} on {place}:")
+        if earlier := len(own[:-_COMMITS_LISTED]):
+            screen.line(f"  {earlier:,} earlier, then")
+        for commit in own[-_COMMITS_LISTED:]:
+            screen.line((f"  {commit['id'][:7]}  ", "dim"), commit["subject"])
+    if more := list(places)[_BRANCHES_LISTED:]:
+        screen.line(f"Also commits on {listed(more, _FILES_LISTED)}")

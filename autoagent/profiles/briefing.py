@@ -7,11 +7,13 @@ from autoagent.core.commands import Command, Effect
 from autoagent.core.prompts import render
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
-from autoagent.core.text import one_line
+from autoagent.core.text import listed, one_line
+from autoagent.workspace.checkout import branch_of, uncommitted
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
 _FILES_NAMED = 25
+_DRAFTS_NAMED = 10
 _NAME_CHARACTERS = 80
 _LINE_CHARACTERS = 300
 
@@ -40,7 +42,26 @@ class Briefing:
         names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
         return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
 
+    def checkout(self, *, is_first: bool = False) -> str:
+        """The branch and the uncommitted files. They change, so they belong in no preamble.
+
+        Only the run's first agent can be sure that the uncommitted work is the user's.
+        """
+        if not (repository := self.workspace.repository):
+            return ""
+        names = [one_line(p, _NAME_CHARACTERS) for p in uncommitted(repository, whole_folders=True)]
+        return render(
+            "standard.checkout",
+            branch=one_line(branch_of(repository), _NAME_CHARACTERS),
+            files=listed(names, _DRAFTS_NAMED),
+            is_users=is_first,
+        ).strip()
+
     def repository(self) -> str:
+        """All that an opening turn says of the repository."""
+        return "\n\n".join(filter(None, [self.instructions(), self.checkout()]))
+
+    def instructions(self) -> str:
         """The sections on the repository's instructions and the skills; empty without any."""
         found = self.services.get(Instructions)
         sections = [render("code.guides", guides=found.guides)] if found.guides else []

@@ -66,13 +66,14 @@ class Standard:
             unlisted=len(situation.commands) - len(listed),
             format=situation.format,
             reasoning=not guards_its_reasoning(situation.model),
-            repository=self._briefing.repository(),
+            repository=self._briefing.instructions(),
         )
         return [system]
 
     def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         own = None if persona.goals else task  # The root's goals are in its system message.
-        return Opening(render("standard.opening", task=own, **self._briefing.files()))
+        checkout, files = self._briefing.checkout(is_first=own is None), self._briefing.files()
+        return Opening(render("standard.opening", task=own, checkout=checkout, **files))
 
     def tools(self, situation: Situation) -> Sequence[Tool]:
         if (key := (situation.context_tokens, *situation.commands)) not in self._tools:

@@ -9,6 +9,7 @@ from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.citations import unread_addresses
+from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
 from autoagent.proof.weakened_tests import changed_test_settings, is_test, weakened_tests
@@ -52,6 +53,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "weakened": weakened_tests(evidence),
         "test_settings": changed_test_settings(evidence),
         "protected": sorted({change.path for changes in put_back for change in changes}),
+        "drafts": committed_drafts(evidence),
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
     return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]

@@ -9,6 +9,7 @@ from typing import Any
 from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
+from autoagent.workspace.git_state import KEPT_STASH, net_moves
 
 _EXIT_CODES = {
     "completed": 0,
@@ -61,6 +62,10 @@ class Result:
     """Each `question` that nobody answered, with the `default` that was taken."""
     unread: list[str] = field(default_factory=list)
     """Messages that came too late. A resume passes them on."""
+    commits: list[dict[str, str]] = field(default_factory=list)
+    """Those that the run made, oldest first: each with `branch`, `id` and `subject`."""
+    stash: str | None = None
+    """The commit of a stash that the run left in a worktree or a subfolder."""
 
 
 def exit_code(result: Result) -> int:
@@ -106,4 +111,10 @@ def result_of(
         sources=list(state.sources),
         assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],
         refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],
+        commits=[
+            commit.model_dump(exclude={"drafts"}, exclude_defaults=True)
+            for commit in state.commits.values()
+            if commit.branch is not None
+        ],
+        stash=net_moves(state.changes.values()).get(KEPT_STASH, (None, None))[1],
     )

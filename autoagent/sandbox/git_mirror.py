@@ -10,6 +10,7 @@ import re
 import shlex
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -71,6 +72,7 @@ rm -rf "$out"; mkdir "$out"
 }} | "$git" pack-objects -q --revs --indexed-objects --local --stdout >"$out/pack"
 """
 _LARGEST_EXPORT_BYTES = 500_000_000
+_LARGEST_LOG_BYTES = 10_000_000
 _GITS_FOLDERS = (
     *("refs", "objects", "info", "logs", "hooks", "export", "lfs", "rr-cache", "sequencer"),
     *("rebase-merge", "rebase-apply", "worktrees", "modules"),
@@ -111,6 +113,7 @@ class GitMirror:
         self._mirror_stamp: object = None
         self._real_stamp: object = None
         self._changes: list[FileChange] = []
+        self._log = b""
 
     def write_wrapper(self, folder: Path) -> None:
         write_script(folder / "git", self._values + _WRAPPER)
@@ -141,6 +144,14 @@ class GitMirror:
         with self._lock:
             changes, self._changes = self._changes, []
         return changes
+
+    def take_log(self) -> bytes:
+        """What code's git has added to HEAD's reflog since the last time."""
+        with self._lock, suppress(OSError):
+            with open_regular(self._folder, self._folder / "logs/HEAD") as file:
+                old, self._log = self._log, file.read(_LARGEST_LOG_BYTES)
+            return self._log.removeprefix(old)
+        return b""
 
     def _stamp_of_real(self) -> object:
         return _stamp_of(self._repository.git_dir, self._repository.common_dir)
@@ -182,12 +193,19 @@ class GitMirror:
         self._refuse_changes_outside(state)
         self._refuse_other_stores()
         git_lfs.carry_over(self._folder, self._repository)
+        if KEPT_STASH in moves and KEPT_STASH not in self._own_refs:
+            self._keep_earlier_stash()
         git_state.apply(self._repository, moves, "autoagent")
         self._own_refs.update(name for name in moves if name.startswith("refs/"))
         self._changes += git_state.as_changes(moves)
         for name, (_, new) in moves.items():
             self._state.pop(name, None)
             self._state.update({name: new} if new else {})
+
+    def _keep_earlier_stash(self) -> None:
+        """A run that was stopped may have left the user's work there."""
+        if old := self._state.get(KEPT_STASH):
+            git(self._repository.top, "update-ref", f"{KEPT_STASH}-{old[:10]}", old)
 
     def _refuse_others_refs(self, moves: Moves) -> None:
         for name, (old, new) in moves.items():

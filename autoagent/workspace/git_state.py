@@ -6,6 +6,8 @@ and how undo takes it back.
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import FileChange, FileState
@@ -45,8 +47,28 @@ def moves_between(old: State, new: State) -> Moves:
 
 
 def apply(repository: Repository, moves: Moves, reason: str) -> None:
-    """Raises `GitError`. No ref moves unless all of them are still where `moves` found them."""
-    top = repository.top
+    """All or nothing; raises `GitError`. Each ref must still be where `moves` found it."""
+    back = {name: (new, old) for name, (old, new) in moves.items()}
+    with ExitStack() as rollback:
+        # The index goes first, as its lock is the one that an editor may hold.
+        for move in (_move_index, _move_refs, _move_head):
+            move(repository.top, moves, reason)
+            rollback.callback(move, repository.top, back, reason)
+        rollback.pop_all()
+
+
+def _move_index(top: Path, moves: Moves, _reason: str) -> None:
+    rows = []
+    for name, (old, new) in moves.items():
+        if name.startswith(INDEX):
+            removal = "0 " + "0" * len((old or new or "").split()[1])
+            entries = [removal, *(new.split(",") if new else ())]
+            rows += [f"{entry}\t{name.removeprefix(INDEX)}\0" for entry in entries]
+    if rows:
+        git(top, "update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
+
+
+def _move_refs(top: Path, moves: Moves, reason: str) -> None:
     refs = [
         f"create {name} {new}"
         if not old
@@ -56,20 +78,15 @@ def apply(repository: Repository, moves: Moves, reason: str) -> None:
         for name, (old, new) in moves.items()
         if name.startswith("refs/")
     ]
-    rows = []
-    for name, (old, new) in moves.items():
-        if name.startswith(INDEX):
-            removal = "0 " + "0" * len((old or new or "").split()[1])
-            entries = [removal, *(new.split(",") if new else ())]
-            rows += [f"{entry}\t{name.removeprefix(INDEX)}\0" for entry in entries]
     if refs:
         feed = os.fsencode("".join(f"{line}\n" for line in refs))
         git(top, "update-ref", "-m", reason, "--stdin", feed=feed)
+
+
+def _move_head(top: Path, moves: Moves, reason: str) -> None:
     if head := moves.get("HEAD", (None, None))[1]:
         setter = ["symbolic-ref"] if head.startswith("refs/") else ["update-ref", "--no-deref"]
         git(top, *setter, "-m", reason, "HEAD", head)
-    if rows:
-        git(top, "update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
 
 
 def as_changes(moves: Moves) -> list[FileChange]:

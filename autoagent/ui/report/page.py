@@ -24,6 +24,7 @@ from autoagent.ui.report.timeline import MAX_CODE_CALLS, MAX_ENTRIES, Action, En
 from autoagent.ui.report.work import Work
 
 MAX_READING_SECONDS = 60
+MAX_COMMITS = 500
 MAX_SOURCES = 500
 MAX_FILES_OF_RUN = 200
 MAX_FILES_OF_STEP = 20
@@ -76,6 +77,8 @@ def render_report(
         attempts=attempts,
         pieces=pieces,
         more_pieces=more_pieces,
+        commits=[commit for commit in state.commits.values() if commit.branch is not None],
+        max_commits=MAX_COMMITS,
         max_sources=MAX_SOURCES,
         began=datetime.fromtimestamp(began).astimezone(),
         timeline=timeline,
