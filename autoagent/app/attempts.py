@@ -70,7 +70,7 @@ def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None
     if not (goes_on or past.completed):
         return outcome
 
-    close_open_calls(run.recorder, run.workplace.tracker)
+    close_open_calls(run.recorder, run.workplace.tracker, run.workplace.services)
     evidence = Evidence(run)
     calls = [call for call in evidence.calls if call.started.step > past.steps[0]]
     if not (run.settings.attempts or past.completed) and (

@@ -108,7 +108,7 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
     with suppress(Halt, AutoagentError):
-        close_open_calls(recorder, run.workplace.tracker)
+        close_open_calls(recorder, run.workplace.tracker, run.workplace.services)
         remove_copies(recorder.journal.folder)  # Those that a killed process left.
         report_changed_check(run)
         recorder.record(RunEnded(outcome=outcome))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from autoagent.core.records import (
+    Commit,
     Decision,
     FileChange,
     Findings,
@@ -176,6 +177,8 @@ class CallStarted(Event):
     """It may act outside the workspace, where undo does not reach."""
     private: str | None = None
     """The private data that the run or this call's code can have seen. `None` if unknown."""
+    drafts: dict[str, str | None] = Field(default_factory=dict)
+    """News of the user's uncommitted files: each one's digest, or `None` if it is one no more."""
 
 
 class CallFinished(Event):
@@ -193,6 +196,8 @@ class CallFinished(Event):
     changes: tuple[FileChange, ...] = ()
     later_changes: tuple[FileChange, ...] = ()
     """Of a killed call: files that changed again after it had died, and so are the user's."""
+    commits: tuple[Commit, ...] = ()
+    """Those that it made, moved to another branch, or dropped."""
     seen: tuple[str, ...] = ()
     versions: dict[str, Version] = Field(default_factory=dict)
     """Of the files in `seen`."""

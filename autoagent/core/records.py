@@ -135,6 +135,19 @@ class Version(Record):
     """The one that the agent named."""
 
 
+class Commit(Record):
+    """One that the run made."""
+
+    id: str
+    branch: str | None
+    """Empty if it is on none; `None` if the run has since dropped it, as an amend does."""
+    subject: str
+    repository: str = ""
+    """The folder of a repository inside the workspace; empty for the workspace's own."""
+    drafts: tuple[str, ...] = ()
+    """The files whose uncommitted work, the user's, it holds."""
+
+
 class FileChange(Record):
     path: str
     """Relative to the workspace, with forward slashes."""

@@ -31,6 +31,7 @@ from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.documents.bounds import watched_by
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
+from autoagent.engine.commits import GitWatch, commits_of
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.hooks import Attempted
 from autoagent.engine.masking import masked
@@ -211,7 +212,8 @@ def _why_skipped(pending: _PendingCall) -> str:
 def _intent(
     pending: _PendingCall, command: Command | None = None, tracked: bool = False
 ) -> CallStarted:
-    redact = pending.frame.run.environment.redact
+    run = pending.frame.run
+    redact, place = run.environment.redact, run.workplace
     args = {
         name: clip_middle(redact(value), _RECORDED_ARGUMENT) if isinstance(value, str) else value
         for name, value in pending.args.items()
@@ -229,6 +231,9 @@ def _intent(
         executes=bool(command and command.effect is Effect.EXECUTE),
         lasting=bool(command and command.is_lasting),
         private=pending.frame.run.privacy.seen,
+        drafts=place.services.get(GitWatch).before_call(run.state, place.tracker)
+        if tracked
+        else {},
     )
 
 
@@ -260,6 +265,10 @@ def _finish(
     tracked = bool(pending.started and pending.started.tracked)
     was_confined = bool(pending.acted and pending.acted.is_built_in)
     changes = changes_seen(frame, tracked=tracked, was_confined=was_confined)
+    place = run.workplace
+    commits = (
+        commits_of(run.state, place.tracker, changes, place.services) if tracked or changes else ()
+    )
     seen = pending.call.seen if pending.call else {}
     image = None if pending.from_code else output.image
     given: tuple[str, ...] = ()
@@ -283,6 +292,7 @@ def _finish(
                 text=shown,
                 digest=results.digest_of(whole),
                 changes=tuple(changes),
+                commits=commits,
                 seen=tuple(seen),
                 versions=seen,
                 waited=round(pending.seconds, 3),

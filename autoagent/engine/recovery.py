@@ -9,17 +9,22 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.events import CallFinished
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
+from autoagent.core.services import Services
 from autoagent.core.text import clip_middle, one_line
+from autoagent.engine.commits import commits_of
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
+from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
 
 _SHOWN = 2_000
 _FILES_NAMED = 20
 
 
-def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
+def close_open_calls(
+    recorder: Recorder, tracker: Tracker, services: Services | None = None
+) -> list[str]:
     """Innermost first. A reentrant call stays open, and the loop goes on with it.
 
     Returns the paths that changed only after a killed call had died. They are the user's work.
@@ -36,6 +41,8 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
         own = [change for change in changes if not _changed_after(workspace, change, end)]
         theirs = sorted(set(changes) - set(own), key=lambda change: change.path)
         later += [change.path for change in theirs]
+        if services and started.tracked:  # A stopped command's commits are still in the mirror.
+            own += services.get(Sandbox).take_git_changes()
         answers = _answers(call)
         finished = CallFinished(
             # The hours for which a run lay dead do not count towards --max-minutes.
@@ -50,6 +57,7 @@ def close_open_calls(recorder: Recorder, tracker: Tracker) -> list[str]:
             text=_account(call, changes, answers),
             changes=tuple(own),
             later_changes=tuple(theirs),
+            commits=commits_of(state, tracker, own, services) if started.tracked else (),
         )
         recorder.record(finished, whole=answers)
     if later:

@@ -7,7 +7,7 @@ from typing import Self
 from autoagent.core import events as ev
 from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
-from autoagent.core.records import FileChange, Outcome, Usage, Version
+from autoagent.core.records import Commit, FileChange, Outcome, Usage, Version
 from autoagent.core.settings import Settings
 from autoagent.engine.exposure import Footprint, Given
 from autoagent.engine.stuck import LoopDetector
@@ -105,6 +105,9 @@ class RunState:
         self.board: list[ev.Posted] = []
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
+        self.commits: dict[str, Commit] = {}
+        self.drafts: dict[str, str] = {}
+        """The files that hold the user's uncommitted work, each with its digest if known."""
         self.seen: dict[str, Version] = {}
         self.assumptions: list[ev.Asked] = []
         self.check: ev.Judged | None = None
@@ -177,6 +180,8 @@ class RunState:
                 frame.board_read = len(self.board)
             case ev.CallStarted():
                 self.calls[event.call] = OpenCall(event)
+                drafts = (self.drafts | event.drafts).items()
+                self.drafts = {path: digest for path, digest in drafts if digest is not None}
             case ev.CallFinished():
                 self._finish(event)
             case ev.FrameEnded() if frame and frame.opened.kind in ("call", "map"):
@@ -244,6 +249,7 @@ class RunState:
         for child in call.children if call else ():
             if child in self.frames and self.frames[child].opened.kind in ("call", "map"):
                 self._forget(child)
+        self.commits |= {commit.id: commit for commit in event.commits}
         for change in event.changes:
             self._follow(change)
             before = self.changes.get(change.path, change).before

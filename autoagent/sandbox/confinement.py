@@ -198,6 +198,10 @@ class Sandbox(Service):
             self.sync_git()
         return mirror.take_changes() if mirror else []
 
+    def take_git_log(self) -> bytes:
+        mirror: GitMirror | None = vars(self).get("_mirror")
+        return mirror.take_log() if mirror else b""
+
     def take_notes(self) -> list[str]:
         """What the model should know of the sandbox's own doings since the last call."""
         notes, self._notes = self._notes, []

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from autoagent.core.decoding import escape_name
+from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange, FileState
@@ -63,6 +63,9 @@ class Tracker:
 
     def __init__(self, snapshots: Snapshots, file: Path) -> None:
         self._snapshots = snapshots
+        self.read = snapshots.read
+        self.found_edits = False
+        """The last `before` found changes that no call had made."""
         self._file = file
         self._lock = threading.Lock()
         self._version: int = 0
@@ -92,7 +95,8 @@ class Tracker:
         with self._lock, _explained(self._file):
             last = self._latest
             old, new = self._baseline or {}, self._scan(must_keep=must_keep, may_skip=not claim)
-            self._claimed = list(_differences(last, new)) if claim and last is not None else []
+            edits = list(_differences(last, new)) if last is not None else []
+            self._claimed, self.found_edits = edits if claim else [], bool(edits)
             self.large_files.note_made(self._claimed)
             self.large_files.take_stock(new)
             if self._claimed:
@@ -142,6 +146,10 @@ class Tracker:
             if self._latest is not last:  # The next look must still see what has changed.
                 self._latest, self._collection, self._is_settled = last, collection, False
             return states
+
+    def state_of(self, path: str) -> FileState | None:
+        entry = (self._latest or {}).get(unescape_name(path))
+        return entry.state if entry else None
 
     def pruned(self) -> list[FileChange]:
         """The git objects that have gone since the run began, whoever removed them."""
