@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.app import launch
-from autoagent.config.options import read_options, settings_for_start
+from autoagent.config.options import read_options, refuse_fixed_changes, settings_for_start
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.commands import Command
 from autoagent.core.errors import AutoagentError, Halt, UsageError
@@ -15,7 +15,9 @@ from autoagent.core.settings import Option, Settings
 from autoagent.engine.policy import Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
+from autoagent.journal.store import Journal
 from autoagent.runs.inbox import Inbox
+from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.result import Result
 
 
@@ -60,12 +62,22 @@ class Agent:
             return launch.start(host, settings_for_start(given, host.environment))
 
     def resume(self, run: str | None = None, *, message: str | None = None) -> Result:
-        """Go on with a run, by default the workspace's newest. Given options replace its own."""
+        """Go on with a run, by default the workspace's newest. Given options replace its own.
+
+        Raises `AutoagentError` if the goals, or another option that is fixed, differ from its own.
+        """
         with _library_errors():
             host = self._host()
             workspace = Path(self._given.get("workspace", Settings.workspace)).resolve()
             given = {"continuous": False, **self._given} if self._approve else self._given
-            return launch.resume(host, find_run(host.home, run, workspace), given, message)
+            folder = find_run(host.home, run, workspace)
+            with Journal(folder) as journal:
+                starts = journal.find(RunStarted)
+            if starts:
+                if "workspace" in given:
+                    refuse_other_workspace(starts[-1], workspace)
+                refuse_fixed_changes(starts, given, host.environment)
+            return launch.resume(host, folder, given, message)
 
     def tell(self, text: str) -> None:
         """Have the model read this before its next step. From any thread, or from a callback.

@@ -1,7 +1,8 @@
 """Turning the options that a program or the command line gives into a run's settings."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,14 @@ from autoagent.config.output_schema import load_schema
 from autoagent.config.team_file import load_team
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
-from autoagent.core.secrets import ANY_PLACEHOLDER
+from autoagent.core.events import RunStarted
+from autoagent.core.secrets import ANY_PLACEHOLDER, in_texts
 from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
 _VALIDATOR = TypeAdapter(Settings)
+# The workspace is fixed too, but it also says where to look for the run.
+FIXED_ON_RESUME = [n for n, s in SETTINGS.items() if s.on_resume == "fixed" and n != "workspace"]
 
 
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,6 +67,31 @@ def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
                 f" held a secret, which was not stored: {value}. Give it again.",
             )
     return settings
+
+
+def refuse_fixed_changes(
+    starts: Sequence[RunStarted], given: Mapping[str, Any], environment: Environment
+) -> None:
+    """A setting that a resume cannot change may be given again, but only as the run has it."""
+
+    def as_stored(value: object) -> object:
+        return in_texts(json.loads(json.dumps(value)), environment.secrets.mask)
+
+    changed = [
+        name
+        for name in FIXED_ON_RESUME
+        if given.get(name)
+        # Only the first start lists the files that were copied in.
+        and all(as_stored(given[name]) != as_stored(getattr(s.settings, name)) for s in starts)
+    ]
+    if changed:
+        them = "them" if len(changed) > 1 else "it"
+        raise UsageError(
+            f"A resume of run {starts[0].run} cannot change ",
+            *[part for name in changed for part in (", ", Option(name))][1:],
+            f". Leave {them} out, or start a new run.",
+            " To give this run more to do, send it a message." if "goals" in changed else "",
+        )
 
 
 def _normal(name: str, value: Any) -> object:
