@@ -84,10 +84,21 @@ def run_to_read(home: Home, run: str | None, workspace: Path) -> Path:
     return find_run(home, run, place.resolve())
 
 
-def diff_run(run: str | None, workspace: Path, stat: bool) -> None:
+def _run_and_paths(home: Home, run: str | None, only: list[str]) -> tuple[str | None, list[str]]:
+    """RUN may follow the paths. A mere year or date, though it starts an id, is a folder's name."""
+    if run is None and len(only) > 1:
+        last = only[-1]
+        for name in (folder.name for folder in run_folders(home)):
+            if name.endswith(f"-{last}") or ("-" in last and name.startswith(last)):
+                return last, only[:-1]
+    return run, only
+
+
+def diff_run(run: str | None, workspace: Path, stat: bool, only: list[str]) -> None:
     environment = load_environment()
     home = home_of(environment)
-    patch = patch_of(run_to_read(home, run, workspace), home, stat=stat)
+    run, only = _run_and_paths(home, run, only)
+    patch = patch_of(run_to_read(home, run, workspace), home, stat=stat, only=only)
     if sys.stdout.isatty():
         screen = Screen()
         for line in environment.redact(patch.data.decode(errors="replace")).splitlines():
@@ -101,7 +112,7 @@ def diff_run(run: str | None, workspace: Path, stat: bool) -> None:
     if patch.not_kept:
         notes.line(f"Left out, as secret or too large: {listed(patch.not_kept, _PATHS_LISTED)}")
     if not (patch.data or patch.ignored or patch.not_kept):
-        notes.line("The run changed no file.")
+        notes.line("No change of the run is left there." if only else "The run changed no file.")
 
 
 def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> None:
@@ -126,11 +137,14 @@ def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> No
         print_summary(terminal.screen, result_of(state), cure)
 
 
-def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lines: bool) -> None:
+def undo_run(
+    run: str | None, workspace: Path, to_step: int, only: list[str], force: bool, as_lines: bool
+) -> None:
     environment = load_environment()
     home = home_of(environment)
+    run, only = _run_and_paths(home, run, only)
     folder = find_run(home, run, workspace.resolve())
-    done = undo(folder, to_step, force, environment, home, named(workspace))
+    done = undo(folder, to_step, force, environment, home, named(workspace), only=only)
     restored = done.restored
     if as_lines:
         fields = asdict(done)
@@ -145,7 +159,9 @@ def undo_run(run: str | None, workspace: Path, to_step: int, force: bool, as_lin
 
 def _describe(done: Undo, run: str, to_step: int) -> None:
     screen, restored = Screen(), done.restored
-    if done.inside == to_step:
+    if done.inside and done.only:
+        screen.line(f"The files go back to before step {done.inside}, as steps ran inside it.")
+    elif done.inside == to_step:
         screen.line(f"Step {to_step} is undone too: later steps ran inside it.")
     elif done.inside:
         screen.line(f"Step {to_step} lies inside step {done.inside}, which is undone whole.")
@@ -166,8 +182,11 @@ def _describe(done: Undo, run: str, to_step: int) -> None:
         screen.line(line)
     if not (restored.put_back or restored.removed or restored.not_restored):
         screen.line("No file needed putting back.")
-    where = f"after step {done.to_step}" if done.to_step else "at its start"
-    screen.line(f"Run {run} now stands {where}; resume goes on from there.")
+    if done.only:
+        screen.line(f"Run {run} keeps its steps and its other changes.")
+    else:
+        where = f"after step {done.to_step}" if done.to_step else "at its start"
+        screen.line(f"Run {run} now stands {where}; resume goes on from there.")
 
 
 def recover_file(file: str, run: str | None, workspace: Path, step: int, output: Path) -> None:

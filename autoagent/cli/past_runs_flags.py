@@ -8,6 +8,27 @@ import typer
 from autoagent.cli import flags as f
 from autoagent.cli.flags import flag
 
+_Only = Annotated[
+    list[str] | None, flag("--only PATH...", "Just these files or folders of the workspace.")
+]
+
+
+def spread_only(args: list[str]) -> list[str]:
+    """Turn `--only a b` into `--only a --only b`, since the parser gives a flag one value."""
+    if args[:1] not in (["diff"], ["undo"]):
+        return args
+    spread: list[str] = []
+    in_paths = False
+    for word in args:
+        if spread[-1:] == ["--only"]:
+            in_paths = True
+        elif word.startswith("-"):
+            in_paths = word.startswith("--only=")
+        elif in_paths:
+            spread.append("--only")
+        spread.append(word)
+    return spread
+
 
 def runs(
     workspace: Annotated[
@@ -36,17 +57,19 @@ def show(
 def diff(
     run: f.Run = None,
     stat: Annotated[bool, flag("--stat", "Only the files, and how much each changed.")] = False,
+    only: _Only = None,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
 ) -> None:
     """Print what a run changed, as a patch that `git apply` takes."""
     from autoagent.cli.past_runs import diff_run
 
-    diff_run(run, workspace, stat)
+    diff_run(run, workspace, stat, only or [])
 
 
 def undo(
     run: f.Run = None,
     to_step: Annotated[int, flag("--to-step N", "Keep steps 1 to N. Default: 0.")] = 0,
+    only: _Only = None,
     force: Annotated[
         bool, flag("--force", "Go over your own later edits, keeping a copy.")
     ] = False,
@@ -56,12 +79,13 @@ def undo(
     """Put the workspace back as it was before a run, or after one of its steps.
 
     \b
-    Example:
+    Examples:
       autoagent undo --to-step 3
+      autoagent undo --only notes.md tests/
     """
     from autoagent.cli.past_runs import undo_run
 
-    undo_run(run, workspace, to_step, force, json)
+    undo_run(run, workspace, to_step, only or [], force, json)
 
 
 def recover(

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from autoagent.core.home import Home
 from autoagent.core.records import FileState
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
+from autoagent.runs.selection import WORKSPACE, is_within, select
 from autoagent.snapshots.scan import same
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.git import GitError, git, repository_of
@@ -29,17 +30,19 @@ class Patch:
     """Left out, as the snapshots do not hold them: secrets, and very large files."""
 
 
-def patch_of(folder: Path, home: Home, *, stat: bool) -> Patch:
+def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) -> Patch:
     """From the snapshots, so that later edits are no part of it."""
     with Journal(folder) as journal:
         state = RunState.load(journal)
-    if not state.has_begun:
-        raise AutoagentError(f"Run {folder.name} has not begun.")
-    snapshots = Snapshots(state.started.settings, home)
+        if not state.has_begun:
+            raise AutoagentError(f"Run {folder.name} has not begun.")
+        snapshots = Snapshots(state.started.settings, home)
+        names = set(select(only, snapshots.root, journal)) if only else {WORKSPACE}
     changes = {
         path: (_as_file(change.before), _as_file(change.after))
         for path, change in sorted(state.changes.items())
         if ".git" not in path.split("/")
+        and is_within(path, names)
         and not same(_as_file(change.before), _as_file(change.after))
     }
     ignored = ignored_files(snapshots.root, list(changes))

@@ -1,12 +1,11 @@
 """Putting the workspace back, and the run with it."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from math import inf
 from pathlib import Path
 from posixpath import normpath
 
@@ -21,14 +20,14 @@ from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
+from autoagent.runs import partial_undo, undo_marks
 from autoagent.runs.location import refuse_other_workspace
+from autoagent.runs.selection import is_within, select
+from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.snapshots.kept_commits import Keeper, KeptCommit, described
 from autoagent.snapshots.repositories import is_git_folder, without_shared_moves
 from autoagent.snapshots.restore import Restored, restore
 from autoagent.snapshots.store import Snapshots
-
-# An empty file, which a full disk may still take. It is there while files and journal disagree.
-_MARK = "undoing-to-"
 
 
 @dataclass
@@ -46,6 +45,8 @@ class Undo:
     """Paths that changed after the run was killed, and were left."""
     kept_commits: list[KeptCommit] = field(default_factory=list)
     """Those that the undo left on no branch."""
+    only: list[str] = field(default_factory=list)
+    """If there are any, just these files and folders went back, and every step stands."""
 
     def about_commits(self) -> list[str]:
         """Lines that say how to reach the commits that are no longer where they were."""
@@ -61,16 +62,6 @@ class Undo:
         ]
 
 
-def refuse_if_half_undone(folder: Path, to_step: float = inf) -> None:
-    """Only an undo that goes at least as far back may follow an unfinished one."""
-    steps = [int(mark.name.removeprefix(_MARK)) for mark in folder.glob(f"{_MARK}*")]
-    if steps and to_step > min(steps):
-        raise AutoagentError(
-            f"An undo of this run did not finish. Run it again first: "
-            f"autoagent undo {folder.name} --to-step {min(steps)}"
-        )
-
-
 def undo(
     folder: Path,
     to_step: int,
@@ -80,6 +71,7 @@ def undo(
     workspace: Path | None,
     *,
     with_message: bool = False,
+    only: Sequence[str] = (),
 ) -> Undo:
     """With `with_message`, what the user said to start the first undone step goes too."""
     with ExitStack() as held:
@@ -89,25 +81,55 @@ def undo(
         state = recorder.state
         if not 0 <= to_step <= state.steps:
             raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
-        refuse_if_half_undone(folder, to_step)
         if state.has_begun:
             refuse_other_workspace(state.started, workspace)
+        if only:
+            return _undo_only(recorder, to_step, only, home, force)
+        refuse_if_half_undone(folder, to_step)
         done, since = _cut(journal, to_step)
         if since is not None and with_message:
             starts = (p for p, event, _ in journal.history() if isinstance(event, RunStarted))
             since = max(position for position in starts if position < since) + 1
         if since is not None:
-            try:
-                mark_it = partial((folder / f"{_MARK}{done.to_step}").touch, 0o600)
-                _revert(recorder, done, since, home, force=force, mark=mark_it)
-            except Halt as halt:
-                raise AutoagentError(f"{halt.reason} Then undo again.") from halt
-        for mark in folder.glob(f"{_MARK}*"):
-            mark.unlink()
+            with _retry_advised():
+                mark = partial(undo_marks.mark, folder, done.to_step, ())
+                _revert(recorder, done, since, home, force=force, mark=mark)
+        undo_marks.unmark(folder)
         if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.
             with closing(Memories(state.started.settings, home, environment)) as memories:
                 memories.forget_run(folder.name, after_step=done.to_step)
         return done
+
+
+def _undo_only(
+    recorder: Recorder, to_step: int, only: Sequence[str], home: Home, force: bool
+) -> Undo:
+    journal, folder = recorder.journal, recorder.journal.folder
+    if not recorder.state.has_begun:
+        raise AutoagentError(f"Run {folder.name} has not begun.")
+    snapshots = Snapshots(recorder.state.started.settings, home)
+    done, since = _cut(journal, to_step)
+    with _retry_advised():
+        with closing(snapshots.tracker(folder)) as tracker:
+            later = close_open_calls(
+                recorder, tracker
+            )  # Only then are a killed call's files known.
+        done.only = select(only, snapshots.root, journal)
+        refuse_if_half_undone(folder, to_step, done.only)
+        if since is not None:
+            mark = partial(undo_marks.mark, folder, done.to_step, done.only)
+            _revert(recorder, done, since, home, force=force, mark=mark)
+    done.changed_later = [path for path in later if is_within(path, done.only)]
+    undo_marks.unmark(folder)
+    return done
+
+
+@contextmanager
+def _retry_advised() -> Iterator[None]:
+    try:
+        yield
+    except Halt as halt:
+        raise AutoagentError(f"{halt.reason} Then undo again.") from halt
 
 
 def recover(folder: Path, file: str, step: int, home: Home) -> Iterator[bytes]:
@@ -140,8 +162,8 @@ def undo_attempt(recorder: Recorder, to_step: int, home: Home) -> Undo:
 
 def redo_attempt(recorder: Recorder, number: int, span: range, home: Home) -> None:
     """Put back an attempt that was undone, from the files that it began with."""
-    results = (e for at, e, _ in recorder.journal.history() if at in span)
-    changes = [c for e in results if isinstance(e, CallFinished) for c in e.changes]
+    events = ((at, event) for at, event, _ in recorder.journal.history() if at in span)
+    changes = [change for _, change in partial_undo.changes_in_force(events)]
     mirrored = [FileChange(path=c.path, before=c.after, after=c.before) for c in reversed(changes)]
     snapshots = Snapshots(recorder.state.started.settings, home)
     rescue = _rescue_folder(recorder, home)
@@ -178,6 +200,9 @@ def _revert(
     with closing(snapshots.tracker(folder)) as tracker:
         done.changed_later = close_open_calls(recorder, tracker)
         changes, later, done.lasting = _effects_since(recorder.journal, since)
+        if done.only:
+            changes, done.lasting = partial_undo.choose(changes, done.only, snapshots), []
+            later = [change for change in later if is_within(change.path, done.only)]
         if any(".git" in change.path for change in changes):
             tracker.before(must_keep=False)  # Finds what git has pruned since the last step.
         pruned = tracker.pruned()
@@ -207,7 +232,18 @@ def _revert(
         raise
     done.kept_commits = keeper.settle()
     done.rescue = rescue if done.restored.rescued else None
-    recorder.record(Undone(to_step=done.to_step, since=since))
+    journal = recorder.journal
+    if done.only:
+        lost = set(done.restored.not_restored)
+        paths = {change.path for change in changes if not is_within(change.path, lost)}
+        events = partial_undo.record_of(journal, recorder.state, paths, done.to_step, since)
+    else:
+        events = [
+            Undone(to_step=done.to_step, since=since),
+            *partial_undo.outlasting(journal, since),
+        ]
+    if events:
+        recorder.record(*events)
 
 
 def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
@@ -237,14 +273,8 @@ def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
 def _effects_since(
     journal: Journal, since: int
 ) -> tuple[list[FileChange], list[FileChange], list[str]]:
-    changes: list[FileChange] = []
-    later: list[FileChange] = []
-    lasting: dict[int, str] = {}
-    for position, event, stands in journal.history():
-        match event if stands and position >= since else None:
-            case CallStarted(lasting=True, call=call, name=name):
-                lasting[call] = name
-            case CallFinished(changes=own, later_changes=theirs):
-                changes += own
-                later += theirs
-    return changes, later, sorted(set(lasting.values()))
+    events = [(at, event) for at, event in partial_undo.standing(journal) if at >= since]
+    changes = [change for _, change in partial_undo.changes_in_force(events)]
+    later = [c for _, e in events if isinstance(e, CallFinished) for c in e.later_changes]
+    lasting = {e.name for _, e in events if isinstance(e, CallStarted) and e.lasting}
+    return changes, later, sorted(lasting)
