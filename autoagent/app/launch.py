@@ -43,7 +43,7 @@ from autoagent.proof.checking import prepare_check
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.result import Result, result_of
-from autoagent.runs.undo import refuse_if_half_undone
+from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.snapshots.store import Snapshots
 from autoagent.window.tokens import Tokens
 from autoagent.workplace.place import TrackedWorkplace

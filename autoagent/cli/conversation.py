@@ -9,7 +9,7 @@ from typing import Any
 from autoagent.app.agent import Agent
 from autoagent.cli.output import program
 from autoagent.cli.run_agent import Driver
-from autoagent.config.options import read_options
+from autoagent.config.options import FIXED_ON_RESUME, read_options
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
@@ -57,7 +57,7 @@ class _Conversation:
         def turn(agent: Callable[..., Agent]) -> Result:
             if self.run is None:
                 return agent(goals=text).run()
-            return agent(files=None).resume(self.run, message=text)
+            return agent(**dict.fromkeys(FIXED_ON_RESUME)).resume(self.run, message=text)
 
         result = self.driver.drive(self._options, turn)
         self.run = result.run

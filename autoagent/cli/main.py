@@ -95,7 +95,7 @@ def _program(name: str) -> Callable[..., None]:
 def invoke(args: list[str]) -> int:
     """Run one subcommand, and return its exit code."""
     try:
-        _program("".join(args[:1]))(args, prog_name="autoagent")
+        _program("".join(args[:1]))(past_runs_flags.spread_only(args), prog_name="autoagent")
     except SystemExit as done:
         return int(done.code or 0)
     except AutoagentError as error:

@@ -7,7 +7,15 @@ from math import inf
 from pathlib import Path
 
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import CallFinished, CallStarted, Event, RunEnded, RunStarted, Undone
+from autoagent.core.events import (
+    CallFinished,
+    CallStarted,
+    Event,
+    FilesUndone,
+    RunEnded,
+    RunStarted,
+    Undone,
+)
 from autoagent.core.home import Home
 from autoagent.journal.runs import is_running, run_folders
 from autoagent.journal.store import Journal
@@ -98,7 +106,7 @@ def _was_at_work(journal: Journal, moment: float) -> bool:
 
 def _put_back(path: Path, changed: float, journal: Journal) -> bool:
     """Undoing to a step in the middle brings back what the run had written by then."""
-    undone = journal.last(Undone)
+    undone = journal.last(Undone, FilesUndone)
     if undone is None or changed > undone.time or not path.is_file():
         return False
     digest = hashlib.sha256(path.read_bytes()).hexdigest()

@@ -135,7 +135,7 @@ class RunWrites:
                 self._last = max(self._last, event.time)
                 for change in event.changes:
                     self._add(change, event.time)
-            case ev.Undone() | ev.Redone():
+            case ev.Undone() | ev.Redone() | ev.FilesUndone():
                 for path in self._before:
                     self._writes.note_undo(path, event.time)
 

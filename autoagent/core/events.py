@@ -321,6 +321,19 @@ class Undone(Event):
     since: int
 
 
+class FilesUndone(Event):
+    """The changes to `paths` from position `since` on were taken back. The steps stand."""
+
+    type: Literal["files_undone"] = "files_undone"
+    to_step: int
+    since: int
+    names: str
+    """The paths in short, for a reader."""
+    paths: tuple[str, ...]
+    changes: tuple[FileChange, ...] = ()
+    """What is left of the run's changes to them."""
+
+
 class Redone(Event):
     """An attempt was put back: the earlier `Undone` with this `since` no longer counts."""
 

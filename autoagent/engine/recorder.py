@@ -81,6 +81,7 @@ def redacted(event: E, environment: Environment) -> E:
 
     # Undo needs the real paths.
     paths = {"changes", "later_changes"} if isinstance(event, CallFinished) else set()
+    paths |= {"changes", "paths"} if event.type == "files_undone" else set()
     data = event.model_dump(exclude=paths)
     clean = {name: in_texts(value, mask) for name, value in data.items()}
     if clean == in_texts(data, str):

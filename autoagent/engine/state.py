@@ -200,13 +200,15 @@ class RunState:
                 self.outcome = event.outcome
             case ev.Undone():
                 self.outcome = Outcome(status="stopped", reason=f"Undone to step {event.to_step}.")
+            case ev.FilesUndone():
+                self._take_back(event)
             case ev.RunStarted():
                 self.outcome = None
                 for each in self.frames.values():
                     each.cap_warned = False
 
     def _account(self, event: ev.Event) -> None:
-        if self.last_time and not isinstance(event, ev.RunStarted | ev.Undone):
+        if self.last_time and not isinstance(event, ev.RunStarted | ev.Undone | ev.FilesUndone):
             self.seconds += 0 if self.outcome else max(event.time - self.last_time, 0)
         self.last_time = event.time
         match event:
@@ -259,6 +261,16 @@ class RunState:
         if event.frame not in self.reviewers:  # They work on a copy.
             self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
             self.sources |= dict.fromkeys(event.sources)
+
+    def _take_back(self, event: ev.FilesUndone) -> None:
+        for path in event.paths:
+            self.changes.pop(path, None)
+        self.changes |= {change.path: change for change in event.changes}
+        self.check = None
+        if (old := self.outcome) and old.status in ("completed", "partial"):
+            doubts = (*old.doubts, f"Changes were taken back after the run ended: {event.names}")
+            stale = {"verified": False, "proof": (), "requirements": (), "check_output": ""}
+            self.outcome = old.model_copy(update={"doubts": doubts, **stale})
 
     def _follow(self, change: FileChange) -> None:
         """The agent knows what it changed, but not the user's edit that it changed on top of."""

@@ -20,9 +20,9 @@ from autoagent.engine.stock import Stock
 from autoagent.journal.heartbeat import last_alive
 from autoagent.journal.runs import is_running, run_folders
 from autoagent.journal.store import FILE_NAME, Journal
-from autoagent.snapshots.scan import CACHE_FOLDERS, time_digest
+from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Tracker
-from autoagent.workspace.disk import BULKY_FOLDERS, open_regular
+from autoagent.workspace.disk import BULKY_FOLDERS, CACHE_FOLDERS, open_regular
 from autoagent.workspace.secret_files import is_secret_name
 
 

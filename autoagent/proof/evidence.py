@@ -79,6 +79,9 @@ class _History(Service):
             case ev.Told(message=str(message)):
                 self.messages[message] = event.text
                 self.judged = [j for j in self.judged if j.layer != "requirements"]
+            case ev.FilesUndone():
+                self.judged = [j for j in self.judged if j.layer == "requirements"]
+                self.reviewer = None
             case ev.RunEnded() if event.outcome.status in ("completed", "partial"):
                 self.judged = []
 

@@ -16,7 +16,7 @@ from autoagent.core.records import FileState
 from autoagent.snapshots.blobs import CHUNKED_FROM_BYTES, Blobs, open_unfollowed
 from autoagent.snapshots.ranks import Rank, rank_of
 from autoagent.snapshots.watch import Watch
-from autoagent.workspace.disk import CACHE_FOLDERS as CACHE_FOLDERS
+from autoagent.workspace.disk import CACHE_FOLDERS
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILE_BYTES = 100_000_000

@@ -13,8 +13,9 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
 from autoagent.snapshots.blobs import open_unfollowed
 from autoagent.snapshots.folder_modes import FolderModes
-from autoagent.snapshots.scan import CACHE_FOLDERS, same, time_in
+from autoagent.snapshots.scan import same, time_in
 from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.disk import CACHE_FOLDERS
 
 _PLAIN_FOLDER = FileState(kind="folder", mode=0o755)
 

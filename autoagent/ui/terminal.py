@@ -144,6 +144,8 @@ class Terminal:
                     f"Attempt {event.number} ended, and is undone: {event.outcome.reason}",
                     "yellow",
                 )
+            case ev.FilesUndone():
+                self._note(event, f"Taken back: {event.names}", "yellow")
             case ev.Undone():
                 self._note(event, f"Undone to step {event.to_step}.", "yellow")
 

@@ -14,8 +14,8 @@ from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import size_text
 from autoagent.sandbox.process import Checkpoint
-from autoagent.snapshots.scan import CACHE_FOLDERS
 from autoagent.workplace.place import Workplace
+from autoagent.workspace.disk import CACHE_FOLDERS
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 

@@ -174,6 +174,8 @@ class Timeline:
                 return event.outcome.status.replace("_", " ").capitalize(), event.outcome.reason
             case ev.Redone():
                 return "Put back", f"Attempt {event.attempt}, as no two agreed."
+            case ev.FilesUndone():
+                return "Taken back", event.names
             case ev.Undone():
                 return (
                     "Undo",
