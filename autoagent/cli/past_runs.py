@@ -21,7 +21,7 @@ from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
 from autoagent.runs.delete import delete
-from autoagent.runs.diff import patch_of
+from autoagent.runs.diff import UNRECORDED, patch_of
 from autoagent.runs.result import as_json, result_of
 from autoagent.runs.undo import Undo, recover, undo
 from autoagent.snapshots.ranks import is_clutter
@@ -111,7 +111,9 @@ def diff_run(run: str | None, workspace: Path, stat: bool, only: list[str]) -> N
         notes.line(f"Left out: {count_of(len(patch.ignored), 'ignored file')}.")
     if patch.not_kept:
         notes.line(f"Left out, as secret or too large: {listed(patch.not_kept, _PATHS_LISTED)}")
-    if not (patch.data or patch.ignored or patch.not_kept):
+    if not patch.is_whole:
+        notes.line(UNRECORDED)
+    elif not (patch.data or patch.ignored or patch.not_kept):
         notes.line("No change of the run is left there." if only else "The run changed no file.")
 
 

@@ -177,6 +177,8 @@ class CallStarted(Event):
     """It may act outside the workspace, where undo does not reach."""
     private: str | None = None
     """The private data that the run or this call's code can have seen. `None` if unknown."""
+    guarded: bool = False
+    """It cannot change what `--protect` names, so any change there is the user's."""
     drafts: dict[str, str | None] = Field(default_factory=dict)
     """News of the user's uncommitted files: each one's digest, or `None` if it is one no more."""
 

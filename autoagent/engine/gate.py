@@ -230,6 +230,7 @@ def _intent(
         reentrant=bool(command and command.reentrant),
         executes=bool(command and command.effect is Effect.EXECUTE),
         lasting=bool(command and command.is_lasting),
+        guarded=bool(tracked and command and command.is_built_in and place.guards_protected),
         private=pending.frame.run.privacy.seen,
         drafts=place.services.get(GitWatch).before_call(run.state, place.tracker)
         if tracked

@@ -3,9 +3,10 @@
 import json
 import time
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from autoagent.core.decoding import unescape_name
+from autoagent.core.environment import Environment
 from autoagent.core.events import CallFinished
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
@@ -17,6 +18,7 @@ from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
+from autoagent.workspace.paths import Workspace
 
 _SHOWN = 2_000
 _FILES_NAMED = 20
@@ -36,6 +38,7 @@ def close_open_calls(
         if _can_go_on(state, call):
             continue
         changes = tracker.changes() if started.tracked else []
+        changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         workspace = Path(state.started.settings.workspace)
         own = [change for change in changes if not _changed_after(workspace, change, end)]
@@ -75,6 +78,18 @@ def _can_go_on(state: RunState, call: OpenCall) -> bool:
         and not (started.from_code or started.tracked)
         and all(_can_go_on(state, driver) for driver in drivers)
     )
+
+
+def _without_protected(state: RunState, changes: list[FileChange]) -> list[FileChange]:
+    """The guard held what was there before the run. A new match of a glob may be the run's."""
+    is_protected = Workspace(state.started.settings, Environment({})).is_protected
+    made = {c.path for c in (*changes, *state.changes.values()) if not c.before}
+
+    def was_guarded(path: str) -> bool:
+        names = map(str, (PurePosixPath(path), *PurePosixPath(path).parents))
+        return any(name not in made and is_protected(name) for name in names)
+
+    return [change for change in changes if not was_guarded(change.path)]
 
 
 def _changed_after(workspace: Path, change: FileChange, moment: float) -> bool:

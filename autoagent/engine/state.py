@@ -106,6 +106,7 @@ class RunState:
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
         self.commits: dict[str, Commit] = {}
+        self._commit_steps: dict[str, int] = {}
         self.drafts: dict[str, str] = {}
         """The files that hold the user's uncommitted work, each with its digest if known."""
         self.seen: dict[str, Version] = {}
@@ -252,6 +253,8 @@ class RunState:
             if child in self.frames and self.frames[child].opened.kind in ("call", "map"):
                 self._forget(child)
         self.commits |= {commit.id: commit for commit in event.commits}
+        for commit in event.commits:
+            self._commit_steps.setdefault(commit.id, event.step)
         for change in event.changes:
             self._follow(change)
             before = self.changes.get(change.path, change).before
@@ -266,6 +269,14 @@ class RunState:
         for path in event.paths:
             self.changes.pop(path, None)
         self.changes |= {change.path: change for change in event.changes}
+        undone = {
+            f"/{path}".partition("/.git/")[0][1:] for path in event.paths if "/.git/" in f"/{path}"
+        }
+        self.commits = {
+            key: commit
+            for key, commit in self.commits.items()
+            if commit.repository not in undone or self._commit_steps[key] <= event.to_step
+        }
         self.check = None
         if (old := self.outcome) and old.status in ("completed", "partial"):
             doubts = (*old.doubts, f"Changes were taken back after the run ended: {event.names}")

@@ -36,7 +36,7 @@ class GuardHook(Hook):
         name, failed = call.command.name, status != "ok"
         with time_limit(GLANCE_SECONDS):
             with halt_on_error():
-                changes = place.tracker.changes(claimed=False)
+                changes = place.changes_so_far()
             harm = None if failed else guard.harm(changes)
             if not (changes and (failed or harm)):
                 return status, guard.report(name, output, failed, changes)

@@ -153,6 +153,8 @@ class Acceptance:
                 run.reserved.held = self._held
         rounds = len({j.claim for j in (*evidence.judged, judged) if j.layer == "review"})
         unmet = [each for each in judged.requirements if each.status == "unmet"]
+        if not unmet and run.settings.check and not Evidence(run).still_good("check"):
+            self._check()  # The user has saved a file during the review.
         if unmet and not last and rounds <= REVIEW_ROUNDS and self.has_room():
             raise CommandError(render("proof.unmet", requirements=unmet))
 

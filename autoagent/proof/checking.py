@@ -145,7 +145,13 @@ def _as_call(
             step, call = run.state.steps, run.state.last_call + 1
             run.recorder.record(
                 CallStarted(
-                    step=step, call=call, name=name, args=args, from_code=True, tracked=True
+                    step=step,
+                    call=call,
+                    name=name,
+                    args=args,
+                    from_code=True,
+                    tracked=True,
+                    guarded=name == CHECK_CALL and run.workplace.guards_protected,
                 )
             )
         passed, output = act()

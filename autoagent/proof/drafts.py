@@ -5,12 +5,19 @@ import re
 from autoagent.proof.evidence import Evidence
 
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
-_COMMIT = re.compile(r"\b(?:commit(?:ting|ted)?|check in)\b", re.I)
-_EXCLUDES = re.compile(r"\b(?:not|never|except|without|leave|keep|apart from|but)\b|n['’]t\b", re.I)
+# Only an order counts, as in "Commit ..." or "... and commit ...".
+_COMMIT = re.compile(r"(?:^|,|\b(?:and|then|please|also|first)\b)\s*(?:commit|check in)\b", re.I)
+_EXCLUDES = re.compile(
+    r"\b(?:not|never|except|excluding|without|leav(?:e|ing)|keep(?:ing)?|ignor(?:e|ing)"
+    r"|skip(?:ping)?|apart from|other than|besides|but)\b|n['’]t\b",
+    re.I,
+)
+_NEXT_ORDER = re.compile(r"\b(?:then|after|before|so that)\b", re.I)
 _ALL_WORK = re.compile(
-    r"\s+(?:everything|all\b(?! (?:of )?(?:your|the fix))|what(?:ever)? (?:I|is)\b|my\b|our\b"
-    r"|(?:\w+ )?(?:uncommitted|pending|staged|unstaged|outstanding|current|existing|drafts?)\b"
-    r"(?!\.\w)|the work(?:ing tree| in progress)\b)",
+    r"\s+(?:everything|all(?: (?:the )?(?:changes|files|work))?\s*(?:$|,|and\b|to\b)"
+    r"|what(?:ever)? (?:I|is)\b|(?:all )?(?:my|our)\b"
+    r"|(?:(?:the|all|any) )?(?:uncommitted|pending|(?:un)?staged|outstanding|drafts?)\b(?!\.\w)"
+    r"|the (?:current|existing) (?:changes|work)\b|the work(?:ing tree| in progress)\b)",
     re.I,
 )
 _REFERS_BACK = re.compile(r"\s+(?:it|them|both|these|those)\b", re.I)
@@ -36,6 +43,7 @@ def asks_to_commit(goals: str, path: str) -> bool:
         wanted, *excluded = _EXCLUDES.split(sentence, maxsplit=1)
         for verb in _COMMIT.finditer(wanted):
             before, after = wanted[: verb.start()], wanted[verb.end() :]
+            after = _NEXT_ORDER.split(after)[0]
             is_meant = _REFERS_BACK.match(after) and (
                 name.search(before) or _USERS_WORK.search(before)
             )

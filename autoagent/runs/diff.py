@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoagent.core.decoding import unescape_name
-from autoagent.core.errors import AutoagentError
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.home import Home
 from autoagent.core.records import FileState
 from autoagent.engine.state import RunState
@@ -19,6 +19,7 @@ from autoagent.workspace.git import GitError, git, repository_of
 from autoagent.workspace.ignoring import ignored_files
 
 _SIDES = ("before", "after")
+UNRECORDED = "What the last command changed is not recorded yet: it is at work, or was killed."
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Patch:
     """Left out, as git ignores them."""
     not_kept: list[str]
     """Left out, as the snapshots do not hold them: secrets, and very large files."""
+    is_whole: bool
 
 
 def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) -> Patch:
@@ -37,7 +39,10 @@ def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) 
         if not state.has_begun:
             raise AutoagentError(f"Run {folder.name} has not begun.")
         snapshots = Snapshots(state.started.settings, home)
-        names = set(select(only, snapshots.root, journal)) if only else {WORKSPACE}
+        try:
+            names = set(select(only, snapshots.root, journal)) if only else {WORKSPACE}
+        except UsageError as error:
+            raise UsageError(f"{error} {UNRECORDED}") if state.is_changing else error from None
     changes = {
         path: (_as_file(change.before), _as_file(change.after))
         for path, change in sorted(state.changes.items())
@@ -65,7 +70,12 @@ def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) 
         for path, sides in changes.items():
             if file := sides[index]:
                 stream += b"".join(_entry(prefix + unescape_name(path), file, snapshots))
-    return Patch(_compare(bytes(stream), stat) if changes else b"", sorted(ignored), not_kept)
+    return Patch(
+        _compare(bytes(stream), stat) if changes else b"",
+        sorted(ignored),
+        not_kept,
+        not state.is_changing,
+    )
 
 
 def _as_file(state: FileState | None) -> FileState | None:

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import UsageError
-from autoagent.core.events import CallFinished, Event, FilesUndone, Told
+from autoagent.core.events import CallFinished, Event, FilesUndone, Posted, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import listed
 from autoagent.engine.state import RunState
+from autoagent.engine.teams.board import HINT
+from autoagent.engine.teams.team import USER
 from autoagent.journal.store import Journal
 from autoagent.runs.selection import folders_above, is_within
 from autoagent.snapshots.repositories import is_git_folder
@@ -89,8 +91,11 @@ def _record(
         changes=tuple(_net(c for at, c in own if at < since and c.path in gone).values()),
     )
     text = render("notices.files_undone", names=names, step=to_step)
-    workers = (frame for frame in state.frames.values() if frame.opened.kind != "review")
-    return [event, *(Told(frame=frame.id, kind="feedback", text=text) for frame in workers)]
+    workers = [frame for frame in state.frames.values() if frame.id not in state.reviewers]
+    events: list[Event] = [event, *(Told(frame=f.id, kind="feedback", text=text) for f in workers)]
+    if any(frame.opened.kind == "member" for frame in workers):  # For those yet to start.
+        events.append(Posted(author=USER, verdict=HINT, text=text, turn=len(state.board) + 1))
+    return events
 
 
 def outlasting(journal: Journal, since: int) -> list[Event]:

@@ -11,7 +11,15 @@ from posixpath import normpath
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
-from autoagent.core.events import CallFinished, CallStarted, Redone, Replied, RunStarted, Undone
+from autoagent.core.events import (
+    CallFinished,
+    CallStarted,
+    FilesUndone,
+    Redone,
+    Replied,
+    RunStarted,
+    Undone,
+)
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed, one_line
@@ -175,6 +183,11 @@ def redo_attempt(recorder: Recorder, number: int, span: range, home: Home) -> No
         recorder.tell_user("\n".join(lines))
     if lost := restored.not_restored:
         raise AutoagentError(f"Attempt {number} cannot be put back whole: {listed(lost, 5)}.")
+    later = (e for _, e, _ in recorder.journal.history(span.stop) if isinstance(e, FilesUndone))
+    if back := sorted(
+        {path for event in later for path in event.paths} & {c.path for c in changes}
+    ):
+        recorder.tell_user(f"You had undone {listed(back, 5)}, which attempt {number} brings back.")
     recorder.record(Redone(attempt=number, since=span.start))
     recorder.reload()
 

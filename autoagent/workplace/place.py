@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from autoagent.core.decoding import unescape_name
@@ -12,6 +13,7 @@ from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.services import Services
 from autoagent.core.text import listed
+from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.planted import disarm
 from autoagent.snapshots.ranks import Rank, is_clutter, rank_of
@@ -84,6 +86,16 @@ class TrackedWorkplace(Workplace):
             changes = self.tracker.changes()
         own = self._without_users(changes) if was_confined else changes
         return [*own, *self.sandbox.take_git_changes()]
+
+    def changes_so_far(self) -> list[FileChange]:
+        """Those of the confined call that is under way."""
+        return self._without_users(self.tracker.changes(claimed=False))
+
+    @cached_property
+    def guards_protected(self) -> bool:
+        """Whether code is kept from all that `--protect` names, and not only put right later."""
+        paths = self.workspace.protected()
+        return 0 < len(paths) <= limits.PROTECTED_MOUNTS and self.sandbox.has_guard
 
     def abandon_call(self) -> None:
         """The run is stopping, and recovery will record what the call changed."""

@@ -113,7 +113,14 @@ def test_a_committed_draft_is_a_doubt(checkout, play, workspace, place, line, go
 def test_only_a_goal_that_means_the_draft_asks_to_commit_it():
     asking = ["Commit my changes.", "Finish draft.md and commit it.", "Commit docs/", "Commit all."]
     others = ["Fix docs/draft.md, then commit.", "Do not commit draft.md.", "Commit all your work."]
-    others += ["Commit everything except draft.md", "Commit old-draft.md"]
+    others += [
+        "Commit everything except draft.md",
+        "Commit old-draft.md",
+        "Avoid committing draft.md",
+    ]
+    others += ["Fix a.txt and commit it, leaving draft.md alone.", "Commit all the tests you add."]
+    others += ["Commit the fix, excluding draft.md.", "Commit everything other than draft.md"]
+    others += ["Fix it and commit to current branch.", "Commit the fix, then read draft.md"]
     assert [goal for goal in asking + others if asks_to_commit(goal, "docs/draft.md")] == asking
 
 
@@ -179,3 +186,14 @@ def test_a_locked_worktree_takes_all_of_a_commit_or_nothing(
     assert "did not take this change" in run.results[0]
     assert (listed(run), git(workspace, "branch", "--list", "x")) == ([], "")
     assert git(workspace, "diff", "--cached") == ""
+
+
+def test_commits_are_no_longer_listed_once_the_repository_is_undone(play, again, workspace):
+    repository(workspace, FILES)
+    play(
+        sh("echo two >>a.txt; git commit -qam One"),
+        sh("git commit -q --allow-empty -m Two"),
+        done(),
+    )
+    again("undo", "--only", ".git", "--to-step", 1)
+    assert listed(again("show")) == [("main", "One")]

@@ -140,3 +140,14 @@ def test_a_save_beside_the_reviewers_process_is_the_users(play, again, workspace
     assert (run.result["verified"], run.result["files"]) == (True, ["total.txt"])
     again("undo")
     assert [path.name for path in workspace.iterdir()] == ["mine.txt"]
+
+
+def test_the_check_runs_again_if_the_user_saves_during_the_review(play, workspace):
+    def save(request):
+        (workspace / "total.txt").write_text("41")
+        return done("1 | met | step 3 | It is 42.")
+
+    steps = write("total.txt", "42"), done(), "1. It holds 42.", read("total.txt"), save
+    run = play(*steps, goal=GOAL, flags=["--verify", "--check", "grep 42 total.txt", "-l", 4])
+    checks = [e["passed"] for e in run.events("judged") if e["layer"] == "check"]
+    assert (checks, run.result["verified"]) == ([True, False], False)

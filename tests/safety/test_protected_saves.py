@@ -3,12 +3,19 @@
 import threading
 import time
 
+import pytest
+
+from autoagent import Agent
 from tests.safety.guarded import sh, with_guard
 from tests.scripted import done
 
+pytestmark = with_guard
+WAIT = "touch waiting; until [ -s tests/b.txt ]; do sleep 0.01; done"
 
-@with_guard
-def test_a_protected_file_that_the_user_saves_meanwhile_stays(play, again, workspace, method):
+
+@pytest.fixture
+def saved(workspace):
+    """The user saves two protected files once a command is waiting for that."""
     (tests := workspace / "tests").mkdir()
     (tests / "a.txt").write_text("old")
 
@@ -18,9 +25,27 @@ def test_a_protected_file_that_the_user_saves_meanwhile_stays(play, again, works
         (tests / "a.txt").write_text("mine")
         (tests / "b.txt").write_text("mine")
 
-    threading.Thread(target=save, daemon=True).start()
-    wait = "touch waiting; until [ -s tests/b.txt ]; do sleep 0.01; done; rm -r tests; true"
-    run = play(sh(wait), done(), flags=["--protect", "tests", "--check", "true"])
-    assert (run.result["verified"], run.result["files"]) == (True, ["waiting"])
-    again("undo")
+    (saving := threading.Thread(target=save, daemon=True)).start()
+    yield saving
     assert [path.read_text() for path in tests.iterdir()] == ["mine", "mine"]
+
+
+def test_a_save_during_a_command_stays(play, again, method, saved):
+    flags = ["--protect", "tests", "--check", "true"]
+    run = play(sh(f"{WAIT}; rm -r tests; true"), done(), flags=flags)
+    assert (run.result["verified"], run.result["files"]) == (True, ["waiting"])
+    assert again("undo").code == 0
+
+
+def test_a_save_during_a_command_that_is_stopped_stays(again, server, workspace, method, saved):
+    server.script(sh(f"{WAIT}; sleep 60"), done())
+    agent = Agent("Go.", workspace=workspace, base_url=server.url, model="m", protect=["tests"])
+    threading.Thread(target=lambda: (saved.join(), agent.stop()), daemon=True).start()
+    assert agent.run().files == ["waiting"]
+    assert again("resume").result["doubts"] == []
+
+
+def test_a_save_stays_when_a_small_models_step_is_taken_back(play, workspace, method, saved):
+    flags = ["--protect", "tests", "--profile", "small", "--format", "json", "-l", 1]
+    play(sh(f"{WAIT}; false"), flags=flags)
+    assert not (workspace / "waiting").exists()
