@@ -6,7 +6,7 @@ from contextlib import suppress
 from autoagent.core.decoding import escape_name
 from autoagent.workspace.git import GitError, Repository, ask_git, git
 
-_EMPTY = "AUTOAGENT_EMPTY"
+_EMPTY = "EMPTY_GIT_SETTING"
 
 
 def branch_of(repository: Repository) -> str:

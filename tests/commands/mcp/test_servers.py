@@ -34,6 +34,7 @@ def test_a_job_is_done_through_the_reference_git_server(play, mcp_file, workspac
         call("git_add", repo_path=repo, files=["notes.txt"]),
         call("execute_python_code", code=f"print(git_commit({repo!r}, message='Keep notes'))"),
         done(),
+        goal="Commit notes.txt.",
         flags=["--mcp", mcp_file(git={"command": program}), "--allow", "git"],
     )
     assert run.code == 0, run.err
