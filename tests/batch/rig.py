@@ -57,6 +57,10 @@ class SeparateCluster:
         until(lambda: path.exists() and path.read_text().rstrip().endswith("}"))
         return json.loads(path.read_text())["address"]
 
+    def wait_for_workers(self):
+        log, workers = self._root / "scheduler/log", len(self.processes) - 1
+        until(lambda: log.read_text().count("Starting worker compute stream") == workers)
+
     def close(self):
         for process in self.processes.values():
             process.kill()

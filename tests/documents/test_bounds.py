@@ -78,6 +78,8 @@ def test_a_mailbox_of_too_many_messages_is_refused_unparsed():
     ids=["pdf", "page", "xml", "member", "notebook", "html", "picture"],
 )
 def test_each_reader_is_held_to_the_limit_of_memory(read, monkeypatch):
+    # A worker that has loaded NumPy has mapped most of what so low a limit allows.
+    monkeypatch.setattr(bounds, "_idle", [])
     monkeypatch.setattr(limits, "MAX_MEMORY_BYTES", 100_000_000)
     with pytest.raises(CommandError, match="limit of 100 MB of memory"):
         read()
