@@ -9,14 +9,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from autoagent.config.run_writes import RunWrites, link_digest, stamp_of
+from autoagent.config.run_writes import RunWrites, link_digest
 from autoagent.config.saves import blob_ids, was_saved
 from autoagent.config.writes import Version, Writes
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
-from autoagent.journal.runs import is_running
+from autoagent.journal.runs import is_running, stamp_of
 from autoagent.journal.store import Journal
 from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Snapshots

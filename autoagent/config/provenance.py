@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import (
+    CLOCK_SLACK,
     CallFinished,
     CallStarted,
     Event,
@@ -19,9 +20,6 @@ from autoagent.core.events import (
 from autoagent.core.home import Home
 from autoagent.journal.runs import is_running, run_folders
 from autoagent.journal.store import Journal
-
-# File times come from a coarser clock than event times.
-_CLOCK_SLACK = 0.02
 
 
 def refuse_if_run_made(path: Path, what: str, home: Home) -> None:
@@ -43,7 +41,7 @@ def run_that_wrote(path: Path, home: Home) -> str | None:
         for call in journal.find(CallStarted):
             end = finished.get(call.call)
             touched = call.tracked and (end is None or end.changes)
-            if touched and call.time - _CLOCK_SLACK <= changed <= (end.time if end else inf):
+            if touched and call.time - CLOCK_SLACK <= changed <= (end.time if end else inf):
                 return folder.name
         if _put_back(path, changed, journal):
             return folder.name
@@ -92,7 +90,7 @@ def _suspects(path: Path, home: Home) -> Iterator[tuple[Path, Journal, float]]:
 
 def _was_at_work(journal: Journal, moment: float) -> bool:
     marks: list[Event] = [*journal.find(RunStarted), *journal.find(RunEnded)]
-    before = [mark for mark in marks if mark.time - _CLOCK_SLACK <= moment]
+    before = [mark for mark in marks if mark.time - CLOCK_SLACK <= moment]
     starts = [mark.time for mark in before if isinstance(mark, RunStarted)]
     if not starts:
         return False

@@ -3,9 +3,8 @@
 import hashlib
 import os
 import re
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path, PurePosixPath
 
 from autoagent.config.writes import Span, Writes
@@ -13,18 +12,15 @@ from autoagent.core import events as ev
 from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, FileState
 from autoagent.engine.teams.team import USER
-from autoagent.journal.heartbeat import last_alive
-from autoagent.journal.store import FILE_NAME, Journal
+from autoagent.journal.heartbeat import BEAT_SECONDS, last_alive, touching
+from autoagent.journal.store import Journal
 from autoagent.workspace.disk import BULKY_FOLDERS
 from autoagent.workspace.git import ask_git
 from autoagent.workspace.instructions import GUIDE_NAMES, is_instruction
 from autoagent.workspace.paths import Workspace
 
-# File times come from a coarser clock than event times.
-_CLOCK_SLACK = 0.02
 _COMMITS_FILE, _BACKGROUND_FILE = "commits-v1", "background-v1"
 _MOST_COMMITS, _MOST_REPOSITORIES = 200, 20
-_BEAT_SECONDS = 0.1
 _PATH = re.compile(r"[\w./@~-]+", re.ASCII)
 
 
@@ -39,36 +35,13 @@ def note_commits(folder: Path, workspace: Workspace) -> None:
             (folder / _COMMITS_FILE).write_text("".join(f"{commit}\n" for commit in commits))
 
 
-@contextmanager
-def timing_background(folder: Path, is_at_work: Callable[[], bool]) -> Iterator[None]:
+def timing_background(folder: Path, is_at_work: Callable[[], bool]) -> AbstractContextManager[None]:
     """Keep the last time that a background process ran: a kill leaves its writes unlisted."""
-    done = threading.Event()
-
-    def beat() -> None:
-        while not done.wait(_BEAT_SECONDS):
-            if is_at_work():
-                with suppress(OSError):
-                    (folder / _BACKGROUND_FILE).touch(mode=0o600)
-
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+    return touching(folder / _BACKGROUND_FILE, is_at_work)
 
 
 def link_digest(target: str) -> str:
     return "link:" + hashlib.sha256(os.fsencode(target)).hexdigest()
-
-
-def stamp_of(folder: Path) -> str:
-    """It changes whenever the run's journal does."""
-    stamps = []
-    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
-        with suppress(OSError):
-            if (info := (folder / name).stat()).st_size:
-                stamps.append(f"{info.st_size} {info.st_mtime_ns}")
-    return " ".join(stamps)
 
 
 class RunWrites:
@@ -127,7 +100,7 @@ class RunWrites:
             case ev.Told(kind="task", frame=ev.ROOT, task=str(task)):
                 self._hear(task)
             case ev.CallStarted():
-                self._first, self._last = self._first or event.time - _CLOCK_SLACK, event.time
+                self._first, self._last = self._first or event.time - ev.CLOCK_SLACK, event.time
                 if event.tracked:
                     self._open[event.call] = event.time
             case ev.CallFinished():
@@ -181,7 +154,7 @@ class RunWrites:
             end = last_alive(self._folder, start)
         with suppress(OSError):
             if (beat := (self._folder / _BACKGROUND_FILE).stat().st_mtime) > self._last:
-                end = max(end, beat + 2 * _BEAT_SECONDS)
+                end = max(end, beat + 2 * BEAT_SECONDS)
         return start, end
 
     def _add_spans(self, unseen_from: float, unseen_to: float) -> None:
@@ -189,7 +162,7 @@ class RunWrites:
         run, add, end = self._run, self._writes.add_span, max(self._last, unseen_to)
         add(Span(run, self._first, self._root, False, end))
         if unseen_to > unseen_from:
-            add(Span(run, unseen_from - _CLOCK_SLACK, self._root, True, unseen_to))
+            add(Span(run, unseen_from - ev.CLOCK_SLACK, self._root, True, unseen_to))
         for folder in {*self._closed, *map(Path, self._started.settings.allow_write)}:
             add(Span(run, self._first, Path(os.path.realpath(folder)), True, end))
 

@@ -22,6 +22,8 @@ from autoagent.core.records import (
 from autoagent.core.settings import Settings
 
 ROOT = 0
+# File times come from a coarser clock than event times.
+CLOCK_SLACK = 0.02
 
 FrameKind = Literal["root", "call", "map", "agent", "member", "review"]
 NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart", "instructions"]

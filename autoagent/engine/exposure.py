@@ -12,8 +12,6 @@ from autoagent.core.address_keys import key_of, keys_in, keys_of_page
 from autoagent.core.records import FileState
 from autoagent.core.settings import Settings
 
-# File times come from a coarser clock than event times.
-_CLOCK_SLACK = 0.02
 # Older journals do not say what a call saw or gave, so its command's name must.
 _OLD_PAGES = frozenset({"google", "browse_website", "use_browser"})
 _OLD_HARMLESS = _OLD_PAGES | {
@@ -91,13 +89,13 @@ class Footprint:
             self.private = self.private or f"the result of {event.name}"
         self.private = self.private or event.private or ""
         if (event.executes or is_check(event)) and not self._has_code:
-            self.spans.append((event.time - _CLOCK_SLACK, inf))
+            self.spans.append((event.time - ev.CLOCK_SLACK, inf))
 
     def _finish(self, event: ev.CallFinished) -> None:
         started = self._open.pop(event.call, None)
         self.private = self.private or event.private
         self.fetched.update(event.fetched)
-        time = (started or event).time - _CLOCK_SLACK
+        time = (started or event).time - ev.CLOCK_SLACK
         # Nobody looked at what the check read, and it may have copied from the user's files.
         made = Made(time, bool(self.private) or bool(started and is_check(started)))
         originals = set(event.originals)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from threading import Semaphore
 from typing import Protocol
 
@@ -65,10 +64,10 @@ class Run:
     """The frames whose preambles are known to fit this process's settings."""
     corrections: dict[str, float] = field(default_factory=dict)
     """By model that has answered: its tokens for each of ours."""
+    privacy: Privacy = field(init=False)
 
-    @cached_property
-    def privacy(self) -> Privacy:
-        return Privacy(self.recorder, self.workplace.services, self.workplace.tracker)
+    def __post_init__(self) -> None:
+        self.privacy = Privacy(self.recorder, self.workplace.services, self.workplace.tracker)
 
     @property
     def state(self) -> RunState:

@@ -18,8 +18,8 @@ from autoagent.engine.exposure import Footprint
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.stock import Stock
 from autoagent.journal.heartbeat import last_alive
-from autoagent.journal.runs import is_running, run_folders
-from autoagent.journal.store import FILE_NAME, Journal
+from autoagent.journal.runs import is_running, run_folders, stamp_of
+from autoagent.journal.store import Journal
 from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Tracker
 from autoagent.workspace.disk import BULKY_FOLDERS, CACHE_FOLDERS, open_regular
@@ -77,7 +77,7 @@ class UserFiles:
     def __init__(self, root: Path, home: Home, recorder: Recorder, tracker: Tracker) -> None:
         self.root = root
         self._home, self._recorder, self._tracker = home, recorder, tracker
-        self._runs: dict[Path, tuple[object, Footprint]] = {}
+        self._runs: dict[Path, tuple[str, Footprint]] = {}
         self._digests: dict[tuple[int, int, int], str] = {}
         self.stock = Stock(root, home.of_workspace(root))
         self._has_added_stock = False
@@ -168,14 +168,11 @@ class UserFiles:
         stamp = info.st_ino, info.st_size, info.st_ctime_ns
         if stamp not in self._digests and authors.may_have_made(info.st_size):
             with suppress(OSError), open_regular(self.root, path) as file:
-                digest = hashlib.sha256()
-                while chunk := file.read(1 << 20):
-                    digest.update(chunk)
-                self._digests[stamp] = digest.hexdigest()
+                self._digests[stamp] = hashlib.file_digest(file, "sha256").hexdigest()
         return authors.of([self._digests.get(stamp, ""), time_digest(info)], info.st_ctime)
 
     def _footprint(self, folder: Path) -> Footprint:
-        stamp = _stamp(folder)
+        stamp = stamp_of(folder)
         if folder in self._runs and self._runs[folder][0] == stamp:
             return self._runs[folder][1]
         footprint = Footprint()
@@ -191,16 +188,6 @@ class UserFiles:
             footprint.end_span(last_alive(folder, events[-1].time))
         self._runs[folder] = stamp, footprint
         return footprint
-
-
-def _stamp(folder: Path) -> object:
-    """It changes when the run's journal does."""
-    stamps = []
-    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
-        with suppress(OSError):
-            if (info := (folder / name).stat()).st_size:
-                stamps.append((info.st_size, info.st_mtime_ns))
-    return stamps
 
 
 def walk(top: Path, skipped: Collection[str]) -> Iterator[tuple[Path, os.stat_result]]:

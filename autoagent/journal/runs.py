@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -40,6 +40,16 @@ def run_folders(home: Home, workspace: Path | None = None) -> list[Path]:
 def folders_in(runs: Path) -> list[Path]:
     """The runs in the folder that holds one workspace's."""
     return [journal.parent for journal in runs.glob(f"*/{FILE_NAME}")]
+
+
+def stamp_of(folder: Path) -> str:
+    """It changes whenever the run's journal does. The index of writes stores it."""
+    stamps = []
+    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
+        with suppress(OSError):
+            if (info := (folder / name).stat()).st_size:
+                stamps.append(f"{info.st_size} {info.st_mtime_ns}")
+    return " ".join(stamps)
 
 
 def find_run(home: Home, run: str | None, workspace: Path) -> Path:

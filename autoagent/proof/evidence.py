@@ -115,7 +115,9 @@ class Evidence:
     def still_good(self, layer: str) -> ev.Judged | None:
         """This claim's judgement from before a resume, unless a file has changed since."""
         judged = self.last(layer, of_claim=True)
-        return judged if judged and judged.files in (None, self.run.workplace.stamp()) else None
+        if judged is None or judged.files is None:
+            return judged
+        return judged if judged.files == self.run.workplace.stamp() else None
 
     def last(self, layer: str, *, of_claim: bool = False) -> ev.Judged | None:
         found = (j for j in reversed(self.judged) if j.layer == layer)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.git import Repository, ask_git
+from autoagent.workspace.git_files import settings_text
 
 _DEFAULTS = {"user.name": "autoagent", "user.email": "autoagent@localhost"}
 # What decides a commit's content and author. Nothing that signs, fetches or logs in.
@@ -73,12 +74,12 @@ class GitSettings:
         rows[:0] = [_Row("global", "", key, str(own / name)) for key, name in _LISTS.items()]
         found = _DEFAULTS | self._settings(rows)
         found |= {"safe.directory": "*", "gc.auto": "0"}
-        first = _as_text([*found.items(), *self._conditional(rows)])
+        first = settings_text([*found.items(), *self._conditional(rows)])
         own_folders = [self._repository.git_dir, mirror] if self._repository else []
         last = [*self._own_filters(rows, own_folders)]
         for inner in self._inner_repositories():
             last += self._own_filters(self._rows(git_dir=inner), [inner])
-        for name, text in (("gitconfig", first), ("gitconfig-last", _as_text(last))):
+        for name, text in (("gitconfig", first), ("gitconfig-last", settings_text(last))):
             (self._folder / name).write_bytes(os.fsencode(text))
 
     def _rows(self, *source: str, git_dir: Path | None = None) -> list[_Row]:
@@ -134,7 +135,7 @@ class GitSettings:
                 folder = Path(row.origin).parent
                 file = folder / self._expanded(row.value)
                 if os.path.realpath(file) not in in_force and file.is_relative_to("/"):
-                    text = _as_text(self._settings(self._rows("--file", str(file))).items())
+                    text = settings_text(self._settings(self._rows("--file", str(file))).items())
                     kind, _, pattern = found[1].partition(":")
                     if pattern.startswith("./"):
                         pattern = f"{folder}{pattern[1:]}"
@@ -153,7 +154,9 @@ class GitSettings:
         names = {name for name in names if values.get(f"{name}.process") != ""}
         if names:
             found = self._settings([row for row in rows if row.key not in _LISTS])
-            text = _as_text(item for item in found.items() if item[0].rpartition(".")[0] in names)
+            text = settings_text(
+                item for item in found.items() if item[0].rpartition(".")[0] in names
+            )
             file = self._write("gitconfig-part", text)
             for folder in git_dirs:
                 pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", os.path.realpath(folder))
@@ -203,17 +206,3 @@ def _required(name: str) -> dict[str, str]:
     """Git passes over a filter that fails, unless it is required. Then it needs both directions."""
     values = {"required": "true", "clean": "cat", "smudge": "cat"}
     return {f"filter.{name}.{key}": value for key, value in values.items()}
-
-
-def _as_text(settings: Iterable[tuple[str, str]]) -> str:
-    lines = []
-    for key, value in settings:
-        section, _, rest = key.partition(".")
-        subsection, _, name = rest.rpartition(".")
-        title = f"{section} {_quoted(subsection)}" if subsection else section
-        lines.append(f"[{title}]\n{name} = {_quoted(value)}\n")
-    return "".join(lines)
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("\n", "\\n") + '"'

@@ -17,7 +17,13 @@ from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.disk import CACHE_FOLDERS, open_regular, replacing
 from autoagent.workspace.git import GitError
-from autoagent.workspace.git_files import SETTINGS, is_run_by_git, settings_in, what_it_runs
+from autoagent.workspace.git_files import (
+    SETTINGS,
+    is_run_by_git,
+    settings_in,
+    settings_text,
+    what_it_runs,
+)
 
 _MARKS = ("HEAD", "objects", "refs", "commondir")
 _NAMES = {*_MARKS, *SETTINGS, "hooks", ".git", "rebase-merge"}
@@ -131,15 +137,4 @@ def _strip(root: Path, config: Path, old: bytes, rescue: Rescue) -> None:
         kept = [entry for entry in settings_in(data) if entry not in added]
     rescue.copy(config)
     with replacing(root, config, stat.S_IMODE(mode)) as file:
-        file.write(os.fsencode("".join(_as_lines(*entry) for entry in kept)))
-
-
-def _as_lines(key: str, value: str) -> str:
-    section, _, rest = key.partition(".")
-    subsection, dot, name = rest.rpartition(".")
-    heading = f"{section} {_quoted(subsection)}" if dot else section
-    return f"[{heading}]\n\t{name} = {_quoted(value)}\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
+        file.write(os.fsencode(settings_text(kept)))

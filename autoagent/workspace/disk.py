@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -40,7 +41,7 @@ def parent_of(root: Path, path: Path, *, make: bool = False) -> Iterator[int]:
         os.close(folder)
 
 
-def open_regular(root: Path, path: Path) -> BinaryIO:
+def open_regular(root: Path, path: Path) -> BufferedReader:
     """Open a file to read. A pipe or a device is refused, and never waited for."""
     with parent_of(root, path) as folder:
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)

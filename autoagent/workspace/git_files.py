@@ -85,6 +85,21 @@ def settings_in(data: bytes) -> list[tuple[str, str]]:
     return [(key, value if has_value else "true") for key, has_value, value in pairs]
 
 
+def settings_text(settings: Iterable[tuple[str, str]]) -> str:
+    """A config file with these keys and values."""
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        heading = f"{section} {_quoted(subsection)}" if dot else section
+        lines.append(f"[{heading}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
+
+
 def what_it_runs(path: Path, data: bytes) -> set[tuple[str, str]]:
     """The entries of a config file that could make git run a program."""
     try:
