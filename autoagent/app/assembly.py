@@ -172,7 +172,7 @@ def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:
 
 
 def profiles(
-    settings: Settings, services: Services, models: Models, given: Sequence[str]
+    settings: Settings, models: Models, given: Sequence[str], services: Services
 ) -> Callable[[str | None], Profile]:
     if (settings.format, settings.profile) == ("code", "standard"):
         raise UsageError(Option("format", "code"), " needs ", Option("profile", "small"))

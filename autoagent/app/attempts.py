@@ -1,155 +1,191 @@
-"""Beginning again from the same files: after a failure, or until two attempts agree."""
+"""Attempts, one after the other: after a failure, or until two agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from autoagent.app.rewinding import Past, finish_rewinding
+from autoagent.app.attempt import (
+    ENDINGS,
+    Work,
+    attempt_of,
+    calls_of,
+    close_attempt,
+    completed,
+    copy_of,
+    doubted,
+    needs_agreement,
+    outcome_of,
+    pick,
+    safest_of,
+    start_attempt,
+)
+from autoagent.app.best_of import best_of
 from autoagent.app.workers import workers_of
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
-from autoagent.core.errors import Halt
 from autoagent.core.prompts import render
-from autoagent.core.records import Findings, Outcome
+from autoagent.core.records import Outcome
 from autoagent.core.text import listed, one_line
-from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
-from autoagent.proof.agreement import agree, findings_of, is_composed, safest
+from autoagent.memory import Memories
+from autoagent.proof.agreement import agree, findings_of, is_composed
 from autoagent.proof.evidence import Evidence, RecordedCall
-from autoagent.workspace.git_state import is_git_state
+from autoagent.workplace.copies import fits_unasked, plan_copy
 
 SMALL_MODEL_ATTEMPTS = 3
 # Unasked, an attempt to confirm another gets that one's steps and these.
 _SPARE_STEPS = 4
 
 
-def with_attempts(run: Run, attempt: Callable[[int], Outcome]) -> Outcome:
-    """`attempt` takes the number of steps that it must leave to later ones."""
-    if (most := _most(run)) == 1 and not run.recorder.journal.last(ev.AttemptEnded):
-        return attempt(0)
-    while True:
-        past = finish_rewinding(run, workers_of(run).start_again)
-        if past.is_between and (number := past.ended[-1].back_to):
-            return _doubted(past.ended[number - 1].outcome, len(past.ended))
-        run.is_retry, later = bool(past.ended), max(most - len(past.ended) - 1, 0)
-        try:
-            outcome = attempt(_steps_kept(run, past, later))
-        except (Halt, KeyboardInterrupt) as halt:
-            if not past.completed:
-                raise
-            # Only the confirming was cut short, so the finished work comes back.
-            run.recorder.seal()
-            run.recorder.reload()
-            reason = halt.reason if isinstance(halt, Halt) else "You stopped it."
-            outcome, later = Outcome(status="stopped", reason=reason), 0
-        if final := _judge(run, past, outcome, later):
-            return final
+def with_attempts(run: Run, work: Work) -> Outcome:
+    started, root = run.state.delivery.attempts, run.state.frames.get(ev.ROOT)
+    if not started and root and root.outcome:  # A kill came between its end and the run's.
+        last = run.recorder.journal.last(ev.Picked, ev.Replied, ev.RunEnded, ev.Undone)
+        if isinstance(last, ev.Picked) and last.outcome.status != "stopped":
+            return last.outcome
+        return work(run, 0)
+    if started[0].is_parallel if started else (run.settings.best_of or 1) > 1:
+        return best_of(run, work)
+    if (most := _most(run)) == 1 and not started:
+        return work(run, 0)
+    while not (outcome := _next(run, work, most)):
+        pass
+    return outcome
 
 
 def _most(run: Run) -> int:
-    settings = run.settings
-    is_default = settings.continuous and _needs_agreement(run) and run.profile(None).name == "small"
-    return settings.attempts or (SMALL_MODEL_ATTEMPTS if is_default else 1)
+    settings, place = run.settings, run.workplace
+    if settings.attempts or settings.best_of:
+        return settings.attempts or 1
+    if not (settings.continuous and needs_agreement(run) and run.profile(None).name == "small"):
+        return 1
+    # Any of these could reach past a copy, to the user's own folder.
+    is_open = settings.leave_running or settings.allow_write
+    if is_open or any(not command.is_built_in for command in run.registry):
+        return 1
+    copy = plan_copy(place.users, run.recorder.journal.folder, "attempt", place.copy)
+    return (
+        SMALL_MODEL_ATTEMPTS
+        if fits_unasked(place.users, copy, run.checkpoint, "\n".join(settings.goals))
+        else 1
+    )
 
 
-def _needs_agreement(run: Run) -> bool:
-    return workers_of(run).can_agree and not (run.settings.check or run.settings.verify)
+def _next(run: Run, work: Work, most: int) -> Outcome | None:
+    """Make or finish one attempt. Returns the run's outcome, or `None` if another is to follow."""
+    delivery = run.state.delivery
+    before = delivery.attempts[-1].in_attempt if delivery.attempts else 0
+    if not before or before in delivery.ended:
+        try:
+            start_attempt(run, is_parallel=False)
+        except ENDINGS as ending:
+            if not before:
+                raise
+            if done := completed(run):
+                kept = safest_of(done)
+                return pick(run, kept.number, doubted(kept.outcome, len(delivery.ended)))
+            return pick(run, before, outcome_of(ending))
+    started = delivery.attempts[-1]
+    earlier = delivery.ended.get(started.in_attempt - 1)
+    if earlier:
+        if run.state.steps == started.to_step:
+            run.workplace.users.get(Memories).forget_run(run.id, after_step=earlier.to_step)
+        if not earlier.findings:
+            copy_of(run, earlier.number).remove()
+    later = max(most - len(delivery.attempts), 0)
+    with attempt_of(run, started.in_attempt) as own:
+        try:
+            if earlier and earlier.lesson and started.in_attempt not in delivery.told:
+                workers_of(own).start_again(earlier.lesson)
+            outcome = work(own, _steps_kept(run, later))
+        except ENDINGS as ending:
+            outcome, later = outcome_of(ending), 0
+        close_attempt(own)
+        return _judge(run, own, outcome, later)
 
 
-def _steps_kept(run: Run, past: Past, later: int) -> int:
+def _steps_kept(run: Run, later: int) -> int:
     if (cap := run.state.started.step_cap) is None:
         return 0
-    left = cap - past.steps[-1]
+    starts = {each.in_attempt: each.to_step for each in run.state.delivery.attempts}
+    left = cap - starts[max(starts)]
     if run.settings.attempts:
         return left * later // (later + 1)
-    return max(left - past.steps_of(past.completed[0]) - _SPARE_STEPS, 0) if past.completed else 0
+    if not (done := completed(run)):
+        return 0
+    return max(left - (starts[done[0].number + 1] - starts[done[0].number]) - _SPARE_STEPS, 0)
 
 
-def _judge(run: Run, past: Past, outcome: Outcome, later: int) -> Outcome | None:
-    """The run's outcome; or `None`, once it is recorded that this attempt is to be undone."""
-    number, is_done = len(past.ended) + 1, outcome.status == "completed"
-    goes_on = bool(later) and _calls_for_another(run, past, outcome)
-    if not (goes_on or past.completed):
-        return outcome
+def _judge(run: Run, own: Run, outcome: Outcome, later: int) -> Outcome | None:
+    attempts, done = run.state.delivery.attempts, completed(run)
+    number, is_done = attempts[-1].in_attempt, outcome.status == "completed"
+    goes_on = bool(later) and _calls_for_another(run, outcome)
+    if not (goes_on or done):
+        return pick(run, number, outcome)
 
-    close_open_calls(run.recorder, run.workplace.tracker, run.workplace.services)
-    evidence = Evidence(run)
-    calls = [call for call in evidence.calls if call.started.step > past.steps[0]]
-    if not (run.settings.attempts or past.completed) and (
+    evidence = Evidence(own)
+    calls = calls_of(evidence)
+    if not (run.settings.attempts or done) and (
         not _stayed_in_workspace(run, calls)
         or (is_done and is_composed(evidence, calls, outcome.reason))
     ):
-        return outcome
+        return pick(run, number, outcome)
     findings = findings_of(evidence, calls, outcome.reason) if is_done else None
-    for earlier in past.completed:
+    for earlier in done:
         if findings and earlier.findings and agree(earlier.findings, findings):
             run.recorder.tell_user(f"Attempts {earlier.number} and {number} came to one result.")
-            return outcome
-    if lasting := _beyond_undo(calls, is_done):
+            return pick(run, number, outcome)
+    # A note would be forgotten, and could not come back with its attempt.
+    lasting = [
+        c.result.name
+        for c in calls
+        if c.started.lasting or (is_done and c.result.name == "remember")
+    ]
+    if lasting:
         if run.settings.attempts:
             names = listed(sorted(set(lasting)), 5)
             run.recorder.tell_user(f"No new attempt follows: undo cannot take back {names}.")
-        return _doubted(outcome, number) if is_done and past.completed else outcome
-    back_to = None if goes_on else _one_to_keep(past, outcome, findings)
-    if back_to == number:
-        return _doubted(outcome, number)
+        return pick(run, number, doubted(outcome, len(attempts)) if is_done and done else outcome)
     ended = ev.AttemptEnded(
         number=number,
         outcome=outcome,
-        to_step=past.steps[0],
+        to_step=attempts[0].to_step,
         lesson=_lesson(evidence, outcome, number) if goes_on else "",
         findings=findings,
-        back_to=back_to,
     )
-    run.recorder.record(ended)
-    return None
+    if goes_on:
+        run.recorder.record(ended)
+        return None
+    done = [e for e in done if not findings or run.state.delivery.has_heard_all(e.number)]
+    kept = safest_of([*done, *([ended] if findings else [])])
+    if kept is not ended:
+        run.workplace.users.get(Memories).forget_run(run.id, after_step=ended.to_step)
+    return pick(
+        run, kept.number, doubted(kept.outcome, len(attempts)), *([] if kept is ended else [ended])
+    )
 
 
-def _calls_for_another(run: Run, past: Past, outcome: Outcome) -> bool:
+def _calls_for_another(run: Run, outcome: Outcome) -> bool:
     cap, is_done = run.state.started.step_cap, outcome.status == "completed"
     out_of_steps = outcome.status == "capped" and outcome.cure is None
     failed = out_of_steps or outcome.status in ("gave_up", "stuck", "partial")
     # Another attempt is of no use without the steps that this one needed.
-    needed = run.state.steps - past.steps[-1] if is_done else 1
+    needed = run.state.steps - run.state.delivery.attempts[-1].to_step if is_done else 1
     has_steps = cap is None or run.state.steps + needed <= cap
-    return has_steps and (failed or (is_done and _needs_agreement(run)))
-
-
-def _one_to_keep(past: Past, outcome: Outcome, findings: Findings | None) -> int:
-    """The number of an attempt that completed, the newest one included."""
-    done = {each.number: (each.outcome, each.findings) for each in past.ended if each.findings}
-    done |= {len(past.ended) + 1: (outcome, findings)} if findings else {}
-    return list(done)[safest(list(done.values()))]
-
-
-def _doubted(outcome: Outcome, attempts: int) -> Outcome:
-    doubts = (*outcome.doubts, render("proof.no_agreement", attempts=attempts))
-    return outcome.model_copy(update={"doubts": doubts})
-
-
-def _beyond_undo(calls: Sequence[RecordedCall], is_done: bool) -> list[str]:
-    """Finished work is undone only if all of it could be put back."""
-    names = [call.started.name for call in calls if call.started.lasting]
-    for call in calls if is_done else ():
-        states = [s for change in call.result.changes for s in (change.before, change.after) if s]
-        commits = any(is_git_state(change.path) for change in call.result.changes)
-        if commits or call.result.name == "remember" or not all(state.kept for state in states):
-            names.append(call.result.name)
-    return names
+    return has_steps and (failed or (is_done and needs_agreement(run)))
 
 
 def _stayed_in_workspace(run: Run, calls: Sequence[RecordedCall]) -> bool:
     settings = run.settings
-    is_open = settings.no_sandbox or settings.allow_network or settings.allow_write
+    is_open = settings.no_sandbox or settings.allow_network
     if run.state.hosts or (is_open and any(call.started.executes for call in calls)):
         return False
     commands = (run.registry.find(call.started.name) for call in calls)
-    return all(c.is_built_in and c.effect is not Effect.WEB for c in commands if c)
+    return all(command.effect is not Effect.WEB for command in commands if command)
 
 
 def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
     """Attempts that are to confirm each other must not hear of each other."""
-    messages = list(evidence.messages.values())
     if outcome.status == "completed" or not evidence.run.settings.attempts:
-        return "\n".join(messages)
+        return ""
     errors = [c for c in evidence.calls if c.result.status == "error" and not c.result.from_code]
     return render(
         "proof.lesson",
@@ -158,7 +194,6 @@ def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
         reason=one_line(outcome.reason, 400),
         unmet=[one_line(text, 200) for text in outcome.unmet[:5]],
         changed=listed(list(evidence.changes), 10),
-        messages=messages,
         errors=[
             f"{c.result.name} {one_line(c.text, 80)}: {one_line(c.result.text[-300:], 300)}"
             for c in errors[-2:]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from autoagent.app.workers import workers_of
 from autoagent.core.errors import Halt
-from autoagent.core.events import ROOT, Event, Told
+from autoagent.core.events import ROOT, Told
 from autoagent.core.prompts import render
 from autoagent.engine.run import Run
 from autoagent.runs.inbox import Inbox
@@ -15,25 +15,32 @@ from autoagent.runs.inbox import Inbox
 _WATCH_SECONDS = 0.2
 
 
+def has_mail(run: Run, inbox: Inbox) -> bool:
+    return bool(inbox.waiting() or run.state.delivery.unheard_by(run.recorder.journal.attempt))
+
+
 def hear(run: Run, inbox: Inbox, frame: int) -> None:
     """The frame that thinks next is told, and so are those that it works for."""
     # A message is for the worker, who would not get to act on one that a reviewer had taken.
-    if not inbox.waiting() or frame in run.state.reviewers:
+    if not has_mail(run, inbox) or frame in run.state.reviewers:
         return
     with run.recorder.lock:
         frames = run.state.frames
         hearers = {frame, *({ROOT} & frames.keys())}
         hearers |= {f.id for f in frames.values() if f.opened.kind == "member" and f.has_turn}
+
+        def tell(message: str, said: str, text: str) -> None:
+            told = (
+                Told(frame=h, kind="feedback", text=said, message=message) for h in sorted(hearers)
+            )
+            run.recorder.record(*told, *workers_of(run).on_message(text))
+
+        for message, said in run.state.delivery.unheard_by(run.recorder.journal.attempt).items():
+            tell(message, said, said)
         recorded = {told.message for told in run.recorder.journal.find(Told)}
         for message, text in inbox.waiting().items():
-            said = render("notices.hint", text=text)
-            events: list[Event] = [
-                Told(frame=hearer, kind="feedback", text=said, message=message)
-                for hearer in sorted(hearers)
-            ]
-            events += workers_of(run).on_message(text)
             if message not in recorded:  # Else a kill came between recording and removing it.
-                run.recorder.record(*events)
+                tell(message, render("notices.hint", text=text), text)
             inbox.remove(message)
 
 

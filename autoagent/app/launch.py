@@ -15,10 +15,10 @@ from autoagent.app.assembly import (
     toolkit,
     workplace_notices,
 )
-from autoagent.app.inbox import hear
-from autoagent.app.lifecycle import begin, work_to_the_end
+from autoagent.app.lifecycle import begin, remove_spare_copies, work_to_the_end
 from autoagent.app.notify import Notifier
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
+from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks, workplace_in
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
@@ -38,16 +38,14 @@ from autoagent.journal.runs import locked, new_run
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.models.pool import Models
-from autoagent.profiles.guard_hook import GuardHook
 from autoagent.proof.checking import prepare_check
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.result import Result, result_of
 from autoagent.runs.undo_marks import refuse_if_half_undone
-from autoagent.snapshots.store import Snapshots
 from autoagent.window.tokens import Tokens
-from autoagent.workplace.place import TrackedWorkplace
-from autoagent.workspace.paths import Workspace
+from autoagent.workplace.copies import remove_copies
+from autoagent.workplace.place import Workplace
 
 _NOTIFY_AFTER_SECONDS = 60
 
@@ -79,6 +77,7 @@ def start(host: Host, settings: Settings) -> Result:
             run = _assemble(host, settings, recorder, models, notifier, closing)
             begin(run, settings.max_steps)
         except BaseException:
+            remove_copies(folder)
             shutil.rmtree(folder, ignore_errors=True)  # Nothing ran, so there is no run to list.
             raise
         return work_to_the_end(run, notifier)
@@ -96,6 +95,7 @@ def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | Non
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
             if not Inbox(folder).waiting():
+                remove_spare_copies(recorder)
                 return result_of(state)
             message = render("notices.came_late")
         refuse_other_workspace(state.started, changes.get("workspace"))
@@ -147,14 +147,17 @@ def _assemble(
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
     services = kit.services
-    given = [services.get(Workspace).copy_in(Path(path)) for path in settings.files]
+    refuse_unfit(services, is_new=not recorder.state.has_begun)
+    # With --branch, the checkout is not touched.
+    given = [] if settings.branch else copy_inputs(Workplace(services, services, None))
     load_instructions(services, recorder, closing)
     for text in workplace_notices(services):
         host.listener(Notice(text=text))
-    tracker = services.get(Snapshots).tracker(recorder.journal.folder)
-    closing.callback(tracker.close)
     name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)
     inbox.stop_mark.unlink(missing_ok=True)
+    copy = copy_for(services, recorder, host.threads.checkpoint)
+    workplace = workplace_in(services, copy, recorder, closing)
+    given = copy_inputs(workplace) if settings.branch else given
 
     def approve(asked: Approval) -> bool | str:
         with notifier.waiting(name, f"May it run {asked.name}?", _NOTIFY_AFTER_SECONDS):
@@ -172,19 +175,15 @@ def _assemble(
         settings=settings,
         environment=host.environment,
         recorder=recorder,
-        workplace=TrackedWorkplace(
-            services, tracker, recorder.tell_user, lambda: f"{name}-step-{recorder.state.steps}"
-        ),
+        workplace=workplace,
         registry=kit.registry,
         policy=kit.policy,
         approve=approve,
         tokens=Tokens(may_download=bool(models.endpoint and models.endpoint.is_openai)),
         threads=host.threads,
         model=models.get,
-        profile=profiles(settings, services, models, given),
+        profiles_in=partial(profiles, settings, models, given),
         recall=lambda: services.get(Memories),
     )
-    run.hooks = [GuardHook(run)]
-    run.hear = partial(hear, run, inbox)
     prepare_check(run)
-    return run
+    return with_hooks(run, closing)

@@ -1,30 +1,38 @@
 """A run from its start or resume to its end: what it tells its model first, and records last."""
 
 import json
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from autoagent.app.attempt import ENDINGS, outcome_of
 from autoagent.app.attempts import with_attempts
-from autoagent.app.inbox import stopping_when_asked
+from autoagent.app.inbox import has_mail, stopping_when_asked
 from autoagent.app.notify import Notifier
-from autoagent.app.workers import workers_of
+from autoagent.app.workers import tell_of_restart, workers_of
 from autoagent.core.errors import AutoagentError, Halt
-from autoagent.core.events import RunEnded, RunStarted, Told
+from autoagent.core.events import Event, RunEnded, RunStarted
+from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome, Usage
 from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS
-from autoagent.engine.recorder import redacted
+from autoagent.core.text import listed
+from autoagent.engine.recorder import Recorder, redacted
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
+from autoagent.engine.tracking import close_workplace
 from autoagent.journal.runs import folders_in, is_running
 from autoagent.memory import Memories
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.checking import report_changed_check
+from autoagent.runs.deliver import deliver, not_delivered, with_conflicts
 from autoagent.runs.inbox import Inbox
+from autoagent.runs.recovery import close_killed_work
 from autoagent.runs.result import Result, result_of
-from autoagent.workplace.copies import remove_copies
+from autoagent.workplace.copies import Copy, copy_folders, remove_copies
 
 _EARLIER_NOTES = 3
 
@@ -33,6 +41,7 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
     settings, state, model = run.settings, run.state, run.model(None)
     steps = steps or (DEFAULT_STEP_CAP if settings.continuous else None)
     resumed, ended = state.has_begun, state.outcome
+    copied, news = _begin_in_copy(run)
     run.recorder.record(
         RunStarted(
             run=run.id,
@@ -46,26 +55,21 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
             profile=run.profile(None).name,
             context_tokens=model.context_tokens,
             step_cap=steps and state.steps + steps,
-        )
+        ),
+        *copied,
     )
     close_open_calls(run.recorder, run.workplace.tracker)
     if settings.overnight:
         run.recorder.tell_user(f"--overnight stands for {OVERNIGHT_FLAGS}. Other flags beat it.")
     own = run.recorder.journal.folder
-    for other in (f for f in folders_in(own.parent) if f != own and is_running(f)):
+    others = [] if run.workplace.copy else folders_in(own.parent)
+    for other in (f for f in others if f != own and is_running(f) and not copy_folders(f)):
         run.recorder.tell_user(
             f"Run {other.name} is at work in this workspace too. Each may take the other's changes "
             "for its own, so undoing one can move the other's files aside."
         )
     expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
-    for frame in [f for f in state.frames.values() if f.ran_code]:
-        run.recorder.record(
-            Told(
-                frame=frame.id,
-                kind="restart",
-                text=render("notices.fresh_kernel", left=settings.leave_running),
-            )
-        )
+    tell_of_restart(run)
     schema = settings.output_schema and json.dumps(settings.output_schema, ensure_ascii=False)
     terms = render("proof.terms", protect=settings.protect, schema=schema)
     if not resumed and (
@@ -76,17 +80,33 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
             "notices.earlier_notes", notes=[run.tokens.clip(n, room) for n in notes]
         )
     workers_of(run).begin(terms, ended, message)
+    if news:
+        workers_of(run).start_again(news)
+
+
+def _begin_in_copy(run: Run) -> tuple[list[Event], str]:
+    """What to record with the start, and what to tell the model."""
+    copy, delivery = run.workplace.copy, run.state.delivery
+    said = (
+        [render("notices.not_merged", names=listed(delivery.conflicts, 20))]
+        if delivery.conflicts and not delivery.copy
+        else []
+    )
+    if not copy or copy.event.name in delivery.copies:
+        return [], "\n".join(said)
+    if not run.state.has_begun and copy.is_missed_by("\n".join(run.settings.goals)):
+        said.append(render("notices.on_a_copy", folder=copy.relocation.original))
+    return [copy.event.model_copy(update={"time": time.time()})], "\n".join(said)
 
 
 def _attempt(run: Run, later_steps: int) -> Outcome:
-    inbox = Inbox(run.recorder.journal.folder)
-    proof = Acceptance(run, later_steps, lambda: bool(inbox.waiting()))
+    proof = Acceptance(run, later_steps, partial(has_mail, run, Inbox(run.recorder.journal.folder)))
     try:
         outcome = workers_of(run).work(proof)
     except Halt as halt:
         if halt.status != "capped":
             raise
-        outcome = Outcome.model_validate(vars(halt))
+        outcome = outcome_of(halt)
     return proof.conclude(outcome)
 
 
@@ -94,24 +114,24 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     recorder, inbox = run.recorder, Inbox(run.recorder.journal.folder)
     try:
         with stopping_when_asked(run, inbox):
-            outcome = with_attempts(run, partial(_attempt, run))
-    except Halt as halt:
-        outcome = Outcome.model_validate(vars(halt))
-    except AutoagentError as error:
-        outcome = Outcome(status="failed", reason=str(error))
-    except KeyboardInterrupt:
-        outcome = Outcome(status="stopped", reason="You stopped the run.")
-        recorder.seal()
-        recorder.reload()
+            outcome = with_attempts(run, _attempt)
+    except ENDINGS as ending:
+        outcome = outcome_of(ending)
+        if isinstance(ending, KeyboardInterrupt):
+            recorder.seal()
+            recorder.reload()
     run.threads.stop(Halt("stopped", "The run has ended."))
     recorder.seal()
     outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
     with suppress(Halt, AutoagentError):
-        close_open_calls(recorder, run.workplace.tracker, run.workplace.services)
-        remove_copies(recorder.journal.folder)  # Those that a killed process left.
+        close_workplace(run)
+        if run.state.delivery.attempts:  # The end came between two of their events.
+            close_killed_work(recorder, run.workplace.users.get(Home))
         report_changed_check(run)
-        recorder.record(RunEnded(outcome=outcome))
+        applied, outcome = _hand_over(run, outcome)
+        recorder.record(*applied, RunEnded(outcome=outcome))
+        remove_spare_copies(recorder)
     # On a full disk, the last call's changes may not have reached the journal.
     unrecorded = None
     with suppress(AutoagentError):
@@ -119,3 +139,26 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     result = result_of(run.state, outcome, unrecorded)
     notifier.ended(result)
     return replace(result, unread=list(inbox.waiting().values()))
+
+
+def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
+    if not (copied := run.state.delivery.copy):
+        return [], outcome
+    moved = Copy(run.recorder.journal.folder, Path(run.settings.workspace), copied).relocation
+    outcome = outcome.model_copy(
+        update={"reason": outcome.reason.replace(str(moved.copy), str(moved.original))}
+    )
+    if run.settings.hold and run.state.changes:
+        return [], outcome
+    try:
+        applied = deliver(run.recorder, run.workplace.users)
+    except AutoagentError as error:
+        run.recorder.tell_user(str(error))
+        return [], not_delivered(outcome)
+    return [applied], with_conflicts(outcome, applied.conflicts or ())
+
+
+def remove_spare_copies(recorder: Recorder) -> None:
+    """Also those that a killed process left."""
+    waiting = recorder.state.delivery.copy
+    remove_copies(recorder.journal.folder, but=[waiting.name] if waiting else [])

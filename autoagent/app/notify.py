@@ -44,6 +44,10 @@ class Notifier:
             lines.append(f"Proven by {' and '.join(result.proof)}.")
         for label, texts in (("Not done", result.unmet), ("Doubt", result.doubts)):
             lines += [f"{label}: {one_line(text, 200)}" for text in texts[:_LISTED]]
+        if result.is_waiting:
+            lines.append(f"The work waits for: autoagent apply {result.run}")
+        elif result.branch:
+            lines.append(f"The work is on the branch {result.branch}.")
         lines.append(f"{count_of(result.steps, 'step')}, {cost_text(result.cost_usd)}.")
         self._send(f"Run {result.run}: {result.status.replace('_', ' ')}", "\n".join(lines))
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from autoagent.app.rewinding import past_attempts
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, Event, FrameOpened, Posted, Told
 from autoagent.core.profile import Persona
@@ -34,7 +33,7 @@ class Workers(Protocol):
     def work(self, proof: Acceptance) -> Outcome: ...
 
     def start_again(self, lesson: str) -> None:
-        """After an attempt was undone."""
+        """At the start of an attempt that follows a failed one."""
 
     def on_message(self, text: str) -> list[Event]:
         """What to record, beside telling the frames at work."""
@@ -44,6 +43,12 @@ class Workers(Protocol):
 
 def workers_of(run: Run) -> Workers:
     return Team(run) if run.settings.team else Solo(run)
+
+
+def tell_of_restart(run: Run) -> None:
+    text = render("notices.fresh_kernel", left=run.settings.leave_running)
+    for frame in [f for f in run.state.frames.values() if f.ran_code]:
+        run.recorder.record(Told(frame=frame.id, kind="restart", text=text))
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,7 @@ class Solo:
         return work(Frame(self.run, ROOT, hook=Judge(proof.accept)))
 
     def start_again(self, lesson: str) -> None:
-        if lesson:
-            self.run.recorder.record(Told(kind="feedback", text=lesson))
+        self.run.recorder.record(Told(kind="feedback", text=lesson))
 
     def on_message(self, text: str) -> list[Event]:
         return []
@@ -110,7 +114,6 @@ class Solo:
         elif (
             ended
             and (own := root.state.outcome)
-            and not past_attempts(run.recorder.journal).is_between
             and (own.status != "completed" or ended.status == "partial")
         ):
             run.recorder.record(Told(kind="task", text=render("notices.try_again")))

@@ -2,8 +2,10 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from autoagent.cli.output import program
 from autoagent.core.decoding import unescape_name
 from autoagent.core.text import count_of, listed, size_text
 from autoagent.sandbox.network import cure_for
@@ -13,6 +15,7 @@ from autoagent.ui.screen import Screen
 from autoagent.workspace.ignoring import ignored_files
 
 if TYPE_CHECKING:
+    from autoagent.core.events import Applied
     from autoagent.runs.result import Result
 
 _FILES_LISTED = 30
@@ -30,10 +33,13 @@ def print_changes(screen: Screen, result: "Result") -> None:
     if deleted := [path for path in result.deleted if path not in aside]:
         screen.line(("Deleted: ", "bold"), listed(deleted, _FILES_LISTED))
     if files:
-        screen.line(f"Made or changed in {short_path(result.workspace)}:")
+        screen.line(f"Made or changed {_place_of(result)}:")
     for path in files[:_FILES_LISTED]:
-        size = os.lstat(result.workspace / unescape_name(path)).st_size
-        screen.line(f"  {path}", (f"  {size_text(size)}", "dim"))
+        size = ""
+        with suppress(OSError):
+            if result.applied:
+                size = f"  {size_text(os.lstat(result.workspace / unescape_name(path)).st_size)}"
+        screen.line(f"  {path}", (size, "dim"))
     if (more := len(files) - _FILES_LISTED) > 0:
         screen.line(f"  and {more:,} more")
     if aside:
@@ -44,9 +50,9 @@ def print_changes(screen: Screen, result: "Result") -> None:
         screen.line((f"Also {count}: {names}", "dim"))
     if not result.all_changes_known:
         screen.line(("Not all of the workspace could be checked: more may have changed.", "yellow"))
-    elif not (result.files or result.deleted or result.commits):
+    elif not (result.files or result.deleted or result.commits or result.conflicts):
         screen.line("No file was made or changed.")
-    _print_commits(screen, result.commits)
+    _print_delivery(screen, result)
     if result.stash:
         screen.line(
             ("Work is left in a stash. To get it back: ", "yellow"),
@@ -56,6 +62,52 @@ def print_changes(screen: Screen, result: "Result") -> None:
         flags = " ".join(dict.fromkeys(str(cure_for(host)) for host in hosts))
         refused = listed(result.refused_hosts, _PLACES_LISTED)
         screen.line((f"Code was refused {refused}. To allow that: {flags}", "yellow"))
+
+
+def print_application(screen: Screen, event: "Applied", result: "Result") -> None:
+    changes = [c for c in event.changes if c.before != c.after and ".git" not in c.path.split("/")]
+    for title, states in (
+        ("Applied", [(c.path, c.after) for c in changes]),
+        ("Deleted", [(c.path, c.before) for c in changes if not c.after]),
+    ):
+        if paths := sorted((p for p, s in states if s and s.kind != "folder"), key=is_clutter):
+            screen.line((f"{title}: ", "bold"), listed(paths, _FILES_LISTED))
+    if not (event.changes or result.conflicts):
+        screen.line("No file needed changing.")
+    _print_delivery(screen, result)
+
+
+def _place_of(result: "Result") -> str:
+    if result.applied:
+        return f"in {short_path(result.workspace)}"
+    return (
+        f"on the branch {result.branch}"
+        if result.branch and not result.is_waiting
+        else "in the run's copy"
+    )
+
+
+def _print_delivery(screen: Screen, result: "Result") -> None:
+    if result.merged:
+        unchecked = " What passed was the run's version, without yours." if result.proof else ""
+        screen.line(
+            f"Merged with your own changes: {listed(result.merged, _FILES_LISTED)}.{unchecked}"
+        )
+    if result.conflicts:
+        screen.line(
+            ("Left as you have them: ", "bold yellow"), listed(result.conflicts, _FILES_LISTED)
+        )
+    if result.kept_in:
+        what = (
+            "The run's version is" if result.conflicts else "What git ignores is on no branch, but"
+        )
+        screen.line(f"{what} in {result.kept_in}")
+    _print_commits(screen, result.commits)
+    if result.is_waiting:
+        screen.line(
+            "Work waits in the run's copy. To merge it in: ",
+            (f"{program()} apply {result.run}", "bold"),
+        )
 
 
 def _print_commits(screen: Screen, commits: list[dict[str, str]]) -> None:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import typer
 
-from autoagent.cli.output import print_json, print_summary, program
+from autoagent.cli.output import print_json, program
 from autoagent.cli.past_runs import run_to_read
+from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.decoding import decode
 from autoagent.core.errors import AutoagentError, UsageError

@@ -35,6 +35,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     past_runs_flags.runs,
     past_runs_flags.show,
     past_runs_flags.diff,
+    past_runs_flags.apply,
     past_runs_flags.undo,
     past_runs_flags.recover,
     past_runs_flags.delete,

@@ -1,20 +1,10 @@
-"""What the subcommands print: for people, or as JSON Lines."""
+"""What all subcommands print with: JSON Lines, and our own name."""
 
 import json
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TextIO
-
-from autoagent.core.settings import Option
-from autoagent.core.text import count_of
-from autoagent.ui.plain import cost_text
-from autoagent.ui.screen import Screen
-
-if TYPE_CHECKING:
-    from autoagent.runs.result import Result
-
-_STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
+from typing import Any, TextIO
 
 
 def print_json(data: Mapping[str, Any], stream: TextIO | None = None) -> None:
@@ -24,53 +14,3 @@ def print_json(data: Mapping[str, Any], stream: TextIO | None = None) -> None:
 def program() -> str:
     """How the user calls us."""
     return os.environ.get("AUTOAGENT_COMMAND", "autoagent")
-
-
-def print_summary(
-    screen: Screen, result: "Result", cure: Option | None, *, hint: bool = True
-) -> None:
-    """How the run ended, its files as they are on disk now, and how to go on."""
-    from autoagent.cli.changes import print_changes
-
-    screen.settle()
-    screen.line()
-    title = result.status.replace("_", " ").capitalize()
-    style = _STATUS_STYLES.get(result.status, "bold yellow")
-    # A long answer would push the doubts out of the first lines.
-    is_short = "\n" not in result.reason.strip()
-    if is_short or not (result.doubts or result.unmet or screen.is_terminal):
-        screen.line((f"{title}: ", style), result.reason)
-        _print_standing(screen, result)
-    else:
-        screen.line((f"{title}:", style))
-        _print_standing(screen, result)
-        screen.markdown(result.reason)
-    print_changes(screen, result)
-    figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
-    screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
-    if result.status != "completed" and (hint or cure):
-        command = f"{program()} resume {result.run}"
-        more = ' --message "..."' * (result.status in ("stuck", "gave_up", "partial"))
-        screen.line("To go on: ", (f"{command} {cure}" if cure else command + more, "bold"))
-
-
-def _print_standing(screen: Screen, result: "Result") -> None:
-    """How far the ending can be trusted."""
-    for text in result.unmet:
-        screen.line(("Not done: ", "bold yellow"), text)
-    if result.doubts:
-        screen.line((f"Done with {count_of(len(result.doubts), 'doubt')}:", "bold yellow"))
-    for doubt in result.doubts:
-        screen.line("- ", doubt, margin="  ", hang=2)
-    for each in result.assumptions:
-        screen.line(("Assumed: ", "yellow"), f"{each['question']} {each['default']}")
-    for text in result.unread:
-        screen.line(("Not read yet; `resume` passes it on: ", "yellow"), text)
-    if result.proof:
-        said = "Proven by " if result.verified else "It did pass "
-        screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))
-    elif result.status == "completed" and not result.doubts:
-        screen.line(("Done on the model's own word. --check or --verify would test it.", "dim"))
-    if result.check_output:
-        screen.line("The check's last lines:")
-        screen.line((result.check_output, "dim"), margin="  ")

@@ -10,8 +10,10 @@ from typing import Any
 
 import typer
 
+from autoagent.cli.changes import print_application
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
-from autoagent.cli.output import print_json, print_summary
+from autoagent.cli.output import print_json
+from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
@@ -20,9 +22,10 @@ from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
+from autoagent.runs.apply import apply
 from autoagent.runs.delete import delete
 from autoagent.runs.diff import UNRECORDED, patch_of
-from autoagent.runs.result import as_json, result_of
+from autoagent.runs.result import EXIT_CODES, as_json, result_of
 from autoagent.runs.undo import Undo, recover, undo
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
@@ -139,6 +142,27 @@ def show_run(run: str | None, workspace: Path, full: bool, as_lines: bool) -> No
         print_summary(terminal.screen, result_of(state), cure)
 
 
+def apply_run(
+    run: str | None, workspace: Path, only: list[str], attempt: int | None, as_lines: bool
+) -> None:
+    environment = load_environment()
+    home = home_of(environment)
+    run, only = _run_and_paths(home, run, only)
+    folder = run_to_read(home, run, workspace)
+    done = apply(folder, environment, home, named(workspace), only, attempt)
+    screen, result = Screen(sys.stderr if as_lines else sys.stdout), done.result
+    for text in done.notices:
+        screen.line((text, "yellow"))
+    if as_lines:
+        print_json(as_json(result))
+    elif done.event is None:
+        screen.line(f"No work of run {folder.name} is waiting.")
+    else:
+        print_application(screen, done.event, result)
+    if result.conflicts:
+        raise typer.Exit(EXIT_CODES["partial"])
+
+
 def undo_run(
     run: str | None, workspace: Path, to_step: int, only: list[str], force: bool, as_lines: bool
 ) -> None:
@@ -170,6 +194,7 @@ def _describe(done: Undo, run: str, to_step: int) -> None:
     for title, paths in (
         ("Put back", restored.put_back),
         ("Removed", restored.removed),
+        ("Dropped from the run's copy", done.dropped),
         (f"Copies are kept in {done.rescue}", restored.rescued),
         ("`autoagent recover` has further versions of", restored.in_snapshots),
         ("Left as they are, with no snapshot to put back", restored.not_restored),
@@ -182,7 +207,7 @@ def _describe(done: Undo, run: str, to_step: int) -> None:
             )
     for line in done.about_commits():
         screen.line(line)
-    if not (restored.put_back or restored.removed or restored.not_restored):
+    if not (restored.put_back or restored.removed or restored.not_restored or done.dropped):
         screen.line("No file needed putting back.")
     if done.only:
         screen.line(f"Run {run} keeps its steps and its other changes.")

@@ -15,7 +15,7 @@ _Only = Annotated[
 
 def spread_only(args: list[str]) -> list[str]:
     """Turn `--only a b` into `--only a --only b`, since the parser gives a flag one value."""
-    if args[:1] not in (["diff"], ["undo"]):
+    if args[:1] not in (["apply"], ["diff"], ["undo"]):
         return args
     spread: list[str] = []
     in_paths = False
@@ -64,6 +64,27 @@ def diff(
     from autoagent.cli.past_runs import diff_run
 
     diff_run(run, workspace, stat, only or [])
+
+
+def apply(
+    run: f.Run = None,
+    only: _Only = None,
+    attempt: Annotated[
+        int | None, flag("--attempt N", "That attempt's work, not the winner's.")
+    ] = None,
+    workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    json: f.Json = False,
+) -> None:
+    """Merge the work of a held or killed run into the workspace.
+
+    \b
+    Examples:
+      autoagent apply
+      autoagent apply --only src/ README.md
+    """
+    from autoagent.cli.past_runs import apply_run
+
+    apply_run(run, workspace, only or [], attempt, json)
 
 
 def undo(

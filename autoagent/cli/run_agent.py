@@ -17,7 +17,8 @@ from autoagent.cli import gc_tuning
 from autoagent.cli.detaching import Detached, drop_output
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
-from autoagent.cli.output import print_json, print_summary, program
+from autoagent.cli.output import print_json, program
+from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Event, Notice, Progress, RunEnded, RunStarted

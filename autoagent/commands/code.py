@@ -178,7 +178,7 @@ def _checked(argv: Sequence[str]) -> Sequence[str]:
 def _shown(
     sandbox: Sandbox, settings: Settings, result: Result, what: str, notes: Sequence[str]
 ) -> Output:
-    shown = result.output.rstrip().replace(f'File "{sandbox.root}/', 'File "')
+    shown = result.output.rstrip().replace(f'File "{sandbox.shown(sandbox.root)}/', 'File "')
     if result.failure:
         kind = CommandError if shown or result.exit_code is None else SilentFailureError
         text = f"{shown}\n{what} {result.failure}.".lstrip("\n")

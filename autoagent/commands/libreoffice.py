@@ -108,7 +108,7 @@ class LibreOffice(Service):
             argv = [str(program), f"-env:UserInstallation={profile}", "--headless", "--norestore"]
             argv += ["--convert-to", form, file]
         reads = [program.parent.parent, *map(Path, _ITS_FOLDERS)]
-        with closing(self._sandbox().throwaway(folder, offline=True, reads=reads)) as box:
+        with closing(self._sandbox().throwaway(folder, reads=reads)) as box:
             done = box.run(argv, MAX_SECONDS, checkpoint)
         said = one_line(done.output.strip().rpartition("\n")[2], 200)
         return (

@@ -6,9 +6,12 @@ from contextlib import suppress
 from math import inf
 from pathlib import Path
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import (
     CLOCK_SLACK,
+    Applied,
+    Applying,
     CallFinished,
     CallStarted,
     Event,
@@ -43,7 +46,7 @@ def run_that_wrote(path: Path, home: Home) -> str | None:
             touched = call.tracked and (end is None or end.changes)
             if touched and call.time - CLOCK_SLACK <= changed <= (end.time if end else inf):
                 return folder.name
-        if _put_back(path, changed, journal):
+        if _put_back(path, changed, journal) or _was_applied(path, changed, journal):
             return folder.name
     return None
 
@@ -84,7 +87,11 @@ def _suspects(path: Path, home: Home) -> Iterator[tuple[Path, Journal, float]]:
         for folder in run_folders(home, workspace):
             with suppress(AutoagentError), Journal(folder) as journal:
                 for changed in times:
-                    if _was_at_work(journal, changed) or _put_back(path, changed, journal):
+                    if (
+                        _was_at_work(journal, changed)
+                        or _put_back(path, changed, journal)
+                        or _was_applied(path, changed, journal)
+                    ):
                         yield folder, journal, changed
 
 
@@ -100,6 +107,19 @@ def _was_at_work(journal: Journal, moment: float) -> bool:
     with suppress(OSError):
         ends.append(_death_mark(journal, max(starts)).stat().st_mtime)
     return moment <= min(ends, default=inf)
+
+
+def _was_applied(path: Path, changed: float, journal: Journal) -> bool:
+    """Work on a copy is written to the user's folder outside any call, perhaps days later."""
+    ends = [event.time for event in journal.find(Applied)]
+    for event in journal.find(Applying):
+        end = min((time for time in ends if time >= event.time), default=inf)
+        names = (Path(unescape_name(change.path)).name for change in event.changes)
+        if event.time - CLOCK_SLACK <= changed <= end and {path.name, path.resolve().name} & {
+            *names
+        }:
+            return True
+    return False
 
 
 def _put_back(path: Path, changed: float, journal: Journal) -> bool:

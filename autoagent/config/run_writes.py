@@ -21,6 +21,8 @@ from autoagent.workspace.paths import Workspace
 
 _COMMITS_FILE, _BACKGROUND_FILE = "commits-v1", "background-v1"
 _MOST_COMMITS, _MOST_REPOSITORIES = 200, 20
+# Among the open calls, whose numbers start at 1.
+_APPLYING = 0
 _PATH = re.compile(r"[\w./@~-]+", re.ASCII)
 
 
@@ -58,6 +60,7 @@ class RunWrites:
         self._open: dict[int, float] = {}
         self._closed: set[Path] = set()
         """Folders that the run made unreadable, which hides what it put there."""
+        self._is_in_copy = False
         self._first = self._last = 0.0
         """Since the newest start or resume: when the first call began, and the last ended."""
 
@@ -101,8 +104,24 @@ class RunWrites:
                 self._hear(task)
             case ev.CallStarted():
                 self._first, self._last = self._first or event.time - ev.CLOCK_SLACK, event.time
-                if event.tracked:
+                if event.tracked and not (self._is_in_copy or event.in_attempt):
                     self._open[event.call] = event.time
+            case ev.Copied() if not event.in_attempt:
+                self._is_in_copy = True
+            case ev.Applying():
+                if self._first and not self._open:
+                    self._add_spans(self._last, self._last)
+                    self._first = 0.0
+                self._first, self._last = self._first or event.time - ev.CLOCK_SLACK, event.time
+                self._open.setdefault(_APPLYING, event.time)
+                for change in event.changes:
+                    self._add(change, event.time)
+            case ev.Applied():
+                self._is_in_copy &= not event.is_whole
+                if self._open.pop(_APPLYING, None):
+                    self._last = event.time
+                    for change in event.changes:
+                        self._add(change, event.time)
             case ev.CallFinished():
                 self._open.pop(event.call, None)
                 self._last = max(self._last, event.time)

@@ -1,7 +1,7 @@
 """Everything that happens in a run. The journal stores these, and `--json` prints them."""
 
 from time import time as now
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Final, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,7 @@ from autoagent.core.settings import Settings
 ROOT = 0
 # File times come from a coarser clock than event times.
 CLOCK_SLACK = 0.02
+CHECK_CALL: Final = "check"
 
 FrameKind = Literal["root", "call", "map", "agent", "member", "review"]
 NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart", "instructions"]
@@ -38,6 +39,8 @@ class Event(Record):
     type: str
     time: float = Field(default_factory=now)
     frame: int = ROOT
+    in_attempt: int = 0
+    """The attempt that it belongs to, and stands or falls with; 0 if none."""
 
 
 class RunStarted(Event):
@@ -298,18 +301,79 @@ class Judged(Event):
     requirements: tuple[Requirement, ...] = ()
 
 
-class AttemptEnded(Event):
-    """An attempt failed, or has no other to agree with. It is undone next."""
+class Copied(Event):
+    """From here on, the work is done in this copy of the workspace."""
 
+    type: Literal["copied"] = "copied"
+    name: str
+    source: str | None = None
+    """The copy that it was made from, whose changes it holds. `None` is the user's folder."""
+    depth: int = 0
+    """How far the workspace lies below the top of what was copied."""
+    at_own_path: bool = False
+    has_git: bool = False
+    """It has a repository of its own, which stands for the user's."""
+
+
+class Applying(Event):
+    """What is about to be written to the user's folder. An `Applied` follows, unless killed."""
+
+    type: Literal["applying"] = "applying"
+    copy_name: str
+    changes: tuple[FileChange, ...] = ()
+    """From the user's version to the merged one, for files and for git's refs and index."""
+    merged: tuple[str, ...] = ()
+    """The files that both the user and the run had changed."""
+
+
+class Applied(Event):
+    """A copy's work reached the user's folder or repository."""
+
+    type: Literal["applied"] = "applied"
+    copy_name: str
+    changes: tuple[FileChange, ...] = ()
+    merged: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] | None = None
+    """All that there are now. `None` leaves the earlier ones."""
+    kept_in: str | None = None
+    """The folder with the run's version of what could not be delivered."""
+    commits: tuple[Commit, ...] | None = None
+    """The copy's, each with the branch that holds it now. `None` if git was left alone."""
+    branch: str | None = None
+    """With `--branch`: the ref that has the work."""
+    is_whole: bool = False
+    """Nothing waits in the copy any more, and it is removed."""
+
+
+class AttemptStarted(Event):
+    type: Literal["attempt_started"] = "attempt_started"
+    first: int
+    """The number of the first attempt at the same work. Of those, only one stands."""
+    to_step: int
+    """The last step before it."""
+    is_parallel: bool = False
+
+
+class AttemptEnded(Event):
     type: Literal["attempt_ended"] = "attempt_ended"
     number: int
     outcome: Outcome
     to_step: int
+    """The last step before the attempts."""
     lesson: str
     findings: Findings | None = None
-    """If it completed."""
+    """If it completed, and may be compared with another."""
     back_to: int | None = None
-    """No new attempt follows, and the one of this number is put back."""
+    """In runs whose attempts worked in place: the attempt that was put back."""
+
+
+class Picked(Event):
+    """The attempts from `first` on are over, and the one of this number stands."""
+
+    type: Literal["picked"] = "picked"
+    number: int
+    first: int
+    outcome: Outcome
 
 
 class RunEnded(Event):
@@ -339,7 +403,7 @@ class FilesUndone(Event):
 
 
 class Redone(Event):
-    """An attempt was put back: the earlier `Undone` with this `since` no longer counts."""
+    """Only where attempts worked in place: the `Undone` with this `since` no longer counts."""
 
     type: Literal["redone"] = "redone"
     attempt: int
@@ -370,6 +434,9 @@ class Progress(Event):
     done: int
     total: int
 
+
+# The time before one of these was not spent at work.
+AFTER_A_PAUSE = (RunStarted, Undone, FilesUndone, Applying, Applied, Picked)
 
 EVENT_TYPES: dict[str, type[Event]] = {
     kind.model_fields["type"].default: kind for kind in Event.__subclasses__() if kind.stored

@@ -5,12 +5,17 @@ import os
 from pathlib import Path
 
 from autoagent.core.errors import UsageError
+from autoagent.core.relocation import Relocation
 from autoagent.core.services import Service
 
 
 class Home(Service):
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, relocation: Relocation | None = None) -> None:
+        """With a `relocation`, a copy has the state of the folder that it stands for."""
+        self.root, self.relocation = root, relocation
+
+    def original(self, path: Path) -> Path:
+        return self.relocation.outside(path) if self.relocation else path
 
     def folder(self, *parts: str) -> Path:
         """A private folder under the root, made if missing."""
@@ -29,7 +34,7 @@ class Home(Service):
 
     def of_workspace(self, workspace: Path, *parts: str) -> Path:
         """A private folder for state that belongs to one workspace."""
-        return self.folder("workspaces", self.key_of(workspace), *parts)
+        return self.folder("workspaces", self.key_of(self.original(workspace)), *parts)
 
     @staticmethod
     def key_of(workspace: Path) -> str:

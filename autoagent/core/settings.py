@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from autoagent.core.services import Service
 
 DEFAULT_STEP_CAP = 50
+MAX_BEST_OF = 8
 OVERNIGHT = {"continuous": True, "verify": True, "max_steps": 1000}
 OVERNIGHT |= {"max_minutes": 600, "max_cost": 10, "wait_minutes": 600}
 OVERNIGHT_FLAGS = "-c --verify -l 1000 --max-minutes 600 --max-cost 10 --wait-minutes 600"
@@ -73,6 +74,17 @@ class Settings(Service):
     files: _List = setting(
         "-f --file PATH", "Copy a file or folder into the workspace.", (), is_path=True, **_PER_RUN
     )
+    copy: bool = setting(
+        "--copy", "Work on a private copy, and merge it in at the end.", False, in_batch=False
+    )
+    hold: bool = setting(
+        "--hold/--no-hold", "Work on a private copy, and wait for `apply`.", False, in_batch=False
+    )
+    branch: str | None = setting(
+        "--branch NAME",
+        "Work on a copy of HEAD, and end as commits on this new branch.",
+        **_PER_RUN,
+    )
 
     continuous: bool = setting(
         "-c --continuous/--ask", "Run unasked, or ask before each command.", False, in_batch=False
@@ -117,6 +129,9 @@ class Settings(Service):
     )
     attempts: _Count = setting(
         "--attempts N", "Start again from the same files, until one passes or two agree."
+    )
+    best_of: Annotated[int, _Bounds(gt=0, le=MAX_BEST_OF)] | None = setting(
+        "--best-of N", "Make N attempts at once, each on a copy, and keep the best."
     )
     output_schema: dict[str, Any] | None = setting(
         "--output-schema FILE",
@@ -200,6 +215,10 @@ class Settings(Service):
     """The file's content, so that a resume does not depend on the file."""
     mcp: _List = setting("--mcp FILE", "An mcpServers file.", (), is_path=True)
     plugins: _List = setting("--plugin FILE", "A Python file of extra commands.", (), is_path=True)
+
+    @property
+    def wants_copy(self) -> bool:
+        return self.copy or self.hold or bool(self.branch)
 
     def model_dump(self, **_: object) -> dict[str, Any]:
         """As a dict, like every other value in an event."""

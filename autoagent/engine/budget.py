@@ -1,6 +1,7 @@
 """The caps, which hold across all frames."""
 
 import time
+from copy import copy
 from dataclasses import dataclass
 
 from autoagent.core.errors import Halt
@@ -12,20 +13,27 @@ _WARN_AT_SHARE = 0.85
 _WARN_AT_STEPS_LEFT = 3
 
 
+@dataclass
+class _InFlight:
+    steps: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+
+
 class Reserved:
     """What the requests in flight are expected to take, so that parallel ones cannot overshoot."""
 
-    steps = 0
-    tokens = 0
-    cost = 0.0
-
     def __init__(self) -> None:
-        self.held = HeldBack()
+        self.in_flight, self.held = _InFlight(), HeldBack()
 
     def add(self, steps: int, tokens: int, cost: float) -> None:
-        self.steps += steps
-        self.tokens += tokens
-        self.cost += cost
+        self.in_flight.steps += steps
+        self.in_flight.tokens += tokens
+        self.in_flight.cost += cost
+
+    def shared(self) -> "Reserved":
+        """For an attempt, which counts the others' requests, and holds back its own share."""
+        return copy(self)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ def check_caps(state: RunState, reserved: Reserved, next_usd: float = 0.0) -> No
     settings, step_cap = state.started.settings, state.started.step_cap
     check_time(state)
     held, kept = reserved.held, " The rest is kept back for the review or for later attempts."
-    if step_cap is not None and state.steps + reserved.steps + held.steps > step_cap:
+    if step_cap is not None and state.steps + reserved.in_flight.steps + held.steps > step_cap:
         cap_text = count_of(step_cap - held.steps, "step")
         raise Halt(
             "capped", f"Reached the cap of {cap_text} (--max-steps).{kept * bool(held.steps)}"
@@ -61,8 +69,8 @@ def check_caps(state: RunState, reserved: Reserved, next_usd: float = 0.0) -> No
     if (minutes := settings.max_minutes) and (seconds_left(state) or 0) < minutes * 60 * held.share:
         reason = f"Came close to --max-minutes {minutes:g}.{kept}"
         raise Halt("capped", reason, Option("max_minutes", minutes * 2))
-    tokens = state.usage.total + reserved.tokens
-    cost = state.known_cost + state.assumed_cost + reserved.cost + next_usd
+    tokens = state.usage.total + reserved.in_flight.tokens
+    cost = state.known_cost + state.assumed_cost + reserved.in_flight.cost + next_usd
     for name, used in (("max_tokens", tokens), ("max_cost", cost)):
         if (cap := getattr(settings, name)) and used >= cap * (1 - held.share):
             shown = used if isinstance(used, int) else float(f"{used:.3g}")

@@ -77,7 +77,7 @@ def commits_of(
     state: RunState, tracker: Tracker, changes: Sequence[FileChange], services: Services | None
 ) -> tuple[Commit, ...]:
     """Those that a call with these changes made, moved to another branch, or dropped."""
-    root = Path(state.started.settings.workspace)
+    root = tracker.root
     since = int(min([state.last_time, *(c.started.time for c in list(state.calls.values()))]))
     logs: dict[str, list[tuple[Path, bytes]]] = {}
     for change in changes:

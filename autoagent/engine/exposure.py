@@ -41,7 +41,7 @@ class Original:
 class Footprint:
     """What one run has seen and written. Later runs in its workspace read this too."""
 
-    EVENTS = (ev.RunStarted, ev.RunEnded, ev.CallStarted, ev.CallFinished)
+    EVENTS = (ev.RunStarted, ev.RunEnded, ev.CallStarted, ev.CallFinished, ev.Applying)
 
     def __init__(self) -> None:
         self.private = ""
@@ -71,6 +71,13 @@ class Footprint:
                 self._start(event)
             case ev.CallFinished():
                 self._finish(event)
+            case ev.Applying():
+                for state in (c.after for c in event.changes if c.after and c.after != c.before):
+                    # A merged file is new, and holds some of the user's own.
+                    self.made.setdefault(
+                        state.digest, Made(event.time - ev.CLOCK_SLACK, is_private=True)
+                    )
+                    self.sizes.add(state.size)
             case ev.Told(kind="instructions"):
                 self.private = self.private or "the repository's instructions"
 
@@ -137,8 +144,8 @@ class Given:
             case ev.RunStarted():
                 self._hear(*_words_in(event.settings))
                 self._is_resuming = event.resumed and not self._is_rewinding
-            case ev.AttemptEnded():
-                self._is_rewinding = True
+            case ev.AttemptEnded() | ev.Picked():
+                self._is_rewinding = isinstance(event, ev.AttemptEnded)
             case ev.Told(kind="task", frame=ev.ROOT, task=str(task)):
                 self._hear(task)
             case ev.Told() if event.message or event.by_user:
@@ -148,7 +155,7 @@ class Given:
             case ev.Asked(assumed=False):
                 self._hear(event.answer)
             # Earlier notes and an attempt's lesson are posted in the user's name too.
-            case ev.Posted(author="user") if self._is_resuming:
+            case ev.Posted(author="user") if self._is_resuming and not event.in_attempt:
                 self._hear(event.text)
             case ev.Posted(author="user"):
                 self.notes.append(event.text)

@@ -68,7 +68,7 @@ class FileAddresses:
                         continue
                     data, info = file.read(MAX_READ_BYTES), os.fstat(file.fileno())
                 digests = [hashlib.sha256(data).hexdigest(), time_digest(info)]
-                origin = authors(path.parent).of(digests, info.st_ctime)
+                origin = authors(path.parent).of(digests, self._files.changed_at(path, info))
                 if not path.is_relative_to(root) and _was_written(authors(root), path, info):
                     origin = Origin.UNSURE
                 if origin is Origin.UNSURE and self._files.stock.holds(digests[0]):
@@ -91,7 +91,7 @@ class FileAddresses:
                 if holder := next((p for p in (path, *path.parents) if p.is_file()), None):
                     yield holder, "/".join(path.relative_to(holder).parts)
         for guide in self._services.get(Instructions).guides:
-            yield (workspace.root / guide.name).resolve(), ""
+            yield (workspace.original / guide.name).resolve(), ""
         outside = (*settings.skills, *settings.allow_read, *settings.allow_write)
         for top in (workspace.root, *(Path(folder).expanduser().resolve() for folder in outside)):
             yield from ((path, "") for path, _ in walk(top, BULKY_FOLDERS))

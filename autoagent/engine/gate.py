@@ -33,7 +33,7 @@ from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
 from autoagent.engine.commits import GitWatch, commits_of
 from autoagent.engine.frame import Frame, Work
-from autoagent.engine.hooks import Attempted
+from autoagent.engine.hooks import Attempted, Elsewhere
 from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
@@ -113,8 +113,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     place = tracked_workplace(frame) if is_outermost else None
     attempted = Attempted(command, pending.args, pending.from_code, tracked := bool(place))
     try:
-        for hook in frame.hooks:
-            hook.before_call(frame.scene, attempted)
+        wishes = [hook.before_call(frame.scene, attempted) for hook in frame.hooks]
     except CommandError as error:
         return _finish(pending, "refused", str(error))
 
@@ -141,7 +140,9 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
             began = time.monotonic()
-            status, output = _act(pending.call, command, arguments)
+            status, output = _act(
+                pending.call, command, arguments, next(filter(None, wishes), None)
+            )
             pending.acted = command
             # Time that a model took, for a child or a question, was not spent waiting.
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
@@ -153,8 +154,10 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
 
 
 def _act(
-    call: FrameCall, command: Command, arguments: Mapping[str, Any]
+    call: FrameCall, command: Command, arguments: Mapping[str, Any], elsewhere: Elsewhere | None
 ) -> tuple[CallStatus, Output]:
+    own = call.frame.workplace
+    call.frame.workplace = (elsewhere and elsewhere()) or own
     try:
         supplied = call.frame.workplace.services.arguments(command.function, call)
         with watched_by(call.checkpoint):
@@ -163,6 +166,8 @@ def _act(
         return "error", Output(str(error), silent=isinstance(error, SilentFailureError))
     except (Exception, SystemExit) as error:
         return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}")
+    finally:
+        call.frame.workplace = own
 
 
 def _approved(

@@ -11,6 +11,8 @@ from autoagent.workplace.place import Workplace
 
 Accept = Callable[[str], None]
 """Sees a frame's final answer; raises `CommandError` to send it back."""
+Elsewhere = Callable[[], Workplace | None]
+"""Gives the workplace in which a call is to act, just before it does. `None` is the frame's."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class Attempted:
 class Hook:
     """To refuse a call or a finish, raise `CommandError`. The model reads its message."""
 
-    def before_call(self, scene: Scene, call: Attempted) -> None:
+    def before_call(self, scene: Scene, call: Attempted) -> Elsewhere | None:
         """Before the user is asked."""
+        return None
 
     def after_call(
         self, scene: Scene, call: Attempted, status: CallStatus, output: Output

@@ -2,13 +2,26 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import product
 from typing import TypeVar
 
 from autoagent.core.commands import Image
 from autoagent.core.environment import Environment
 from autoagent.core.errors import Halt, halt_on_error
-from autoagent.core.events import CallFinished, Event, Notice, Replied, RunStarted, Streamed
+from autoagent.core.events import (
+    Applied,
+    Applying,
+    CallFinished,
+    Event,
+    Notice,
+    Replied,
+    RunStarted,
+    Streamed,
+)
 from autoagent.core.secrets import in_texts
 from autoagent.engine.spoken import SPEECH, allow_spoken
 from autoagent.engine.state import RunState
@@ -18,42 +31,65 @@ E = TypeVar("E", bound=Event)
 Listener = Callable[[Event], None]
 
 
+@dataclass
+class _Shared:
+    listener: Listener
+    recorders: list["Recorder"]
+    told: set[str] = field(default_factory=set)
+
+
 class Recorder:
     def __init__(self, journal: Journal, environment: Environment, listener: Listener) -> None:
-        self.journal = journal
-        self.state = RunState.load(journal)
+        self.journal = journal.seen_by(0)
+        self.state = RunState.load(self.journal)
         self.lock = threading.RLock()
         """Hold it to choose a number from `state` and record it in one move."""
-        self._environment = environment
-        self._listener = listener
-        self._told: set[str] = set()
+        self.environment = environment
+        self._shared = _Shared(listener, [self])
         self._sole_writer: threading.Thread | None = None
         for kind in SPEECH:
             allow_spoken(journal.find(kind), environment.secrets)
 
+    @contextmanager
+    def for_attempt(self, number: int) -> Iterator["Recorder"]:
+        """Its state counts what the others spend, and holds nothing else of their work."""
+        with self.lock:
+            own = copy(self)
+            own.journal, own._sole_writer = self.journal.seen_by(number), None
+            own.reload()
+            self._shared.recorders.append(own)
+        try:
+            yield own
+        finally:
+            with self.lock:
+                own.seal()
+                self._shared.recorders.remove(own)
+
     def record(self, *events: Event, whole: str | None = None, image: Image | None = None) -> None:
         """Record the events, all or none."""
-        allow_spoken(events, self._environment.secrets)
-        events = tuple(redacted(event, self._environment) for event in events)
+        allow_spoken(events, self.environment.secrets)
+        if attempt := self.journal.attempt:
+            events = tuple(event.model_copy(update={"in_attempt": attempt}) for event in events)
+        events = tuple(redacted(event, self.environment) for event in events)
         with self.lock:
             if self._sole_writer not in (None, threading.current_thread()):
                 raise Halt("stopped", "The run has ended.")
             if events[0].stored:
                 with halt_on_error():
                     self.journal.append(events, whole, image)
-                for event in events:
-                    self.state.apply(event)
+                for each, event in product(self._shared.recorders, events):
+                    each.state.apply(event, attempt in (0, each.journal.attempt))
             for event in events:
                 try:
-                    self._listener(event)
+                    self._shared.listener(event)
                 except Exception as error:
-                    self._listener = lambda _: None
+                    self._shared.listener = lambda _: None
                     raise Halt("failed", f"Showing an event failed: {error!r}") from error
 
     def tell_user(self, text: str) -> None:
         """Record a notice, unless this process has already given it."""
-        if text not in self._told:
-            self._told.add(text)
+        if text not in self._shared.told:
+            self._shared.told.add(text)
             self.record(Notice(text=text))
 
     def seal(self) -> None:
@@ -82,6 +118,8 @@ def redacted(event: E, environment: Environment) -> E:
     # Undo needs the real paths.
     paths = {"changes", "later_changes"} if isinstance(event, CallFinished) else set()
     paths |= {"changes", "paths"} if event.type == "files_undone" else set()
+    paths |= {"changes", "merged"} if isinstance(event, Applying | Applied) else set()
+    paths |= {"conflicts", "kept_in", "branch"} if isinstance(event, Applied) else set()
     data = event.model_dump(exclude=paths)
     clean = {name: in_texts(value, mask) for name, value in data.items()}
     if clean == in_texts(data, str):

@@ -25,11 +25,12 @@ _FILES_NAMED = 20
 
 
 def close_open_calls(
-    recorder: Recorder, tracker: Tracker, services: Services | None = None
+    recorder: Recorder, tracker: Tracker, services: Services | None = None, *, is_gone: bool = False
 ) -> list[str]:
     """Innermost first. A reentrant call stays open, and the loop goes on with it.
 
     Returns the paths that changed only after a killed call had died. They are the user's work.
+    `is_gone` says that the copy in which the calls worked is no longer there.
     """
     state = recorder.state
     later: list[str] = []
@@ -37,11 +38,11 @@ def close_open_calls(
         started = call.started
         if _can_go_on(state, call):
             continue
-        changes = tracker.changes() if started.tracked else []
+        changes = tracker.changes() if started.tracked and not is_gone else []
         changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
-        workspace = Path(state.started.settings.workspace)
-        own = [change for change in changes if not _changed_after(workspace, change, end)]
+        is_shared = not (state.delivery.copy or started.in_attempt)  # Nobody else writes to a copy.
+        own = [c for c in changes if not (is_shared and _changed_after(tracker.root, c, end))]
         theirs = sorted(set(changes) - set(own), key=lambda change: change.path)
         later += [change.path for change in theirs]
         if services and started.tracked:  # A stopped command's commits are still in the mirror.

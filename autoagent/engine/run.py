@@ -1,4 +1,4 @@
-"""What all the frames of a run share."""
+"""What all the frames of a run share. Each attempt has one of its own."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Protocol
 from autoagent.core.environment import Environment
 from autoagent.core.model import Model
 from autoagent.core.profile import Profile
+from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.engine.budget import Reserved, check_time
 from autoagent.engine.hooks import Hook
@@ -38,7 +39,7 @@ class Run:
     environment: Environment
     recorder: Recorder
     workplace: TrackedWorkplace
-    """The user's folder. A frame may work in another."""
+    """The user's folder, or a copy of it. A frame may work in another."""
     registry: Registry
     policy: Policy
     approve: Approver
@@ -46,8 +47,7 @@ class Run:
     threads: Threads
     model: Callable[[str | None], Model]
     """By name; `None` is the run's own."""
-    profile: Callable[[str | None], Profile]
-    """For a model, named likewise."""
+    profiles_in: Callable[[Services], Callable[[str | None], Profile]]
     recall: Callable[[], Recall]
 
     hear: Callable[[int], None] = lambda frame: None
@@ -65,8 +65,11 @@ class Run:
     corrections: dict[str, float] = field(default_factory=dict)
     """By model that has answered: its tokens for each of ours."""
     privacy: Privacy = field(init=False)
+    profile: Callable[[str | None], Profile] = field(init=False)
+    """For a model, named as for `model`."""
 
     def __post_init__(self) -> None:
+        self.profile = self.profiles_in(self.workplace.services)
         self.privacy = Privacy(self.recorder, self.workplace.services, self.workplace.tracker)
 
     @property

@@ -9,6 +9,7 @@ from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
 from autoagent.core.records import Commit, FileChange, Outcome, Usage, Version
 from autoagent.core.settings import Settings
+from autoagent.engine.delivery import Delivery
 from autoagent.engine.exposure import Footprint, Given
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
@@ -137,6 +138,7 @@ class RunState:
         """The frames that belong to a reviewer: its own, and all that it opened."""
         self.footprint = Footprint()
         self.given = Given()
+        self.delivery = Delivery()
 
     @classmethod
     def load(cls, journal: Journal) -> Self:
@@ -166,6 +168,7 @@ class RunState:
         self._account(event)
         self.footprint.apply(event)
         self.given.apply(event)
+        self.delivery.apply(event, stands)
         if not stands:
             return
         if frame := self.frames.get(event.frame):
@@ -203,13 +206,18 @@ class RunState:
                 self.outcome = Outcome(status="stopped", reason=f"Undone to step {event.to_step}.")
             case ev.FilesUndone():
                 self._take_back(event)
+            case ev.Applied():
+                for commit in event.commits or ():
+                    known = self.commits.get(commit.id, commit)
+                    self.commits[commit.id] = known.model_copy(update={"branch": commit.branch})
+                    self._commit_steps.setdefault(commit.id, self.steps)
             case ev.RunStarted():
                 self.outcome = None
                 for each in self.frames.values():
                     each.cap_warned = False
 
     def _account(self, event: ev.Event) -> None:
-        if self.last_time and not isinstance(event, ev.RunStarted | ev.Undone | ev.FilesUndone):
+        if self.last_time and not isinstance(event, ev.AFTER_A_PAUSE):
             self.seconds += 0 if self.outcome else max(event.time - self.last_time, 0)
         self.last_time = event.time
         match event:

@@ -28,12 +28,24 @@ class Threads:
         self._owner_jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._stopping = threading.Event()
         self._halt = Halt("stopped", "")
+        self._children: list[Threads] = []
+
+    def child(self) -> "Threads":
+        """For frames that can be stopped by themselves. They stop with these too."""
+        child = Threads()
+        child._owner, child._owner_jobs = self._owner, self._owner_jobs
+        self._children.append(child)
+        if self._stopping.is_set():
+            child.stop(self._halt)
+        return child
 
     def stop(self, halt: Halt) -> None:
         """Have every frame raise `halt` at its next checkpoint. The first reason stands."""
         if not self._stopping.is_set():
             self._halt = halt
             self._stopping.set()
+        for child in self._children:
+            child.stop(halt)
 
     def checkpoint(self) -> None:
         if self._stopping.is_set():
@@ -51,6 +63,28 @@ class Threads:
         while not wait([future], _POLL_SECONDS).done:
             self.checkpoint()
         return future.result()
+
+    def start(self, job: Callable[[], T]) -> Future[T]:
+        """Run one job in a thread of its own. Its failure stops no other."""
+        for module in _IMPORT_FIRST:
+            import_module(module)
+        future: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+            self._owner_jobs.put(None)  # Wakes the owner.
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    def first_done(self, futures: Sequence[Future[T]]) -> Future[T]:
+        while not (done := [future for future in futures if future.done()]):
+            self.checkpoint()
+            self._serve(futures[0])
+        return done[0]
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run the jobs in threads of their own, so that nested calls cannot starve each other."""

@@ -1,15 +1,17 @@
 """The snapshots around an outermost changing call, which let undo take it back."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from autoagent.core.errors import Halt, halt_on_error
-from autoagent.core.events import ROOT, HostRequested
+from autoagent.core.events import CHECK_CALL, ROOT, CallFinished, CallStarted, HostRequested
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
+from autoagent.engine.commits import commits_of
 from autoagent.engine.frame import Frame
+from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.engine.stray_placeholders import point_out_placeholders
 from autoagent.journal.heartbeat import heartbeat
@@ -45,6 +47,70 @@ def tracking(run: Run, place: TrackedWorkplace) -> Iterator[None]:
             # The call stays open, so no other frame may move the snapshot that will close it.
             run.threads.stop(halt)
             raise
+
+
+def as_call(
+    run: Run, name: str, args: dict[str, str | None], act: Callable[[], tuple[bool, str]]
+) -> tuple[bool, str]:
+    """Record as a call, for undo, what the run itself does to its files."""
+    place, is_check = run.workplace, name == CHECK_CALL
+    with tracking(run, place):
+        with run.recorder.lock:
+            started = CallStarted(
+                step=run.state.steps,
+                call=run.state.last_call + 1,
+                name=name,
+                args=args,
+                from_code=True,
+                tracked=True,
+                guarded=is_check and place.guards_protected,
+            )
+            run.recorder.record(started)
+        passed, output = act()
+        with halt_on_error():
+            changes = place.end_call(was_confined=is_check)
+        _finish_own(
+            run,
+            started,
+            output if not is_check else "It passed." if passed else "It failed.",
+            changes,
+        )
+    for warning in git_warnings(place, changes):
+        run.recorder.tell_user(warning)
+    return passed, output
+
+
+def close_workplace(run: Run) -> None:
+    """At the end, however it came: record what the calls that were cut off have left."""
+    place = run.workplace
+    close_open_calls(run.recorder, place.tracker, place.services)
+    # In a copy, what no event names would never reach the user.
+    if place.copy and (changes := place.last_changes()):
+        with run.recorder.lock:
+            call = run.state.last_call + 1
+            started = CallStarted(
+                step=run.state.steps,
+                call=call,
+                name="background",
+                args={},
+                from_code=True,
+                tracked=True,
+            )
+            run.recorder.record(started)
+        _finish_own(run, started, "Background processes have written these.", changes)
+
+
+def _finish_own(run: Run, started: CallStarted, text: str, changes: Sequence[FileChange]) -> None:
+    place = run.workplace
+    run.recorder.record(
+        CallFinished(
+            **started.model_dump(include={"step", "call", "name", "from_code"}),
+            status="ok",
+            text=text,
+            changes=tuple(changes),
+            commits=commits_of(run.state, place.tracker, changes, place.services),
+        )
+    )
 
 
 def changes_seen(frame: Frame, *, tracked: bool, was_confined: bool) -> list[FileChange]:

@@ -22,6 +22,7 @@ from autoagent.journal.runs import is_running, run_folders, stamp_of
 from autoagent.journal.store import Journal
 from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Tracker
+from autoagent.workplace.copies import READY
 from autoagent.workspace.disk import BULKY_FOLDERS, CACHE_FOLDERS, open_regular
 from autoagent.workspace.secret_files import is_secret_name
 
@@ -79,7 +80,8 @@ class UserFiles:
         self._home, self._recorder, self._tracker = home, recorder, tracker
         self._runs: dict[Path, tuple[str, Footprint]] = {}
         self._digests: dict[tuple[int, int, int], str] = {}
-        self.stock = Stock(root, home.of_workspace(root))
+        self._original = home.original(root)
+        self.stock = Stock(self._original, home.of_workspace(root))
         self._has_added_stock = False
         self._at_start: set[str] | None = None
         self._doubtful: set[str] = set()
@@ -87,7 +89,7 @@ class UserFiles:
     def other_runs(self, folder: Path | None = None) -> dict[Path, Footprint]:
         """Those whose workspace is `folder`, by default this run's."""
         own = self._recorder.journal.folder
-        folders = run_folders(self._home, folder or self.root)
+        folders = run_folders(self._home, folder or self._original)
         return {run: self._footprint(run) for run in folders if run != own}
 
     def authors(self) -> Callable[[Path], Authors]:
@@ -97,7 +99,7 @@ class UserFiles:
         own = Authors([self._recorder.state.footprint])
 
         def of_folder(folder: Path) -> Authors:
-            if folder not in known:
+            if (folder := self._home.original(folder)) not in known:
                 outer = own if folder.parent == folder else of_folder(folder.parent)
                 inner = self.other_runs(folder) if self._home.key_of(folder) in keys else {}
                 known[folder] = Authors([*outer.runs, *inner.values()]) if inner else outer
@@ -142,13 +144,13 @@ class UserFiles:
         if any(run.spans for run in authors.runs):
             files = walk(self.root, BULKY_FOLDERS)
             self._doubtful = {
-                self._name(p) for p, info in files if authors.had_code_at(info.st_ctime)
+                self._name(p) for p, info in files if authors.had_code_at(self.changed_at(p, info))
             }
 
     def before_code(self) -> None:
         if not self._has_added_stock:
             self._has_added_stock, authors = True, self.authors()
-            files = walk(self.root, BULKY_FOLDERS)
+            files = walk(self._original, BULKY_FOLDERS)
             self.stock.add(f for f in files if not authors(f[0].parent).had_code_at(f[1].st_ctime))
 
     def originals_in(self, changes: Sequence[FileChange]) -> tuple[str, ...]:
@@ -161,6 +163,18 @@ class UserFiles:
             and (c.path not in self._doubtful or self.stock.holds(c.before.digest))
         )
 
+    def changed_at(self, path: Path, info: os.stat_result) -> float:
+        """Copying is no change: a file that is still as it was copied has its original's time."""
+        if (moved := self._home.relocation) and path.is_relative_to(moved.copy):
+            with suppress(OSError):
+                original, copied = (
+                    moved.outside(path).lstat(),
+                    moved.copy.parent.with_name(READY).stat(),
+                )
+                if info.st_mtime_ns == original.st_mtime_ns and info.st_ctime <= copied.st_mtime:
+                    return original.st_ctime
+        return info.st_ctime
+
     def _name(self, path: Path) -> str:
         return escape_name(path.relative_to(self.root).as_posix())
 
@@ -169,7 +183,9 @@ class UserFiles:
         if stamp not in self._digests and authors.may_have_made(info.st_size):
             with suppress(OSError), open_regular(self.root, path) as file:
                 self._digests[stamp] = hashlib.file_digest(file, "sha256").hexdigest()
-        return authors.of([self._digests.get(stamp, ""), time_digest(info)], info.st_ctime)
+        return authors.of(
+            [self._digests.get(stamp, ""), time_digest(info)], self.changed_at(path, info)
+        )
 
     def _footprint(self, folder: Path) -> Footprint:
         stamp = stamp_of(folder)

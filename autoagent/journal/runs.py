@@ -92,6 +92,14 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def only_writer(folder: Path) -> Iterator[None]:
+    """Wait until no other run is merging its work into this run's workspace."""
+    with _opened(folder.parents[1]) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def idle(runs: Path) -> Iterator[None]:
     """Keep all of a workspace's runs from working, new ones too. Fails if one is at work."""
     with _opened(runs) as descriptor:

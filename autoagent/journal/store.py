@@ -6,12 +6,23 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
 from autoagent.core.commands import Image
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import EVENT_TYPES, CallFinished, CallStarted, Event, Redone, Undone
+from autoagent.core.events import (
+    EVENT_TYPES,
+    Applying,
+    AttemptStarted,
+    CallFinished,
+    CallStarted,
+    Event,
+    Picked,
+    Redone,
+    Undone,
+)
 from autoagent.journal.migrations import MIGRATIONS, migrate, version_of
 
 E = TypeVar("E", bound=Event)
@@ -42,6 +53,8 @@ class Journal:
         self.folder = folder
         self._path = folder / FILE_NAME
         self._lock = threading.RLock()
+        self.attempt: int | None = None
+        """Of attempts that are not over, the one that stands; 0 for none, `None` for the newest."""
         with self._guarded():
             if create:
                 self._path.touch(mode=0o600, exist_ok=False)
@@ -78,8 +91,9 @@ class Journal:
         """Store all the events or none. `whole` and `image` belong to the first result."""
         first = events[0]
         # Any commit survives a kill. An intent to change something must survive a power cut too.
-        durable = isinstance(first, CallStarted) and (
-            first.tracked or first.lasting or not (first.reentrant or first.from_code)
+        durable = isinstance(first, Applying) or (
+            isinstance(first, CallStarted)
+            and (first.tracked or first.lasting or not (first.reentrant or first.from_code))
         )
         with self._guarded():
             if durable:
@@ -104,15 +118,25 @@ class Journal:
             self._db.execute("REPLACE INTO images VALUES (?,?,?)", row)
 
     def history(self, after: int = 0) -> Iterator[tuple[int, Event, bool]]:
-        """Each event in order, with its position and whether it still stands after any undo."""
-        undone = self._undone()
+        """Each event in order, with its position and whether it stands.
+
+        It does not if it was undone, or belongs to an attempt that another has beaten.
+        """
+        undone, attempts = self._undone(), self._standing_attempts()
         last = after
         while page := self._select("position > ? ORDER BY position LIMIT ?", last, _PAGE):
             for position, event in page:
                 if position != last + 1:
                     raise self._damaged(f"event {last + 1} is missing")
                 last = position
-                yield position, event, not any(position in span for span in undone)
+                is_undone = any(position in span for span in undone)
+                yield position, event, event.in_attempt in attempts and not is_undone
+
+    def seen_by(self, attempt: int) -> Self:
+        """The same journal, with another of the attempts that are not over standing."""
+        view = copy(self)
+        view.attempt = attempt
+        return view
 
     def find(self, kind: type[E], step: int | None = None) -> list[E]:
         """The events of one type, undone ones included."""
@@ -153,6 +177,13 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _standing_attempts(self) -> set[int]:
+        newest = {started.first: started.in_attempt for started in self.find(AttemptStarted)}
+        picked = {event.first: event.number for event in self.find(Picked)} if newest else {}
+        if self.attempt is None:
+            return {0, *(newest | picked).values()}
+        return {0, self.attempt, *picked.values()}
 
     def _undone(self) -> list[range]:
         spans = [range(event.since, position) for position, event in self._of_type(Undone)]

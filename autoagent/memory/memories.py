@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -104,6 +104,10 @@ class Memories(Service):
         """Delete the notes and steps that a run stored after a step."""
         self._save([], self.store.wait_seconds)
         self.store.delete_run(run_id, after_step)
+
+    def forget_steps(self, run_id: str, steps: Collection[int]) -> None:
+        self._save([], self.store.wait_seconds)
+        self.store.delete_steps(run_id, steps)
 
     def close(self) -> None:
         self.semantic.close()

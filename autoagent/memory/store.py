@@ -132,6 +132,12 @@ class Store:
         with self._writing() as db:
             db.execute("DELETE FROM memories WHERE run = ? AND step > ?", [run, after_step])
 
+    def delete_steps(self, run: str, steps: Iterable[int]) -> None:
+        with self._writing() as db:
+            db.executemany(
+                "DELETE FROM memories WHERE run = ? AND step = ?", [(run, s) for s in steps]
+            )
+
     def _memories(self, clause: str, values: Sequence[object]) -> list[Memory]:
         with self._open() as db:
             return [Memory(*row) for row in db.execute(f"{_SELECT} {clause}", values)]

@@ -1,8 +1,11 @@
-"""Has a profile's guard watch the model's own calls, and takes back one that failed or did harm."""
+"""Has a profile's guard watch the model's own calls, and drops one that failed or did harm."""
 
+import re
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
 
-from autoagent.core.commands import Output
+from autoagent.core.commands import Effect, Output
 from autoagent.core.errors import CommandError, halt_on_error
 from autoagent.core.events import CallStatus
 from autoagent.core.prompts import render
@@ -10,22 +13,55 @@ from autoagent.core.records import FileChange
 from autoagent.core.text import listed
 from autoagent.documents.bounds import time_limit
 from autoagent.documents.limits import GLANCE_SECONDS
-from autoagent.engine.hooks import Attempted, Hook, Scene
+from autoagent.engine.hooks import Attempted, Elsewhere, Hook, Scene
 from autoagent.engine.run import Run
-from autoagent.snapshots.kept_commits import Keeper, described
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
-from autoagent.workplace.place import TrackedWorkplace
+from autoagent.workplace.place import TrackedWorkplace, Workplace
+from autoagent.workplace.script_copy import ScriptCopy
+
+# Commits and processes must outlast the script, so they cannot be made in a copy.
+_USES_GIT, _LINGERS = re.compile(r"\bgit\b"), re.compile(r"(?<![&>|])&(?![&>])")
 
 
 class GuardHook(Hook):
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, closing: ExitStack) -> None:
+        self._run, self._closing = run, closing
+        self._is_on_copy = False
 
-    def before_call(self, scene: Scene, call: Attempted) -> None:
-        guard = None if call.from_code else scene.profile.guard
-        if guard and (objection := guard.objection(scene.situation, call.command.name, call.args)):
+    @cached_property
+    def _scripts(self) -> ScriptCopy:
+        run = self._run
+        folder, tell_user = run.recorder.journal.folder, run.recorder.tell_user
+        self._closing.callback(
+            (scripts := ScriptCopy(run.workplace, folder, tell_user, run.checkpoint)).close
+        )
+        return scripts
+
+    def before_call(self, scene: Scene, call: Attempted) -> Elsewhere | None:
+        if not (guard := None if call.from_code else scene.profile.guard):
+            return None
+        if objection := guard.objection(scene.situation, call.command.name, call.args):
             raise CommandError(objection)
+        is_script = call.command.is_built_in and call.command.effect is Effect.EXECUTE
+        if not (is_script and call.tracked and not scene.workplace.copy):
+            return None
+        script = " ".join(str(call.args.get(name, "")) for name in ("code", "file", "command_line"))
+        lingers = call.args.get("background") or _LINGERS.search(str(call.args.get("command_line")))
+        if (
+            not script.strip()
+            or lingers
+            or _USES_GIT.search(script)
+            or scene.workplace.sandbox.has_background
+        ):
+            return None
+        return partial(self._begin_script, script)
+
+    def _begin_script(self, script: str) -> Workplace | None:
+        with halt_on_error():
+            place = self._scripts.begin(script)
+        self._is_on_copy = bool(place)
+        return place
 
     def after_call(
         self, scene: Scene, call: Attempted, status: CallStatus, output: Output
@@ -34,15 +70,24 @@ class GuardHook(Hook):
         if not (guard and call.tracked and isinstance(place, TrackedWorkplace)):
             return status, output
         name, failed = call.command.name, status != "ok"
+        is_on_copy, self._is_on_copy = self._is_on_copy, False
+        with halt_on_error():
+            changes = self._scripts.changes() if is_on_copy else place.changes_so_far()
+        is_private = is_on_copy or bool(place.copy)
         with time_limit(GLANCE_SECONDS):
-            with halt_on_error():
-                changes = place.changes_so_far()
-            harm = None if failed else guard.harm(changes)
-            if not (changes and (failed or harm)):
-                return status, guard.report(name, output, failed, changes)
-            text = harm or guard.report(name, output, failed, ()).text
-        lost = listed(self._take_back(place, changes), 5)
-        return "error", Output(f"{text}\n{render('notices.taken_back', lost=lost)}")
+            own = changes if is_private else _named_by(call, place, changes)
+            harm = None if failed else guard.harm(own)
+            is_dropped = bool(own and (failed or harm))
+            said = guard.report(name, output, failed, () if is_dropped else changes)
+        with halt_on_error():
+            if not is_dropped:
+                return self._keep(changes, status, said) if is_on_copy else (status, said)
+            lost = [] if is_on_copy else self._take_back(place, own)
+            if is_on_copy:
+                self._scripts.discard(changes)
+                place.begin_call()  # What the user saved meanwhile is no part of this call.
+        taken_back = render("notices.taken_back", lost=listed(lost, 5))
+        return "error", Output(f"{harm or said.text}\n{taken_back}")
 
     def before_finish(self, scene: Scene, answer: str, *, is_partial: bool) -> str:
         guard = scene.profile.guard
@@ -50,14 +95,39 @@ class GuardHook(Hook):
             return guard.answer(scene.situation, answer)
         return answer
 
+    def _keep(
+        self, changes: Sequence[FileChange], status: CallStatus, said: Output
+    ) -> tuple[CallStatus, Output]:
+        try:
+            left = listed(self._scripts.keep(changes), 5)
+        except CommandError as error:
+            self._scripts.discard(changes)
+            return "error", Output(str(error))
+        if not left:
+            return status, said
+        folder = self._run.workplace.rescue_folder
+        self._run.recorder.tell_user(f"Your version of {left} stays. The script's is in {folder}.")
+        return "error", Output(f"{said.text}\n{render('notices.not_merged', names=left)}")
+
     def _take_back(self, place: TrackedWorkplace, changes: Sequence[FileChange]) -> list[str]:
-        # A file that the user saved meanwhile looks like the call's work, so a copy is kept.
-        run, rescue = self._run, place.rescue_folder
-        keeper = Keeper(snapshots := place.services.get(Snapshots), changes)
-        with halt_on_error():
-            restored = restore(snapshots, changes, force=True, rescue=rescue, begin=keeper.hold)
-        if lines := list(described(keeper.settle())):
-            run.recorder.tell_user("\n".join(lines))
-        if restored.rescued:
-            run.recorder.tell_user(f"What step {run.state.steps} had written is kept in {rescue}.")
+        rescue = place.copy.folder / "unwanted" if place.copy else place.rescue_folder
+        restored = restore(place.services.get(Snapshots), changes, force=True, rescue=rescue)
+        if restored.rescued and not place.copy:
+            step, names = self._run.state.steps, listed(restored.rescued, 5)
+            self._run.recorder.tell_user(
+                f"Step {step}'s {names} was taken back, and is kept in {rescue}."
+            )
         return restored.not_restored
+
+
+def _named_by(call: Attempted, place: Workplace, changes: Sequence[FileChange]) -> list[FileChange]:
+    """In the user's folder, any other change may be their own save."""
+    if call.command.effect is Effect.EXECUTE or not isinstance(file := call.args.get("file"), str):
+        return []
+    try:
+        name = place.workspace.relative(place.workspace.resolve(file))
+    except CommandError:
+        return []
+    return [
+        c for c in changes if c.path == name or (name.startswith(f"{c.path}/") and not c.before)
+    ]

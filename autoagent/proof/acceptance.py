@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
+from copy import deepcopy
 from typing import Any
 
 from autoagent.core.errors import CommandError, Halt
@@ -162,7 +162,7 @@ class Acceptance:
         """Whether the caps allow another step like the last."""
         last = self._run.recorder.journal.last(Replied)
         assert last is not None
-        reserved = copy(self._run.reserved)
+        reserved = deepcopy(self._run.reserved)
         reserved.add(1, last.usage.total, last.cost_usd or last.assumed_usd)
         try:
             check_caps(self._run.state, reserved)

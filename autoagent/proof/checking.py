@@ -2,26 +2,23 @@
 
 import re
 import shutil
-from collections.abc import Callable
 from datetime import datetime
 from posixpath import dirname
 
 from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import CommandError, UsageError, halt_on_error
-from autoagent.core.events import CallFinished, CallStarted, Judged
+from autoagent.core.events import CHECK_CALL, Judged
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.settings import Option
 from autoagent.core.text import listed
 from autoagent.engine.run import Run
-from autoagent.engine.tracking import tracking
-from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence
+from autoagent.engine.tracking import as_call
+from autoagent.proof.evidence import PUT_BACK_CALL, Evidence
 from autoagent.proof.weakened_tests import changed_test_settings, is_test
 from autoagent.sandbox.check import Check
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
-from autoagent.workplace.copies import copy_of
-from autoagent.workplace.git_warnings import git_warnings
 
 _CHECKING_SCRIPT = re.compile(
     r"(?:^|[/_.-])(?:check|verify|validate|grade|expected|tests?)[^/]*$", re.I
@@ -75,7 +72,7 @@ def put_back_protected(run: Run) -> None:
             restore(run.workplace.services.get(Snapshots), changes, force=True, rescue=rescue)
         return False, f"What they replaced is in {rescue}."
 
-    said = _as_call(run, PUT_BACK_CALL, {}, put_back)[1]
+    said = as_call(run, PUT_BACK_CALL, {}, put_back)[1]
     run.recorder.tell_user(f"Put back protected files that the run had changed. {said}")
 
 
@@ -83,7 +80,7 @@ def run_check(run: Run, claim: int) -> Judged:
     report_changed_check(run)
     check, doubts = run.workplace.services.get(Check), []
     args = {"command_line": run.settings.check}
-    passed, output = _as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
+    passed, output = as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
     if passed and (paths := _rested_on(evidence := Evidence(run), check)):
         try:
             if not _passes_without(evidence, paths):
@@ -114,8 +111,11 @@ def _rested_on(evidence: Evidence, check: Check) -> list[str]:
 
 def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
     run = evidence.run
-    folder, name = run.recorder.journal.folder, f"check-{run.state.last_call}"
-    with copy_of(run.workplace, folder, name, run.checkpoint) as copy:
+    folder, name = (
+        run.recorder.journal.folder,
+        f"check-{run.recorder.journal.attempt}-{run.state.last_call}",
+    )
+    with run.workplace.throwaway(folder, name, run.checkpoint) as copy:
         root = copy.workspace.root
         for path in paths:
             before, target = evidence.changes[path].before, root / unescape_name(path)
@@ -134,41 +134,3 @@ def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
             except OSError as error:
                 raise CommandError(f"{path} could not be put back: {error.strerror}") from error
         return copy.services.get(Check).run(run.checkpoint)[0]
-
-
-def _as_call(
-    run: Run, name: str, args: dict[str, str | None], act: Callable[[], tuple[bool, str]]
-) -> tuple[bool, str]:
-    """It may change files, so it is recorded as a call, for undo."""
-    with tracking(run, run.workplace):
-        with run.recorder.lock:
-            step, call = run.state.steps, run.state.last_call + 1
-            run.recorder.record(
-                CallStarted(
-                    step=step,
-                    call=call,
-                    name=name,
-                    args=args,
-                    from_code=True,
-                    tracked=True,
-                    guarded=name == CHECK_CALL and run.workplace.guards_protected,
-                )
-            )
-        passed, output = act()
-        with halt_on_error():
-            changes = run.workplace.end_call(was_confined=name == CHECK_CALL)
-        said = output if name != CHECK_CALL else "It passed." if passed else "It failed."
-        run.recorder.record(
-            CallFinished(
-                step=step,
-                call=call,
-                name=name,
-                from_code=True,
-                status="ok",
-                text=said,
-                changes=tuple(changes),
-            )
-        )
-    for warning in git_warnings(run.workplace, changes):
-        run.recorder.tell_user(warning)
-    return passed, output

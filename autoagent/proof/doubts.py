@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from autoagent.core.errors import CommandError
+from autoagent.core.events import CHECK_CALL
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.citations import unread_addresses
 from autoagent.proof.drafts import committed_drafts
-from autoagent.proof.evidence import CHECK_CALL, PUT_BACK_CALL, Evidence, RecordedCall
+from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
 from autoagent.proof.weakened_tests import changed_test_settings, is_test, weakened_tests
 

@@ -13,7 +13,7 @@ from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
 
 MAX_FILE_BYTES = 20_000_000
-CHECK_CALL, PUT_BACK_CALL = "check", "put_back_protected"
+PUT_BACK_CALL = "put_back_protected"
 
 
 class RecordedCall(NamedTuple):
@@ -48,7 +48,7 @@ class _History(Service):
         journal = run.recorder.journal
         with run.recorder.lock:
             # An undo changes which of the earlier events stand.
-            if (undo := journal.last(ev.Undone, ev.Redone)) != self._last_undo:
+            if (undo := journal.last(ev.Undone, ev.Redone, ev.Picked)) != self._last_undo:
                 self._last_undo = undo
                 self._start_over()
             for position, event, stands in journal.history(self._position):
@@ -74,7 +74,7 @@ class _History(Service):
                 self._started[event.call] = event
             case ev.CallFinished() if event.call in self._started:
                 self.calls.append(RecordedCall(self._started[event.call], event))
-                if event.name != CHECK_CALL:
+                if event.name != ev.CHECK_CALL:
                     self.touched.update(change.path for change in event.changes)
             case ev.Told(message=str(message)):
                 self.messages[message] = event.text

@@ -14,7 +14,6 @@ from autoagent.engine.hooks import Judge
 from autoagent.engine.loop import work
 from autoagent.engine.thinking import ask
 from autoagent.proof.evidence import Evidence
-from autoagent.workplace.copies import copy_of
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import unified_diff
 
@@ -40,7 +39,7 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     files = run.workplace.stamp()
     name = f"review-{evidence.claim}-{files}"
     try:
-        with copy_of(run.workplace, run.recorder.journal.folder, name, run.checkpoint) as copy:
+        with run.workplace.throwaway(run.recorder.journal.folder, name, run.checkpoint) as copy:
             # A reviewer of files that have changed since would go on from what is no longer so.
             opened = evidence.reviewer
             number = opened.frame if opened and opened.workplace == name else _open(evidence, name)

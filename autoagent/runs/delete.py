@@ -9,13 +9,14 @@ from autoagent.config.authorship import Authorship
 from autoagent.config.provenance import keep_distrust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import CallFinished, RunStarted
+from autoagent.core.events import Applying, CallFinished, RunStarted
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
 from autoagent.journal.runs import folders_in, idle, locked
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.copies import copy_folders, remove_copies
 
 
 def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int:
@@ -39,6 +40,7 @@ def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int
 def _remove(folder: Path) -> int:
     try:
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        remove_copies(folder)
         shutil.rmtree(folder)
     except OSError as error:
         raise AutoagentError(f"Cannot delete {folder}: {error.strerror}.") from error
@@ -63,7 +65,10 @@ def _collect(runs: Path, home: Home) -> int:
 
 
 def _needed(journal: Journal, snapshots: Snapshots) -> set[str]:
-    changes = (c for e in journal.find(CallFinished) for c in (*e.changes, *e.later_changes))
+    changes = [c for e in journal.find(CallFinished) for c in (*e.changes, *e.later_changes)]
+    changes += [change for event in journal.find(Applying) for change in event.changes]
     digests = {state.digest for c in changes for state in (c.before, c.after) if state}
-    with closing(snapshots.tracker(journal.folder)) as tracker:
-        return digests | tracker.digests()
+    for folder in (journal.folder, *copy_folders(journal.folder)):
+        with closing(snapshots.tracker(folder)) as tracker:
+            digests |= tracker.digests()
+    return digests

@@ -9,9 +9,10 @@ from typing import Any
 from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
+from autoagent.runs.selection import is_within
 from autoagent.workspace.git_state import KEPT_STASH, net_moves
 
-_EXIT_CODES = {
+EXIT_CODES = {
     "completed": 0,
     "failed": 1,
     "capped": 3,
@@ -66,10 +67,22 @@ class Result:
     """Those that the run made, oldest first: each with `branch`, `id` and `subject`."""
     stash: str | None = None
     """The commit of a stash that the run left in a worktree or a subfolder."""
+    applied: bool = True
+    """The work is in the workspace. Not so while it waits in a copy, or if it is on a branch."""
+    conflicts: list[str] = field(default_factory=list)
+    """Paths that the user changed too, and that keep the user's version."""
+    merged: list[str] = field(default_factory=list)
+    """Files that hold both the user's changes and the run's."""
+    kept_in: str | None = None
+    """The folder with the run's version of the conflicts, or of what git ignores on a branch."""
+    branch: str | None = None
+    """With `branch`: the one that has the work, once there is any."""
+    is_waiting: bool = False
+    """Work waits in a copy for `apply`."""
 
 
 def exit_code(result: Result) -> int:
-    return _EXIT_CODES[result.status]
+    return EXIT_CODES[result.status]
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -84,12 +97,18 @@ def result_of(
     workspace = Path(state.started.settings.workspace)
     outcome = outcome or state.outcome or _UNFINISHED
     changes = state.changes | {change.path: change for change in unrecorded or ()}
+    delivery, settings = state.delivery, state.started.settings
+    applied = not (delivery.is_waiting or settings.branch or (settings.hold and not changes))
     files, deleted = [], []
     for path, change in sorted(changes.items()):
         before = state.changes.get(path, change).before
-        if before == change.after or ".git" in path.split("/"):
+        if (
+            before == change.after
+            or ".git" in path.split("/")
+            or is_within(path, delivery.conflicts)
+        ):
             continue
-        exists = os.path.lexists(workspace / unescape_name(path))
+        exists = os.path.lexists(workspace / unescape_name(path)) if applied else bool(change.after)
         if exists and change.after and change.after.kind != "folder":
             files.append(path)
         elif not exists and not change.after and before and before.kind != "folder":
@@ -116,5 +135,13 @@ def result_of(
             for commit in state.commits.values()
             if commit.branch is not None
         ],
-        stash=net_moves(state.changes.values()).get(KEPT_STASH, (None, None))[1],
+        stash=delivery.stash or net_moves(state.changes.values()).get(KEPT_STASH, (None, None))[1],
+        applied=applied,
+        conflicts=list(delivery.conflicts),
+        merged=sorted(delivery.merged),
+        kept_in=delivery.kept_in,
+        branch=delivery.branch.removeprefix("refs/heads/")
+        if delivery.branch and state.commits
+        else None,
+        is_waiting=delivery.is_waiting,
     )

@@ -12,30 +12,35 @@ from posixpath import normpath
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import (
+    Applied,
     CallFinished,
     CallStarted,
-    FilesUndone,
-    Redone,
+    Copied,
+    Event,
     Replied,
     RunStarted,
     Undone,
 )
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
-from autoagent.core.text import listed, one_line
+from autoagent.core.services import Services
+from autoagent.core.text import one_line
 from autoagent.engine.recorder import Recorder
-from autoagent.engine.recovery import close_open_calls
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.runs import partial_undo, undo_marks
+from autoagent.runs.ledger import Entry, Ledger
 from autoagent.runs.location import refuse_other_workspace
+from autoagent.runs.recovery import close_killed_work
 from autoagent.runs.selection import is_within, select
+from autoagent.runs.take_back import TakeBack
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.snapshots.kept_commits import Keeper, KeptCommit, described
-from autoagent.snapshots.repositories import is_git_folder, without_shared_moves
+from autoagent.snapshots.repositories import is_git_folder
 from autoagent.snapshots.restore import Restored, restore
 from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.copies import Copy, remove_copies
 
 
 @dataclass
@@ -55,6 +60,8 @@ class Undo:
     """Those that the undo left on no branch."""
     only: list[str] = field(default_factory=list)
     """If there are any, just these files and folders went back, and every step stands."""
+    dropped: list[str] = field(default_factory=list)
+    """Paths whose changes had been waiting in the run's copy."""
 
     def about_commits(self) -> list[str]:
         """Lines that say how to reach the commits that are no longer where they were."""
@@ -91,45 +98,32 @@ def undo(
             raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
         if state.has_begun:
             refuse_other_workspace(state.started, workspace)
-        if only:
-            return _undo_only(recorder, to_step, only, home, force)
-        refuse_if_half_undone(folder, to_step)
-        done, since = _cut(journal, to_step)
-        if since is not None and with_message:
-            starts = (p for p, event, _ in journal.history() if isinstance(event, RunStarted))
-            since = max(position for position in starts if position < since) + 1
-        if since is not None:
-            with _retry_advised():
-                mark = partial(undo_marks.mark, folder, done.to_step, ())
-                _revert(recorder, done, since, home, force=force, mark=mark)
+        if not state.has_begun:
+            if only:
+                raise AutoagentError(f"Run {folder.name} has not begun.")
+            return Undo(0)
+        users = held.enter_context(closing(Services(state.started.settings, environment, home)))
+        if not only:
+            refuse_if_half_undone(folder, to_step)
+        with _retry_advised():
+            later = []
+            if only or to_step < state.steps:
+                later = close_killed_work(recorder, home)  # Only then are all its files known.
+            done, since = _cut(recorder.journal, to_step)
+            if only:
+                done.only = select(only, users.get(Snapshots).root, journal)
+                refuse_if_half_undone(folder, to_step, done.only)
+            elif since is not None and with_message:
+                starts = (p for p, event, _ in journal.history() if isinstance(event, RunStarted))
+                since = max(position for position in starts if position < since) + 1
+            done.changed_later = [path for path in later if not only or is_within(path, done.only)]
+            if since is not None:
+                mark = partial(undo_marks.mark, folder, done.to_step, done.only)
+                _revert(recorder, users, done, since, force, mark)
         undo_marks.unmark(folder)
-        if state.has_begun:  # Also with nothing to revert: an earlier undo may have died here.
-            with closing(Memories(state.started.settings, home, environment)) as memories:
-                memories.forget_run(folder.name, after_step=done.to_step)
+        if not only:  # Also with nothing to revert: an earlier undo may have died here.
+            users.get(Memories).forget_run(folder.name, after_step=done.to_step)
         return done
-
-
-def _undo_only(
-    recorder: Recorder, to_step: int, only: Sequence[str], home: Home, force: bool
-) -> Undo:
-    journal, folder = recorder.journal, recorder.journal.folder
-    if not recorder.state.has_begun:
-        raise AutoagentError(f"Run {folder.name} has not begun.")
-    snapshots = Snapshots(recorder.state.started.settings, home)
-    done, since = _cut(journal, to_step)
-    with _retry_advised():
-        with closing(snapshots.tracker(folder)) as tracker:
-            later = close_open_calls(
-                recorder, tracker
-            )  # Only then are a killed call's files known.
-        done.only = select(only, snapshots.root, journal)
-        refuse_if_half_undone(folder, to_step, done.only)
-        if since is not None:
-            mark = partial(undo_marks.mark, folder, done.to_step, done.only)
-            _revert(recorder, done, since, home, force=force, mark=mark)
-    done.changed_later = [path for path in later if is_within(path, done.only)]
-    undo_marks.unmark(folder)
-    return done
 
 
 @contextmanager
@@ -159,37 +153,22 @@ def recover(folder: Path, file: str, step: int, home: Home) -> Iterator[bytes]:
     return blobs.parts(versions[step].digest)
 
 
-def undo_attempt(recorder: Recorder, to_step: int, home: Home) -> Undo:
-    """Take back the steps of a run that is at work, and leave the user's own edits."""
-    done, since = _cut(recorder.journal, to_step)
-    if since is not None:
-        _revert(recorder, done, since, home, force=True, keep_edits=True)
-        recorder.reload()
-    return done
-
-
-def redo_attempt(recorder: Recorder, number: int, span: range, home: Home) -> None:
-    """Put back an attempt that was undone, from the files that it began with."""
-    events = ((at, event) for at, event, _ in recorder.journal.history() if at in span)
-    changes = [change for _, change in partial_undo.changes_in_force(events)]
-    mirrored = [FileChange(path=c.path, before=c.after, after=c.before) for c in reversed(changes)]
-    snapshots = Snapshots(recorder.state.started.settings, home)
-    rescue = _rescue_folder(recorder, home)
-    keeper = Keeper(snapshots, mirrored)
-    restored = restore(
-        snapshots, mirrored, force=True, keep_edits=True, rescue=rescue, begin=keeper.hold
-    )
+def take_back_attempt(recorder: Recorder, users: Services, copy: Copied) -> None:
+    """Take out of the user's folder what an attempt's copy gave it, so that another's can go in."""
+    ledger = Ledger(recorder.journal)
+    back = TakeBack(recorder, users, ledger, ledger.in_copy(copy), 0)
+    snapshots, changes = users.get(Snapshots), [*back.files(), *back.refs(is_partial=False)]
+    keeper = Keeper(snapshots, changes, keeps_own=True)
+    rescue = _rescue_folder(recorder, users.get(Home))
+    try:
+        restore(snapshots, changes, force=False, rescue=rescue, begin=keeper.hold)
+    except AutoagentError as error:
+        cause = str(error).partition(" Add --force")[0]
+        raise AutoagentError(
+            f"The attempt that was applied must come out first. {cause}"
+        ) from error
     if lines := list(described(keeper.settle())):
         recorder.tell_user("\n".join(lines))
-    if lost := restored.not_restored:
-        raise AutoagentError(f"Attempt {number} cannot be put back whole: {listed(lost, 5)}.")
-    later = (e for _, e, _ in recorder.journal.history(span.stop) if isinstance(e, FilesUndone))
-    if back := sorted(
-        {path for event in later for path in event.paths} & {c.path for c in changes}
-    ):
-        recorder.tell_user(f"You had undone {listed(back, 5)}, which attempt {number} brings back.")
-    recorder.record(Redone(attempt=number, since=span.start))
-    recorder.reload()
 
 
 def _rescue_folder(recorder: Recorder, home: Home) -> Path:
@@ -200,29 +179,65 @@ def _rescue_folder(recorder: Recorder, home: Home) -> Path:
 
 def _revert(
     recorder: Recorder,
+    users: Services,
     done: Undo,
     since: int,
-    home: Home,
-    *,
     force: bool,
-    keep_edits: bool = False,
-    mark: Callable[[], None] = lambda: None,
+    mark: Callable[[], None],
 ) -> None:
-    folder = recorder.journal.folder
-    snapshots = Snapshots(recorder.state.started.settings, home)
-    with closing(snapshots.tracker(folder)) as tracker:
-        done.changed_later = close_open_calls(recorder, tracker)
-        changes, later, done.lasting = _effects_since(recorder.journal, since)
-        if done.only:
-            changes, done.lasting = partial_undo.choose(changes, done.only, snapshots), []
-            later = [change for change in later if is_within(change.path, done.only)]
-        if any(".git" in change.path for change in changes):
+    journal, snapshots = recorder.journal, users.get(Snapshots)
+    ledger, events = Ledger(journal), [e for at, e in partial_undo.standing(journal) if at >= since]
+    entries = [entry for entry in ledger.entries if entry.position >= since]
+    later = [c for e in events if isinstance(e, CallFinished) for c in e.later_changes]
+    if done.only:
+        chosen = {
+            c.path for c in partial_undo.choose([e.change for e in entries], done.only, snapshots)
+        }
+        entries = [entry for entry in entries if entry.change.path in chosen]
+        later = [change for change in later if is_within(change.path, done.only)]
+    else:
+        done.lasting = sorted({e.name for e in events if isinstance(e, CallStarted) and e.lasting})
+    back = TakeBack(recorder, users, ledger, entries, since)
+    refs = back.refs(is_partial=bool(done.only))
+    _restore(recorder, users, done, [*back.files(), *refs], later, since, force, mark, bool(refs))
+    records: list[Event] = [
+        *back.record(refs),
+        *_revert_in_copy(recorder, users, ledger, done, entries),
+    ]
+    if done.only:
+        lost = set(done.restored.not_restored)
+        paths = {e.change.path for e in entries if not is_within(e.change.path, lost)}
+        records[:0] = partial_undo.record_of(journal, recorder.state, paths, done.to_step, since)
+    else:
+        records[:0] = [
+            Undone(to_step=done.to_step, since=since),
+            *partial_undo.outlasting(journal, since),
+        ]
+    if records:
+        recorder.record(*records)
+    waiting = recorder.state.delivery.copy
+    remove_copies(journal.folder, but=[waiting.name] if waiting else [])
+
+
+def _restore(
+    recorder: Recorder,
+    users: Services,
+    done: Undo,
+    changes: Sequence[FileChange],
+    later: Sequence[FileChange],
+    since: int,
+    force: bool,
+    mark: Callable[[], None],
+    keeps_own: bool,
+) -> None:
+    """In the user's folder and repository."""
+    snapshots, rescue = users.get(Snapshots), _rescue_folder(recorder, users.get(Home))
+    with closing(snapshots.tracker(recorder.journal.folder)) as tracker:
+        if any(".git" in change.path for change in changes) and not keeps_own:
             tracker.before(must_keep=False)  # Finds what git has pruned since the last step.
         pruned = tracker.pruned()
-    rescue = _rescue_folder(recorder, home)
-    changes = without_shared_moves(snapshots.root, changes) if keep_edits else changes
     began = next(event.time for at, event, _ in recorder.journal.history() if at >= since)
-    keeper = Keeper(snapshots, changes, began)
+    keeper = Keeper(snapshots, changes, began, keeps_own=keeps_own)
 
     def begin() -> None:
         mark()
@@ -230,14 +245,7 @@ def _revert(
 
     try:
         done.restored = restore(
-            snapshots,
-            changes,
-            force=force,
-            keep_edits=keep_edits,
-            rescue=rescue,
-            pruned=pruned,
-            later=later,
-            begin=begin,
+            snapshots, changes, force=force, rescue=rescue, pruned=pruned, later=later, begin=begin
         )
     except AutoagentError as error:
         if rescue.exists():
@@ -245,18 +253,26 @@ def _revert(
         raise
     done.kept_commits = keeper.settle()
     done.rescue = rescue if done.restored.rescued else None
-    journal = recorder.journal
-    if done.only:
-        lost = set(done.restored.not_restored)
-        paths = {change.path for change in changes if not is_within(change.path, lost)}
-        events = partial_undo.record_of(journal, recorder.state, paths, done.to_step, since)
-    else:
-        events = [
-            Undone(to_step=done.to_step, since=since),
-            *partial_undo.outlasting(journal, since),
-        ]
-    if events:
-        recorder.record(*events)
+
+
+def _revert_in_copy(
+    recorder: Recorder, users: Services, ledger: Ledger, done: Undo, entries: Sequence[Entry]
+) -> list[Event]:
+    """In the copy that waits, if there is one. With nothing left in it, it goes."""
+    if not (copied := ledger.delivery.copy):
+        return []
+    copy = Copy(recorder.journal.folder, users.get(Snapshots).root, copied)
+    undone, own = set(entries), ledger.in_copy(copied)
+    done.dropped = sorted({e.change.path for e in ledger.waiting() if e in undone})
+    if undone.issuperset(own):
+        return [Applied(copy_name=copied.name, is_whole=True)]
+    if copy.exists:
+        changes = [entry.change for entry in own if entry in undone]
+        restored = restore(
+            copy.snapshots(users.get(Home)), changes, force=True, rescue=copy.folder / "unwanted"
+        )
+        done.restored.not_restored += restored.not_restored
+    return []
 
 
 def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
@@ -281,13 +297,3 @@ def _cut(journal: Journal, to_step: int) -> tuple[Undo, int | None]:
             case CallFinished(call=call):
                 changing.pop(call, None)
     return Undo(last), None
-
-
-def _effects_since(
-    journal: Journal, since: int
-) -> tuple[list[FileChange], list[FileChange], list[str]]:
-    events = [(at, event) for at, event in partial_undo.standing(journal) if at >= since]
-    changes = [change for _, change in partial_undo.changes_in_force(events)]
-    later = [c for _, e in events if isinstance(e, CallFinished) for c in e.later_changes]
-    lasting = {e.name for _, e in events if isinstance(e, CallStarted) and e.lasting}
-    return changes, later, sorted(lasting)

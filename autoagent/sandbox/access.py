@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from autoagent.core.relocation import Relocation
 from autoagent.sandbox import interpreter, limits
 from autoagent.sandbox.grants import Grants
 from autoagent.sandbox.view import Access, View, system_paths
@@ -57,6 +58,24 @@ def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, co
     if repository:
         _show_as_tracked(view, repository, secrets, copies)
     return view
+
+
+def close_original(view: View, relocation: Relocation) -> None:
+    """In a copy, a stray path must fail loudly, and not run the user's version of the code."""
+    original = relocation.original
+    if relocation.at_own_path:
+        view.relocation = relocation
+        view.rules = {
+            path: access
+            for path, access in view.rules.items()
+            if access is Access.READ or not path.is_relative_to(original)
+        }
+        view.rules.pop(original, None)
+    else:
+        # Landlock cannot hide a folder inside one that code may write.
+        is_writable = view.access(original) is Access.WRITE
+        view.set(Access.READ if is_writable else Access.NONE, [original])
+        view.set(Access.READ, [relocation.borrowed])
 
 
 def unguarded_files(

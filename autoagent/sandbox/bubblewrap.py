@@ -93,6 +93,12 @@ def _mounts(plan: Plan) -> list[str]:
         for link, real in view.links.items()
         if view.access(link) is Access.NONE and not any(p in view.links for p in link.parents)
     ]
+    if moved := view.relocation:
+        own = [(path, how) for path, how in mounts if path.is_relative_to(moved.copy)]
+        mounts += [(moved.outside(path), how) for path, how in own]
+        sealed += [moved.outside(path) for path in sealed if path.is_relative_to(moved.copy)]
+        if moved.borrowed.exists():
+            mounts.append((moved.borrowed, ["--ro-bind", moved.borrowed.resolve()]))
     mounts.sort(key=lambda mount: mount[0].parts)
     words = [word for path, how in mounts for word in (*how, path)]
     return [str(word) for word in words + [w for path in sealed for w in ("--remount-ro", path)]]

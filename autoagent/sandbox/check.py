@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from autoagent.core.errors import CommandError, UsageError
+from autoagent.core.relocation import Relocation, mention_of
 from autoagent.core.services import Service
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import clip_middle
@@ -27,7 +28,10 @@ _UNKNOWN_TO_SHELL = re.compile(r"^/\S*sh: (?:line )?\d+: ([\w.+-]+): (?:command 
 
 class Check(Service):
     def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
-        self._line = settings.check or ""
+        moved, line = sandbox.relocation, settings.check or ""
+        self._line = _in_copy(line, moved) if moved else line
+        """With paths as they are outside the sandbox."""
+        self._run = line if moved and moved.at_own_path else self._line
         self._may_install = "install_package" in settings.allow or not settings.continuous
         self._sandbox = sandbox
         self._seconds = (
@@ -37,7 +41,7 @@ class Check(Service):
     def run(self, checkpoint: Checkpoint) -> tuple[bool, str]:
         """Whether the check passes, and what it printed."""
         try:
-            argv = self._sandbox.shell(self._line)
+            argv = self._sandbox.shell(self._run)
             result = self._sandbox.run(argv, self._seconds, checkpoint)
         except CommandError as error:
             return False, str(error)
@@ -64,7 +68,7 @@ class Check(Service):
 
     def _try(self) -> None:
         """A script or a Makefile names programs that the command line does not."""
-        argv = self._sandbox.shell(self._line)
+        argv = self._sandbox.shell(self._run)
         try:
             trial = self._sandbox.run(argv, _TRIAL_SECONDS, lambda: None, read_only=True)
         except CommandError as error:
@@ -161,6 +165,20 @@ class Check(Service):
         if path.parent.name in ("bin", "shims"):
             choices.insert(0, path.parents[1])
         return next((choice for choice in choices if choice not in too_wide), path)
+
+
+def _in_copy(line: str, moved: Relocation) -> str:
+    """A check that names the user's folder means the work, which is in the copy."""
+    spellings = (str(moved.original), re.sub(r"[^\w/.-]", r"\\\g<0>", str(moved.original)))
+
+    def path(found: re.Match[str]) -> str:
+        try:
+            shlex.split(line[: found.start()])
+        except ValueError:  # It stands in quotes already.
+            return str(moved.copy)
+        return shlex.quote(str(moved.copy))
+
+    return re.sub("|".join(map(mention_of, spellings)), path, line)
 
 
 def _words(line: str, nested: bool = False) -> Iterator[tuple[str, bool]]:

@@ -17,6 +17,7 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
+from autoagent.core.relocation import Relocation
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
@@ -93,6 +94,8 @@ class Sandbox(Service):
         return interpreter.environment_in(folder) / "bin" / "python"
 
     def can_read(self, path: Path) -> bool:
+        if self.relocation and self.relocation.at_own_path:
+            path = self.relocation.inside(path)
         return self.method is None or self._layout.view.can_read(path)
 
     @property
@@ -167,25 +170,30 @@ class Sandbox(Service):
                 method, self._space(method, read_only), argv, channel, terminal, lingers
             )
 
-    def throwaway(
-        self, folder: Path, *, offline: bool = False, reads: Sequence[Path] = ()
-    ) -> "Sandbox":
+    def throwaway(self, folder: Path, reads: Sequence[Path] = ()) -> "Sandbox":
         """A sandbox that works in `folder`, with its own processes, /tmp and home. Close it.
 
-        It reads the workspace and the package caches, and changes neither. An `offline` one has
-        no network, none of the user's grants, and no sight of the workspace.
+        It has no network, none of the user's grants, and no sight of the workspace.
         """
-        settings = replace(self._settings, leave_running=False, allow_write=())
-        if offline:
-            settings = replace(
-                settings, allow_network=False, allow_domains=(), allow_read=(), env=()
-            )
+        settings = replace(self._settings, leave_running=False, allow_network=False, env=())
+        settings = replace(settings, allow_domains=(), allow_read=(), allow_write=())
         other = Sandbox(settings, self._environment, self._home, self._workspace)
-        other.root, other._choice = folder.resolve(), self._chosen()
-        other._has_guard = self._has_guard
-        other._throwaway = Throwaway(other.root, reads, None if offline else self._layout)
-        other.network = other.network if offline else self.network
+        other.root = folder.resolve()
+        other._throwaway = Throwaway(other.root, reads)
+        other.confine_like(self)
         return other
+
+    def confine_like(self, other: "Sandbox") -> None:
+        """Use the method that another sandbox has found to work, with no new trial."""
+        self._choice, self._has_guard = other._chosen(), other._has_guard
+
+    @property
+    def relocation(self) -> Relocation | None:
+        return self._home.relocation
+
+    def shown(self, path: Path) -> Path:
+        """A path of the workspace, as code sees it."""
+        return self.relocation.shown(path) if self.relocation else path
 
     def sync_git(self) -> None:
         """Where the repository lies outside the workspace, carry changes to and from it."""
@@ -317,7 +325,7 @@ class Sandbox(Service):
         def run(script: str) -> Result:
             return self.start(["/bin/sh", "-c", script]).finish(Timer(_GIT_SECONDS, lambda: None))
 
-        mirror = GitMirror(repository, layout.scratch.folder("git"), program, run)
+        mirror = GitMirror(repository, layout.scratch.folder("git"), program, run, self.shown)
         mirror.write_wrapper(layout.wrappers)
         return mirror
 
@@ -370,7 +378,7 @@ class Sandbox(Service):
         if method is None:
             return Space(Server(Launch(), layout.scratch.lifeline), {})
         closed = [self.root, *self.grants.writes, layout.scratch.root / "git"] * read_only
-        is_offline = bool(self._throwaway and not self._throwaway.origin)
+        is_offline = bool(self._throwaway)
         view = view_for(layout, closed, also_writes)
         guard = Guard(view, self._workspace, layout.users_folders, self._note_refusal)
         plan = Plan(
@@ -404,7 +412,14 @@ class Sandbox(Service):
         variables |= self.grants.chosen_variables
         outlives = lingers and self._settings.leave_running and method is None
         program = Program(
-            argv, self.root, variables, layout.names, channel, terminal, lingers, outlives
+            argv,
+            self.shown(self.root),
+            variables,
+            layout.names,
+            channel,
+            terminal,
+            lingers,
+            outlives,
         )
         with self._lock, _explained():
             self._processes.add(process := Process(space.server, program))

@@ -87,7 +87,12 @@ _WELL_FORMED = {
 
 class GitMirror:
     def __init__(
-        self, repository: Repository, folder: Path, program: str, run: Callable[[str], Result]
+        self,
+        repository: Repository,
+        folder: Path,
+        program: str,
+        run: Callable[[str], Result],
+        shown: Callable[[Path], Path],
     ) -> None:
         """`run` runs a shell script in the sandbox, where `program` is git."""
         self._repository, self._folder, self._run = repository, folder, run
@@ -98,9 +103,9 @@ class GitMirror:
         values = {
             "git": program,
             "mirror": folder,
-            "real": repository.git_dir,
-            "common": repository.common_dir,
-            "top": repository.top,
+            "real": shown(repository.git_dir),
+            "common": shown(repository.common_dir),
+            "top": shown(repository.top),
             "prefix": repository.prefix,
             # So that `git add -A` passes over what lies around a subfolder.
             "outside": "\n".join(f"{outer}/*\n!{inner}" for outer, inner in pairwise(above)),

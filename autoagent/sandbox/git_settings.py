@@ -9,6 +9,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from autoagent.core.relocation import Relocation
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.git import Repository, ask_git
 from autoagent.workspace.git_files import settings_text
@@ -54,12 +55,20 @@ class _Row(NamedTuple):
 class GitSettings:
     """Writes into a folder that code can read.
 
+    It has the user's identity, filters and lists, and none of their settings that sign or log in.
     Git reads `gitconfig` before a repository's own settings, and `gitconfig-last` after them.
     """
 
     def __init__(
-        self, folder: Path, root: Path, repository: Repository | None, user_home: Path, bash: str
+        self,
+        folder: Path,
+        root: Path,
+        repository: Repository | None,
+        user_home: Path,
+        bash: str,
+        relocation: Relocation | None,
     ) -> None:
+        self._relocation = relocation
         self._folder, self._root, self._repository = folder, root, repository
         self._top = repository.top if repository else root
         self._user_home, self._bash = user_home, bash
@@ -70,6 +79,13 @@ class GitSettings:
         self._also_ignored = "".join(f"\n{pattern}" for pattern in also_ignored)
         # Asked in the workspace, since a setting may hold for some folders only.
         rows = self._rows()
+        if self._relocation:
+            # So does one that the user has for the original's.
+            users = self._rows(folder=self._relocation.outside(self._root))
+            is_local = ("local", "worktree").__contains__
+            rows = [r for r in users if not is_local(r.scope)] + [
+                r for r in rows if is_local(r.scope)
+            ]
         own = Path(os.environ.get("XDG_CONFIG_HOME") or self._user_home / ".config") / "git"
         rows[:0] = [_Row("global", "", key, str(own / name)) for key, name in _LISTS.items()]
         found = _DEFAULTS | self._settings(rows)
@@ -82,10 +98,12 @@ class GitSettings:
         for name, text in (("gitconfig", first), ("gitconfig-last", settings_text(last))):
             (self._folder / name).write_bytes(os.fsencode(text))
 
-    def _rows(self, *source: str, git_dir: Path | None = None) -> list[_Row]:
+    def _rows(
+        self, *source: str, git_dir: Path | None = None, folder: Path | None = None
+    ) -> list[_Row]:
         place = [f"--git-dir={git_dir}"] if git_dir else []
         words = ("--list", "-z", "--includes", "--show-scope", "--show-origin")
-        fields = iter(ask_git(self._root, *place, "config", *source, *words).split("\0"))
+        fields = iter(ask_git(folder or self._root, *place, "config", *source, *words).split("\0"))
         return [
             _Row(scope, origin.removeprefix("file:"), *[*entry.split("\n", 1), "true"][:2])
             for scope, origin, entry in zip(fields, fields, fields, strict=False)
@@ -158,7 +176,8 @@ class GitSettings:
                 item for item in found.items() if item[0].rpartition(".")[0] in names
             )
             file = self._write("gitconfig-part", text)
-            for folder in git_dirs:
+            shown = map(self._relocation.shown, git_dirs) if self._relocation else ()
+            for folder in dict.fromkeys([*git_dirs, *shown]):
                 pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", os.path.realpath(folder))
                 yield f"includeif.gitdir:{pattern.replace(chr(10), '?')}.path", file
 

@@ -74,6 +74,9 @@ class Guard:
             "closed": closed,
             "proc_files": proc_files,
         }
+        if moved := view.relocation:
+            for name in ("writable", "roots", "watched"):
+                lists[name] = [*lists[name], *(moved.outside(Path(p)) for p in lists[name])]
         encoded = {name: list(map(os.fsencode, paths)) for name, paths in lists.items()}
         return {"line": far_end.detach(), **encoded}
 
@@ -102,17 +105,21 @@ class Guard:
     def _answer(self, action: str, name: bytes, source: bytes, file: int) -> bytes:
         found = os.fstat(file)
         # The kernel adds this to the path of a file that is open, and has lost its name.
-        path = Path(os.fsdecode(name if found.st_nlink else name.removesuffix(b" (deleted)")))
+        path = self._real(name if found.st_nlink else name.removesuffix(b" (deleted)"))
         try:
             if action == "opened":
                 self._own_while_open(file)
                 return ALLOWED
-            return self._decide(action, path, Path(os.fsdecode(source)), found) or ALLOWED
+            return self._decide(action, path, self._real(source), found) or ALLOWED
         except (CommandError, AutoagentError) as error:
             self._note(str(error))
         except Exception as error:  # If this thread ended, all code would wait for ever.
             self._note(f'The sandbox could not check "{self._name(path)}": {error}')
         return _REFUSED
+
+    def _real(self, name: bytes) -> Path:
+        path, moved = Path(os.fsdecode(name)), self._view.relocation
+        return moved.inside(path) if moved else path
 
     def _decide(self, action: str, path: Path, source: Path, found: os.stat_result) -> bytes | None:
         """`found` is the file at `path`; or at `source`, for a move or a link."""

@@ -8,13 +8,6 @@ from pathlib import Path
 
 from autoagent.workspace.disk import parent_of, replacing
 
-# Downloads that tools can use without writing. Settings are no part of them.
-PACKAGE_CACHES = (
-    *(".cache/pip", ".cache/cargo/registry", ".cache/cargo/git", ".cache/node/corepack"),
-    *(".cache/ms-playwright", ".cache/huggingface", ".npm/_cacache", ".local/share/uv/python"),
-    *(".m2/repository", "go/pkg/mod"),
-)
-
 
 def link_into(home: Path, links: Mapping[str, Path]) -> None:
     for name, target in links.items():

@@ -10,6 +10,7 @@ from autoagent.core.decoding import to_system
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
 from autoagent.sandbox import access, fonts, home, interpreter, tools
+from autoagent.sandbox.git_settings import GitSettings
 from autoagent.sandbox.grants import Grants
 from autoagent.sandbox.scratch import Scratch
 from autoagent.sandbox.view import Access, View
@@ -23,8 +24,6 @@ _USER_PROGRAMS = (".local/bin", ".cache/cargo/bin")
 class Throwaway:
     folder: Path
     reads: Sequence[Path]
-    origin: "Layout | None"
-    """The run's own layout, if its workspace and packages are to be seen."""
 
 
 class Layout:
@@ -39,6 +38,7 @@ class Layout:
     ) -> None:
         self._workspace, self._grants, self._environment = workspace, grants, environment
         self._state, self._python, self._throwaway = state, python, throwaway
+        self._relocation = None if throwaway else state.relocation
         self._root = throwaway.folder if throwaway else workspace.root
         self.scratch = scratch = Scratch()
         self.home, self._pnpm_store = (
@@ -69,8 +69,10 @@ class Layout:
         )
         self._variables: dict[tuple[bool, Path | None], dict[str, str]] = {}
         self._stamps = access.guard_stamps(view, self._root)
-        readable = (f for f in tools.users_path(self._environment.shell) if view.can_read(Path(f)))
-        self._readable_path = list(readable)
+        folders = [Path(folder) for folder in tools.users_path(self._environment.shell)]
+        folders = list(map(self._relocation.inside, folders)) if self._relocation else folders
+        self._users_path = [str(self.shown(folder)) for folder in folders]
+        self._readable_path = [str(self.shown(f)) for f in folders if view.can_read(f)]
         self.renew_git_settings()
 
     def renew_git_settings(self) -> None:
@@ -78,9 +80,12 @@ class Layout:
         hidden = {*self.view.paths(Access.NONE), *self.secret_files}
         repository, user_home = self._workspace.repository, self._grants.user_home
         self._git_stamp, mirror = self._stamp_of_git_config(), self.scratch.folder("git")
-        tools.write_git_settings(
-            self._tools, self._workspace.root, repository, sorted(hidden), user_home, mirror
-        )
+        root, moved = self._workspace.root, self._relocation
+        settings = GitSettings(self._tools, root, repository, user_home, tools.bash(), moved)
+        top = repository.top if repository else root
+        # Git cannot add a hidden file, and would fail over it.
+        names = (str(path.relative_to(top)) for path in sorted(hidden) if top in path.parents)
+        settings.write((f"/{tools.ignore_literal(name)}" for name in names), mirror)
 
     def _stamp_of_git_config(self) -> object:
         repository = self._workspace.repository
@@ -90,6 +95,8 @@ class Layout:
         dotenv, copies = self._environment.dotenv_path, self.scratch.folder("tracked")
         view = access.workspace_view(self._workspace, self._grants, dotenv, copies)
         view.set(Access.READ, [p for p in self.read_only if view.access(p) is Access.WRITE])
+        if self._relocation:
+            access.close_original(view, self._relocation)
         return view
 
     @property
@@ -102,17 +109,13 @@ class Layout:
 
     def _throwaway_view(self, throwaway: Throwaway) -> View:
         view = access.system_view(self._grants.user_home)
-        if origin := throwaway.origin:
-            view = origin.view.copy()
-            view.moved.clear()
-            view.rules = {
-                path: Access.READ if given is Access.WRITE else given
-                for path, given in view.rules.items()
-                if not path.is_relative_to(origin.scratch.root)
-            }
         view.set(Access.READ, throwaway.reads)
         view.set(Access.WRITE, [throwaway.folder])
         return view
+
+    def shown(self, path: Path) -> Path:
+        """A path of the workspace, as code sees it."""
+        return self._relocation.shown(path) if self._relocation else path
 
     def replaced_guards(self) -> list[Path]:
         return access.replaced(self._stamps)
@@ -142,22 +145,16 @@ class Layout:
         home.show_allowed(self.home, grants.user_home, [*grants.reads, *grants.writes])
         files = grants.registries.files if grants.registries else {}
         home.write_settings(self.home, files | home.pnpm_settings(store))
-        if origin := self._throwaway and self._throwaway.origin:
-            caches = {name: origin.home / name for name in home.PACKAGE_CACHES}
-            home.link_into(self.home, {n: path for n, path in caches.items() if path.exists()})
 
     def _project_environment(self) -> Path | None:
         own = interpreter.project_environment(self._root)
-        sees_workspace = self._throwaway and self._throwaway.origin
-        return own or (
-            interpreter.project_environment(self._workspace.root) if sees_workspace else None
-        )
+        return own and self.shown(own)
 
     def search_path(self, *, confined: bool) -> str:
         project = self._project_environment()
         folders = [*([project / "bin"] if project else []), self.wrappers, self._python.parent]
         folders += [Path(sys.executable).parent, *(self.home / name for name in _USER_PROGRAMS)]
-        users = self._readable_path if confined else tools.users_path(self._environment.shell)
+        users = self._readable_path if confined else self._users_path
         return ":".join(dict.fromkeys([*map(str, folders), *users]))
 
     def variables(self, *, confined: bool) -> dict[str, str]:

@@ -5,11 +5,8 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-
-from autoagent.sandbox.git_settings import GitSettings
-from autoagent.workspace.git import Repository
 
 FIXED_VARIABLES = {
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
@@ -33,21 +30,6 @@ FIXED_VARIABLES = {
 GIT_IDENTITY_VARIABLES = tuple(
     f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 )
-
-
-def write_git_settings(
-    folder: Path,
-    root: Path,
-    repository: Repository | None,
-    hidden: Iterable[Path],
-    user_home: Path,
-    mirror: Path,
-) -> None:
-    """The user's identity, filters and lists, and none of their settings that sign or log in."""
-    top = repository.top if repository else root
-    # Git cannot add a hidden file, and would fail over it.
-    ignored = (f"/{ignore_literal(str(p.relative_to(top)))}" for p in hidden if top in p.parents)
-    GitSettings(folder, root, repository, user_home, bash()).write(ignored, mirror)
 
 
 def git_variables(folder: Path, granted: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,8 @@ from enum import Enum
 from glob import glob
 from pathlib import Path
 
+from autoagent.core.relocation import Relocation
+
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /sys/devices/system/cpu"
 _MACOS = "/System/Library /Library/Developer /Library/Fonts /opt/homebrew /private/var/db/timezone"
 # Named one by one, as /etc also holds password hashes, host keys and tokens for registries.
@@ -38,6 +40,8 @@ class View:
     """For a hidden path, a writable folder to show there, where the method can."""
     absent: list[Path] = field(default_factory=list)
     """What code may not make, where the method can have a rule for a path that is not there."""
+    relocation: Relocation | None = None
+    """A copy that is also to be shown at the path of its original."""
 
     def set(self, access: Access, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -66,7 +70,7 @@ class View:
 
     def copy(self) -> "View":
         tables = (dict(self.links), dict(self.stand_ins), dict(self.moved))
-        return View(dict(self.rules), *tables, self.absent)
+        return View(dict(self.rules), *tables, self.absent, self.relocation)
 
 
 def system_paths() -> list[Path]:

@@ -55,12 +55,19 @@ class KeptCommit:
 class Keeper:
     """Call `hold` just before `changes` are reverted, and `settle` after.
 
-    `time` is when the first of the undone steps began.
+    `time` is when the first of the undone steps began. With `keeps_own`, the commits that the run
+    brought from a copy are kept too.
     """
 
     def __init__(
-        self, snapshots: Snapshots, changes: Sequence[FileChange], time: float = inf
+        self,
+        snapshots: Snapshots,
+        changes: Sequence[FileChange],
+        time: float = inf,
+        *,
+        keeps_own: bool = False,
     ) -> None:
+        self._keeps_own = keeps_own
         self._snapshots, self._changes, self._time = snapshots, changes, time
         self._repositories: dict[Path, _Repository] = {}
 
@@ -127,7 +134,8 @@ class Keeper:
         repository.note_checkout(found.git_dir, None, self._time, is_undone=True)
         with suppress(GitError):
             theirs = moved_by_others(self._changes, git_state.read_state(found))
-            for name, values in theirs.items():
+            own = git_state.net_moves(self._changes) if self._keeps_own else {}
+            for name, values in (*theirs.items(), *((n, [m[1] or ""]) for n, m in own.items())):
                 if not name.startswith(git_state.INDEX):
                     for value in (value for value in values if re.fullmatch(_ID, value)):
                         repository.note(value, name)

@@ -91,15 +91,6 @@ def moved_by_others(changes: Sequence[FileChange], now: State) -> dict[str, list
     return theirs
 
 
-def without_shared_moves(root: Path, changes: Sequence[FileChange]) -> list[FileChange]:
-    """The changes, but not those to an outside repository in which the user has since worked."""
-    if git_state.net_moves(changes) and (repository := repository_of(root)):
-        with _explained():
-            if moved_by_others(changes, git_state.read_state(repository)):
-                return [change for change in changes if not git_state.is_git_state(change.path)]
-    return list(changes)
-
-
 def move_back(root: Path, moves: Moves) -> list[str]:
     """Returns names for what was put back."""
     if moves and (repository := repository_of(root)):

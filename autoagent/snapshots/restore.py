@@ -48,14 +48,12 @@ def restore(
     *,
     force: bool,
     rescue: Path,
-    keep_edits: bool = False,
     pruned: Sequence[FileChange] = (),
     later: Sequence[FileChange] = (),
     begin: Callable[[], None] = lambda: None,
 ) -> Restored:
     """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`.
 
-    With `keep_edits`, a file goes back only as far as the user's last edit of it.
     `pruned` are git objects that have gone. `later` are changes to leave, with a copy of what
     they replaced. `begin` is called just before the first file is touched.
     """
@@ -64,9 +62,8 @@ def restore(
     try:
         with closing(FolderModes(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue)
-            steps = plan(snapshots, with_pruned(changes, pruned), folders, keep_edits)
+            steps = plan(snapshots, with_pruned(changes, pruned), folders)
             steps = keep_whole(snapshots.root, steps, folders)
-            steps = [step for step in steps if not (keep_edits and step.edited)]
             for change in later:
                 path = snapshots.root / unescape_name(change.path)
                 older = [change.before] if change.before else []

@@ -184,6 +184,16 @@ def _secret_identities(root: Path, found: Mapping[str, os.stat_result]) -> set[s
     return identities
 
 
+def state_at(path: Path, blobs: Blobs | None, *, is_read: bool = True) -> FileState | None:
+    """One entry as it is now. With `blobs` its content is stored, unless it is a secret."""
+    try:
+        info = path.lstat()
+    except OSError:
+        return None
+    blobs = None if is_secret_name(path.name) else blobs
+    return _capture(str(path), info, blobs, MAX_FILE_BYTES if is_read else -1)
+
+
 def _capture(path: str, info: os.stat_result, blobs: Blobs | None, room: int) -> FileState | None:
     """Describe one entry and store its content. `None` if it is gone, or is a pipe or a device."""
     mode, size = stat.S_IMODE(info.st_mode), info.st_size

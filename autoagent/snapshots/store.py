@@ -63,7 +63,7 @@ class Tracker:
 
     def __init__(self, snapshots: Snapshots, file: Path) -> None:
         self._snapshots = snapshots
-        self.read = snapshots.read
+        self.root, self.read = snapshots.root, snapshots.read
         self.found_edits = False
         """The last `before` found changes that no call had made."""
         self._file = file

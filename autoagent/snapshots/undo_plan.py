@@ -56,13 +56,10 @@ class PathUndo:
 
 
 def plan(
-    snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes, keep_edits: bool
+    snapshots: Snapshots, changes: Sequence[FileChange], folders: FolderModes
 ) -> list[PathUndo]:
     """Each path that the run changed, parents first."""
     undos = _net_changes(snapshots.root, changes)
-    for step in undos.values():
-        if keep_edits and step.overwritten:
-            step.wanted, step.overwritten = step.overwritten[-1], []
     _add_parents(snapshots.root, undos, folders)
     todo = []
     for path in sorted(undos):

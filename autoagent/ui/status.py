@@ -45,7 +45,7 @@ class Status:
                 )
 
     def _count(self, event: ev.Event) -> None:
-        if self._last_time and not isinstance(event, ev.RunStarted | ev.Undone | ev.FilesUndone):
+        if self._last_time and not isinstance(event, ev.AFTER_A_PAUSE):
             self._seconds += max(event.time - self._last_time, 0)
         self._last_time = event.time
         if isinstance(event, ev.RunStarted):

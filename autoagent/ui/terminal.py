@@ -46,19 +46,23 @@ class Terminal:
         self._frames: dict[int, tuple[int, str]] = {}
         """Each child's depth and label."""
         self._started: ev.RunStarted | None = None
-        self._queued: dict[int, tuple[ToolCall, ...]] = {}
-        """By frame, the calls that have no result yet."""
+        self._queued: dict[tuple[int, int], tuple[ToolCall, ...]] = {}
+        """By attempt and frame, the calls that have no result yet."""
         self._usage = Usage()
-        self._is_between_attempts = False
+        self._is_between_attempts = self._is_parallel = False
+        self._last_attempt = 0
         self._cost: float | None = 0.0
         self._tenths: tuple[str, int] | None = None
 
     def recall(self, event: ev.Event) -> None:
         """Take in an event without showing it, as for the steps before a resume."""
+        who = event.in_attempt, event.frame
+        if isinstance(event, ev.AttemptStarted):
+            self._last_attempt, self._is_parallel = event.in_attempt, event.is_parallel
         if isinstance(event, ev.Replied):
-            self._queued[event.frame] = event.calls
+            self._queued[who] = event.calls
         elif isinstance(event, ev.CallFinished) and not event.from_code:
-            self._queued[event.frame] = self._queued.get(event.frame, ())[1:]
+            self._queued[who] = self._queued.get(who, ())[1:]
         match event:
             case ev.RunStarted():
                 self._started = event
@@ -74,7 +78,10 @@ class Terminal:
 
     def _show(self, event: ev.Event) -> None:
         if isinstance(event, ev.AttemptEnded | ev.Replied | ev.RunEnded):
-            self._is_between_attempts = isinstance(event, ev.AttemptEnded)
+            # Attempts of earlier releases worked in place, and were undone.
+            self._is_between_attempts = (
+                isinstance(event, ev.AttemptEnded) and not self._last_attempt
+            )
         self.recall(event)
         if not isinstance(event, ev.Thinking | ev.Progress):
             self.screen.settle()
@@ -133,6 +140,15 @@ class Terminal:
                 for number, each in enumerate(event.requirements, 1):
                     label = each.status.capitalize() if event.layer == "review" else "To review"
                     self._field(event, label, f"{number}. {each.text}", "magenta")
+            case ev.Copied(in_attempt=0):
+                self._field(
+                    event, "Copy", "The run works on a copy, so you can go on working.", "dim"
+                )
+            case ev.AttemptEnded() if self._is_parallel:
+                text = f"Attempt {event.number} {event.outcome.status.replace('_', ' ')}: "
+                self._note(event, text + one_line(event.outcome.reason, 200), "yellow")
+            case ev.Picked() if self._is_parallel or event.number != self._last_attempt:
+                self._note(event, f"Attempt {event.number} is kept.", "yellow")
             case ev.AttemptEnded(findings=Findings(), back_to=None):
                 text = f"Attempt {event.number} is done. Does another come to the same result?"
                 self._note(event, text, "yellow")
@@ -141,7 +157,7 @@ class Terminal:
             case ev.AttemptEnded():
                 self._note(
                     event,
-                    f"Attempt {event.number} ended, and is undone: {event.outcome.reason}",
+                    f"Attempt {event.number} ended, and is dropped: {event.outcome.reason}",
                     "yellow",
                 )
             case ev.FilesUndone():
@@ -182,7 +198,7 @@ class Terminal:
 
     def _next_command(self, event: ev.Event) -> None:
         """Each command of a reply is shown when its turn comes, above its own result."""
-        if queued := self._queued.get(event.frame):
+        if queued := self._queued.get((event.in_attempt, event.frame)):
             self._field(event, "Command", call_text(queued[0].name, queued[0].args), "bold")
 
     def _result(self, event: ev.CallFinished) -> None:
@@ -217,4 +233,5 @@ class Terminal:
 
     def _line(self, event: ev.Event, *parts: Part, hang: int = 0) -> None:
         depth = self._frames.get(event.frame, (0, ""))[0]
-        self.screen.line(*parts, margin="│ " * depth, hang=hang)
+        attempt = f"{event.in_attempt}│ " if self._is_parallel and event.in_attempt else ""
+        self.screen.line(*parts, margin=attempt + "│ " * depth, hang=hang)

@@ -2,22 +2,24 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from autoagent.core.decoding import unescape_name
-from autoagent.core.errors import AutoagentError
+from autoagent.core.errors import AutoagentError, CommandError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.services import Services
 from autoagent.core.text import listed
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.process import Checkpoint
 from autoagent.snapshots.planted import disarm
 from autoagent.snapshots.ranks import Rank, is_clutter, rank_of
 from autoagent.snapshots.store import Snapshots, Tracker
+from autoagent.workplace.copies import CannotCopyError, Copy, make_copy, plan_copy, services_in
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
@@ -25,8 +27,10 @@ from autoagent.workspace.secret_files import is_secret_name
 class Workplace:
     """By itself this is a throwaway copy, whose changes nobody records."""
 
-    def __init__(self, services: Services) -> None:
-        self.services = services
+    def __init__(self, services: Services, users: Services, copy: Copy | None) -> None:
+        self.services, self.copy = services, copy
+        self.users = users
+        """Those of the user's own folder, which are `services` unless this is a `copy`."""
         self._news: list[str] = []
 
     @property
@@ -36,6 +40,27 @@ class Workplace:
     @property
     def sandbox(self) -> Sandbox:
         return self.services.get(Sandbox)
+
+    @contextmanager
+    def throwaway(
+        self, run_folder: Path, name: str, checkpoint: Checkpoint
+    ) -> Iterator["Workplace"]:
+        """A copy of this one. Raises `CommandError` if there can be none.
+
+        It is removed however the block ends. Only a kill leaves it, and then the same name gives
+        the same copy, so that a review goes on where it was.
+        """
+        copy = plan_copy(self.users, run_folder, name, self.copy)
+        try:
+            if not copy.exists:
+                try:
+                    make_copy(self.users, copy, checkpoint)
+                except CannotCopyError as error:
+                    raise CommandError(str(error).rstrip(".")) from error
+            with services_in(self.users, copy, is_throwaway=True) as services:
+                yield Workplace(services, self.users, copy)
+        finally:
+            copy.remove()
 
     def take_news(self) -> list[str]:
         """For the model: what was done to a call's files after its result had been written."""
@@ -48,13 +73,13 @@ class TrackedWorkplace(Workplace):
 
     def __init__(
         self,
-        services: Services,
+        place: Workplace,
         tracker: Tracker,
         tell_user: Callable[[str], None],
         step_name: Callable[[], str],
     ) -> None:
         """`step_name` names the run and its present step, for a folder of rescued files."""
-        super().__init__(services)
+        super().__init__(place.services, place.users, place.copy)
         self.tracker, self._tell_user, self._step_name = tracker, tell_user, step_name
         self.changing = threading.Lock()
         """Held through an outermost changing call, so that each change belongs to one call."""
@@ -119,6 +144,12 @@ class TrackedWorkplace(Workplace):
             return [*self._without_users(changes), *self.sandbox.take_git_changes()]
         finally:
             self.changing.release()
+
+    def last_changes(self) -> list[FileChange]:
+        """End all code, and return what it has written since the last call."""
+        changes = self.background_changes(is_last_look=True)
+        self.sandbox.end_processes()
+        return changes
 
     def stamp(self) -> str:
         """Differs whenever a file that people write has changed, whoever changed it."""

@@ -2,6 +2,7 @@
 
 import posixpath
 from contextlib import suppress
+from pathlib import Path
 
 from autoagent.core.decoding import escape_name
 from autoagent.workspace.git import GitError, Repository, ask_git, git
@@ -24,13 +25,11 @@ def uncommitted(repository: Repository, *, whole_folders: bool = False) -> list[
     """Tracked files first. Around a subfolder, only what is staged: a commit would take that."""
     rows: list[str] = []
     with suppress(GitError):
-        rows = git(
+        rows = git_without_filters(
             repository.top,
-            *_without_filters(repository),
             "--work-tree=.",
             *("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all"),
             f"--untracked-files={'normal' if whole_folders else 'all'}",
-            variables={_EMPTY: ""},
         ).split("\0")
     return [
         from_workspace(repository, row[3:]) + ("/" if row.endswith("/") else "")
@@ -39,9 +38,13 @@ def uncommitted(repository: Repository, *, whole_folders: bool = False) -> list[
     ]
 
 
-def _without_filters(repository: Repository) -> list[str]:
-    """`status` would run them on each file whose time has changed. `-c` fails on a name with =."""
-    keys = git(repository.top, "config", "-z", "--list", "--name-only").split("\0")
+def git_without_filters(top: Path, *words: str, but: str = "") -> str:
+    """Even `status` would run them, on each file whose time has changed."""
+    keys = git(top, "config", "-z", "--list", "--name-only").split("\0")
     filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
-    parts = ("clean", "process", "required")
-    return [f"--config-env={name}.{part}={_EMPTY}" for name in filters for part in parts]
+    parts = ("clean", "smudge", "process", "required")
+    # `-c` fails on a name with =.
+    off = [
+        f"--config-env={f}.{part}={_EMPTY}" for f in filters - {f"filter.{but}"} for part in parts
+    ]
+    return git(top, *off, *words, variables={_EMPTY: ""})

@@ -34,11 +34,11 @@ def parse_state(head: str, refs: str, index: str) -> State:
     return state
 
 
-def read_state(repository: Repository) -> State:
+def read_state(repository: Repository, *, with_index: bool = True) -> State:
     top = repository.top
     head = ask_git(top, "symbolic-ref", "-q", "HEAD") or git(top, "rev-parse", "HEAD")
     refs = git(top, "for-each-ref", REF_FORMAT, "refs/heads", "refs/tags", KEPT_STASH)
-    return parse_state(head, refs, git(top, "ls-files", "-sz"))
+    return parse_state(head, refs, git(top, "ls-files", "-sz") if with_index else "")
 
 
 def moves_between(old: State, new: State) -> Moves:

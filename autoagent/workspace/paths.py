@@ -37,6 +37,8 @@ class Workspace(Service):
 
     def __init__(self, settings: Settings, environment: Environment) -> None:
         self.root = Path(settings.workspace).resolve()
+        self.original = self.root
+        """The user's folder, if this is a copy of it. A path into that means the copy's file."""
         self.secrets = environment.secrets
         self.skill_folders = [Path(folder).resolve() for folder in settings.skills]
         self._protect = [self._pattern("protect", entry) for entry in settings.protect]
@@ -217,6 +219,8 @@ class Workspace(Service):
                 f"{MAX_PATH_BYTES:,} bytes."
             )
         joined = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+        if joined.is_relative_to(self.original):
+            joined = self.root / joined.relative_to(self.original)
         if not joined.is_relative_to(self.root):
             return joined
         return reduce(self._entry, joined.relative_to(self.root).parts, self.root)

@@ -15,7 +15,7 @@ def test_each_setting_that_a_resume_cannot_change_is_named(server, options, tmp_
     run = Agent("Go.", **options).run().run
     other = {"goals": "Stop.", "name": "Bo", "role": "A cook", "constraints": "No salt"}
     other |= {"resources": "A pan", "files": tmp_path, "output_schema": {"type": "object"}}
-    agent = Agent(**other, format="react", **options)
+    agent = Agent(**other, format="react", branch="night", **options)
     agent._given["team"] = {"mode": "pipeline"}
     with pytest.raises(AutoagentError) as refused:
         agent.resume()

@@ -89,7 +89,7 @@ def test_attempts_in_doubt_do_not_show_that_a_change_was_needless(play, workspac
     assert (run.result["reason"], texts(workspace)) == ("No. 0", {"a.txt": "right\n"})
 
 
-@pytest.mark.parametrize("kind", ["attempt_ended", "undone", "redone"])
+@pytest.mark.parametrize("kind", ["attempt_ended", "applying", "applied"])
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_kill_while_the_first_is_put_back_loses_nothing(
     play, again, server, workspace, kind, stored

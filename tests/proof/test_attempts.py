@@ -79,10 +79,10 @@ def test_no_attempt_follows_one_that_cannot_be_undone(server, workspace):
         "Go.", commands=[announce], allow=["announce"], attempts=3, on_event=events.append, **place
     )
     assert agent.run().status == "gave_up"
-    assert "cannot take back announce" in events[-2].text
+    assert "cannot take back announce" in [e.text for e in events if e.type == "notice"][-1]
 
 
-@pytest.mark.parametrize("kind", ["attempt_ended", "undone", "notice", "told"])
+@pytest.mark.parametrize("kind", ["attempt_ended", "attempt_started", "told"])
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_kill_between_attempts_repeats_nothing(play, again, server, workspace, kind, stored):
     def is_due(event):

@@ -43,9 +43,3 @@ def test_a_save_during_a_command_that_is_stopped_stays(again, server, workspace,
     threading.Thread(target=lambda: (saved.join(), agent.stop()), daemon=True).start()
     assert agent.run().files == ["waiting"]
     assert again("resume").result["doubts"] == []
-
-
-def test_a_save_stays_when_a_small_models_step_is_taken_back(play, workspace, method, saved):
-    flags = ["--protect", "tests", "--profile", "small", "--format", "json", "-l", 1]
-    play(sh(f"{WAIT}; false"), flags=flags)
-    assert not (workspace / "waiting").exists()

@@ -130,22 +130,16 @@ def test_home_lasts_from_run_to_run_and_flags_widen_the_sandbox(tmp_path, method
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_throwaway_sees_packages_but_no_settings_and_changes_nothing(tmp_path, method):
-    (copy := tmp_path / "state" / "copy").mkdir(parents=True)
+def test_a_throwaway_sees_nothing_of_the_run_and_changes_only_its_folder(tmp_path, method):
+    (folder := tmp_path / "state" / "copy").mkdir(parents=True)
     with closing(confined(tmp_path, method)) as services:
         sandbox = services.get(Sandbox)
-        shell(
-            sandbox, "mkdir -p ~/.cache/pip; echo wheel >~/.cache/pip/a; touch ~/.rc $TMPDIR/t real"
-        )
-        script = f"cat ~/.cache/pip/a; ls ~/.rc $TMPDIR/t {sandbox.root}/real; touch mine; "
-        script += f"rm ~/.cache/pip/a {sandbox.root}/real"
-        with closing(sandbox.throwaway(copy)) as other:
-            seen = shell(other, f"exec 2>/dev/null; {script}").output
-        assert seen.split() == ["wheel", f"{sandbox.root}/real"]
-        assert shell(sandbox, "cat ~/.cache/pip/a real").failure is None
-        assert os.listdir(copy) == ["mine"]
-        with closing(sandbox.throwaway(copy, offline=True)) as other:
-            assert shell(other, f"cat {sandbox.root}/real").failure
+        shell(sandbox, "touch ~/.rc $TMPDIR/t real")
+        script = f"ls ~/.rc $TMPDIR/t; cat {sandbox.root}/real || echo closed; touch mine; "
+        with closing(sandbox.throwaway(folder)) as other:
+            seen = shell(other, f"exec 2>/dev/null; {script} rm {sandbox.root}/real").output
+        assert (seen.split(), os.listdir(folder)) == (["closed"], ["mine"])
+        assert shell(sandbox, "cat real").failure is None
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -164,7 +164,10 @@ def test_every_attempt_and_assumption_is_listed():
     html = render_report(history, {}.get, Environment({}), is_running=False)
     page = BeautifulSoup(html, "html.parser")
     assert texts(page, "#proof ul .tag") == ["not done", "assumed", "unproven"]
-    assert texts(page, "#attempts b") == ["Failed, and undone", "Partial"]
+    assert texts(page, "#attempts b") == [
+        "Failed, and dropped",
+        "Partial, and kept: the one that this page shows",
+    ]
     assert texts(page, "#attempts .prose") == ["The check failed.", "Use euros."]
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 import jinja2
 
 from autoagent.core.environment import Environment
-from autoagent.core.events import AttemptEnded, Event
+from autoagent.core.events import Event
 from autoagent.core.records import FileChange, Outcome
 from autoagent.core.text import count_of, size_text
 from autoagent.documents.bounds import time_limit
 from autoagent.engine.state import RunState
 from autoagent.ui.plain import cost_text
+from autoagent.ui.report.attempts import Attempts
 from autoagent.ui.report.changes import Changes, Shown, is_shown
 from autoagent.ui.report.chart import Chart
 from autoagent.ui.report.filters import Filters
@@ -51,13 +52,11 @@ def render_report(
 ) -> str:
     """`history` has each event with whether it stands; `read` gives a content by its digest."""
     state, timeline, chart, began = RunState(), Timeline(), Chart(), 0.0
-    work, attempts = Work(), []
+    work, attempts = Work(), Attempts()
     for event, stands in history:
         began = began or event.time
-        for fold in (state, timeline, chart, work):
+        for fold in (state, timeline, chart, work, attempts):
             fold.apply(event, stands)
-        if isinstance(event, AttemptEnded):
-            attempts.append(event)
     filters = Filters(environment, timeline.size)
     changes = Changes(read, filters.redact)
 
@@ -74,7 +73,7 @@ def render_report(
         state=state,
         status=state.outcome.status if state.outcome else unended,
         outcome=state.outcome or Outcome(status="stopped", reason=""),
-        attempts=attempts,
+        attempts=attempts.listed(state.outcome),
         pieces=pieces,
         more_pieces=more_pieces,
         commits=[commit for commit in state.commits.values() if commit.branch is not None],

@@ -22,6 +22,7 @@ class Entry:
     kind: ClassVar[str]
 
     undone: bool
+    attempt: int = 0
     inner: list["Entry"] = field(default_factory=list)
 
     def walk(self) -> list["Entry"]:
@@ -99,7 +100,7 @@ class Timeline:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.board: list[Post] = []
-        self.size = 0
+        self.size = self._attempt = 0
         self.is_cut = False
         self._frames: dict[int, ev.FrameOpened] = {}
         self._steps: dict[int, list[Action]] = {}
@@ -109,7 +110,7 @@ class Timeline:
         self._turns: dict[int, list[ChildWork]] = {}
 
     def apply(self, event: ev.Event, stands: bool) -> None:
-        undone = not stands
+        undone, self._attempt = not stands, event.in_attempt
         match event:
             case ev.FrameOpened():
                 self._frames[event.frame] = event
@@ -153,6 +154,7 @@ class Timeline:
     def _add(self, entry: Entry, frame: int, holder: Entry | None = None) -> None:
         holder = holder or self._turn(frame, entry.undone)
         (holder.inner if holder else self.entries).append(entry)
+        entry.attempt = self._attempt
         self.size += 1
 
     def _note(self, event: ev.Event) -> tuple[str, str] | None:
@@ -174,6 +176,8 @@ class Timeline:
                 return event.outcome.status.replace("_", " ").capitalize(), event.outcome.reason
             case ev.Redone():
                 return "Put back", f"Attempt {event.attempt}, as no two agreed."
+            case ev.Picked():
+                return "Kept", f"Attempt {event.number}."
             case ev.FilesUndone():
                 return "Taken back", event.names
             case ev.Undone():

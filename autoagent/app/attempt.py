@@ -1,0 +1,104 @@
+"""One attempt on a copy of its own, and choosing among those that have ended."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from autoagent.app.workers import tell_of_restart, workers_of
+from autoagent.app.workplaces import existing, run_in
+from autoagent.core import events as ev
+from autoagent.core.errors import AutoagentError, Halt
+from autoagent.core.prompts import render
+from autoagent.core.records import Outcome
+from autoagent.engine.recovery import close_open_calls
+from autoagent.engine.run import Run
+from autoagent.engine.tracking import close_workplace
+from autoagent.proof.agreement import safest
+from autoagent.proof.evidence import Evidence, RecordedCall
+from autoagent.workplace.copies import Copy, make_copy, plan_copy
+
+Work = Callable[[Run, int], Outcome]
+"""Takes the number of steps that it must leave to later attempts."""
+ENDINGS = (Halt, AutoagentError, KeyboardInterrupt)
+
+
+def outcome_of(ending: BaseException) -> Outcome:
+    if isinstance(ending, Halt):
+        return Outcome.model_validate(vars(ending))
+    if isinstance(ending, KeyboardInterrupt):
+        return Outcome(status="stopped", reason="You stopped the run.")
+    return Outcome(status="failed", reason=str(ending))
+
+
+def needs_agreement(run: Run) -> bool:
+    return workers_of(run).can_agree and not (run.settings.check or run.settings.verify)
+
+
+def start_attempt(run: Run, *, is_parallel: bool) -> int:
+    """Make its copy, and return its number."""
+    delivery, place = run.state.delivery, run.workplace
+    number = delivery.last_attempt + 1
+    copy = plan_copy(place.users, run.recorder.journal.folder, f"attempt-{number}", place.copy)
+    make_copy(place.users, copy, run.checkpoint)
+    first = delivery.attempts[0].first if delivery.attempts else number
+    started = ev.AttemptStarted(
+        in_attempt=number, first=first, to_step=run.state.steps, is_parallel=is_parallel
+    )
+    run.recorder.record(
+        started, copy.event.model_copy(update={"in_attempt": number, "time": time.time()})
+    )
+    return number
+
+
+def copy_of(run: Run, number: int) -> Copy:
+    event = run.state.delivery.of_attempt[number]
+    return Copy(run.recorder.journal.folder, Path(run.settings.workspace), event)
+
+
+@contextmanager
+def attempt_of(run: Run, number: int) -> Iterator[Run]:
+    """The run as that attempt has it, whether it is new or was killed."""
+    with run.recorder.for_attempt(number) as recorder, ExitStack() as closing:
+        own = run_in(run, existing(copy_of(run, number)), recorder, closing)
+        own.is_retry = number > run.state.delivery.attempts[0].first
+        close_open_calls(recorder, own.workplace.tracker)
+        tell_of_restart(own)
+        yield own
+
+
+def close_attempt(own: Run) -> None:
+    """Whatever of it is still at work is shut out, and what it left is recorded."""
+    own.threads.stop(Halt("stopped", "The attempt has ended."))
+    own.recorder.seal()
+    own.recorder.reload()
+    with suppress(Halt, AutoagentError):
+        close_workplace(own)
+
+
+def calls_of(evidence: Evidence) -> list[RecordedCall]:
+    number = evidence.run.recorder.journal.attempt
+    return [call for call in evidence.calls if call.started.in_attempt == number]
+
+
+def completed(run: Run) -> list[ev.AttemptEnded]:
+    """Those that have heard all that the user said meanwhile, if any has."""
+    delivery = run.state.delivery
+    done = [each for each in delivery.ended.values() if each.findings]
+    return [each for each in done if delivery.has_heard_all(each.number)] or done
+
+
+def safest_of(done: Sequence[ev.AttemptEnded]) -> ev.AttemptEnded:
+    return done[safest([(each.outcome, each.findings) for each in done if each.findings])]
+
+
+def doubted(outcome: Outcome, attempts: int) -> Outcome:
+    doubts = (*outcome.doubts, render("proof.no_agreement", attempts=attempts))
+    return outcome.model_copy(update={"doubts": doubts})
+
+
+def pick(run: Run, number: int, outcome: Outcome, *before: ev.Event) -> Outcome:
+    first = run.state.delivery.attempts[0].first
+    run.recorder.record(*before, ev.Picked(number=number, first=first, outcome=outcome))
+    run.recorder.reload()
+    return outcome

@@ -1,0 +1,90 @@
+"""Which copy a run works in, and how much of its work has reached the user: a fold."""
+
+from autoagent.core import events as ev
+from autoagent.workspace.git_state import KEPT_STASH, net_moves
+
+
+class Delivery:
+    def __init__(self) -> None:
+        # An undo changes none of these, as they are facts about the disk.
+        self.copy: ev.Copied | None = None
+        """The one in which work goes on or waits. `None` if all is in the user's folder."""
+        self.last_copy: ev.Copied | None = None
+        self.copies: dict[str, ev.Copied] = {}
+        self.of_attempt: dict[int, ev.Copied] = {}
+        self.attempts: list[ev.AttemptStarted] = []
+        """Those among which none has been picked yet."""
+        self.ended: dict[int, ev.AttemptEnded] = {}
+        self.told: set[int] = set()
+        """The attempts that have been told anything but a message of the user's."""
+        self._messages: dict[str, tuple[str, set[int]]] = {}
+        """By id, what the user has said to them, and which have heard it."""
+        self._outdated: set[int] = set()
+        self.last_attempt = 0
+        self.branch: str | None = None
+        """The ref that has the work of a run with `--branch`."""
+
+        self.conflicts: tuple[str, ...] = ()
+        self.merged: set[str] = set()
+        self.kept_in: str | None = None
+        self.stash: str | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.copy or self.attempts)
+
+    def copy_of(self, event: ev.Event) -> ev.Copied | None:
+        """The one in which the newest event happened."""
+        return self.of_attempt.get(event.in_attempt, self.copy)
+
+    def lineage(self, name: str | None) -> set[str]:
+        """The copy, and those whose changes it began with."""
+        return {name, *self.lineage(self.copies[name].source)} if name else set()
+
+    def unheard_by(self, attempt: int | None) -> dict[str, str]:
+        """The user's messages that only other attempts have heard."""
+        return {
+            key: text for key, (text, heard) in list(self._messages.items()) if attempt not in heard
+        }
+
+    def has_heard_all(self, attempt: int) -> bool:
+        return attempt not in self._outdated and not self.unheard_by(attempt)
+
+    def apply(self, event: ev.Event, stands: bool) -> None:
+        match event:
+            case ev.AttemptStarted():
+                self.attempts.append(event)
+                self.last_attempt = event.in_attempt
+            case ev.AttemptEnded() if self.attempts:
+                self.ended[event.number] = event
+            case ev.AttemptEnded():  # It worked in place, as in earlier releases.
+                self.last_attempt = event.number + 1
+            case ev.Told(message=str(key)) if event.in_attempt:
+                self._messages.setdefault(key, (event.text, set()))[1].add(event.in_attempt)
+            case ev.Told(kind="task", task=str()) if self.attempts and not event.in_attempt:
+                self._outdated.update(self.ended)  # The others read what came with this resume.
+            case ev.Told(kind="feedback") | ev.Posted() | ev.Replied():
+                self.told.add(event.in_attempt)
+            case ev.Copied():
+                self.copies[event.name], self.conflicts, self.kept_in = event, (), None
+                if event.in_attempt:
+                    self.of_attempt[event.in_attempt] = event
+                else:
+                    self.copy = self.last_copy = event
+            case ev.Picked():
+                self.copy = self.last_copy = self.of_attempt[event.number]
+                self.attempts, self.ended, self._messages = [], {}, {}
+                self.conflicts, self.merged, self.kept_in = (), set(), None
+            case ev.Applied():
+                self._take(event, stands)
+
+    def _take(self, event: ev.Applied, stands: bool) -> None:
+        if event.is_whole:
+            self.copy = None
+        if event.branch:
+            self.branch = event.branch
+        if stands:
+            self.conflicts = self.conflicts if event.conflicts is None else event.conflicts
+            self.merged.update(event.merged)
+            self.kept_in = event.kept_in or self.kept_in
+            self.stash = net_moves(event.changes).get(KEPT_STASH, (None, self.stash))[1]

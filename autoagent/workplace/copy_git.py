@@ -1,0 +1,143 @@
+"""A copy's own repository, which borrows the user's objects. Functions raise `GitError`."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from autoagent.core.errors import AutoagentError, CommandError
+from autoagent.core.text import one_line
+from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.tools import ignore_literal
+from autoagent.workspace.checkout import git_without_filters
+from autoagent.workspace.disk import BULKY_FOLDERS
+from autoagent.workspace.git import GitError, Repository, ask_git, git
+from autoagent.workspace.git_files import settings_text
+from autoagent.workspace.git_state import State, read_state
+
+BASE_FILE = "git-base-v1.json"
+_ABOUT_PLACE = re.compile(
+    r"core\.(?:worktree|bare|repositoryformatversion|fsmonitor)|include(?:if\..+)?\.path"
+    r"|extensions\.(?:worktreeconfig|refstorage|objectformat|relativeworktrees)",
+    re.S,
+)
+# A copy's files have new inodes, which would make git read them all again.
+_OWN_SETTINGS = {"core.checkstat": "minimal", "core.trustctime": "false"}
+_OWN_SETTINGS |= {"core.logallrefupdates": "true", "core.untrackedcache": "false"}
+_COMMIT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Base:
+    """The repository as it was copied."""
+
+    state: State
+    start: str | None = None
+    """For `--branch`: the commit that was checked out."""
+    ref: str | None = None
+    """The user's branch that it came from, if the run had made that earlier."""
+
+    def save(self, folder: Path) -> None:
+        (folder / BASE_FILE).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Base":
+        try:
+            return cls(**json.loads((folder / BASE_FILE).read_text()))
+        except (OSError, ValueError, TypeError) as error:
+            raise AutoagentError(f"{folder / BASE_FILE} is missing or damaged.") from error
+
+
+def make_repository(users: Repository, top: Path, borrowed: Path) -> None:
+    own, common = top / ".git", users.common_dir
+    algorithm = git(users.top, "rev-parse", "--show-object-format").strip()
+    files = {"GIT_DEFAULT_REF_FORMAT": "files"}
+    git(top, "init", "-q", "--template=", f"--object-format={algorithm}", variables=files)
+    with suppress(FileExistsError):
+        borrowed.symlink_to(common)
+    (own / "objects/info/alternates").write_bytes(os.fsencode(f"{borrowed}/objects\n"))
+    with (own / "config").open("ab") as config:
+        config.write(os.fsencode(settings_text([*_settings(users), *_OWN_SETTINGS.items()])))
+    state = read_state(users, with_index=False)
+    head = state["HEAD"]
+    (own / "HEAD").write_bytes(os.fsencode(f"ref: {head}\n" if "/" in head else f"{head}\n"))
+    kinds = ("refs/heads", "refs/tags", "refs/remotes")
+    refs = git(users.top, "for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+    (own / "packed-refs").write_bytes(os.fsencode(refs))
+    (own / "info").mkdir(exist_ok=True)
+    for folder, patterns in (
+        (common, ("shallow", "hooks", "info/exclude", "info/attributes")),
+        (users.git_dir, ("index", "sharedindex.*", "info/sparse-checkout", "modules")),
+    ):
+        for path in (path for pattern in patterns for path in folder.glob(pattern)):
+            target = own / path.relative_to(folder)
+            with suppress(FileNotFoundError):
+                if path.is_dir():
+                    shutil.copytree(path, target, symlinks=True)
+                else:
+                    shutil.copy2(path, target)
+
+
+def _settings(users: Repository) -> list[tuple[str, str]]:
+    fields = iter(git(users.top, "config", "--list", "-z", "--show-scope").split("\0"))
+    rows = (
+        row.partition("\n")
+        for scope, row in zip(fields, fields, strict=False)
+        if scope in ("local", "worktree")
+    )
+    return [
+        (key, value if has else "true")
+        for key, has, value in rows
+        if not _ABOUT_PLACE.fullmatch(key)
+    ]
+
+
+def check_out(top: Path, branch: str, start: str, *, is_users: bool, kept: Sequence[str]) -> None:
+    """Make the files those of a commit, on a new branch. Ignored files and `kept` ones stay.
+
+    Filters run outside the sandbox here, so only for a commit that `is_users`.
+    """
+    # Installed packages are no work of anyone's, even where the project forgets to ignore them.
+    ignored = [f"{name}/" for name in sorted(BULKY_FOLDERS)] + [
+        f"/{ignore_literal(p)}" for p in kept
+    ]
+    with (top / ".git/info/exclude").open("ab") as file:
+        file.write(os.fsencode("".join(f"\n{pattern}" for pattern in ignored) + "\n"))
+    git(top, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    words = ("reset", "-q", "--hard", start)
+    if is_users:
+        git(top, *words)
+    else:
+        git_without_filters(top, *words, but="lfs")
+    if is_users and (top / ".gitmodules").exists():
+        ask_git(
+            top, "submodule", "-q", "update", "--recursive", "--force", "--no-fetch", "--checkout"
+        )
+    git(top, "clean", "-q", "-ffd")
+
+
+def commit_rest(sandbox: Sandbox, message: str, *, onto: str | None = None) -> None:
+    """Commit what the run has left uncommitted. No hook may stand in the way of keeping it.
+
+    With `onto`, the commits after that one are taken into the new one.
+    """
+    steps = [f"git reset -q --soft {onto}"] if onto else []
+    commit = f"git -c core.hooksPath=/dev/null commit -q --no-gpg-sign -m {shlex.quote(message)}"
+    steps += ["git add -A .", f"{{ git diff --cached --quiet || {commit}; }}"]
+    try:
+        sandbox.take_notes()
+        result = sandbox.run(sandbox.shell(" && ".join(steps)), _COMMIT_SECONDS, lambda: None)
+        sandbox.sync_git()
+    except CommandError as error:
+        raise GitError(str(error)) from error
+    if result.failure:
+        raise GitError(one_line(result.output, 400) or f"Git {result.failure}.")
+    if problem := next(
+        (note for note in sandbox.take_notes() if note.startswith("The repo")), None
+    ):
+        raise GitError(problem)

@@ -1,0 +1,221 @@
+"""Bringing a copy's changes into the user's folder, one whole file at a time."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.records import FileChange, FileState
+from autoagent.core.relocation import Relocation, repointed
+from autoagent.snapshots.ranks import is_clutter
+from autoagent.snapshots.scan import state_at, time_in
+from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.merge import MAX_BYTES, ConflictError, is_same, merged, stored
+from autoagent.workspace.disk import (
+    BULKY_FOLDERS,
+    CACHE_FOLDERS,
+    open_regular,
+    parent_of,
+    take_owner,
+)
+
+# Always the same name, so that a second try can clear away what a killed one left.
+_DRAFT = ".autoagent-apply.tmp"
+
+
+@dataclass
+class Plan:
+    changes: list[FileChange] = field(default_factory=list)
+    """From the user's version to the one that is wanted; the same, if they have that already."""
+    merged: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+
+
+class FolderMerge:
+    def __init__(self, snapshots: Snapshots, relocation: Relocation) -> None:
+        self._root, self._blobs, self._moved = snapshots.root, snapshots.blobs, relocation
+        self._stamps: dict[str, object] = {}
+
+    def plan(self, changes: Sequence[FileChange]) -> Plan:
+        """`changes` are the run's, oldest first. Nothing in the user's folder is touched."""
+        plan, chains = Plan(), by_path(changes)
+        for path, chain in sorted(chains.items()):
+            hops = [(self.as_users(c.before), self.as_users(c.after)) for c in chain]
+            now = self.look(path, like=hops[0][0])
+            try:
+                wanted = now
+                for before, after in hops:
+                    wanted = merged(self._blobs, before, after, wanted)
+            except ConflictError:
+                plan.conflicts.append(path)
+                continue
+            plan.changes.append(FileChange(path=path, before=now, after=wanted))
+            if wanted and wanted.kind == "file" and not is_same(wanted, hops[-1][1]):
+                plan.merged.append(path)
+        # Half of an installation, or of a repository, is worse than either one's.
+        plan.conflicts = sorted({unit_of(path) for path in plan.conflicts})
+        plan.changes = [c for c in plan.changes if unit_of(c.path) not in plan.conflicts]
+        return plan
+
+    def look(self, path: str, like: FileState | None) -> FileState | None:
+        """What the user has there now, with its content stored. It is `like`, if it is the same."""
+        file = self._root / unescape_name(path)
+        self._stamps[path] = self._stamp(file)
+        if self._stamps[path] is None:
+            return None
+        if like and like.kind == "file" and not like.kept:
+            unstored = state_at(file, None, is_read=time_in(like.digest) is None)
+            return like if is_same(unstored, like) else unstored
+        now = state_at(file, self._blobs)
+        if now and like and now.kind == like.kind == "link" and now != like:
+            # A copy spells some links another way.
+            ends = {os.path.normpath(file.parent / unescape_name(s.digest)) for s in (now, like)}
+            return like if len(ends) == 1 else now
+        return now
+
+    def as_users(self, state: FileState | None) -> FileState | None:
+        """With the user's folder wherever it names the copy, which will be gone."""
+        moved = self._moved
+        if state and state.kind == "link":
+            target = Path(unescape_name(state.digest))
+            if target.is_relative_to(moved.copy):
+                return state.model_copy(update={"digest": escape_name(str(moved.outside(target)))})
+        elif state and state.kept and 0 < state.size <= MAX_BYTES and not moved.at_own_path:
+            data = self._blobs.read(state.digest) or b""
+            if os.fsencode(moved.copy) in data and b"\0" not in data:
+                return stored(self._blobs, repointed(data, moved.copy, moved.original), state.mode)
+        return state
+
+    def write(self, changes: Sequence[FileChange]) -> list[str]:
+        """Returns the paths that were left, as the user changed them meanwhile or closed them."""
+        todo = [change for change in changes if not is_same(change.before, change.after)]
+        kept = (c.before for c in todo if c.before and c.before.kept and not is_clutter(c.path))
+        self._blobs.flush(state.digest for state in kept if state.kind == "file")
+        failed = set()
+        gone = [c for c in todo if c.before and _is_folder(c.before) != _is_folder(c.after)]
+        gone += [c for c in todo if c.before and not (c.after or _is_folder(c.before))]
+        for change in sorted(gone, key=lambda change: change.path, reverse=True):
+            try:
+                self._remove(change)
+            except OSError:
+                # A folder may stay for the user's new files, unless something is to replace it.
+                if change.after or not _is_folder(change.before):
+                    failed.add(change.path)
+        made = [change for change in todo if change.after and change.path not in failed]
+        for change in made:
+            try:
+                self._put(change)
+            except OSError:
+                failed.add(change.path)
+        for change in reversed(made):  # Last, since a folder may end up read-only.
+            if change.after and _is_folder(change.after) and change.path not in failed:
+                file = self._root / unescape_name(change.path)
+                with suppress(OSError), parent_of(self._root, file / "any") as folder:
+                    os.fchmod(folder, change.after.mode)
+        return sorted(failed)
+
+    def keep_versions(self, changes: Iterable[FileChange], folder: Path) -> None:
+        """Put the run's side of each beneath `folder`."""
+        for path, chain in by_path(changes).items():
+            state, target = self.as_users(chain[-1].after), folder / unescape_name(path)
+            if state and state.kind != "folder":
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+                with suppress(OSError), parent_of(folder, target, make=True) as parent:
+                    self._draft(path, state, parent, target.name)
+                    os.replace(_DRAFT, target.name, src_dir_fd=parent, dst_dir_fd=parent)
+
+    def clear_drafts(self, paths: Iterable[str]) -> None:
+        for folder in {(self._root / unescape_name(path)).parent for path in paths}:
+            with suppress(OSError), parent_of(self._root, folder / _DRAFT) as parent:
+                os.unlink(_DRAFT, dir_fd=parent)
+
+    def _stamp(self, file: Path) -> object:
+        """`None` if nothing is there, or only by way of a link."""
+        with suppress(OSError), parent_of(self._root, file) as folder:
+            info = os.lstat(file.name, dir_fd=folder)
+            is_folder = stat.S_ISDIR(info.st_mode)
+            return is_folder or (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+        return None
+
+    def _refuse_if_saved(self, path: str) -> None:
+        if self._stamp(self._root / unescape_name(path)) != self._stamps[path]:
+            raise FileExistsError
+
+    def _remove(self, change: FileChange) -> None:
+        file = self._root / unescape_name(change.path)
+        with parent_of(self._root, file) as folder:
+            self._refuse_if_saved(change.path)
+            if _is_folder(change.before):
+                for cache in CACHE_FOLDERS & set(os.listdir(file)):
+                    shutil.rmtree(file / cache, ignore_errors=True)
+                os.rmdir(file.name, dir_fd=folder)
+            else:
+                os.unlink(file.name, dir_fd=folder)
+        self._stamps[change.path] = None
+
+    def _put(self, change: FileChange) -> None:
+        assert change.after
+        file = self._root / unescape_name(change.path)
+        with parent_of(self._root, file, make=True) as folder:
+            if change.after.kind == "folder":
+                if self._stamp(file) is not True:
+                    os.mkdir(file.name, dir_fd=folder)
+                return
+            try:
+                self._draft(change.path, change.after, folder, file.name)
+                self._refuse_if_saved(change.path)
+                os.replace(_DRAFT, file.name, src_dir_fd=folder, dst_dir_fd=folder)
+            finally:
+                with suppress(OSError):
+                    os.unlink(_DRAFT, dir_fd=folder)
+
+    def _draft(self, path: str, state: FileState, folder: int, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(_DRAFT, dir_fd=folder)
+        if state.kind == "link":
+            return os.symlink(unescape_name(state.digest), _DRAFT, dir_fd=folder)
+        descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        with open(descriptor, "wb") as file:
+            take_owner(descriptor, name, folder)
+            self._fill(file, path, state)
+            file.flush()
+            os.fchmod(descriptor, state.mode)
+            if (modified := time_in(state.digest)) is not None:  # It is known by that.
+                os.utime(descriptor, ns=(modified, modified))
+            return None if is_clutter(path) else os.fsync(descriptor)
+
+    def _fill(self, file: BinaryIO, path: str, state: FileState) -> None:
+        """Secrets and very large files are in no snapshot, so they come from the copy itself."""
+        if state.kept or self._blobs.has_alias(state.digest):
+            return file.writelines(self._blobs.parts(state.digest))
+        root = self._moved.inside(self._root)
+        with open_regular(root, root / unescape_name(path)) as source:
+            return shutil.copyfileobj(source, file)
+
+
+def by_path(changes: Iterable[FileChange]) -> dict[str, list[FileChange]]:
+    """Changes that follow on from each other become one."""
+    chains: dict[str, list[FileChange]] = {}
+    for change in changes:
+        chain = chains.setdefault(change.path, [])
+        if chain and is_same(chain[-1].after, change.before):
+            chain[-1] = FileChange(path=change.path, before=chain[-1].before, after=change.after)
+        else:
+            chain.append(change)
+    return {p: c for p, c in chains.items() if c[1:] or not is_same(c[0].before, c[0].after)}
+
+
+def unit_of(path: str) -> str:
+    """The folder of installed packages or the repository that it lies in; else the path itself."""
+    parts = path.split("/")
+    bulky = next((n for n, part in enumerate(parts) if part in BULKY_FOLDERS), len(parts))
+    return "/".join(parts[: bulky + 1])
+
+
+def _is_folder(state: FileState | None) -> bool:
+    return state is not None and state.kind == "folder"

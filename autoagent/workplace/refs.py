@@ -1,0 +1,178 @@
+"""Bringing a copy's commits into the user's repository. Methods raise `GitError`."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+
+from autoagent.core.decoding import escape_name, unescape_name
+from autoagent.core.records import Commit
+from autoagent.core.text import one_line
+from autoagent.sandbox import git_lfs
+from autoagent.workplace.copies import Copy
+from autoagent.workplace.copy_git import Base
+from autoagent.workspace.git import Repository, ask_git, git
+from autoagent.workspace.git_state import INDEX, KEPT_STASH, moves_between, read_state
+from autoagent.workspace.history import History
+
+HEADS = "refs/heads/"
+_SUBJECT_CHARACTERS = 200
+_MOST_COMMITS = 5_000
+
+
+@dataclass
+class RefPlan:
+    moves: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    tips: dict[str, str] = field(default_factory=dict)
+    """By the user's branch that will hold it, the newest commit of some work."""
+    notices: list[str] = field(default_factory=list)
+
+
+class Refs:
+    def __init__(self, copy: Copy, users: Repository, run: str) -> None:
+        self._own, self._users, self._run = copy.repository, users, run
+        self._base, self._left = Base.load(copy.folder), read_state(copy.repository)
+        self._changed = moves_between(self._base.state, self._left)
+        self._head = self._left.get(self._left["HEAD"], self._left["HEAD"])
+        self._stash = ask_git(self._own.top, "rev-parse", "-q", "--verify", "refs/stash").strip()
+        self._stash = self._stash or self._left.get(KEPT_STASH, "")
+        self._old = {
+            v for n, v in self._base.state.items() if not n.startswith(INDEX) and "/" not in v
+        }
+        self._old |= set(ask_git(users.top, "rev-parse", "--remotes").split())
+
+    def carry_objects(self) -> None:
+        if not (self._changed or self._stash):
+            return
+        tips = [new for name, (_, new) in self._changed.items() if new and name.startswith("refs/")]
+        tips += [tip for tip in (self._head, self._stash) if tip and "/" not in tip]
+        feed = "".join(f"{line}\n" for line in (*tips, *(f"^{old}" for old in self._known())))
+        words = ("pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout")
+        pack = git(self._own.top, *words, feed=feed.encode())
+        git(self._users.top, "unpack-objects", "-q", "--strict", feed=os.fsencode(pack))
+        git_lfs.carry_over(self._own.git_dir, self._users)
+
+    def for_checkout(self, conflicts: Collection[str], *, why_not: str = "") -> RefPlan:
+        """Move what the run moved. A branch that the user has moved too gets another beside it."""
+        plan, now, base = self._begin(), self._now, self._base.state
+        moves = {n: m for n, m in self._changed.items() if n != KEPT_STASH and now.get(n) != m[1]}
+        # The user's HEAD, its branch and their index move together, or not at all.
+        checkout = {n for n in moves if n.startswith(INDEX) or n in ("HEAD", now["HEAD"])}
+        watched = {*checkout, "HEAD", base["HEAD"], self._left["HEAD"]} - {self._head}
+        busy = self._checked_out() - {now["HEAD"]}
+        prefix = INDEX + self._users.prefix
+        if any(now.get(name) not in (base.get(name), self._left.get(name)) for name in watched):
+            why_not = "you have used git there meanwhile"
+        elif any(prefix + unescape_name(path) in checkout for path in conflicts):
+            why_not = "of the conflicts"
+        elif self._left["HEAD"] in busy or any("," in (moves[n][1] or "") for n in checkout):
+            why_not = "the run left git in a state that your checkout cannot take"
+        for name, (old, new) in moves.items():
+            if name in checkout:
+                why = why_not
+            else:
+                why = "you have moved it meanwhile" if now.get(name) != old else ""
+                why = "it is checked out elsewhere" if name in busy else why
+            if not why:
+                plan.moves[name] = (now.get(name), new)
+            elif new and name.startswith(HEADS):
+                self._divert(plan, new, f"{name.removeprefix(HEADS)} was left alone, because {why}")
+        for name, (_, new) in self._changed.items():
+            if new and name.startswith(HEADS) and (name in plan.moves or name not in moves):
+                plan.tips[name] = new
+        if why_not and self._left["HEAD"] == self._head:
+            self._divert(plan, self._head, f"HEAD was left alone, because {why_not}")
+        return plan
+
+    def for_branch(self, name: str) -> RefPlan:
+        """Only new branches are made, and the run's own is moved."""
+        plan, base = self._begin(), self._base
+        assert base.start
+        tip = self._left.get(HEADS + name, base.start)
+        tip = self._head if self._holds(self._head, tip) else tip
+        ref, old = base.ref or HEADS + name, base.start if base.ref else None
+        if tip != base.start:
+            short, now = ref.removeprefix(HEADS), self._now.get(ref)
+            if now == tip:
+                plan.tips[ref] = tip
+            elif now != old or (not old and not self._is_free(ref)):
+                self._divert(plan, tip, f"{short} was left alone, as you have used that name since")
+            elif ref in self._checked_out():
+                self._divert(plan, tip, f"{short} was left alone, because it is checked out")
+            else:
+                plan.moves[ref], plan.tips[ref] = (old, tip), tip
+        others = [new for n, (_, new) in self._changed.items() if new and n.startswith(HEADS)]
+        for other in (*others, self._head):
+            if "/" not in other and not any(
+                self._holds(t, other) for t in (tip, *plan.tips.values())
+            ):
+                self._divert(plan, other, "The run also committed beside its branch")
+        return plan
+
+    def commits(self, plan: RefPlan) -> list[Commit]:
+        branches: dict[str, str] = {}
+        for ref, tip in plan.tips.items():
+            for commit in self._new_in(tip):
+                branches.setdefault(commit, escape_name(ref.removeprefix(HEADS)))
+        subjects = History(self._own.top, self._own.git_dir).subjects(branches) if branches else {}
+        return [
+            Commit(id=c, branch=b, subject=escape_name(one_line(subjects[c], _SUBJECT_CHARACTERS)))
+            for c, b in branches.items()
+        ]
+
+    def _begin(self) -> RefPlan:
+        plan, self._now = RefPlan(), read_state(self._users, with_index=bool(self._changed))
+        if self._stash not in ("", old := self._now.get(KEPT_STASH)):
+            plan.moves[KEPT_STASH] = (old, self._stash)
+            if old:  # An earlier run may have left the user's work there.
+                git(self._users.top, "update-ref", f"{KEPT_STASH}-{old[:10]}", old)
+        return plan
+
+    def _divert(self, plan: RefPlan, tip: str, why: str) -> None:
+        if not self._new_in(tip):
+            return
+        names = (
+            f"{stem}{self._run}" + (f"-{n}" if n > 1 else "")
+            for n in count(1)
+            for stem in ("autoagent/", "autoagent-")
+        )
+        usable = (HEADS + n for n in names if "/" in n or HEADS + "autoagent" in self._now)
+        ref = next(
+            r
+            for r in usable
+            if r not in plan.tips and (self._now.get(r) == tip or self._is_free(r))
+        )
+        plan.tips[ref] = tip
+        if ref not in self._now:
+            plan.moves[ref] = (None, tip)
+        plan.notices.append(f"{why}. The commits are on {ref.removeprefix(HEADS)}.")
+
+    def _is_free(self, ref: str) -> bool:
+        return not clashes(ref, self._now)
+
+    def _checked_out(self) -> set[str]:
+        return checked_out(self._users)
+
+    def _known(self) -> list[str]:
+        """The user may have pruned some since."""
+        feed = "".join(f"{old}\n" for old in self._old).encode()
+        rows = git(self._users.top, "cat-file", "--batch-check", feed=feed).splitlines()
+        return [row.split()[0] for row in rows if not row.endswith(" missing")]
+
+    def _new_in(self, tip: str) -> list[str]:
+        feed = "".join(f"^{old}\n" for old in self._old).encode()
+        words = ("rev-list", "--reverse", "--ignore-missing", f"-{_MOST_COMMITS}", tip, "--stdin")
+        return git(self._own.top, *words, feed=feed).split()
+
+    def _holds(self, tip: str, commit: str) -> bool:
+        return ask_git(self._own.top, "merge-base", tip, commit).strip() == commit
+
+
+def clashes(ref: str, others: Iterable[str]) -> list[str]:
+    """The refs that keep it from being made: `a` and `a/b` cannot both exist."""
+    return [o for o in others if f"{o}/".startswith(f"{ref}/") or ref.startswith(f"{o}/")]
+
+
+def checked_out(repository: Repository) -> set[str]:
+    rows = ask_git(repository.top, "worktree", "list", "--porcelain").splitlines()
+    return {row.removeprefix("branch ") for row in rows if row.startswith("branch ")}

@@ -1,0 +1,143 @@
+"""Commits that are made in a copy: on the user's branch, or on a new one."""
+
+import pytest
+
+from benchmarks.careless.cases import write
+from tests.commands.test_repository import git, repository, sh
+from tests.safety.crashes import Crash, crashing
+from tests.safety.test_kept_commits import user
+from tests.scripted import done
+from tests.workplace.folders import meanwhile, texts
+
+BRANCH = ["--branch", "night"]
+COMMIT = sh("echo 2 >>a; git commit -qam Second")
+FILES = {"a": "1\n", "b": "1\n", ".gitignore": "*.log\n"}
+
+
+@pytest.fixture(params=["top", "worktree", "subfolder"])
+def checkout(request, workspace):
+    if request.param == "subfolder":
+        repository(
+            workspace.parent, {f"workspace/{n}": t for n, t in FILES.items()} | {"up": "up\n"}
+        )
+    elif request.param == "worktree":
+        main = repository(workspace.parent / "main", FILES)
+        git(main, "switch", "-qc", "other")
+        git(main, "worktree", "add", "-q", workspace, "main")
+    else:
+        repository(workspace, FILES)
+    return request.param
+
+
+def log(workspace, branch):
+    return git(workspace, "log", "--format=%s", branch).split("\n")
+
+
+def standing(workspace):
+    return texts(workspace), git(workspace, "status", "-sb"), git(workspace, "ls-files", "-s")
+
+
+def test_a_branch_holds_the_runs_work_and_none_of_the_users(
+    play, again, workspace, checkout, method, copies
+):
+    user(workspace, "echo draft >>a; echo staged >s; git add s; echo new >n; echo kept >x.log")
+    before = standing(workspace)
+    look = sh("cat a x.log; ls; git status -sb" + "; cat ../up" * (checkout == "subfolder"))
+    run = play(look, COMMIT, write("c", "3"), write("out.log", "4"), done(), flags=BRANCH)
+    assert run.results[0].split()[:7] == ["1", "kept", "a", "b", "x.log", "##", "night"]
+    assert (run.code, run.result["applied"], standing(workspace), copies()) == (
+        0,
+        False,
+        before,
+        [],
+    )
+    assert log(workspace, "night") == ["Do the job.", "Second", "First"]
+    assert [c["subject"] for c in run.result["commits"]] == ["Second", "Do the job."]
+    assert git(workspace, "diff", "--relative", "--numstat", "main", "night") == "1\t0\ta\n1\t0\tc"
+    assert git(workspace, "log", "-1", "--format=%ae", "night") == "zoe@example.com"
+    assert texts(type(workspace)(run.result["kept_in"])) == {"out.log": "4"}
+    git(workspace, "fsck")
+    assert (again("undo").code, git(workspace, "branch", "-l", "night")) == (0, "")
+    assert standing(workspace) == before
+
+
+def test_a_branch_goes_on_and_back_with_its_run(play, again, server, workspace):
+    repository(workspace, FILES)
+    play(COMMIT, write("c", "3"), write("d", "4"), done(), flags=BRANCH)
+    server.script(sh("cat c d >e"), done())
+    assert again("resume", "-m", "More.").result["branch"] == "night"
+    assert git(workspace, "show", "night:e") == "34"
+    assert again("undo", "--only", "d").code == 0
+    assert git(workspace, "ls-tree", "--name-only", "night").split()[1:] == ["a", "b", "c", "e"]
+    assert again("undo", "--to-step", 2).code == 0
+    assert git(workspace, "ls-tree", "--name-only", "night").split()[1:] == ["a", "b", "c"]
+    assert log(workspace, "night") == ["Do the job.", "Second", "First"]
+    git(workspace, "switch", "-q", "night")
+    assert "checked out" in again("undo", "--force").err
+    server.script(write("f", "5"), done())
+    name = again("resume").result["branch"]
+    assert (git(workspace, "status", "-s"), git(workspace, "show", f"{name}:f")) == ("", "5")
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("main", "exists already"),
+        ("main/x", "exists already"),
+        ("a b", "no such name"),
+        ("-x", "no such name"),
+    ],
+)
+def test_a_name_that_cannot_be_made_is_refused_at_once(play, server, workspace, name, said):
+    assert "needs a git repository" in play(flags=BRANCH).err
+    repository(workspace, FILES)
+    run = play(flags=[f"--branch={name}"])
+    assert (run.code, said in run.err, server.requests) == (2, True, [])
+
+
+def test_a_name_that_is_taken_meanwhile_stays_the_users(play, workspace):
+    repository(workspace, FILES)
+    run = play(COMMIT, meanwhile(workspace, "git branch night", done()), flags=BRANCH)
+    assert run.result["branch"] == f"autoagent/{run.result['run']}"
+    assert (log(workspace, "night"), log(workspace, run.result["branch"])[0]) == (
+        ["First"],
+        "Second",
+    )
+
+
+def test_a_killed_run_is_applied_as_its_branch(play, again, workspace):
+    repository(workspace, FILES)
+    with crashing(lambda e: e.type == "call_finished", stored=False), pytest.raises(Crash):
+        play(write("c", "3"), flags=BRANCH)
+    assert (again("apply").code, git(workspace, "show", "night:c"), texts(workspace)) == (
+        0,
+        "3",
+        FILES,
+    )
+
+
+def test_a_copys_commits_move_the_users_branch_and_go_back(play, again, workspace, checkout):
+    third = sh("git switch -qc fix; echo 3 >c; git add c; git commit -qm Third")
+    play(COMMIT, third, meanwhile(workspace, "echo mine >>b", done()), flags=["--copy"])
+    assert (log(workspace, "main"), log(workspace, "HEAD")[0]) == (["Second", "First"], "Third")
+    assert git(workspace, "status", "-sb", "-uno") == "## fix\n M b"
+    assert again("undo", "--to-step", 1).code == 0
+    assert (git(workspace, "status", "-sb", "-uno"), log(workspace, "HEAD")[0]) == (
+        "## main\n M b",
+        "Second",
+    )
+    assert again("undo").code == 0
+    assert (git(workspace, "status", "-sb", "-uno"), log(workspace, "HEAD")) == (
+        "## main\n M b",
+        ["First"],
+    )
+
+
+@pytest.mark.parametrize("script", ["echo mine >>b; git commit -qam Mine", "touch .git/index.lock"])
+def test_a_branch_that_the_user_has_moved_or_locked_is_left(play, again, workspace, script):
+    repository(workspace, FILES)
+    run = play(COMMIT, meanwhile(workspace, script, done()), flags=["--copy"])
+    [commit] = run.result["commits"]
+    assert (commit["branch"], texts(workspace)["a"]) == (f"autoagent/{run.result['run']}", "1\n2\n")
+    assert "Second" not in log(workspace, "main")
+    assert (again("undo").code, git(workspace, "status", "-s")) == (0, "")

@@ -1,0 +1,56 @@
+"""A small model's scripts run on a copy, so that dropping one never touches the user's saves."""
+
+import threading
+
+import pytest
+
+from benchmarks.careless.cases import write
+from tests.commands.test_repository import fill, git, repository, sh
+from tests.safety.crashes import until
+from tests.safety.test_kept_commits import user
+from tests.scripted import call, done
+from tests.workplace.folders import meanwhile, texts
+
+SMALL = ["--profile", "small", "--format", "json", "--attempts", 1]
+
+
+def python(code):
+    return call("execute_python_code", code=code)
+
+
+@pytest.mark.parametrize(("end", "made"), [("false", {}), ("true", {"waiting": ""})])
+def test_a_save_during_a_script_stays_the_users(play, again, workspace, method, copies, end, made):
+    fill(workspace, {"essay.md": "old", "tests/a": "old"})
+
+    def save():
+        until(lambda: any((copy / "workspace/waiting").exists() for copy in copies()))
+        user(workspace, "printf mine | tee essay.md tests/a")
+        (copies()[0] / "workspace/saved").touch()
+
+    threading.Thread(target=save, daemon=True).start()
+    script = f"touch waiting; until rm saved; do sleep 0.01; done; {end}"
+    run = play(sh(script), flags=[*SMALL, "--protect", "tests", "-l", 1])
+    mine = {"essay.md": "mine", "tests/a": "mine"}
+    assert (texts(workspace), run.result["files"], copies()) == (mine | made, list(made), [])
+    assert (again("undo").code, texts(workspace)) == (0, mine)
+
+
+def test_scripts_keep_their_variables_and_see_every_save(play, workspace):
+    run = play(
+        python("x = 1; open('a', 'w').write('a')"),
+        python("open('b', 'w').write('b'); 1 / 0"),
+        meanwhile(
+            workspace,
+            "test -f a; printf mine >c",
+            python("import os; print(x, sorted(os.listdir()))"),
+        ),
+        done(),
+        flags=SMALL,
+    )
+    assert (run.results[2], texts(workspace)) == ("1 ['a', 'c']", {"a": "a", "c": "mine"})
+
+
+def test_a_commit_is_made_in_the_users_own_repository(play, workspace):
+    repository(workspace, {"a": "a"})
+    play(write("b", "b"), sh("git add b; git commit -qm Second"), done(), flags=SMALL)
+    assert git(workspace, "log", "-1", "--format=%s") == "Second"
