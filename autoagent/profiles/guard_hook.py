@@ -22,6 +22,7 @@ from autoagent.workplace.script_copy import ScriptCopy
 
 # Commits and processes must outlast the script, so they cannot be made in a copy.
 _USES_GIT, _LINGERS = re.compile(r"\bgit\b"), re.compile(r"(?<![&>|])&(?![&>])")
+_MOST_CHECKED = 50
 
 
 class GuardHook(Hook):
@@ -75,7 +76,8 @@ class GuardHook(Hook):
             changes = self._scripts.changes() if is_on_copy else place.changes_so_far()
         is_private = is_on_copy or bool(place.copy)
         with time_limit(GLANCE_SECONDS):
-            own = changes if is_private else _named_by(call, place, changes)
+            # In the user's folder, any change that the guard finds no fault with may be their own.
+            own = changes if is_private else [c for c in changes[:_MOST_CHECKED] if guard.harm([c])]
             harm = None if failed else guard.harm(own)
             is_dropped = bool(own and (failed or harm))
             said = guard.report(name, output, failed, () if is_dropped else changes)
@@ -86,6 +88,13 @@ class GuardHook(Hook):
             if is_on_copy:
                 self._scripts.discard(changes)
                 place.begin_call()  # What the user saved meanwhile is no part of this call.
+        if not is_private and any(
+            c not in own and c.after and c.after.kind == "file" for c in changes
+        ):
+            names = listed([change.path for change in own], 5)
+            return "error", Output(
+                f"{harm or said.text}\n{render('notices.put_back', names=names)}"
+            )
         taken_back = render("notices.taken_back", lost=listed(lost, 5))
         return "error", Output(f"{harm or said.text}\n{taken_back}")
 
@@ -118,16 +127,3 @@ class GuardHook(Hook):
                 f"Step {step}'s {names} was taken back, and is kept in {rescue}."
             )
         return restored.not_restored
-
-
-def _named_by(call: Attempted, place: Workplace, changes: Sequence[FileChange]) -> list[FileChange]:
-    """In the user's folder, any other change may be their own save."""
-    if call.command.effect is Effect.EXECUTE or not isinstance(file := call.args.get("file"), str):
-        return []
-    try:
-        name = place.workspace.relative(place.workspace.resolve(file))
-    except CommandError:
-        return []
-    return [
-        c for c in changes if c.path == name or (name.startswith(f"{c.path}/") and not c.before)
-    ]

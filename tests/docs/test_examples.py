@@ -1,6 +1,7 @@
 """The manual's examples, run against a scripted model. tests/app runs those of the library."""
 
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -49,11 +50,15 @@ def model(request):
     return done(f"1 | met | step {step} | It has.")
 
 
-def prepare(workspace, check):
+def prepare(workspace, check, *, has_git):
     """The check's program is a stand-in, which passes once the model has done its work."""
     workspace.mkdir(exist_ok=True)
     (workspace / "notes.md").write_text(NOTES)
-    if check:
+    if has_git:
+        git = ["git", "-C", workspace, "-c", "user.name=Z", "-c", "user.email=z@example.com"]
+        for words in (["init", "-q"], ["add", "notes.md"], ["commit", "-qm", "First"]):
+            subprocess.run([*git, *words], check=True)
+    if check and not (workspace / ".venv").exists():
         (programs := workspace / ".venv/bin").mkdir(parents=True)
         (programs / "python").symlink_to(sys.executable)
         (programs.parent / "pyvenv.cfg").touch()
@@ -77,13 +82,18 @@ def test_a_pages_commands_work_in_order(page, cli, server, monkeypatch, tmp_path
     for args in lines:
         workspace = Path(value_of("-w", args, "workspace"))
         if args[0] == "run":
-            prepare(workspace, value_of("--check", args))
+            prepare(workspace, value_of("--check", args), has_git="--branch" in args)
         # A detached run would be a process of its own; tests/night has those.
         ran = cli(*(arg for arg in args if arg != "--detach"), stdin=approvals(args))
         assert ran.code == 0, (args, ran.out, ran.err)
         if output := value_of("-o", args):
             assert Path(output).read_text()
-        if args[0] == "run" and not {"--help", "--team"} & set(args):
+        if branch := value_of("--branch", args):
+            kept = subprocess.check_output(["git", "-C", workspace, "show", f"{branch}:notes.md"])
+            assert (kept.decode(), (workspace / "notes.md").read_text()) == (NOTES + ADDED, NOTES)
+        elif args[0] == "apply" or (
+            args[0] == "run" and not {"--help", "--team", "--hold"} & set(args)
+        ):
             assert (workspace / "notes.md").read_text() == NOTES + ADDED
         if "--check" in args:
             assert "the check" in ran.out

@@ -50,6 +50,13 @@ def test_scripts_keep_their_variables_and_see_every_save(play, workspace):
     assert (run.results[2], texts(workspace)) == ("1 ['a', 'c']", {"a": "a", "c": "mine"})
 
 
+def test_in_place_only_the_file_that_a_script_spoilt_goes_back(play, workspace):
+    fill(workspace, {"a.json": "{}"})
+    run = play(sh("echo { >a.json; echo b >b # git"), flags=[*SMALL, "-l", 1])
+    assert texts(workspace) == {"a.json": "{}", "b": "b\n"}
+    assert any("a.json was taken back" in notice["text"] for notice in run.events("notice"))
+
+
 def test_a_commit_is_made_in_the_users_own_repository(play, workspace):
     repository(workspace, {"a": "a"})
     play(write("b", "b"), sh("git add b; git commit -qm Second"), done(), flags=SMALL)
