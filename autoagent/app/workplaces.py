@@ -101,8 +101,8 @@ def copy_for(users: Services, recorder: Recorder, checkpoint: Checkpoint) -> Cop
     if delivery.attempts:
         return None
     copy = plan_copy(users, folder, f"work-{len(delivery.copies) + 1}")
-    if (times := settings.best_of or 1) > 1 or (settings.attempts or 1) > 1:
-        measure(users, copy, checkpoint, times + settings.wants_copy)
+    if settings.wants_attempts:
+        measure(users, copy, checkpoint, (settings.best_of or 1) + settings.wants_copy)
     if not settings.wants_copy:
         return None
     if recorder.state.calls:  # It was killed while it worked in place.

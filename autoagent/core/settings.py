@@ -220,6 +220,10 @@ class Settings(Service):
     def wants_copy(self) -> bool:
         return self.copy or self.hold or bool(self.branch)
 
+    @property
+    def wants_attempts(self) -> bool:
+        return max(self.attempts or 1, self.best_of or 1) > 1
+
     def model_dump(self, **_: object) -> dict[str, Any]:
         """As a dict, like every other value in an event."""
         return asdict(self)

@@ -1,10 +1,12 @@
 """What every profile may tell a model about its run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoagent.core.commands import Command, Effect
 from autoagent.core.prompts import render
+from autoagent.core.relocation import mention_of
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import listed, one_line
@@ -35,6 +37,14 @@ class Briefing:
     @property
     def workspace(self) -> Workspace:
         return self.services.get(Workspace)
+
+    @property
+    def check(self) -> str | None:
+        """A model runs it as it is shown, and in a copy the user's own path may be closed."""
+        settings = self.settings
+        if settings.check and (settings.wants_copy or settings.wants_attempts):
+            return re.sub(mention_of(settings.workspace), ".", settings.check)
+        return settings.check
 
     def files(self) -> dict[str, object]:
         """Template values that list the workspace."""

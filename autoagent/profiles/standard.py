@@ -57,7 +57,7 @@ class Standard:
             date=self._briefing.date,
             constraints=settings.constraints,
             resources=settings.resources,
-            check=settings.check if persona.goals else None,
+            check=self._briefing.check if persona.goals else None,
             commands=[
                 entry(self._briefing, command) for command in listed if not (native or command.rare)
             ],

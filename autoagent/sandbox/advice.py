@@ -4,6 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
+from autoagent.core.prompts import render
+from autoagent.core.relocation import mention_of
 from autoagent.core.settings import Option, Settings
 from autoagent.sandbox import bubblewrap, landlock
 from autoagent.sandbox.confinement import Sandbox
@@ -21,6 +23,7 @@ _GIT_SETTINGS = re.compile(r"could not (?:write|lock) config file|update of conf
 _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
 _NOT_FOUND = re.compile(r"(?<![\w.+-])([\w.+-]+): (?:command )?not found")
 _PIP = re.compile(r"Could not install packages due to an OSError: \[Errno (?:13|30)\]")
+_DENIED = re.compile(r"denied|not permitted")
 _TAIL_CHARACTERS = 20_000
 
 
@@ -45,6 +48,14 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
                 f"gets the user's. They can install the package, or pass a token with "
                 f"{Option('env')}."
             )
+    moved = sandbox.relocation
+    if (
+        moved
+        and not moved.at_own_path
+        and _DENIED.search(output)
+        and re.search(mention_of(moved.original), output)
+    ):
+        return [*notes, render("notices.on_a_copy", folder=moved.original)]
     if not failed:
         return notes
     if _GIT_SETTINGS.search(output):
