@@ -137,7 +137,7 @@ def _judge(run: Run, own: Run, outcome: Outcome, later: int) -> Outcome | None:
     lasting = [
         c.result.name
         for c in calls
-        if c.started.lasting or (is_done and c.result.name == "remember")
+        if c.started.lasting or (is_done and run.registry.stores_note(c.result.name))
     ]
     if lasting:
         if run.settings.attempts:

@@ -185,7 +185,11 @@ class _Race:
         calls = [c for c in self._run.recorder.journal.find(ev.CallStarted) if c.in_attempt]
         wanted = [(call.name, call.args) for call in calls if call.in_attempt == winner]
         steps = {c.step for c in calls if c.in_attempt in losers}
-        shared = {c.step for c in calls if c.name == "remember" and (c.name, c.args) in wanted}
+        shared = {
+            c.step
+            for c in calls
+            if self._run.registry.stores_note(c.name) and (c.name, c.args) in wanted
+        }
         self._run.workplace.users.get(Memories).forget_steps(self._run.id, steps - shared)
 
 

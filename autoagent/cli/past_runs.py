@@ -16,7 +16,7 @@ from autoagent.cli.output import print_json
 from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
+from autoagent.core.events import Copied, Event, Replied, RunEnded, RunStarted, Undone
 from autoagent.core.home import Home
 from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
@@ -26,10 +26,12 @@ from autoagent.runs.apply import apply
 from autoagent.runs.delete import delete
 from autoagent.runs.diff import UNRECORDED, patch_of
 from autoagent.runs.result import EXIT_CODES, as_json, result_of
-from autoagent.runs.undo import Undo, recover, undo
+from autoagent.runs.revert import Undo
+from autoagent.runs.undo import recover, undo
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal, call_text
+from autoagent.workplace.copies import copy_folders
 
 _PATHS_LISTED = 20
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -52,15 +54,19 @@ def list_runs(workspace: Path | None, as_lines: bool) -> None:
             )
             if row["doing"]:
                 screen.line((f"now: {row['doing']}", "dim"), margin="    ")
+            if row["is_waiting"]:
+                screen.line(("Its work waits for `apply`.", "yellow"), margin="    ")
 
 
 def _row(folder: Path) -> dict[str, Any]:
     row: dict[str, Any] = {"type": "run", "run": folder.name, "status": "damaged", "steps": 0}
     row |= {"goals": [], "workspace": None, "model": None, "started": None, "doing": None}
+    row["is_waiting"] = False
     try:
         with Journal(folder) as journal:
             starts, step = journal.find(RunStarted), journal.last(Replied)
             last = journal.last(RunStarted, RunEnded, Undone)
+            is_in_copy = bool(journal.last(Copied) and copy_folders(folder))
     except DamagedJournalError:
         return row
     except AutoagentError:
@@ -70,6 +76,7 @@ def _row(folder: Path) -> dict[str, Any]:
     else:
         unended = "running" if is_running(folder) else "interrupted"
         row["status"] = "undone" if isinstance(last, Undone) else unended
+    row["is_waiting"] = row["status"] != "running" and is_in_copy
     if row["status"] == "running":
         chosen = step and step.decision
         row["doing"] = one_line(call_text(chosen.name, chosen.args), 80) if chosen else "thinking"

@@ -11,7 +11,7 @@ MAX_NOTE_CHARACTERS = 2_000
 _HITS = 5
 
 
-@command(effect=Effect.WRITE, echoes=True, reentrant=True, masked=("text",))
+@command(effect=Effect.WRITE, echoes=True, reentrant=True, masked=("text",), stores_note=True)
 def remember(call: Call, memories: Memories, text: str) -> str:
     """Keep a short fact for later steps and runs."""
     if not text.strip():

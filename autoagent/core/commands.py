@@ -98,6 +98,8 @@ class Command:
     """It asks the user, so it needs no approval."""
     echoes: bool = False
     """Its result repeats memories, and so is not archived among them."""
+    stores_note: bool = False
+    """Its text goes into long-term memory, and so outlives the run."""
     rare: bool = False
     """The prompt only names it, and `search_functions` describes it."""
     reentrant: bool = False

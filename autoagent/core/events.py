@@ -142,6 +142,8 @@ class Replied(Event):
     problem: str | None = None
     only_text: bool = False
     """A model that has tools spoke, and called none."""
+    stores_note: bool = False
+    """One of its calls puts text into long-term memory."""
     replay: Replay | None = None
     model: str
     usage: Usage

@@ -217,6 +217,13 @@ class Settings(Service):
     plugins: _List = setting("--plugin FILE", "A Python file of extra commands.", (), is_path=True)
 
     @property
+    def users_words(self) -> list[str]:
+        """All that the user wrote for the model."""
+        members = ((self.team or {}).get("team") or {}).get("members") or ()
+        roles = [self.role, *(member.get("role") for member in members)]
+        return [*self.goals, *self.constraints, *self.resources, *filter(None, roles)]
+
+    @property
     def wants_copy(self) -> bool:
         return self.copy or self.hold or bool(self.branch)
 

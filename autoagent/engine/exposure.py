@@ -10,15 +10,7 @@ from os.path import realpath
 from autoagent.core import events as ev
 from autoagent.core.address_keys import key_of, keys_in, keys_of_page
 from autoagent.core.records import FileState
-from autoagent.core.settings import Settings
-
-# Older journals do not say what a call saw or gave, so its command's name must.
-_OLD_PAGES = frozenset({"google", "browse_website", "use_browser"})
-_OLD_HARMLESS = _OLD_PAGES | {
-    *("download_file", "clone_repository", "remember", "read_result", "search_functions"),
-    *("task_complete", "give_up", "do_nothing", "ask_user"),
-    *("start_agent", "message_agent", "list_agents", "delete_agent"),
-}
+from autoagent.journal.migrations import OLD_HARMLESS, OLD_PAGES
 
 
 @dataclass(frozen=True)
@@ -92,7 +84,7 @@ class Footprint:
     def _start(self, event: ev.CallStarted) -> None:
         self._open[event.call] = event
         is_old = event.private is None and not is_check(event)
-        if is_old and event.name not in _OLD_HARMLESS:
+        if is_old and event.name not in OLD_HARMLESS:
             self.private = self.private or f"the result of {event.name}"
         self.private = self.private or event.private or ""
         if (event.executes or is_check(event)) and not self._has_code:
@@ -142,7 +134,7 @@ class Given:
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
-                self._hear(*_words_in(event.settings))
+                self._hear(*event.settings.users_words)
                 self._is_resuming = event.resumed and not self._is_rewinding
             case ev.AttemptEnded() | ev.Picked():
                 self._is_rewinding = isinstance(event, ev.AttemptEnded)
@@ -173,7 +165,7 @@ class Given:
                 self.checks += 1
             case ev.CallFinished():
                 self.keys.update(event.given or (), map(key_of, event.sources))
-                if event.given is None and event.status == "ok" and event.name in _OLD_PAGES:
+                if event.given is None and event.status == "ok" and event.name in OLD_PAGES:
                     self.keys.update(keys_of_page("\n".join([event.text, *event.links])))
 
     def _hear(self, *texts: str) -> None:
@@ -181,9 +173,3 @@ class Given:
             if text not in self.said:
                 self.said[text] = None
                 self.keys |= keys_in(text)
-
-
-def _words_in(settings: Settings) -> list[str]:
-    members = ((settings.team or {}).get("team") or {}).get("members") or ()
-    roles = [settings.role, *(member.get("role") for member in members)]
-    return [*settings.goals, *settings.constraints, *settings.resources, *filter(None, roles)]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from autoagent.core.commands import Command, Effect
 from autoagent.core.errors import CommandError
-from autoagent.core.events import FrameEnded, FrameOpened, NoteKind, Told
+from autoagent.core.events import ROOT, FrameEnded, FrameOpened, NoteKind, Told
 from autoagent.core.model import Model, Tool
 from autoagent.core.profile import PastCall, Persona, Situation
 from autoagent.core.records import Outcome, ToolCall
@@ -185,7 +185,7 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
         text, seen = profile.opening(persona, situation, task.text)
         task = task.model_copy(update={"text": text, "versions": dict(seen)})
     with run.recorder.lock:
-        number = run.state.last_frame + 1
+        number = ROOT if opened.kind == "root" else run.state.last_frame + 1
         run.briefed.add(number)
         run.recorder.record(
             opened.model_copy(

@@ -26,5 +26,8 @@ class Registry:
     def find(self, name: str) -> Command | None:
         return self._commands.get(name) or self._aliases.get(name)
 
+    def stores_note(self, name: str) -> bool:
+        return bool((command := self.find(name.strip())) and command.stores_note)
+
     def why_unavailable(self, command: Command) -> str | None:
         return self._unavailable.get(command.name)

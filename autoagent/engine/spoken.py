@@ -26,6 +26,6 @@ def _words(event: ev.Event) -> object:
         case ev.Asked(assumed=False):
             return event.answer
         # A note outlives the run, so it keeps no key of any origin.
-        case ev.Replied() if all(call.name != "remember" for call in event.calls):
+        case ev.Replied(stores_note=False):
             return [event.text, *(call.args for call in event.calls)]
     return None

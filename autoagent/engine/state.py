@@ -121,7 +121,7 @@ class RunState:
         # What follows outlasts an undo.
         self.steps = 0
         self.last_call = 0
-        self.last_frame = -1
+        self.last_frame = ev.ROOT
         self.usage = Usage()
         self.known_cost = 0.0
         self.assumed_cost = 0.0
@@ -239,8 +239,6 @@ class RunState:
                 if self.has_begun and _server(event.settings) != _server(self.started.settings):
                     self.refused, self.window_limits = {}, {}
                 self.started = event
-                if event.settings.team:  # A team has no root frame, and no member takes its number.
-                    self.last_frame = max(self.last_frame, ev.ROOT)
             case ev.HostRequested():
                 self.hosts[event.host] = event.allowed
             case ev.Adapted():

@@ -168,7 +168,7 @@ def _read(frame: Frame, answer: Answer) -> Replied:
     read = read_reply(answer.reply, frame.model.format, step)
     if (guard := frame.profile.guard) and "decision" in read and "calls" not in read:
         read["decision"] = guard.meant(frame.situation, read["decision"])
-    return Replied(
+    replied = Replied(
         frame=frame.id,
         step=step,
         model=frame.model.name,
@@ -177,3 +177,5 @@ def _read(frame: Frame, answer: Answer) -> Replied:
         assumed_usd=answer.assumed_usd,
         **read,
     )
+    stores_note = any(frame.run.registry.stores_note(call.name) for call in replied.calls)
+    return replied.model_copy(update={"stores_note": stores_note})

@@ -19,6 +19,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (),
 )
 
+# Released journals do not say what a call saw or gave, so its command's name must.
+OLD_PAGES = frozenset({"google", "browse_website", "use_browser"})
+OLD_HARMLESS = OLD_PAGES | {
+    *("download_file", "clone_repository", "remember", "read_result", "search_functions"),
+    *("task_complete", "give_up", "do_nothing", "ask_user"),
+    *("start_agent", "message_agent", "list_agents", "delete_agent"),
+}
+
 
 def version_of(database: sqlite3.Connection) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import CallFinished, FrameOpened, Judged, Told
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
-from autoagent.core.records import Requirement
+from autoagent.core.records import FileState, Requirement
 from autoagent.core.text import clip_middle, listed, one_line, size_text
 from autoagent.engine.frame import Frame, open_frame
 from autoagent.engine.hooks import Judge
@@ -37,7 +38,7 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     earlier = evidence.last("requirements")
     requirements, problem = earlier.requirements if earlier else (), ""
     files = run.workplace.stamp()
-    name = f"review-{evidence.claim}-{files}"
+    name, reviewed = f"review-{evidence.claim}-{files}", _work_now(evidence)
     try:
         with run.workplace.throwaway(run.recorder.journal.folder, name, run.checkpoint) as copy:
             # A reviewer of files that have changed since would go on from what is no longer so.
@@ -61,6 +62,8 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
         problem = halt.reason
     unknown = [each.text for each in requirements if each.status == "unknown"]
     left = [render("proof.unconfirmed", names=listed(unknown, 5))] if unknown else []
+    if saved := [path for path, state in _work_now(evidence).items() if state != reviewed[path]]:
+        left.append(render("proof.saved_in_review", names=listed(saved, 5)))
     judged = Judged(
         layer="review",
         claim=evidence.claim,
@@ -73,6 +76,12 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     )
     run.recorder.record(judged)
     return judged
+
+
+def _work_now(evidence: Evidence) -> dict[str, FileState | None]:
+    """The files that the run changed, as they are on the disk."""
+    present = evidence.run.workplace.tracker.present()
+    return {path: present.get(unescape_name(path)) for path in evidence.changes}
 
 
 def _asked_for(evidence: Evidence) -> str:

@@ -21,8 +21,8 @@ from autoagent.runs.ledger import Ledger
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.recovery import close_killed_work
 from autoagent.runs.result import Result, result_of
+from autoagent.runs.revert import take_back_attempt
 from autoagent.runs.selection import select
-from autoagent.runs.undo import take_back_attempt
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.workplace.copies import remove_copies
 

@@ -195,10 +195,11 @@ class Sandbox(Service):
         """A path of the workspace, as code sees it."""
         return self.relocation.shown(path) if self.relocation else path
 
-    def sync_git(self) -> None:
-        """Where the repository lies outside the workspace, carry changes to and from it."""
-        if self._mirror and (problem := self._mirror.sync()):
+    def sync_git(self) -> str | None:
+        """Carry changes to and from a repository that lies outside. Returns what went wrong."""
+        if problem := self._mirror.sync() if self._mirror else None:
             self._notes.append(problem)
+        return problem
 
     def take_git_changes(self) -> list[FileChange]:
         mirror: GitMirror | None = vars(self).get("_mirror")

@@ -28,6 +28,15 @@ _NAMES_IN_ERROR = 10
 MAX_OLDER_BYTES = 100_000_000
 
 
+class EditedError(AutoagentError):
+    def __init__(self, paths: list[str]) -> None:
+        self.names = listed(paths, _NAMES_IN_ERROR)
+        super().__init__(
+            f"Nothing was undone, as these were edited outside the run: {self.names}. "
+            "Add --force to undo all the same; a copy of your versions is kept."
+        )
+
+
 @dataclass
 class Restored:
     """Workspace-relative paths, by what became of them."""
@@ -90,7 +99,7 @@ class _Undo:
         steps = [step for step in everything if not (step.lost or step.done)]
         edited = [step for step in steps if step.edited or step.overwritten]
         if edited and not force:
-            raise self._refusal([self._name(step.path) for step in edited])
+            raise EditedError([self._name(step.path) for step in edited])
         begin()
         moved = {step.moved_to for step in steps}
         for step in steps:
@@ -113,13 +122,6 @@ class _Undo:
 
     def _name(self, path: Path) -> str:
         return escape_name(path.relative_to(self._snapshots.root).as_posix())
-
-    def _refusal(self, names: list[str]) -> AutoagentError:
-        return AutoagentError(
-            "Nothing was undone, as these were edited outside the run: "
-            f"{listed(names, _NAMES_IN_ERROR)}. "
-            "Add --force to undo all the same; a copy of your versions is kept."
-        )
 
     def _rescue_older(self, steps: list[PathUndo]) -> None:
         """A save during a command looks like that command's work, so every version is kept."""

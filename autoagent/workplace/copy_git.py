@@ -130,14 +130,11 @@ def commit_rest(sandbox: Sandbox, message: str, *, onto: str | None = None) -> N
     commit = f"git -c core.hooksPath=/dev/null commit -q --no-gpg-sign -m {shlex.quote(message)}"
     steps += ["git add -A .", f"{{ git diff --cached --quiet || {commit}; }}"]
     try:
-        sandbox.take_notes()
         result = sandbox.run(sandbox.shell(" && ".join(steps)), _COMMIT_SECONDS, lambda: None)
-        sandbox.sync_git()
+        problem = sandbox.sync_git()
     except CommandError as error:
         raise GitError(str(error)) from error
     if result.failure:
         raise GitError(one_line(result.output, 400) or f"Git {result.failure}.")
-    if problem := next(
-        (note for note in sandbox.take_notes() if note.startswith("The repo")), None
-    ):
+    if problem:
         raise GitError(problem)

@@ -151,3 +151,6 @@ def test_the_check_runs_again_if_the_user_saves_during_the_review(play, workspac
     run = play(*steps, goal=GOAL, flags=["--verify", "--check", "grep 42 total.txt", "-l", 4])
     checks = [e["passed"] for e in run.events("judged") if e["layer"] == "check"]
     assert (checks, run.result["verified"]) == ([True, False], False)
+    (workspace / "total.txt").unlink()
+    [doubt] = play(*steps, goal=GOAL, flags=["--verify"]).result["doubts"]
+    assert doubt.endswith("an older version: total.txt")

@@ -63,7 +63,11 @@ def test_the_caps_hold_for_all_together_and_a_resume_goes_on(play, again, server
 
 
 def test_a_kill_leaves_each_attempt_to_go_on(play, again, server, workspace):
-    server.respond = taking_turns(*[sh("echo x >>a")] * 2)
+    def once_both_have_written(_):
+        until(lambda: len(server.requests) >= 4)
+        return done()
+
+    server.respond = taking_turns(*[sh("echo x >>a")] * 2, then=once_both_have_written)
     with crashing(lambda e: e.type == "attempt_ended", stored=False), pytest.raises(Crash):
         play(flags=["--best-of", 2])
     result = again("resume").result
