@@ -14,6 +14,8 @@ from autoagent.core.home import Home
 from autoagent.core.settings import Option
 from autoagent.journal.store import FILE_NAME
 
+_JOB = "job-v1"
+
 
 def new_run(home: Home, workspace: Path) -> Path:
     """Make a run's folder. Its name is the run's id, and ids sort by age."""
@@ -52,8 +54,28 @@ def stamp_of(folder: Path) -> str:
     return " ".join(stamps)
 
 
+def name_after_job(folder: Path, job: str) -> None:
+    """Let `find_run` take a batch's id for the job in place of the run's."""
+    with suppress(OSError):
+        (folder / _JOB).write_bytes(os.fsencode(job))
+
+
+def _run_of_job(home: Home, job: str, workspace: Path) -> Path | None:
+    """The job's newest run: in this workspace, in the one that we stand in, or in the only one."""
+    marks = sorted(home.root.glob(f"workspaces/*/runs/*/{_JOB}"))
+    newest = {m.parents[2].name: m.parent for m in marks if m.read_bytes() == os.fsencode(job)}
+    if len(newest) < 2:
+        return next(iter(newest.values()), None)
+    for key in map(home.key_of, (workspace, Path.cwd(), *Path.cwd().parents)):
+        if key in newest:
+            return newest[key]
+    raise UsageError(
+        f'Several repositories have a job "{job}". Name one with ', Option("workspace")
+    )
+
+
 def find_run(home: Home, run: str | None, workspace: Path) -> Path:
-    """The run with this id, or with an id that starts or ends so; by default the newest."""
+    """The run whose id is, starts or ends so, or that does this job; by default the newest."""
     if not run:
         if folders := run_folders(home, workspace):
             return folders[-1]
@@ -64,6 +86,8 @@ def find_run(home: Home, run: str | None, workspace: Path) -> Path:
         )
     folders = run_folders(home)
     matches = [f for f in folders if re.search(f"^{re.escape(run)}|-{re.escape(run)}$", f.name)]
+    if job := _run_of_job(home, run, workspace):  # Job "2" is not the start of every run's id.
+        matches = list({job, *(f for f in matches if f"-{f.name}".endswith(f"-{run}"))})
     if len(matches) == 1:
         return matches[0]
     if matches:
