@@ -1,6 +1,6 @@
 """The cap on a whole batch. Each attempt takes its allowance with it, as its own `max_cost`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -25,14 +25,14 @@ class BatchBudget:
     ) -> None:
         self.total = total
         self.job_cap = job_cap or inf
-        self.spent = sum({charge.attempt: charge.usd for charge in earlier}.values())
+        self._by_attempt = {charge.attempt: charge.usd for charge in earlier}
+        self.spent = sum(self._by_attempt.values())
         self.unpriced: set[str] = set()
         """Models whose requests were counted at an assumed price."""
         self._has_report = False
         self.ran_out = False
         """Some job ended for want of the batch's money."""
         self._record = record
-        self._by_attempt: dict[str, float] = {}
         self._allowances: dict[str, float] = {}
         self._costliest_request = max((charge.dearest for charge in earlier), default=0.0)
         self._enough = 0.0
@@ -71,6 +71,11 @@ class BatchBudget:
         allowance = self._allowances.pop(attempt)
         # Twice, since a model is told to wrap up when it comes near its cap.
         self._enough = max(self._enough, 2 * (allowance if ran_short else usd))
+
+    def catch_up(self, run: str, attempts: Iterable[str], usd: float) -> None:
+        """Count what a run spent beyond its attempts' reports: just before a kill, or by hand."""
+        self._by_attempt.setdefault(run, 0.0)
+        self._charge(run, round(usd - sum(self._by_attempt.get(a, 0.0) for a in attempts), 9))
 
     def _charge(self, attempt: str, usd: float) -> None:
         if usd > self._by_attempt.get(attempt, inf):

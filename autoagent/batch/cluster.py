@@ -18,7 +18,7 @@ import dask.config
 import distributed
 from pydantic import ValidationError
 
-from autoagent.batch.messages import CostReport, JobOutcome, JobRequest, JobResult, Kept
+from autoagent.batch.messages import Begun, CostReport, JobOutcome, JobRequest, JobResult, Kept
 from autoagent.batch.worker import attempt, discard
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.text import one_line
@@ -33,8 +33,8 @@ _LOOPBACK = "127.0.0.1"
 # Dask's functions are partly untyped.
 _dask: Any = distributed
 
-News = CostReport | tuple[str, JobResult | None]
-"""A cost, or an attempt's end: `None` if its worker died."""
+News = Begun | CostReport | tuple[str, JobResult | None]
+"""A start, a cost, or an attempt's end: `None` if its worker died."""
 
 
 @contextmanager
@@ -78,7 +78,7 @@ class Cluster:
         self._client = client
         self._local = local
         self._futures: dict[str, Any] = {}
-        self._news: SimpleQueue[CostReport | str] = SimpleQueue()
+        self._news: SimpleQueue[Begun | CostReport | str] = SimpleQueue()
         client.subscribe_topic(self.topic, self._hear)
 
     def places(self) -> int:
@@ -103,7 +103,7 @@ class Cluster:
             news = self._news.get(timeout=_POLL_SECONDS)
         except Empty:
             return None
-        return news if isinstance(news, CostReport) else self._collect(news)
+        return self._collect(news) if isinstance(news, str) else news
 
     def discard(self, key: str, kept: Kept) -> None:
         """Let the worker delete its copy. If it never hears of this, that only takes room."""
@@ -123,8 +123,9 @@ class Cluster:
                 yield news
 
     def _hear(self, event: tuple[float, object]) -> None:
-        with suppress(ValidationError):
-            self._news.put(CostReport.model_validate(event[1]))
+        for kind in (CostReport, Begun):
+            with suppress(ValidationError):
+                self._news.put(kind.model_validate(event[1]))
 
     def _collect(self, key: str) -> News:
         """Take the result and release it, or Dask would run it again when its worker dies."""

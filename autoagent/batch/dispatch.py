@@ -1,8 +1,8 @@
 """The client's loop: hand out jobs while there are places and money, and file what comes back."""
 
-import os
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,19 +11,24 @@ from uuid import uuid4
 from autoagent.batch.budget import BatchBudget
 from autoagent.batch.folder import Line, OutputFolder
 from autoagent.batch.jobs import Job
-from autoagent.batch.messages import KEPT_IN, CostReport, JobOutcome, JobRequest, JobResult
-from autoagent.batch.transfer import Entry, TransferError
-from autoagent.core.decoding import unescape_name
-from autoagent.core.text import encodable, one_line
+from autoagent.batch.messages import Begun, CostReport, JobOutcome, JobRequest, JobResult
+from autoagent.batch.transfer import TransferError
 
 if TYPE_CHECKING:
     from autoagent.batch.cluster import Cluster
 
 MAX_DEATHS = 3
+# Long enough to see a refused key or an unknown model.
+_GRACE_SECONDS = 2.0
 
 
 class Watcher(Protocol):
     def notice(self, text: str) -> None: ...
+
+    def started(self, line: Line) -> None: ...
+
+    def under_way(self) -> None:
+        """The batch has started well. Said any number of times."""
 
     def result(self, line: Line) -> None: ...
 
@@ -38,10 +43,40 @@ class Task:
     fingerprint: str
     deaths: int = 0
     allowance: float = inf
+    spent: float = 0.0
+    """By its run, before the newest attempt resumed it."""
     needed: float = 0.0
     """Set when its share of the batch's money proved too small."""
     held: tuple[str, JobResult] | None = None
     """The attempt that ran short of money. It is the result, unless another takes its place."""
+
+
+class Site(Protocol):
+    """Where jobs work, and where their work ends up: in folders, or on branches."""
+
+    resumes: bool
+    """An attempt goes on from the last, and does not start afresh."""
+
+    def is_finished(self, task: Task) -> bool:
+        """Also refuses an unfinished job that would replace something of the user's."""
+
+    def spent_on(self, task: Task) -> float:
+        """What the run that a new attempt would resume has spent."""
+
+    def prepare(self, task: Task, request: JobRequest) -> JobRequest: ...
+
+    def begun(self, task: Task, run: str) -> None: ...
+
+    def place(self, task: Task, attempt: str, result: JobResult, cluster: "Cluster") -> Line: ...
+
+    def drop(self, task: Task, attempt: str) -> None:
+        """That attempt will not be the job's result."""
+
+    def stop(self, tasks: list[Task]) -> None:
+        """The batch is ending while these are at work."""
+
+    def left_as(self, task: Task, why_not: JobOutcome) -> Line:
+        """The line of a job that got no result in this call."""
 
 
 @dataclass
@@ -51,15 +86,16 @@ class Dispatcher:
     budget: BatchBudget
     watcher: Watcher
     options: Mapping[str, Any]
-    inputs: Callable[[Job], list[Entry]]
+    site: Site
     is_local: bool
-    """Whether the batch started the workers, which then work in the output folder."""
+    """Whether the batch started the workers."""
     most_at_once: int | None
 
     def run(self, tasks: Iterable[Task]) -> None:
         """Work until all is done or the money is gone."""
         self._waiting, self._running = deque(tasks), dict[str, Task]()
         self._total, self._done, self._out_of_money = len(self._waiting), 0, False
+        self._begun: dict[str, float] = {}
         try:
             while self._running or (self._waiting and not self._out_of_money):
                 self._hand_out()
@@ -67,24 +103,30 @@ class Dispatcher:
                 self.watcher.progress(self._done, self._total, len(self._running), usd)
                 if isinstance(news := self.cluster.wait(), CostReport):
                     self._note(news)
+                    self.watcher.under_way()
+                elif isinstance(news, Begun):
+                    self._begin(news)
                 elif news:
                     self._finish(*news)
+                elif min(self._begun.values(), default=inf) + _GRACE_SECONDS < time.monotonic():
+                    self.watcher.under_way()
         finally:
+            self.site.stop(list(self._running.values()))
             for report in self.cluster.last_reports():
                 self._note(report)
             for task in (*self._running.values(), *self._waiting):
                 if task.held:
                     self._file(task, *task.held)
             for attempt, task in self._running.items():
-                self._tell_of_remains(task, attempt)
+                self.site.drop(task, attempt)
 
     def _hand_out(self) -> None:
         places = self.cluster.places()
         if not places and not self.is_local:
             self.watcher.notice("The scheduler has no worker. Waiting for one.")
         most = self.most_at_once or places
-        # Local workers that are still starting get their share of the money too.
-        expected = most if self.is_local else min(most, places)
+        # Workers that are still starting, or that join later, get a share of the money too.
+        expected = self.most_at_once or places + 1
         while self._waiting and not self._out_of_money and len(self._running) < min(most, places):
             task, sharing = self._waiting[0], min(expected - len(self._running), len(self._waiting))
             if allowance := self.budget.offer(sharing, task.needed):
@@ -99,23 +141,25 @@ class Dispatcher:
 
     def _submit(self, task: Task) -> None:
         job, attempt = task.job, f"job-{uuid4().hex[:16]}"
+        task.spent = self.site.spent_on(task)
+        # A resumed run's cap counts what it spent earlier.
+        cap = min(task.spent + task.allowance, self.budget.job_cap)
+        own = {"goals": job.goal, "check": job.check, "continuous": True}
+        options = {**self.options, **own, "max_cost": None if cap == inf else cap}
         try:
-            files = self.inputs(job)
+            request = JobRequest(attempt=attempt, topic=self.cluster.topic, options=options)
+            request = self.site.prepare(task, request)
         except TransferError as error:
             ending = JobOutcome(status="failed", reason=f"{job.files} {error}.")
             return self._file(task, attempt, JobResult(ending=ending))
-        cap = None if task.allowance == inf else task.allowance
-        own = {"goals": job.goal, "check": job.check, "max_cost": cap, "continuous": True}
-        request = JobRequest(
-            attempt=attempt,
-            topic=self.cluster.topic,
-            options={**self.options, **own},
-            files=files,
-            workspace=str(self.folder.workspace_for(job.id, attempt)) if self.is_local else None,
-        )
         self.budget.reserve(attempt, task.allowance)
         self._running[attempt] = task
         return self.cluster.submit(request)
+
+    def _begin(self, news: Begun) -> None:
+        if task := self._running.get(news.attempt):
+            self._begun[news.attempt] = time.monotonic()
+            self.site.begun(task, news.run)
 
     def _note(self, report: CostReport) -> None:
         self.budget.note(report)
@@ -128,26 +172,31 @@ class Dispatcher:
 
     def _finish(self, attempt: str, result: JobResult | None) -> None:
         task = self._running.pop(attempt)
+        self._begun.pop(attempt, None)
         if result is None:
-            self.budget.settle(attempt, 0)
+            self.budget.settle(attempt, self.site.spent_on(task) - task.spent)
             task.deaths += 1
             if task.deaths < MAX_DEATHS:
-                self.watcher.notice(f"Lost the worker of {task.job.id}, which is to start again.")
+                then = "go on" if self.site.resumes else "start again"
+                self.watcher.notice(f"Lost the worker of {task.job.id}, which is to {then}.")
                 return self._waiting.appendleft(task)
             reason = f"Its worker died {MAX_DEATHS} times, perhaps for lack of memory."
             return self._file(
                 task, attempt, JobResult(ending=JobOutcome(status="failed", reason=reason))
             )
         ending = result.ending
-        ran_short = result.hit_cost_cap and task.allowance < self.budget.job_cap
+        ran_short = result.hit_cost_cap and task.spent + task.allowance < self.budget.job_cap
         self.budget.settle(attempt, result.known_usd, ran_short=ran_short)
         if not ran_short:
             return self._file(task, attempt, result)
         reason = f"It used up its share of --max-total-cost {self.budget.total:g}."
         ending = ending.model_copy(update={"reason": reason})
         if task.held:
-            self._tell_of_remains(task, task.held[0])
+            self.site.drop(task, task.held[0])
         task.held = attempt, result.model_copy(update={"ending": ending})
+        if self.site.resumes and result.known_usd:  # Any further money takes it further.
+            task.needed = 0.0
+            return self._waiting.appendleft(task)
         task.needed = 2 * task.allowance
         # What was too little for one job is not tried on all the others.
         self._out_of_money = not self._running and (self.budget.offer(1, 0) or 0) <= task.allowance
@@ -156,48 +205,9 @@ class Dispatcher:
     def _file(self, task: Task, attempt: str, result: JobResult) -> None:
         self.budget.ran_out |= task.held is not None and task.held[1] is result
         if task.held and task.held[0] != attempt:
-            self._tell_of_remains(task, task.held[0])
-        job, ending, task.held = task.job.id, result.ending, None
-        if not self.is_local:
-            ending = self._receive(job, attempt, result)
-        elif ending.run:
-            self.folder.place_workspace(job, attempt)
-        line = self.folder.line_of(job, task.fingerprint, ending)
+            self.site.drop(task, task.held[0])
+        task.held = None
+        line = self.site.place(task, attempt, result, self.cluster)
         self.folder.append(line)
         self._done += 1
         self.watcher.result(line)
-
-    def _receive(self, job: str, attempt: str, result: JobResult) -> JobOutcome:
-        """Place what a cluster sent. The worker keeps its own copy, unless all of it is here."""
-        ending, kept = result.ending, result.kept
-        arrived, problem = {entry.path for entry in result.files or ()}, result.problem
-        if result.files is not None:
-            try:
-                self.folder.place_files(job, result.files)
-            except TransferError as error:
-                arrived, problem = set(), str(error)
-        changes: dict[str, Any] = {"files": [n for n in ending.files if _on_disk(n) in arrived]}
-        where = (
-            f" All its files are kept on worker {ending.worker}, in {kept.path}." if kept else ""
-        )
-        if problem:
-            reason = f"The run ended as {ending.status}, but its workspace {problem}.{where}"
-            changes |= {"status": "failed", "reason": reason, "verified": False}
-        elif result.left_out:
-            notice = f"Not brought back: {one_line(', '.join(result.left_out), 500)}.{where}"
-            changes["notices"] = [*ending.notices, notice]
-            self.watcher.notice(f"{job}: {notice}")
-        elif kept and result.files is not None:
-            self.cluster.discard(attempt, kept)
-        return ending.model_copy(update=changes)
-
-    def _tell_of_remains(self, task: Task, attempt: str) -> None:
-        if not self.is_local:
-            self.watcher.notice(
-                f"Whatever an unfinished attempt at {task.job.id} made is kept on its worker, in "
-                f"AUTOAGENT_HOME/{KEPT_IN}/{attempt}."
-            )
-
-
-def _on_disk(name: str) -> bytes:
-    return os.fsencode(unescape_name(encodable(name)))

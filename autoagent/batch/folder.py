@@ -4,6 +4,7 @@ Nothing that a job or the user made is deleted here. What is in the way is moved
 """
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -16,7 +17,8 @@ from typing import Any, TextIO
 
 from autoagent.batch.budget import Charge
 from autoagent.batch.jobs import RESULTS
-from autoagent.batch.messages import FORMAT_VERSION, JobOutcome
+from autoagent.batch.messages import JobOutcome
+from autoagent.batch.run_list import RUN_LIST
 from autoagent.batch.transfer import Entry, unpack
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import RunStarted
@@ -25,29 +27,38 @@ from autoagent.journal.runs import folders_in
 from autoagent.journal.store import Journal
 
 Line = dict[str, Any]
-_OWN = ".batch"
+OWN = ".batch"
+# A release without --repo can go on with a folder of workspaces, and must refuse one of branches.
+_WORKSPACES_VERSION, _BRANCHES_VERSION = 1, 2
 
 
 @contextmanager
-def open_folder(root: Path, home: Home, tell: Callable[[str], None]) -> Iterator["OutputFolder"]:
+def open_folder(
+    root: Path, home: Home, tell: Callable[[str], None], repo: Path | None
+) -> Iterator["OutputFolder"]:
     """Be the folder's only batch. The system frees the lock when the process dies."""
     results = root / RESULTS
     try:
-        if results.exists() and not (root / _OWN).exists():
+        if results.exists() and not (root / OWN).exists():
             raise UsageError(f"{results} is not from a batch, and would be lost. Change --out.")
-        (root / _OWN / "work").mkdir(parents=True, exist_ok=True)
-        ledger = (root / _OWN / "ledger.jsonl").open("a", buffering=1)
+        is_new = not (root.exists() and any(root.iterdir()))
+        (root / OWN / "work").mkdir(parents=True, exist_ok=True)
+        if repo and is_new:  # It may lie in the checkout.
+            (root / ".gitignore").write_text("*\n")
+        ledger = (root / OWN / "ledger.jsonl").open("a", buffering=1)
     except OSError as error:
         raise UsageError(f"Cannot write in {root}: {error.strerror}. Change --out.") from error
     with ledger:
         try:
             fcntl.flock(ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            pids = [note["pid"] for note in _lines(Path(ledger.name)) if "pid" in note]
+            stop = f"stop it with `kill {pids[-1]}`, " if pids else ""
             raise UsageError(
-                f"Another batch is at work in {root}. Wait for it to end, or change --out."
+                f"Another batch is at work in {root}. Wait for it to end, {stop}or change --out."
             ) from None
         with _explained(root):
-            folder = OutputFolder(root, ledger, home, tell)
+            folder = OutputFolder(root, ledger, home, tell, repo)
         try:
             yield folder
         finally:
@@ -55,19 +66,22 @@ def open_folder(root: Path, home: Home, tell: Callable[[str], None]) -> Iterator
 
 
 class OutputFolder:
-    def __init__(self, root: Path, ledger: TextIO, home: Home, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: Path, ledger: TextIO, home: Home, tell: Callable[[str], None], repo: Path | None
+    ) -> None:
         self.root = root
-        self.own = root / _OWN
+        self.own = root / OWN
         self._work = self.own / "work"
         self._draft = self._work / ".draft"
         self._ledger = ledger
         self._home = home
         self._tell = tell
         notes = list(_lines(Path(ledger.name)))
-        if any(note.get("version", 0) > FORMAT_VERSION for note in notes):
-            raise UsageError(f"{root} is from a newer autoagent. Upgrade, or change --out.")
+        _refuse_other_kind(root, notes, repo)
         ledger.write("\n")  # Ends a line that a crash may have torn.
-        self._note(version=FORMAT_VERSION)
+        version = _BRANCHES_VERSION if repo else _WORKSPACES_VERSION
+        self._note(version=version, repo=repo and str(repo), pid=os.getpid())
+        self._described = {n["described"]: n["digest"] for n in notes if "described" in n}
         self.charges = [Charge(**note) for note in notes if note.keys() == {*Charge._fields}]
         self._placed = {note["placed"] for note in notes if "placed" in note}
         self._jobs = {note["attempt"]: note["job"] for note in notes if "job" in note}
@@ -83,10 +97,11 @@ class OutputFolder:
         same = (line.get("status"), line.get("fingerprint")) == ("completed", fingerprint)
         return same and (self.root / job).is_dir()
 
-    def refuse_foreign(self, job: str) -> None:
-        if job not in self._placed and os.path.lexists(self.root / job):
+    def refuse_foreign(self, name: str) -> None:
+        is_ours = name in self._placed or name in self._described
+        if not is_ours and os.path.lexists(self.root / name):
             raise UsageError(
-                f"{self.root / job} is not from a batch, and would be replaced. "
+                f"{self.root / name} is not from a batch, and would be replaced. "
                 "Move it, or change --out."
             )
 
@@ -111,6 +126,21 @@ class OutputFolder:
         unpack(files, self._draft)
         with _explained(self.root):
             self._draft.rename(self._make_way_for(job))
+
+    def place_description(self, name: str, text: str) -> None:
+        """The user may have edited the last one. That stays while it holds, and is then kept."""
+        path, data, last = self.root / name, text.encode(), self._described.get(name)
+        if last == _digest(data) and path.exists():
+            return
+        with _explained(self.root):
+            (draft := self.own / "description").write_bytes(data)
+            if path.is_symlink() or (path.exists() and _digest(path.read_bytes()) != last):
+                (aside := self.own / "replaced").mkdir(exist_ok=True)
+                path.rename(_unused(aside / name))
+                self._tell(f"Descriptions that you had edited are kept in {aside}.")
+            self._described[name] = _digest(data)
+            self._note(described=name, digest=self._described[name])
+            draft.replace(path)
 
     def line_of(self, job: str, fingerprint: str, ending: JobOutcome) -> Line:
         usage = {**ending.usage.model_dump(), "total_tokens": ending.usage.total}
@@ -210,6 +240,21 @@ class OutputFolder:
     def _note(self, **note: object) -> None:
         with _explained(self.root):
             self._ledger.write(json.dumps(note) + "\n")
+
+
+def _refuse_other_kind(root: Path, notes: list[Line], repo: Path | None) -> None:
+    calls = [note for note in notes if "version" in note]
+    if any(call["version"] > _BRANCHES_VERSION for call in calls):
+        raise UsageError(f"{root} is from a newer autoagent. Upgrade, or change --out.")
+    if calls and (earlier := calls[-1].get("repo")) != (repo and str(repo)):
+        kind = f"with --repo {earlier}" if earlier else "without --repo"
+        raise UsageError(f"{root} is from a batch {kind}. Change --out.")
+    if repo and not calls and os.path.lexists(root / RUN_LIST):
+        raise UsageError(f"{root / RUN_LIST} is not from a batch. Move it, or change --out.")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _names(run: Path, folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,12 +11,15 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from autoagent.batch.branches import Branches
 from autoagent.batch.budget import BatchBudget
-from autoagent.batch.dispatch import Dispatcher, Task, Watcher
+from autoagent.batch.dispatch import Dispatcher, Site, Task, Watcher
 from autoagent.batch.folder import Line, OutputFolder, open_folder
 from autoagent.batch.jobs import Job, read_jobs
 from autoagent.batch.messages import JobOutcome
+from autoagent.batch.repository import default_out, refuse_unfit
 from autoagent.batch.transfer import Entry, TransferError, pack
+from autoagent.batch.workspaces import Workspaces
 from autoagent.config.options import read_options
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
@@ -39,33 +43,67 @@ class Summary:
     out_of_money: bool
 
 
-def run_batch(
+@dataclass(frozen=True)
+class Batch:
+    """A call whose flags and jobs have been checked. Nothing of it is on disk yet."""
+
+    tasks: list[Task]
+    out: Path
+    repo: Path | None
+    options: Mapping[str, Any]
+    environment: Environment
+    packed: _Pack
+    workers: int | None
+    scheduler: str | None
+    max_total_cost: float | None
+
+
+def plan_batch(
     file: Path,
-    out: Path,
     options: Mapping[str, Any],
-    watcher: Watcher,
+    tell: Callable[[str], None],
     *,
+    out: Path | None,
+    repo: Path | None,
     workers: int | None,
     scheduler: str | None,
     max_total_cost: float | None,
-) -> Summary:
+) -> Batch:
     _check(workers, scheduler, max_total_cost)
     options = read_options(options)
-    environment = load_environment(watcher.notice)
-    home, out = home_of(environment), out.resolve()
+    environment = load_environment(tell)
+    home = home_of(environment)
+    if repo:
+        repo = Path(os.path.realpath(os.path.expanduser(repo)))
+        refuse_unfit(repo, home, options, scheduler)
+        out = out or default_out(repo, file, home)
+    if not out:
+        raise UsageError("Name a folder for the results with --out, or a repository with --repo.")
+    root = out.resolve()
 
     def packed(files: Path) -> tuple[list[Entry], list[str]]:
-        return pack(files, tuple(environment.secrets), skip=(out, home.root.resolve()))
+        return pack(files, tuple(environment.secrets), skip=(root, home.root.resolve()))
 
-    jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, watcher.notice)]
-    tasks = _tasks(jobs, packed, watcher)
-    with open_folder(out, home, watcher.notice) as folder:
-        todo = [task for task in tasks if not folder.is_finished(task.job.id, task.fingerprint)]
-        earlier = _clear_for(todo, tasks, folder, watcher)
+    jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, tell)]
+    # With a repository nothing travels, and the rules of -f say what is left out.
+    tasks = _tasks(jobs, packed, (lambda _: None) if repo else tell)
+    return Batch(
+        tasks, root, repo, options, environment, packed, workers, scheduler, max_total_cost
+    )
+
+
+def run_batch(batch: Batch, watcher: Watcher) -> Summary:
+    tasks, scheduler, total = batch.tasks, batch.scheduler, batch.max_total_cost
+    with open_folder(batch.out, home_of(batch.environment), watcher.notice, batch.repo) as folder:
         budget = BatchBudget(
-            max_total_cost, options.get("max_cost"), folder.charges, folder.note_charge
+            total, batch.options.get("max_cost"), folder.charges, folder.note_charge
         )
-        count = workers if scheduler else min(workers or DEFAULT_WORKERS, len(todo))
+        site = _site(batch, folder, budget, watcher)
+        todo = [task for task in tasks if not site.is_finished(task)]
+        earlier = _clear_for(todo, tasks, folder, watcher)
+        if site.resumes:  # Their runs may have moved on since.
+            earlier = {}
+        count = batch.workers if scheduler else min(batch.workers or DEFAULT_WORKERS, len(todo))
         stopped, why_not = False, JobOutcome(status="stopped", reason="The batch stopped first.")
         try:
             if todo and budget.offer(1, 0):
@@ -77,12 +115,12 @@ def run_batch(
                         folder,
                         budget,
                         watcher,
-                        options,
-                        inputs=lambda job: packed(job.files)[0] if job.files else [],
+                        batch.options,
+                        site,
                         is_local=not scheduler,
                         most_at_once=count,
                     ).run(todo)
-            reason = f"The batch reached --max-total-cost {max_total_cost or 0:g} first."
+            reason = f"The batch reached --max-total-cost {total or 0:g} first."
             why_not = JobOutcome(status="capped", reason=reason)
         except KeyboardInterrupt:
             stopped = True
@@ -91,13 +129,24 @@ def run_batch(
             results = {
                 task.job.id: folder.results.get(task.job.id)
                 or earlier.get(task.job.id)
-                or folder.line_of(task.job.id, task.fingerprint, why_not)
+                or site.left_as(task, why_not)
                 for task in tasks
             }
             folder.rewrite(results | folder.results)
     out_of_money = budget.ran_out or (any(task.job.id not in done for task in todo) and not stopped)
     priced = not budget.unpriced and all(r.get("cost_usd") is not None for r in results.values())
     return Summary(list(results.values()), budget.spent if priced else None, stopped, out_of_money)
+
+
+def _site(batch: Batch, folder: OutputFolder, budget: BatchBudget, watcher: Watcher) -> Site:
+    if batch.repo:
+        return Branches(batch.repo, batch.tasks, folder, budget, watcher, batch.environment)
+    return Workspaces(
+        folder,
+        watcher,
+        inputs=lambda job: batch.packed(job.files)[0] if job.files else [],
+        is_local=not batch.scheduler,
+    )
 
 
 def _check(workers: int | None, scheduler: str | None, max_total_cost: float | None) -> None:
@@ -122,7 +171,7 @@ def _to_send(job: Job, environment: Environment, scheduler: str | None) -> Job:
     return replace(job, goal=environment.secrets.mask_variables(job.goal))
 
 
-def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:
+def _tasks(jobs: list[Job], packed: _Pack, tell: Callable[[str], None]) -> list[Task]:
     """Each job with its fingerprint. Inputs that cannot travel are refused now."""
 
     @cache
@@ -133,7 +182,7 @@ def _tasks(jobs: list[Job], packed: _Pack, watcher: Watcher) -> list[Task]:
             raise UsageError(f"The input {files} {error}.") from error
         if left_out:
             names = one_line(", ".join(left_out), 200)
-            watcher.notice(f"Not sent from {files}, as secrets or links that lead out: {names}")
+            tell(f"Not sent from {files}, as secrets or links that lead out: {names}")
         digest = hashlib.sha256()
         for entry in entries:
             digest.update(repr((entry.path, entry.kind, len(entry.data))).encode() + entry.data)
@@ -150,8 +199,6 @@ def _clear_for(
     todo: list[Task], tasks: list[Task], folder: OutputFolder, watcher: Watcher
 ) -> dict[str, Line]:
     """Take out the lines that this call will replace. Returns those that hold until it does."""
-    for task in todo:
-        folder.refuse_foreign(task.job.id)
     if finished := len(tasks) - len(todo):
         watcher.notice(f"Already completed: {finished:,} of {count_of(len(tasks), 'job')}.")
     if gone := len(folder.results.keys() - {task.job.id for task in tasks}):

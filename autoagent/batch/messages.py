@@ -14,18 +14,38 @@ KEPT_IN = "batch"
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+class OnBranch(Record):
+    """For a job that works on a copy of the user's repository, on the client's machine."""
+
+    job: str
+    fingerprint: str
+    branch: str
+    resume: str | None
+    """The run to go on with."""
+    run_list: str
+    """The file in which the worker notes the run."""
+
+
 class JobRequest(Record):
     """One attempt at one job. It holds no key: a worker uses those of its own environment."""
 
     version: int = FORMAT_VERSION
     attempt: str
     topic: str
-    """Where the worker reports each `CostReport`."""
+    """Where the worker sends its `Begun` and each `CostReport`."""
     options: dict[str, Any]
     """For `Agent`."""
-    files: list[Entry]
-    workspace: str | None
+    files: list[Entry] = Field(default_factory=list)
+    workspace: str | None = None
     """Only for a worker on the client's machine; any other uses a folder of its own."""
+    on_branch: OnBranch | None = None
+
+
+class Begun(Record):
+    """Sent once, when the attempt first turns to its model or runs a command."""
+
+    attempt: str
+    run: str
 
 
 class CostReport(Record):

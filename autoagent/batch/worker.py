@@ -3,8 +3,8 @@
 import shutil
 import threading
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,31 @@ from autoagent.app.agent import Agent
 from autoagent.batch.messages import (
     FORMAT_VERSION,
     KEPT_IN,
+    Begun,
     CostReport,
     JobOutcome,
     JobRequest,
     JobResult,
     Kept,
+    OnBranch,
 )
+from autoagent.batch.run_list import Start, note_start
 from autoagent.batch.transfer import TransferError, pack, unpack
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import Event, Notice, Replied, RunEnded, Spent
+from autoagent.core.events import (
+    CallStarted,
+    Event,
+    Notice,
+    Replied,
+    RunEnded,
+    RunStarted,
+    Spent,
+    Thinking,
+)
+from autoagent.core.records import Record
 from autoagent.core.text import one_line
+from autoagent.journal.runs import find_run, name_after_job
 
 _NOTICES_KEPT = 10
 _WATCH_SECONDS = 0.1
@@ -48,18 +62,24 @@ def attempt(message: dict[str, Any]) -> dict[str, Any] | None:
         task = worker.state.tasks.get(request.attempt)
         return bool(task and task.state == "executing" and "clos" not in worker.status.name)
 
-    meter = _CostMeter(request, lambda report: worker.log_event(request.topic, report.model_dump()))
+    meter = _Meter(request, lambda report: worker.log_event(request.topic, report.model_dump()))
+
+    def result_of(ending: JobOutcome) -> JobResult:
+        own = {"worker": str(worker.name), "notices": [*meter.notices]}
+        return JobResult(
+            ending=ending.model_copy(update=own),
+            known_usd=meter.known_usd,
+            hit_cost_cap=meter.hit_cost_cap,
+        )
+
+    if request.on_branch:
+        return result_of(_work_on_branch(request, request.on_branch, meter, is_wanted)).model_dump()
     workspace = Path(request.workspace or Path(worker.local_directory, request.attempt))
     try:
-        ending = _work(request, workspace, meter, is_wanted)
+        result = result_of(_work_in_folder(request, workspace, meter, is_wanted))
     finally:
         if not request.workspace:
             workspace = _keep(workspace)
-    result = JobResult(
-        ending=ending.model_copy(update={"worker": str(worker.name), "notices": [*meter.notices]}),
-        known_usd=meter.known_usd,
-        hit_cost_cap=meter.hit_cost_cap,
-    )
     if not request.workspace and workspace.exists():
         kept = Kept(address=worker.address, path=str(workspace))
         result = result.model_copy(update={"kept": kept, **_to_send(workspace)})
@@ -88,16 +108,22 @@ def _to_send(workspace: Path) -> dict[str, Any]:
     return {"files": files, "left_out": left_out, "problem": next(iter(problems), None)}
 
 
-class _CostMeter:
-    def __init__(self, request: JobRequest, report: Callable[[CostReport], None]) -> None:
+class _Meter:
+    def __init__(self, request: JobRequest, report: Callable[[Record], None]) -> None:
         self.known_usd, self.hit_cost_cap, self.has_replied = 0.0, False, False
         self.notices: deque[str] = deque(maxlen=_NOTICES_KEPT)
         self._attempt = request.attempt
         self._report = report
+        self._begun: Begun | None = None
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.notices.append(one_line(event.text, 500))
+        elif isinstance(event, RunStarted):
+            self._begun = Begun(attempt=self._attempt, run=event.run)
+        elif isinstance(event, Thinking | CallStarted) and (begun := self._begun):
+            self._begun = None
+            self._report(begun)
         elif isinstance(event, RunEnded) and event.outcome.cure:
             self.hit_cost_cap = event.outcome.cure.name == "max_cost"
         elif isinstance(event, Replied | Spent):
@@ -113,28 +139,55 @@ class _CostMeter:
             self._report(report)
 
 
-def _work(
-    request: JobRequest, workspace: Path, meter: _CostMeter, is_wanted: Callable[[], bool]
+def _work_in_folder(
+    request: JobRequest, workspace: Path, meter: _Meter, is_wanted: Callable[[], bool]
 ) -> JobOutcome:
-    over = threading.Event()
-
-    def watch(agent: Agent) -> None:
-        """Dask cannot interrupt a task, so the job stops itself when its client has gone."""
-        while not over.wait(_WATCH_SECONDS):
-            if not is_wanted():
-                agent.stop()
-
     try:
         unpack(request.files, workspace)
         agent = Agent(workspace=workspace, on_event=meter, **request.options)
-        threading.Thread(target=watch, args=(agent,), daemon=True).start()
-        return JobOutcome.model_validate(vars(agent.run()))
+        with _stopping(agent, is_wanted):
+            return JobOutcome.model_validate(vars(agent.run()))
     except TransferError as error:
         reason = f"Its input {error}."
     except AutoagentError as error:
         reason = load_environment().redact(error.for_terminal())
-    finally:
-        over.set()
     if not meter.has_replied:  # It holds only a copy of the input.
         shutil.rmtree(workspace, ignore_errors=True)
     return JobOutcome(status="failed", reason=reason)
+
+
+def _work_on_branch(
+    request: JobRequest, own: OnBranch, meter: _Meter, is_wanted: Callable[[], bool]
+) -> JobOutcome:
+    def listen(event: Event) -> None:
+        # Noted here and before the first step, so that no kill can lose a run that did anything.
+        if isinstance(event, RunStarted):
+            start = Start(own.job, event.run, own.branch, own.fingerprint, request.attempt)
+            note_start(Path(own.run_list), start)
+            name_after_job(find_run(home_of(load_environment()), event.run, Path()), own.job)
+        meter(event)
+
+    try:
+        agent = Agent(on_event=listen, **request.options)
+        with _stopping(agent, is_wanted):
+            result = agent.resume(own.resume) if own.resume else agent.run()
+    except AutoagentError as error:
+        return JobOutcome(status="failed", reason=load_environment().redact(error.for_terminal()))
+    return JobOutcome.model_validate(vars(result))
+
+
+@contextmanager
+def _stopping(agent: Agent, is_wanted: Callable[[], bool]) -> Iterator[None]:
+    """Dask cannot interrupt a task, so the job stops itself when its client has gone."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(_WATCH_SECONDS):
+            if not is_wanted():
+                agent.stop()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

@@ -15,7 +15,13 @@ def batch(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV, or one goal a line.")
     ],
-    out: Annotated[Path, flag("--out DIR", "For results.jsonl, and a folder for each job.")],
+    out: Annotated[
+        Path | None, flag("--out DIR", "For results.jsonl, and each job's folder or description.")
+    ] = None,
+    repo: Annotated[
+        Path | None, flag("--repo DIR", "Each job on a copy of it, ending as branch autoagent/ID.")
+    ] = None,
+    detach: Annotated[bool, flag("--detach", "Go on in the background, once started.")] = False,
     workers: Annotated[
         int | None, flag("--workers N", "Jobs at once. Default: 4, or all that a cluster can.")
     ] = None,
@@ -29,15 +35,16 @@ def batch(
     """Work on many independent goals, each as with run -c.
 
     Columns: goal, and optionally id, check and files. The caps of run hold for each job.
-    Running it again does only what is unfinished.
+    Give --out, --repo or both. Running it again does only what is unfinished.
 
     \b
     Examples:
       autoagent batch goals.txt --out done
+      autoagent batch issues.csv --repo . --detach
       autoagent batch jobs.csv --out done --workers 8 --max-cost 0.5 --max-total-cost 20
       autoagent batch jobs.jsonl --out done --scheduler tcp://10.0.0.5:8786
     """
     from autoagent.cli.batch_progress import drive
 
     own = {"workers": workers, "scheduler": scheduler, "max_total_cost": max_total_cost}
-    drive(file, out, options, json, **own)
+    drive(file, options, json, detach, out=out, repo=repo, **own)

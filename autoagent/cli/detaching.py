@@ -52,6 +52,11 @@ class Detached:
             (timer := threading.Timer(_GRACE_SECONDS, self._leave)).daemon = True
             timer.start()
 
+    def leave(self, name: str) -> None:
+        """For work that has no events, and has started well."""
+        self._run = name
+        self._leave()
+
     def stay(self) -> None:
         """The run has ended, so whoever still waits is to hear how."""
         with self._lock:

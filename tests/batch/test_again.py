@@ -126,6 +126,18 @@ def test_a_job_that_outgrew_its_share_gets_what_the_others_left(batch):
     assert batch(["30 dear", "1 a", "1 b", "1 c"], "--max-total-cost", 1).code == 0
 
 
+def test_money_is_left_for_a_worker_that_joins_late(batch, monkeypatch):
+    at_once = []
+
+    def places(cluster):
+        at_once.append(len(cluster._attempts))
+        return 2 if cluster.paid else 1
+
+    monkeypatch.setattr(PlayedCluster, "places", places)
+    assert batch(["5 a", "5 b"], "--max-total-cost", 1).code == 0
+    assert max(at_once) == 2
+
+
 def test_max_cost_caps_each_job_and_the_rest_go_on(batch):
     ran = batch(["9 a", "1 b"], "--max-cost", 0.03, "--max-total-cost", 1)
     assert (ran.statuses, len(ran.goals)) == (["capped", "completed"], 2)

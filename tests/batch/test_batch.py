@@ -38,7 +38,7 @@ def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, 
 
     server.respond = respond
     with closing(SeparateCluster(tmp_path / "cluster", "ab")) as cluster:
-        cluster.wait_for_workers()  # With one alone, the first job would get all the money.
+        cluster.wait_for_workers()
         model = ["--base-url", server.url, "--model", "test-model", "--max-total-cost", "20"]
         ran = cli("batch", jobs, "--out", out, "--scheduler", cluster.address, *model)
         until(lambda: not any((tmp_path / "cluster/b/home/batch").iterdir()))
