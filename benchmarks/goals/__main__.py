@@ -16,19 +16,15 @@ from platformdirs import user_data_path
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.models.local import start_local
-from benchmarks.goals import assorted, chores, errands, everyday, public, table, tuning, unseen
+from benchmarks.goals import held_out, public, table, tuning
 from benchmarks.goals.attempt import ROOT, Agent, Result, attempt
 from benchmarks.goals.challenges import challenges
 from benchmarks.goals.confined import can_confine
 from benchmarks.goals.task import Task
 
-OWN = {
-    "tuning": tuning.TASKS,
-    "everyday": [*everyday.TASKS, *assorted.TASKS, *errands.TASKS, *chores.TASKS],
-    "unseen": unseen.TASKS,
-}
+OWN = {"tuning": tuning.TASKS, "held-out": held_out.TASKS}
 PUBLIC = {"tables": public.tables, "functions": public.functions}
-SETS = [*OWN, *PUBLIC, *(f"unseen-{name}" for name in PUBLIC), "challenges"]
+SETS = [*OWN, *PUBLIC, *(f"held-out-{name}" for name in PUBLIC), "challenges"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -36,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--model", default="local", help="a name, a .gguf file or local (the default)")
     add("--base-url", help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY")
-    add("--set", choices=SETS, default="everyday", help="tune on none that is called unseen")
+    add("--set", choices=SETS, default="tuning", help="tune on none that is called held-out")
     add("--tasks", type=Path, help="the folder of human-eval, WikiTableQuestions or agbenchmark")
     add("--first", type=int, metavar="N", help="only the first N tasks of the set")
     add("--only", action="append", metavar="ID", help="one task of the set (repeats)")
@@ -48,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def tasks_of(options: argparse.Namespace) -> list[Task]:
-    name = options.set.removeprefix("unseen-")
+    name = options.set.removeprefix("held-out-")
     if options.asked and name not in PUBLIC:
         sys.exit("--asked needs a set of tables or functions.")
     if options.set in OWN:
@@ -108,7 +104,7 @@ def main() -> int:
                     print(json.dumps({"setup": setup, **asdict(results[task.id])}), file=stream)
             note = (result := results[task.id]).status
             # Why a task failed tells what it asks, which whoever tunes must not learn.
-            if result.problem and not options.set.startswith("unseen"):
+            if result.problem and not options.set.startswith("held-out"):
                 note += f": {result.problem}"
             print(table.line(task.id, [result], note), flush=True)
     print(table.line(options.set, [results[task.id] for task in tasks]))

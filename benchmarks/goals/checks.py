@@ -81,6 +81,24 @@ def prints(script: str, pattern: str) -> Check:
     return check
 
 
+def has_rows(file: str, *rows: str) -> Check:
+    """The CSV holds these rows in this order, however it is quoted and spaced."""
+    return passes(
+        f"import csv\nrows = csv.reader(open({file!r}, encoding='utf-8-sig'))\n"
+        "rows = [[cell.strip().lower() for cell in row] for row in rows if any(row)]\n"
+        f"assert rows == {[row.lower().split(',') for row in rows]!r}"
+    )
+
+
+def text_fits(file: str, assertions: str) -> Check:
+    """The assertions hold of the file's `text`, or of its `lines` that are not blank."""
+    return passes(
+        "import configparser, csv, re\n"
+        f"text = open({file!r}, encoding='utf-8-sig').read()\n"
+        "lines = [line.strip() for line in text.splitlines() if line.strip()]\n" + assertions
+    )
+
+
 def _require(condition: object, problem: str) -> None:
     if not condition:
         raise UnmetError(problem)

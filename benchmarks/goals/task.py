@@ -14,7 +14,7 @@ Files = Mapping[str, str | None]
 @dataclass(frozen=True, kw_only=True)
 class Task:
     id: str
-    """Its kind and a number, which give nothing of its content away."""
+    """A word and a number, which give nothing of its content away. Stored results go by it."""
     goal: str
     """`{site}` stands for the address at which `pages` are served."""
     files: Mapping[str, str] = field(default_factory=dict)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from benchmarks.goals import assorted, checks, chores, errands, everyday, tuning, unseen
+from benchmarks.goals import checks, held_out, tuning
 from benchmarks.goals.confined import can_confine, run_python
 from benchmarks.goals.task import write_files
 
-SETS = (tuning, everyday, assorted, errands, chores, unseen)
+SETS = (tuning, held_out)
 TASKS = {task.id: task for each in SETS for task in each.TASKS if task.checks}
 needs_bubblewrap = pytest.mark.skipif(not can_confine(), reason="needs a working bubblewrap")
 every_task = pytest.mark.parametrize(
