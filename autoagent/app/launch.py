@@ -92,6 +92,7 @@ def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | Non
         state = recorder.state
         note_if_killed(journal)
         if not state.has_begun:
+            remove_copies(folder)
             raise AutoagentError(f"Run {folder.name} was killed before it began. Start a new one.")
         if state.outcome and state.outcome.status == "completed" and not message:
             if not Inbox(folder).waiting():

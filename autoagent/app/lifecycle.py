@@ -1,8 +1,11 @@
 """A run from its start or resume to its end: what it tells its model first, and records last."""
 
 import json
+import signal
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,11 +31,11 @@ from autoagent.journal.runs import folders_in, is_running
 from autoagent.memory import Memories
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.checking import report_changed_check
-from autoagent.runs.deliver import deliver, not_delivered, with_conflicts
+from autoagent.runs.deliver import NOT_DELIVERED, deliver, with_problems
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.recovery import close_killed_work
 from autoagent.runs.result import Result, result_of
-from autoagent.workplace.copies import Copy, copy_folders, remove_copies
+from autoagent.workplace.copies import Copy, copy_folders, remove_copies, remove_if_unused
 
 _EARLIER_NOTES = 3
 
@@ -62,6 +65,8 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
     if settings.overnight:
         run.recorder.tell_user(f"--overnight stands for {OVERNIGHT_FLAGS}. Other flags beat it.")
     own = run.recorder.journal.folder
+    for other in folders_in(own.parent):
+        remove_if_unused(other)
     others = [] if run.workplace.copy else folders_in(own.parent)
     for other in (f for f in others if f != own and is_running(f) and not copy_folders(f)):
         run.recorder.tell_user(
@@ -124,7 +129,7 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     recorder.seal()
     outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
     # If even this cannot be recorded, the journal is as after a kill, which a resume handles.
-    with suppress(Halt, AutoagentError):
+    with suppress(Halt, AutoagentError), _finishing_first():
         close_workplace(run)
         if run.state.delivery.attempts:  # The end came between two of their events.
             close_killed_work(recorder, run.workplace.users.get(Home))
@@ -141,9 +146,28 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     return replace(result, unread=list(inbox.waiting().values()))
 
 
+@contextmanager
+def _finishing_first() -> Iterator[None]:
+    """The run is ending already, so a first Ctrl-C is not to leave its work half merged."""
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    is_main = threading.current_thread() is threading.main_thread()
+    stops_here = [s for s in stops if is_main and signal.getsignal(s) is signal.default_int_handler]
+
+    def restore(*_: object) -> None:
+        for stop in stops_here:
+            signal.signal(stop, signal.default_int_handler)
+
+    for stop in stops_here:
+        signal.signal(stop, restore)
+    try:
+        yield
+    finally:
+        restore()
+
+
 def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
     if not (copied := run.state.delivery.copy):
-        return [], outcome
+        return [], with_problems(outcome, run.state.delivery.problems.values())
     moved = Copy(run.recorder.journal.folder, Path(run.settings.workspace), copied).relocation
     outcome = outcome.model_copy(
         update={"reason": outcome.reason.replace(str(moved.copy), str(moved.original))}
@@ -154,8 +178,8 @@ def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
         applied = deliver(run.recorder, run.workplace.users)
     except AutoagentError as error:
         run.recorder.tell_user(str(error))
-        return [], not_delivered(outcome)
-    return [applied], with_conflicts(outcome, applied.conflicts or ())
+        return [], with_problems(outcome, [NOT_DELIVERED])
+    return [applied], with_problems(outcome, [text for _, text in applied.problems or ()])
 
 
 def remove_spare_copies(recorder: Recorder) -> None:

@@ -24,6 +24,7 @@ from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.copies import Branch, Copy, make_copy, measure, plan_copy, services_in
 from autoagent.workplace.place import TrackedWorkplace, Workplace
 from autoagent.workplace.refs import HEADS, clashes
+from autoagent.workspace.checkout import git_without_filters
 from autoagent.workspace.git import Repository, ask_git
 from autoagent.workspace.inputs import copy_input
 from autoagent.workspace.instructions import Instructions
@@ -58,6 +59,19 @@ def refuse_unfit(users: Services, *, is_new: bool) -> None:
             )
     if settings.branch is not None and is_new:
         refuse_branch(workspace.repository, workspace.root, settings.branch)
+        for file in (
+            real
+            for name in settings.files
+            if (real := Path(name).resolve()).is_relative_to(workspace.root)
+        ):
+            words = ("--literal-pathspecs", "status", "--porcelain", "-uno", "--", str(file))
+            if git_without_filters(top, *words):
+                raise UsageError(
+                    f"{file} has uncommitted changes, and ",
+                    Option("branch"),
+                    " starts from the last commit. Commit them, or name a copy of it with ",
+                    Option("files"),
+                )
 
 
 def refuse_branch(repository: Repository | None, workspace: Path, name: str) -> None:

@@ -72,7 +72,9 @@ def print_application(screen: Screen, event: "Applied", result: "Result") -> Non
     ):
         if paths := sorted((p for p, s in states if s and s.kind != "folder"), key=is_clutter):
             screen.line((f"{title}: ", "bold"), listed(paths, _FILES_LISTED))
-    if not (event.changes or result.conflicts):
+    for _, text in event.problems or ():
+        screen.line(("Not done: ", "bold yellow"), text)
+    if not (event.changes or event.problems):
         screen.line("No file needed changing.")
     _print_delivery(screen, result)
 
@@ -99,7 +101,9 @@ def _print_delivery(screen: Screen, result: "Result") -> None:
         )
     if result.kept_in:
         what = (
-            "The run's version is" if result.conflicts else "What git ignores is on no branch, but"
+            "What is on no branch, such as ignored files, is"
+            if result.branch
+            else "The run's version is"
         )
         screen.line(f"{what} in {result.kept_in}")
     _print_commits(screen, result.commits)

@@ -16,14 +16,14 @@ from autoagent.cli.output import print_json
 from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Copied, Event, Replied, RunEnded, RunStarted, Undone
+from autoagent.core.events import Event, Replied, RunEnded, RunStarted, Undone
 from autoagent.core.home import Home
 from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.engine.state import RunState
 from autoagent.journal.runs import find_run, is_running, run_folders
 from autoagent.journal.store import FILE_NAME, DamagedJournalError, Journal
 from autoagent.runs.apply import apply
-from autoagent.runs.delete import delete
+from autoagent.runs.delete import delete, is_waiting, keep_waiting_work
 from autoagent.runs.diff import UNRECORDED, patch_of
 from autoagent.runs.result import EXIT_CODES, as_json, result_of
 from autoagent.runs.revert import Undo
@@ -31,7 +31,6 @@ from autoagent.runs.undo import recover, undo
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.ui.screen import Screen
 from autoagent.ui.terminal import Terminal, call_text
-from autoagent.workplace.copies import copy_folders
 
 _PATHS_LISTED = 20
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -66,7 +65,6 @@ def _row(folder: Path) -> dict[str, Any]:
         with Journal(folder) as journal:
             starts, step = journal.find(RunStarted), journal.last(Replied)
             last = journal.last(RunStarted, RunEnded, Undone)
-            is_in_copy = bool(journal.last(Copied) and copy_folders(folder))
     except DamagedJournalError:
         return row
     except AutoagentError:
@@ -76,7 +74,7 @@ def _row(folder: Path) -> dict[str, Any]:
     else:
         unended = "running" if is_running(folder) else "interrupted"
         row["status"] = "undone" if isinstance(last, Undone) else unended
-    row["is_waiting"] = row["status"] != "running" and is_in_copy
+    row["is_waiting"] = row["status"] != "running" and is_waiting(folder)
     if row["status"] == "running":
         chosen = step and step.decision
         row["doing"] = one_line(call_text(chosen.name, chosen.args), 80) if chosen else "thinking"
@@ -166,7 +164,7 @@ def apply_run(
         screen.line(f"No work of run {folder.name} is waiting.")
     else:
         print_application(screen, done.event, result)
-    if result.conflicts:
+    if done.event and done.event.problems:
         raise typer.Exit(EXIT_CODES["partial"])
 
 
@@ -247,6 +245,16 @@ def delete_runs(runs: list[str], days: float | None, workspace: Path | None) -> 
             for folder in run_folders(home, workspace)
             if _last_used(folder) < time.time() - days * 86_400 and not is_running(folder)
         ]
+    for folder in list(filter(is_waiting, folders)):
+        if days is not None:
+            folders.remove(folder)
+            Screen().line(
+                f"Run {folder.name} stays, as its work waits. `apply` or `undo` it first."
+            )
+        elif kept := keep_waiting_work(folder, home):
+            Screen().line(
+                f"The work of run {folder.name} was not applied. Its files are in {kept}."
+            )
     freed = delete(folders, environment, home)
     Screen().line(f"Deleted {count_of(len(folders), 'run')}, freeing {size_text(freed)}.")
 

@@ -335,8 +335,12 @@ class Applied(Event):
     copy_name: str
     changes: tuple[FileChange, ...] = ()
     merged: tuple[str, ...] = ()
-    conflicts: tuple[str, ...] | None = None
-    """All that there are now. `None` leaves the earlier ones."""
+    retried: tuple[str, ...] = ()
+    """Paths whose changes were made in an earlier copy, and had been in conflict."""
+    problems: tuple[tuple[str, str], ...] | None = None
+    """Each path that has not reached the user, with what to do. `None` leaves the earlier ones."""
+    conflicts: tuple[str, ...] = ()
+    """Those of them that another `apply` may yet merge."""
     kept_in: str | None = None
     """The folder with the run's version of what could not be delivered."""
     commits: tuple[Commit, ...] | None = None

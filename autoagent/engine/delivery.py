@@ -1,5 +1,8 @@
 """Which copy a run works in, and how much of its work has reached the user: a fold."""
 
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
 from autoagent.core import events as ev
 from autoagent.workspace.git_state import KEPT_STASH, net_moves
 
@@ -24,6 +27,8 @@ class Delivery:
         self.branch: str | None = None
         """The ref that has the work of a run with `--branch`."""
 
+        self.problems: dict[str, str] = {}
+        """By path, why it has not reached the user. That holds until the run changes it again."""
         self.conflicts: tuple[str, ...] = ()
         self.merged: set[str] = set()
         self.kept_in: str | None = None
@@ -66,7 +71,7 @@ class Delivery:
             case ev.Told(kind="feedback") | ev.Posted() | ev.Replied():
                 self.told.add(event.in_attempt)
             case ev.Copied():
-                self.copies[event.name], self.conflicts, self.kept_in = event, (), None
+                self.copies[event.name] = event
                 if event.in_attempt:
                     self.of_attempt[event.in_attempt] = event
                 else:
@@ -74,9 +79,17 @@ class Delivery:
             case ev.Picked():
                 self.copy = self.last_copy = self.of_attempt[event.number]
                 self.attempts, self.ended, self._messages = [], {}, {}
-                self.conflicts, self.merged, self.kept_in = (), set(), None
             case ev.Applied():
                 self._take(event, stands)
+            case ev.CallFinished() if stands and self.problems and event.name != ev.CHECK_CALL:
+                self._settle(change.path for change in event.changes)
+            case ev.FilesUndone() if stands:
+                self._settle(event.paths)
+
+    def _settle(self, paths: Iterable[str]) -> None:
+        names = {str(name) for path in map(PurePosixPath, paths) for name in (path, *path.parents)}
+        self.problems = {path: text for path, text in self.problems.items() if path not in names}
+        self.conflicts = tuple(path for path in self.conflicts if path not in names)
 
     def _take(self, event: ev.Applied, stands: bool) -> None:
         if event.is_whole:
@@ -84,7 +97,8 @@ class Delivery:
         if event.branch:
             self.branch = event.branch
         if stands:
-            self.conflicts = self.conflicts if event.conflicts is None else event.conflicts
+            if event.problems is not None:
+                self.problems, self.conflicts = dict(event.problems), event.conflicts
             self.merged.update(event.merged)
             self.kept_in = event.kept_in or self.kept_in
             self.stash = net_moves(event.changes).get(KEPT_STASH, (None, self.stash))[1]

@@ -119,7 +119,11 @@ def redacted(event: E, environment: Environment) -> E:
     paths = {"changes", "later_changes"} if isinstance(event, CallFinished) else set()
     paths |= {"changes", "paths"} if event.type == "files_undone" else set()
     paths |= {"changes", "merged"} if isinstance(event, Applying | Applied) else set()
-    paths |= {"conflicts", "kept_in", "branch"} if isinstance(event, Applied) else set()
+    paths |= (
+        {"retried", "problems", "conflicts", "kept_in", "branch"}
+        if isinstance(event, Applied)
+        else set()
+    )
     data = event.model_dump(exclude=paths)
     clean = {name: in_texts(value, mask) for name, value in data.items()}
     if clean == in_texts(data, str):

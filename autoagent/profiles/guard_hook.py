@@ -20,8 +20,8 @@ from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.place import TrackedWorkplace, Workplace
 from autoagent.workplace.script_copy import ScriptCopy
 
-# Commits and processes must outlast the script, so they cannot be made in a copy.
-_USES_GIT, _LINGERS = re.compile(r"\bgit\b"), re.compile(r"(?<![&>|])&(?![&>])")
+# A copy lacks the user's stash and reflog, and a process must outlast its script.
+_NEEDS_THE_FOLDER = re.compile(r"\bgit\b|(?<![&>|])&(?![&>])")
 _MOST_CHECKED = 50
 
 
@@ -48,13 +48,10 @@ class GuardHook(Hook):
         if not (is_script and call.tracked and not scene.workplace.copy):
             return None
         script = " ".join(str(call.args.get(name, "")) for name in ("code", "file", "command_line"))
-        lingers = call.args.get("background") or _LINGERS.search(str(call.args.get("command_line")))
-        if (
-            not script.strip()
-            or lingers
-            or _USES_GIT.search(script)
-            or scene.workplace.sandbox.has_background
-        ):
+        stays = call.args.get("background") or _NEEDS_THE_FOLDER.search(
+            str(call.args.get("command_line"))
+        )
+        if stays or not script.strip() or scene.workplace.sandbox.has_background:
             return None
         return partial(self._begin_script, script)
 

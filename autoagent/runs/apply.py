@@ -16,7 +16,7 @@ from autoagent.core.text import listed
 from autoagent.engine.recorder import Recorder
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
-from autoagent.runs.deliver import deliver, with_conflicts
+from autoagent.runs.deliver import deliver, with_problems
 from autoagent.runs.ledger import Ledger
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.recovery import close_killed_work
@@ -54,6 +54,7 @@ def apply(
             lambda e: notices.extend([e.text] if isinstance(e, ev.Notice) else []),
         )
         if not recorder.state.has_begun:
+            remove_copies(folder)
             raise AutoagentError(f"Run {folder.name} has not begun.")
         started = recorder.state.started
         refuse_other_workspace(started, workspace)
@@ -92,8 +93,11 @@ def _apply(
     delivery = recorder.state.delivery
     if not (delivery.copy or (delivery.conflicts and Ledger(recorder.journal).waiting())):
         return None
+    earlier = [
+        text for each in recorder.journal.find(ev.Applied) for _, text in each.problems or ()
+    ]
     event = deliver(recorder, users, names)
-    now = outcome and with_conflicts(outcome, event.conflicts or ())
+    now = outcome and with_problems(outcome, [text for _, text in event.problems or ()], earlier)
     recorder.record(
         event, *([ev.RunEnded(outcome=now)] if now and now != recorder.state.outcome else [])
     )

@@ -9,14 +9,42 @@ from autoagent.config.authorship import Authorship
 from autoagent.config.provenance import keep_distrust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import Applying, CallFinished, RunStarted
+from autoagent.core.events import Applying, CallFinished, Copied, RunStarted
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
 from autoagent.journal.runs import folders_in, idle, locked
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
+from autoagent.runs.handover import keeping_place
+from autoagent.runs.ledger import Ledger
 from autoagent.snapshots.store import Snapshots
-from autoagent.workplace.copies import copy_folders, remove_copies
+from autoagent.workplace.copies import Copy, copy_folders, remove_copies
+from autoagent.workplace.folder_merge import FolderMerge, unit_of
+
+
+def is_waiting(folder: Path) -> bool:
+    """Whether the run has work in a copy that it has not handed over."""
+    with suppress(AutoagentError), Journal(folder) as journal:
+        return bool(copy_folders(folder) and journal.last(Copied))
+    return False
+
+
+def keep_waiting_work(folder: Path, home: Home) -> Path | None:
+    """Before the run is deleted. Returns the folder that then has its version of each file."""
+    with locked(folder), Journal(folder) as journal:
+        ledger, started, kept = (
+            Ledger(journal),
+            journal.last(RunStarted),
+            keeping_place(home, folder),
+        )
+        if started and (copied := ledger.delivery.last_copy):
+            copy = Copy(folder, Path(started.settings.workspace), copied)
+            merge = FolderMerge(Snapshots(started.settings, home), copy.relocation)
+            merge.keep_versions(
+                (e.change for e in ledger.waiting() if unit_of(e.change.path) == e.change.path),
+                kept,
+            )
+    return kept if kept.exists() else None
 
 
 def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int:

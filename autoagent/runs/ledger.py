@@ -37,13 +37,19 @@ class Application:
     def changes(self) -> dict[str, FileChange]:
         return {change.path: change for change in self.event.changes}
 
+    @cached_property
+    def _held_back(self) -> set[str]:
+        return {path for path, _ in self.event.problems or ()}
+
     def gave(self, entry: Entry) -> bool:
-        if not (entry.copy and entry.copy.name in self.copies and entry.position < self.position):
+        path = entry.change.path
+        if not entry.copy or entry.position > self.position:
             return False
-        is_rest = self.event.is_whole and not is_within(
-            entry.change.path, self.event.conflicts or ()
+        if entry.copy.name not in self.copies:
+            return path in self.changes and path in self.event.retried
+        return path in self.changes or (
+            self.event.is_whole and (entry.is_own_git or not is_within(path, self._held_back))
         )
-        return is_rest or entry.change.path in self.changes
 
 
 class Ledger:
@@ -96,6 +102,11 @@ class Ledger:
         return [entry for entry in self.entries if entry.copy and entry.copy.name in names]
 
     def waiting(self) -> list[Entry]:
-        """The newest copy's changes to files that the user does not have yet."""
-        entries = self.in_copy(self.delivery.last_copy)
+        """The changes to files that the user lacks: the newest copy's, and older conflicts."""
+        own, conflicts = set(self.in_copy(self.delivery.last_copy)), set(self.delivery.conflicts)
+        entries = (
+            e
+            for e in self.entries
+            if e in own or (e.copy and conflicts and is_within(e.change.path, conflicts))
+        )
         return [entry for entry in entries if not (entry.is_own_git or self.giver_of(entry))]

@@ -105,7 +105,7 @@ def result_of(
         if (
             before == change.after
             or ".git" in path.split("/")
-            or is_within(path, delivery.conflicts)
+            or is_within(path, delivery.problems)
         ):
             continue
         exists = os.path.lexists(workspace / unescape_name(path)) if applied else bool(change.after)

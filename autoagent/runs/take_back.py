@@ -12,8 +12,8 @@ from autoagent.core.records import Commit, FileChange
 from autoagent.core.services import Services
 from autoagent.core.text import listed
 from autoagent.engine.recorder import Recorder
-from autoagent.runs.deliver import commit_message
 from autoagent.runs.ledger import Application, Entry, Ledger
+from autoagent.runs.to_branch import commit_message
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
@@ -90,6 +90,8 @@ class TakeBack:
         if not (hops := by_path(hops).get(path, [])):
             return []
         now = wanted = merge.look(path, like=hops[-1].after)
+        if path.endswith(".git/index"):  # The user's `git status` rewrites it, which is no edit.
+            return [FileChange(path=path, before=hops[0].before, after=now)]
         try:
             for hop in reversed(hops):
                 wanted = merged(self._snapshots.blobs, hop.after, hop.before, wanted)
@@ -160,7 +162,11 @@ class TakeBack:
         busy = checked_out(repository)
         head = git_state.read_state(repository, with_index=False)["HEAD"]
         # The checkout's own branch goes back with its files, but only if the run had moved both.
-        is_ours = "HEAD" in moves or (head in moves and moves[head][0] and not self._branch)
+        is_ours = "HEAD" in moves or (
+            head in moves
+            and not self._branch
+            and (moves[head][0] or any(name.startswith(INDEX) for name in moves))
+        )
         if stuck := sorted((busy & moves.keys()) - ({head} if is_ours else set())):
             names = listed([name.removeprefix(HEADS) for name in stuck], 5)
             raise AutoagentError(
@@ -202,7 +208,7 @@ class TakeBack:
         ):
             return None
         changes = [entry.change for entry in self._givers if not entry.is_own_git]
-        message = commit_message(self._recorder)
+        message = commit_message(self._recorder, of_newest_task=False)
         if is_partial:
             onto, message = None, f"Take back the changes to {listed(sorted(by_path(changes)), 3)}"
         elif not onto:

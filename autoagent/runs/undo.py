@@ -28,6 +28,7 @@ from autoagent.runs.revert import Undo, revert
 from autoagent.runs.selection import is_within, select
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.copies import remove_copies
 
 
 def undo(
@@ -50,6 +51,7 @@ def undo(
         if not 0 <= to_step <= state.steps:
             raise UsageError(f"--to-step must be from 0 to {state.steps}, the run's last step.")
         if not state.has_begun:
+            remove_copies(folder)
             if only:
                 raise AutoagentError(f"Run {folder.name} has not begun.")
             return Undo(0)

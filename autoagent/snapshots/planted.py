@@ -38,11 +38,13 @@ def disarm(
     pointers: Callable[[], Sequence[Path]],
     is_guarded: Callable[[Path], bool],
     state_folder: Path,
+    top: Path,
     rescue_folder: Path,
 ) -> list[str]:
     """Returns the names of the files that were changed. `is_guarded` ones are not code's work.
 
     `pointers` gives every `.git` and `commondir` of the workspace that is a file or a link.
+    `top` is the workspace, or the whole of the copy that it lies in.
     """
     root = snapshots.root
     changed = {
@@ -82,7 +84,9 @@ def disarm(
             with suppress(FileNotFoundError):
                 target = _leads_to(root, pointer)
                 inside = target.relative_to(root).parts if root in target.parents else ()
-                if target.is_relative_to(state_folder) or not CACHE_FOLDERS.isdisjoint(inside):
+                # A copy lies in the state folder itself.
+                is_in_state = target.is_relative_to(state_folder) and not target.is_relative_to(top)
+                if is_in_state or not CACHE_FOLDERS.isdisjoint(inside):
                     rescue.move(pointer)
     return sorted(rescue.names)
 

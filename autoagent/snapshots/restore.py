@@ -78,7 +78,9 @@ def restore(
                 older = [change.before] if change.before else []
                 steps.append(PathUndo(path, None, None, between=older, done=True))
             restored = undo.run(steps, force, begin)
-        restored.put_back += move_back(snapshots.root, git_moves)
+        gone = {f".git/{name}" for name, (_, new) in git_moves.items() if not new}
+        for name in move_back(snapshots.root, git_moves):
+            (restored.removed if name in gone else restored.put_back).append(name)
         return restored
     except OSError as error:
         raise AutoagentError(

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from autoagent.core.environment import Environment
@@ -16,6 +17,8 @@ from autoagent.core.relocation import Relocation, mention_of, repointed
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line, size_text
+from autoagent.journal.runs import is_running, locked
+from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.process import Checkpoint
@@ -127,10 +130,9 @@ def measure(users: Services, copy: Copy, checkpoint: Checkpoint, times: int = 1)
 def fits_unasked(users: Services, copy: Copy, checkpoint: Checkpoint, task: str) -> bool:
     """Whether a copy that the user did not ask for is quick, and would not trip up the task."""
     with suppress(CannotCopyError):
-        return (
-            not copy.is_missed_by(task)
-            and measure(users, copy, checkpoint).size <= MAX_UNASKED_BYTES
-        )
+        found = measure(users, copy, checkpoint)
+        texts = chain([task], () if copy.relocation.at_own_path else found.scripts())
+        return found.size <= MAX_UNASKED_BYTES and not any(map(copy.is_missed_by, texts))
     return False
 
 
@@ -166,6 +168,8 @@ def _fill(
         # Before the files: a commit made in between then looks like a draft, not like a revert.
         copy_git.make_repository(repository, top, moved.borrowed)
     copy_tree(found, top, () if copy.event.source else _hidden(users, found), checkpoint)
+    if repository:
+        copy_git.repoint_submodules(repository, top, found.git_pointers)
     if repository and branch:
         start = git(repository.top, "rev-parse", "--verify", branch.ref or "HEAD").strip()
         kept = [os.path.relpath(path, repository.top) for path in branch.kept]
@@ -250,6 +254,14 @@ def remove_copies(run_folder: Path, but: Collection[str] = ()) -> None:
                 _remove(folder)
         if not but:
             remove_tree(copies)
+
+
+def remove_if_unused(run_folder: Path) -> None:
+    """Those of a run that was killed before it had recorded any."""
+    if (run_folder / _COPIES).exists() and not is_running(run_folder):
+        with suppress(AutoagentError), locked(run_folder), Journal(run_folder) as journal:
+            if not journal.last(Copied):
+                remove_copies(run_folder)
 
 
 def _remove(folder: Path) -> None:

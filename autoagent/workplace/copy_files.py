@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 
 from autoagent.core.relocation import repointed
 from autoagent.sandbox.process import Checkpoint
-from autoagent.workspace.disk import BULKY_FOLDERS, open_regular, replacing
+from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, replacing
 from autoagent.workspace.secret_files import is_secret_name
 
 _CP = ("cp", "-a", "-c" if sys.platform == "darwin" else "--reflink=auto")
@@ -27,6 +27,8 @@ _HOLDS_PATH = re.compile(
     r"|node_modules/(?:\.bin/[^/]+|\.modules\.yaml|\.pnpm-workspace-state[^/]*)"
     r"|pyvenv\.cfg|\.git/config)$"
 )
+_SCRIPTS = (".py", ".sh", ".js", ".R", ".toml", ".ini", ".cfg", ".yaml", ".yml", ".json")
+_LOOK_SECONDS = 1
 _LARGEST_SCRIPT_BYTES = 1_000_000
 _PATH = {"PATH": f"{os.defpath}:/run/current-system/sw/bin", "LC_ALL": "C"}
 # Code may have left folders that are closed or nested very deep; these tools cope.
@@ -43,6 +45,14 @@ class Survey:
     links: list[Path] = field(default_factory=list)
     secrets: list[Path] = field(default_factory=list)
     with_paths: list[Path] = field(default_factory=list)
+    git_pointers: list[Path] = field(default_factory=list)
+
+    def scripts(self) -> Iterator[str]:
+        """The texts of the user's own scripts and settings, as far as a moment allows."""
+        for entry in Walk(self.top, _LOOK_SECONDS):
+            if entry.name.endswith(_SCRIPTS) or "." not in entry.name:
+                with suppress(OSError), open_regular(self.top, Path(entry.path)) as file:
+                    yield os.fsdecode(file.read(_LARGEST_SCRIPT_BYTES))
 
 
 def survey(top: Path, skipped: Collection[Path], checkpoint: Checkpoint) -> Survey:
@@ -59,6 +69,8 @@ def survey(top: Path, skipped: Collection[Path], checkpoint: Checkpoint) -> Surv
                 folders.append(entry.path)
             elif stat.S_ISLNK(info.st_mode):
                 found.links.append(Path(entry.path))
+            elif entry.name == ".git":
+                found.git_pointers.append(Path(entry.path))
             elif is_secret_name(entry.name):
                 if BULKY_FOLDERS.isdisjoint(Path(folder).relative_to(top).parts):
                     found.secrets.append(Path(entry.path))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError, CommandError
 from autoagent.core.text import one_line
 from autoagent.sandbox.confinement import Sandbox
@@ -29,6 +30,9 @@ _ABOUT_PLACE = re.compile(
 # A copy's files have new inodes, which would make git read them all again.
 _OWN_SETTINGS = {"core.checkstat": "minimal", "core.trustctime": "false"}
 _OWN_SETTINGS |= {"core.logallrefupdates": "true", "core.untrackedcache": "false"}
+# Also where the project forgets to ignore them.
+_NEVER_WORK = (*(f"{name}/" for name in sorted(BULKY_FOLDERS - {"venv"})), "/venv/")
+_MOST_LEFT_OUT = 500
 _COMMIT_SECONDS = 600
 
 
@@ -83,6 +87,23 @@ def make_repository(users: Repository, top: Path, borrowed: Path) -> None:
                     shutil.copy2(path, target)
 
 
+def repoint_submodules(users: Repository, top: Path, pointers: Sequence[Path]) -> None:
+    """Each names its repository, and that names it, by a path that may not hold in the copy."""
+    for pointer in pointers:
+        own = top / pointer.relative_to(users.top)
+        with suppress(OSError):
+            named = os.fsdecode(own.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+            target = Path(os.path.realpath(pointer.parent / named))
+            if target.is_relative_to(users.git_dir / "modules"):
+                folder = top / ".git" / target.relative_to(users.git_dir)
+                if (path := os.path.relpath(folder, own.parent)) != named:
+                    own.write_bytes(os.fsencode(f"gitdir: {path}\n"))
+                    back = os.path.relpath(own.parent, folder)
+                    git(
+                        Path("/"), "config", "--file", str(folder / "config"), "core.worktree", back
+                    )
+
+
 def _settings(users: Repository) -> list[tuple[str, str]]:
     fields = iter(git(users.top, "config", "--list", "-z", "--show-scope").split("\0"))
     rows = (
@@ -102,12 +123,21 @@ def check_out(top: Path, branch: str, start: str, *, is_users: bool, kept: Seque
 
     Filters run outside the sandbox here, so only for a commit that `is_users`.
     """
-    # Installed packages are no work of anyone's, even where the project forgets to ignore them.
-    ignored = [f"{name}/" for name in sorted(BULKY_FOLDERS)] + [
-        f"/{ignore_literal(p)}" for p in kept
+    # By name, since the rules that hide the user's files may not be in that commit, or may change.
+    listing = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
+    rows = git_without_filters(top, *listing, "--ignored=matching", "-unormal").split("\0")
+    theirs = [
+        row[3:]
+        for row in rows
+        if row.startswith("!!")
+        or (row.startswith("??") and (top / row[3:] / "pyvenv.cfg").exists())
+    ]
+    patterns = [
+        *_NEVER_WORK,
+        *(f"/{ignore_literal(path)}".replace("\n", "?") for path in (*theirs, *kept)),
     ]
     with (top / ".git/info/exclude").open("ab") as file:
-        file.write(os.fsencode("".join(f"\n{pattern}" for pattern in ignored) + "\n"))
+        file.write(os.fsencode("".join(f"\n{pattern}" for pattern in patterns) + "\n"))
     git(top, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
     words = ("reset", "-q", "--hard", start)
     if is_users:
@@ -121,14 +151,19 @@ def check_out(top: Path, branch: str, start: str, *, is_users: bool, kept: Seque
     git(top, "clean", "-q", "-ffd")
 
 
-def commit_rest(sandbox: Sandbox, message: str, *, onto: str | None = None) -> None:
+def commit_rest(
+    sandbox: Sandbox, message: str, *, onto: str | None = None, without: Sequence[str] = ()
+) -> None:
     """Commit what the run has left uncommitted. No hook may stand in the way of keeping it.
 
     With `onto`, the commits after that one are taken into the new one.
     """
     steps = [f"git reset -q --soft {onto}"] if onto else []
     commit = f"git -c core.hooksPath=/dev/null commit -q --no-gpg-sign -m {shlex.quote(message)}"
-    steps += ["git add -A .", f"{{ git diff --cached --quiet || {commit}; }}"]
+    sparse = '$([ "$(git config --bool core.sparseCheckout)" = true ] && echo --sparse)'
+    left_out = (f":(exclude,literal){unescape_name(path)}" for path in without[:_MOST_LEFT_OUT])
+    steps.append(f"git add -A {sparse} -- . {shlex.join(left_out)}")
+    steps.append(f"{{ git diff --cached --quiet || {commit}; }}")
     try:
         result = sandbox.run(sandbox.shell(" && ".join(steps)), _COMMIT_SECONDS, lambda: None)
         problem = sandbox.sync_git()

@@ -1,9 +1,10 @@
 """Bringing a copy's changes into the user's folder, one whole file at a time."""
 
+import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.scan import state_at, time_in
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.merge import MAX_BYTES, ConflictError, is_same, merged, stored
+from autoagent.workplace.renames import exchange, rename_if_free
 from autoagent.workspace.disk import (
     BULKY_FOLDERS,
     CACHE_FOLDERS,
@@ -26,6 +28,7 @@ from autoagent.workspace.disk import (
 
 # Always the same name, so that a second try can clear away what a killed one left.
 _DRAFT = ".autoagent-apply.tmp"
+SAVED, _IN_USE = "The user has changed it", "A program has that database open"
 
 
 @dataclass
@@ -40,6 +43,8 @@ class FolderMerge:
     def __init__(self, snapshots: Snapshots, relocation: Relocation) -> None:
         self._root, self._blobs, self._moved = snapshots.root, snapshots.blobs, relocation
         self._stamps: dict[str, object] = {}
+        self.written_in_place: Collection[str] = ()
+        """Files to write into, as a script did, though a kill could then leave them torn."""
 
     def plan(self, changes: Sequence[FileChange]) -> Plan:
         """`changes` are the run's, oldest first. Nothing in the user's folder is touched."""
@@ -91,33 +96,37 @@ class FolderMerge:
                 return stored(self._blobs, repointed(data, moved.copy, moved.original), state.mode)
         return state
 
-    def write(self, changes: Sequence[FileChange]) -> list[str]:
-        """Returns the paths that were left, as the user changed them meanwhile or closed them."""
+    def write(self, changes: Sequence[FileChange]) -> dict[str, str]:
+        """Returns the paths that were left as they are, each with `SAVED` or another reason."""
         todo = [change for change in changes if not is_same(change.before, change.after)]
         kept = (c.before for c in todo if c.before and c.before.kept and not is_clutter(c.path))
         self._blobs.flush(state.digest for state in kept if state.kind == "file")
-        failed = set()
-        gone = [c for c in todo if c.before and _is_folder(c.before) != _is_folder(c.after)]
-        gone += [c for c in todo if c.before and not (c.after or _is_folder(c.before))]
+        failed = {c.path: _IN_USE for c in todo if self._is_open_database(c.path)}
+        gone = [
+            c
+            for c in todo
+            if c.before and not (c.after and _is_folder(c.before) == _is_folder(c.after))
+        ]
         for change in sorted(gone, key=lambda change: change.path, reverse=True):
             try:
-                self._remove(change)
-            except OSError:
+                if change.path not in failed:
+                    self._remove(change)
+            except OSError as error:
                 # A folder may stay for the user's new files, unless something is to replace it.
                 if change.after or not _is_folder(change.before):
-                    failed.add(change.path)
+                    failed[change.path] = _reason(error)
         made = [change for change in todo if change.after and change.path not in failed]
         for change in made:
             try:
                 self._put(change)
-            except OSError:
-                failed.add(change.path)
+            except OSError as error:
+                failed[change.path] = _reason(error)
         for change in reversed(made):  # Last, since a folder may end up read-only.
             if change.after and _is_folder(change.after) and change.path not in failed:
                 file = self._root / unescape_name(change.path)
                 with suppress(OSError), parent_of(self._root, file / "any") as folder:
                     os.fchmod(folder, change.after.mode)
-        return sorted(failed)
+        return failed
 
     def keep_versions(self, changes: Iterable[FileChange], folder: Path) -> None:
         """Put the run's side of each beneath `folder`."""
@@ -137,10 +146,13 @@ class FolderMerge:
     def _stamp(self, file: Path) -> object:
         """`None` if nothing is there, or only by way of a link."""
         with suppress(OSError), parent_of(self._root, file) as folder:
-            info = os.lstat(file.name, dir_fd=folder)
-            is_folder = stat.S_ISDIR(info.st_mode)
-            return is_folder or (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+            return _stamp_of(os.lstat(file.name, dir_fd=folder))
         return None
+
+    def _is_open_database(self, path: str) -> bool:
+        """SQLite keeps its newest rows in a second file, which must stay with the first."""
+        file = f"{self._root}/{unescape_name(path)}".removesuffix("-wal").removesuffix("-shm")
+        return os.path.lexists(f"{file}-wal") and os.path.lexists(f"{file}-shm")
 
     def _refuse_if_saved(self, path: str) -> None:
         if self._stamp(self._root / unescape_name(path)) != self._stamps[path]:
@@ -155,7 +167,11 @@ class FolderMerge:
                     shutil.rmtree(file / cache, ignore_errors=True)
                 os.rmdir(file.name, dir_fd=folder)
             else:
-                os.unlink(file.name, dir_fd=folder)
+                os.replace(file.name, _DRAFT, src_dir_fd=folder, dst_dir_fd=folder)
+                if _stamp_of(os.lstat(_DRAFT, dir_fd=folder)) != self._stamps[change.path]:
+                    os.replace(_DRAFT, file.name, src_dir_fd=folder, dst_dir_fd=folder)
+                    raise FileExistsError
+                os.unlink(_DRAFT, dir_fd=folder)
         self._stamps[change.path] = None
 
     def _put(self, change: FileChange) -> None:
@@ -165,14 +181,47 @@ class FolderMerge:
             if change.after.kind == "folder":
                 if self._stamp(file) is not True:
                     os.mkdir(file.name, dir_fd=folder)
-                return
-            try:
-                self._draft(change.path, change.after, folder, file.name)
-                self._refuse_if_saved(change.path)
-                os.replace(_DRAFT, file.name, src_dir_fd=folder, dst_dir_fd=folder)
-            finally:
-                with suppress(OSError):
-                    os.unlink(_DRAFT, dir_fd=folder)
+            elif not self._write_into(change, folder, file.name):
+                try:
+                    self._draft(change.path, change.after, folder, file.name)
+                    self._refuse_if_saved(change.path)
+                    self._swap_in(folder, file.name, self._stamps[change.path])
+                finally:
+                    with suppress(OSError):
+                        os.unlink(_DRAFT, dir_fd=folder)
+
+    def _swap_in(self, folder: int, name: str, stamp: object) -> None:
+        """What comes out is looked at again, since the user may save in this very moment."""
+        if stamp is None:
+            return rename_if_free(folder, _DRAFT, name)
+        if exchange(folder, _DRAFT, name) and _stamp_of(os.lstat(_DRAFT, dir_fd=folder)) != stamp:
+            exchange(folder, _DRAFT, name)
+            raise FileExistsError
+        return None
+
+    def _write_into(self, change: FileChange, folder: int, name: str) -> bool:
+        """A program that has the file open, such as a log's writer, must not lose hold of it."""
+        old, new = change.before, change.after
+        if not (old and new and old.kind == new.kind == "file" and old.mode == new.mode):
+            return False
+        if not (old.kept and new.kept and old.size and os.lstat(name, dir_fd=folder).st_nlink == 1):
+            return False
+        is_meant = change.path in self.written_in_place
+        if not (is_meant or new.size > old.size):
+            return False
+        before, after = (b"".join(self._blobs.parts(state.digest)) for state in (old, new))
+        if not ((has_grown := after.startswith(before)) or is_meant) or not old.mode & stat.S_IWUSR:
+            return False
+        flags = os.O_WRONLY | os.O_NOFOLLOW | (os.O_APPEND if has_grown else 0)
+        with open(os.open(name, flags, dir_fd=folder), "wb") as file:
+            if _stamp_of(os.fstat(file.fileno())) != self._stamps[change.path]:
+                raise FileExistsError
+            file.write(after.removeprefix(before))
+            if not has_grown:
+                file.truncate()
+            file.flush()
+            os.fsync(file.fileno())
+        return True
 
     def _draft(self, path: str, state: FileState, folder: int, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -193,6 +242,8 @@ class FolderMerge:
         """Secrets and very large files are in no snapshot, so they come from the copy itself."""
         if state.kept or self._blobs.has_alias(state.digest):
             return file.writelines(self._blobs.parts(state.digest))
+        if not self._moved.copy.exists():
+            raise OSError(errno.ENOENT, "No snapshot holds it, and the run's copy is gone")
         root = self._moved.inside(self._root)
         with open_regular(root, root / unescape_name(path)) as source:
             return shutil.copyfileobj(source, file)
@@ -215,6 +266,16 @@ def unit_of(path: str) -> str:
     parts = path.split("/")
     bulky = next((n for n, part in enumerate(parts) if part in BULKY_FOLDERS), len(parts))
     return "/".join(parts[: bulky + 1])
+
+
+def _stamp_of(info: os.stat_result) -> object:
+    """Without the time of change, which a rename sets."""
+    return stat.S_ISDIR(info.st_mode) or (info.st_ino, info.st_size, info.st_mtime_ns, info.st_mode)
+
+
+def _reason(error: OSError) -> str:
+    in_the_way = (None, errno.EEXIST, errno.ENOTDIR, errno.ELOOP, errno.ENOTEMPTY, errno.EISDIR)
+    return SAVED if error.errno in in_the_way else error.strerror or str(error)
 
 
 def _is_folder(state: FileState | None) -> bool:

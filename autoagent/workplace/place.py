@@ -62,6 +62,9 @@ class Workplace:
         finally:
             copy.remove()
 
+    def add_news(self, text: str) -> None:
+        self._news.append(text)
+
     def take_news(self) -> list[str]:
         """For the model: what was done to a call's files after its result had been written."""
         news, self._news = self._news, []
@@ -83,6 +86,8 @@ class TrackedWorkplace(Workplace):
         self.tracker, self._tell_user, self._step_name = tracker, tell_user, step_name
         self.changing = threading.Lock()
         """Held through an outermost changing call, so that each change belongs to one call."""
+        self.git_changes: list[FileChange] = []
+        """What the present call has moved, by way of a copy, in a repository that lies outside."""
 
     @property
     def rescue_folder(self) -> Path:
@@ -110,7 +115,8 @@ class TrackedWorkplace(Workplace):
         if self._disarm_git(changes):
             changes = self.tracker.changes()
         own = self._without_users(changes) if was_confined else changes
-        return [*own, *self.sandbox.take_git_changes()]
+        moves, self.git_changes = self.git_changes, []
+        return [*own, *self.sandbox.take_git_changes(), *moves]
 
     def changes_so_far(self) -> list[FileChange]:
         """Those of the confined call that is under way."""
@@ -186,8 +192,11 @@ class TrackedWorkplace(Workplace):
             return False
         snapshots, state = self.services.get(Snapshots), self.services.get(Home).root.resolve()
         pointers = self.tracker.git_pointers
+        top = self.copy.relocation.copy if self.copy else snapshots.root
         try:
-            names = disarm(snapshots, changes, pointers, sandbox.keeps_from_code, state, rescue)
+            names = disarm(
+                snapshots, changes, pointers, sandbox.keeps_from_code, state, top, rescue
+            )
         except OSError as error:
             raise AutoagentError(
                 f"Look at {error.filename} before you use git here. Git may run what it names, "
@@ -197,5 +206,5 @@ class TrackedWorkplace(Workplace):
             files = listed(names, 5)
             said = f"What git would run later, outside the sandbox, was taken out of {files}."
             self._tell_user(f"{said} It is kept in {rescue}.")
-            self._news.append(said)
+            self.add_news(said)
         return bool(names)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import Commit
@@ -11,12 +12,14 @@ from autoagent.core.text import one_line
 from autoagent.sandbox import git_lfs
 from autoagent.workplace.copies import Copy
 from autoagent.workplace.copy_git import Base
+from autoagent.workspace.checkout import git_without_filters
 from autoagent.workspace.git import Repository, ask_git, git
 from autoagent.workspace.git_state import INDEX, KEPT_STASH, moves_between, read_state
 from autoagent.workspace.history import History
 
 HEADS = "refs/heads/"
 _SUBJECT_CHARACTERS = 200
+_SUBMODULE = "160000"
 _MOST_COMMITS = 5_000
 
 
@@ -46,11 +49,54 @@ class Refs:
             return
         tips = [new for name, (_, new) in self._changed.items() if new and name.startswith("refs/")]
         tips += [tip for tip in (self._head, self._stash) if tip and "/" not in tip]
-        feed = "".join(f"{line}\n" for line in (*tips, *(f"^{old}" for old in self._known())))
-        words = ("pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout")
-        pack = git(self._own.top, *words, feed=feed.encode())
-        git(self._users.top, "unpack-objects", "-q", "--strict", feed=os.fsencode(pack))
+        staged = (m[1] or "" for name, m in self._changed.items() if name.startswith(INDEX))
+        entries = [entry.split() for value in staged for entry in value.split(",") if entry]
+        tips += [digest for mode, digest, _ in entries if mode != _SUBMODULE]
+        _carry(self._own.top, self._users.top, tips, self._known())
         git_lfs.carry_over(self._own.git_dir, self._users)
+        for path, commit in self._moved_submodules().items():
+            if (
+                (own := self._own.top / path / ".git").is_file()
+                and (self._users.top / path / ".git").exists()
+                and own.resolve() == own
+            ):
+                theirs = self._users.top / path
+                known = ask_git(theirs, "rev-parse", "--all").split()
+                _carry(own.parent, theirs, [commit], known)
+                # The branch points at it, so git must not prune it.
+                git(theirs, "update-ref", f"refs/autoagent/{self._run}", commit)
+
+    def has_all_of(self, submodule: str) -> bool:
+        """Whether the run's work in that folder of the workspace is committed, there and above."""
+        path = self._own.prefix + submodule
+        if path not in self._moved_submodules() or not (self._users.top / path / ".git").exists():
+            return False
+        return not git_without_filters(
+            self._own.top / path,
+            "--work-tree=.",
+            "status",
+            "--porcelain",
+            "--ignore-submodules=all",
+        )
+
+    def stashed(self) -> dict[str, str]:
+        """The workspace's files in a stash that the run has left, each with the blob beneath it."""
+        if not self._stash:
+            return {}
+        history, prefix = History(self._own.top, self._own.git_dir), self._own.prefix
+        words = ("diff-tree", "-r", "-z", "--no-renames", f"{self._stash}^1", self._stash)
+        parts = git(self._own.top, *words).split("\0")
+        found = {path: row.split()[2] for row, path in zip(parts[::2], parts[1::2], strict=False)}
+        found |= dict.fromkeys(history.changes(f"{self._stash}^3"), "")  # The untracked ones.
+        return {p.removeprefix(prefix): blob for p, blob in found.items() if p.startswith(prefix)}
+
+    def _moved_submodules(self) -> dict[str, str]:
+        moved = ((name, new.split()) for name, (_, new) in self._changed.items() if new)
+        return {
+            n.removeprefix(INDEX): e[1]
+            for n, e in moved
+            if n.startswith(INDEX) and e[0] == _SUBMODULE
+        }
 
     def for_checkout(self, conflicts: Collection[str], *, why_not: str = "") -> RefPlan:
         """Move what the run moved. A branch that the user has moved too gets another beside it."""
@@ -166,6 +212,19 @@ class Refs:
 
     def _holds(self, tip: str, commit: str) -> bool:
         return ask_git(self._own.top, "merge-base", tip, commit).strip() == commit
+
+
+def _carry(source: Path, target: Path, wanted: Iterable[str], known: Iterable[str]) -> None:
+    feed = "".join(f"{line}\n" for line in (*wanted, *(f"^{old}" for old in known))).encode()
+    words = ("pack-objects", "-q", "--revs", "--local", "--missing=allow-any", "--stdout")
+    pack = os.fsencode(git(source, *words, feed=feed))
+    # In a partial clone, a tree may name what was never fetched.
+    if ask_git(
+        target, "config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"
+    ):
+        git(target, "index-pack", "--stdin", "--fsck-objects", feed=pack)
+    else:
+        git(target, "unpack-objects", "-q", "--strict", feed=pack)
 
 
 def clashes(ref: str, others: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """A program written against a release keeps working. Lines in `pinned/` are only ever added."""
 
 import os
+from ast import literal_eval
 from pathlib import Path
 
 import pytest
@@ -29,8 +30,14 @@ def test_public_names_keep_their_arguments():
 
 
 def test_subcommands_keep_their_flags():
-    # A call that gives --out still works, though it is needed only without --repo.
-    assert_still_holds("flags", [*facts.flags(), "autoagent batch needs ['file', 'out']"])
+    found = set(facts.flags())
+    needs = dict(line.split(" needs ") for line in found if " needs " in line)
+    for line in (line for line in pinned("flags") if " needs " in line):
+        # An argument may become optional: calls that give it still work.
+        name, released = line.split(" needs ")
+        if set(literal_eval(needs[name])) <= set(literal_eval(released)):
+            found.add(line)
+    assert_still_holds("flags", found)
 
 
 def test_json_lines_keep_their_fields(cli, server, workspace):

@@ -141,3 +141,66 @@ def test_a_branch_that_the_user_has_moved_or_locked_is_left(play, again, workspa
     assert (commit["branch"], texts(workspace)["a"]) == (f"autoagent/{run.result['run']}", "1\n2\n")
     assert "Second" not in log(workspace, "main")
     assert (again("undo").code, git(workspace, "status", "-s")) == (0, "")
+
+
+def test_the_users_ignored_files_and_the_checks_are_in_no_commit(play, workspace):
+    repository(workspace, FILES)
+    fill(workspace, {"data/.gitignore": "*.csv", "data/pay.csv": "1", "tax.log": "2"})
+    step = sh("mkdir -p src/venv; touch src/venv/b.py; echo >.gitignore; git add -A")
+    play(step, done(), flags=[*BRANCH, "--check", "touch coverage.xml"])
+    assert git(workspace, "diff", "--name-only", "main", "night") == ".gitignore\nsrc/venv/b.py"
+
+
+def test_work_that_no_branch_can_hold_is_kept_and_said(play, workspace):
+    repository(workspace, FILES)
+    step = sh("echo 2 >>a; git init -q tool; cd tool; echo m >m; git add m; git commit -qm M")
+    run = play(step, done(), flags=BRANCH)
+    assert (run.code, git(workspace, "diff", "--name-only", "main", "night")) == (5, "a")
+    assert git(f"{run.result['kept_in']}/tool", "show", "HEAD:m") == "m"
+
+
+@pytest.mark.parametrize("checkout", ["top", "worktree"], indirect=True)
+def test_a_submodule_works_in_a_copy_and_its_commit_comes_along(play, workspace, checkout):
+    library = repository(workspace.parent / "library", {"l": "1\n"})
+    user(
+        workspace,
+        f"git -c protocol.file.allow=always submodule add {library} lib; git commit -m Lib",
+    )
+    step = sh(
+        "cd lib; echo 2 >>l; git commit -qam Inner; cd ..; git commit -qam Bump; git status -s"
+    )
+    assert play(step, done(), flags=BRANCH).code == 0
+    assert git(workspace / "lib", "show", git(workspace, "rev-parse", "night:lib") + ":l") == "1\n2"
+    assert (play(COMMIT, done(), flags=["--copy"]).code, git(workspace, "status", "-s")) == (0, "")
+    assert git(workspace / "lib", "log", "--format=%s") == "First"
+
+
+def test_a_partial_and_sparse_clone_takes_a_branch(play, workspace):
+    origin = repository(workspace.parent / "origin", {"a": "1\n", "far/b": "1\n"})
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(origin, "clone", "-q", "--filter=blob:none", "--sparse", f"file://{origin}", workspace)
+    assert play(COMMIT, write("near/c", "3"), done(), flags=BRANCH).code == 0
+    assert git(workspace, "diff", "--name-only", "--no-renames", "main", "night") == "a\nnear/c"
+
+
+def test_a_draft_that_the_run_left_in_a_stash_stays_in_the_folder(play, workspace):
+    repository(workspace, FILES)
+    user(workspace, "echo draft >>b; echo new >n")
+    run = play(sh("git stash -qu; echo 2 >>a"), flags=["--copy", "-l", 1])
+    assert (run.result["unmet"], texts(workspace)) == (
+        [],
+        FILES | {"a": "1\n2\n", "b": "1\ndraft\n", "n": "new\n"},
+    )
+
+
+def test_a_first_commit_and_a_new_repository_are_undone(play, again, workspace):
+    play(sh("git init -q; touch a; git add a; git commit -qm A"), done(), flags=["--copy"])
+    user(workspace, "sleep 0.01; touch a; git status")
+    assert (again("undo").code, list(workspace.iterdir())) == (0, [])
+    git(workspace, "init", "-q")
+    play(sh("touch a; git add a; git commit -qm A"), done(), flags=["--copy"])
+    assert (again("undo").code, git(workspace, "status", "-s"), git(workspace, "branch")) == (
+        0,
+        "",
+        "",
+    )

@@ -2,8 +2,12 @@
 
 import os
 import shutil
+import signal
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -146,14 +150,74 @@ def test_a_kill_loses_nothing_and_merges_nothing_twice(play, again, workspace, c
     assert (again("undo").code, texts(workspace)) == (0, {"a.txt": THEIRS})
 
 
-def test_a_save_in_the_moment_of_merging_stays(play, workspace, monkeypatch):
+@pytest.mark.parametrize(("step", "text"), [(FIRST, BOTH), (sh("rm a.txt"), THEIRS)])
+def test_a_save_in_the_moment_of_merging_stays(play, workspace, monkeypatch, step, text):
     fill(workspace, {"a.txt": POEM})
-    draft = folder_merge.FolderMerge._draft
+    look, saves = folder_merge.FolderMerge._refuse_if_saved, [LAST]
     monkeypatch.setattr(
-        folder_merge.FolderMerge, "_draft", lambda *args: user(workspace, LAST) or draft(*args)
+        folder_merge.FolderMerge,
+        "_refuse_if_saved",
+        lambda *args: look(*args) or (saves and user(workspace, saves.pop())),
     )
-    run = play(FIRST, done(), flags=["--copy"])
-    assert (run.result["conflicts"], texts(workspace)) == (["a.txt"], {"a.txt": THEIRS})
+    play(step, done(), flags=["--copy"])
+    assert texts(workspace) == {"a.txt": text}
+
+
+def test_ctrl_c_does_not_leave_a_merge_half_done(play, workspace, monkeypatch, copies):
+    put = folder_merge.FolderMerge._put
+    monkeypatch.setattr(
+        folder_merge.FolderMerge,
+        "_put",
+        lambda *args: put(*args) or (args[1].path == "a" and signal.raise_signal(signal.SIGINT)),
+    )
+    run = play(sh("touch a b"), done(), flags=["--copy"])
+    assert (run.code, list(texts(workspace)), copies()) == (0, ["a", "b"], [])
+
+
+def test_a_conflict_stands_until_the_run_changes_that_file_again(play, again, server, workspace):
+    fill(workspace, {"a.txt": POEM})
+    play(FIRST, meanwhile(workspace, "echo mine >a.txt", done()), flags=["--copy"])
+    server.script(done())
+    assert (again("resume").code, again("show").result["conflicts"]) == (5, ["a.txt"])
+    fill(workspace, {"a.txt": THEIRS})
+    assert (again("apply").result["status"], texts(workspace)) == ("completed", {"a.txt": BOTH})
+    assert (again("undo").code, texts(workspace)) == (0, {"a.txt": THEIRS})
+
+
+def test_a_program_keeps_its_open_log_and_database(play, workspace):
+    with (
+        (workspace / "log").open("a", buffering=1) as log,
+        closing(sqlite3.connect(workspace / "db")) as db,
+    ):
+        log.write("before\n")
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1);")
+        code = (
+            "import sqlite3; d = sqlite3.connect('db'); d.executescript('DELETE FROM t'); d.close()"
+        )
+        run = play(sh(f'echo run >>log; python -c "{code}"'), done(), flags=["--copy"])
+        log.write("after\n")
+        assert db.execute("SELECT n FROM t").fetchall() == [(1,)]
+    assert (workspace / "log").read_text() == "before\nrun\nafter\n"
+    assert (run.code, "has that database open" in run.result["unmet"][0]) == (5, True)
+
+
+def test_deleting_runs_loses_no_work_that_waits(play, cli, workspace):
+    run = play(write("a", "1"), done(), flags=["--hold"]).result["run"]
+    assert "Deleted 0 runs" in cli("delete", "--older-than", 0).out
+    assert cli("runs", "--json").result["is_waiting"]
+    kept = cli("delete", run).out.partition("Its files are in ")[2].split()[0]
+    assert texts(Path(kept.rstrip("."))) == {"a": "1"}
+
+
+def test_a_copy_that_was_cut_off_goes_with_the_next_run(play, copies, monkeypatch):
+    with (
+        monkeypatch.context() as killed,
+        crashing(lambda _: True, stored=False),
+        pytest.raises(Crash),
+    ):
+        killed.setattr("autoagent.app.launch.remove_copies", Mock(side_effect=Crash))
+        play(flags=["--copy"])
+    assert (len(copies()), play(done()).code, copies()) == (1, 0, [])
 
 
 def test_files_too_large_for_snapshots_move_both_ways(play, again, workspace, monkeypatch):

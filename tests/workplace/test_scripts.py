@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from benchmarks.careless.cases import write
 from tests.commands.test_repository import fill, git, repository, sh
 from tests.safety.crashes import until
 from tests.safety.test_kept_commits import user
@@ -57,7 +56,17 @@ def test_in_place_only_the_file_that_a_script_spoilt_goes_back(play, workspace):
     assert any("a.json was taken back" in notice["text"] for notice in run.events("notice"))
 
 
-def test_a_commit_is_made_in_the_users_own_repository(play, workspace):
-    repository(workspace, {"a": "a"})
-    play(write("b", "b"), sh("git add b; git commit -qm Second"), done(), flags=SMALL)
-    assert git(workspace, "log", "-1", "--format=%s") == "Second"
+def test_a_scripts_commits_and_tags_reach_the_user_and_variables_outlast_theirs(
+    play, again, workspace
+):
+    repository(workspace, {"release.sh": "echo 2 >b; git add b; git commit -qm Second; git tag v2"})
+    mine = meanwhile(workspace, "git commit -q --allow-empty -m Mine", sh("sh release.sh"))
+    run = play(python("x = 41"), mine, python("print('git', x)"), done(), flags=SMALL)
+    assert git(workspace, "log", "--format=%s", "v2").split() == ["Second", "Mine", "First"]
+    assert (git(workspace, "status", "-s"), run.results[2]) == ("", "git 41")
+    assert [commit["subject"] for commit in run.result["commits"]] == ["Second"]
+
+
+def test_a_script_that_names_the_folder_runs_under_either_sandbox(play, workspace, method):
+    fill(workspace, {"a": "1", "show.sh": f"cat {workspace}/a"})
+    assert play(sh("sh show.sh"), done(), flags=SMALL).results[0] == "1"
