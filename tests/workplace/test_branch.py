@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.careless.cases import write
-from tests.commands.test_repository import git, repository, sh
+from tests.commands.test_repository import fill, git, repository, sh
 from tests.safety.crashes import Crash, crashing
 from tests.safety.test_kept_commits import user
 from tests.scripted import done

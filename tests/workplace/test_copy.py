@@ -7,7 +7,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import patch
 
 import pytest
 
@@ -209,13 +209,9 @@ def test_deleting_runs_loses_no_work_that_waits(play, cli, workspace):
     assert texts(Path(kept.rstrip("."))) == {"a": "1"}
 
 
-def test_a_copy_that_was_cut_off_goes_with_the_next_run(play, copies, monkeypatch):
-    with (
-        monkeypatch.context() as killed,
-        crashing(lambda _: True, stored=False),
-        pytest.raises(Crash),
-    ):
-        killed.setattr("autoagent.app.launch.remove_copies", Mock(side_effect=Crash))
+def test_a_copy_that_was_cut_off_goes_with_the_next_run(play, copies):
+    no_clean_up = patch("autoagent.app.launch.remove_copies", side_effect=Crash)
+    with no_clean_up, crashing(lambda _: True, stored=False), pytest.raises(Crash):
         play(flags=["--copy"])
     assert (len(copies()), play(done()).code, copies()) == (1, 0, [])
 
