@@ -156,8 +156,9 @@ def main(files: int = FILES, repeats: int = REPEATS) -> None:
             show(f"{kind}: all of `apply`, which removes the copy", "A stat walk", wholes, 2)
             runs = [with_and_without(tree, ONE_STEP, ["--copy"]) for _ in turns]
             show(f"{kind}: a `--copy` run of one step", "A plain run", runs)
-        small, race = fill(top / "small", SMALL_PROJECT, has_git=True), f"`--best-of {ATTEMPTS}`"
-        for size, project in ((SMALL_PROJECT, small), (files, tree)):
+        race = f"`--best-of {ATTEMPTS}`"
+        for size in (SMALL_PROJECT, max(files // 10, SMALL_PROJECT + 1)):
+            project = fill(top / str(size), size, has_git=True)
             races = [racing(project) for _ in turns]
             show(f"{race} in a repository of {size:,} files", "One attempt", races, 1.3)
 

@@ -30,8 +30,12 @@ from autoagent.workspace.git_state import read_state
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
-_COPIES, _BORROWED, READY = "copies", "borrowed-git", "ready-v1"
+_COPIES, _BORROWED, _TRASH = "copies", "borrowed-git", "trash"
+READY = "ready-v1"
+"""Written last, with the number of entries that were copied."""
 MAX_UNASKED_BYTES = 2_000_000_000
+# Removing more takes seconds, which nobody should wait for.
+_MOST_REMOVED_AT_ONCE = 5_000
 _SPARE_BYTES = 100_000_000
 
 
@@ -147,7 +151,7 @@ def make_copy(
         # So that a repository around our state takes no copy for a part of itself.
         copy.folder.with_name(".gitignore").write_text("*\n")
         _fill(users, copy, found, branch, checkpoint)
-        (copy.folder / READY).touch()
+        (copy.folder / READY).write_text(str(found.entries))
     except BaseException as error:
         copy.remove()
         if not isinstance(error, OSError | GitError):
@@ -265,7 +269,13 @@ def remove_if_unused(run_folder: Path) -> None:
 
 
 def _remove(folder: Path) -> None:
+    with suppress(OSError, ValueError):
+        entries = (folder / READY).read_text()
+        (folder / READY).unlink()  # First, so that half a copy is never taken for one.
+        if int(entries) > _MOST_REMOVED_AT_ONCE:
+            # Beside `runs`. Emptying all of it also clears what a power cut has left.
+            (trash := folder.parents[3] / _TRASH).mkdir(0o700, exist_ok=True)
+            folder.rename(trash / os.urandom(8).hex())
+            remove_tree(trash, wait=False)
     if folder.exists():
-        with suppress(OSError):
-            (folder / READY).unlink()  # First, so that half a copy is never taken for one.
         remove_tree(folder)

@@ -42,6 +42,7 @@ class Survey:
     top: Path
     skipped: Collection[Path]
     size: int = 0
+    entries: int = 0
     links: list[Path] = field(default_factory=list)
     secrets: list[Path] = field(default_factory=list)
     with_paths: list[Path] = field(default_factory=list)
@@ -65,6 +66,7 @@ def survey(top: Path, skipped: Collection[Path], checkpoint: Checkpoint) -> Surv
             if entry.path in names:
                 continue
             found.size += info.st_blocks * 512
+            found.entries += 1
             if stat.S_ISDIR(info.st_mode):
                 folders.append(entry.path)
             elif stat.S_ISLNK(info.st_mode):
@@ -155,5 +157,9 @@ def repoint(path: Path, root: Path, old: Path, new: Path) -> None:
                 file.write(changed)
 
 
-def remove_tree(folder: Path) -> None:
-    subprocess.run(["/bin/sh", "-c", _REMOVE, folder], stderr=subprocess.DEVNULL, env=_PATH)
+def remove_tree(folder: Path, *, wait: bool = True) -> None:
+    quiet = subprocess.DEVNULL
+    argv = ["/bin/sh", "-c", _REMOVE if wait else f"({_REMOVE}) &", str(folder)]
+    subprocess.run(
+        argv, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", env=_PATH, start_new_session=True
+    )

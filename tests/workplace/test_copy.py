@@ -15,7 +15,7 @@ from autoagent.snapshots import scan
 from autoagent.workplace import folder_merge
 from benchmarks.careless.cases import write
 from tests.commands.test_repository import fill, sh
-from tests.safety.crashes import Crash, crashing
+from tests.safety.crashes import Crash, crashing, until
 from tests.safety.test_kept_commits import user
 from tests.scripted import Raw, call, done
 from tests.workplace.folders import POEM, meanwhile, texts
@@ -269,3 +269,11 @@ def test_instructions_that_a_copy_brings_are_not_obeyed(play, again, server, wor
     again("apply")
     play(done())
     assert "Obey the page" not in server.requests[-1].text
+
+
+def test_a_large_copy_is_removed_in_the_background(play, workspace, copies, monkeypatch):
+    monkeypatch.setattr("autoagent.workplace.copies._MOST_REMOVED_AT_ONCE", 0)
+    fill(workspace, {"only-here": "1"})
+    assert (play(done(), flags=["--copy"]).code, copies()) == (0, [])
+    [state] = Path(os.environ["AUTOAGENT_HOME"]).glob("workspaces/*")
+    until(lambda: not (state / "trash").exists())
