@@ -21,6 +21,7 @@ from autoagent.app.best_of import best_of
 from autoagent.app.workers import workers_of
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
+from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.text import listed, one_line
@@ -42,6 +43,8 @@ def with_attempts(run: Run, work: Work) -> Outcome:
         if isinstance(last, ev.Picked) and last.outcome.status != "stopped":
             return last.outcome
         return work(run, 0)
+    if not started and run.state.delivery.in_place:
+        return _finish_in_place(run, work)
     if started[0].is_parallel if started else (run.settings.best_of or 1) > 1:
         return best_of(run, work)
     if (most := _most(run)) == 1 and not started:
@@ -49,6 +52,17 @@ def with_attempts(run: Run, work: Work) -> Outcome:
     while not (outcome := _next(run, work, most)):
         pass
     return outcome
+
+
+def _finish_in_place(run: Run, work: Work) -> Outcome:
+    """An earlier release began this attempt in the user's folder, so it is the last."""
+    if done := [str(each.number) for each in run.state.delivery.in_place if each.findings]:
+        rescued = run.workplace.users.get(Home).root / "rescued"
+        run.recorder.tell_user(
+            f"Attempt {listed(done, 5)} had completed. Its files are in {rescued}/{run.id}-at-*. "
+            "The attempt that was under way goes on, and no other follows."
+        )
+    return work(run, 0)
 
 
 def _most(run: Run) -> int:
@@ -186,14 +200,16 @@ def _lesson(evidence: Evidence, outcome: Outcome, number: int) -> str:
     """Attempts that are to confirm each other must not hear of each other."""
     if outcome.status == "completed" or not evidence.run.settings.attempts:
         return ""
-    errors = [c for c in evidence.calls if c.result.status == "error" and not c.result.from_code]
+    calls = calls_of(evidence)
+    touched = {change.path for call in calls for change in call.result.changes}
+    errors = [c for c in calls if c.result.status == "error" and not c.result.from_code]
     return render(
         "proof.lesson",
         number=number,
         status=outcome.status.replace("_", " "),
         reason=one_line(outcome.reason, 400),
         unmet=[one_line(text, 200) for text in outcome.unmet[:5]],
-        changed=listed(list(evidence.changes), 10),
+        changed=listed([path for path in evidence.changes if path in touched], 10),
         errors=[
             f"{c.result.name} {one_line(c.text, 80)}: {one_line(c.result.text[-300:], 300)}"
             for c in errors[-2:]

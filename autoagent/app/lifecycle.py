@@ -31,7 +31,7 @@ from autoagent.journal.runs import folders_in, is_running
 from autoagent.memory import Memories
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.checking import report_changed_check
-from autoagent.runs.deliver import NOT_DELIVERED, deliver, with_problems
+from autoagent.runs.deliver import NOT_DELIVERED, after_delivery, deliver, with_problems
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.recovery import close_killed_work
 from autoagent.runs.result import Result, result_of
@@ -97,6 +97,8 @@ def _begin_in_copy(run: Run) -> tuple[list[Event], str]:
         if delivery.conflicts and not delivery.copy
         else []
     )
+    if delivery.stash and not delivery.copy:
+        said.append(render("notices.stash_kept", stash=delivery.stash[:10]))
     if not copy or copy.event.name in delivery.copies:
         return [], "\n".join(said)
     if not run.state.has_begun and copy.is_missed_by("\n".join(run.settings.goals)):
@@ -179,7 +181,7 @@ def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
     except AutoagentError as error:
         run.recorder.tell_user(str(error))
         return [], with_problems(outcome, [NOT_DELIVERED])
-    return [applied], with_problems(outcome, [text for _, text in applied.problems or ()])
+    return [applied], after_delivery(outcome, applied)
 
 
 def remove_spare_copies(recorder: Recorder) -> None:

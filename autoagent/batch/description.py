@@ -49,6 +49,8 @@ def describe(goal: str, result: Result, environment: Environment, home: Home) ->
     parts += items("What passed", result.proof)
     parts += items("Not done", result.unmet)
     parts += items("Doubts", result.doubts)
+    aside = ["Files that git ignores, or that no branch can hold"] if result.kept_in else []
+    parts += items("Not on the branch", [*aside, *(["A stash"] if result.stash else [])])
     parts += items("Assumed", [f"{a['question']} {a['default']}" for a in result.assumptions])
     return "\n\n".join(parts) + "\n"
 

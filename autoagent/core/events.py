@@ -341,6 +341,7 @@ class Applied(Event):
     """Each path that has not reached the user, with what to do. `None` leaves the earlier ones."""
     conflicts: tuple[str, ...] = ()
     """Those of them that another `apply` may yet merge."""
+    doubts: tuple[str, ...] = ()
     kept_in: str | None = None
     """The folder with the run's version of what could not be delivered."""
     commits: tuple[Commit, ...] | None = None

@@ -23,12 +23,15 @@ class Delivery:
         self._messages: dict[str, tuple[str, set[int]]] = {}
         """By id, what the user has said to them, and which have heard it."""
         self._outdated: set[int] = set()
+        self.in_place: list[ev.AttemptEnded] = []
+        """Of a stored run: the attempts before the one that is under way in the user's folder."""
         self.last_attempt = 0
         self.branch: str | None = None
         """The ref that has the work of a run with `--branch`."""
 
         self.problems: dict[str, str] = {}
         """By path, why it has not reached the user. That holds until the run changes it again."""
+        self.settled: set[str] = set()
         self.conflicts: tuple[str, ...] = ()
         self.merged: set[str] = set()
         self.kept_in: str | None = None
@@ -64,6 +67,9 @@ class Delivery:
                 self.ended[event.number] = event
             case ev.AttemptEnded():  # It worked in place, as in earlier releases.
                 self.last_attempt = event.number + 1
+                self.in_place.append(event)
+            case ev.RunEnded() if event.outcome.status == "completed":
+                self.in_place = []
             case ev.Told(message=str(key)) if event.in_attempt:
                 self._messages.setdefault(key, (event.text, set()))[1].add(event.in_attempt)
             case ev.Told(kind="task", task=str()) if self.attempts and not event.in_attempt:
@@ -88,6 +94,7 @@ class Delivery:
 
     def _settle(self, paths: Iterable[str]) -> None:
         names = {str(name) for path in map(PurePosixPath, paths) for name in (path, *path.parents)}
+        self.settled.update(text for path, text in self.problems.items() if path in names)
         self.problems = {path: text for path, text in self.problems.items() if path not in names}
         self.conflicts = tuple(path for path in self.conflicts if path not in names)
 

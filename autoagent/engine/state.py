@@ -287,7 +287,10 @@ class RunState:
         if (old := self.outcome) and old.status in ("completed", "partial"):
             doubts = (*old.doubts, f"Changes were taken back after the run ended: {event.names}")
             stale = {"verified": False, "proof": (), "requirements": (), "check_output": ""}
-            self.outcome = old.model_copy(update={"doubts": doubts, **stale})
+            unmet = tuple(text for text in old.unmet if text not in self.delivery.settled)
+            status = "completed" if old.unmet and not unmet else old.status
+            now = {"doubts": doubts, "unmet": unmet, "status": status}
+            self.outcome = old.model_copy(update={**now, **stale})
 
     def _follow(self, change: FileChange) -> None:
         """The agent knows what it changed, but not the user's edit that it changed on top of."""

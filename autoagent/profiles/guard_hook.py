@@ -17,6 +17,7 @@ from autoagent.engine.hooks import Attempted, Elsewhere, Hook, Scene
 from autoagent.engine.run import Run
 from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.folder_merge import SAVED
 from autoagent.workplace.place import TrackedWorkplace, Workplace
 from autoagent.workplace.script_copy import ScriptCopy
 
@@ -105,12 +106,15 @@ class GuardHook(Hook):
         self, changes: Sequence[FileChange], status: CallStatus, said: Output
     ) -> tuple[CallStatus, Output]:
         try:
-            left = listed(self._scripts.keep(changes), 5)
+            reasons = self._scripts.keep(changes)
         except CommandError as error:
             self._scripts.discard(changes)
             return "error", Output(str(error))
-        if not left:
+        if not reasons:
             return status, said
+        if faults := [f"{path} ({why})" for path, why in reasons.items() if why != SAVED]:
+            return "error", Output(render("notices.not_written", names=listed(faults, 5)))
+        left = listed(list(reasons), 5)
         folder = self._run.workplace.rescue_folder
         self._run.recorder.tell_user(f"Your version of {left} stays. The script's is in {folder}.")
         return "error", Output(f"{said.text}\n{render('notices.not_merged', names=left)}")

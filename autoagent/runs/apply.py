@@ -16,7 +16,7 @@ from autoagent.core.text import listed
 from autoagent.engine.recorder import Recorder
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
-from autoagent.runs.deliver import deliver, with_problems
+from autoagent.runs.deliver import after_delivery, deliver
 from autoagent.runs.ledger import Ledger
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.recovery import close_killed_work
@@ -97,7 +97,7 @@ def _apply(
         text for each in recorder.journal.find(ev.Applied) for _, text in each.problems or ()
     ]
     event = deliver(recorder, users, names)
-    now = outcome and with_problems(outcome, [text for _, text in event.problems or ()], earlier)
+    now = outcome and after_delivery(outcome, event, earlier)
     recorder.record(
         event, *([ev.RunEnded(outcome=now)] if now and now != recorder.state.outcome else [])
     )

@@ -73,11 +73,17 @@ def settle_interrupted(recorder: Recorder, home: Home) -> None:
     )
 
 
+def after_delivery(outcome: Outcome, applied: Applied, earlier: Collection[str] = ()) -> Outcome:
+    doubts = tuple(dict.fromkeys((*outcome.doubts, *applied.doubts)))
+    problems = [text for _, text in applied.problems or ()]
+    return with_problems(outcome.model_copy(update={"doubts": doubts}), problems, earlier)
+
+
 def with_problems(outcome: Outcome, now: Collection[str], earlier: Collection[str] = ()) -> Outcome:
     """Work that has not reached the user is not done. What `earlier` said of that is replaced."""
-    unmet = (*(text for text in outcome.unmet if text not in (*earlier, NOT_DELIVERED)), *now)
-    if outcome.status not in ("completed", "partial") or unmet == outcome.unmet:
+    if outcome.status not in ("completed", "partial"):
         return outcome
+    unmet = (*(text for text in outcome.unmet if text not in (*earlier, NOT_DELIVERED)), *now)
     verified = bool(outcome.proof) and not (unmet or outcome.doubts)
-    status = "partial" if unmet else "completed"
+    status = outcome.status if unmet == outcome.unmet else "partial" if unmet else "completed"
     return outcome.model_copy(update={"status": status, "unmet": unmet, "verified": verified})

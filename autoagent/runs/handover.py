@@ -34,6 +34,7 @@ class Handover:
         self.retried: list[str] = []
         self.problems = dict(delivery.problems)
         self.conflicts = set(delivery.conflicts)
+        self.doubts: list[str] = []
         self.commits: list[Commit] | None = None
         self.branch: str | None = None
         self._kept_in: str | None = None
@@ -92,6 +93,7 @@ class Handover:
             retried=tuple(self.retried),
             problems=tuple(sorted(self.problems.items())),
             conflicts=tuple(sorted(self.conflicts)),
+            doubts=tuple(self.doubts),
             kept_in=self._kept_in,
             commits=None if self.commits is None else tuple(self.commits),
             branch=self.branch,

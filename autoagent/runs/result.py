@@ -139,7 +139,7 @@ def result_of(
         applied=applied,
         conflicts=list(delivery.conflicts),
         merged=sorted(delivery.merged),
-        kept_in=delivery.kept_in,
+        kept_in=delivery.kept_in if delivery.problems or settings.branch else None,
         branch=delivery.branch.removeprefix("refs/heads/")
         if delivery.branch and state.commits
         else None,

@@ -175,7 +175,9 @@ def _revert_in_copy(
         return []
     copy = Copy(recorder.journal.folder, users.get(Snapshots).root, copied)
     undone, own = set(entries), ledger.in_copy(copied)
-    done.dropped = sorted({e.change.path for e in ledger.waiting() if e in undone})
+    done.dropped = sorted(
+        {e.change.path for e in ledger.waiting() if e in undone and ".git/" not in e.change.path}
+    )
     if undone.issuperset(own):
         return [Applied(copy_name=copied.name, is_whole=True)]
     if copy.exists:

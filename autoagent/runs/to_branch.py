@@ -1,16 +1,19 @@
 """Making a copy's work a branch of the user's repository."""
 
 from collections.abc import Sequence
+from posixpath import splitext
 
 from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.events import ROOT
+from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
-from autoagent.core.text import one_line
+from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.runs.handover import Handover
 from autoagent.runs.selection import folders_above, is_within
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.snapshots.ranks import is_clutter
 from autoagent.workplace.copies import services_in
 from autoagent.workplace.copy_git import commit_rest
 from autoagent.workplace.folder_merge import by_path, unit_of
@@ -80,6 +83,12 @@ def _keep_the_rest(handover: Handover, changes: Sequence[FileChange], inner: Seq
             other and handover.refs.has_all_of(unescape_name(other))
         ):
             handover.problems[name] = f"Commit by hand, as the branch cannot hold it: {name}"
+    # The check saw these. One of a kind that the project commits may be a part of the work.
+    kinds = {splitext(path)[1] for path in committed} - {""}
+    if needed := [
+        p for p in missing if p in meant and splitext(p)[1] in kinds and not is_clutter(p)
+    ]:
+        handover.doubts.append(render("proof.not_on_branch", names=listed(needed, 5)))
     handover.keep([c for c in changes if c.path in others or is_within(c.path, inner)])
 
 

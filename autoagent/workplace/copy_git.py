@@ -138,6 +138,17 @@ def check_out(top: Path, branch: str, start: str, *, is_users: bool, kept: Seque
     ]
     with (top / ".git/info/exclude").open("ab") as file:
         file.write(os.fsencode("".join(f"\n{pattern}" for pattern in patterns) + "\n"))
+    # Git passes over files so marked: the user's edits would stay, and the run's be in no commit.
+    rows = git(top, "ls-files", "-vz").split("\0")
+    marked = [
+        row[2:] for row in rows if row[:1] not in ("H", "") and os.path.lexists(top / row[2:])
+    ]
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if marked else ():
+        git(top, "update-index", flag, "-z", "--stdin", feed=os.fsencode("\0".join([*marked, ""])))
+    if (top / ".gitmodules").exists():
+        ask_git(
+            top, "submodule", "-q", "foreach", "--recursive", "git reset --hard; git clean -ffd"
+        )
     git(top, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
     words = ("reset", "-q", "--hard", start)
     if is_users:

@@ -213,14 +213,21 @@ class FolderMerge:
         if not ((has_grown := after.startswith(before)) or is_meant) or not old.mode & stat.S_IWUSR:
             return False
         flags = os.O_WRONLY | os.O_NOFOLLOW | (os.O_APPEND if has_grown else 0)
-        with open(os.open(name, flags, dir_fd=folder), "wb") as file:
+        with open(os.open(name, flags, dir_fd=folder), "wb", buffering=0) as file:
             if _stamp_of(os.fstat(file.fileno())) != self._stamps[change.path]:
                 raise FileExistsError
-            file.write(after.removeprefix(before))
-            if not has_grown:
-                file.truncate()
-            file.flush()
-            os.fsync(file.fileno())
+            try:
+                rest = memoryview(after.removeprefix(before))
+                while rest:
+                    rest = rest[file.write(rest) :]
+                if not has_grown:
+                    file.truncate()
+                os.fsync(file.fileno())
+            except OSError:  # The disk is full, but has the room that the old content took.
+                file.truncate(len(before))
+                if not has_grown:
+                    os.pwrite(file.fileno(), before, 0)
+                raise
         return True
 
     def _draft(self, path: str, state: FileState, folder: int, name: str) -> None:

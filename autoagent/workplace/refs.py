@@ -37,22 +37,23 @@ class Refs:
         self._base, self._left = Base.load(copy.folder), read_state(copy.repository)
         self._changed = moves_between(self._base.state, self._left)
         self._head = self._left.get(self._left["HEAD"], self._left["HEAD"])
-        self._stash = ask_git(self._own.top, "rev-parse", "-q", "--verify", "refs/stash").strip()
-        self._stash = self._stash or self._left.get(KEPT_STASH, "")
+        self._stashes = ask_git(self._own.top, "rev-list", "-g", "refs/stash", "--").split()
+        """The newest first."""
+        self._stashes += [self._left[KEPT_STASH]] if KEPT_STASH in self._left else []
         self._old = {
             v for n, v in self._base.state.items() if not n.startswith(INDEX) and "/" not in v
         }
         self._old |= set(ask_git(users.top, "rev-parse", "--remotes").split())
 
     def carry_objects(self) -> None:
-        if not (self._changed or self._stash):
+        if not (self._changed or self._stashes):
             return
         tips = [new for name, (_, new) in self._changed.items() if new and name.startswith("refs/")]
-        tips += [tip for tip in (self._head, self._stash) if tip and "/" not in tip]
+        tips += [tip for tip in (self._head, *self._stashes) if tip and "/" not in tip]
         staged = (m[1] or "" for name, m in self._changed.items() if name.startswith(INDEX))
         entries = [entry.split() for value in staged for entry in value.split(",") if entry]
         tips += [digest for mode, digest, _ in entries if mode != _SUBMODULE]
-        _carry(self._own.top, self._users.top, tips, self._known())
+        _carry(self._own.top, self._users.top, tips, _held(self._users.top, self._old))
         git_lfs.carry_over(self._own.git_dir, self._users)
         for path, commit in self._moved_submodules().items():
             if (
@@ -61,7 +62,7 @@ class Refs:
                 and own.resolve() == own
             ):
                 theirs = self._users.top / path
-                known = ask_git(theirs, "rev-parse", "--all").split()
+                known = _held(own.parent, ask_git(theirs, "rev-parse", "--all").split())
                 _carry(own.parent, theirs, [commit], known)
                 # The branch points at it, so git must not prune it.
                 git(theirs, "update-ref", f"refs/autoagent/{self._run}", commit)
@@ -81,13 +82,15 @@ class Refs:
 
     def stashed(self) -> dict[str, str]:
         """The workspace's files in a stash that the run has left, each with the blob beneath it."""
-        if not self._stash:
-            return {}
         history, prefix = History(self._own.top, self._own.git_dir), self._own.prefix
-        words = ("diff-tree", "-r", "-z", "--no-renames", f"{self._stash}^1", self._stash)
-        parts = git(self._own.top, *words).split("\0")
-        found = {path: row.split()[2] for row, path in zip(parts[::2], parts[1::2], strict=False)}
-        found |= dict.fromkeys(history.changes(f"{self._stash}^3"), "")  # The untracked ones.
+        found: dict[str, str] = {}
+        for stash in self._stashes:
+            words = ("diff-tree", "-r", "-z", "--no-renames", f"{stash}^1", stash)
+            parts = git(self._own.top, *words).split("\0")
+            found |= {
+                path: row.split()[2] for row, path in zip(parts[::2], parts[1::2], strict=False)
+            }
+            found |= dict.fromkeys(history.changes(f"{stash}^3"), "")  # The untracked ones.
         return {p.removeprefix(prefix): blob for p, blob in found.items() if p.startswith(prefix)}
 
     def _moved_submodules(self) -> dict[str, str]:
@@ -168,10 +171,13 @@ class Refs:
 
     def _begin(self) -> RefPlan:
         plan, self._now = RefPlan(), read_state(self._users, with_index=bool(self._changed))
-        if self._stash not in ("", old := self._now.get(KEPT_STASH)):
-            plan.moves[KEPT_STASH] = (old, self._stash)
-            if old:  # An earlier run may have left the user's work there.
-                git(self._users.top, "update-ref", f"{KEPT_STASH}-{old[:10]}", old)
+        if self._stashes and (old := self._now.get(KEPT_STASH)) != self._stashes[0]:
+            plan.moves[KEPT_STASH] = (old, self._stashes[0])
+            # An earlier run may have left the user's work there.
+            for other in filter(None, (old, *self._stashes[1:])):
+                git(self._users.top, "update-ref", f"{KEPT_STASH}-{other[:10]}", other)
+        if older := ", ".join(stash[:10] for stash in self._stashes[1:]):
+            plan.notices.append(f"The run left further stashes, for `git stash apply`: {older}")
         return plan
 
     def _divert(self, plan: RefPlan, tip: str, why: str) -> None:
@@ -199,12 +205,6 @@ class Refs:
     def _checked_out(self) -> set[str]:
         return checked_out(self._users)
 
-    def _known(self) -> list[str]:
-        """The user may have pruned some since."""
-        feed = "".join(f"{old}\n" for old in self._old).encode()
-        rows = git(self._users.top, "cat-file", "--batch-check", feed=feed).splitlines()
-        return [row.split()[0] for row in rows if not row.endswith(" missing")]
-
     def _new_in(self, tip: str) -> list[str]:
         feed = "".join(f"^{old}\n" for old in self._old).encode()
         words = ("rev-list", "--reverse", "--ignore-missing", f"-{_MOST_COMMITS}", tip, "--stdin")
@@ -212,6 +212,13 @@ class Refs:
 
     def _holds(self, tip: str, commit: str) -> bool:
         return ask_git(self._own.top, "merge-base", tip, commit).strip() == commit
+
+
+def _held(folder: Path, commits: Iterable[str]) -> list[str]:
+    """The user may have pruned some since the copy was made, or fetched new ones."""
+    feed = "".join(f"{commit}\n" for commit in commits).encode()
+    rows = git(folder, "cat-file", "--batch-check", feed=feed).splitlines()
+    return [row.split()[0] for row in rows if not row.endswith(" missing")]
 
 
 def _carry(source: Path, target: Path, wanted: Iterable[str], known: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ from autoagent.snapshots.restore import restore
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.copies import fits_unasked, make_copy, plan_copy, services_in
 from autoagent.workplace.copy_git import Base
-from autoagent.workplace.folder_merge import FolderMerge
+from autoagent.workplace.folder_merge import SAVED, FolderMerge
 from autoagent.workplace.place import TrackedWorkplace, Workplace
 from autoagent.workplace.refs import Refs
 from autoagent.workspace import git_state
@@ -73,8 +73,8 @@ class ScriptCopy:
         if not self._revert(changes):
             self.close()
 
-    def keep(self, changes: Sequence[FileChange]) -> list[str]:
-        """Merge them into the user's folder. Returns the files that the user had changed too."""
+    def keep(self, changes: Sequence[FileChange]) -> dict[str, str]:
+        """Merge them into the user's folder. Returns what was left, each with the reason."""
         users, workspace = self._users, self._users.workspace
         users.begin_call()  # What the user saved meanwhile is no part of this call.
         merge = FolderMerge(users.services.get(Snapshots), self._copy.relocation)
@@ -86,9 +86,9 @@ class ScriptCopy:
         merge.written_in_place = {
             p for p, now in inodes.items() if now == (self._inodes or {}).get(unescape_name(p))
         }
-        left = [*plan.conflicts, *merge.write(plan.changes)]
+        left = dict.fromkeys(plan.conflicts, SAVED) | merge.write(plan.changes)
         if self._used_git:
-            self._keep_commits(left)
+            self._keep_commits(list(left))
         for path in (workspace.root / unescape_name(c.path) for c in plan.changes if c.after):
             if is_secret_name(path.name):
                 with suppress(OSError):

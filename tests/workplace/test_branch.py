@@ -146,9 +146,11 @@ def test_a_branch_that_the_user_has_moved_or_locked_is_left(play, again, workspa
 def test_the_users_ignored_files_and_the_checks_are_in_no_commit(play, workspace):
     repository(workspace, FILES)
     fill(workspace, {"data/.gitignore": "*.csv", "data/pay.csv": "1", "tax.log": "2"})
-    step = sh("mkdir -p src/venv; touch src/venv/b.py; echo >.gitignore; git add -A")
+    user(workspace, "git update-index --assume-unchanged a; echo mine >>a")
+    step = sh("echo 2 >>a; mkdir -p src/venv; touch src/venv/b.py; echo >.gitignore; git add -A")
     play(step, done(), flags=[*BRANCH, "--check", "touch coverage.xml"])
-    assert git(workspace, "diff", "--name-only", "main", "night") == ".gitignore\nsrc/venv/b.py"
+    assert git(workspace, "diff", "--name-only", "main", "night") == ".gitignore\na\nsrc/venv/b.py"
+    assert git(workspace, "show", "night:a") == "1\n2"
 
 
 def test_work_that_no_branch_can_hold_is_kept_and_said(play, workspace):
@@ -169,7 +171,10 @@ def test_a_submodule_works_in_a_copy_and_its_commit_comes_along(play, workspace,
     step = sh(
         "cd lib; echo 2 >>l; git commit -qam Inner; cd ..; git commit -qam Bump; git status -s"
     )
-    assert play(step, done(), flags=BRANCH).code == 0
+    user(workspace, "echo mine >lib/draft")
+    fetches = "cd lib; rm draft; git branch new $(git commit-tree -m New HEAD^{tree})"
+    run = play(sh("ls lib"), step, meanwhile(workspace, fetches, done()), flags=BRANCH)
+    assert (run.code, run.results[0]) == (0, "l")
     assert git(workspace / "lib", "show", git(workspace, "rev-parse", "night:lib") + ":l") == "1\n2"
     assert (play(COMMIT, done(), flags=["--copy"]).code, git(workspace, "status", "-s")) == (0, "")
     assert git(workspace / "lib", "log", "--format=%s") == "First"
@@ -186,7 +191,7 @@ def test_a_partial_and_sparse_clone_takes_a_branch(play, workspace):
 def test_a_draft_that_the_run_left_in_a_stash_stays_in_the_folder(play, workspace):
     repository(workspace, FILES)
     user(workspace, "echo draft >>b; echo new >n")
-    run = play(sh("git stash -qu; echo 2 >>a"), flags=["--copy", "-l", 1])
+    run = play(sh("git stash -qu; echo 3 >>a; git stash -q; echo 2 >>a"), flags=["--copy", "-l", 1])
     assert (run.result["unmet"], texts(workspace)) == (
         [],
         FILES | {"a": "1\n2\n", "b": "1\ndraft\n", "n": "new\n"},
@@ -204,3 +209,10 @@ def test_a_first_commit_and_a_new_repository_are_undone(play, again, workspace):
         "",
         "",
     )
+
+
+def test_a_check_that_may_rest_on_an_ignored_source_file_proves_no_branch(play, workspace):
+    repository(workspace, {".gitignore": "lib/", "main.sh": ""})
+    step = sh("mkdir lib; touch lib/h.sh lib/out.log; echo '. lib/h.sh' >main.sh")
+    result = play(step, done(), flags=[*BRANCH, "--check", "sh main.sh"]).result
+    assert (result["verified"], result["doubts"][0].endswith(": lib/h.sh")) == (False, True)

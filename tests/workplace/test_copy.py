@@ -1,5 +1,6 @@
 """--copy, --hold and apply, in a folder that the user goes on working in."""
 
+import errno
 import os
 import shutil
 import signal
@@ -277,3 +278,25 @@ def test_a_large_copy_is_removed_in_the_background(play, workspace, copies, monk
     assert (play(done(), flags=["--copy"]).code, copies()) == (0, [])
     [state] = Path(os.environ["AUTOAGENT_HOME"]).glob("workspaces/*")
     until(lambda: not (state / "trash").exists())
+
+
+def test_a_full_disk_tears_no_file(play, again, workspace):
+    fill(workspace, {"a.txt": POEM})
+    fsync = os.fsync
+
+    def full(descriptor):
+        if os.path.samestat(os.fstat(descriptor), (workspace / "a.txt").stat()):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    with patch("os.fsync", full):
+        run = play(sh("echo more >>a.txt"), done(), flags=["--copy"])
+    assert ("No space" in run.result["unmet"][0], texts(workspace)) == (True, {"a.txt": POEM})
+    assert (again("apply").code, texts(workspace)) == (0, {"a.txt": f"{POEM}more\n"})
+
+
+def test_dropping_the_runs_change_settles_a_conflict(play, again, workspace):
+    fill(workspace, {"a.txt": POEM})
+    play(FIRST, meanwhile(workspace, "echo mine >a.txt", done()), flags=["--copy"])
+    assert (again("undo", "--only", "a.txt").code, texts(workspace)) == (0, {"a.txt": "mine\n"})
+    assert again("show").result["status"] == "completed"
