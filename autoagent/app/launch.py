@@ -15,7 +15,7 @@ from autoagent.app.assembly import (
     toolkit,
     workplace_notices,
 )
-from autoagent.app.lifecycle import begin, remove_spare_copies, work_to_the_end
+from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
 from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks, workplace_in
@@ -41,6 +41,7 @@ from autoagent.models.pool import Models
 from autoagent.proof.checking import prepare_check
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
+from autoagent.runs.recovery import remove_spare_copies
 from autoagent.runs.result import Result, result_of
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.window.tokens import Tokens

@@ -22,7 +22,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Outcome, Usage
 from autoagent.core.settings import DEFAULT_STEP_CAP, OVERNIGHT_FLAGS
 from autoagent.core.text import listed
-from autoagent.engine.recorder import Recorder, redacted
+from autoagent.engine.recorder import redacted
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
@@ -33,9 +33,9 @@ from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.checking import report_changed_check
 from autoagent.runs.deliver import NOT_DELIVERED, after_delivery, deliver, with_problems
 from autoagent.runs.inbox import Inbox
-from autoagent.runs.recovery import close_killed_work
+from autoagent.runs.recovery import close_killed_work, remove_spare_copies
 from autoagent.runs.result import Result, result_of
-from autoagent.workplace.copies import Copy, copy_folders, remove_copies, remove_if_unused
+from autoagent.workplace.copies import Copy, copy_folders, remove_if_unused
 
 _EARLIER_NOTES = 3
 
@@ -182,9 +182,3 @@ def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
         run.recorder.tell_user(str(error))
         return [], with_problems(outcome, [NOT_DELIVERED])
     return [applied], after_delivery(outcome, applied)
-
-
-def remove_spare_copies(recorder: Recorder) -> None:
-    """Also those that a killed process left."""
-    waiting = recorder.state.delivery.copy
-    remove_copies(recorder.journal.folder, but=[waiting.name] if waiting else [])

@@ -73,7 +73,11 @@ def execute_python_code(
         output = kernels.run(call, fenced[1] if fenced else code, _seconds(timeout))
     except CommandError as error:
         raise CommandError(_with_notes(sandbox, settings, str(error), failed=True)) from None
-    return replace(output, text=_with_notes(sandbox, settings, output.text, failed=False))
+    is_lost = sandbox.has_lost_git_work()
+    noted = _with_notes(sandbox, settings, output.text, failed=False)
+    if is_lost:
+        raise CommandError(noted)
+    return replace(output, text=noted, silent=output.silent and noted == output.text)
 
 
 @command(effect=Effect.EXECUTE, confined=True, rare=True)
@@ -183,9 +187,12 @@ def _shown(
         kind = CommandError if shown or result.exit_code is None else SilentFailureError
         text = f"{shown}\n{what} {result.failure}.".lstrip("\n")
         raise kind(_with_notes(sandbox, settings, text, notes, failed=True))
+    if sandbox.has_lost_git_work():
+        raise CommandError(_with_notes(sandbox, settings, shown, notes, failed=False).lstrip())
     text = shown or f"{what} succeeded and printed nothing."
-    text = _with_notes(sandbox, settings, text, notes, failed=False)
-    return Output(text, value=result.output, silent=not shown)
+    noted = _with_notes(sandbox, settings, text, notes, failed=False)
+    # A profile may replace a silent result, and a note must not go with it.
+    return Output(noted, value=result.output, silent=not shown and noted == text)
 
 
 def _with_notes(

@@ -19,7 +19,7 @@ from autoagent.journal.store import Journal
 from autoagent.runs.deliver import after_delivery, deliver
 from autoagent.runs.ledger import Ledger
 from autoagent.runs.location import refuse_other_workspace
-from autoagent.runs.recovery import close_killed_work
+from autoagent.runs.recovery import close_killed_work, remove_spare_copies
 from autoagent.runs.result import Result, result_of
 from autoagent.runs.revert import take_back_attempt
 from autoagent.runs.selection import select
@@ -69,8 +69,7 @@ def apply(
             event = _apply(recorder, users, only, attempt)
         except Halt as halt:
             raise AutoagentError(f"{halt.reason} Then apply again.") from halt
-        copy = recorder.state.delivery.copy
-        remove_copies(folder, but=[copy.name] if copy else [])
+        remove_spare_copies(recorder)
         return Application(event, result_of(recorder.state), notices)
 
 

@@ -10,7 +10,7 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.runs.deliver import settle_interrupted
 from autoagent.snapshots.store import Snapshots
-from autoagent.workplace.copies import Copy
+from autoagent.workplace.copies import Copy, remove_copies
 
 _KILLED = Outcome(status="stopped", reason="The run was killed.")
 
@@ -35,7 +35,15 @@ def close_killed_work(recorder: Recorder, home: Home, attempt: int | None = None
         outcome = ended.outcome if (ended := delivery.ended.get(number)) else _KILLED
         recorder.record(ev.Picked(number=number, first=started[0].first, outcome=outcome))
         recorder.reload()
+    remove_spare_copies(recorder)
     return _close_calls(recorder, home, recorder.state.delivery.copy)
+
+
+def remove_spare_copies(recorder: Recorder) -> None:
+    """All but the one in which work waits; also those that a killed process left."""
+    delivery = recorder.state.delivery
+    if not delivery.attempts:
+        remove_copies(recorder.journal.folder, but=[delivery.copy.name] if delivery.copy else [])
 
 
 def _close_calls(recorder: Recorder, home: Home, copied: ev.Copied | None) -> list[str]:

@@ -22,13 +22,14 @@ from autoagent.core.services import Services
 from autoagent.engine.recorder import Recorder
 from autoagent.runs import partial_undo
 from autoagent.runs.ledger import Entry, Ledger
+from autoagent.runs.recovery import remove_spare_copies
 from autoagent.runs.selection import is_within
 from autoagent.runs.take_back import TakeBack
 from autoagent.snapshots.kept_commits import Keeper, KeptCommit, described
 from autoagent.snapshots.repositories import is_git_folder
 from autoagent.snapshots.restore import EditedError, Restored, restore
 from autoagent.snapshots.store import Snapshots
-from autoagent.workplace.copies import Copy, remove_copies
+from autoagent.workplace.copies import Copy
 
 
 @dataclass
@@ -127,8 +128,7 @@ def revert(
         ]
     if records:
         recorder.record(*records)
-    waiting = recorder.state.delivery.copy
-    remove_copies(journal.folder, but=[waiting.name] if waiting else [])
+    remove_spare_copies(recorder)
 
 
 def _restore(

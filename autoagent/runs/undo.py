@@ -23,7 +23,7 @@ from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.runs import undo_marks
 from autoagent.runs.location import refuse_other_workspace
-from autoagent.runs.recovery import close_killed_work
+from autoagent.runs.recovery import close_killed_work, remove_spare_copies
 from autoagent.runs.revert import Undo, revert
 from autoagent.runs.selection import is_within, select
 from autoagent.runs.undo_marks import refuse_if_half_undone
@@ -57,6 +57,7 @@ def undo(
             return Undo(0)
         refuse_other_workspace(state.started, workspace)
         users = held.enter_context(closing(Services(state.started.settings, environment, home)))
+        remove_spare_copies(recorder)
         if not only:
             refuse_if_half_undone(folder, to_step)
         with _retry_advised():

@@ -201,6 +201,12 @@ class Sandbox(Service):
             self._notes.append(problem)
         return problem
 
+    def has_lost_git_work(self) -> bool:
+        """Whether the repository has just refused what code did, such as a commit."""
+        before = self._mirror.refusals if self._mirror else 0
+        self.sync_git()
+        return bool(self._mirror and self._mirror.refusals > before)
+
     def take_git_changes(self) -> list[FileChange]:
         mirror: GitMirror | None = vars(self).get("_mirror")
         if mirror:

@@ -119,6 +119,8 @@ class GitMirror:
         self._real_stamp: object = None
         self._changes: list[FileChange] = []
         self._log = b""
+        self.refusals = 0
+        """How often the repository has not taken what code did."""
 
     def write_wrapper(self, folder: Path) -> None:
         write_script(folder / "git", self._values + _WRAPPER)
@@ -132,6 +134,7 @@ class GitMirror:
                 if self._mirror_stamp not in (None, _stamp_of(self._folder, self._folder)):
                     self._publish()
             except (GitError, OSError) as error:
+                self.refusals += 1
                 problem = (
                     f"The repository did not take this change: {one_line(str(error), 400)} "
                     "Git's branches and index are as before it; the files are as you left them."

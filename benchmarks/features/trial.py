@@ -18,7 +18,7 @@ from benchmarks.features.draw import Features
 from benchmarks.features.model import LOG, MADE, SHARED, claims, respond
 from benchmarks.features.processes import Ended, Moment, Processes, draw_moment
 from benchmarks.features.user import User
-from tests.scripted import ScriptedServer
+from tests.scripted import ScriptedServer, Stream
 
 _MOST_SIGNALS, _MOST_RESUMES = 3, 8
 _STEPS = ("replied", "call_started", "call_started", "call_finished")
@@ -51,7 +51,9 @@ def trial(features: Features, processes: Processes, top: Path) -> Report:
         "OPENAI_API_KEY": "none",
     }
     with patch.dict(os.environ, variables), closing(ScriptedServer()) as server:
-        server.respond = partial(respond, features)
+        # Characters over four can hit a power of two, and then look like a prompt that was cut.
+        usage = {"prompt_tokens": 100, "completion_tokens": 10}
+        server.respond = lambda request: Stream(respond(features, request), usage=usage)
         story = _Story(features, processes, top, server.url)
         try:
             story.tell()

@@ -184,6 +184,7 @@ def test_a_locked_worktree_takes_all_of_a_commit_or_nothing(
     (tmp_path / "main/.git/worktrees/workspace" / lock).touch()
     run = play(sh(commit_on("x")), done())
     assert "did not take this change" in run.results[0]
+    assert run.events("call_finished")[0]["status"] == "error"
     assert (listed(run), git(workspace, "branch", "--list", "x")) == ([], "")
     assert git(workspace, "diff", "--cached") == ""
 
