@@ -9,11 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 from autoagent.core.environment import Environment
 from autoagent.core.home import Home
@@ -87,19 +86,7 @@ def making(workspace: Path) -> Pair:
         return ours, seconds(lambda: subprocess.run(["cp", "-a", workspace, home.root], check=True))
 
 
-def applying(workspace: Path) -> tuple[Pair, Pair]:
-    """The merge with its record in the journal, and all of `apply`."""
-    began: dict[str, float] = {}
-
-    def noting(name: str) -> Callable[..., object]:
-        original = getattr(apply, name)
-
-        def noted(*args: object, **options: object) -> object:
-            began[name] = time.perf_counter()
-            return original(*args, **options)
-
-        return noted
-
+def applying(workspace: Path) -> Pair:
     files = sorted(workspace.glob("[0-9]*/*.txt"))
     changed = [str(file.relative_to(workspace)) for file in files[:: len(files) // CHANGED]]
     edit = call("execute_shell", command_line=f"echo more | tee -a {' '.join(changed[:CHANGED])}")
@@ -107,12 +94,11 @@ def applying(workspace: Path) -> tuple[Pair, Pair]:
         run(workspace, home, [edit], "--hold")
         [folder], environment = run_folders(home), Environment(dict(os.environ))
         walk = median(seconds(lambda: stat_all(workspace)) for _ in range(3))
-        with patch.multiple(apply, **{name: noting(name) for name in ("deliver", "remove_copies")}):
-            start = time.perf_counter()
-            result = apply.apply(folder, environment, home, workspace).result
-            whole = time.perf_counter() - start
+        start = time.perf_counter()
+        result = apply.apply(folder, environment, home, workspace).result
+        whole = time.perf_counter() - start
     assert (result.applied, len(result.files)) == (True, CHANGED)
-    return (began["remove_copies"] - began["deliver"], walk), (whole, walk)
+    return whole, walk
 
 
 def with_and_without(
@@ -151,9 +137,8 @@ def main(files: int = FILES, repeats: int = REPEATS) -> None:
         for kind, has_git in (("Folder", False), ("Repository", True)):
             tree = fill(top / kind, files, has_git=has_git)
             show(f"{kind}: making a copy", "`cp -a`", [making(tree) for _ in turns], 1.5)
-            merges, wholes = zip(*(applying(tree) for _ in turns), strict=True)
-            show(f"{kind}: merging {CHANGED} changed files", "A stat walk", merges, 2)
-            show(f"{kind}: all of `apply`, which removes the copy", "A stat walk", wholes, 2)
+            applied = [applying(tree) for _ in turns]
+            show(f"{kind}: applying {CHANGED} changed files", "A stat walk", applied, 2)
             runs = [with_and_without(tree, ONE_STEP, ["--copy"]) for _ in turns]
             show(f"{kind}: a `--copy` run of one step", "A plain run", runs)
         race = f"`--best-of {ATTEMPTS}`"
