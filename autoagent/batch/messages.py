@@ -75,6 +75,7 @@ class JobOutcome(Record):
     assumptions: list[dict[str, str]] = Field(default_factory=list)
     output: Any = None
     sources: list[str] = Field(default_factory=list)
+    claims: list[dict[str, Any]] = Field(default_factory=list)
     usage: Usage = Usage()
     cost_usd: Dollars | None = 0.0
     worker: str | None = None

@@ -6,7 +6,7 @@ from autoagent.cli.changes import print_changes
 from autoagent.cli.output import program
 from autoagent.core.settings import Option
 from autoagent.core.text import count_of
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import claims_text, cost_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ def _print_standing(screen: Screen, result: "Result") -> None:
         screen.line(("Assumed: ", "yellow"), f"{each['question']} {each['default']}")
     for text in result.unread:
         screen.line(("Not read yet; `resume` passes it on: ", "yellow"), text)
+    if result.claims:
+        screen.line((claims_text(result.claims), "dim"))
     if result.proof:
         said = "Proven by " if result.verified else "It did pass "
         screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))

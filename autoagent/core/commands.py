@@ -43,7 +43,10 @@ class Output:
     image: Image | None = None
     """Shown too, if the model can see."""
     sources: tuple[str, ...] = ()
-    """The addresses that were really read."""
+    """The addresses that were really read. The last is where the page was found."""
+    title: str = ""
+    date: str = ""
+    """Of that page, as YYYY-MM-DD."""
     silent: bool = False
     """Code ran and printed nothing, which is all that `text` says."""
     given: tuple[str, ...] = ()

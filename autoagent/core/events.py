@@ -213,7 +213,10 @@ class CallFinished(Event):
     waited: float = 0.0
     """The seconds that it took, unless it set a model to work."""
     sources: tuple[str, ...] = ()
-    """The addresses that it read."""
+    """The addresses that it read. The last is where its page was found."""
+    title: str = ""
+    date: str = ""
+    """Of that page, as YYYY-MM-DD."""
     links: tuple[str, ...] = ()
     """The addresses in a result that went to code, of which `text` is only the start."""
     private: str = ""

@@ -23,6 +23,41 @@ class Requirement(Record):
     evidence: str = ""
 
 
+class Source(Record):
+    """A page or a download that the run read."""
+
+    url: str
+    """Where it was found, after any redirect."""
+    title: str = ""
+    date: str = ""
+    """When it says that it was published, as YYYY-MM-DD."""
+
+
+class Claim(Record):
+    """A figure or a quotation that the model typed, and where it came from."""
+
+    text: str
+    """As written: a figure with its scale or percent sign, a quotation without its marks."""
+    file: str | None
+    """`None` for the answer."""
+    status: Literal["sourced", "computed", "untraced"]
+    source: str | None = None
+    """An address, a file, "the goals" or "step 4". If untraced: where the nearest is, if any."""
+    excerpt: str = ""
+    """The passage there, or the sum that gives it."""
+    kind: Literal["figure", "quotation"] = "figure"
+    mark: tuple[int, int] | None = None
+    """Where in the excerpt it stands, or the nearest does."""
+    miscited: bool = False
+    """It is untraced because it is in another source than the one that it cites."""
+    step: int | None = None
+    """The step that read or computed it."""
+    before: str = ""
+    """The plain text just before it in its paragraph or cell, by which a report finds it."""
+    cell: str = ""
+    """In a workbook, as Sheet1!B5."""
+
+
 class Outcome(Record):
     status: Status
     reason: str
@@ -39,6 +74,9 @@ class Outcome(Record):
     """The last lines of the check's latest run."""
     output: Any = None
     """The answer as data, under an output schema."""
+    claims: tuple[Claim, ...] = ()
+    cited: tuple[str, ...] = ()
+    """The `url` of each source that the answer or a deliverable cites."""
 
 
 class Findings(Record):

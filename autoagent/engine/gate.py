@@ -303,6 +303,8 @@ def _finish(
                 versions=seen,
                 waited=round(pending.seconds, 3),
                 sources=output.sources,
+                title=one_line(output.title, 200),
+                date=output.date,
                 links=tuple(addresses_in(output.whole or whole)) if pending.from_code else (),
                 private="" if run.state.footprint.private else run.privacy.seen,
                 given=tuple(key for key in given if key not in run.state.given.keys),
@@ -323,6 +325,8 @@ def _finish(
                 events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
             frame.ending = None
         kept = None if pending.from_code or whole == shown else whole
+        if pending.from_code and pending.acted and pending.acted.effect is Effect.WEB:
+            kept = redact(encodable(output.whole)) if output.whole else whole  # To trace claims.
         run.recorder.record(*events, whole=kept, image=image)
     after_call(frame, pending.args, changes, from_code=pending.from_code)
     return status, output

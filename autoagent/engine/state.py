@@ -7,7 +7,7 @@ from typing import Self
 from autoagent.core import events as ev
 from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
-from autoagent.core.records import Commit, FileChange, Outcome, Usage, Version
+from autoagent.core.records import Commit, FileChange, Outcome, Source, Usage, Version
 from autoagent.core.settings import Settings
 from autoagent.engine.delivery import Delivery
 from autoagent.engine.exposure import Footprint, Given
@@ -114,8 +114,8 @@ class RunState:
         self.assumptions: list[ev.Asked] = []
         self.check: ev.Judged | None = None
         """The check's latest result."""
-        self.sources: dict[str, None] = {}
-        """The addresses that were read, in order."""
+        self.sources: dict[str, Source] = {}
+        """By each address that was read, in order. One that redirects shares its target's."""
         self.outcome: Outcome | None = None
 
         # What follows outlasts an undo.
@@ -269,7 +269,9 @@ class RunState:
             )
         if event.frame not in self.reviewers:  # They work on a copy.
             self.seen |= dict.fromkeys(event.seen, Version()) | event.versions
-            self.sources |= dict.fromkeys(event.sources)
+            if event.sources:
+                source = Source(url=event.sources[-1], title=event.title, date=event.date)
+                self.sources |= dict.fromkeys(event.sources, source)
 
     def _take_back(self, event: ev.FilesUndone) -> None:
         for path in event.paths:
@@ -286,7 +288,9 @@ class RunState:
         self.check = None
         if (old := self.outcome) and old.status in ("completed", "partial"):
             doubts = (*old.doubts, f"Changes were taken back after the run ended: {event.names}")
-            stale = {"verified": False, "proof": (), "requirements": (), "check_output": ""}
+            stale: dict[str, object] = {"verified": False, "proof": (), "requirements": ()}
+            stale |= {"check_output": ""}
+            stale |= {"claims": tuple(c for c in old.claims if c.file not in event.paths)}
             unmet = tuple(text for text in old.unmet if text not in self.delivery.settled)
             status = "completed" if old.unmet and not unmet else old.status
             now = {"doubts": doubts, "unmet": unmet, "status": status}

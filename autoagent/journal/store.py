@@ -155,12 +155,13 @@ class Journal:
 
     def results_of(self, step: int) -> list[str]:
         own = {e.index: (at, e) for at, e in self._of_type(CallFinished, step) if not e.from_code}
-        results = []
-        for position, event in own.values():
-            row = self._row("SELECT text FROM results WHERE position = ?", position)
-            with self._guarded():
-                results.append(zlib.decompress(row[0]).decode() if row else event.text)
-        return results
+        return [self.whole_at(position) or event.text for position, event in own.values()]
+
+    def whole_at(self, position: int) -> str | None:
+        """The whole result of the call that finished there, if its event has only a part."""
+        row = self._row("SELECT text FROM results WHERE position = ?", position)
+        with self._guarded():
+            return zlib.decompress(row[0]).decode() if row else None
 
     def image_of(self, call: int) -> Image:
         row = self._row("SELECT media_type, data FROM images WHERE call = ?", call)

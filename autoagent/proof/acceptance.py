@@ -12,6 +12,7 @@ from autoagent.core.records import Outcome
 from autoagent.engine.budget import HeldBack, check_caps
 from autoagent.engine.run import Run
 from autoagent.proof.checking import put_back_protected, run_check
+from autoagent.proof.claims import trace
 from autoagent.proof.doubts import doubts_of
 from autoagent.proof.evidence import Evidence
 from autoagent.proof.output import output_of
@@ -87,6 +88,8 @@ class Acceptance:
         with suppress(CommandError):
             known["output"] = output_of(self._run.settings.output_schema, outcome.reason)
         known |= {"unmet": tuple(unmet), "doubts": tuple(doubts), "proof": tuple(proof)}
+        traced = trace(evidence, outcome.reason)
+        known |= {"claims": traced.claims, "cited": traced.cited}
         known |= {"status": "partial" if unmet else "completed"}
         return outcome.model_copy(update={**known, "verified": bool(proof) and not doubts + unmet})
 

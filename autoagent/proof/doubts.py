@@ -9,7 +9,7 @@ from autoagent.core.events import CHECK_CALL
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
-from autoagent.proof.citations import unread_addresses
+from autoagent.proof.claims import trace
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
@@ -44,12 +44,10 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     with time_for_files(evidence.run):
         broken = list(_broken_files(evidence, named))
         unmended = list(_unmended_code(evidence, asked))
-        unread = unread_addresses(evidence, answer)
     found = {
         "missing": [name for name in named if _is_missing(evidence, name, name in asked)],
         "broken": broken,
         "unmended": unmended,
-        "unread": unread,
         "failed": _last_failure(evidence),
         "weakened": weakened_tests(evidence),
         "test_settings": changed_test_settings(evidence),
@@ -57,7 +55,8 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "drafts": committed_drafts(evidence),
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
-    return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+    said = [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+    return [*said, *trace(evidence, answer).doubts]
 
 
 def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:

@@ -19,6 +19,8 @@ PUT_BACK_CALL = "put_back_protected"
 class RecordedCall(NamedTuple):
     started: ev.CallStarted
     result: ev.CallFinished
+    position: int
+    """Of the result, in the journal."""
 
     @property
     def text(self) -> str:
@@ -54,9 +56,9 @@ class _History(Service):
             for position, event, stands in journal.history(self._position):
                 self._position = position
                 if stands:
-                    self._apply(event, run.state.reviewers)
+                    self._apply(position, event, run.state.reviewers)
 
-    def _apply(self, event: ev.Event, reviewers: set[int]) -> None:
+    def _apply(self, position: int, event: ev.Event, reviewers: set[int]) -> None:
         match event:
             case ev.FrameOpened(kind="review"):
                 self.reviewer = event
@@ -73,7 +75,7 @@ class _History(Service):
             case ev.CallStarted():
                 self._started[event.call] = event
             case ev.CallFinished() if event.call in self._started:
-                self.calls.append(RecordedCall(self._started[event.call], event))
+                self.calls.append(RecordedCall(self._started[event.call], event, position))
                 if event.name != ev.CHECK_CALL:
                     self.touched.update(change.path for change in event.changes)
             case ev.Told(message=str(message)):

@@ -79,6 +79,10 @@ class Result:
     """With `branch`: the one that has the work, once there is any."""
     is_waiting: bool = False
     """Work waits in a copy for `apply`."""
+    claims: list[dict[str, Any]] = field(default_factory=list)
+    """Each figure and quotation: its `text`, `file`, `status`, `source` and `excerpt`."""
+    pages: list[dict[str, Any]] = field(default_factory=list)
+    """What was read at `sources`: each with `url`, `title`, `date` and `cited`."""
 
 
 def exit_code(result: Result) -> int:
@@ -125,7 +129,11 @@ def result_of(
         workspace,
         deleted,
         (unrecorded is not None or not state.is_changing) and all(f.kept for f in closed),
-        **outcome.model_dump(mode="json", exclude={"status", "reason", "cure"}),
+        **outcome.model_dump(mode="json", exclude={"status", "reason", "cure", "cited"}),
+        pages=[
+            {**source.model_dump(), "cited": url in outcome.cited}
+            for url, source in {each.url: each for each in state.sources.values()}.items()
+        ],
         created=[path for path in files if not state.changes.get(path, changes[path]).before],
         sources=list(state.sources),
         assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],

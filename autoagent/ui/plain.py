@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 # Escape codes, and the marks that reorder text: either could hide what a command really does.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,6 +23,16 @@ def cost_text(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "cost unknown"
     return f"${cost_usd:,.2f}" if cost_usd >= 0.1 or not cost_usd else f"${max(cost_usd, 1e-4):.4f}"
+
+
+def claims_text(claims: Sequence[Mapping[str, object]]) -> str:
+    kinds = Counter(str(claim.get("kind")) for claim in claims)
+    statuses = Counter(claim["status"] for claim in claims)
+    what = " and ".join(f"{kind}{'s' * (len(claims) > 1)}" for kind in sorted(kinds))
+    where = {"sourced": "to a source", "computed": "to a calculation"}
+    parts = [f"{statuses[status]:,} {text}" for status, text in where.items() if statuses[status]]
+    traced = len(claims) - statuses["untraced"]
+    return f"Traced {traced:,} of {len(claims):,} {what}{': ' * bool(parts)}{', '.join(parts)}."
 
 
 def short_path(path: str | os.PathLike[str]) -> str:

@@ -1,0 +1,169 @@
+"""The files that a run wrote for people, as passages, and which of their figures it typed."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from autoagent.core.decoding import decode
+from autoagent.core.errors import CommandError
+from autoagent.documents.bounds import bounded
+from autoagent.proof.claims.numbers import RUN, numerals_in
+from autoagent.proof.claims.passages import Passage, markdown_passages, table_passages
+from autoagent.proof.claims.reading import Reading
+from autoagent.proof.claims.typed import Typed, values_of
+from autoagent.proof.evidence import Evidence
+from autoagent.proof.weakened_tests import is_test
+
+MAX_FILES = 50
+MAX_CHARACTERS = 1_000_000
+MAX_CELLS = 50_000
+_PROSE = (".md", ".markdown", ".txt", ".rst", ".tex")
+_DOCUMENTS = (".docx", ".pptx", ".pdf", ".odt", ".odp")
+_PAGES = (".html", ".htm")
+_TABLES = (".csv", ".tsv")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_FOR_PROGRAMS = ("requirements", "constraints", "cmakelists", "robots", "license")
+_SHORT_COLUMN = 50
+_BESIDE = 8
+
+Rows = list[list[tuple[str, str]]]
+
+
+class Content(NamedTuple):
+    passages: list[Passage]
+    formulas: str = ""
+    """The value of each formula, a line each."""
+    is_cut: bool = False
+
+    @property
+    def text(self) -> str:
+        rows = groupby(self.passages, lambda passage: id(passage.row or passage))
+        return "\n".join(" | ".join(passage.text for passage in row) for _, row in rows)
+
+
+class Written(NamedTuple):
+    path: str
+    now: Content
+    before: Content
+
+
+def written_files(evidence: Evidence, reading: Reading) -> tuple[list[Written], list[str]]:
+    """And the names of those that could not be read whole."""
+    kinds = (*_PROSE, *_DOCUMENTS, *_PAGES, *_TABLES, *_WORKBOOKS)
+    paths = [
+        path
+        for path in evidence.changes
+        if path.lower().endswith(kinds)
+        and path in evidence.touched
+        and reading.is_own(path)
+        and not is_test(path)
+        and not PurePosixPath(path.lower()).name.startswith(_FOR_PROGRAMS)
+    ]
+    paths.sort(key=lambda path: (PurePosixPath(path).name not in evidence.goals, path.count("/")))
+    written, left = [], paths[MAX_FILES:]
+    for path in paths[:MAX_FILES]:
+        change = evidence.changes[path]
+        with suppress(CommandError):  # That it does not open is another doubt's matter.
+            now = _content(evidence.content(change.after), path)
+            before = Content([])
+            with suppress(CommandError):
+                before = _content(evidence.content(change.before), path)
+            written.append(Written(path, now, before))
+            left += [path] if now.is_cut else []
+    return written, left
+
+
+def _content(data: bytes | None, path: str) -> Content:
+    from autoagent.documents import document_text, is_document
+    from autoagent.documents.html import html_text
+
+    suffix = PurePosixPath(path).suffix.lower()
+    if not data:
+        return Content([])
+    if suffix in _WORKBOOKS and is_document(data, path):
+        sheets, formulas, is_cut = bounded(path, _sheets, data)
+        passages = [p for group, rows in enumerate(sheets) for p in table_passages(rows, group)]
+        return Content(passages, formulas, is_cut)
+    if suffix in _TABLES:
+        rows = list(_delimited(decode(data).text))
+        return Content(table_passages(rows), is_cut=sum(map(len, rows)) >= MAX_CELLS)
+    text = document_text(data, path) if is_document(data, path) else decode(data).text
+    text = html_text(text, path) if suffix in _PAGES else text
+    if suffix != ".md":  # Only there does an indent make code.
+        text = "\n".join(line.lstrip() for line in text.splitlines())
+    return Content(markdown_passages(text[:MAX_CHARACTERS]), is_cut=len(text) > MAX_CHARACTERS)
+
+
+def _delimited(text: str) -> Iterator[list[tuple[str, str]]]:
+    from autoagent.documents.delimited import delimiter_of
+
+    lines, cells = list(islice(io.StringIO(text, newline=""), MAX_CELLS)), 0
+    with suppress(csv.Error):
+        for row in csv.reader(lines, delimiter=delimiter_of(lines)) if lines else ():
+            yield [("", "" if cell.startswith("=") else cell.strip()) for cell in row]
+            if (cells := cells + len(row)) >= MAX_CELLS:
+                return
+
+
+def _sheets(data: bytes) -> tuple[list[Rows], str, bool]:
+    """The typed cells of each sheet, the values of the formulas, and whether some are left out."""
+    from autoagent.documents.excel import excel_sheets
+    from autoagent.documents.sheets import address
+
+    sheets, formulas, room = [], [], MAX_CELLS
+    for sheet in excel_sheets(data, whole=True):
+        columns = sorted({column for _, column in sheet.cells})
+        rows: Rows = []
+        for number in sorted({row for row, _ in sheet.cells}):
+            if (room := room - len(columns)) < 0:
+                break
+            rows.append([])
+            for place in ((number, column) for column in columns):
+                name, text = f"{sheet.name}!{address(place)}", sheet.cells.get(place, "")
+                formula = sheet.formulas.get(place, "")
+                # A formula that is only a number was typed like any other.
+                if formula and not RUN.fullmatch(formula.lstrip("=+-")):
+                    label = rows[-1][0][1][:40] if rows[-1] else ""
+                    formulas.append(f"{label} {name}: {text}".lstrip())
+                    text = " ".join(formula.split('"')[1:2]) if "HYPERLINK" in formula else ""
+                rows[-1].append((name, text))
+        sheets.append(rows)
+    return sheets, "\n".join(formulas), room < 0
+
+
+def typed_in(file: Written, typed: Typed, by_code: bool) -> Callable[[Passage, int, int], bool]:
+    """Code may compute a number that also stands in it, such as 365, so that takes more to show."""
+    old_cells = {passage.text for passage in file.before.passages}
+    old_text = file.before.text
+    columns: Counter[tuple[int, bool]] = Counter()
+
+    def is_known(text: str) -> bool:
+        values = [v for run in RUN.findall(text)[:1] for _, n in numerals_in(run, every_way=False) for v in values_of(n)]
+        return any(typed.has(value) or ("%" in text and typed.has(value / 100)) for value in values)
+
+    for passage in file.now.passages if by_code else ():
+        if passage.kind == "cell" and RUN.search(passage.prose):
+            columns[id(passage.header), is_known(passage.prose)] += 1
+
+    def is_typed(passage: Passage, start: int, end: int) -> bool:
+        text, left = passage.text[start:end], passage.text[max(start - _BESIDE, 0) : start]
+        if passage.text in old_cells or (left and left + text in old_text):
+            return False
+        if not RUN.match(text) or len(text.split()) > 3:
+            return typed.has_words(text)
+        if not by_code or not is_known(text):
+            return is_known(text)
+        known, others = (columns[id(passage.header), each] for each in (True, False))
+        is_long = sum(map(str.isdigit, text.strip("0.,"))) > 2
+        if passage.kind == "cell" and (known >= others or (is_long and others < _SHORT_COLUMN)):
+            return True
+        beside = (left + text, passage.text[start : end + _BESIDE])
+        is_in_words = any(each != text and each in typed.text for each in beside)
+        return is_in_words or (is_long and passage.kind != "cell")
+
+    return is_typed

@@ -1,0 +1,135 @@
+"""Which numbers of a deliverable are claims, and which values each one stands for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from autoagent.proof.claims import vocabulary as words
+from autoagent.proof.claims.numbers import Number, is_year, numbers_in, stated_scales
+from autoagent.proof.claims.passages import HIDDEN, Passage
+
+SMALL_COUNT = 12
+_NEAR = 40
+_SLACK = 1e-9
+_LATIN = "A-Za-zÀ-ÖØ-öø-ÿА-я"
+_NOT_FIGURES = re.compile(
+    # Dates, times and telephone numbers.
+    r"\b\d{4}[-/]\d\d?(?:[-/]\d\d?)?(?![\d.,]\d|\d|\s?%)|\b\d\d?([-/.])\d\d?\1\d{2,4}\b|\b\d\d?/\d{4}\b"
+    r"|(?:19|20)\d\d\s?[-–/]\s?\d\d\b(?![.,]\d|\s?%)|\b\d\d?:\d\d(?::\d\d)?|\b\d\d?\s?(?:Uhr|[ap]\.?m\b)"
+    r"|\+\d{1,3}(?:[ -]\(?\d+\)?){2,}|\b\d{3}-\d{3,4}-\d{4}\b|\b24/7\b"
+    rf"|\b\d\d?(?:\.?\s?(?:[-–]|to|au|bis|and|et|und)\s?\d\d?)?(?:\.|er| de| of)? (?i:{words.MONTH})"
+    rf"|\b(?i:{words.MONTH})\.? \d\d?(?:\s?[-–]\s?\d\d?)?\b(?![.,]\d|\s?%)|\d+\s?[月日号](?![元圆])"
+    # Ordinals, decades, and names such as H2O, GPT-4 and report_3.md.
+    rf"|\d+(?:st|nd|rd|th|e|er|re|ème|º|ª|年代|世纪)(?![{_LATIN}])|\b\d*0['’]?(?:s|ern?)\b"
+    rf"|(?<![\d{_LATIN}])(?!(?:USD|EUR|GBP|CHF|RMB|x)\d)[{_LATIN}]+[-_/@^]?\d[\d.]*(?:-\d[\d.]*)*"
+    r"|[\w-]+\.(?:md|txt|csv|tsv|xlsx|docx|pptx|pdf|json|py|png|html)\b|(?<![\d.,])0\d[\d.,]*"
+    # Numbering.
+    r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d)|、)|(?<=10\^)\(?[-−]?\d+",
+    re.A,
+)
+_SECTION = re.compile(r"\d\d?(?:\.\d\d?)+ ")
+_NAMING_COLUMN = re.compile(
+    r"(?i)\W*|#|n[or°º]\.?|id|.*[ _]id|rank|rang|version|.*zip.*|.*code|plz|.*phone|序号|排名|编号|版本"
+)
+
+
+@dataclass(eq=False)
+class Figure:
+    passage: Passage
+    number: Number
+    sentence: range
+    stated: frozenset[float]
+    """The scales that its deliverable states in general, as in "Figures in millions"."""
+
+    @property
+    def text(self) -> str:
+        return self.passage.text[self.number.start : self.number.end]
+
+    @cached_property
+    def before(self) -> str:
+        return self.passage.text[max(self.number.start - _NEAR, 0) : self.number.start]
+
+    @cached_property
+    def labels(self) -> str:
+        """What a table says of a cell: its header, and the words in its row."""
+        cells = [self.passage.header, *self.passage.row[:30]]
+        return " | ".join(c.prose[:200] for c in cells if c and c is not self.passage)
+
+    @cached_property
+    def context(self) -> str:
+        own = self.passage.prose[self.sentence.start : self.sentence.stop]
+        return f"{own[:600]} | {self.labels}"
+
+    @cached_property
+    def is_bare_cell(self) -> bool:
+        """Its unit and scale may stand elsewhere in its table."""
+        return self.passage.kind == "cell" and not (self.number.scales or self.number.is_share)
+
+    @cached_property
+    def scales(self) -> Sequence[float]:
+        if not self.is_bare_cell:
+            return self.number.scales or (1, *self.stated)
+        header, row = self.passage.header, self.passage.row
+        after = row[row.index(self.passage) + 1 :][:1]
+        for cell in filter(None, [header, *after, row[0]]):
+            if len(cell.text) < 60 and (own := stated_scales(cell.prose)):
+                return tuple(own)
+        return (1, *self.stated)
+
+    @cached_property
+    def spans(self) -> list[tuple[float, float]]:
+        """The values that it may stand for before its scale, at the precision that it has."""
+        number, spans = self.number, []
+        after = words.ABOUT_AFTER.match(self.passage.text, number.start + len(number.numeral))
+        is_above = bool(after or words.ABOVE.search(self.before))
+        is_below = bool(after or words.BELOW.search(self.before))
+        is_rough = is_above or is_below or words.ABOUT.search(self.before)
+        for value, step in number.readings:
+            zeros = len(whole := f"{value:.0f}") - len(whole.rstrip("0")) if step == 1 else 0
+            if value and zeros and (is_rough or (value >= 1000 and number.digits > 1)):
+                step = 10.0**zeros
+            # "Over 260" holds for 268, and "about 100" does not for 149.
+            most = max(value * 0.12, min(step, 1))
+            down = min(step * (1 if is_below else 0.5), most) + value * _SLACK
+            up = min(step * (1 if is_above else 0.5), most) + value * _SLACK
+            spans.append((value - down, value + up))
+        return spans
+
+    def holds(self, value: float) -> bool:
+        return any(low <= value <= high for low, high in self.spans)
+
+    @cached_property
+    def width(self) -> float:
+        """How loosely it is written: 0.01 for 100, and 0.0001 for 100.00."""
+        return max((high - low) / (high or 1) for low, high in self.spans)
+
+    @cached_property
+    def is_claim(self) -> bool:
+        number, passage = self.number, self.passage
+        if words.LABEL.search(self.before) and not number.unit:
+            return False
+        value = number.readings[0].value
+        if words.PER.search(self.before) and number.digits == 1:
+            return False
+        if number.unit or number.scales:
+            return value != 0 and not (number.is_share and value == 100)
+        if is_year(number.numeral) or (value <= SMALL_COUNT and number.numeral.isdecimal()):
+            return False
+        if passage.kind == "heading" and not number.start and _SECTION.match(passage.text):
+            return False
+        names_rows = passage.header and passage.header.text and _NAMING_COLUMN.fullmatch(passage.header.text)
+        return not names_rows
+
+
+def figures_in(passage: Passage, mark: str, stated: frozenset[float]) -> Iterator[Figure]:
+    """Small counts are among them, as other figures may be worked out from those."""
+    if passage.kind == "entry" or not re.search(r"\d", passage.prose):
+        return
+    prose = _NOT_FIGURES.sub(lambda found: HIDDEN * len(found[0]), passage.prose)
+    sentences = iter(passage.sentences())
+    sentence = range(0)
+    for number in numbers_in(prose, mark):
+        while number.start not in sentence:
+            sentence = next(sentences)
+        yield Figure(passage, number, sentence, stated)

@@ -1,0 +1,132 @@
+"""A run's claims, the sources that it cites, and the doubts that follow."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from autoagent.core.prompts import render
+from autoagent.core.records import Claim
+from autoagent.core.text import listed, one_line
+from autoagent.proof.claims.citations import key_of, unread_addresses
+from autoagent.proof.claims.deliverables import MAX_CHARACTERS, Written, typed_in, written_files
+from autoagent.proof.claims.passages import Passage, markdown_passages
+from autoagent.proof.claims.reading import Reading
+from autoagent.proof.claims.texts import Text
+from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
+from autoagent.proof.evidence import Evidence
+from autoagent.proof.time_limit import time_for_files
+
+MAX_SECONDS = 30
+_NAMED = 10
+
+
+class _TooSlowError(Exception):
+    pass
+
+
+def trace_run(
+    evidence: Evidence, answer: str
+) -> tuple[tuple[Claim, ...], tuple[str, ...], tuple[str, ...]]:
+    reading = Reading(evidence)
+    said = markdown_passages(answer[:MAX_CHARACTERS])
+    with time_for_files(evidence.run):
+        files, unread = written_files(evidence, reading)
+        passages = [*said, *(passage for file in files for passage in file.now.passages)]
+        old = [passage for file in files for passage in file.before.passages]
+        addresses = unread_addresses(evidence, reading, passages, old)
+    doubts = [render("claims.unread", names=listed(addresses, _NAMED))] if addresses else []
+    claims: list[Claim] = []
+    if reading.has_sources:
+        try:
+            claims = _claims(evidence, reading, said, files)
+            unread = _typed_only(evidence, unread)
+        except _TooSlowError:
+            unread = ["the answer", *(file.path for file in files)]
+        doubts += _doubts(claims, reading.saw_pictures)
+        if unread or len(claims) >= MAX_CLAIMS:
+            doubts.append(render("claims.past_limit", names=listed(unread, _NAMED), most=MAX_CLAIMS))
+    keys = {key_of(link.address) for passage in passages for link in passage.links}
+    sources = evidence.run.state.sources.items()
+    cited = dict.fromkeys(source.url for address, source in sources if key_of(address) in keys)
+    return tuple(claims), tuple(cited), tuple(doubts)
+
+
+def _by_code(evidence: Evidence) -> set[str]:
+    ran = (call for call in evidence.calls if call.started.executes)
+    return {change.path for call in ran for change in call.result.changes}
+
+
+def _typed_only(evidence: Evidence, paths: Sequence[str]) -> list[str]:
+    """Many files, or a huge one, are computed when code makes them."""
+    by_code = _by_code(evidence)
+    return [path for path in paths if path not in by_code]
+
+
+def _claims(
+    evidence: Evidence, reading: Reading, said: list[Passage], files: Sequence[Written]
+) -> list[Claim]:
+    texts: list[Text] = []
+    read_at: dict[str, list[Text]] = {}
+    for text, places in reading.texts():
+        texts.append(text)
+        for key in {*map(key_of, places)}:
+            read_at.setdefault(key, []).append(text)
+    by_code, deliverables = _by_code(evidence), []
+    for file in files:
+        is_typed = typed_in(file, reading.typed, file.path in by_code)
+        deliverables.append(Deliverable(file.path, file.now.passages, is_typed))
+        texts += _texts_in(file, evidence, reading, file.path in by_code)
+    for path, change in list(evidence.changes.items())[:200]:
+        # The answer may tell of a value in the code or the settings that the run edited.
+        if change.before and path not in {file.path for file in files}:
+            texts += [Text(path, evidence.text(state)) for state in (change.before, change.after)]
+    end = time.monotonic() + MAX_SECONDS
+
+    def checkpoint() -> None:
+        if time.monotonic() > end:
+            raise _TooSlowError
+
+    tracer = Tracer(texts, lambda address: read_at.get(key_of(address)), checkpoint)
+    return tracer.trace([*deliverables, Deliverable(None, said)])
+
+
+def _texts_in(file: Written, evidence: Evidence, reading: Reading, by_code: bool) -> Iterator[Text]:
+    """What a deliverable held before, and what was computed in it."""
+    from autoagent.proof.claims.typed import values_of
+
+    if file.before.passages:
+        yield Text(file.path, file.before.text, is_table=bool(file.before.passages[0].row))
+    writes = (c for c in reversed(evidence.calls) if any(x.path == file.path for x in c.result.changes))
+    step = next((call.result.step for call in writes), 0)
+    if file.now.formulas:
+        yield Text(file.path, file.now.formulas, "output", step)
+    if by_code:
+
+        def is_echo(text: str) -> bool:
+            values = [v for value in values_of(text) for v in (value, value / 100)]
+            return not values or any(reading.typed.has(value, step) for value in values)
+
+        yield Text(file.path, file.now.text, "output", step, is_echo=is_echo)
+
+
+def _doubts(claims: Sequence[Claim], saw_pictures: bool) -> Iterator[str]:
+    """One for each, so that each can be mended; a figure that is repeated is named once."""
+    untraced: dict[tuple[str, str | None], list[Claim]] = {}
+    for claim in (claim for claim in claims if claim.status == "untraced"):
+        untraced.setdefault((claim.text, claim.source), []).append(claim)
+    for same in list(untraced.values())[:_NAMED]:
+        claim = same[0]
+        start, end = claim.mark or (0, 0)
+        places = dict.fromkeys(f"{c.file or 'the answer'} {c.cell}".strip() for c in same)
+        yield render(
+            f"claims.{claim.kind}",
+            text=one_line(claim.text, 160),
+            place=listed(list(places), 3),
+            nearest=claim.excerpt[start:end],
+            source=claim.source,
+            excerpt=one_line(claim.excerpt[max(start - 60, 0) : end + 60], 200),
+            is_elsewhere=claim.miscited,
+            saw_pictures=saw_pictures,
+        )
+    if rest := [same[0] for same in list(untraced.values())[_NAMED:]]:
+        names = [one_line(claim.text, 40) for claim in rest]
+        yield render("claims.more", count=len(rest), names=listed(names, 3 * _NAMED))

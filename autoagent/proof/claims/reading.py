@@ -1,0 +1,169 @@
+"""All that a run was told, read or printed, taken from its journal."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from pathlib import PurePosixPath
+
+from autoagent.core import events as ev
+from autoagent.core.commands import Effect
+from autoagent.proof.claims.texts import Text
+from autoagent.proof.claims.typed import Typed, values_in, values_of
+from autoagent.proof.evidence import Evidence, RecordedCall
+
+GOALS = "the goals"
+_TABLES = frozenset({".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"})
+_DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".eml", ".mbox", ".zip"}
+_TEXTS = frozenset({".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"})
+"""Data too, unless the run works on code: then they are its manual and its settings."""
+_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg"})
+# Their results repeat what a model said.
+_SAYS_NOTHING_NEW = frozenset(
+    {"start_agent", "message_agent", "list_agents", "remember", "search_functions", "review_code"}
+)
+
+
+class Reading:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._run = evidence, evidence.run
+        self._fetched = {digest for call in evidence.calls for digest in call.result.fetched}
+
+    @cached_property
+    def typed(self) -> Typed:
+        return Typed(self._evidence.events)
+
+    def is_own(self, path: str) -> bool:
+        """The run wrote the file, and did not just download it."""
+        change = self._run.state.changes.get(path)
+        return bool(change and change.after and change.after.digest not in self._fetched)
+
+    @cached_property
+    def has_sources(self) -> bool:
+        """Without any, a figure is the model's own knowledge or choice, and nothing can be said."""
+        evidence = self._evidence
+        results = [call for call in evidence.calls if call.result.status == "ok"]
+        if any(call.result.sources or self._is_from_outside(call) for call in results):
+            return True
+        known = _DATA | _TEXTS | _PICTURES
+        edits_code = any(c.before and _suffix(p) not in known for p, c in evidence.changes.items())
+        kinds = _DATA if edits_code else known
+        made = {path for path, change in self._run.state.changes.items() if not change.before}
+        seen = {str(call.started.args.get("file")) for call in results if call.result.name == "read_file"}
+        seen |= {path for event in self._told for path in event.versions}
+        if any(_suffix(path) in kinds for path in seen - made):
+            return True
+        if not any(call.started.executes for call in evidence.calls):
+            return False
+        said = self.typed.text
+        return any(
+            _suffix(path) in kinds - _PICTURES
+            and path not in made
+            and any(name in said for name in _ways_to_name(PurePosixPath(path)))
+            for path in evidence.workspace.listing(2_000)
+        )
+
+    @cached_property
+    def saw_pictures(self) -> bool:
+        shown = (call for call in self._evidence.calls if call.result.has_image)
+        return any(not self.is_own(str(call.started.args.get("file"))) for call in shown)
+
+    @cached_property
+    def _told(self) -> list[ev.Told]:
+        return [event for event in self._evidence.events if isinstance(event, ev.Told)]
+
+    @cached_property
+    def given(self) -> str:
+        """The user's own words."""
+        run, settings = self._run, self._run.settings
+        said = [*settings.goals, *settings.constraints, *settings.resources]
+        said += [t.text for t in self._told if t.message or t.by_user or t.kind == "instructions"]
+        said += [t.task for t in self._told if t.task and t.frame == ev.ROOT]
+        said += [post.text for post in run.state.board if post.author == "user"]
+        said += [asked.answer for asked in run.recorder.journal.find(ev.Asked) if not asked.assumed]
+        return "\n\n".join(dict.fromkeys(said))
+
+    def texts(self) -> Iterator[tuple[Text, tuple[str, ...]]]:
+        """Each with the addresses or the file that it was read at."""
+        yield Text(GOALS, self.given, "goals"), ()
+        met: set[tuple[str, str]] = set()
+        for call in self._evidence.calls:
+            result = call.result
+            if text := self._text_of(call):
+                if text.kind == "output" or (text.name, result.digest) not in met:
+                    yield text, result.sources or (text.name,)
+                met.add((text.name, result.digest))
+        root = self._run.state.frames.get(ev.ROOT)
+        if root and root.window.opening:  # It may show instructions, and the starts of files.
+            shown = [name for event in self._told[:1] for name in event.versions]
+            name = shown[0] if len(shown) == 1 else GOALS
+            yield Text(name, root.window.opening, is_table=bool(shown)), ()
+
+    def whole(self, call: RecordedCall) -> str:
+        return self._run.recorder.journal.whole_at(call.position) or call.result.text
+
+    def _is_from_outside(self, call: RecordedCall) -> bool:
+        command = self._run.registry.find(call.result.name)
+        return bool(command and (command.effect is Effect.WEB or not command.is_built_in))
+
+    def _text_of(self, call: RecordedCall) -> Text | None:
+        result, step = call.result, call.result.step
+        command = self._run.registry.find(result.name)
+        if call.started.executes or result.name == ev.CHECK_CALL:
+            if result.status not in ("ok", "error"):
+                return None
+            printed = self.whole(call)
+            is_echo = self._echoes_of_code(call, printed)
+            return Text(f"step {step}", printed, "output", step, is_echo=is_echo, code=call.text)
+        if result.status != "ok" or result.name in _SAYS_NOTHING_NEW:
+            return None
+        if result.sources:
+            is_page = not (result.changes and result.fetched)
+            return Text(result.sources[-1], self.whole(call), step=step) if is_page else None
+        if self._is_from_outside(call):
+            return Text(f"{result.name} at step {step}", self.whole(call), step=step)
+        if command is None or command.essential or command.effect is not Effect.READ:
+            return None
+        file = str(call.started.args.get("file") or "")
+        file = next(iter(result.seen), file)
+        if file and not self.is_own(file):
+            return Text(file, self._with_count(call), step=step, is_table=_suffix(file) in _TABLES)
+        # A search of files, a memory or the run's own file may hold what the model typed.
+        kind = "output" if file else "source"
+        is_echo = self._echoes(lambda value: self.typed.has(value, step), step)
+        return Text(f"step {step}", self.whole(call), kind, step, is_echo=is_echo)  # type: ignore[arg-type]
+
+    def _with_count(self, call: RecordedCall) -> str:
+        """A reader can count a table's rows."""
+        text = self.whole(call)
+        if _suffix(str(call.started.args.get("file"))) not in (".csv", ".tsv"):
+            return text
+        return f"{text}\n\n[{len(text.strip().splitlines()) - 1} rows below the header]"
+
+    def _echoes_of_code(self, call: RecordedCall, printed: str) -> Callable[[str], bool]:
+        @cache
+        def echoed() -> set[float]:
+            literals = self.typed.literals(call, self._evidence.calls)
+            # Printed more often than it was typed, it was also computed. A traceback repeats code.
+            times = values_in(printed) if call.result.status == "ok" else Counter[float]()
+            return {value for value, typed in literals.items() if times[value] <= typed}
+
+        def is_typed(value: float) -> bool:
+            return self.typed.has(value) and value in echoed()
+
+        return self._echoes(is_typed, call.result.step)
+
+    def _echoes(self, is_typed: Callable[[float], bool], step: int) -> Callable[[str], bool]:
+        def is_echo(text: str) -> bool:
+            values = values_of(text)
+            return any(map(is_typed, values)) if values else self.typed.has_words(text, step)
+
+        return is_echo
+
+
+def _suffix(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def _ways_to_name(path: PurePosixPath) -> list[str]:
+    folder = [f"{path.parent.name}/", f"{path.parent.name}'", f'{path.parent.name}"']
+    return [path.name, f"*{path.suffix}", *(folder if path.parent.name else ())]

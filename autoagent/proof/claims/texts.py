@@ -1,0 +1,133 @@
+"""A text that a claim may rest on, and finding a figure in many of them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from autoagent.proof.claims.numbers import (
+    RUN,
+    Number,
+    decimal_mark,
+    number_at,
+    numerals_in,
+    readings_of,
+    stated_scales,
+)
+
+EXCERPT_SIDE = 110
+_ADDRESS = re.compile(r"\]\([^()\s]*\)|https?://[^\s<>\"'()\[\]|,]+")
+_SAMPLE = 200_000
+
+
+@dataclass(eq=False)
+class Text:
+    name: str
+    """An address, a file's name, "the goals", or a step."""
+    content: str
+    kind: Literal["source", "goals", "output"] = "source"
+    step: int | None = None
+    is_table: bool = False
+    is_echo: Callable[[str], bool] = lambda numeral: False
+    """Whether a numeral in it may only repeat what the model typed."""
+    code: str = ""
+    """What printed it."""
+    _counts: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def text(self) -> str:
+        """An address's digits are no figures, and it would split a quotation."""
+        return _ADDRESS.sub(lambda found: "]" * (found[0][0] == "]"), self.content)
+
+    @cached_property
+    def mark(self) -> str:
+        return "." if self.kind == "output" and "," not in self.text else decimal_mark(self.text)
+
+    @cached_property
+    def stated(self) -> set[float]:
+        return stated_scales(f"{self.text[:_SAMPLE]} {self.code}")
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """Where each numeral stands."""
+        places = defaultdict(list)
+        for run in RUN.finditer(self.text):
+            places[run[0]].append(run.start())
+        for joined in [run for run in places if " " in run or "," in run]:
+            for offset, numeral in numerals_in(joined, every_way=self.kind == "output"):
+                if numeral != joined:
+                    places[numeral] += [start + offset for start in places[joined]]
+        return places
+
+    @cached_property
+    def values(self) -> list[tuple[float, str]]:
+        mark = self.mark
+        return [(r.value, numeral) for numeral in self.places for r in readings_of(numeral, mark)]
+
+    @cached_property
+    def lowered(self) -> str:
+        return self.text.lower()
+
+    def count(self, stem: str) -> int:
+        if stem not in self._counts:
+            self._counts[stem] = self.lowered.count(stem, 0, _SAMPLE)
+        return self._counts[stem]
+
+    def excerpt(self, start: int, end: int) -> tuple[str, tuple[int, int]]:
+        """The passage around a span, on one line, and where the span is in it."""
+        text, first, last = self.text, max(start - EXCERPT_SIDE, 0), end + EXCERPT_SIDE
+        head, tail = text[first:start], text[end:last]
+        if "\n\n" in head or (self.is_data(start) and "\n" in head):
+            head = re.split("\n" if self.is_data(start) else "\n\n", head)[-1]
+        elif first:
+            head = "…" + re.sub(r"^[!-~]{1,20} ", "", head)
+        if "\n\n" in tail or (self.is_data(start) and "\n" in tail):
+            tail = re.split("\n" if self.is_data(start) else "\n\n", tail)[0]
+        elif last < len(text):
+            tail = re.sub(r" [!-~]{1,20}$", "", tail) + "…"
+        head, own, tail = (re.sub(r"\s+", " ", part) for part in (head, text[start:end], tail))
+        head = head.lstrip()
+        return f"{head}{own}{tail.rstrip()}", (len(head), len(head) + len(own))
+
+    def is_data(self, at: int) -> bool:
+        """There, a number's unit and scale may stand somewhere else, as in a header."""
+        if self.is_table or self.kind == "output":
+            return True
+        line = self.text[max(at - 60, 0) : at].rpartition("\n")[2]
+        return bool(re.search(r'\||\t|<td|"\s?:\s?"?$|^\W*$|[\d"][,;]\s?-?$', line))
+
+
+class Found(NamedTuple):
+    text: Text
+    number: Number
+
+
+class Index:
+    """The numerals of some texts, by value."""
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        self.texts = texts
+        holders: dict[float, list[tuple[Text, str]]] = defaultdict(list)
+        for text in texts:
+            for value, numeral in text.values:
+                holders[value].append((text, numeral))
+        self._holders, self._values = holders, sorted(holders)
+
+    def between(self, low: float, high: float) -> Iterator[Found]:
+        """Those nearest to the middle come first."""
+        values = self._values
+        first, last = bisect_left(values, low), bisect_right(values, high)
+        middle = (low + high) / 2
+        left = right = bisect_left(values, middle, first, last)
+        while left > first or right < last:
+            if right == last or (left > first and middle - values[left - 1] < values[right] - middle):
+                value = values[left := left - 1]
+            else:
+                value, right = values[right], right + 1
+            for text, numeral in self._holders[value]:
+                if not text.is_echo(numeral):
+                    for start in text.places[numeral]:
+                        yield Found(text, number_at(text.text, start, numeral, text.mark))

@@ -1,0 +1,311 @@
+"""Looking each figure and quotation up: in its source, in what steps printed, then by a sum."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from autoagent.core.records import Claim
+from autoagent.core.text import one_line
+from autoagent.proof.claims import matching, quotations
+from autoagent.proof.claims import vocabulary as words
+from autoagent.proof.claims.arithmetic import Operand, operand_of, worked_out
+from autoagent.proof.claims.figures import Figure, figures_in
+from autoagent.proof.claims.numbers import decimal_mark, is_year, stated_scales
+from autoagent.proof.claims.passages import HIDDEN, Passage
+from autoagent.proof.claims.quotations import Finder, Quotation, quotations_in
+from autoagent.proof.claims.texts import Found, Index, Text
+
+MAX_CLAIMS = 5_000
+_NEIGHBOURS = 30
+_NEAREST_SOUGHT = 100
+_BEFORE = 40
+
+
+@dataclass
+class Deliverable:
+    file: str | None
+    """`None` is the answer."""
+    passages: list[Passage]
+    is_typed: Callable[[Passage, int, int], bool] = lambda passage, start, end: True
+    """Whether the model typed that stretch in this run. If not, code computed or copied it."""
+
+
+@dataclass(eq=False)
+class _Tracing:
+    """A figure on its way to being a claim."""
+
+    figure: Figure
+    file: str | None
+    cited: list[Text] | None
+    is_claim: bool
+    claim: Claim | None = None
+    others: list["_Tracing"] = field(default_factory=list)
+    """All of its deliverable, with itself at `place`."""
+    place: int = 0
+
+    @property
+    def stands(self) -> bool:
+        return self.claim is not None or not (self.is_claim or is_year(self.figure.number.numeral))
+
+
+class Tracer:
+    def __init__(
+        self,
+        texts: Sequence[Text],
+        read_at: Callable[[str], Sequence[Text] | None],
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`read_at` gives what was read at a link's target; `None` if that is unknown."""
+        self._read_at, self._checkpoint = read_at, checkpoint
+        self._goals, self._sources, self._outputs = (
+            [text for text in texts if text.kind == kind] for kind in ("goals", "source", "output")
+        )
+        self._indexes: dict[Text, Index] = {}
+        self._finder = Finder()
+        self._sought = 0
+
+    def trace(self, deliverables: Sequence[Deliverable]) -> list[Claim]:
+        placed: list[tuple[int, int, int, Claim]] = []
+        tracings: list[tuple[int, int, _Tracing]] = []
+        for order, deliverable in enumerate(deliverables):
+            own = []
+            for number, each in self._read(deliverable, MAX_CLAIMS - len(tracings) - len(placed)):
+                if isinstance(each, tuple):
+                    placed.append((order, number, *each))
+                else:
+                    each.others, each.place = own, len(own)
+                    own.append(each)
+                    tracings += [(order, number, each)] if each.is_claim else []
+        open_ = [each for _, _, each in tracings if not self._look_up(each)]
+        restated = _Restated([each for _, _, each in tracings])
+        for _ in range(2):  # One sum may rest on a later one.
+            for each in (each for each in open_ if each.claim is None):
+                self._checkpoint()
+                each.claim = restated.claim_for(each) or self._by_sum(each)
+                restated.add(each)
+        for order, number, each in tracings:
+            claim = each.claim or self._untraced(each)
+            placed.append((order, number, each.figure.number.start, claim))
+        return [each[-1] for each in sorted(placed, key=lambda each: each[:3])]
+
+    def _read(
+        self, deliverable: Deliverable, room: int
+    ) -> Iterator[tuple[int, _Tracing | tuple[int, Claim]]]:
+        passages = deliverable.passages
+        prose = "\n".join(passage.prose for passage in passages[:2_000])
+        mark, stated = decimal_mark(prose), frozenset(_general_scales(passages[:2_000]))
+        for number, passage in enumerate(passages):
+            if room <= 0:
+                return
+            quoted: list[range] = []
+            for quotation in quotations_in(passage):
+                if deliverable.is_typed(passage, quotation.start, quotation.end):
+                    cited = self._cited(passages, number, quotation.sentence)
+                    if claim := self._quoted(quotation, deliverable.file, cited):
+                        quoted.append(range(quotation.start, quotation.end))
+                        room -= 1
+                        yield number, (quotation.start, claim)
+            for figure in figures_in(passage, mark, stated):
+                start, end = figure.number.start, figure.number.end
+                is_claim = figure.is_claim and not any(start in span for span in quoted)
+                is_claim = is_claim and room > 0 and deliverable.is_typed(passage, start, end)
+                cited = self._cited(passages, number, figure.sentence) if is_claim else None
+                room -= is_claim
+                yield number, _Tracing(figure, deliverable.file, cited, is_claim)
+
+    def _cited(self, passages: Sequence[Passage], number: int, sentence: range) -> list[Text] | None:
+        """`None` if it cites nothing, or something whose text is not held."""
+        passage = passages[number]
+        links = [link for link in passage.links if link.offset in sentence]
+        if not links and passage.row:
+            cells = [*passage.row[:100], *filter(None, [passage.header])]
+            links = [link for cell in cells for link in cell.links]
+        elif not links and passage.links and passage.links[-1].offset in passage.sentences()[-1]:
+            links = passage.links
+        if not links:
+            following = (p for p in passages[number + 1 : number + 200] if p.group != passage.group)
+            note = next(following, None)
+            if note and note.kind == "paragraph" and words.SOURCES.search(note.prose[:12]):
+                links = note.links
+        found = [self._read_at(link.address) for link in links]
+        if not found or None in found:
+            return None
+        return list(dict.fromkeys(text for texts in found for text in texts or ()))
+
+    @cached_property
+    def _given(self) -> Index:
+        return Index(self._goals)
+
+    @cached_property
+    def _all_read(self) -> Index:
+        return Index(self._sources)
+
+    @cached_property
+    def _printed(self) -> Index:
+        return Index(self._outputs)
+
+    def _scope(self, cited: Sequence[Text] | None) -> list[Index]:
+        if cited is None:
+            return [self._all_read]
+        for text in cited:
+            if text not in self._indexes:
+                self._indexes[text] = Index([text])
+        return [self._indexes[text] for text in cited]
+
+    def _look_up(self, each: _Tracing) -> bool:
+        self._checkpoint()
+        figure = each.figure
+        found = matching.find(figure, [*self._scope(each.cited), self._given])
+        # In a large table, some number rounds to almost any figure.
+        if found is None or (found.text.is_table and found.number.numeral != figure.number.numeral):
+            printed = matching.find(figure, [self._printed])
+            if printed and not (each.cited is not None and self._is_copied(printed)):
+                found = printed
+        if found:
+            status: Any = "computed" if found.text.kind == "output" else "sourced"
+            each.claim = _claim(each, status, found)
+        return found is not None
+
+    def _is_copied(self, printed: Found) -> bool:
+        """Code printed a passage of a page, which does not make it the cited page's."""
+        text, start = printed.text.text, printed.number.start
+        line = text[max(start - 15, 0) : start].rpartition("\n")[2]
+        line += text[start : printed.number.end + 15].partition("\n")[0]
+        is_prose = sum(map(str.isalpha, line)) > 5
+        return is_prose and any(line in each.text for each in self._sources if not each.is_table)
+
+    def _by_sum(self, each: _Tracing) -> Claim | None:
+        figure, passage = each.figure, each.figure.passage
+        around = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + _NEIGHBOURS]
+
+        def distance(other: _Tracing) -> tuple[int, int]:
+            theirs = other.figure
+            if theirs.passage is passage:
+                rank = 0 if theirs.sentence == figure.sentence else 1
+            else:
+                rank = 1 if passage.row and theirs.passage.row is passage.row else 2
+            return rank + (not other.is_claim and rank > 0), abs(other.place - each.place)
+
+        standing = sorted((o for o in around if o is not each and o.stands), key=distance)
+        near = list({o.figure.text: operand_of(o.figure) for o in standing}.values())
+        if text := worked_out(figure, near, list(_series(each))):
+            return _claim(each, "computed").model_copy(update={"excerpt": text})
+        return None
+
+    def _untraced(self, each: _Tracing) -> Claim:
+        self._sought += 1
+        if self._sought > _NEAREST_SOUGHT:
+            return _claim(each, "untraced")
+        figure = each.figure
+        if each.cited is not None and (found := matching.find(figure, [self._all_read])):
+            if matching.is_in_place(figure, found):
+                return _claim(each, "untraced", found).model_copy(update={"miscited": True})
+        scope = [*self._scope(each.cited), self._printed]
+        return _claim(each, "untraced", matching.nearest(figure, scope))
+
+    def _quoted(
+        self, quotation: Quotation, file: str | None, cited: list[Text] | None
+    ) -> Claim | None:
+        """`None` for quotation marks that only set off a title, a term or the model's own words."""
+        self._checkpoint()
+        scope = [*(self._sources if cited is None else cited), *self._goals]
+        if cited is None:
+            scope += [text for text in self._outputs if not text.is_echo(quotation.text)]
+        status: Literal["sourced", "untraced"] = "sourced"
+        miscited = False
+        if (span := self._finder.find(quotation, scope)) is None:
+            status = "untraced"
+            span = self._finder.find(quotation, self._sources) if cited is not None else None
+            miscited = span is not None
+            span = span or quotations.nearest(quotation, scope)
+            is_given_as_theirs = span or cited is not None or quotation.is_attributed
+            if not is_given_as_theirs or (quotation.is_title and not span):
+                return None
+            if words.TRANSLATED.search(quotation.around):
+                return None
+        return Claim(
+            text=one_line(quotation.text, 300),
+            file=file,
+            status=status,
+            kind="quotation",
+            miscited=miscited,
+            **_place_of(quotation.passage, quotation.start),
+            **(_origin(span.text, span.start, span.end) if span else {}),
+        )
+
+
+class _Restated:
+    """A figure that is traced in one place may be said again beside another source's."""
+
+    def __init__(self, tracings: Sequence[_Tracing]) -> None:
+        self._known: dict[tuple[float, bool], Claim] = {}
+        for each in tracings:
+            self.add(each)
+
+    def add(self, each: _Tracing) -> None:
+        if each.claim and (each.cited is not None or each.claim.status == "computed"):
+            for key in self._keys(each):
+                self._known.setdefault(key, each.claim)
+
+    def claim_for(self, each: _Tracing) -> Claim | None:
+        earlier = next((self._known[k] for k in self._keys(each) if k in self._known), None)
+        own = {"text": each.figure.text, "file": each.file}
+        own |= _place_of(each.figure.passage, each.figure.number.start)
+        return earlier and earlier.model_copy(update=own)
+
+    def _keys(self, each: _Tracing) -> list[tuple[float, bool]]:
+        operand = operand_of(each.figure)
+        return [(float(f"{amount:.12g}"), operand.unit == "%") for amount in operand.amounts]
+
+
+def _series(each: _Tracing) -> Iterator[list[Operand]]:
+    """The figures that it may be the total of."""
+    figure, passage = each.figure, each.figure.passage
+    around = each.others[max(each.place - 2_000, 0) : each.place + 300]
+    by_place: dict[object, list[_Tracing]] = {}
+    for other in around:
+        theirs = other.figure.passage
+        if other is each or is_year(other.figure.number.numeral):
+            continue
+        if theirs is passage:
+            keys: list[object] = [other.figure.sentence, passage]
+        elif passage.row and theirs.group == passage.group:
+            keys = ["column"] if theirs.header is passage.header else []
+            keys += ["row"] if theirs.row is passage.row else []
+        elif abs(theirs.group - passage.group) <= 1 and words.TOTAL.search(figure.context):
+            keys = [(theirs.group, theirs.header)]
+        else:
+            continue
+        for key in keys:
+            by_place.setdefault((key, other.figure.number.unit), []).append(other)
+    for members in by_place.values():
+        if all(other.stands for other in members):
+            yield [operand_of(other.figure) for other in members]
+
+
+def _general_scales(passages: Sequence[Passage]) -> Iterator[float]:
+    for passage in passages:
+        if len(passage.prose) < 120 and not (passage.row and sum(bool(c.text) for c in passage.row) > 1):
+            yield from stated_scales(passage.prose)
+
+
+def _claim(each: _Tracing, status: Any, found: Found | None = None) -> Claim:
+    figure = each.figure
+    return Claim(
+        text=figure.text,
+        file=each.file,
+        status=status,
+        **_place_of(figure.passage, figure.number.start),
+        **(_origin(found.text, found.number.start, found.number.end) if found else {}),
+    )
+
+
+def _place_of(passage: Passage, start: int) -> dict[str, Any]:
+    before = passage.text[max(start - _BEFORE, 0) : start].replace(HIDDEN, "")
+    return {"before": before, "cell": passage.cell}
+
+
+def _origin(text: Text, start: int, end: int) -> dict[str, Any]:
+    excerpt, mark = text.excerpt(start, min(end, start + 400))
+    return {"source": text.name, "step": text.step, "excerpt": excerpt, "mark": mark}
