@@ -17,9 +17,10 @@ _DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".e
 _TEXTS = frozenset({".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"})
 """Data too, unless the run works on code: then they are its manual and its settings."""
 _PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg"})
+_CODE_ADVICE = ("evaluate_code", "improve_code", "write_tests")
 # Their results repeat what a model said.
 _SAYS_NOTHING_NEW = frozenset(
-    {"start_agent", "message_agent", "list_agents", "remember", "search_functions", "review_code"}
+    {"start_agent", "message_agent", "list_agents", "remember", "search_functions", *_CODE_ADVICE}
 )
 
 
