@@ -23,15 +23,24 @@ _NOT_FIGURES = re.compile(
     # Ordinals, decades, and names such as H2O, GPT-4 and report_3.md.
     rf"|\d+(?:st|nd|rd|th|e|er|re|ème|º|ª|年代|世纪)(?![{_LATIN}])|\b\d*0['’]?(?:s|ern?)\b"
     rf"|(?<![\d{_LATIN}])(?!(?:USD|EUR|GBP|CHF|RMB|x)\d)[{_LATIN}]+[-_/@^]?\d[\d.]*(?:-\d[\d.]*)*"
-    r"|[\w-]+\.(?:md|txt|csv|tsv|xlsx|docx|pptx|pdf|json|py|png|html)\b|(?<![\d.,])0\d[\d.,]*"
+    r"|[\w-]+\.(?:md|txt|csv|tsv|xlsx|docx|pptx|pdf|json|py|png|html)\b"
+    r"|(?<![\d.,])(?<!\d[ '’\u00a0\u202f\u2009])0\d[\d.,]*"
     # Numbering.
-    r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d)|、)|(?<=10\^)\(?[-−]?\d+",
+    r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d|$)|、)|(?<=10\^)\(?[-−]?\d+",
     re.A,
 )
 _SECTION = re.compile(r"\d\d?(?:\.\d\d?)+ ")
 _NAMING_COLUMN = re.compile(
     r"(?i)\W*|#|n[or°º]\.?|id|.*[ _]id|rank|rang|version|.*zip.*|.*code|plz|.*phone|序号|排名|编号|版本"
 )
+_PERCENT = re.compile(words.PERCENT, re.I)
+_STEM = re.compile(r"[^\W\d_\u2e80-\u9fff]{3,}|\d[\d.,]*\d|(?=([\u2e80-\u9fff]{2}))")
+
+
+def stems_of(text: str) -> frozenset[str]:
+    """The first letters of a word are often the same in its other forms, and in other languages."""
+    stems = (each[1] or each[0][:5] for each in _STEM.finditer(text.lower()))
+    return frozenset(stems) - words.COMMON
 
 
 @dataclass(eq=False)
@@ -54,12 +63,33 @@ class Figure:
     def labels(self) -> str:
         """What a table says of a cell: its header, and the words in its row."""
         cells = [self.passage.header, *self.passage.row[:30]]
-        return " | ".join(c.prose[:200] for c in cells if c and c is not self.passage)
+        return " | ".join(c.text[:200] for c in cells if c and c is not self.passage and not c.links)
 
     @cached_property
     def context(self) -> str:
-        own = self.passage.prose[self.sentence.start : self.sentence.stop]
-        return f"{own[:600]} | {self.labels}"
+        start, text = self.number.start, self.passage.text
+        own = text[max(self.sentence.start, start - 300) : min(self.sentence.stop, start + 300)]
+        own = re.sub(r"https?://\S+", "", own)
+        return f"{own} | {self.labels}"
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return stems_of(self.context)
+
+    @cached_property
+    def is_share(self) -> bool:
+        """A cell's percent sign may stand in its header, or in a column of units."""
+        if not self.is_bare_cell or self.number.unit:
+            return self.number.is_share
+        return any(_PERCENT.search(cell.prose) for cell in self._heads)
+
+    @cached_property
+    def _heads(self) -> list[Passage]:
+        """The cells that may hold its unit or scale."""
+        header, row = self.passage.header, self.passage.row
+        after = row[row.index(self.passage) + 1 :][:1] if len(row) < 1_000 else []
+        cells = [header, *(cell for cell in after if not re.search(r"\d", cell.prose)), row[0]]
+        return [cell for cell in cells if cell and cell is not self.passage and len(cell.text) < 80]
 
     @cached_property
     def is_bare_cell(self) -> bool:
@@ -70,12 +100,8 @@ class Figure:
     def scales(self) -> Sequence[float]:
         if not self.is_bare_cell:
             return self.number.scales or (1, *self.stated)
-        header, row = self.passage.header, self.passage.row
-        after = row[row.index(self.passage) + 1 :][:1]
-        for cell in filter(None, [header, *after, row[0]]):
-            if len(cell.text) < 60 and (own := stated_scales(cell.prose)):
-                return tuple(own)
-        return (1, *self.stated)
+        own = next(filter(None, (stated_scales(cell.prose) for cell in self._heads)), None)
+        return tuple(own or (1, *self.stated))
 
     @cached_property
     def spans(self) -> list[tuple[float, float]]:

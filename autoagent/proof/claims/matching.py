@@ -1,34 +1,132 @@
-"""Whether a number in a text says what a figure says, and which says it in the right place."""
+"""Whether a number in a text says what a figure says, and does not just happen to."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, pairwise, repeat
 
 from autoagent.proof.claims.figures import Figure
-from autoagent.proof.claims.numbers import is_year
-from autoagent.proof.claims.texts import Found, Index
+from autoagent.proof.claims.numbers import Number, is_year
+from autoagent.proof.claims.texts import Found, Index, Text
 
 _POWERS = (0, -2, 2, 3, -3, 6, -6, 9, -9, 4, -4, 8, -8, 1, -1, 12, -12, 5, -5, 7, -7)
-_USUAL_SCALES = (1, 1e3, 1e4, 1e6, 1e8, 1e9)
+_USUAL_SCALES = (1e3, 1e4, 1e6, 1e8, 1e9)
 _TRIED = 300
 """Of the numbers at each power of ten."""
-_COMPARED = 12
+_COMPARED = 30
 _WINDOW = 250
-_STEM = re.compile(r"[^\W\d_\u2e80-\u9fff]{3,}|\d[\d.,]*\d|(?=([\u2e80-\u9fff]{2}))")
+_BY_CHANCE = 0.1
+_SHORT_TABLE = 100
+_ONE_LANGUAGE = 0.6
+"""A text that has this share of a sentence's words is in its language."""
+_BELIEVED = 0.002
+"""A figure of less `width` does not match by chance."""
+# Of `likeness`.
+_LEAST_ALIKE, _ASTRAY, _AT_HOME = 0.5, 0.8, 2.5
+_SLIP_BETTER, _CLEARLY_BETTER = 1.5, 3.5
 
 
 def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     """Of the numbers that say the same, the one whose words are most like the figure's."""
-    same = (f for index in indexes for f in _alike(figure, index) if says_same(figure, f))
-    return max(islice(same, _COMPARED), key=lambda f: _likeness(figure, f), default=None)
+    best, most = None, -1.0
+    same = ((i, f) for i in indexes for f in _alike(figure, i) if _is_match(figure, f, i))
+    for _, found in islice(same, _COMPARED):
+        if (own := likeness(figure, found)) > most:
+            best, most = found, own
+        if most >= 2 * _AT_HOME:
+            break
+    return best
+
+
+def _is_match(figure: Figure, found: Found, index: Index) -> bool:
+    """Where a text has many numbers of that size, the words around must agree too."""
+    if not says_same(figure, found):
+        return False
+    text, chance = found.text, index.chance(found.number.readings[0].value, figure.width)
+    if chance < _BY_CHANCE or text.kind != "source":
+        return True
+    if text.is_table:
+        row = text.excerpt(found.number.start, found.number.end)[0].lower()
+        labels = [s for s in figure.stems if s in row and s not in figure.number.numeral]
+        rows = text.count("\n") + 1
+        # A label that many rows share says little.
+        chance *= math.prod(min(text.count(stem) / rows, 1) for stem in labels)
+        return chance < _BY_CHANCE or (is_exact(figure, found) and rows < _SHORT_TABLE)
+    least = _LEAST_ALIKE * (1 if is_exact(figure, found) else 2)
+    if text.is_data(found.number.start) or likeness(figure, found) >= least:
+        return True
+    words = [stem for stem in figure.stems if stem.isalpha()]
+    is_translated = sum(text.count(word) > 0 for word in words) <= len(words) * _ONE_LANGUAGE
+    return is_translated or len(words) < 4
+
+
+def is_exact(figure: Figure, found: Found) -> bool:
+    values = {reading.value for reading in found.number.readings}
+    return any(reading.value in values for reading in figure.number.readings)
 
 
 def is_in_place(figure: Figure, found: Found) -> bool:
     """Few digits match by chance, so such a figure must stand among its own words."""
-    return figure.width < 0.003 or _likeness(figure, found) >= 1
+    return figure.width < _BELIEVED or likeness(figure, found) >= 1
+
+
+def rival_of(
+    figure: Figure, found: Found | None, texts: Sequence[Text], taken: Collection[tuple[Text, int]]
+) -> Found | None:
+    """The number that the source has where it says what the figure's sentence says.
+
+    A page that is full of percentages holds most of them somewhere, and a slip of the pen may be
+    some sum by chance.
+    """
+    own = likeness(figure, found) if found else 0
+    if found and (own >= _AT_HOME or found.text.kind != "source" or found.text.is_table):
+        return None
+    best, most = None, own
+    for text in [found.text] if found else texts[:3]:
+        slips = (other for value in _slips(figure) for other in text.with_value(value))
+        for other, is_slip in chain(
+            zip(slips, repeat(True)), zip(passage_like(figure, text) if found else (), repeat(False))
+        ):
+            number = other.number
+            if number.unit != figure.number.unit or is_year(number.numeral):
+                continue
+            if (text, number.start) in taken or says_same(figure, other):
+                continue
+            theirs = likeness(figure, other)
+            is_loose = figure.width > _BELIEVED and own < _ASTRAY
+            if theirs > most and (
+                theirs >= own + _SLIP_BETTER if is_slip else is_loose and theirs >= _CLEARLY_BETTER
+            ):
+                best, most = other, theirs
+    return best
+
+
+def _slips(figure: Figure) -> list[float]:
+    """What it would be with two digits swapped, or with a zero more or less."""
+    value = figure.number.readings[0].value
+    return [each for each in (*_swaps(figure), value * 10, value / 10) if each != value]
+
+
+def passage_like(figure: Figure, text: Text) -> list[Found]:
+    """The numbers in the stretch that has most of the figure's rarer words."""
+    places = [
+        (each.start(), stem)
+        for stem in figure.stems
+        if 0 < text.count(stem) <= 40
+        for each in islice(re.finditer(re.escape(stem), text.lowered), 40)
+    ]
+    places.sort()
+
+    def weight(first: int) -> float:
+        start = places[first][0]
+        near = {stem for at, stem in places[first : first + 30] if at < start + _WINDOW}
+        return sum(text.count(stem) ** -0.5 for stem in near)
+
+    if not places:
+        return []
+    start = places[max(range(len(places)), key=weight)][0]
+    return list(text.numbers(start - _WINDOW // 2, start + _WINDOW + _WINDOW // 2))
 
 
 def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
@@ -37,10 +135,12 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     candidates: list[Found] = []
     for index in indexes:
         candidates += islice(_alike(figure, index), _COMPARED)
-        candidates += islice(index.between(value * 0.5, value * 1.5), 40)
-        candidates += islice(index.between(value / 12, value * 12), 40)
+        candidates += islice(index.between(value * 0.5, value * 1.5), 20)
+        candidates += islice(index.between(0, value * 2), 3)
         for swapped in _swaps(figure):
             candidates += islice(index.between(swapped * 0.9999, swapped * 1.0001), 3)
+        for text in index.texts[-3:]:
+            candidates += passage_like(figure, text) or islice(text.numbers(0, 2_000), 20)
     own = re.sub(r"\D", "", figure.number.numeral)
 
     def nearness(found: Found) -> float:
@@ -49,7 +149,7 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
         apart = abs(math.log((found.number.readings[0].value or 1e-9) / (value or 1e-9)))
         in_kind = found.number.is_share == figure.number.is_share
         in_kind &= not is_year(found.number.numeral)
-        return _likeness(figure, found) + alike * len(own) / 2 + 3 * in_kind - min(apart, 2) / 2
+        return likeness(figure, found) + alike * len(own) / 2 + 3 * in_kind - min(apart, 2) / 2
 
     return max(candidates, key=nearness, default=None)
 
@@ -57,7 +157,7 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
 def _swaps(figure: Figure) -> Iterator[float]:
     digits = f"{figure.number.readings[0].value:f}".rstrip("0")
     places = [at for at, digit in enumerate(digits) if digit.isdigit()]
-    for one, other in zip(places, places[1:], strict=False):
+    for one, other in pairwise(places):
         swapped = list(digits)
         swapped[one], swapped[other] = swapped[other], swapped[one]
         yield float("".join(swapped))
@@ -73,45 +173,80 @@ def _alike(figure: Figure, index: Index) -> Iterator[Found]:
 
 
 def says_same(figure: Figure, found: Found) -> bool:
-    readings = found.number.readings
-    return any(figure.holds(r.value * f) for f in _factors(figure, found) for r in readings)
+    return value_in(figure, found) is not None
 
 
-def _factors(figure: Figure, found: Found) -> Iterator[float]:
-    """What the number may be multiplied by, to be in the figure's terms."""
+def value_in(figure: Figure, found: Found) -> float | None:
+    """The number's value in the figure's terms, if the figure is that value, rounded."""
     own, other, text = figure.number, found.number, found.text
-    is_precise = own.digits > 2
-    if own.is_share or other.is_share:
-        if other.is_share and (own.is_share or figure.is_bare_cell or is_precise):
-            yield from (1, 0.01) if figure.is_bare_cell else (1,)
-        elif own.is_share and not (other.unit or other.scales) and text.is_data(other.start):
-            yield from (1, 100)
+
+    def fitting(factors: Iterable[float]) -> float | None:
+        values = (reading.value * factor for factor in factors for reading in other.readings)
+        return next((value for value in values if figure.holds(value)), None)
+
+    is_bare = not (other.unit or other.scales)
+    if other.is_share:
+        is_plain = not (own.unit or own.scales) and own.digits > 2
+        factors = [1] if own.is_share or is_plain else [1, 0.01] if figure.is_bare_cell else []
+        return fitting(factors)
+    if figure.is_share and is_bare and text.is_data(other.start):
+        return fitting([1, 100, *([0.01] if figure.is_bare_cell else [])])
+    if own.is_share or (own.unit and other.unit and own.unit != other.unit):
+        return None
+    # A few digits with a unit, and the same before another word, are seldom the same thing.
+    if own.digits < 3 and bool(own.unit) != bool(other.unit) and _names_another_thing(figure, found):
+        return None
+    if is_bare and is_year(other.numeral) and not is_exact(figure, found):
+        return None
+    ratios = [theirs / ours for theirs in other.scales or (1,) for ours in figure.scales]
+    if figure.is_bare_cell and 1 in figure.scales or figure.before.endswith(" = "):
+        ratios.append(1)  # Its header may give the scale in a way that is not known here.
+    if (value := fitting(r * size for r in ratios for size in _sizes(own, other))) is not None:
+        return value
+    if not is_bare or not (text.is_data(other.start) or (own.scales and own.digits > 2)):
+        return None
+    # Its scale may stand in a header, or nowhere.
+    for scale in _USUAL_SCALES:
+        if (value := fitting(scale / ours for ours in figure.scales)) is not None:
+            stated = text.stated(other.start)
+            is_left_out = not stated and scale in figure.scales and text.is_data(other.start)
+            if scale in stated or is_left_out:
+                return value
+    is_converted = own.is_measure and own.digits > 1 and text.is_data(other.start)
+    return fitting([1e3, 1e-3, 1e-6, 1 / 1024, 1024**-2]) if is_converted else None
+
+
+def _names_another_thing(figure: Figure, found: Found) -> bool:
+    has_unit = figure.number if figure.number.unit else found.number
+    if figure.passage.row or found.text.is_data(found.number.start) or has_unit.unit == "times":
+        return False
+    return likeness(figure, found) < _ASTRAY / 2 and not (figure.number.scales or found.number.scales)
+
+
+def _sizes(own: Number, other: Number) -> Iterator[float]:
+    """How many of the figure's units the other's is."""
+    if own.is_measure and other.is_measure:
+        yield (ratio := other.size / own.size)
+        if own.unit == "B":
+            yield 1024.0 ** round(math.log(ratio, 1000))
         return
-    if own.unit and other.unit and own.unit != other.unit:
-        return
-    if not other.scales and is_year(other.numeral) and other.numeral != own.numeral:
-        return
-    # Letters such as m are units as often as scales, so the same digits may be the same figure.
-    has_prefix = [n.unit not in ("", "money", "times") for n in (own, other)]
-    if has_prefix[0] != has_prefix[1] and not (other if has_prefix[0] else own).scales:
-        yield 1
-    if figure.is_bare_cell and 1 in figure.scales:
-        yield from (1, 100) if text.kind == "output" else (1,)
-    yield from (theirs / ours for theirs in other.scales or (1,) for ours in figure.scales)
-    if not other.scales and (is_precise or text.is_data(other.start)):
-        stated = text.stated or (_USUAL_SCALES if is_precise and text.is_data(other.start) else ())
-        yield from (theirs / ours for theirs in stated for ours in figure.scales)
+    # Only one names its unit, and its prefix may be the other's scale: 5 Mt, 5 million.
+    yield 1
+    if other.is_measure and own.scales:
+        yield from (other.size, other.size / 1e6) if other.unit == "g" else (other.size,)
+    if own.is_measure and other.scales:
+        yield from (1 / own.size, 1e6 / own.size) if own.unit == "g" else (1 / own.size,)
 
 
-@lru_cache(maxsize=64)
-def _stems(text: str) -> frozenset[str]:
-    """The first letters of a word are often the same in its other forms, and other languages."""
-    return frozenset(each[1] or each[0][:5] for each in _STEM.finditer(text.lower()))
-
-
-def _likeness(figure: Figure, found: Found) -> float:
-    text, start = found.text, found.number.start
-    wide = text.text[max(start - _WINDOW, 0) : start + _WINDOW].lower()
-    close = text.excerpt(start, found.number.end)[0].lower()
-    shared = (stem for stem in _stems(figure.context) if stem in wide)
-    return sum((1 if stem in close else 0.4) / wide.count(stem) ** 0.5 for stem in shared)
+def likeness(figure: Figure, found: Found) -> float:
+    """About the number of the figure's words that stand near the number."""
+    text, start = found.text.text, found.number.start
+    wide = text[max(start - _WINDOW, 0) : start + _WINDOW].lower()
+    close = found.text.excerpt(start, found.number.end)[0].lower()
+    own = (figure.number.numeral, found.number.numeral)
+    shared = (s for s in figure.stems if s in wide and s not in own)
+    # Chinese is compared by pairs of characters, of which a phrase has many.
+    return sum(
+        (1 if stem in close else 0.4) * (0.5 if stem >= "\u2e80" else 1) / wide.count(stem) ** 0.5
+        for stem in shared
+    )

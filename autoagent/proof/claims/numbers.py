@@ -1,6 +1,5 @@
 """Reading a number as it is written: its separators, its scale and its unit."""
 
-import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from autoagent.proof.claims import vocabulary as words
 
-_GROUPING = "'’\u00a0\u202f\u2009٬"
+_GROUPING = "'’‘`´\u00a0\u202f\u2009٬"
 RUN = re.compile(
     rf"\d+(?:[.,٫{_GROUPING}]\d+| \d{{3}}(?!\d)|[兆億亿万萬]\d[\d,]*[億亿万萬]?)*(?:[eE][-+]\d+)?"
 )
@@ -27,13 +26,18 @@ _SCALE = "|".join(
     for word in sorted(words.SCALES, key=len, reverse=True)
 )
 _NO_LETTER = r"(?![A-Za-zÀ-ÿ])"
+_UNIT = (
+    rf"(?P<prefix>[nµμmckKMGTP]?)(?P<unit>Wh|W|(?<=[kKMGTP])(?:i?B|o)|s|g|t|(?<=[nµμmck])m|Hz)"
+    rf"{_NO_LETTER}|(?i:(?P<spelled>{'|'.join(words.PREFIX_WORDS)})?i?"
+    rf"(?:{'|'.join(f'(?P<is_{sign}>{word})' for sign, word in words.UNIT_WORDS.items())})){_NO_LETTER}"
+)
 _SUFFIX = re.compile(
     rf"[*_\\]{{0,3}}[+多余餘]?(?:\s|&nbsp;|-(?=[a-z]))?"
     rf"(?:(?P<points>(?i:{words.POINTS}))|(?P<percent>(?i:{words.PERCENT}))"
-    rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))"
-    rf"|(?P<prefix>[nµμmckKMGTP]?)(?P<unit>Wh|W|i?B|(?<=[kKMGT])o|s|g|t|(?<=[nµμmck])m|Hz){_NO_LETTER}"
+    rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))|{_UNIT}"
     rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMmBbGT]){_NO_LETTER})"
 )
+_UNIT_AFTER_SCALE = re.compile(rf"\.?\s?(?:de )?(?:{_UNIT})")
 _MONEY_AFTER = re.compile(rf"\.?\s?(?:d['’e] ?)?(?:{words.MONEY_WORD})")
 _MONEY_BEFORE = re.compile(rf"(?:{words.CURRENCY})\s?[-−]?$")
 _RANGE = re.compile(
@@ -43,7 +47,7 @@ _RANGE = re.compile(
 _FREE_SCALE = re.compile(
     rf"(?<![\d\s])\s*(?<![A-Za-z])(?P<scale>(?i:{_SCALE}))"
     rf"|(?:{words.CURRENCY}|[(_\[])\s?(?P<letter>MM|[KMmBb])(?![A-Za-z])"
-    rf"|(?<![\w.])(?P<first>[KMGT])(?:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b|\b1[.,]000 ?[€$)])"
+    rf"|/\s?(?:1e(?P<power>[3-9])|1(?P<divisor>(?:_?000){{1,3}}))\b|(?<![\w.])(?P<first>[KMGT])(?:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b|\b1[.,]000 ?[€$)])"
 )
 
 
@@ -63,7 +67,9 @@ class Number(NamedTuple):
     scales: tuple[float, ...] = ()
     """Empty if none is written."""
     unit: str = ""
-    """ "%", "points", "times", "money", or a unit's sign without its prefix, which is a scale."""
+    """ "%", "points", "times", "money", or the sign of a measure, such as Wh."""
+    size: float = 1
+    """Of its unit, in that measure: 1,000 for kWh."""
 
     @property
     def digits(self) -> int:
@@ -75,14 +81,18 @@ class Number(NamedTuple):
         return self.unit in ("%", "points")
 
     @property
-    def amounts(self) -> list[float]:
-        return [r.value * scale for r in self.readings for scale in self.scales or (1,)]
+    def is_measure(self) -> bool:
+        return self.unit not in ("", "%", "points", "times", "money")
 
 
-def decimal_mark(text: str) -> str:
-    """The mark that the text clearly uses, or none."""
+def decimal_mark(text: str, *, is_prose: bool = True) -> str:
+    """The mark that the text clearly uses, or that its language does; else none."""
     marks = _DECIMALS.findall(text, 0, _SAMPLE)
     points, commas = marks.count("."), marks.count(",")
+    if is_prose:
+        said = set(text[:1_000].lower().split())
+        points += 2 * (not commas and len(said & words.WITH_POINTS) > 1)
+        commas += 2 * (not points and len(said & words.WITH_COMMAS) > 1)
     return "." if points > 4 * commas + 1 else "," if commas > 4 * points + 1 else ""
 
 
@@ -130,37 +140,47 @@ def number_at(text: str, start: int, numeral: str, mark: str = "") -> Number:
     readings, end = readings_of(numeral, mark), start + len(numeral)
     if numeral.isdecimal() and re.search(r"(?<![\w.])\.$", text[max(start - 2, 0) : start]):
         readings += readings_of(f"0.{numeral}")
+    return with_suffix(text, Number(start, end, numeral, readings))
+
+
+def with_suffix(text: str, number: Number) -> Number:
+    start, end = number.start, number.end
     suffix = own = _SUFFIX.match(text, end)
-    last = end
     # In "3 to 5 million", the first has the second's scale. A year has not.
-    if not own and (other := _RANGE.match(text, end)) and not is_year(numeral):
-        suffix, last = _SUFFIX.match(text, other.end()), other.end()
-    is_money = _MONEY_BEFORE.search(text, max(start - 6, 0), start) or _MONEY_AFTER.match(
-        text, suffix.end() if suffix else last
-    )
-    scales, unit = _meaning(suffix, bool(is_money)) if suffix else ((), "")
-    if suffix and not own and scales:
-        scales += (1,)
-    if text.endswith("百分之", 0, start):
-        unit = "%"
-    return Number(start, own.end() if own else end, numeral, readings, scales, unit or "money" * bool(is_money))
+    if not own and (other := _RANGE.match(text, end)) and not is_year(number.numeral):
+        suffix, end = _SUFFIX.match(text, other.end()), other.end()
+    end = suffix.end() if suffix else end
+    is_money = _MONEY_BEFORE.search(text, max(start - 6, 0), start) or _MONEY_AFTER.match(text, end)
+    unit, size = "%" if text.endswith("百分之", 0, start) else "money" if is_money else "", 1.0
+    scales = _scales(suffix, bool(is_money)) if suffix else ()
+    if suffix and (measure := _UNIT_AFTER_SCALE.match(text, end) if scales else suffix):
+        unit, size = _unit(measure) or (unit, size)
+    scales += (1,) if scales and not own else ()
+    return number._replace(end=own.end() if own else number.end, scales=scales, unit=unit, size=size)
 
 
-def _meaning(suffix: re.Match[str], is_money: bool) -> tuple[tuple[float, ...], str]:
+def _scales(suffix: re.Match[str], is_money: bool) -> tuple[float, ...]:
     if power := suffix["power"]:
-        return (10.0 ** int(power.replace("−", "-")),), ""
+        return (10.0 ** int(power.replace("−", "-")),)
     if scale := suffix["scale"]:
         # The German Billion is a million millions.
-        return (words.SCALES[scale.lower().rstrip(".")], *[1e12] * (scale == "Billion")), ""
-    letter, prefix, unit = suffix["letter"], suffix["prefix"], suffix["unit"]
-    if letter or (unit == "B" and not prefix):
-        return (words.LETTERS[letter or unit], *[1.0] * (not is_money)), ""
-    if unit:
-        scale = words.PREFIXES[prefix]
-        if unit in ("B", "iB", "o"):
-            return (scale, 1024.0 ** round(math.log(scale, 1000))), "B"
-        return (scale,), unit
-    return (), "points" if suffix["points"] else "%" if suffix["percent"] else "times"
+        return (words.SCALES[scale.lower().rstrip(".")], *([1e12] if scale == "Billion" else []))
+    if letter := suffix["letter"]:
+        return (words.LETTERS[letter], *([] if is_money else [1]))
+    return ()
+
+
+def _unit(suffix: re.Match[str]) -> tuple[str, float] | None:
+    found = {name: text for name, text in suffix.groupdict().items() if text}
+    if kind := next((name for name in ("points", "percent", "times") if name in found), None):
+        return "%" if kind == "percent" else kind, 1
+    if (sign := next((name[3:] for name in found if name.startswith("is_")), None)) is not None:
+        size = words.PREFIX_WORDS.get(found.get("spelled", "").lower(), 1)
+    elif sign := found.get("unit"):
+        size = words.PREFIXES[found.get("prefix", "")]
+    else:
+        return None
+    return ("g", size * 1e6) if sign == "t" else ("B" if sign in ("iB", "o") else sign, size)
 
 
 def numbers_in(text: str, mark: str = "") -> Iterator[Number]:
@@ -175,10 +195,12 @@ def is_year(numeral: str) -> bool:
 
 def stated_scales(text: str) -> set[float]:
     """Those that stand with no number, as in "Figures in millions" or a column's "($m)"."""
-    return {
-        1e3
-        if found["zeros"]
-        else words.SCALES.get((found["scale"] or "").lower().rstrip("."))
-        or words.LETTERS.get(found["letter"] or found["first"], 1)
-        for found in _FREE_SCALE.finditer(f"|{text}")
-    }
+    return set(map(_stated, _FREE_SCALE.finditer(f"|{text}")))
+
+
+def _stated(found: re.Match[str]) -> float:
+    if found["power"] or found["divisor"]:  # Code has divided by it.
+        return 10.0 ** int(found["power"] or found["divisor"].count("0"))
+    if found["scale"]:
+        return words.SCALES[found["scale"].lower().rstrip(".")]
+    return words.LETTERS.get(found["letter"] or found["first"], 1e3)

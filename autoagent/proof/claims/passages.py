@@ -57,6 +57,7 @@ class Passage:
             after = _TRAILER.match(self.prose, end.end())
             is_cited = after and not linked.isdisjoint(range(end.end(), after.end() + 1))
             starts.append(after.end() if after and is_cited else end.end())
+        starts = [start for start in starts if not start or self.text[start:].strip()]
         ends = [*starts[1:], len(self.text) + 1]
         return [range(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
 

@@ -12,7 +12,7 @@ from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.passages import Passage
 from autoagent.proof.claims.texts import Text
 
-FEWEST_WORDS = 4
+FEWEST_WORDS = 3
 _LONGEST = 1_500
 _QUOTED = re.compile(
     "|".join(
@@ -61,9 +61,15 @@ class Quotation:
         return bool(words.SPEECH.search(self.around))
 
     @property
-    def is_title(self) -> bool:
+    def size(self) -> float:
+        """In words, of which a Chinese character is part of one."""
+        return sum(0.6 if word >= "\u2e80" else 1 for word in _WORD.findall(self.text))
+
+    @property
+    def may_be_name(self) -> bool:
+        """A term is short, and a title has capitals."""
         long = [word for word in self.text.split() if len(word) > 3]
-        return bool(long) and all(word[0].isupper() for word in long)
+        return self.size <= FEWEST_WORDS + 1 or (bool(long) and all(w[0].isupper() for w in long))
 
 
 class Span(NamedTuple):
@@ -83,8 +89,7 @@ def quotations_in(passage: Passage) -> Iterator[Quotation]:
     for start, end in spans:
         first, last = (next(s for s in sentences if at in s) for at in (start, end))
         found = Quotation(passage, start, end, range(first.start, last.stop))
-        count = sum(0.6 if word >= "\u2e80" else 1 for word in _WORD.findall(found.text))
-        if count >= FEWEST_WORDS:
+        if found.size >= FEWEST_WORDS:
             yield found
 
 

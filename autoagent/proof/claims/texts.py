@@ -1,5 +1,6 @@
 """A text that a claim may rest on, and finding a figure in many of them."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -21,6 +22,7 @@ from autoagent.proof.claims.numbers import (
 EXCERPT_SIDE = 110
 _ADDRESS = re.compile(r"\]\([^()\s]*\)|https?://[^\s<>\"'()\[\]|,]+")
 _SAMPLE = 200_000
+_HEADER = 1_000
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Text:
     """Whether a numeral in it may only repeat what the model typed."""
     code: str = ""
     """What printed it."""
+    _stated: dict[int, set[float]] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
     @cached_property
@@ -44,11 +47,17 @@ class Text:
 
     @cached_property
     def mark(self) -> str:
-        return "." if self.kind == "output" and "," not in self.text else decimal_mark(self.text)
+        if self.kind == "output" and "," not in self.text:
+            return "."
+        return decimal_mark(self.text, is_prose=self.kind != "output" and not self.is_table)
 
-    @cached_property
-    def stated(self) -> set[float]:
-        return stated_scales(f"{self.text[:_SAMPLE]} {self.code}")
+    def stated(self, at: int) -> set[float]:
+        """The scales that a header, a caption or the code gives to the numbers there."""
+        block = 0 if self.is_table else at // _HEADER
+        if block not in self._stated:
+            above = self.text[max(block - 2, 0) * _HEADER : (block + 1) * _HEADER]
+            self._stated[block] = stated_scales(f"{self.text[:300]}\n{above}\n{self.code[:5_000]}")
+        return self._stated[block]
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -92,12 +101,31 @@ class Text:
         head = head.lstrip()
         return f"{head}{own}{tail.rstrip()}", (len(head), len(head) + len(own))
 
+    def with_value(self, value: float) -> Iterator["Found"]:
+        for numeral in self._numerals.get(round(value, 9), ()):
+            for start in self.places[numeral][:10]:
+                yield Found(self, number_at(self.text, start, numeral, self.mark))
+
+    @cached_property
+    def _numerals(self) -> dict[float, list[str]]:
+        numerals = defaultdict(list)
+        for value, numeral in self.values:
+            numerals[value].append(numeral)
+        return numerals
+
+    def numbers(self, start: int, end: int) -> Iterator["Found"]:
+        """Those in a stretch, which may begin and end inside one."""
+        for run in RUN.finditer(self.text, max(start - 20, 0), end + 20):
+            for offset, numeral in numerals_in(run[0], every_way=False):
+                if start <= (at := run.start() + offset) < end and not self.is_echo(numeral):
+                    yield Found(self, number_at(self.text, at, numeral, self.mark))
+
     def is_data(self, at: int) -> bool:
         """There, a number's unit and scale may stand somewhere else, as in a header."""
         if self.is_table or self.kind == "output":
             return True
         line = self.text[max(at - 60, 0) : at].rpartition("\n")[2]
-        return bool(re.search(r'\||\t|<td|"\s?:\s?"?$|^\W*$|[\d"][,;]\s?-?$', line))
+        return bool(re.search(r'\||\t|<td|"\s?:\s?"?$|[\d"][,;]\s?-?$', line))
 
 
 class Found(NamedTuple):
@@ -115,6 +143,11 @@ class Index:
             for value, numeral in text.values:
                 holders[value].append((text, numeral))
         self._holders, self._values = holders, sorted(holders)
+
+    def chance(self, value: float, width: float) -> float:
+        """How many of its numbers would lie that near to any such value."""
+        around = bisect_right(self._values, value * 2) - bisect_left(self._values, value / 2)
+        return (around - 1) * width / math.log(4)
 
     def between(self, low: float, high: float) -> Iterator[Found]:
         """Those nearest to the middle come first."""

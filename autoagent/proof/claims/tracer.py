@@ -9,11 +9,13 @@ from autoagent.core.records import Claim
 from autoagent.core.text import one_line
 from autoagent.proof.claims import matching, quotations
 from autoagent.proof.claims import vocabulary as words
-from autoagent.proof.claims.arithmetic import Operand, operand_of, worked_out
+from autoagent.proof.claims.arithmetic import worked_out
+from autoagent.proof.claims.operands import Tracing, operand_of, pairs_for, series_for
 from autoagent.proof.claims.figures import Figure, figures_in
 from autoagent.proof.claims.numbers import decimal_mark, is_year, stated_scales
 from autoagent.proof.claims.passages import HIDDEN, Passage
 from autoagent.proof.claims.quotations import Finder, Quotation, quotations_in
+from autoagent.proof.claims.spelled import find_spelled
 from autoagent.proof.claims.texts import Found, Index, Text
 
 MAX_CLAIMS = 5_000
@@ -29,24 +31,6 @@ class Deliverable:
     passages: list[Passage]
     is_typed: Callable[[Passage, int, int], bool] = lambda passage, start, end: True
     """Whether the model typed that stretch in this run. If not, code computed or copied it."""
-
-
-@dataclass(eq=False)
-class _Tracing:
-    """A figure on its way to being a claim."""
-
-    figure: Figure
-    file: str | None
-    cited: list[Text] | None
-    is_claim: bool
-    claim: Claim | None = None
-    others: list["_Tracing"] = field(default_factory=list)
-    """All of its deliverable, with itself at `place`."""
-    place: int = 0
-
-    @property
-    def stands(self) -> bool:
-        return self.claim is not None or not (self.is_claim or is_year(self.figure.number.numeral))
 
 
 class Tracer:
@@ -67,7 +51,7 @@ class Tracer:
 
     def trace(self, deliverables: Sequence[Deliverable]) -> list[Claim]:
         placed: list[tuple[int, int, int, Claim]] = []
-        tracings: list[tuple[int, int, _Tracing]] = []
+        tracings: list[tuple[int, int, Tracing]] = []
         for order, deliverable in enumerate(deliverables):
             own = []
             for number, each in self._read(deliverable, MAX_CLAIMS - len(tracings) - len(placed)):
@@ -78,6 +62,13 @@ class Tracer:
                     own.append(each)
                     tracings += [(order, number, each)] if each.is_claim else []
         open_ = [each for _, _, each in tracings if not self._look_up(each)]
+        # Only now is it known which numbers of a source other figures have taken.
+        taken = {(e.found.text, e.found.number.start) for _, _, e in tracings if e.found}
+        for _, _, each in tracings:
+            texts = self._sources[-3:] if each.cited is None else each.cited
+            if rival := matching.rival_of(each.figure, each.found, texts, taken):
+                open_ += [each] if each.found else []
+                each.claim, each.found, each.rival = None, None, rival
         restated = _Restated([each for _, _, each in tracings])
         for _ in range(2):  # One sum may rest on a later one.
             for each in (each for each in open_ if each.claim is None):
@@ -91,7 +82,7 @@ class Tracer:
 
     def _read(
         self, deliverable: Deliverable, room: int
-    ) -> Iterator[tuple[int, _Tracing | tuple[int, Claim]]]:
+    ) -> Iterator[tuple[int, Tracing | tuple[int, Claim]]]:
         passages = deliverable.passages
         prose = "\n".join(passage.prose for passage in passages[:2_000])
         mark, stated = decimal_mark(prose), frozenset(_general_scales(passages[:2_000]))
@@ -112,7 +103,7 @@ class Tracer:
                 is_claim = is_claim and room > 0 and deliverable.is_typed(passage, start, end)
                 cited = self._cited(passages, number, figure.sentence) if is_claim else None
                 room -= is_claim
-                yield number, _Tracing(figure, deliverable.file, cited, is_claim)
+                yield number, Tracing(figure, deliverable.file, cited, is_claim)
 
     def _cited(self, passages: Sequence[Passage], number: int, sentence: range) -> list[Text] | None:
         """`None` if it cites nothing, or something whose text is not held."""
@@ -153,18 +144,17 @@ class Tracer:
                 self._indexes[text] = Index([text])
         return [self._indexes[text] for text in cited]
 
-    def _look_up(self, each: _Tracing) -> bool:
+    def _look_up(self, each: Tracing) -> bool:
         self._checkpoint()
-        figure = each.figure
-        found = matching.find(figure, [*self._scope(each.cited), self._given])
-        # In a large table, some number rounds to almost any figure.
-        if found is None or (found.text.is_table and found.number.numeral != figure.number.numeral):
+        figure, scope = each.figure, [*self._scope(each.cited), self._given]
+        found = matching.find(figure, scope)
+        if found is None or (found.text.is_table and not matching.is_exact(figure, found)):
             printed = matching.find(figure, [self._printed])
             if printed and not (each.cited is not None and self._is_copied(printed)):
                 found = printed
-        if found:
-            status: Any = "computed" if found.text.kind == "output" else "sourced"
-            each.claim = _claim(each, status, found)
+        if found := found or find_spelled(figure, [t for index in scope for t in index.texts[-50:]]):
+            each.found = found
+            each.claim = _claim(each, "computed" if found.text.kind == "output" else "sourced", found)
         return found is not None
 
     def _is_copied(self, printed: Found) -> bool:
@@ -175,29 +165,19 @@ class Tracer:
         is_prose = sum(map(str.isalpha, line)) > 5
         return is_prose and any(line in each.text for each in self._sources if not each.is_table)
 
-    def _by_sum(self, each: _Tracing) -> Claim | None:
-        figure, passage = each.figure, each.figure.passage
-        around = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + _NEIGHBOURS]
-
-        def distance(other: _Tracing) -> tuple[int, int]:
-            theirs = other.figure
-            if theirs.passage is passage:
-                rank = 0 if theirs.sentence == figure.sentence else 1
-            else:
-                rank = 1 if passage.row and theirs.passage.row is passage.row else 2
-            return rank + (not other.is_claim and rank > 0), abs(other.place - each.place)
-
-        standing = sorted((o for o in around if o is not each and o.stands), key=distance)
-        near = list({o.figure.text: operand_of(o.figure) for o in standing}.values())
-        if text := worked_out(figure, near, list(_series(each))):
+    def _by_sum(self, each: Tracing) -> Claim | None:
+        pairs = pairs_for(each, self._sources[-3:] if each.cited is None else each.cited)
+        if text := worked_out(each.figure, pairs, series_for(each), is_suspect=bool(each.rival)):
             return _claim(each, "computed").model_copy(update={"excerpt": text})
         return None
 
-    def _untraced(self, each: _Tracing) -> Claim:
+    def _untraced(self, each: Tracing) -> Claim:
         self._sought += 1
         if self._sought > _NEAREST_SOUGHT:
             return _claim(each, "untraced")
         figure = each.figure
+        if each.rival:
+            return _claim(each, "untraced", each.rival)
         if each.cited is not None and (found := matching.find(figure, [self._all_read])):
             if matching.is_in_place(figure, found):
                 return _claim(each, "untraced", found).model_copy(update={"miscited": True})
@@ -220,7 +200,7 @@ class Tracer:
             miscited = span is not None
             span = span or quotations.nearest(quotation, scope)
             is_given_as_theirs = span or cited is not None or quotation.is_attributed
-            if not is_given_as_theirs or (quotation.is_title and not span):
+            if not is_given_as_theirs or (quotation.may_be_name and not span):
                 return None
             if words.TRANSLATED.search(quotation.around):
                 return None
@@ -238,50 +218,30 @@ class Tracer:
 class _Restated:
     """A figure that is traced in one place may be said again beside another source's."""
 
-    def __init__(self, tracings: Sequence[_Tracing]) -> None:
-        self._known: dict[tuple[float, bool], Claim] = {}
+    def __init__(self, tracings: Sequence[Tracing]) -> None:
+        self._known: dict[tuple[float, bool], list[Tracing]] = {}
         for each in tracings:
             self.add(each)
 
-    def add(self, each: _Tracing) -> None:
+    def add(self, each: Tracing) -> None:
         if each.claim and (each.cited is not None or each.claim.status == "computed"):
             for key in self._keys(each):
-                self._known.setdefault(key, each.claim)
+                self._known.setdefault(key, []).append(each)
 
-    def claim_for(self, each: _Tracing) -> Claim | None:
-        earlier = next((self._known[k] for k in self._keys(each) if k in self._known), None)
-        own = {"text": each.figure.text, "file": each.file}
-        own |= _place_of(each.figure.passage, each.figure.number.start)
-        return earlier and earlier.model_copy(update=own)
+    def claim_for(self, each: Tracing) -> Claim | None:
+        figure = each.figure
+        for earlier in (e for key in self._keys(each) for e in self._known.get(key, ())[:10]):
+            shared = figure.stems & earlier.figure.stems - {figure.number.numeral[:5]}
+            if earlier.claim and (len(shared) + figure.number.digits > 3 or not each.file):
+                each.found = earlier.found
+                own = {"text": figure.text, "file": each.file}
+                place = _place_of(figure.passage, figure.number.start)
+                return earlier.claim.model_copy(update=own | place)
+        return None
 
-    def _keys(self, each: _Tracing) -> list[tuple[float, bool]]:
+    def _keys(self, each: Tracing) -> list[tuple[float, bool]]:
         operand = operand_of(each.figure)
         return [(float(f"{amount:.12g}"), operand.unit == "%") for amount in operand.amounts]
-
-
-def _series(each: _Tracing) -> Iterator[list[Operand]]:
-    """The figures that it may be the total of."""
-    figure, passage = each.figure, each.figure.passage
-    around = each.others[max(each.place - 2_000, 0) : each.place + 300]
-    by_place: dict[object, list[_Tracing]] = {}
-    for other in around:
-        theirs = other.figure.passage
-        if other is each or is_year(other.figure.number.numeral):
-            continue
-        if theirs is passage:
-            keys: list[object] = [other.figure.sentence, passage]
-        elif passage.row and theirs.group == passage.group:
-            keys = ["column"] if theirs.header is passage.header else []
-            keys += ["row"] if theirs.row is passage.row else []
-        elif abs(theirs.group - passage.group) <= 1 and words.TOTAL.search(figure.context):
-            keys = [(theirs.group, theirs.header)]
-        else:
-            continue
-        for key in keys:
-            by_place.setdefault((key, other.figure.number.unit), []).append(other)
-    for members in by_place.values():
-        if all(other.stands for other in members):
-            yield [operand_of(other.figure) for other in members]
 
 
 def _general_scales(passages: Sequence[Passage]) -> Iterator[float]:
@@ -290,7 +250,7 @@ def _general_scales(passages: Sequence[Passage]) -> Iterator[float]:
             yield from stated_scales(passage.prose)
 
 
-def _claim(each: _Tracing, status: Any, found: Found | None = None) -> Claim:
+def _claim(each: Tracing, status: Any, found: Found | None = None) -> Claim:
     figure = each.figure
     return Claim(
         text=figure.text,

@@ -23,6 +23,21 @@ LETTERS = {"K": 1e3, "M": 1e6, "MM": 1e6, "m": 1e6, "B": 1e9, "b": 1e9, "G": 1e9
 """Scales that could be units too: 5m is five million or five metres."""
 PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "": 1.0, "k": 1e3, "K": 1e3}
 PREFIXES |= {"M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+PREFIX_WORDS = {"mill": 1e-3, "cent": 1e-2, "zent": 1e-2, "kilo": 1e3, "mega": 1e6, "méga": 1e6}
+PREFIX_WORDS |= {"giga": 1e9, "tera": 1e12, "téra": 1e12, "毫": 1e-3, "厘": 1e-2, "千": 1e3, "公": 1e3}
+UNIT_WORDS = {
+    "t": r"(?:metric )?ton(?:s|nes?|nen)?|吨",
+    "g": r"gram(?:s|m|mes?)?|克|(?<=公)斤",
+    "m": r"met(?:ers?|res?|ern)|mètres?|米|(?<=公)里",
+    "s": r"seconds?|secondes?|sekunden?|秒",
+    "Wh": r"watt[- ]?(?:hours?|stunden?|heures?)|瓦时",
+    "W": r"watts?|瓦",
+    "B": r"bytes?|octets?|字节",
+}
+
+WITH_POINTS = frozenset({"the", "and", "of", "it", "was", "were", "to", "is", "with", "for"})
+WITH_COMMAS = frozenset({"der", "die", "das", "und", "mit", "les", "le", "et", "une", "los", "que"})
+"""Common words of languages that write a decimal point, and a decimal comma."""
 
 CURRENCY = r"[$€£¥₹₽₩]|US\$|USD|EUR|GBP|CHF|CNY|RMB|JPY"
 MONEY_WORD = rf"{CURRENCY}|(?i:euros?|dollars?|pounds?|francs?|franken|yuan|yen)\b|[美欧日]?元|円"
@@ -89,19 +104,63 @@ SOURCES = re.compile(
     r"|fuentes?|font[ei]s?|bronn?e?n?|источник\w*)\b|来源|來源|参考|出处|出典|출처",
     re.I,
 )
+
+# Words that say which sum a figure may be.
 TOTAL = re.compile(
-    r"\b(?:total\w*|sum\w*|together|combined|overall|both|all|gesamt\w*|insgesamt|zusammen|somme"
-    r"|ensemble|cumul\w*|average|mean|mittel\w*|\w*schnitt|moyenne?|promedio|итого|всего)\b"
-    r"|合[计計]|总|共|平均",
+    r"\b(?:total\w*|sum\w*|together|combined|overall|both|in all|\w*gesamt\w*|zusammen|somme|rest\w*"
+    r"|remain\w*|übrige\w*|ensemble|cumul\w*|average|mean|mittel\w*|\w*schnitt|moyenne?|promedio"
+    r"|итого|всего)\b|合[计計]|[总共]|平均|其[余他]",
     re.I,
 )
-
-NUMBER_WORDS = {
-    word: value
-    for words in (
-        "one two three four five six seven eight nine ten eleven twelve",
-        "eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
-        "un deux trois quatre cinq six sept huit neuf dix onze douze",
-    )
-    for value, word in enumerate(words.split(), 1)
+CHANGE = re.compile(
+    r"\b(?:up|down|by|r[io]se\w*|f[ae]ll\w*|drop\w*|gr[eo]w\w*|gain\w*|loss|lost|cut|gap|sav\w+|\w+er than"
+    r"|[id][ne]crease\w*|declin\w+|reduc\w+|chang\w+|differ\w+|more|less|fewer|extra|ahead|behind|short\w*"
+    r"|leav\w+|um|mehr|weniger|\w+er als|plus|minus|zuwachs|\w*stieg\w*|rückgang|vorsprung|abstand"
+    r"|unterschied|\w*änderung|wachstum|moins|hausse|baiss\w+|écart|recul\w*|chut\w+|fond\w+|gagn\w+"
+    r"|progress\w+|augment\w+|rédu\w+|[ée]volution|variat\w+|croiss\w+|contre|más|menos)\b"
+    r"|[+−]\s?\d|[增减降升涨跌差高低多少省]|变化",
+    re.I,
+)
+SHARE = re.compile(
+    r"\b(?:of|share|rate|margin|\w*anteil|\w*quote|der|des|davon|aller|part|taux|du|de (?:la|ses|l))\b"
+    r"|[占率]|比[例重]",
+    re.I,
+)
+RATE = re.compile(r"\b(?:per|each|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]", re.I)
+FOLLOWS = re.compile(
+    r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also|das sind"
+    r"|entspr\w+|umgerechnet|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即|相当于|折合|也就是)"
+    r"[^\d.;。]{,24}$",
+    re.I,
+)
+PERIODS = {
+    days: re.compile(pattern, re.I)
+    for days, pattern in {
+        365: r"\b(?:year|annu[ae]l|jahr|jähr|ans?\b|année)|年",
+        365 / 12: r"\b(?:month|monat|mois|mensuel)|月",
+        365 / 52: r"\b(?:week|woche|wöch|semaine|hebdo)|周",
+        1: r"\b(?:da(?:y|il)|tag|täg|jour|quotid)|[天日]",
+        1 / 24: r"\b(?:hour|stunde|stünd|heure)|小时",
+        1 / 1440: r"\bminut|分钟",
+        1 / 86400: r"\bse[ck][ou]nd|秒",
+    }.items()
 }
+"""By their length in days."""
+
+COMMON = frozenset(
+    """the and for that with was were are has had have from than its their this they them not but which
+    about also into over more per perce der die das den dem des und von mit für auf ist sind bei aus ein eine
+    einer einem einen als nach zum zur sich wird werde nicht auch rund etwa proze les une est sont dans par
+    pour sur que qui aux avec plus son ses ont été pas envir soit los las del con una por""".split()
+)
+"""The stems that say nothing of a sentence's subject."""
+_BASES = {1e2: r"100\b(?!.000)|hundred|百", 1e3: r"1.?000\b|thousand|tausend|mille\b|千"}
+_BASES |= {1e4: r"10.?000|万", 1e5: r"100.?000|十万|10万", 1e6: "million|百万"}
+
+
+def per_bases(text: str) -> list[float]:
+    """What a rate is counted in, as in "per 1,000 people"."""
+    per = r"(?:\b(?:per|pro|je|pour|par|por) |每)"
+    return [base for base, word in _BASES.items() if re.search(f"{per}(?:{word})", text, re.I)]
+
+MULTIPLE = re.compile(r"\b(?:twice|doubl\w+|half|halv\w+|tripl\w+|doppel\w*|hälfte|halb\w*|moitié)\b|[两一]倍|一半", re.I)

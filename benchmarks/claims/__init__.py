@@ -1,0 +1,1 @@
+"""How well figures and quotations are traced."""
