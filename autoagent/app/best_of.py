@@ -81,6 +81,10 @@ class _Race:
             for own in attempts:
                 own.hooks = [*own.hooks, _ActsAlone(partial(self._claim, own))]
                 self._at_work[run.threads.start(partial(work, own, 0))] = own
+        # While they wait for the model, and in turn, so that only one stores the files.
+        for own in attempts:
+            run.threads.checkpoint()
+            own.workplace.tracker.look_ahead()
 
     def wait(self) -> None:
         while self._at_work and not self._winner():

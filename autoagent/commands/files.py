@@ -85,7 +85,7 @@ def _diff(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None
 def _save(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None = None) -> str:
     """Write the file, and say what it now is."""
     others = workspace.resolve(old.name).stat().st_nlink - 1 if _exists(workspace, old.name) else 0
-    workspace.write_bytes(old.name, data)
+    workspace.write_bytes(old.name, data, over=old.data)
     is_guess = old.decoded.is_guess and not encoding
     encoding = encoding or old.decoded.encoding
     is_ordinary = encoding == old.decoded.encoding == "utf-8"

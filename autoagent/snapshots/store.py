@@ -123,6 +123,12 @@ class Tracker:
             self._baseline = new
             return self._claimed
 
+    def look_ahead(self) -> None:
+        """Take the first, slow look now, so that the first `before` finds it done."""
+        with self._lock, suppress(AutoagentError, OSError):
+            if self._latest is None:
+                self._scan(must_keep=True)
+
     def changes(self, *, all_ended: bool = False, claimed: bool = True) -> list[FileChange]:
         """How the workspace differs from the baseline, which stays where it is.
 

@@ -17,7 +17,6 @@ from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.scan import state_at, time_in
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.merge import MAX_BYTES, ConflictError, is_same, merged, stored
-from autoagent.workplace.renames import exchange, rename_if_free
 from autoagent.workspace.disk import (
     BULKY_FOLDERS,
     CACHE_FOLDERS,
@@ -25,6 +24,7 @@ from autoagent.workspace.disk import (
     parent_of,
     take_owner,
 )
+from autoagent.workspace.renames import exchange, rename_if_free
 
 # Always the same name, so that a second try can clear away what a killed one left.
 _DRAFT = ".autoagent-apply.tmp"

@@ -24,6 +24,11 @@ BULKY_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", ".venv", "venv", "node_m
 _MAX_FOLDER_ENTRIES = 100_000
 
 
+class SavedError(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.EAGAIN, "Someone saved it just now, and that stays. Read it again")
+
+
 @contextmanager
 def parent_of(root: Path, path: Path, *, make: bool = False) -> Iterator[int]:
     """A descriptor of the folder that holds `path`."""
@@ -52,8 +57,13 @@ def open_regular(root: Path, path: Path) -> BufferedReader:
 
 
 @contextmanager
-def replacing(root: Path, path: Path, mode: int | None) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path`, with its owner, if the block ends well."""
+def replacing(
+    root: Path, path: Path, mode: int | None, over: bytes | None = None
+) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path`, with its owner, if the block ends well.
+
+    `over` is what the file must still hold, if it exists. Otherwise this raises `SavedError`.
+    """
     draft = f".autoagent-{os.urandom(6).hex()}.tmp"
     with parent_of(root, path, make=True) as folder:
         try:
@@ -65,11 +75,33 @@ def replacing(root: Path, path: Path, mode: int | None) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(descriptor)
+                if over is not None and _content(path.name, folder) not in (over, over or None):
+                    raise SavedError
                 if has_owner or not _copied_into(path.name, folder, file):
-                    os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+                    _swap_in(draft, path.name, folder, over)
         finally:
             with suppress(OSError):
                 os.unlink(draft, dir_fd=folder)
+
+
+def _swap_in(draft: str, name: str, folder: int, over: bytes | None) -> None:
+    """What comes out is looked at again, since the user may save in this very moment."""
+    if not over:
+        return os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    from autoagent.workspace.renames import exchange
+
+    if exchange(folder, draft, name) and _content(draft, folder) != over:
+        exchange(folder, draft, name)
+        raise SavedError
+    return None
+
+
+def _content(name: str, folder: int) -> bytes | None:
+    with suppress(FileNotFoundError):
+        descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        with open(descriptor, "rb") as file:
+            return file.read()
+    return None
 
 
 def take_owner(draft: int, path: str | Path, folder: int | None = None) -> bool:

@@ -161,12 +161,13 @@ class Workspace(Service):
             self.secrets.notice(data)  # One of its lines may be shown alone.
         return data
 
-    def write_bytes(self, path: str, data: bytes) -> None:
-        with self.writing(path) as file:
+    def write_bytes(self, path: str, data: bytes, *, over: bytes | None = None) -> None:
+        """`over` is the content that `data` was made from. A newer one is not replaced."""
+        with self.writing(path, over) as file:
             file.write(data)
 
     @contextmanager
-    def writing(self, path: str) -> Iterator[BinaryIO]:
+    def writing(self, path: str, over: bytes | None = None) -> Iterator[BinaryIO]:
         """Stream a file in. It appears whole when the block ends, or not at all."""
         target = self.resolve_for_writing(path)
         with _explained("write", path):
@@ -176,7 +177,7 @@ class Workspace(Service):
             if mode is not None and not mode & stat.S_IWUSR:
                 raise CommandError(f'"{path}" is read-only. Save your version under another name.')
             self.before_losing(target)
-            with replacing(self.root, target, mode) as file:
+            with replacing(self.root, target, mode, over) as file:
                 yield file
             if is_secret_name(target.name):
                 self.secret_files.note_own(target.stat())

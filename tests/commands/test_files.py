@@ -1,9 +1,11 @@
 """The file commands, through the real engine."""
 
 import os
+from importlib import import_module
 
 import openpyxl
 import PIL.Image
+import pytest
 
 from tests.scripted import call, done
 
@@ -164,3 +166,22 @@ def test_code_gets_exact_text_and_lists_and_may_replace_an_unread_file(play, wor
     run = play(call("execute_python_code", code=code), done(), flags=["--no-sandbox"])
     assert "['a', 'b']" in run.results[0]
     assert (workspace / "b").read_bytes() == b"one\r\n"
+
+
+@pytest.mark.parametrize("moment", ["os.fsync", "autoagent.workspace.renames.exchange"])
+def test_a_save_in_the_midst_of_an_edit_stays(play, workspace, monkeypatch, moment):
+    (file := workspace / "a.txt").write_text("one\n")
+    module, _, name = moment.rpartition(".")
+    original, saves = getattr(import_module(module), name), ["one\nmine\n"]
+
+    def saving(*args):
+        if saves and list(workspace.glob(".autoagent-*.tmp")):
+            file.write_text(saves.pop())
+        return original(*args)
+
+    monkeypatch.setattr(moment, saving)
+    edit = call("edit_file", file="a.txt", old="one", new="two")
+    assert "Someone saved it just now" in play(edit, edit, done()).results[0]
+    assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [
+        ("a.txt", "two\nmine\n")
+    ]
