@@ -99,6 +99,8 @@ def invoke(args: list[str]) -> int:
         _program("".join(args[:1]))(past_runs_flags.spread_only(args), prog_name="autoagent")
     except SystemExit as done:
         return int(done.code or 0)
+    except KeyboardInterrupt:  # Before Typer has taken over.
+        return 130
     except AutoagentError as error:
         from autoagent.ui.screen import Screen
 
