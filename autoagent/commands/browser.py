@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
-from autoagent.commands.web import digests_of, nested_in, sources_of
+from autoagent.commands.web import digests_of, head_of, nested_in, sources_of
 from autoagent.core.address_keys import keys_of_page
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Outbound, Output, command
@@ -65,6 +65,7 @@ def use_browser(
     Downloads are saved in the workspace. In code, it returns the whole outline.
     """
     from autoagent.documents.html import html_text
+    from autoagent.web.metadata import metadata_of
 
     deadline = Deadline("The browser's step", STEP_SECONDS, call.checkpoint)
     see = action == "look" and call.sees_images and not call.from_code
@@ -77,7 +78,7 @@ def use_browser(
         call.tell_user(UNSANDBOXED)
     notes = [*view.notes, *(_save(workspace, name, path) for _, name, path in view.downloads)]
     read = [url for url, _, _ in view.downloads if url.startswith(_WEB)]
-    outline = ""
+    outline = title = date = ""
     if view.url.startswith("chrome-error:"):
         notes.insert(0, 'The page could not be loaded; "back" returns.')
     else:
@@ -87,8 +88,9 @@ def use_browser(
         notes.insert(0, f"The server answered {view.status}.")
     elif view.url.startswith(_WEB):
         read += [target or text] * (action == "open") + [view.url]
+        title, date = deadline.wait_for(lambda: metadata_of(view.source, view.url))
 
-    head = f"{one_line(view.title, 200)}\nURL: {one_line(view.url, 500)}\n".lstrip()
+    head = head_of(title or view.title, one_line(view.url, 500), date)
     head += "".join(f"[{note}]\n" for note in notes)
     room = max(min(call.result_tokens - estimate(head) - 100, OUTLINE_TOKENS), 100)
     shown = deadline.wait_for(lambda: _fitted(outline, text * (action == "look"), room))
@@ -98,6 +100,8 @@ def use_browser(
         whole=f"{head}\n{outline}" if shown != outline else None,
         image=picture or None,
         sources=sources_of(*read),
+        title=title,
+        date=date,
         given=keys_of_page("\n".join([*view.links, outline]), view.url, session.sent),
         fetched=fetched,
     )

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,14 @@ def nested_in(url: str) -> str:
     return re.sub(r"^(\w+://)?[^/?#]*", "", url.strip())
 
 
+def head_of(title: str, url: str, date: str) -> str:
+    return f"{one_line(title, 200)}\nURL: {url}\n{_dated(date)}".lstrip()
+
+
+def _dated(date: str | None) -> str:
+    return f"Dated: {date}\n" if date else ""
+
+
 def digests_of(*files: Path) -> tuple[str, ...]:
     digests = []
     for path in files:
@@ -62,11 +71,11 @@ def digests_of(*files: Path) -> tuple[str, ...]:
 def google(call: Call, searcher: Searcher, input: str) -> Output:
     """Search the web.
 
-    In code, it returns a list of dicts with the keys title, url and snippet.
+    In code, it returns a list of dicts with the keys title, url, snippet and, if known, date.
     """
     hits = searcher.search(input, call.checkpoint)
     listed = "\n\n".join(
-        f"{number}. {hit['title']}\n{hit['url']}\n{hit['snippet']}".strip()
+        f"{number}. {hit['title']}\n{hit['url']}\n{_dated(hit.get('date'))}{hit['snippet']}".strip()
         for number, hit in enumerate(hits, 1)
     )
     return Output(
@@ -90,17 +99,19 @@ def browse_website(
 
     deadline = Deadline("Reading the page", BROWSE_SECONDS, call.checkpoint)
     page = read_page(url, rule, deadline, render=render)
-    sources = sources_of(url, page.url)
     given = deadline.wait_for(lambda: keys_of_page(page.text, page.url, [nested_in(url)]))
+    read = Output(
+        "", sources=sources_of(url, page.url), title=page.title, date=page.date, given=given
+    )
     if page.unsandboxed:
         call.tell_user(UNSANDBOXED)
     note = f"[{page.note}]\n" if page.note else ""
-    head = f"{one_line(page.title, 200)}\nURL: {page.url}\n{note}".lstrip()
+    head = head_of(page.title, page.url, page.date) + note
     whole = f"{head}\n{page.text.strip() or '[The page has no text.]'}"
     # The margin is for the note on what was left out, and for the gate's own.
     room = max(call.result_tokens - estimate(head) - 100, 50)
     if call.from_code or (len(page.text) <= room * 8 and estimate(page.text) <= room):
-        return Output(whole, value=note + page.text, sources=sources, given=given)
+        return replace(read, text=whole, value=note + page.text)
     passages, matched = deadline.wait_for(lambda: select(page.text, question, room, estimate))
     if matched:
         shown = "These parts match the question best."
@@ -109,7 +120,7 @@ def browse_website(
     else:
         shown = "This is its start; give a question to see the parts that match."
     text = f"{head}[The page is long. {shown}]\n\n{passages}"
-    return Output(text, whole=whole, sources=sources, given=given)
+    return replace(read, text=text, whole=whole)
 
 
 @command(effect=Effect.WEB, writes=True, rare=True, sends=_request)
@@ -118,6 +129,7 @@ def download_file(
 ) -> Output:
     """Save a URL's content as a file."""
     from autoagent.web.fetch import fetch
+    from autoagent.web.metadata import metadata_of_file
 
     _refuse_unseen(call, workspace, file)
     try:
@@ -135,6 +147,7 @@ def download_file(
             size = draft.tell()
             draft.seek(0)
             digest = hashlib.file_digest(draft, "sha256").hexdigest()
+            title, date = metadata_of_file(draft, file)
             draft.seek(0)
             name = _refuse_unseen(call, workspace, file)
             with workspace.writing(file) as saved:
@@ -144,8 +157,10 @@ def download_file(
     call.mark_seen(name, Version())
     kind = one_line(source.media_type, 80) or "no stated type"
     return Output(
-        f"Saved {name} ({size:,} bytes, {kind}).",
+        f"Saved {name} ({size:,} bytes, {kind}).\n{_dated(date)}".strip(),
         sources=sources_of(url, source.url),
+        title=title,
+        date=date,
         fetched=() if "://" in unquote(nested_in(url)) else (digest,),
     )
 

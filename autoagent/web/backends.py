@@ -11,6 +11,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.extras import lacking
 from autoagent.core.text import one_line
 from autoagent.web.addresses import AddressRule
+from autoagent.web.dates import iso_date
 from autoagent.web.deadline import Deadline
 from autoagent.web.fetch import StatusError, fetch, parse_url
 from autoagent.web.hits import BlockedError, Hit
@@ -20,6 +21,7 @@ MAX_HITS = 10
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _MAX_ANSWER_MEGABYTES = 5
 _ENCYCLOPEDIAS = {"wikipedia", "grokipedia"}
+_DATE_FIELDS = ("publishedDate", "pubdate", "page_age", "age", "date")
 _HIGHLIGHT = re.compile(r"</?(strong|b|em|mark)>")
 
 
@@ -110,7 +112,7 @@ def ask_brave(
         ) from None
     web = answer.get("web")
     hits = _hits(web.get("results") if isinstance(web, dict) else [], "url", "description")
-    return [Hit(title=_plain(h["title"]), url=h["url"], snippet=_plain(h["snippet"])) for h in hits]
+    return [{**h, "title": _plain(h["title"]), "snippet": _plain(h["snippet"])} for h in hits]
 
 
 BACKENDS: Mapping[str, Callable[[str, Environment, AddressRule, Deadline], list[Hit]]] = {
@@ -154,6 +156,8 @@ def _hits(results: object, url: str, snippet: str) -> list[Hit]:
         if isinstance(row, dict) and re.fullmatch(r"https?://.+", link := str(row.get(url))):
             title, text = str(row.get("title") or link), str(row.get(snippet) or "")
             hit = Hit(title=one_line(title, 200), url=link, snippet=one_line(text, 400))
+            if date := next(filter(None, (iso_date(row.get(f)) for f in _DATE_FIELDS)), ""):
+                hit["date"] = date
             hits.setdefault(link, hit)
     return list(hits.values())[:MAX_HITS]
 

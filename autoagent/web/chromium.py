@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autoagent.core.errors import CommandError
@@ -22,16 +23,13 @@ _SETTLE_SECONDS = 8
 _QUIET_SECONDS = 0.4
 # Content that a timer brings is still missing when the network falls quiet.
 _TIMER_SECONDS = 3
-_HAS_CONTENT = r"""() => !/^\s*$|loading ?(\.\.\.|…)|加载中/i.test(document.body?.innerText ?? '')
-    && ![...document.querySelectorAll("table")].some(table => !table.querySelector("td"))"""
-# Style sheets are not kept with the HTML, so what they strike or raise is written into it.
-_HTML = """limit => {
-    for (const element of document.querySelectorAll("body *")) {
-        const {textDecorationLine: line, verticalAlign: height} = getComputedStyle(element);
-        if (line.includes("line-through")) element.style.textDecorationLine = line;
-        if (height == "super" || height == "sub") element.style.verticalAlign = height;
-    }
-    return document.documentElement.outerHTML.slice(0, limit);
+_HAS_CONTENT = r"""() => {
+    const roots = window[Symbol.for("autoagent.shadows")]?.rootsIn(document) ?? [document];
+    const parts = roots.slice(1).flatMap(root => [...root.childNodes]);
+    const texts = parts.map(part => part.checkVisibility?.() ? part.innerText : part.wholeText);
+    const tables = roots.flatMap(root => [...root.querySelectorAll("table")]);
+    return !/^\s*$|loading ?(\.\.\.|…)|加载中/i.test([document.body?.innerText, ...texts].join(" "))
+        && tables.every(table => table.querySelector("td"));
 }"""
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "SYSTEMROOT", "LD_LIBRARY_PATH")
 _FLAGS = (
@@ -59,6 +57,10 @@ class Rendered:
     problems: list[str]
     """Requests of the page that were refused or failed."""
     sandboxed: bool
+
+
+def script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def render(url: str, rule: AddressRule, deadline: Deadline, max_characters: int) -> Rendered:
@@ -127,6 +129,7 @@ async def guarded_context(
         service_workers="block",
     )
     await context.add_init_script(_NO_WEBRTC)
+    await context.add_init_script(script("shadows.js"))
     return context
 
 
@@ -173,7 +176,7 @@ async def _load(browser: "Browser", url: str, proxy_url: str, limit: int) -> tup
     await filled(page)
     if not page.url.startswith(("http://", "https://")):
         raise CommandError("Its scripts lead to a page that cannot be loaded.")
-    html = str(await page.evaluate(_HTML, limit + 1))
+    html = str(await page.evaluate(script("flattened.js"), limit + 1))
     if len(html) > limit:
         raise CommandError(f"Its scripts make more than the limit of {limit:,} characters.")
     return page.url, html

@@ -1,12 +1,14 @@
 """What a search service answers: hits, or a refusal."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Hit(TypedDict):
     title: str
     url: str
     snippet: str
+    date: NotRequired[str]
+    """As YYYY-MM-DD, if the service gives one."""
 
 
 class BlockedError(Exception):

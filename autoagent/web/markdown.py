@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 
 from bs4 import BeautifulSoup, Comment, Tag
+from bs4.element import NavigableString, PageElement, TemplateString
 
 from autoagent.documents.bounds import bounded
 from autoagent.documents.html import absolute, markdown_of, parse_html
 from autoagent.documents.marks import aside
+from autoagent.web.metadata import html_metadata
 
 _UNSEEN = {"script", "style", "template", "title", "svg", "select", "dialog", "nav"}
 _NAVIGATION_ROLES = {"navigation", "banner", "search", "menu", "menubar", "dialog"}
@@ -29,6 +31,7 @@ _SHORT_CHARACTERS = 2_000
 @dataclass(frozen=True)
 class Converted:
     title: str
+    date: str
     text: str
     is_shell: bool
     """Its scripts, not its HTML, seem to hold the content."""
@@ -44,7 +47,7 @@ def convert(html: str, url: str) -> Converted:
 
 def _convert(html: str, url: str) -> Converted:
     soup = parse_html(html)
-    title = " ".join(soup.title.get_text().split()) if soup.title else ""
+    title, date = html_metadata(html)
     if base := soup.find("base", href=True):
         url = absolute(url, base["href"]) or url
     forwards_to = _forward(soup, url)
@@ -53,6 +56,7 @@ def _convert(html: str, url: str) -> Converted:
 
     scripts = " ".join(tag.get_text() for tag in soup("script"))
 
+    _place_shadow_roots(soup)
     _place_streamed(soup)
     content, hides_text = _content(soup)
     gap = _gap(content, scripts) if has_scripts else ""
@@ -61,7 +65,28 @@ def _convert(html: str, url: str) -> Converted:
     is_short = len(plain) < _SHORT_CHARACTERS
     waits = len(plain) < _BARE_CHARACTERS or (is_short and (unfilled or _WAITING.search(plain)))
     is_shell = bool(has_scripts and waits)
-    return Converted(title, text, is_shell, forwards_to if is_short else None, gap, hides_text)
+    forwards_to = forwards_to if is_short else None
+    return Converted(title, date, text, is_shell, forwards_to, gap, hides_text)
+
+
+def _place_shadow_roots(soup: BeautifulSoup) -> None:
+    """Such a template is shown in place of its host's children, which fill its slots."""
+    for root in soup("template", shadowrootmode=True):
+        if (host := root.parent) is None:
+            continue
+        given: dict[str, list[PageElement]] = {}
+        for child in [child for child in host.contents if child is not root]:
+            name = child.get("slot", "") if isinstance(child, Tag) else ""
+            given.setdefault(str(name), []).append(child.extract())
+        for slot in [slot for slot in root("slot") if slot.find_parent("template") is root]:
+            content = given.pop(str(slot.get("name", "")), [])
+            if any(isinstance(child, Tag) or str(child).strip() for child in content):
+                slot.clear()
+                slot.extend(content)
+        # Beautiful Soup takes nothing in a template for text.
+        for text in [each for each in root.descendants if isinstance(each, TemplateString)]:
+            text.replace_with(NavigableString(str(text)))
+        root.name = "span"
 
 
 def _place_streamed(soup: BeautifulSoup) -> None:
@@ -92,6 +117,11 @@ def _gap(content: Tag, scripts: str) -> str:
         return "text that a script writes"
     if content.find(string=_WAITING):
         return "a notice to wait or to turn scripts on"
+    components = content(lambda tag: "-" in tag.name and "icon" not in tag.name)
+    if "attachShadow" in scripts or any(
+        not (tag.find(True) or tag.text.strip()) for tag in components
+    ):
+        return "a component that a script fills"
     quoted = set(re.findall(r"""["'`]#?([\w-]+)["'` ]""", scripts))
     for tag in content(["div", "section", "span", "ul", "ol", "p", "td"]):
         if tag.attrs and not tag.find(True) and not tag.get_text(strip=True):

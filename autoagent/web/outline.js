@@ -2,13 +2,17 @@
 // An element keeps its number for as long as its document lives.
 ({next, limit}) => {
   const state = (window[Symbol.for("autoagent")] ??= {numbers: new WeakMap(), targets: new Map()});
+  const {shadowOf, shownIn, rootsIn} = window[Symbol.for("autoagent.shadows")] ?? {
+    shadowOf: () => null, shownIn: node => [...node.childNodes], rootsIn: root => [root],
+  };
   const KEPT = /^(h[1-6]|p|br|hr|ul|ol|li|table|tr|td|th|caption|pre|blockquote|dl|dt|dd)$/;
   const ROLES = /^(button|link|tab|checkbox|radio|switch|option|combobox|treeitem|menuitem\w*)$/;
   const CONTROLS = "a[href], button, input, select, textarea, summary";
   const targets = {};
-  let size = 0;
+  let size = 0, shadows = 0;
 
   const escaped = text => text.replace(/[&<>]/g, mark => `&#${mark.charCodeAt(0)};`);
+  const plain = html => html.replace(/<[^>]*>/g, " ").replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
   const short = (text, most = 80) => {
     const line = (text ?? "").replace(/\s+/g, " ").trim();
     return line.length > most ? `${line.slice(0, most)}…` : line;
@@ -56,11 +60,13 @@
     return facts.map(fact => ` ${fact}`).join("");
   }
 
-  function target(element, kind, inner) {
+  function target(element, kind, inner, hasShadow) {
     if (!state.numbers.has(element)) state.numbers.set(element, next++);
     const number = state.numbers.get(element);
     const isField = element.matches("input, select, textarea");
-    const shown = isField ? (kind == "button" ? element.value : "") : element.innerText ?? element.textContent;
+    // innerText leaves out what a shadow root or a slot shows.
+    const words = hasShadow ? plain(inner) : element.innerText ?? element.textContent;
+    const shown = isField ? (kind == "button" ? element.value : "") : words;
     const label = short(shown) || labelOf(element) || short(element.querySelector("img")?.alt);
     state.targets.set(number, element);
     targets[number] = label;
@@ -84,7 +90,9 @@
     size += 10;
     isVisible = style.visibility == "visible";
     const kind = isVisible ? kindOf(node, style, inTarget) : "";
-    let children = tag == "slot" ? node.assignedNodes({flatten: true}) : [...(node.shadowRoot ?? node).childNodes];
+    const shadowsBefore = shadows;
+    if (tag == "slot" || shadowOf(node)) shadows++;
+    let children = shownIn(node);
     if (tag == "details" && !node.open) children = children.filter(child => child.localName == "summary");
     if (/^(select|textarea|iframe|noscript)$/.test(tag)) children = [];
     // A label's words are given with its field.
@@ -97,7 +105,7 @@
     if (style.textDecorationLine.includes("line-through") && !node.querySelector("td")) html = `<del>${html}</del>`;
     const script = /^su[pb]$/.test(tag) ? tag : {super: "sup", sub: "sub"}[style.verticalAlign];
     if (script) html = `<${script}>${html}</${script}>`;
-    if (kind) html = target(node, kind, html);
+    if (kind) html = target(node, kind, html, shadows > shadowsBefore);
     if (/^t[dh]$/.test(tag)) return `<${tag} colspan="${node.colSpan}" rowspan="${node.rowSpan}">${html}</${tag}>`;
     if (tag == "br" || tag == "hr") return `<${tag}>`;
     if (KEPT.test(tag)) return `<${tag}>${html}</${tag}>`;
@@ -106,6 +114,7 @@
   }
 
   const html = draw(document.body ?? document.documentElement, false, true);
-  const links = [...document.links].slice(0, 10000).map(link => String(link.href).slice(0, 4000));
+  const anchors = rootsIn(document).flatMap(root => [...root.querySelectorAll("a[href], area[href]")]);
+  const links = anchors.slice(0, 10000).map(link => String(link.href).slice(0, 4000));
   return {html, targets, links, next, isCut: size > limit};
 }

@@ -16,6 +16,7 @@ from autoagent.web.addresses import AddressRule
 from autoagent.web.deadline import Deadline
 from autoagent.web.fetch import Source, fetch
 from autoagent.web.markdown import convert
+from autoagent.web.metadata import metadata_of
 
 MAX_PAGE_MEGABYTES = 20
 MAX_HTML_CHARACTERS = 10_000_000
@@ -30,6 +31,7 @@ class Page:
     url: str
     text: str
     title: str = ""
+    date: str = ""
     note: str = ""
     """Why the text may not be all that a person would see."""
     unsandboxed: bool = False
@@ -57,7 +59,7 @@ def read_page(url: str, rule: AddressRule, deadline: Deadline, *, render: bool =
         if not found.forwards_to or urldefrag(found.forwards_to).url == urldefrag(source.url).url:
             break
         url = found.forwards_to
-    page = Page(source.url, found.text, found.title, note)
+    page = Page(source.url, found.text, found.title, found.date, note)
     if render or found.is_shell:
         # Servers never see the part after "#", but scripts choose what to show by it.
         place = urldefrag(url).fragment if "#" not in source.url else ""
@@ -76,7 +78,8 @@ def _document(data: bytes, url: str) -> Page:
     except CommandError as error:
         raise CommandError(f"{error} download_file saves it, for read_file or code.") from error
     has_members = kind_of(data, name) in (Kind.ARCHIVE, Kind.MAIL)
-    return Page(url, text, note="To read a file in it, save it with download_file." * has_members)
+    note = "To read a file in it, save it with download_file." * has_members
+    return Page(url, text, *metadata_of(data, name), note=note)
 
 
 def _decode(data: bytes, source: Source) -> tuple[str, str]:
@@ -124,4 +127,5 @@ def _rendered(shell: Page, url: str, rule: AddressRule, deadline: Deadline) -> P
         f"Some of the page's requests failed. {rendered.problems[0]}" if rendered.problems else ""
     )
     note = f"{note} {_HIDDEN * found.hides_text}".strip()
-    return Page(rendered.url, found.text, found.title, note, not rendered.sandboxed)
+    date = found.date or shell.date
+    return Page(rendered.url, found.text, found.title, date, note, not rendered.sandboxed)

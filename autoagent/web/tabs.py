@@ -20,7 +20,7 @@ from playwright.async_api import (
 
 from autoagent.core.errors import CommandError, did_you_mean
 from autoagent.core.text import listed, one_line
-from autoagent.web.chromium import Traffic, filled
+from autoagent.web.chromium import Traffic, filled, script
 from autoagent.web.deadline import POLL_SECONDS
 from autoagent.web.dialogs import Dialogs, Reader
 from autoagent.web.fetch import parse_url
@@ -29,7 +29,8 @@ MAX_OUTLINE_CHARACTERS = 1_000_000
 MAX_FRAMES = 10
 MAX_DOWNLOADS = 10
 _ACT_MILLISECONDS = 4_000
-_OUTLINE = Path(__file__).with_name("outline.js").read_text(encoding="utf-8")
+_OUTLINE = script("outline.js")
+_SOURCE = 'limit => document.documentElement?.outerHTML.slice(0, limit) ?? ""'
 _ELEMENT = 'number => window[Symbol.for("autoagent")]?.targets.get(number)'
 _OPTIONS = "element => element.options && [...element.options].map(o => [o.label, o.value])"
 # The viewer's text cannot be read, and a download keeps the login that a new request would lack.
@@ -48,6 +49,8 @@ class View:
     status: int
     notes: list[str]
     links: list[str]
+    source: str
+    """The start of the page's own HTML, which has its metadata."""
     screenshot: bytes | None = None
     downloads: list[tuple[str, str, Path]] = field(default_factory=list)
     """Each one's address, the name that the site gave it, and where it lies for now."""
@@ -249,7 +252,8 @@ class Tabs:
             self._notes.append(f"Only the first {MAX_FRAMES} of its frames are read.")
         status = self._statuses.get(page.url.partition("#")[0], 200)
         notes, self._notes = list(dict.fromkeys(self._notes))[:10], []
-        return View(page.url, await page.title(), html, status, notes, links)
+        source = str(await page.evaluate(_SOURCE, MAX_OUTLINE_CHARACTERS))
+        return View(page.url, await page.title(), html, status, notes, links, source)
 
 
 async def _is_shown(frame: Frame) -> bool:

@@ -6,6 +6,7 @@ from autoagent.core.errors import Halt
 from autoagent.web import browser
 from autoagent.web.addresses import AddressRule
 from autoagent.web.pages import read_page
+from tests.web.components import SHOP, assert_read_as_shown
 from tests.web.loopback import Reply, allowing, redirect, within
 
 pytestmark = pytest.mark.skipif(
@@ -45,11 +46,13 @@ def test_a_page_renders_and_none_of_its_requests_reach_a_private_host(serve, mon
     assert asked == {"127.0.0.1"}, "Chromium contacts nothing by itself"
 
 
-def test_a_wordy_page_names_render_and_is_rendered_on_request(serve):
+def test_a_wordy_page_names_render_and_is_rendered_with_its_shadow_roots(serve):
     table = "<table><tr><th>Price<tbody id=b></table><script>b.innerHTML = '<td>' + 6 * 7</script>"
-    site = serve({"/": f"<p>{'Words. ' * 600}</p>{table}"})
+    site = serve({"/": f"{SHOP}<p>{'Words. ' * 600}</p>{table}"})
     assert "render=true" in read_page(site.url, allowing(site.host), within(100)).note
-    assert "| 42 |" in read_page(site.url, allowing(site.host), within(100), render=True).text
+    page = read_page(site.url, allowing(site.host), within(100), render=True)
+    assert ("| 42 |" in page.text, page.date) == (True, "2024-03-05")
+    assert_read_as_shown(page.text)
 
 
 def test_a_script_that_never_ends_does_not_hold_a_stopped_run(serve):

@@ -10,6 +10,7 @@ from autoagent.web.addresses import AddressRule
 from autoagent.web.browser import browser_problem
 from tests.documents.making import pdf
 from tests.scripted import call, done
+from tests.web.components import SHOP, assert_read_as_shown
 from tests.web.loopback import Reply
 
 pytestmark = pytest.mark.skipif(bool(browser_problem()), reason="needs Playwright, Chromium")
@@ -45,6 +46,7 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, 
         {
             "/": LOGIN,
             "/login": log_in,
+            "/shop": SHOP,
             "/table": private(TABLE.replace("INNER", inner.url)),
             "/rows": lambda r: f"<tr><td>Item {r.query['page']}<td><i class=was>30</i>60",
             "/all.csv": private(Reply("a,b", headers={"Content-Disposition": "attachment"})),
@@ -62,11 +64,14 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, 
         ("click", 2),
         ("click", 4),
         ("open", f"{site.url}/terms.pdf"),
+        ("open", f"{site.url}/shop"),
     ]
     names = ("action", "target", "text")
     calls = [call("use_browser", **dict(zip(names, step, strict=False))) for step in steps]
     run = play(*calls, done(), flags=["--allow-host", site.host, "--allow", "use_browser"])
     form, typed, misspelt, _, first, second, absent, saved, refused, terms = run.results[:10]
+    assert_read_as_shown(run.results[10])
+    assert "Dated: 2024-03-05" in run.results[10]
 
     assert re.findall(r"\[\d.*?\]", form) == [
         "[1 text: User]",
@@ -87,7 +92,7 @@ def test_it_logs_in_pages_through_a_table_and_downloads(serve, play, workspace, 
     assert asked == {"127.0.0.1"}, "Chromium tells nobody of the forms that it sees"
     sources = {url for event in run.events("call_finished") for url in event["sources"]}
     assert {url.removeprefix(site.url) for url in sources} - {""} == {
-        *("/", "/table", "/all.csv", "/terms.pdf")
+        *("/", "/table", "/all.csv", "/terms.pdf", "/shop")
     }
 
 
