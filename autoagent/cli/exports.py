@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 def report(
     output: Annotated[Path, flag("-o --output FILE", "The page to write.")],
     run: f.Run = None,
+    work_only: Annotated[
+        bool,
+        flag("--work-only", "Only the answer, the deliverables and their sources, to send on."),
+    ] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
 ) -> None:
     """Write a run as one self-contained HTML page.
@@ -30,7 +34,9 @@ def report(
     def page(journal: "Journal", snapshots: "Snapshots", environment: "Environment") -> str:
         history = ((event, stands) for _, event, stands in journal.history())
         running = is_running(journal.folder)
-        return render_report(history, snapshots.read, environment, is_running=running)
+        return render_report(
+            history, snapshots.read, environment, is_running=running, work_only=work_only
+        )
 
     _write("report", page, output, run, workspace)
 

@@ -1,6 +1,5 @@
 """What a change to a file looks like: a diff, a picture, or the reason why there is neither."""
 
-import base64
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -10,8 +9,8 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import size_text
-from autoagent.documents.pictures import is_picture, picture_output
 from autoagent.ui.plain import printable
+from autoagent.ui.report.pictures import FULL, MAX_FILE_BYTES, Pictures, is_drawable
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import common_lines
 
@@ -20,14 +19,11 @@ MAX_DIFF_FILE_BYTES = 1_000_000
 MAX_DIFF_LINES = 300
 MAX_LINE_CHARACTERS = 500
 MAX_DIFF_CHARACTERS = 4_000_000
-MAX_PICTURE_FILE_BYTES = 20_000_000
-MAX_PICTURES_BYTES = 15_000_000
 MAX_READ_BYTES = 200_000_000
 # Matching lines can take quadratic time, so a longer stretch is shown as replaced whole.
 _MATCHED_LINES = 2_000
 _CONTEXT = 3
 _MARKUP_A_LINE = 20
-_FULL = "Left out, as the page is full."
 
 Row = tuple[str, str]
 """What became of a line (`add`, `del`, `same`, or `gap` between two places), and its text."""
@@ -55,11 +51,13 @@ def is_shown(change: FileChange) -> bool:
 class Changes:
     """First come, first served: ask for the most important changes first."""
 
-    def __init__(self, read: Callable[[str], bytes | None], redact: Callable[[str], str]) -> None:
+    def __init__(
+        self, read: Callable[[str], bytes | None], redact: Callable[[str], str], pictures: Pictures
+    ) -> None:
         self._read = read
         self._redact = redact
-        self._anchors: dict[str, str] = {}
-        self._files = self._bytes_read = self._diff_characters = self._picture_bytes = 0
+        self._pictures = pictures
+        self._files = self._bytes_read = self._diff_characters = 0
 
     @property
     def is_full(self) -> bool:
@@ -81,12 +79,12 @@ class Changes:
             )
         elif before and after and before.digest == after.digest:
             shown.remark = f"Its mode went from {before.mode:o} to {after.mode:o}."
-        elif after and after.digest in self._anchors:
-            shown.anchor = self._anchors[after.digest]
-        elif max(state.size for state in states) > MAX_PICTURE_FILE_BYTES:
-            shown.remark = f"Over {size_text(MAX_PICTURE_FILE_BYTES)}, so not shown."
+        elif after and after.digest in self._pictures.anchors:
+            shown.anchor = self._pictures.anchors[after.digest]
+        elif max(state.size for state in states) > MAX_FILE_BYTES:
+            shown.remark = f"Over {size_text(MAX_FILE_BYTES)}, so not shown."
         elif self._bytes_read > MAX_READ_BYTES:
-            shown.remark = _FULL
+            shown.remark = FULL
         else:
             self._compare(shown, before, after)
         return shown
@@ -97,51 +95,37 @@ class Changes:
             shown.remark = "No snapshot holds its content."
             return
         self._bytes_read += len(old) + len(new)
-        is_svg = shown.path.lower().endswith(".svg") and len(new) <= MAX_DIFF_FILE_BYTES
-        if after and (is_picture(new) or (is_svg and b"<svg" in new)):
-            self._draw(shown, new, after.digest)
-        elif max(len(old), len(new)) > MAX_DIFF_FILE_BYTES:
-            shown.remark = f"Over {size_text(MAX_DIFF_FILE_BYTES)}, so no diff is shown."
-        elif any((texts := [decode(old), decode(new)])[n].binary for n in (0, 1)):
-            shown.remark = "Not a text file."
-        else:
-            # Redacted first: a secret may span lines, or the place where a line is cut.
-            self._diff(shown, *(self._redact(text.text).splitlines() for text in texts))
-
-    def _draw(self, shown: Shown, data: bytes, digest: str) -> None:
-        if self._picture_bytes > MAX_PICTURES_BYTES:
-            shown.remark = _FULL
-            return
-        kind = "image/svg+xml"
-        if is_picture(data):
+        if after and is_drawable(new, shown.path):
             try:
-                # Drawn again, which bounds its size and drops whatever else the file holds.
-                image = picture_output(data, shown.path, show=True).image
+                shown.picture, shown.anchor = self._pictures.of_file(new, shown.path, after.digest)
             except CommandError as error:
                 shown.remark = str(error)
-                return
-            assert image is not None
-            kind, data = image.media_type, image.data
+        elif self._diff_characters > MAX_DIFF_CHARACTERS:
+            shown.remark = FULL
         else:
-            data = self._redact(data.decode("latin-1")).encode("latin-1")
-        self._picture_bytes += len(data)
-        shown.picture = f"data:{kind};base64,{base64.b64encode(data).decode()}"
-        shown.anchor = self._anchors[digest] = f"picture-{len(self._anchors) + 1}"
+            self._fill(shown, *self._difference(shown.path, old, new))
 
-    def _diff(self, shown: Shown, old: list[str], new: list[str]) -> None:
-        if self._diff_characters > MAX_DIFF_CHARACTERS:
-            shown.remark = _FULL
-            return
-        rows = list(_rows(old, new))
+    def _difference(self, path: str, old: bytes, new: bytes) -> tuple[list[Row], str]:
+        """Masked rows, or the reason why there are none. Each kind of file has its branch here."""
+        if max(len(old), len(new)) > MAX_DIFF_FILE_BYTES:
+            return [], f"Over {size_text(MAX_DIFF_FILE_BYTES)}, so no diff is shown."
+        texts = [decode(old), decode(new)]
+        if any(text.binary for text in texts):
+            return [], "Not a text file."
+        # Redacted first: a secret may span lines, or the place where a line is cut.
+        before, after = (self._redact(text.text).splitlines() for text in texts)
+        if rows := list(_rows(before, after)):
+            return rows, ""
+        return [], "Only line ends or the encoding differ." if before else "Empty."
+
+    def _fill(self, shown: Shown, rows: list[Row], remark: str) -> None:
         shown.added, shown.removed = (sum(k == kind for k, _ in rows) for kind in ("add", "del"))
         for kind, text in islice(rows, MAX_DIFF_LINES):
             cut = text[:MAX_LINE_CHARACTERS] + "…" * (len(text) > MAX_LINE_CHARACTERS)
             shown.rows.append((kind, printable(cut)))
             self._diff_characters += len(shown.rows[-1][1]) + _MARKUP_A_LINE
-        if len(rows) > MAX_DIFF_LINES:
-            shown.remark = f"{len(rows) - MAX_DIFF_LINES:,} more lines are left out."
-        elif not rows:
-            shown.remark = "Only line ends or the encoding differ." if old else "Empty."
+        more = len(rows) - MAX_DIFF_LINES
+        shown.remark = f"{remark} {more:,} more lines are left out.".strip() if more > 0 else remark
 
 
 def _rows(old: list[str], new: list[str]) -> Iterator[Row]:

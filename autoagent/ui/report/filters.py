@@ -2,12 +2,9 @@
 
 import json
 
-from markupsafe import Markup
-
 from autoagent.core.environment import Environment
 from autoagent.core.text import clip_middle, one_line
 from autoagent.ui.plain import printable
-from autoagent.ui.report.prose import markdown_html
 
 MAX_TEXT_CHARACTERS = 4_000
 MAX_ANSWER_CHARACTERS = 30_000
@@ -15,14 +12,16 @@ MAX_PAGE_CHARACTERS = 8_000_000
 
 
 class Filters:
-    def __init__(self, environment: Environment, entries: int) -> None:
-        self._environment = environment
+    def __init__(self, environment: Environment, entries: int, folder: str = "") -> None:
+        """Paths in `folder` are given without it, as it may tell whose machine this is."""
+        self._environment, self._folder = environment, folder
         self._room = MAX_PAGE_CHARACTERS
         # A long run gets shorter texts throughout, rather than none at its end.
         self._limit = min(MAX_PAGE_CHARACTERS // (2 * entries + 1), MAX_TEXT_CHARACTERS)
 
     def redact(self, text: str) -> str:
-        return self._environment.redact(text)
+        text = self._environment.redact(text)
+        return text.replace(f"{self._folder}/", "") if self._folder else text
 
     def text(self, value: object) -> str:
         if self._room <= 0:
@@ -31,8 +30,8 @@ class Filters:
         self._room -= len(shown)
         return shown
 
-    def markdown(self, text: str) -> Markup:
-        return markdown_html(printable(clip_middle(self.redact(text), MAX_ANSWER_CHARACTERS)))
+    def answer(self, text: str) -> str:
+        return printable(clip_middle(self.redact(text), MAX_ANSWER_CHARACTERS))
 
     def line(self, value: object, limit: int = 120) -> str:
         return printable(one_line(self._plain(value), limit))

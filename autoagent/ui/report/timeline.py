@@ -1,5 +1,6 @@
 """A fold from events to a tree: steps hold calls, and calls hold the frames that they opened."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -108,6 +109,10 @@ class Timeline:
         """By step."""
         self._calls: dict[int, Action] = {}
         self._turns: dict[int, list[ChildWork]] = {}
+
+    @property
+    def steps(self) -> Collection[int]:
+        return self._steps.keys()
 
     def apply(self, event: ev.Event, stands: bool) -> None:
         undone, self._attempt = not stands, event.in_attempt
