@@ -56,6 +56,9 @@ def office_chart(root: Element, sheets: Callable[[], Sequence[Sheet]]) -> Office
     shows_hidden = value(root, "chart", "plotVisOnly") in ("0", "false")
 
     def points(source: Element) -> list[str]:
+        # A pivot table's cells hold totals that its chart leaves out.
+        if child(root, "pivotSource") is not None:
+            return _copied(source)
         # The copy in the chart is absent or stale where a library wrote it.
         cells = _cells(text_in(next(every(source, "f"), None)), sheets, shows_hidden)
         return _copied(source) if cells is None else cells

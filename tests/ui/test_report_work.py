@@ -18,7 +18,9 @@ from autoagent.core import events as ev
 from autoagent.core.environment import Environment
 from autoagent.core.records import Claim, Decision, FileChange, FileState, Outcome, Usage
 from autoagent.core.settings import Settings
-from autoagent.documents.charts import OfficeChart, Series, number_in
+from autoagent.documents.charts import OfficeChart, Series, number_in, office_chart
+from autoagent.documents.markup import parse
+from autoagent.documents.sheets import Sheet
 from autoagent.ui.report import render_report
 from autoagent.ui.report.claims import Listed
 from autoagent.ui.report.plots import plot_of
@@ -247,6 +249,15 @@ def test_every_mark_of_a_chart_lies_inside_its_plot(shape, stacking):
         marks = plot_of(OfficeChart("", series)).marks
         places = [place for mark in marks for point in mark.points for place in point]
         assert -0.01 < min(places) <= max(places) < 100.01
+
+
+@pytest.mark.parametrize(("source", "values"), [("", [1, 2]), ("<pivotSource/>", [7])])
+def test_cells_beat_a_charts_own_copy_unless_they_are_a_pivot_table(source, values):
+    copy = '<numCache><pt idx="0"><v>7</v></pt></numCache>'
+    bars = f"<barChart><ser><val><numRef><f>S!$A$1:$A$2</f>{copy}</numRef></val></ser></barChart>"
+    root = parse(f"<space>{source}<chart><plotArea>{bars}</plotArea></chart></space>".encode())
+    chart = office_chart(root, lambda: [Sheet("S", cells={(1, 1): "1", (2, 1): "2"})])
+    assert chart.series[0].values == values
 
 
 def test_a_chart_plots_only_cells_that_hold_numbers():
