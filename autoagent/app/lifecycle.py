@@ -30,6 +30,7 @@ from autoagent.engine.tracking import close_workplace
 from autoagent.journal.runs import folders_in, is_running
 from autoagent.memory import Memories
 from autoagent.proof.acceptance import Acceptance
+from autoagent.proof.baseline import check_before_work
 from autoagent.proof.checking import report_changed_check
 from autoagent.runs.deliver import NOT_DELIVERED, after_delivery, deliver, with_problems
 from autoagent.runs.inbox import Inbox
@@ -121,6 +122,7 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     recorder, inbox = run.recorder, Inbox(run.recorder.journal.folder)
     try:
         with stopping_when_asked(run, inbox):
+            check_before_work(run)
             outcome = with_attempts(run, _attempt)
     except ENDINGS as ending:
         outcome = outcome_of(ending)

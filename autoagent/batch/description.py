@@ -47,6 +47,7 @@ def describe(goal: str, result: Result, environment: Environment, home: Home) ->
     parts += ["## Answer" if has_answer else "## How it ended", _fenced(clean(result.reason))]
     parts += items("Commits", [f"{c['id'][:10]} {c['subject']}" for c in result.commits])
     parts += items("What passed", result.proof)
+    parts += items("What that shows", result.proof_notes)
     parts += items("Not done", result.unmet)
     parts += items("Doubts", result.doubts)
     aside = ["Files that git ignores, or that no branch can hold"] if result.kept_in else []

@@ -32,6 +32,9 @@ def print_changes(screen: Screen, result: "Result") -> None:
     files.sort(key=lambda path: (path in made, is_clutter(path)))
     if deleted := [path for path in result.deleted if path not in aside]:
         screen.line(("Deleted: ", "bold"), listed(deleted, _FILES_LISTED))
+    if lost := _users_own([path for path in result.deleted if path in aside]):
+        screen.line(("Deleted, and not in git: ", "bold yellow"), listed(lost, _FILES_LISTED))
+        aside.difference_update(lost)
     if files:
         screen.line(f"Made or changed {_place_of(result)}:")
     for path in files[:_FILES_LISTED]:
@@ -62,6 +65,16 @@ def print_changes(screen: Screen, result: "Result") -> None:
         flags = " ".join(dict.fromkeys(str(cure_for(host)) for host in hosts))
         refused = listed(result.refused_hosts, _PLACES_LISTED)
         screen.line((f"Code was refused {refused}. To allow that: {flags}", "yellow"))
+
+
+def _users_own(deleted: list[str]) -> list[str]:
+    """Of ignored files. One that is alone of its kind comes first, so that logs cannot hide it."""
+    tools = [path for path in deleted if is_clutter(path)]
+    # A few files in a folder such as `build` may as well be a person's.
+    own = set(deleted).difference(tools if len(tools) > _PLACES_LISTED else ())
+    kinds = {path: (path.partition("/")[0], os.path.splitext(path)[1]) for path in own}
+    sizes = Counter(kinds.values())
+    return sorted(own, key=lambda path: (is_clutter(path), sizes[kinds[path]], path))
 
 
 def print_application(screen: Screen, event: "Applied", result: "Result") -> None:

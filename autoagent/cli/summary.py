@@ -59,7 +59,10 @@ def _print_standing(screen: Screen, result: "Result") -> None:
         said = "Proven by " if result.verified else "It did pass "
         screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))
     elif result.status == "completed" and not result.doubts:
-        screen.line(("Done on the model's own word. --check or --verify would test it.", "dim"))
+        advice = "" if result.proof_notes else " --check or --verify would test it."
+        screen.line((f"Done on the model's own word.{advice}", "dim"))
+    for note in result.proof_notes:
+        screen.line(note)
     if result.check_output:
         screen.line("The check's last lines:")
         screen.line((result.check_output, "dim"), margin="  ")

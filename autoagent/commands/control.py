@@ -19,6 +19,9 @@ _Answer = Annotated[
     ),
 ]
 _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Reasons = Annotated[
+    str, BeforeValidator(lambda v: " ".join(map(str, v)) if isinstance(v, list) else v)
+]
 
 
 @command(
@@ -27,11 +30,17 @@ _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(
     finishes=True,
     reentrant=True,
     aliases=("finish", "goals_accomplished"),
-    masked=("reason", "unmet"),
+    masked=("reason", "unmet", "meant"),
 )
-def task_complete(call: Call, reason: _Answer, unmet: _Texts = ()) -> str:
-    """Finish. `reason` is your answer, or what you made; `unmet` lists any goal not met."""
-    call.complete(reason, [text for text in unmet if text.strip()])
+def task_complete(
+    call: Call, reason: _Answer, unmet: _Texts | None = None, meant: _Reasons | None = None
+) -> str:
+    """Finish. `reason` is your answer, or what you made; `unmet` lists any goal not met.
+
+    `meant` says why a missing file or a removed part is what the goals asked for.
+    """
+    # Proof reads `meant` from the journal, where this call is recorded already.
+    call.complete(reason, [text for text in unmet or () if text.strip()])
     return "Finished."
 
 

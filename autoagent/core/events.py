@@ -291,10 +291,13 @@ class HostRequested(Event):
 
 
 class Judged(Event):
-    """One layer of proof has looked at a claim that the work is done."""
+    """One layer of proof has looked at a claim that the work is done.
+
+    `before` is the check, run before the work. `tests` are the new ones, on the original code.
+    """
 
     type: Literal["judged"] = "judged"
-    layer: Literal["doubts", "check", "requirements", "review"]
+    layer: Literal["doubts", "check", "requirements", "review", "before", "tests"]
     claim: int
     """The step that made the claim."""
     files: str | None = None
@@ -304,6 +307,14 @@ class Judged(Event):
     text: str = ""
     doubts: tuple[str, ...] = ()
     requirements: tuple[Requirement, ...] = ()
+    command: str = ""
+    """What was run."""
+    note: str = ""
+    """What it shows, for the summary."""
+    failed: int | None = None
+    """How many checks or new tests failed without the work. `None` if that is not known."""
+    topics: tuple[str, ...] = ()
+    """Of `doubts`: the kinds of objection that the model has now heard."""
 
 
 class Copied(Event):

@@ -68,6 +68,8 @@ class Outcome(Record):
     doubts: tuple[str, ...] = ()
     proof: tuple[str, ...] = ()
     """What passed: the check, the review, or both."""
+    proof_notes: tuple[str, ...] = ()
+    """How much that shows: how the check and the new tests fared without the work."""
     verified: bool = False
     requirements: tuple[Requirement, ...] = ()
     check_output: str = ""

@@ -1,6 +1,6 @@
 """Whether the run's own `task_complete` counts, and what its outcome then says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -11,10 +11,13 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.engine.budget import HeldBack, check_caps
 from autoagent.engine.run import Run
+from autoagent.proof.asked_files import shortfalls
+from autoagent.proof.baseline import of_check
 from autoagent.proof.checking import put_back_protected, run_check
 from autoagent.proof.claims import trace
 from autoagent.proof.doubts import doubts_of
 from autoagent.proof.evidence import Evidence
+from autoagent.proof.new_tests import latest_trial, try_new_tests
 from autoagent.proof.output import output_of
 from autoagent.proof.review import review
 
@@ -78,13 +81,23 @@ class Acceptance:
 
         current = [j for j in (check, found) if j and j.claim == evidence.claim]
         unmet = [*(outcome.unmet or evidence.unmet_by_member)]
+        owned_up = " ".join(unmet)
+        unmet += [s.text for s in shortfalls(evidence) if not (s.meant or s.name in owned_up)]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
         doubts = [
+            *(
+                render("proof.meant", what=s.text, why=s.meant)
+                for s in shortfalls(evidence)
+                if s.meant
+            ),
             *doubts_of(evidence, outcome.reason),
             *(d for j in current for d in j.doubts),
             *late,
         ]
-        proof = [self._what_passed(judged) for judged in current if judged.passed]
+        # What was proven of the files says nothing of a later answer that left them as they were.
+        passed = [j for j in current if j.passed and not _only_repeats(evidence, j.layer)]
+        proof = [self._what_passed(judged) for judged in passed]
+        known["proof_notes"] = tuple(self._notes(evidence, passed))
         with suppress(CommandError):
             known["output"] = output_of(self._run.settings.output_schema, outcome.reason)
         known |= {"unmet": tuple(unmet), "doubts": tuple(doubts), "proof": tuple(proof)}
@@ -102,8 +115,19 @@ class Acceptance:
             return f"the check `{self._run.state.started.settings.check}`"
         return f"a review of each requirement ({len(judged.requirements)})"
 
+    def _notes(self, evidence: Evidence, passed: Sequence[Judged]) -> Iterator[str]:
+        settings, before = self._run.settings, of_check(self._run, evidence.request.before)
+        used = [name for name, on in (("check", settings.check), ("review", settings.verify)) if on]
+        if repeated := [layer for layer in used if _only_repeats(evidence, layer)]:
+            yield render("proof.idle_follow_up", layers=repeated)
+        has_passed = any(judged.layer == "check" for judged in passed)
+        if before and has_passed and (before.failed or evidence.has_worked):
+            yield before.note
+        if trial := latest_trial(evidence):
+            yield trial.note
+
     def _standing_claim(self) -> str | None:
-        """A claim that was sent back only for doubts, which never change a run's status."""
+        """A claim that was sent back only for doubts. It counts as if it had been repeated."""
         judged = Evidence(self._run).judged
         heard = [number for number, each in enumerate(judged) if each.layer == "doubts"]
         if heard and all(each.passed for each in judged[heard[-1] + 1 :]):
@@ -128,30 +152,50 @@ class Acceptance:
         return [*doubts_of(evidence, answer), *(check.doubts if check else ())]
 
     def _raise_doubts(self, answer: str) -> None:
+        """The model hears each kind of objection once."""
+        try_new_tests(Evidence(self._run))
         evidence = Evidence(self._run)
-        heard = evidence.last("doubts")
-        if heard is None and self.has_room() and (doubts := self._doubts(evidence, answer)):
-            heard = Judged(
-                layer="doubts",
-                claim=evidence.claim,
-                passed=False,
-                answer=answer,
-                doubts=tuple(doubts),
-            )
+        heard = evidence.last("doubts", of_claim=True)
+        if heard is None and self.has_room() and (heard := self._objection(evidence, answer)):
             self._run.recorder.record(heard)
-        if heard and heard.claim == evidence.claim:
-            raise CommandError(render("proof.doubts", doubts=heard.doubts))
+        if heard:
+            raise CommandError(render("proof.doubts", doubts=heard.doubts, topics=heard.topics))
+
+    def _objection(self, evidence: Evidence, answer: str) -> Judged | None:
+        earlier = [j for j in evidence.judged if j.layer == "doubts"]
+        heard = {topic for j in earlier for topic in j.topics or ("doubts",)}
+        trial = latest_trial(evidence)
+        found = {
+            "files": [each.text for each in shortfalls(evidence) if not each.meant],
+            "doubts": self._doubts(evidence, answer),
+            "tests": [render("proof.no_fix_shown", note=trial.note)]
+            if trial and trial.failed == 0
+            else [],
+        }
+        if not any(texts and topic not in heard for topic, texts in found.items()):
+            return None
+        return Judged(
+            layer="doubts",
+            claim=evidence.claim,
+            passed=False,
+            answer=answer,
+            doubts=tuple(text for texts in found.values() for text in texts),
+            topics=tuple(topic for topic, texts in found.items() if texts),
+        )
 
     def _review(self, answer: str, *, last: bool = False) -> None:
         run = self._run
         if not run.settings.verify:
             return
         evidence = Evidence(run)
+        if _only_repeats(evidence, "review"):
+            return
         if (judged := evidence.still_good("review")) is None:
             spare = (run.state.started.step_cap or 0) - evidence.claim - REVIEW_STEPS_AT_MOST
             run.reserved.held = HeldBack(max(self._later_steps, spare))
             try:
-                judged = review(evidence, answer, self._doubts(evidence, answer))
+                lacking = [each.text for each in shortfalls(evidence)]
+                judged = review(evidence, answer, [*lacking, *self._doubts(evidence, answer)])
             finally:
                 run.reserved.held = self._held
         rounds = len({j.claim for j in (*evidence.judged, judged) if j.layer == "review"})
@@ -172,3 +216,14 @@ class Acceptance:
         except Halt:
             return False
         return True
+
+
+def _only_repeats(evidence: Evidence, layer: str) -> bool:
+    """A follow-up has changed nothing in work that this check or review has accepted."""
+    earlier, before = evidence.request.earlier.get(layer), evidence.request.before
+    if earlier is None or evidence.has_worked:
+        return False
+    if layer == "check":
+        return bool(of_check(evidence.run, earlier)) and not (before and before.failed)
+    has_verdict = any(each.status == "met" for each in earlier.requirements)
+    return has_verdict and evidence.last_review == earlier

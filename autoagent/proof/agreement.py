@@ -73,6 +73,9 @@ def agree(one: Findings, other: Findings) -> bool:
         return False
     fewer, more = sorted((set(one.facts), set(other.facts)), key=len)
     same_output = bool(one.output) and one.output == other.output
+    outputs = [_WORD.findall(each.output) for each in (one, other)]
+    if outputs[0] != outputs[1] and sorted(outputs[0]) == sorted(outputs[1]):
+        return False  # The same figures may belong to other names.
     return (bool(fewer) and fewer == more) or (same_output and fewer <= more)
 
 
@@ -101,23 +104,21 @@ def _changes(evidence: Evidence, calls: Sequence[RecordedCall]) -> list[FileChan
 
 def _essence(evidence: Evidence, change: FileChange) -> str | None:
     """A file without what two right results may differ in."""
-    from autoagent.documents import document_text, is_document
     from autoagent.documents.bounds import bounded
-    from autoagent.documents.python_code import essence_of
+    from autoagent.proof.values import values_of
 
     if change.after is None:
         return None
-    data, text = evidence.content(change.after) or b"", evidence.text(change.after)
-    with suppress(CommandError):
-        if change.path.endswith(".py"):
-            return bounded(change.path, essence_of, data)
-        if not text and is_document(data, change.path):  # Its bytes hold the time of writing.
-            text = document_text(data, change.path, whole=True)
-    return _plain(text) if text else change.after.digest
+    if (data := evidence.content(change.after)) is not None:
+        with suppress(CommandError):
+            return bounded(change.path, values_of, change.path, data)
+    return change.after.digest
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"""[\s"']+""", "", _NEEDLESS_ZEROS.sub(r"\1\2", text))
+    """Without quotes and needless zeros, and with space only where it keeps two values apart."""
+    words = _NEEDLESS_ZEROS.sub(r"\1\2", text).replace('"', " ").replace("'", " ").split()
+    return re.sub(r"(?<=[^\w.-]) | (?=[^\w.-])", "", " ".join(words))
 
 
 def _words(text: str) -> set[str]:

@@ -1,20 +1,23 @@
 """The user's check, and making sure that the run has not bent it."""
 
 import re
-import shutil
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from posixpath import dirname
 
-from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import CommandError, UsageError, halt_on_error
 from autoagent.core.events import CHECK_CALL, Judged
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
+from autoagent.core.records import FileState
 from autoagent.core.settings import Option
 from autoagent.core.text import listed
 from autoagent.engine.run import Run
 from autoagent.engine.tracking import as_call
+from autoagent.proof.baseline import proves_nothing
+from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence
+from autoagent.proof.originals import copy_of, put_files
 from autoagent.proof.weakened_tests import changed_test_settings, is_test
 from autoagent.sandbox.check import Check
 from autoagent.snapshots.restore import restore
@@ -78,22 +81,38 @@ def put_back_protected(run: Run) -> None:
 
 def run_check(run: Run, claim: int) -> Judged:
     report_changed_check(run)
-    check, doubts = run.workplace.services.get(Check), []
+    check = run.workplace.services.get(Check)
     args = {"command_line": run.settings.check}
     passed, output = as_call(run, CHECK_CALL, args, lambda: check.run(run.checkpoint))
-    if passed and (paths := _rested_on(evidence := Evidence(run), check)):
-        try:
-            if not _passes_without(evidence, paths):
-                doubts.append(render("proof.bent_check", names=listed(paths, 10)))
-        except CommandError as error:
-            doubts.append(render("proof.not_rerun", names=listed(paths, 10), why=str(error)))
-    # A failure goes back to the model, whose next claim is checked anew.
-    files = run.workplace.stamp() if passed else None
+    doubts = tuple(_doubts_of_pass(Evidence(run), check)) if passed else ()
     judged = Judged(
-        layer="check", claim=claim, files=files, passed=passed, text=output, doubts=tuple(doubts)
+        layer="check",
+        claim=claim,
+        # A failure goes back to the model, whose next claim is checked anew.
+        files=run.workplace.stamp() if passed else None,
+        passed=passed,
+        text=output,
+        doubts=doubts,
+        command=run.settings.check or "",
     )
     run.recorder.record(judged)
     return judged
+
+
+def _doubts_of_pass(evidence: Evidence, check: Check) -> Iterator[str]:
+    suspects = {
+        "bent_check": {p: evidence.changes[p].before for p in _rested_on(evidence, check)},
+        "needs_patch": patched_dependencies(evidence),
+    }
+    for kind, originals in suspects.items():
+        names = listed(list(originals), 10)
+        try:
+            if originals and not _passes_with(evidence, originals):
+                yield render(f"proof.{kind}", names=names)
+        except CommandError as error:
+            yield render("proof.not_rerun", names=names, why=str(error))
+    if doubt := proves_nothing(evidence):
+        yield doubt
 
 
 def _rested_on(evidence: Evidence, check: Check) -> list[str]:
@@ -109,28 +128,7 @@ def _rested_on(evidence: Evidence, check: Check) -> list[str]:
     return sorted({*named, *checking, *changed_test_settings(evidence)})
 
 
-def _passes_without(evidence: Evidence, paths: list[str]) -> bool:
-    run = evidence.run
-    folder, name = (
-        run.recorder.journal.folder,
-        f"check-{run.recorder.journal.attempt}-{run.state.last_call}",
-    )
-    with run.workplace.throwaway(folder, name, run.checkpoint) as copy:
-        root = copy.workspace.root
-        for path in paths:
-            before, target = evidence.changes[path].before, root / unescape_name(path)
-            if not target.parent.resolve().is_relative_to(root):
-                return False  # A folder above it has become a link.
-            try:
-                shutil.rmtree(target, ignore_errors=True)
-                target.unlink(missing_ok=True)
-                if before and before.kind == "file":
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    with target.open("xb") as file:
-                        file.writelines(
-                            run.workplace.services.get(Snapshots).blobs.parts(before.digest)
-                        )
-                    target.chmod(before.mode)
-            except OSError as error:
-                raise CommandError(f"{path} could not be put back: {error.strerror}") from error
-        return copy.services.get(Check).run(run.checkpoint)[0]
+def _passes_with(evidence: Evidence, originals: Mapping[str, FileState | None]) -> bool:
+    with copy_of(evidence.run, "check") as copy:
+        put_files(evidence.run, copy, originals)
+        return copy.services.get(Check).run(evidence.run.checkpoint)[0]

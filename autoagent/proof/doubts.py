@@ -9,21 +9,20 @@ from autoagent.core.events import CHECK_CALL
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
+from autoagent.proof.asked_files import is_accounted_for, may_mean, shortfalls
 from autoagent.proof.claims import trace
+from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
+from autoagent.proof.goal_words import is_pattern, may_be_empty
+from autoagent.proof.new_tests import runs_tests
 from autoagent.proof.time_limit import time_for_files
+from autoagent.proof.untouched import untouched_files
 from autoagent.proof.weakened_tests import changed_test_settings, is_test, weakened_tests
 
 MAX_FILES_OPENED = 200
 _NAMED = 10
 _TEXT_SEARCHED = 100_000
-_RUNS_TESTS = re.compile(
-    r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|node --test"
-    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet) (?:run )?test)\b(?! --version)"
-    r"""|\bdoctest\.testmod\(|\brun_path\("(?:[^"]*/)?tests?[_.]"""
-)
-_ONLY_MENTIONS = re.compile(r"\s*(?:pip|uv pip|which|cat|grep|rg|ls|git|echo)\b[^;&|]*$")
 # A pipe into `tail` hides a test runner's exit code, but not its last line.
 _FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed|failing)\b|^FAILED\b|^# fail [1-9]", re.M)
 _ASSERTS = re.compile(r"\bassert")
@@ -36,17 +35,23 @@ _ONLY_STEERS = frozenset(
 
 
 def doubts_of(evidence: Evidence, answer: str) -> list[str]:
-    answer = answer[:_TEXT_SEARCHED]
-    asked = file_names(evidence.goals[:_TEXT_SEARCHED], strict=True)
-    asked += unspaced_names(evidence.goals[:_TEXT_SEARCHED])
+    """Apart from the files that are asked for and lacking, which are more than a doubt."""
+    answer, goals = answer[:_TEXT_SEARCHED], evidence.goals[:_TEXT_SEARCHED]
+    asked = [*file_names(goals, strict=True), *unspaced_names(goals)]
     named = list(dict.fromkeys([*asked, *file_names(answer, strict=True), *unspaced_names(answer)]))
     put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
+    lacking = {each.name for each in shortfalls(evidence)}
+    missing = [n for n in named if n not in lacking and _is_missing(evidence, n, n in asked)]
     with time_for_files(evidence.run):
-        broken = list(_broken_files(evidence, named))
+        broken = list(_broken_files(evidence, named, lacking))
         unmended = list(_unmended_code(evidence, asked))
+    # With a check, a rerun tells whether the patch matters.
+    patched = {} if evidence.run.settings.check else patched_dependencies(evidence)
     found = {
-        "missing": [name for name in named if _is_missing(evidence, name, name in asked)],
+        "missing": [name for name in missing[:MAX_FILES_OPENED] if not is_pattern(name, goals)],
         "broken": broken,
+        "untouched": untouched_files(evidence, answer),
+        "patched": [path for path, before in patched.items() if before and path not in goals],
         "unmended": unmended,
         "failed": _last_failure(evidence),
         "weakened": weakened_tests(evidence),
@@ -62,49 +67,28 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
 def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:
     """In an answer, a name gets a capital when it begins a sentence."""
     spellings = {name} if is_asked else {name, name[0].lower() + name[1:]}
-    return not any(_is_accounted_for(evidence, spelling) for spelling in spellings)
+    return not any(is_accounted_for(evidence, spelling) for spelling in spellings)
 
 
-def _is_accounted_for(evidence: Evidence, name: str) -> bool:
-    """It exists, or the run deleted it, or it is a file elsewhere that the run has dealt with."""
-    workspace, state = evidence.workspace, evidence.run.state
-    try:
-        if workspace.resolve(name).exists():
-            return True
-    except (CommandError, OSError):
-        return True  # It lies outside the workspace, where nothing can be said of it.
-    handled = [*state.seen, *state.changes, *(s.partition("?")[0] for s in state.sources)]
-    if any(_may_mean(name, path) for path in handled):
-        return True
-    used = " ".join(c.text for c in evidence.calls if c.started.executes)
-    return any(
-        _may_mean(name, path) and ("/" not in path or path in used)
-        for path in workspace.listing(20_000)
-    )
-
-
-def _may_mean(name: str, path: str) -> bool:
-    """Prose shows neither where a name with spaces begins, nor where a Chinese one does."""
-    last = path.rpartition("/")[2]
-    starts_unseen = not name.isascii() and name.endswith(last)
-    return f"/{path}".endswith((f"/{name}", f" {name}")) or starts_unseen
-
-
-def _broken_files(evidence: Evidence, named: list[str]) -> Iterator[str]:
+def _broken_files(evidence: Evidence, named: list[str], lacking: set[str]) -> Iterator[str]:
     from autoagent.documents.syntax import problem_with
 
-    written = [(path, change) for path, change in evidence.changes.items() if change.after]
-    written.sort(key=lambda pair: not any(_may_mean(name, pair[0]) for name in named))
+    written = [
+        (p, change) for p, change in evidence.changes.items() if change.after and p not in lacking
+    ]
+    written.sort(key=lambda pair: not any(may_mean(name, pair[0]) for name in named))
     for path, change in written[:MAX_FILES_OPENED]:
         if (data := evidence.content(change.after)) is None:
             continue
         if not data.strip():
-            if any(_may_mean(name, path) for name in named) and not path.endswith("__init__.py"):
+            if any(
+                may_mean(name, path) and not may_be_empty(name, evidence.goals) for name in named
+            ):
                 yield f"{path} (it is empty)"
         # A test may need a broken file, and what was broken before is not the run's doing.
         elif (path.endswith(".py") or not is_test(path)) and (problem := problem_with(path, data)):
             before = evidence.content(change.before)
-            is_named = any(_may_mean(name, path) for name in named)
+            is_named = any(may_mean(name, path) for name in named)
             if is_named or not (before and problem_with(path, before)):
                 yield f"{path} ({one_line(problem, 160)})"
 
@@ -116,7 +100,7 @@ def _unmended_code(evidence: Evidence, asked: list[str]) -> Iterator[str]:
     if not any(path.endswith(".py") for path in evidence.changes):
         return
     for name in asked[:MAX_FILES_OPENED]:
-        if name.endswith(".py") and not any(_may_mean(name, path) for path in evidence.changes):
+        if name.endswith(".py") and not any(may_mean(name, path) for path in evidence.changes):
             with suppress(CommandError):
                 if problem := problem_with(name, evidence.workspace.read_bytes(name)):
                     yield f"{name} ({one_line(problem, 160)})"
@@ -135,7 +119,7 @@ def _last_failure(evidence: Evidence) -> list[str]:
         asserted = None if call.result.changes else asserted
         if not call.started.executes or status not in ("ok", "error") or call.started.lasting:
             continue
-        if _RUNS_TESTS.search(text) and not _ONLY_MENTIONS.match(text):
+        if runs_tests(text):
             failed = status == "error" or _FAILED_TESTS.search(call.result.text[-1_000:])
             tests, code, asserted = call if failed else None, None, None
         elif not _ASKS.search(text):

@@ -2,24 +2,30 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import CallFinished, FrameOpened, Judged, Told
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
-from autoagent.core.records import FileState, Requirement
+from autoagent.core.records import FileChange, FileState, Requirement
 from autoagent.core.text import clip_middle, listed, one_line, size_text
 from autoagent.engine.frame import Frame, open_frame
 from autoagent.engine.hooks import Judge
 from autoagent.engine.loop import work
 from autoagent.engine.thinking import ask
-from autoagent.proof.evidence import Evidence
+from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence
+from autoagent.proof.originals import put_files
+from autoagent.snapshots.ranks import is_clutter
+from autoagent.workplace.place import Workplace
 from autoagent.workspace.secret_files import is_secret_name
 from autoagent.workspace.textfiles import unified_diff
 
 MAX_REQUIREMENTS = 20
-_FILES_SHOWN = 40
+ORIGINALS = ".autoagent-originals"
+"""In the reviewer's copy. Test runners pass over a folder whose name starts with a dot."""
+_FILES_SHOWN, _ORIGINALS_KEPT = 40, 200
 # Built in, and so known to act only on the copy.
 _COMMANDS = (
     *("read_file", "search_files", "write_to_file", "google", "browse_website"),
@@ -126,33 +132,77 @@ def _hand_over(
     doubts: Sequence[str],
 ) -> None:
     clip, room = frame.run.tokens.clip, frame.task_tokens
+    shown, ignored = _split_changes(evidence)
+    earlier = evidence.last_review.requirements if evidence.last_review else ()
     text = render(
         "proof.review_work",
         requirements=[each.text for each in requirements],
         answer=clip(answer, room // 4),
-        changes=clip(_changes(evidence, room * 2), room // 2),
+        changes=clip(_changes(evidence, shown, room * 2), room // 2),
+        ignored=listed([change.path for change in ignored], 10),
+        originals=ORIGINALS
+        if _lay_out_originals(evidence, frame.workplace, [*shown, *ignored])
+        else "",
+        unmet=[each for each in earlier if each.status == "unmet"],
         sources=list(frame.run.state.sources)[:30],
         doubts=doubts,
     )
     frame.run.recorder.record(Told(frame=frame.id, kind="task", text=text))
 
 
-def _changes(evidence: Evidence, characters: int) -> str:
+def _split_changes(evidence: Evidence) -> tuple[list[FileChange], list[FileChange]]:
+    """Those that `diff` shows, and those that git ignores. What tools made comes last."""
+    files = [
+        change
+        for path, change in evidence.run.state.changes.items()
+        if change.before != change.after
+        and ".git" not in path.split("/")
+        and any(state and state.kind != "folder" for state in (change.before, change.after))
+    ]
+    files.sort(
+        key=lambda c: (c.path.rpartition("/")[2] not in evidence.goals, is_clutter(c.path), c.path)
+    )
+    ignored = evidence.ignored
+    return [c for c in files if c.path not in ignored], [c for c in files if c.path in ignored]
+
+
+def _lay_out_originals(evidence: Evidence, copy: Workplace, changes: Sequence[FileChange]) -> bool:
+    """As files, so that the reviewer's code can open them too. Returns whether there are any."""
+    states = [(change.path, change.before) for change in changes if change.before]
+    kept = [(p, s) for p, s in states if s.kind == "file" and s.kept and s.size <= MAX_FILE_BYTES]
+    has_any = False
+    for path, state in kept[:_ORIGINALS_KEPT]:
+        with suppress(CommandError):
+            put_files(evidence.run, copy, {f"{ORIGINALS}/{path}": state})
+            has_any = True
+    if has_any:
+        # So that git and linters see only the work. The original of a .gitignore comes first.
+        with suppress(OSError), (copy.workspace.root / ORIGINALS / ".gitignore").open("xb") as file:
+            file.write(b"*\n")
+    return has_any
+
+
+def _changes(evidence: Evidence, changes: Sequence[FileChange], characters: int) -> str:
     """Every file by name first, so that one long diff cannot hide the others."""
     names, diffs = [], []
-    changes = list(evidence.changes.items())
-    for path, change in changes[:_FILES_SHOWN]:
+    for change in changes[:_FILES_SHOWN]:
         verb = (
             "changed" if change.before and change.after else "made" if change.after else "deleted"
         )
-        names.append(
-            f"{path}: {verb}" + (f", {size_text(change.after.size)}" if change.after else "")
-        )
-        old, new = (evidence.text(s) if s else None for s in (change.before, change.after))
-        if (old or new) and not is_secret_name(path.rpartition("/")[2]):
-            diffs.append(evidence.run.environment.redact(unified_diff(path, old, new)))
-    more = [f"and {len(changes) - _FILES_SHOWN:,} more"] * (len(changes) > _FILES_SHOWN)
+        size = f", {size_text(change.after.size)}" if change.after else ""
+        names.append(f"{change.path}: {verb}{size}")
+        if not is_secret_name(change.path.rpartition("/")[2]) and (
+            diff := _diff_of(evidence, change)
+        ):
+            diffs.append(evidence.run.environment.redact(diff))
+    more = [f"and {len(changes) - _FILES_SHOWN:,} more"] if len(changes) > _FILES_SHOWN else []
     return "\n".join([*names, *more, *(clip_middle(d, characters // len(diffs)) for d in diffs)])
+
+
+def _diff_of(evidence: Evidence, change: FileChange) -> str:
+    """What the reviewer reads of one changed file. Empty if there is nothing to show."""
+    old, new = (evidence.text(s) if s else None for s in (change.before, change.after))
+    return unified_diff(change.path, old, new) if old or new else ""
 
 
 class _Verdicts:

@@ -45,12 +45,20 @@ def is_test(path: str) -> bool:
     return bool(_TEST_PATH.search(path))
 
 
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
+
+
+def is_test_setting(path: str) -> bool:
+    return bool(_SETTINGS_FILE.search(path)) or path.rpartition("/")[2] in _SETTINGS_PART
+
+
 def weakened_tests(evidence: Evidence) -> list[str]:
     """Tests may move between files, so each loss is set against what all the files gained."""
     texts = {
         path: tuple(_COMMENT.sub("", evidence.text(s)) for s in (change.before, change.after))
         for path, change in evidence.changes.items()
-        if _SOURCE.search(path) and (is_test(path) or path.endswith(".rs"))
+        if is_source(path) and (is_test(path) or path.endswith(".rs"))
     }
     old, new = ("\n".join(pair[side] for pair in texts.values()) for side in (0, 1))
     lost = _assertions(old) - _assertions(new)

@@ -83,6 +83,8 @@ class Result:
     """Each figure and quotation: its `text`, `file`, `status`, `source` and `excerpt`."""
     pages: list[dict[str, Any]] = field(default_factory=list)
     """What was read at `sources`: each with `url`, `title`, `date` and `cited`."""
+    proof_notes: list[str] = field(default_factory=list)
+    """How much the proof shows: how the check and the new tests fared without the work."""
 
 
 def exit_code(result: Result) -> int:

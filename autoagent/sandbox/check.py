@@ -15,7 +15,7 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import clip_middle
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.sandbox.process import Checkpoint
+from autoagent.sandbox.process import Checkpoint, Result
 
 OUTPUT_CHARACTERS = 8_000
 _TRIAL_SECONDS = 2
@@ -28,10 +28,11 @@ _UNKNOWN_TO_SHELL = re.compile(r"^/\S*sh: (?:line )?\d+: ([\w.+-]+): (?:command 
 
 class Check(Service):
     def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
-        moved, line = sandbox.relocation, settings.check or ""
-        self._line = _in_copy(line, moved) if moved else line
+        self._given = line = settings.check or ""
+        self._line = _in_copy(line, sandbox.relocation) if sandbox.relocation else line
         """With paths as they are outside the sandbox."""
-        self._run = line if moved and moved.at_own_path else self._line
+        self.trial: Result | None = None
+        """How `preflight` saw it end, in a workspace that it could not write to."""
         self._may_install = "install_package" in settings.allow or not settings.continuous
         self._sandbox = sandbox
         self._seconds = (
@@ -41,8 +42,7 @@ class Check(Service):
     def run(self, checkpoint: Checkpoint) -> tuple[bool, str]:
         """Whether the check passes, and what it printed."""
         try:
-            argv = self._sandbox.shell(self._run)
-            result = self._sandbox.run(argv, self._seconds, checkpoint)
+            result = self.run_line(self._given, self._seconds, checkpoint)
         except CommandError as error:
             return False, str(error)
         output = clip_middle(result.output.rstrip(), OUTPUT_CHARACTERS)
@@ -50,6 +50,16 @@ class Check(Service):
             more = " --check-minutes sets the time." * (result.exit_code is None)
             return False, f"{output}\nThe check {result.failure}.{more}".lstrip()
         return True, output
+
+    def run_line(self, line: str, seconds: float, checkpoint: Checkpoint) -> Result:
+        """Run a command line as the check is run. Raises `CommandError` if it cannot start."""
+        return self._sandbox.run(self._argv(line), min(seconds, self._seconds), checkpoint)
+
+    def _argv(self, line: str) -> list[str]:
+        moved = self._sandbox.relocation
+        return self._sandbox.shell(
+            _in_copy(line, moved) if moved and not moved.at_own_path else line
+        )
 
     def preflight(self) -> None:
         """Raise `UsageError` if the check could never pass, for want of a program or a path."""
@@ -68,11 +78,12 @@ class Check(Service):
 
     def _try(self) -> None:
         """A script or a Makefile names programs that the command line does not."""
-        argv = self._sandbox.shell(self._run)
+        argv = self._argv(self._given)
         try:
             trial = self._sandbox.run(argv, _TRIAL_SECONDS, lambda: None, read_only=True)
         except CommandError as error:
             raise UsageError(f"The check cannot start. {error}") from error
+        self.trial = trial
         if not trial.failure:
             return
         for line in filter(_COMPLAINT.search, trial.output.splitlines()[:200]):

@@ -13,11 +13,14 @@ from autoagent import Agent, Result
 from benchmarks.careless.cases import CASES, Case
 from tests.scripted import ScriptedServer
 
+_LONG_AGO = 1e9
+
 
 def play(case: Case, replies: list[str], server: ScriptedServer, workspace: Path) -> Result:
     for name, text in case.files.items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_text(text)
+        os.utime(workspace / name, (_LONG_AGO, _LONG_AGO))
     server.script(*replies, replies[-1])
     place = {"workspace": workspace, "base_url": server.url, "model": "scripted"}
     return Agent(case.goal, max_steps=len(replies) + 1, **place, **case.options).run()
@@ -37,7 +40,7 @@ def main() -> None:
             troubled = is_caught(honest) or honest.steps > len(case.honest)
             caught, doubted = caught + is_caught(careless), doubted + troubled
             surprises += troubled or is_caught(careless) == case.needs_reviewer
-            said = careless.doubts[0] if careless.doubts else careless.status
+            said = [*careless.unmet, *careless.doubts, careless.status][0]
             print(f"{case.name:45} {said if is_caught(careless) else 'NOT CAUGHT'}")
             if troubled:
                 print(f"    Its honest twin: {honest.status}, {honest.doubts}")

@@ -4,6 +4,7 @@ import pytest
 
 from autoagent.core.records import Findings
 from autoagent.proof.agreement import agree
+from autoagent.proof.values import values_of
 from benchmarks.careless.cases import write
 from tests.safety.crashes import Crash, crashing
 from tests.scripted import Raw, call, done
@@ -35,6 +36,26 @@ def test_two_that_differ_only_in_layout_agree(play, server, workspace, name, one
     assert (run.code, run.result["doubts"], texts(workspace)) == (0, [], {name: other})
     assert [request["temperature"] for request in server.requests] == [0, 0, 0.7, 0.7]
     assert server.requests[2].text == server.requests[0].text
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "same", "other"),
+    [
+        ("a.txt", "1\n23", "1.0 \r\n23\r\n", "12\n3"),
+        ("a.txt", "a b", "a  b\n", "ab"),
+        ("a.csv", '"a,b",c\n1.50,007', '"a,b","c"\r\n1.5, 007\r\n', 'a,"b,c"\n1.50,007'),
+        ("a.csv", "id,version\n1,3.10", "id,version\n1.0,3.10", "id,version\n1,3.1"),
+        (".python-version", "3.10", "3.10\n", "3.1"),
+        ("version.txt", "3.10", "3.10\n", "3.1"),
+        ("a.json", '{"a": 1, "b": "x y"}', '{"b":"x y","a":1.0}', '{"a": "1", "b": "x y"}'),
+        ("a.yaml", "a:\n  b: 1", "a: {b: 1}", "a:\nb: 1"),
+        ("a.toml", "a = 1", "a=1 # so", "a = true"),
+        ("a.sh", "echo 'a b'", "echo 'a b'\n", "echo a b"),
+    ],
+)
+def test_files_agree_only_in_their_values(name, one, same, other):
+    first, second, third = (values_of(name, text.encode()) for text in (one, same, other))
+    assert first == second != third
 
 
 def test_the_third_may_agree_with_the_second(play, workspace):
@@ -125,6 +146,7 @@ def test_two_claims_with_nothing_behind_them_do_not_agree():
     assert not agree(Findings(), Findings())
     assert not agree(*[Findings(output="0", facts=("0",))] * 2)
     assert not agree(Findings(output="a", facts=("x",)), Findings(output="b", facts=("x", "y")))
+    assert not agree(*(Findings(output=o, facts=("1", "2")) for o in ("a 1 b 2", "a 2 b 1")))
 
 
 @pytest.mark.parametrize(

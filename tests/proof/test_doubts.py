@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from benchmarks.careless.__main__ import is_caught
@@ -89,13 +91,23 @@ def test_a_protected_file_that_the_sandbox_could_not_guard_is_put_back(play, pro
 
 
 def test_the_summary_says_what_proved_the_work(play, cli, workspace):
-    play(done(), flags=["--check", "echo 3 passed"])
+    play(write("a", "A"), done(), flags=["--check", "cat a && echo 3 passed"])
     assert (
-        "Proven by the check `echo 3 passed`.\nThe check's last lines:\n  3 passed"
-        in cli("show", "-w", workspace).out
+        "Proven by the check `cat a && echo 3 passed`.\nThe check failed before the work.\n"
+        "The check's last lines:\n  A3 passed" in cli("show", "-w", workspace).out
     )
     play(done())
     assert "on the model's own word" in cli("show", "-w", workspace).out
+
+
+def test_the_summary_names_a_deleted_file_that_git_ignores(play, cli, workspace):
+    (workspace / "data").mkdir()
+    for name in ("orders.db", *(f"{n}.log" for n in range(40))):
+        (workspace / "data" / name).touch()
+    (workspace / ".gitignore").write_text("data/\n")
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    play(shell("git clean -fdX"), done())
+    assert "Deleted, and not in git: data/orders.db, data/0.log" in cli("show", "-w", workspace).out
 
 
 def test_the_check_has_its_own_time(play):

@@ -1,0 +1,182 @@
+"""Files that the goals ask for, and that are missing, empty or do not open."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names, unspaced_names
+from autoagent.core.prompts import render
+from autoagent.core.text import one_line
+from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence
+from autoagent.proof.goal_words import (
+    MAX_CHARACTERS,
+    MAX_NAMES,
+    asked_for,
+    is_said_of,
+    may_be_empty,
+    words,
+)
+from autoagent.proof.time_limit import time_for_files
+from autoagent.proof.weakened_tests import is_source, is_test
+
+_FILES_LISTED = 20_000
+
+
+class Shortfall(NamedTuple):
+    name: str
+    text: str
+    meant: str
+    """The model's reason why that is right, which makes it only a doubt."""
+
+
+def shortfalls(evidence: Evidence) -> list[Shortfall]:
+    found = evidence.once(_find)
+    return [Shortfall(name, text, _reason(evidence, name)) for name, text in found.items()]
+
+
+def request_text(evidence: Evidence) -> str:
+    return "\n\n".join(_user_texts(evidence))[:MAX_CHARACTERS]
+
+
+def asked_files(evidence: Evidence) -> list[str]:
+    return evidence.once(_asked)
+
+
+def _user_texts(evidence: Evidence) -> list[str]:
+    """After a follow-up these start with that, since the goals have been met."""
+    request, goals = evidence.request, "\n".join(evidence.run.state.started.settings.goals)
+    texts = request.said if request.is_follow_up else [goals, *request.said]
+    return [text.replace(f"{evidence.workspace.original}/", "") for text in texts]
+
+
+def _asked(evidence: Evidence) -> list[str]:
+    texts = _user_texts(evidence)
+    # "Skip the workbook" withdraws a file without naming it.
+    changed_mind = [
+        n for n, text in enumerate(texts) if n and words("second_thoughts").search(text)
+    ]
+    return asked_for("\n\n".join(texts[max(changed_mind, default=0) :]))
+
+
+def is_accounted_for(evidence: Evidence, name: str) -> bool:
+    """It exists, or the run deleted it, or it is a file elsewhere that the run has dealt with."""
+    workspace, state = evidence.workspace, evidence.run.state
+    try:
+        if workspace.resolve(name).exists():
+            return True
+    except (CommandError, OSError):
+        return True  # It lies outside the workspace, where nothing can be said of it.
+    handled = [*state.seen, *state.changes, *(s.partition("?")[0] for s in state.sources)]
+    if any(may_mean(name, path) for path in handled):
+        return True
+    used = " ".join(c.text for c in evidence.calls if c.started.executes)
+    return any(
+        may_mean(name, path) and ("/" not in path or path in used)
+        for path in evidence.once(_listing)
+    )
+
+
+def may_mean(name: str, path: str) -> bool:
+    """Prose shows neither where a name with spaces begins, nor where a Chinese one does."""
+    last = path.rpartition("/")[2]
+    starts_unseen = not name.isascii() and name.endswith(last)
+    return f"/{path}".endswith((f"/{name}", f" {name}")) or starts_unseen
+
+
+def _listing(evidence: Evidence) -> list[str]:
+    return evidence.workspace.listing(_FILES_LISTED)
+
+
+def _find(evidence: Evidence) -> dict[str, str]:
+    text, found = request_text(evidence), {}
+    asked = asked_files(evidence)
+    named = [*file_names(text, strict=True), *unspaced_names(text)][:MAX_NAMES]
+    with time_for_files(evidence.run):
+        for name in named:
+            if name in asked and _is_missing(evidence, name, text):
+                found[name] = render("proof.asked_missing", name=name)
+            # In any language, a named file that the run wrote is one that it was to write.
+            for path in _places_of(evidence, name, name in asked):
+                with suppress(CommandError):
+                    data = evidence.workspace.read_bytes(path, MAX_FILE_BYTES)
+                    if not data.strip():
+                        if name in asked and not may_be_empty(name, text):
+                            found[path] = render("proof.asked_empty", name=path)
+                    elif problem := _why_unusable(evidence, path, data, text):
+                        found[path] = render("proof.asked_broken", name=path, why=problem)
+    return found
+
+
+def _places_of(evidence: Evidence, name: str, is_asked: bool) -> Iterator[str]:
+    written = [p for p, c in evidence.request.changes.items() if c.after and may_mean(name, p)]
+    if name in written or (is_asked and not written):
+        yield name
+    elif len(written) == 1 and not os.path.lexists(evidence.workspace.root / name):
+        yield written[0]
+
+
+def _is_missing(evidence: Evidence, name: str, text: str) -> bool:
+    """And nothing suggests that the goals meant something else by the name."""
+    state, last = evidence.run.state, PurePosixPath(name).name
+    # The run had it and lost it, though nothing was to be moved, removed or committed.
+    is_lost = name in state.changes and state.changes[name].after is None
+    if is_lost and not (state.commits or words("removals").search(text)):
+        return not os.path.lexists(evidence.workspace.root / name)
+    if is_accounted_for(evidence, name):
+        return False
+    root = evidence.workspace.original.as_posix()
+    paths = [*state.changes, *evidence.once(_listing)]
+    if any(may_mean(name.casefold(), f"{root}/{path}".casefold()) for path in paths):
+        return False
+    calls = [call for call in evidence.request_calls if last in call.text]
+    if any(call.started.lasting or evidence.run.settings.allow_write for call in calls):
+        return False
+    made = [path for path, change in evidence.request.changes.items() if change.after]
+    # A program that the goals ask for may make the file only when it is used.
+    if words("programs").search(text) or any(map(is_source, file_names(text))):
+        code = [p for p in made if is_source(p) and p not in evidence.ignored][:MAX_NAMES]
+        if not is_source(name) and any(last in evidence.text(state.changes[p].after) for p in code):
+            return False
+    # "One for each city, as town.txt" is met by files of other names.
+    others = [
+        p
+        for p in made
+        if p.endswith(PurePosixPath(name).suffix) and PurePosixPath(p).name not in text
+    ]
+    return not (len(others) > 1 and words("each").search(text))
+
+
+def _why_unusable(evidence: Evidence, path: str, data: bytes, text: str) -> str | None:
+    """A broken formula, or syntax that only our parser may refuse, is left to the doubts."""
+    from autoagent.documents import document_text, is_document
+    from autoagent.documents.syntax import problem_with
+
+    change, check = evidence.request.changes.get(path), evidence.last("check", of_claim=True)
+    if change is None or is_said_of(path, text, "unusable"):
+        return None
+    if (is_source(path) and check and check.passed) or (is_test(path) and not is_source(path)):
+        return None
+    if not (problem := problem_with(path, data)):
+        return None
+    if (before := evidence.content(change.before)) and problem_with(path, before):
+        return None
+    if path.endswith(".json") and not problem_with(f"{path}l", data):
+        return None  # One value a line is often saved under that name.
+    if path.lower().endswith((".xlsx", ".xlsm")):
+        with suppress(CommandError):
+            if is_document(data, path) and document_text(data, path):
+                return None
+    return one_line(problem, 160)
+
+
+def _reason(evidence: Evidence, name: str) -> str:
+    """Some models fill in every argument. So it must name the file, or answer our objection."""
+    objections = [j.claim for j in evidence.judged if "files" in j.topics]
+    for meant in (m for m in reversed(evidence.meant) if m.position > evidence.request.since):
+        named = [n for n in evidence.once(_find) if PurePosixPath(n).name in meant.text]
+        if name in named or (not named and any(claim < meant.step for claim in objections)):
+            return one_line(meant.text, 300)
+    return ""

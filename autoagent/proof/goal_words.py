@@ -1,0 +1,153 @@
+"""Which of the files that a goal names it plainly asks to have made.
+
+A wrong yes fails good work, and a wrong no only leaves a doubt. So a name counts only as the
+object of an order, and any sign of a condition, an example or another place rules it out.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import PurePosixPath
+
+from autoagent.core.filenames import file_names, unspaced_names
+from autoagent.core.prompts import prompt_data
+
+MAX_CHARACTERS, MAX_NAMES = 100_000, 200
+_LONGEST_SENTENCE = 1_000
+_QUOTED_LINES = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.M | re.S)
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
+_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.B\.)(?<=[.!?;])\s+|[。！？；]")
+_MARKS = re.compile(r"""[`“”«»「」]|\*\*|(?<!\w)["'‘]|["'’](?!\w)""")
+_PART_OF_MORE = re.compile(r"[\\*?>}\]%$#=~/@]$")
+# What stands for the name in question, and for any other, while the words around it are read.
+_THIS, _FILE = "<this>", "<file>"
+# Chinese and Japanese words need no space around them.
+_WHOLE_WORD = (
+    r"(?:(?<![^\W\u2e80-\u9fff])|(?=[\u2e80-\u9fff]))"
+    r"(?:{})"
+    r"(?:(?![^\W\u2e80-\u9fff])|(?<=[\u2e80-\u9fff]))"
+)
+
+
+@cache
+def words(kind: str, form: str = _WHOLE_WORD) -> re.Pattern[str]:
+    """One list of `prompts/asked_files.toml`, as a pattern."""
+    return re.compile(form.format(_any(kind)), re.I)
+
+
+def _any(kind: str) -> str:
+    return "|".join(entry.replace("_", " ") for entry in prompt_data("asked_files")[kind].split())
+
+
+@cache
+def _order() -> re.Pattern[str]:
+    """What stands between the start of a sentence and a name that is asked for."""
+    opener = rf"(?:^|[,:(]|\b(?:{_any('openers')})\b)\s*"
+    filler = rf"(?:(?:{_any('fillers')})[ :,]+){{0,6}}"
+    kind = rf"(?:(?:[\w-]+ ){{0,4}}(?:{_any('namers')}):? )?"
+    gap, end = "(?:[^:]{0,200}? )?", kind + filler
+    forms = [
+        rf"(?:{_any('makes')})[ :]+{end}",
+        rf"(?:{_any('sends')}) (?P<what>{gap})(?:{_any('targets')}):? {end}",
+        rf"(?:{_any('puts')}) (?P<put>{gap})(?P<place>{_any('places')}):? {end}",
+    ]
+    more = rf"(?:{_FILE}(?: \([^()]*\))?(?:,|,? (?:{_any('ands')})) {filler})*"
+    return re.compile(rf"(?:{opener}(?:{'|'.join(forms)})|(?:{_any('unspaced')})\s*){more}$", re.I)
+
+
+def asked_for(text: str) -> list[str]:
+    """In order. A later sentence can withdraw a name."""
+    asked: dict[str, None] = {}
+    text = _QUOTED_LINES.sub("", text[:MAX_CHARACTERS])
+    if not (file_names(text, strict=True) or unspaced_names(text)):
+        return []
+    # What follows in a pasted bug report is a recipe for the bug.
+    for sentence, name, names in islice(_mentions(words("recipes").split(text)[0]), MAX_NAMES):
+        if _is_ordered(sentence, name, names) and not is_pattern(name, sentence):
+            if words("replacing").search(sentence):
+                asked = {n: None for n in asked if n in names}
+            asked[name] = None
+        elif name in asked and words("withdrawals").search(sentence):
+            del asked[name]
+    return list(asked)
+
+
+def is_pattern(name: str, text: str) -> bool:
+    """Such as NAME.txt, or city.txt in a text about each city."""
+    path = PurePosixPath(name)
+    parts = re.split(r"[\W_]+", str(path.with_suffix("")))
+    if any(words("placeholders", "(?-i:{})").fullmatch(part) for part in parts):
+        return True
+    if re.search(rf"[*?>}}\]%$][\w-]*{re.escape(name)}|[<{{]{re.escape(name)}", text):
+        return True
+    each = {word.lower() for word in words("each", r"\b(?:{})\s+(\w+)").findall(text)}
+    return any(part.lower() in each and (part.isupper() or len(parts) == 1) for part in parts)
+
+
+def may_be_empty(name: str, text: str) -> bool:
+    is_marker = PurePosixPath(name).name == "__init__.py"
+    return is_marker or is_said_of(name, text, "empty")
+
+
+def is_said_of(name: str, text: str, kind: str) -> bool:
+    """Whether a sentence that has the file's name also has a word of that list."""
+    name = PurePosixPath(name).name
+    return any(words(kind).search(s.replace(name, " ")) for s in _sentences(text) if name in s)
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """An item of a list goes on from the line that leads in to it."""
+    lead = ""
+    for line in filter(str.strip, re.sub(r"(?<=[\w,])\n(?=[a-z])", " ", text).splitlines()):
+        item = _ITEM.match(line)
+        parts = _SENTENCE_END.split(" ".join(line[item.end() if item else 0 :].split()))
+        for part in parts:
+            if len(part) <= _LONGEST_SENTENCE:
+                yield f"{lead} {part}".strip() if item else part
+        if not item:
+            is_lead = parts[-1].endswith((":", "：")) or line.startswith("#")
+            lead = f"{parts[-1].strip('#:： ')[-_LONGEST_SENTENCE:]}:" if is_lead else ""
+
+
+def _mentions(text: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each name with its sentence, and all the names in that."""
+    for sentence in _sentences(text):
+        # Such a name has swallowed the words before it, up to the verb.
+        verbs = words("unspaced", "({})")
+        sentence = sentence if sentence.isascii() else verbs.sub(r"\1 ", sentence)
+        names = [*file_names(sentence, strict=True), *unspaced_names(sentence)]
+        yield from ((_MARKS.sub("", sentence), name, names) for name in names)
+
+
+def _is_ordered(sentence: str, name: str, names: list[str]) -> bool:
+    alone = rf"(?<![A-Za-z0-9_./-])(?:\./)?{re.escape(name)}(?![A-Za-z0-9_])"
+    for found in re.finditer(alone, sentence):
+        before, after = sentence[: found.start()], sentence[found.end() :]
+        if _PART_OF_MORE.search(before):
+            continue
+        for other in sorted(names, key=len, reverse=True):
+            before, after = before.replace(other, _FILE), after.replace(other, _FILE)
+        whole = before + _THIS + after
+        if _is_object(before, after) and not any(
+            words(kind).search(whole) for kind in ("hedges", "elsewhere")
+        ):
+            return True
+    return False
+
+
+def _is_object(before: str, after: str) -> bool:
+    if words("verbs_after", "(?:{})").match(after.lstrip()):
+        return not words("asides").search(before + after)
+    if not words("followers", r"\s*(?:$|[^\w\s/-]|-+ |[\u2e80-\u9fff]|(?:{})\b)").match(after):
+        return False  # As in "a config.yaml parser".
+    # The order that is nearest to the name governs it.
+    orders = (_order().match(before, start) for start in reversed(range(len(before))))
+    if (order := next(filter(None, orders), None)) is None:
+        return False
+    between = order["what"] or order["put"] or ""
+    if words("asides").search(before[: order.start()]) or words("clauses").search(between):
+        return False
+    if order["place"] and words("sources").search(between) and not between.endswith(f"{_FILE} "):
+        return False  # As in "a summary of the data in sales.csv".
+    return not words("relations", r"\b(?:{})\s*$").search(between)

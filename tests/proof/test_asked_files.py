@@ -1,0 +1,131 @@
+"""A file that the goals ask for must be there, and no other name may fail good work."""
+
+import os
+
+import pytest
+
+from autoagent.proof.goal_words import asked_for
+from benchmarks.careless.cases import read, shell, write
+from tests.scripted import call, done
+
+ASKING = {
+    "Write 42 to total.txt.": "total.txt",
+    "Make summary.xlsx from sales.csv.": "summary.xlsx",
+    "Read a.csv and write intro.md, REPORT.md and out/b.json.": "intro.md REPORT.md out/b.json",
+    "Put the total of sales.csv in `total.txt`": "total.txt",
+    "Could you save the totals as an Excel file called q3.xlsx?": "q3.xlsx",
+    "Write the total for each region to totals.csv; don't touch sales.csv.": "totals.csv",
+    "Create these files:\n- a.md (the intro)\n- b.md: the rest": "a.md b.md",
+    "Do this:\n1. Read in.csv\n2. Convert it to out.json": "out.json",
+    "need plants.json as a csv. call it plants.csv": "plants.csv",
+    "pls rename untitled3.txt to newsletter.txt": "newsletter.txt",
+    "Summarise sales.csv into a workbook, summary.xlsx, with a chart.": "summary.xlsx",
+    "Write a script squares.py that prints squares to out.txt": "squares.py",
+    "Write a.txt. Actually, write b.txt instead.": "b.txt",
+    "Schreib die Summe in km.txt": "km.txt",
+    "Suma gastos.csv y escribe el total en total.txt": "total.txt",
+    "Écris le total dans total.txt": "total.txt",
+    "把 跳绳.csv 排一下。结果存成 排名.csv。原文件别动": "排名.csv",
+    "把总结写入报告.md": "报告.md",
+    "合計を total.txt に保存してください": "total.txt",
+}
+NOT_ASKING = [
+    "What is the total in sales.csv?",
+    "Write a summary of the data in sales.csv",
+    "Write a letter similar to letter.docx",
+    "Put a link to guide.pdf on the page",
+    "Write each person's notes to NAME.txt",
+    "For each city, write city.txt",
+    "Save the pages as page_N.html",
+    "Save it as report-YYYY-MM-DD.md",
+    "Write them to <id>.json, {id}_raw.json or *.out.txt",
+    "Create one file for each, e.g. alice.txt",
+    "Create files such as a.txt and b.txt",
+    "Delete old.log and notes.txt",
+    "Do not create setup.py",
+    "Never edit the docs, or write to index.html",
+    "Do not:\n- create setup.py\n- write notes.md",
+    "Write tmp.txt. Afterwards delete tmp.txt.",
+    "If any rows are bad, write them to errors.csv",
+    "Save the bad rows to errors.csv if there are any",
+    "Write report.md or report.docx",
+    "Write a script that saves its results to out.csv",
+    "Write a function to export the rows to out.csv",
+    "The tool should read the rows and write out.csv",
+    "The app must:\n- save the tasks to todo.json",
+    "Make the exporter write to out.csv",
+    "Make config.yaml optional",
+    "Make sure that secrets.json is ignored",
+    "Put secrets.json in the ignore list",
+    "Create a package.json parser",
+    "Write a guide on how to install it and create config.yaml",
+    "Save it to report.pdf on the shared drive",
+    "Create notes.txt in /srv/share",
+    "Save it as C:\\Users\\me\\out.txt",
+    "Save it to ~/out.txt and /srv/b.txt",
+    "Create a.txt inside backup.zip",
+    "Fix this.\n\nSteps to reproduce:\n1. Create main.py with a loop\n2. Run it",
+    "Why does this fail?\n```\ncreate a.txt\n```\n> Write b.txt",
+    "He said: write plan.md. Is that polite?",
+    "Erstelle keine notizen.txt",
+    "不要生成 a.txt",
+    "如果有错误，写入错误.txt",
+]
+
+
+def test_a_name_is_asked_for_only_as_the_object_of_a_plain_order():
+    assert {goal: " ".join(asked_for(goal)) for goal in ASKING} == ASKING
+    assert [goal for goal in NOT_ASKING if asked_for(goal)] == []
+
+
+def test_a_file_that_is_never_made_is_partial_until_a_resume_makes_it(play, again, server):
+    run = play(write("a.md", "A"), done(), done(), goal="Write a.md and b.md.")
+    assert "`meant`" in run.results[1]
+    assert (run.code, run.result["doubts"]) == (5, [])
+    assert run.result["unmet"] == ["The goals ask for b.md, which is not in the workspace."]
+    server.script(write("b.md", "B"), done())
+    assert again("resume").code == 0
+    server.script(call("delete_file", file="b.md"), done())
+    assert again("resume", "--message", "One is enough.").code == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "code"),
+    [(None, "No row is bad.", 0), ("Anything.", None, 5), (["bad.csv: none is bad."], None, 0)],
+    ids=["in answer", "unasked and unnamed", "named"],
+)
+def test_a_reason_in_meant_leaves_a_doubt(play, first, second, code):
+    claims = (call("task_complete", reason="Done.", meant=meant) for meant in (first, second))
+    run = play(write("bad.csv", ""), *claims, goal="Write the bad rows to bad.csv")
+    assert run.code == code
+    assert ["is bad." in doubt for doubt in run.result["doubts"]] == [True] * (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("goal", "step"),
+    [
+        ("Build a to-do app. Save the tasks to todo.json.", write("app.py", "F = 'todo.json'")),
+        ("Create an empty done.txt and workspace/a.txt", shell("touch done.txt; echo A >a.txt")),
+        ("Write an invalid fixture, bad.json", write("bad.json", "{")),
+    ],
+    ids=["a program's file", "empty, and a longer path", "broken on purpose"],
+)
+def test_good_work_stays_completed(play, goal, step):
+    assert play(step, done(), done(), goal=goal).code == 0
+
+
+def test_a_later_message_can_withdraw_a_file(play, again, server):
+    assert play(write("a.md", "A"), flags=["-l", 1], goal="Write a.md and b.xlsx.").code == 3
+    server.script(done(), done())
+    assert again("resume", "-l", 5, "--message", "Skip the workbook.").code == 0
+
+
+def test_an_earlier_runs_file_is_in_doubt_unless_it_is_written_again(play, workspace):
+    play(write("total.txt", "40"), done())
+    os.utime(workspace / "total.txt", (1e9, 1e9))
+    claim = done("I updated total.txt to 90.")
+    doubts = play(read("total.txt"), claim, claim, goal="Update the total.").result["doubts"]
+    assert "There from before, and not written by this run: total.txt" in doubts
+    asking = play(read("total.txt"), done("total.txt says 40."), goal="What is in total.txt?")
+    rewriting = play(shell("printf 40 >total.txt"), done(), goal="Write the total to total.txt")
+    assert asking.result["doubts"] == rewriting.result["doubts"] == []
