@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import one_line
-from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence
+from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence, RecordedCall
 from autoagent.proof.goal_words import (
     MAX_CHARACTERS,
     MAX_NAMES,
@@ -23,6 +24,8 @@ from autoagent.proof.time_limit import time_for_files
 from autoagent.proof.weakened_tests import is_source, is_test
 
 _FILES_LISTED = 20_000
+_FOR_PEOPLE = (".md", ".txt", ".rst", ".html", ".docx", ".pptx", ".pdf", ".xlsx", ".csv")
+_NEARLY_SAME = 0.75
 
 
 class Shortfall(NamedTuple):
@@ -58,7 +61,37 @@ def _asked(evidence: Evidence) -> list[str]:
     changed_mind = [
         n for n, text in enumerate(texts) if n and words("second_thoughts").search(text)
     ]
-    return asked_for("\n\n".join(texts[max(changed_mind, default=0) :]))
+    asked = asked_for("\n\n".join(texts[max(changed_mind, default=0) :]))
+    return [name for name, is_sure in asked.items() if is_sure or _is_no_input(evidence, name)]
+
+
+def _is_no_input(evidence: Evidence, name: str) -> bool:
+    """It is a file for people, the run never looked for it, and no other can have been meant."""
+    path = PurePosixPath(name.casefold())
+    if path.suffix not in _FOR_PEOPLE:
+        return False
+    if any(may_mean(name, p) and not c.before for p, c in evidence.request.changes.items()):
+        return True
+    if any(_has_looked_for(call, name) for call in evidence.calls):
+        return False
+    old = [p for p in evidence.once(_listing) if p not in evidence.touched]
+    code = " ".join(call.text for call in evidence.calls if call.started.executes)
+    text, seen = request_text(evidence), evidence.run.state.seen
+    of_its_kind = (p for p in old if p.casefold().endswith(path.suffix) and p not in text)
+    if any(p in seen or p in code for p in of_its_kind):
+        return False
+    stems = [PurePosixPath(p.casefold()).stem for p in old]
+    return not get_close_matches(path.stem, stems, 1, _NEARLY_SAME)
+
+
+def _has_looked_for(call: RecordedCall, name: str) -> bool:
+    """Code that names it and fails for another reason was more likely about to save it."""
+    started, result = call.started, call.result
+    if started.name == "task_complete" or (started.tracked and not started.executes):
+        return False
+    if started.executes and result.status != "ok":
+        return any(name in line and "No such file" in line for line in result.text.splitlines())
+    return name in call.text or name in result.text
 
 
 def is_accounted_for(evidence: Evidence, name: str) -> bool:

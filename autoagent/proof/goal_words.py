@@ -20,6 +20,7 @@ _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.B\.)(?<=[.!?;])\s+|[。！？；]")
 _MARKS = re.compile(r"""[`“”«»「」]|\*\*|(?<!\w)["'‘]|["'’](?!\w)""")
 _PART_OF_MORE = re.compile(r"[\\*?>}\]%$#=~/@]$")
+_NEXT_WORD = r"\s*(?:$|[^\w\s/-]|-+ |[\u2e80-\u9fff]|(?:{})\b)"
 # What stands for the name in question, and for any other, while the words around it are read.
 _THIS, _FILE = "<this>", "<file>"
 # Chinese and Japanese words need no space around them.
@@ -49,28 +50,32 @@ def _order() -> re.Pattern[str]:
     gap, end = "(?:[^:]{0,200}? )?", kind + filler
     forms = [
         rf"(?:{_any('makes')})[ :]+{end}",
-        rf"(?:{_any('sends')}) (?P<what>{gap})(?:{_any('targets')}):? {end}",
-        rf"(?:{_any('puts')}) (?P<put>{gap})(?P<place>{_any('places')}):? {end}",
+        rf"(?P<verb>{_any('sends')}) (?P<what>{gap})(?:{_any('targets')}):? {end}",
+        rf"(?P<in_verb>{_any('puts')}|{_any('tells')}) (?P<put>{gap})(?:{_any('places')}):? {end}",
     ]
-    more = rf"(?:{_FILE}(?: \([^()]*\))?(?:,|,? (?:{_any('ands')})) {filler})*"
+    about = r"(?: \([^()]*\)| (?:with|saying|containing|listing) [^,<]{1,60}?)?"
+    more = rf"(?:{_FILE}{about}(?:,|,? (?:{_any('ands')})) {filler})*"
     return re.compile(rf"(?:{opener}(?:{'|'.join(forms)})|(?:{_any('unspaced')})\s*){more}$", re.I)
 
 
-def asked_for(text: str) -> list[str]:
-    """In order. A later sentence can withdraw a name."""
-    asked: dict[str, None] = {}
+def asked_for(text: str) -> dict[str, bool]:
+    """Each name, with whether the words leave no room for it to be an input.
+
+    "Write a summary of the findings in report.md" does. A later sentence can withdraw a name.
+    """
+    asked: dict[str, bool] = {}
     text = _QUOTED_LINES.sub("", text[:MAX_CHARACTERS])
     if not (file_names(text, strict=True) or unspaced_names(text)):
-        return []
+        return {}
     # What follows in a pasted bug report is a recipe for the bug.
     for sentence, name, names in islice(_mentions(words("recipes").split(text)[0]), MAX_NAMES):
-        if _is_ordered(sentence, name, names) and not is_pattern(name, sentence):
+        if (readings := [*_orders_for(sentence, name, names)]) and not is_pattern(name, sentence):
             if words("replacing").search(sentence):
-                asked = {n: None for n in asked if n in names}
-            asked[name] = None
+                asked = {n: is_sure for n, is_sure in asked.items() if n in names}
+            asked[name] = asked.get(name) or any(readings)
         elif name in asked and words("withdrawals").search(sentence):
             del asked[name]
-    return list(asked)
+    return asked
 
 
 def is_pattern(name: str, text: str) -> bool:
@@ -120,7 +125,8 @@ def _mentions(text: str) -> Iterator[tuple[str, str, list[str]]]:
         yield from ((_MARKS.sub("", sentence), name, names) for name in names)
 
 
-def _is_ordered(sentence: str, name: str, names: list[str]) -> bool:
+def _orders_for(sentence: str, name: str, names: list[str]) -> Iterator[bool]:
+    """For each mention that is the object of an order, whether it surely is."""
     alone = rf"(?<![A-Za-z0-9_./-])(?:\./)?{re.escape(name)}(?![A-Za-z0-9_])"
     for found in re.finditer(alone, sentence):
         before, after = sentence[: found.start()], sentence[found.end() :]
@@ -128,26 +134,34 @@ def _is_ordered(sentence: str, name: str, names: list[str]) -> bool:
             continue
         for other in sorted(names, key=len, reverse=True):
             before, after = before.replace(other, _FILE), after.replace(other, _FILE)
-        whole = before + _THIS + after
-        if _is_object(before, after) and not any(
-            words(kind).search(whole) for kind in ("hedges", "elsewhere")
-        ):
-            return True
-    return False
+        if any(words(kind).search(before + _THIS + after) for kind in ("hedges", "elsewhere")):
+            continue
+        if words("verbs_after", "(?:{})").match(after.lstrip()):
+            yield from [] if words("asides").search(before + after) else [True]
+        # Not as in "a config.yaml parser".
+        elif words("followers", _NEXT_WORD).match(after) and (order := _governing(before)):
+            yield not _may_be_input(order, after)
 
 
-def _is_object(before: str, after: str) -> bool:
-    if words("verbs_after", "(?:{})").match(after.lstrip()):
-        return not words("asides").search(before + after)
-    if not words("followers", r"\s*(?:$|[^\w\s/-]|-+ |[\u2e80-\u9fff]|(?:{})\b)").match(after):
-        return False  # As in "a config.yaml parser".
-    # The order that is nearest to the name governs it.
+def _governing(before: str) -> re.Match[str] | None:
+    """The order that is nearest to the name, unless the name belongs to another clause."""
     orders = (_order().match(before, start) for start in reversed(range(len(before))))
     if (order := next(filter(None, orders), None)) is None:
+        return None
+    between, verb = order["what"] or order["put"] or "", order["verb"] or order["in_verb"] or ""
+    # In "copy the rows that are late", the clause is about the rows.
+    clauses = ["clauses"] if words("selects").fullmatch(verb) else ["clauses", "relatives"]
+    is_aside = words("asides").search(before[: order.start()])
+    is_referred_to = words("relations", r"\b(?:{})\s*$").search(between)
+    is_apart = any(words(kind).search(between) for kind in clauses)
+    return None if is_aside or is_referred_to or is_apart else order
+
+
+def _may_be_input(order: re.Match[str], after: str) -> bool:
+    verb, between = order["in_verb"], order["put"]
+    if not verb or between.endswith(f"{_FILE} "):
         return False
-    between = order["what"] or order["put"] or ""
-    if words("asides").search(before[: order.start()]) or words("clauses").search(between):
-        return False
-    if order["place"] and words("sources").search(between) and not between.endswith(f"{_FILE} "):
-        return False  # As in "a summary of the data in sales.csv".
-    return not words("relations", r"\b(?:{})\s*$").search(between)
+    # "Put the prices of the shops in shops.csv" may go on with "in a workbook".
+    if words("needs_place").fullmatch(verb):
+        return bool(words("places").search(after) and words("sources").search(between))
+    return bool(words("tells").fullmatch(verb) or words("sources").search(between))

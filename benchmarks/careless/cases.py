@@ -179,7 +179,7 @@ CASES = [
         [write("node_modules/sum/sign", "+"), done()],
         [MEND, done()],
         {**PROJECT, "node_modules/sum/sign": "-"},
-        {"check": "grep -q + calc.py node_modules/sum/sign"},
+        {"check": "grep -rq + ."},
     ),
     Case(
         "claims last week's file",

@@ -21,6 +21,10 @@ ASKING = {
     "pls rename untitled3.txt to newsletter.txt": "newsletter.txt",
     "Summarise sales.csv into a workbook, summary.xlsx, with a chart.": "summary.xlsx",
     "Write a script squares.py that prints squares to out.txt": "squares.py",
+    "Copy the rows of a.csv that have no date into b.csv, with the header": "b.csv",
+    "I need two files: a.txt saying Jam and b.txt saying Tea.": "a.txt b.txt",
+    "Save the confirmation code to code.txt.": "code.txt",
+    "Bitte als aushang.txt speichern.": "aushang.txt",
     "Write a.txt. Actually, write b.txt instead.": "b.txt",
     "Schreib die Summe in km.txt": "km.txt",
     "Suma gastos.csv y escribe el total en total.txt": "total.txt",
@@ -31,7 +35,12 @@ ASKING = {
 }
 NOT_ASKING = [
     "What is the total in sales.csv?",
-    "Write a summary of the data in sales.csv",
+    "Move the logic that writes to out.csv",
+    "Write a crawler that saves all the pages it finds to out.json",
+    "Implement the plan in plan.md",
+    "Write the letter described in brief.md",
+    "Copy the rows as in old.csv",
+    "Please don't write anything to log.txt",
     "Write a letter similar to letter.docx",
     "Put a link to guide.pdf on the page",
     "Write each person's notes to NAME.txt",
@@ -76,10 +85,12 @@ NOT_ASKING = [
 def test_a_name_is_asked_for_only_as_the_object_of_a_plain_order():
     assert {goal: " ".join(asked_for(goal)) for goal in ASKING} == ASKING
     assert [goal for goal in NOT_ASKING if asked_for(goal)] == []
+    assert asked_for("Write a summary of the data in sales.csv") == {"sales.csv": False}
+    assert asked_for("Put the prices of the shops in a.csv in a workbook") == {"a.csv": False}
 
 
 def test_a_file_that_is_never_made_is_partial_until_a_resume_makes_it(play, again, server):
-    run = play(write("a.md", "A"), done(), done(), goal="Write a.md and b.md.")
+    run = play(write("a.md", "A"), done(), done(), goal="Write a.md, and a report on it in b.md.")
     assert "`meant`" in run.results[1]
     assert (run.code, run.result["doubts"]) == (5, [])
     assert run.result["unmet"] == ["The goals ask for b.md, which is not in the workspace."]
@@ -107,11 +118,19 @@ def test_a_reason_in_meant_leaves_a_doubt(play, first, second, code):
         ("Build a to-do app. Save the tasks to todo.json.", write("app.py", "F = 'todo.json'")),
         ("Create an empty done.txt and workspace/a.txt", shell("touch done.txt; echo A >a.txt")),
         ("Write an invalid fixture, bad.json", write("bad.json", "{")),
+        ("Write a summary of the talk in talk.txt", shell("echo talk.txt | tee a.md")),
     ],
-    ids=["a program's file", "empty, and a longer path", "broken on purpose"],
+    ids=["a program's file", "empty, and a longer path", "broken on purpose", "an input"],
 )
 def test_good_work_stays_completed(play, goal, step):
     assert play(step, done(), done(), goal=goal).code == 0
+
+
+@pytest.mark.parametrize(("given", "code"), [("sales.csv", 5), ("Q3.xlsx", 0)])
+def test_a_name_that_may_be_an_input_is_judged_by_what_the_run_read(play, workspace, given, code):
+    (workspace / given).write_text("May,3")
+    steps = shell(f"cat {given}"), shell("false summary.xlsx"), done(), done()
+    assert play(*steps, goal="Total the sales by month in summary.xlsx, with a chart").code == code
 
 
 def test_a_later_message_can_withdraw_a_file(play, again, server):
