@@ -42,6 +42,7 @@ class Notifier:
         lines = [one_line(result.reason, 500)]
         if result.verified:
             lines.append(f"Proven by {' and '.join(result.proof)}.")
+        lines += result.proof_notes
         for label, texts in (("Not done", result.unmet), ("Doubt", result.doubts)):
             lines += [f"{label}: {one_line(text, 200)}" for text in texts[:_LISTED]]
         if result.is_waiting:

@@ -69,6 +69,7 @@ class JobOutcome(Record):
     deleted: list[str] = Field(default_factory=list)
     verified: bool = False
     proof: list[str] = Field(default_factory=list)
+    proof_notes: list[str] = Field(default_factory=list)
     doubts: list[str] = Field(default_factory=list)
     unmet: list[str] = Field(default_factory=list)
     requirements: list[dict[str, str]] = Field(default_factory=list)

@@ -289,7 +289,7 @@ class RunState:
         if (old := self.outcome) and old.status in ("completed", "partial"):
             doubts = (*old.doubts, f"Changes were taken back after the run ended: {event.names}")
             stale: dict[str, object] = {"verified": False, "proof": (), "requirements": ()}
-            stale |= {"check_output": ""}
+            stale |= {"check_output": "", "proof_notes": ()}
             stale |= {"claims": tuple(c for c in old.claims if c.file not in event.paths)}
             unmet = tuple(text for text in old.unmet if text not in self.delivery.settled)
             status = "completed" if old.unmet and not unmet else old.status

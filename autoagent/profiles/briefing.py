@@ -83,6 +83,8 @@ class Briefing:
         summary = one_line(command.summary, _LINE_CHARACTERS)
         signature = command.signature
         if command.is_built_in:  # The names say enough, and a number in quotes is taken too.
-            names = (name + "?" * (name not in command.required) for name in advertised(command))
+            # The objection that `meant` answers names it. Only a native tool must declare it.
+            shown = (name for name in advertised(command) if name != "meant")
+            names = (name + "?" * (name not in command.required) for name in shown)
             signature = f"{command.name}({', '.join(names)})"
         return f"{one_line(signature, _LINE_CHARACTERS)}: {summary} {hint}".strip()

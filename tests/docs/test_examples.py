@@ -83,6 +83,9 @@ def test_a_pages_commands_work_in_order(page, cli, server, monkeypatch, tmp_path
         workspace = Path(value_of("-w", args, "workspace"))
         if args[0] == "run":
             prepare(workspace, value_of("--check", args), has_git="--branch" in args)
+            for name in re.findall(r"to (\w+\.(?:txt|md))\b", value_of("--goal", args, "")):
+                if not (workspace / name).exists():  # The scripted model writes only notes.md.
+                    (workspace / name).write_text("Done.")
         # A detached run would be a process of its own; tests/night has those.
         ran = cli(*(arg for arg in args if arg != "--detach"), stdin=approvals(args))
         assert ran.code == 0, (args, ran.out, ran.err)

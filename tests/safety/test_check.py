@@ -74,7 +74,7 @@ def test_a_hidden_toolchain_is_reported_first_with_the_flag_that_mends_it(play, 
     assert (refused.code, server.requests) == (2, [])
     cure = shlex.split(refused.err.split("Add ")[1].strip().rstrip("."))
     assert cure == ["--allow-read", str(tmp_path / "kit")]
-    assert play(done(), flags=["--check", tool, *cure]).code == 0
+    assert play(write("a"), done(), flags=["--check", tool, *cure]).code == 0
 
 
 def test_a_resume_keeps_the_check_unless_given_another(play, again, server):
