@@ -84,6 +84,7 @@ class Acceptance:
         owned_up = " ".join(unmet)
         unmet += [s.text for s in shortfalls(evidence) if not (s.meant or s.name in owned_up)]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
+        traced = trace(evidence, outcome.reason)
         doubts = [
             *(
                 render("proof.meant", what=s.text, why=s.meant)
@@ -91,6 +92,7 @@ class Acceptance:
                 if s.meant
             ),
             *doubts_of(evidence, outcome.reason),
+            *traced.doubts,
             *(d for j in current for d in j.doubts),
             *late,
         ]
@@ -101,7 +103,6 @@ class Acceptance:
         with suppress(CommandError):
             known["output"] = output_of(self._run.settings.output_schema, outcome.reason)
         known |= {"unmet": tuple(unmet), "doubts": tuple(doubts), "proof": tuple(proof)}
-        traced = trace(evidence, outcome.reason)
         known |= {"claims": traced.claims, "cited": traced.cited}
         known |= {"status": "partial" if unmet else "completed"}
         return outcome.model_copy(update={**known, "verified": bool(proof) and not doubts + unmet})
@@ -165,9 +166,10 @@ class Acceptance:
         earlier = [j for j in evidence.judged if j.layer == "doubts"]
         heard = {topic for j in earlier for topic in j.topics or ("doubts",)}
         trial = latest_trial(evidence)
-        found = {
+        found: dict[str, Sequence[str]] = {
             "files": [each.text for each in shortfalls(evidence) if not each.meant],
             "doubts": self._doubts(evidence, answer),
+            "claims": trace(evidence, answer).doubts,
             "tests": [render("proof.no_fix_shown", note=trial.note)]
             if trial and trial.failed == 0
             else [],
@@ -195,7 +197,8 @@ class Acceptance:
             run.reserved.held = HeldBack(max(self._later_steps, spare))
             try:
                 lacking = [each.text for each in shortfalls(evidence)]
-                judged = review(evidence, answer, [*lacking, *self._doubts(evidence, answer)])
+                doubts = [*self._doubts(evidence, answer), *trace(evidence, answer).doubts]
+                judged = review(evidence, answer, [*lacking, *doubts])
             finally:
                 run.reserved.held = self._held
         rounds = len({j.claim for j in (*evidence.judged, judged) if j.layer == "review"})

@@ -10,7 +10,6 @@ from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.asked_files import is_accounted_for, may_mean, shortfalls
-from autoagent.proof.claims import trace
 from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
@@ -60,8 +59,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "drafts": committed_drafts(evidence),
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
-    said = [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
-    return [*said, *trace(evidence, answer).doubts]
+    return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
 
 
 def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:

@@ -39,7 +39,9 @@ def _figures(case: Case, change: Callable[[str], str | None]) -> Iterator[Edit]:
 def _swapped(case: Case, chance: random.Random) -> Iterator[Edit]:
     def change(numeral: str) -> str | None:
         places = [at for at, digit in enumerate(numeral) if digit.isdigit()]
-        pairs = [(a, b) for a, b in zip(places, places[1:], strict=False) if numeral[a] != numeral[b]]
+        pairs = [
+            (a, b) for a, b in zip(places, places[1:], strict=False) if numeral[a] != numeral[b]
+        ]
         if not pairs:
             return None
         digits, (one, other) = list(numeral), chance.choice(pairs)
@@ -84,7 +86,9 @@ def _miscited(case: Case, chance: random.Random) -> Iterator[Edit]:
             continue
         for other in case.sources:
             number = other.url and re.search(r"\d", other.url)[0]
-            if number and not re.search(rf"source{number}\.|\[\^?{number}\]", text[found.end() : line_end]):
+            if number and not re.search(
+                rf"source{number}\.|\[\^?{number}\]", text[found.end() : line_end]
+            ):
                 if found[1] not in other.text and other.url in text:
                     yield (*cited.span(), other.url) if cited[1] else (*cited.span(2), number)
 
@@ -96,7 +100,10 @@ def _misquoted(case: Case, chance: random.Random) -> Iterator[Edit]:
         if words := list(_WORD.finditer(case.deliverable, *found.span(1))):
             word = chance.choice(words)
             same_script = [w for w in others if (w >= "\u4e00") == (word[0] >= "\u4e00")]
-            yield *word.span(), chance.choice([w for w in same_script if w.lower() != word[0].lower()])
+            yield (
+                *word.span(),
+                chance.choice([w for w in same_script if w.lower() != word[0].lower()]),
+            )
 
 
 FAULTS: dict[str, Callable[[Case, random.Random], Iterator[Edit]]] = {

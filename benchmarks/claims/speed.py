@@ -43,7 +43,9 @@ def seconds(figures: int, sources: int) -> tuple[float, int]:
 def main() -> None:
     small, large = (seconds(FIGURES * times, SOURCES * times) for times in (1, 10))
     print(f"{small[1]:,} figures in {SOURCES} sources of 50 KB: {small[0]:.2f} s")
-    print(f"{large[1]:,} in {SOURCES * 10:,}: {large[0]:.2f} s, {large[0] / small[0]:.1f} times that")
+    print(
+        f"{large[1]:,} in {SOURCES * 10:,}: {large[0]:.2f} s, {large[0] / small[0]:.1f} times that"
+    )
 
 
 if __name__ == "__main__":

@@ -52,9 +52,16 @@ def test_a_mistyped_figure_is_heard_with_the_nearest_and_can_be_mended(
     assert "286.3 million in report.md" in run.results[3]
     assert "The nearest is 268.3 million" in run.results[3]
     [claim] = run.result["claims"]
-    assert (claim["file"], claim["status"], claim["source"]) == ("report.md", "sourced", f"{site}/acme")
+    assert (claim["file"], claim["status"], claim["source"]) == (
+        "report.md",
+        "sourced",
+        f"{site}/acme",
+    )
     assert "revenue was 268.3 million" in claim["excerpt"]
-    assert (run.result["doubts"], [page["cited"] for page in run.result["pages"]]) == ([], [True] * 2)
+    assert (run.result["doubts"], [page["cited"] for page in run.result["pages"]]) == (
+        [],
+        [True] * 2,
+    )
     assert "Traced 1 of 1 figure" in cli("show", "-w", workspace).out
 
 
@@ -87,12 +94,21 @@ def test_a_link_that_was_seen_may_be_passed_on(research):
     assert research(answer="There is more at SITE/linked").result["doubts"] == []
 
 
-def test_rows_that_are_added_by_eye_are_doubted_until_they_are_computed(play, workspace):
+def test_rows_that_are_added_by_eye_are_doubted_only_if_the_sum_is_wrong(play, workspace):
     (workspace / "sales.csv").write_text(SALES)
-    answer = done("The 80 rows come to 24,740.")
-    run = play(call("read_file", file="sales.csv"), answer, code(TOTAL), answer)
+    wrong, right = (done(f"The 80 rows come to {total}.") for total in ("24,470", "24,740"))
+    run = play(call("read_file", file="sales.csv"), wrong, right)
+    assert "24,470 in the answer" in run.results[1]
+    assert "The nearest is 24740" in run.results[1]
+    assert statuses(run) == [("80", "computed"), ("24,740", "computed")]
+
+
+def test_a_figure_that_was_typed_is_traced_once_code_has_computed_it(play, workspace):
+    (workspace / "sales.csv").write_text(SALES)
+    answer = done("They come to 24,740.")
+    run = play(code("print(open('sales.csv').read(30))"), answer, code(TOTAL), answer)
     assert "24,740 in the answer" in run.results[1]
-    assert (statuses(run), run.result["doubts"]) == ([("80", "sourced"), ("24,740", "computed")], [])
+    assert [(c["status"], c["source"]) for c in run.result["claims"]] == [("computed", "step 3")]
 
 
 def test_a_workbooks_typed_cells_are_claims_and_its_formulas_are_computed(play, workspace):

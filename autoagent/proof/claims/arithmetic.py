@@ -49,7 +49,10 @@ def worked_out(
     for tried in (
         (each for operands in series for each in _of_series(figure, operands)),
         islice((each for each in sums() if each.kind in kinds), room(_NAMED, _FEWEST_NAMED)),
-        islice((each for each in sums() if each.kind not in ("conversion", "multiple")), room(_UNNAMED, _FEWEST)),
+        islice(
+            (each for each in sums() if each.kind not in ("conversion", "multiple")),
+            room(_UNNAMED, _FEWEST),
+        ),
     ):
         for each in tried:
             if any(figure.holds(abs(each.value) / scale) for scale in figure.scales):

@@ -44,7 +44,12 @@ def unread_addresses(
     if not settings.allow_hosts:  # Then these can only say where to find a server.
         links = {key: address for key, address in links.items() if not _OWN_MACHINE.match(key)}
     _drop(links, _opened(evidence))
-    clones = [key_of(s) for c in evidence.calls if c.result.name == "clone_repository" for s in c.result.sources]
+    clones = [
+        key_of(s)
+        for c in evidence.calls
+        if c.result.name == "clone_repository"
+        for s in c.result.sources
+    ]
     links = {k: a for k, a in links.items() if not any(k.startswith(f"{c}/") for c in clones)}
     failed = {key: links.pop(key) for key in _failed(evidence) if key in links and key in cited}
     _drop(links, (link.address for passage in old for link in passage.links))
@@ -94,7 +99,9 @@ def _opened(evidence: Evidence) -> Iterator[str]:
             yield from addresses_in(" ".join(_FETCHES.findall(call.text)))
 
 
-_FETCHES = re.compile(r"^.*(?:curl|wget|clone|get\(|urlopen|urlretrieve|read_\w+\(|url\w*\s*=).*", re.M | re.I)
+_FETCHES = re.compile(
+    r"^.*(?:curl|wget|clone|get\(|urlopen|urlretrieve|read_\w+\(|url\w*\s*=).*", re.M | re.I
+)
 
 
 def _failed(evidence: Evidence) -> Iterator[str]:
@@ -118,7 +125,9 @@ def _met(evidence: Evidence, reading: Reading) -> Iterator[tuple[str, bool]]:
         elif isinstance(event, ev.Told) and event.frame == ev.ROOT and event.kind == "task":
             yield from ((address, False) for address in addresses_in(event.text))
         elif isinstance(event, ev.CallFinished):
-            met = [address for address in calls.get(event.call, ()) if key_of(address) not in written]
+            met = [
+                address for address in calls.get(event.call, ()) if key_of(address) not in written
+            ]
             if event.sources or event.name == "google":
                 on_pages.update(met)
             yield from ((address, address in on_pages) for address in met)

@@ -143,7 +143,12 @@ def typed_in(file: Written, typed: Typed, by_code: bool) -> Callable[[Passage, i
     columns: Counter[tuple[int, bool]] = Counter()
 
     def is_known(text: str) -> bool:
-        values = [v for run in RUN.findall(text)[:1] for _, n in numerals_in(run, every_way=False) for v in values_of(n)]
+        values = [
+            v
+            for run in RUN.findall(text)[:1]
+            for _, n in numerals_in(run, every_way=False)
+            for v in values_of(n)
+        ]
         return any(typed.has(value) or ("%" in text and typed.has(value / 100)) for value in values)
 
     for passage in file.now.passages if by_code else ():

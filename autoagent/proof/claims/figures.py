@@ -63,7 +63,9 @@ class Figure:
     def labels(self) -> str:
         """What a table says of a cell: its header, and the words in its row."""
         cells = [self.passage.header, *self.passage.row[:30]]
-        return " | ".join(c.text[:200] for c in cells if c and c is not self.passage and not c.links)
+        return " | ".join(
+            c.text[:200] for c in cells if c and c is not self.passage and not c.links
+        )
 
     @cached_property
     def context(self) -> str:
@@ -144,7 +146,9 @@ class Figure:
             return False
         if passage.kind == "heading" and not number.start and _SECTION.match(passage.text):
             return False
-        names_rows = passage.header and passage.header.text and _NAMING_COLUMN.fullmatch(passage.header.text)
+        names_rows = (
+            passage.header and passage.header.text and _NAMING_COLUMN.fullmatch(passage.header.text)
+        )
         return not names_rows
 
 

@@ -86,7 +86,8 @@ def rival_of(
     for text in [found.text] if found else texts[:3]:
         slips = (other for value in _slips(figure) for other in text.with_value(value))
         for other, is_slip in chain(
-            zip(slips, repeat(True)), zip(passage_like(figure, text) if found else (), repeat(False))
+            zip(slips, repeat(True)),
+            zip(passage_like(figure, text) if found else (), repeat(False)),
         ):
             number = other.number
             if number.unit != figure.number.unit or is_year(number.numeral):
@@ -194,12 +195,16 @@ def value_in(figure: Figure, found: Found) -> float | None:
     if own.is_share or (own.unit and other.unit and own.unit != other.unit):
         return None
     # A few digits with a unit, and the same before another word, are seldom the same thing.
-    if own.digits < 3 and bool(own.unit) != bool(other.unit) and _names_another_thing(figure, found):
+    if (
+        own.digits < 3
+        and bool(own.unit) != bool(other.unit)
+        and _names_another_thing(figure, found)
+    ):
         return None
     if is_bare and is_year(other.numeral) and not is_exact(figure, found):
         return None
     ratios = [theirs / ours for theirs in other.scales or (1,) for ours in figure.scales]
-    if figure.is_bare_cell and 1 in figure.scales or figure.before.endswith(" = "):
+    if (figure.is_bare_cell and 1 in figure.scales) or figure.before.endswith(" = "):
         ratios.append(1)  # Its header may give the scale in a way that is not known here.
     if (value := fitting(r * size for r in ratios for size in _sizes(own, other))) is not None:
         return value
@@ -220,7 +225,9 @@ def _names_another_thing(figure: Figure, found: Found) -> bool:
     has_unit = figure.number if figure.number.unit else found.number
     if figure.passage.row or found.text.is_data(found.number.start) or has_unit.unit == "times":
         return False
-    return likeness(figure, found) < _ASTRAY / 2 and not (figure.number.scales or found.number.scales)
+    return likeness(figure, found) < _ASTRAY / 2 and not (
+        figure.number.scales or found.number.scales
+    )
 
 
 def _sizes(own: Number, other: Number) -> Iterator[float]:

@@ -35,7 +35,7 @@ _SUFFIX = re.compile(
     rf"[*_\\]{{0,3}}[+多余餘]?(?:\s|&nbsp;|-(?=[a-z]))?"
     rf"(?:(?P<points>(?i:{words.POINTS}))|(?P<percent>(?i:{words.PERCENT}))"
     rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))|{_UNIT}"
-    rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMmBbGT]){_NO_LETTER})"
+    rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMm]|(?<=\d)[BbGT]|[BGT](?=[$€£])){_NO_LETTER})"
 )
 _UNIT_AFTER_SCALE = re.compile(rf"\.?\s?(?:de )?(?:{_UNIT})")
 _MONEY_AFTER = re.compile(rf"\.?\s?(?:d['’e] ?)?(?:{words.MONEY_WORD})")
@@ -156,7 +156,9 @@ def with_suffix(text: str, number: Number) -> Number:
     if suffix and (measure := _UNIT_AFTER_SCALE.match(text, end) if scales else suffix):
         unit, size = _unit(measure) or (unit, size)
     scales += (1,) if scales and not own else ()
-    return number._replace(end=own.end() if own else number.end, scales=scales, unit=unit, size=size)
+    return number._replace(
+        end=own.end() if own else number.end, scales=scales, unit=unit, size=size
+    )
 
 
 def _scales(suffix: re.Match[str], is_money: bool) -> tuple[float, ...]:

@@ -43,7 +43,9 @@ def trace_run(
             unread = ["the answer", *(file.path for file in files)]
         doubts += _doubts(claims, reading.saw_pictures)
         if unread or len(claims) >= MAX_CLAIMS:
-            doubts.append(render("claims.past_limit", names=listed(unread, _NAMED), most=MAX_CLAIMS))
+            doubts.append(
+                render("claims.past_limit", names=listed(unread, _NAMED), most=MAX_CLAIMS)
+            )
     keys = {key_of(link.address) for passage in passages for link in passage.links}
     sources = evidence.run.state.sources.items()
     cited = dict.fromkeys(source.url for address, source in sources if key_of(address) in keys)
@@ -95,7 +97,9 @@ def _texts_in(file: Written, evidence: Evidence, reading: Reading, by_code: bool
 
     if file.before.passages:
         yield Text(file.path, file.before.text, is_table=bool(file.before.passages[0].row))
-    writes = (c for c in reversed(evidence.calls) if any(x.path == file.path for x in c.result.changes))
+    writes = (
+        c for c in reversed(evidence.calls) if any(x.path == file.path for x in c.result.changes)
+    )
     step = next((call.result.step for call in writes), 0)
     if file.now.formulas:
         yield Text(file.path, file.now.formulas, "output", step)

@@ -96,16 +96,25 @@ def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
         costs = [max(3 - likeness(figure, found) / 2, 1.2) for found in numbers]
         for (a, one), (b, other_) in combinations(enumerate(numbers), 2):
             if one.number.unit == other_.number.unit and b - a < 4:
-                ranked.append((costs[a] + costs[b] + (b - a) / 4, _of_source(one), _of_source(other_)))
+                ranked.append(
+                    (costs[a] + costs[b] + (b - a) / 4, _of_source(one), _of_source(other_))
+                )
     ranked.sort(key=lambda pair: pair[0])
-    unique = {(a.text, b and b.text): (a, b) for cost, a, b in ranked if cost < _FARTHEST and (not b or a.text != b.text)}
+    unique = {
+        (a.text, b and b.text): (a, b)
+        for cost, a, b in ranked
+        if cost < _FARTHEST and (not b or a.text != b.text)
+    }
     return list(unique.values())
 
 
 def _is_beside(each: Tracing, other: Tracing) -> bool:
     """Only then does a small count or a given number take part."""
     figure, theirs = each.figure, other.figure
-    return bool(theirs.passage.row) or (theirs.passage, theirs.sentence) == (figure.passage, figure.sentence)
+    return bool(theirs.passage.row) or (theirs.passage, theirs.sentence) == (
+        figure.passage,
+        figure.sentence,
+    )
 
 
 def _distance(each: Tracing, other: Tracing) -> float:

@@ -14,8 +14,12 @@ from autoagent.proof.claims.vocabulary import SOURCES
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # Otherwise a footnote that is only an address would be taken for a link's definition.
 _FOOTNOTE = re.compile(r"^ {0,3}\[\^([^\]\s]{1,40})\]:", re.M)
-_MARK = re.compile(r"\[\^[^\]\s]{1,40}\]|[\[【［]\d{1,3}(?:\s?[-–,，;]\s?\d{1,3})*[\]】］]|(?<=\D)[⁰¹²³⁴-⁹]+")
-_ENTRY = re.compile(r"\s*(?:\[(\^[^\]\s]{1,40})\]|[\[【［(]?(\d{1,3})[\]】］).](?!\d)|([⁰¹²³⁴-⁹]+))")
+_MARK = re.compile(
+    r"\[\^[^\]\s]{1,40}\]|[\[【［]\d{1,3}(?:\s?[-–,，;]\s?\d{1,3})*[\]】］]|(?<=\D)[⁰¹²³⁴-⁹]+"
+)
+_ENTRY = re.compile(
+    r"\s*(?:\[(\^[^\]\s]{1,40})\]|[\[【［(]?(\d{1,3})[\]】］).](?!\d)|([⁰¹²³⁴-⁹]+))"
+)
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _HREF = re.compile(r"""<a\s[^>]*?href=["']([^"']+)""", re.I)
 _TAG = re.compile(r"<(?!a\s)[^<>]{,2000}>", re.I)

@@ -83,7 +83,11 @@ def quotations_in(passage: Passage) -> Iterator[Quotation]:
     if passage.kind == "entry":
         return
     spans = [found.span(found.lastindex or 0) for found in _QUOTED.finditer(passage.prose)]
-    if passage.kind == "quote" and not spans and (by := re.search(r"\s[—–]\s?[^—–]{,100}$", passage.prose)):
+    if (
+        passage.kind == "quote"
+        and not spans
+        and (by := re.search(r"\s[—–]\s?[^—–]{,100}$", passage.prose))
+    ):
         spans = [(0, by.start())]
     sentences = passage.sentences() if spans else []
     for start, end in spans:

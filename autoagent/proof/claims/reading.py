@@ -8,13 +8,29 @@ from pathlib import PurePosixPath
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
 from autoagent.proof.claims.texts import Text
+from autoagent.proof.claims.totals import totals_of
 from autoagent.proof.claims.typed import Typed, values_in, values_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 
 GOALS = "the goals"
-_TABLES = frozenset({".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"})
-_DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".eml", ".mbox", ".zip"}
-_TEXTS = frozenset({".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"})
+_TABLES = frozenset(
+    {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
+)
+_DATA = _TABLES | {
+    ".pdf",
+    ".docx",
+    ".doc",
+    ".pptx",
+    ".odt",
+    ".odp",
+    ".rtf",
+    ".eml",
+    ".mbox",
+    ".zip",
+}
+_TEXTS = frozenset(
+    {".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"}
+)
 """Data too, unless the run works on code: then they are its manual and its settings."""
 _PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg"})
 _CODE_ADVICE = ("evaluate_code", "improve_code", "write_tests")
@@ -49,7 +65,11 @@ class Reading:
         edits_code = any(c.before and _suffix(p) not in known for p, c in evidence.changes.items())
         kinds = _DATA if edits_code else known
         made = {path for path, change in self._run.state.changes.items() if not change.before}
-        seen = {str(call.started.args.get("file")) for call in results if call.result.name == "read_file"}
+        seen = {
+            str(call.started.args.get("file"))
+            for call in results
+            if call.result.name == "read_file"
+        }
         seen |= {path for event in self._told for path in event.versions}
         if any(_suffix(path) in kinds for path in seen - made):
             return True
@@ -92,6 +112,8 @@ class Reading:
             if text := self._text_of(call):
                 if text.kind == "output" or (text.name, result.digest) not in met:
                     yield text, result.sources or (text.name,)
+                    if text.name in result.seen and (totals := totals_of(text.content)):
+                        yield Text(text.name, totals, "output", text.step), ()
                 met.add((text.name, result.digest))
         root = self._run.state.frames.get(ev.ROOT)
         if root and root.window.opening:  # It may show instructions, and the starts of files.
@@ -127,18 +149,11 @@ class Reading:
         file = str(call.started.args.get("file") or "")
         file = next(iter(result.seen), file)
         if file and not self.is_own(file):
-            return Text(file, self._with_count(call), step=step, is_table=_suffix(file) in _TABLES)
+            return Text(file, self.whole(call), step=step, is_table=_suffix(file) in _TABLES)
         # A search of files, a memory or the run's own file may hold what the model typed.
         kind = "output" if file else "source"
         is_echo = self._echoes(lambda value: self.typed.has(value, step), step)
         return Text(f"step {step}", self.whole(call), kind, step, is_echo=is_echo)  # type: ignore[arg-type]
-
-    def _with_count(self, call: RecordedCall) -> str:
-        """A reader can count a table's rows."""
-        text = self.whole(call)
-        if _suffix(str(call.started.args.get("file"))) not in (".csv", ".tsv"):
-            return text
-        return f"{text}\n\n[{len(text.strip().splitlines()) - 1} rows below the header]"
 
     def _echoes_of_code(self, call: RecordedCall, printed: str) -> Callable[[str], bool]:
         @cache

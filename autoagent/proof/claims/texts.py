@@ -156,7 +156,9 @@ class Index:
         middle = (low + high) / 2
         left = right = bisect_left(values, middle, first, last)
         while left > first or right < last:
-            if right == last or (left > first and middle - values[left - 1] < values[right] - middle):
+            if right == last or (
+                left > first and middle - values[left - 1] < values[right] - middle
+            ):
                 value = values[left := left - 1]
             else:
                 value, right = values[right], right + 1

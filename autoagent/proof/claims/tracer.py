@@ -1,7 +1,7 @@
 """Looking each figure and quotation up: in its source, in what steps printed, then by a sum."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,9 +10,9 @@ from autoagent.core.text import one_line
 from autoagent.proof.claims import matching, quotations
 from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.arithmetic import worked_out
+from autoagent.proof.claims.figures import figures_in
+from autoagent.proof.claims.numbers import decimal_mark, stated_scales
 from autoagent.proof.claims.operands import Tracing, operand_of, pairs_for, series_for
-from autoagent.proof.claims.figures import Figure, figures_in
-from autoagent.proof.claims.numbers import decimal_mark, is_year, stated_scales
 from autoagent.proof.claims.passages import HIDDEN, Passage
 from autoagent.proof.claims.quotations import Finder, Quotation, quotations_in
 from autoagent.proof.claims.spelled import find_spelled
@@ -105,7 +105,9 @@ class Tracer:
                 room -= is_claim
                 yield number, Tracing(figure, deliverable.file, cited, is_claim)
 
-    def _cited(self, passages: Sequence[Passage], number: int, sentence: range) -> list[Text] | None:
+    def _cited(
+        self, passages: Sequence[Passage], number: int, sentence: range
+    ) -> list[Text] | None:
         """`None` if it cites nothing, or something whose text is not held."""
         passage = passages[number]
         links = [link for link in passage.links if link.offset in sentence]
@@ -152,9 +154,13 @@ class Tracer:
             printed = matching.find(figure, [self._printed])
             if printed and not (each.cited is not None and self._is_copied(printed)):
                 found = printed
-        if found := found or find_spelled(figure, [t for index in scope for t in index.texts[-50:]]):
+        if found := found or find_spelled(
+            figure, [t for index in scope for t in index.texts[-50:]]
+        ):
             each.found = found
-            each.claim = _claim(each, "computed" if found.text.kind == "output" else "sourced", found)
+            each.claim = _claim(
+                each, "computed" if found.text.kind == "output" else "sourced", found
+            )
         return found is not None
 
     def _is_copied(self, printed: Found) -> bool:
@@ -246,7 +252,9 @@ class _Restated:
 
 def _general_scales(passages: Sequence[Passage]) -> Iterator[float]:
     for passage in passages:
-        if len(passage.prose) < 120 and not (passage.row and sum(bool(c.text) for c in passage.row) > 1):
+        if len(passage.prose) < 120 and not (
+            passage.row and sum(bool(c.text) for c in passage.row) > 1
+        ):
             yield from stated_scales(passage.prose)
 
 

@@ -96,7 +96,9 @@ class Typed:
                 literals += Counter(dict.fromkeys(values_in(other.text), 1_000))
             elif other.started.executes and other.started.step < step:
                 if any(_names(own, change.path) for change in other.result.changes[:20]):
-                    literals += sum((self._values[n] for n in self._at.get(other.started.step, ())), Counter())
+                    literals += sum(
+                        (self._values[n] for n in self._at.get(other.started.step, ())), Counter()
+                    )
         return literals
 
 

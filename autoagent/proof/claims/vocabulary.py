@@ -24,7 +24,15 @@ LETTERS = {"K": 1e3, "M": 1e6, "MM": 1e6, "m": 1e6, "B": 1e9, "b": 1e9, "G": 1e9
 PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "": 1.0, "k": 1e3, "K": 1e3}
 PREFIXES |= {"M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 PREFIX_WORDS = {"mill": 1e-3, "cent": 1e-2, "zent": 1e-2, "kilo": 1e3, "mega": 1e6, "méga": 1e6}
-PREFIX_WORDS |= {"giga": 1e9, "tera": 1e12, "téra": 1e12, "毫": 1e-3, "厘": 1e-2, "千": 1e3, "公": 1e3}
+PREFIX_WORDS |= {
+    "giga": 1e9,
+    "tera": 1e12,
+    "téra": 1e12,
+    "毫": 1e-3,
+    "厘": 1e-2,
+    "千": 1e3,
+    "公": 1e3,
+}
 UNIT_WORDS = {
     "t": r"(?:metric )?ton(?:s|nes?|nen)?|吨",
     "g": r"gram(?:s|m|mes?)?|克|(?<=公)斤",
@@ -126,7 +134,9 @@ SHARE = re.compile(
     r"|[占率]|比[例重]",
     re.I,
 )
-RATE = re.compile(r"\b(?:per|each|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]", re.I)
+RATE = re.compile(
+    r"\b(?:per|each|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]", re.I
+)
 FOLLOWS = re.compile(
     r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also|das sind"
     r"|entspr\w+|umgerechnet|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即|相当于|折合|也就是)"
@@ -148,10 +158,7 @@ PERIODS = {
 """By their length in days."""
 
 COMMON = frozenset(
-    """the and for that with was were are has had have from than its their this they them not but which
-    about also into over more per perce der die das den dem des und von mit für auf ist sind bei aus ein eine
-    einer einem einen als nach zum zur sich wird werde nicht auch rund etwa proze les une est sont dans par
-    pour sur que qui aux avec plus son ses ont été pas envir soit los las del con una por""".split()
+    ["the", "and", "for", "that", "with", "was", "were", "are", "has", "had", "have", "from", "than", "its", "their", "this", "they", "them", "not", "but", "which", "about", "also", "into", "over", "more", "per", "perce", "der", "die", "das", "den", "dem", "des", "und", "von", "mit", "für", "auf", "ist", "sind", "bei", "aus", "ein", "eine", "einer", "einem", "einen", "als", "nach", "zum", "zur", "sich", "wird", "werde", "nicht", "auch", "rund", "etwa", "proze", "les", "une", "est", "sont", "dans", "par", "pour", "sur", "que", "qui", "aux", "avec", "plus", "son", "ses", "ont", "été", "pas", "envir", "soit", "los", "las", "del", "con", "una", "por"]
 )
 """The stems that say nothing of a sentence's subject."""
 _BASES = {1e2: r"100\b(?!.000)|hundred|百", 1e3: r"1.?000\b|thousand|tausend|mille\b|千"}
@@ -163,4 +170,8 @@ def per_bases(text: str) -> list[float]:
     per = r"(?:\b(?:per|pro|je|pour|par|por) |每)"
     return [base for base, word in _BASES.items() if re.search(f"{per}(?:{word})", text, re.I)]
 
-MULTIPLE = re.compile(r"\b(?:twice|doubl\w+|half|halv\w+|tripl\w+|doppel\w*|hälfte|halb\w*|moitié)\b|[两一]倍|一半", re.I)
+
+MULTIPLE = re.compile(
+    r"\b(?:twice|doubl\w+|half|halv\w+|tripl\w+|doppel\w*|hälfte|halb\w*|moitié)\b|[两一]倍|一半",
+    re.I,
+)
