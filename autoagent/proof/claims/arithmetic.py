@@ -15,7 +15,7 @@ from autoagent.proof.claims.operands import Operand, Pair
 
 _NAMED, _UNNAMED = 0.5, 0.01
 """How many sums are tried, as a share of the figures that could be written in its place."""
-_FEWEST_NAMED, _FEWEST, _MOST = 8, 1, 100
+_FEWEST_NAMED, _FEWEST, _MOST = 8, 1, 200
 _VAGUE = 0.1
 _CONVERSIONS = (1.609344, 0.3048, 2.54, 0.45359237, 3.785412, 0.40468564, 0.09290304, 1.852)
 
@@ -71,11 +71,13 @@ def _kinds_named(figure: Figure) -> set[str]:
     near = passage.text[max(number.start - 70, figure.sentence.start) : number.end + 30]
     if passage.row:
         near += f" | {passage.header.text if passage.header else ''} | {passage.row[0].text}"
+    kinds = {"multiple"} if words.MULTIPLE.search(figure.context) else set()
     if words.FOLLOWS.search(figure.before) or number.unit in ("times", "points"):
-        return {"total", "change", "share", "rate", "conversion"}
+        return kinds | {"total", "change", "share", "rate", "conversion"}
+    if any(period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()):
+        kinds.add("change")
     cues = {"total": words.TOTAL, "change": words.CHANGE, "share": words.SHARE, "rate": words.RATE}
-    kinds = {kind for kind, cue in cues.items() if cue.search(near)}
-    kinds |= {"multiple"} if words.MULTIPLE.search(near) else set()
+    kinds |= {kind for kind, cue in cues.items() if cue.search(near)}
     return kinds | ({"rate"} if words.ABOUT.search(figure.before) else set())
 
 
@@ -99,7 +101,8 @@ def _of_one(figure: Figure, one: Operand) -> Iterator[_Sum]:
         return
     if figure.is_share or number.unit == "times":
         return
-    yield from (_Sum(amount * n, f"{one.text} × {n}", "multiple") for n in (2, 0.5, 3))
+    for times in (2, 0.5, 3) if one.unit == number.unit else ():
+        yield _Sum(amount * times, f"{one.text} × {times}", "multiple")
     periods = [days for days, word in words.PERIODS.items() if word.search(figure.context)]
     factors = [(longer / shorter, "rate") for longer, shorter in combinations(periods, 2)]
     factors += [(factor, "conversion") for factor in _CONVERSIONS if number.digits > 1]
@@ -146,6 +149,7 @@ def _of_amounts(figure: Figure, a: float, less: Operand, b: float, more: Operand
         return
     if shares == 1 and unit != "times":
         yield _Sum(a * b / 100, f"{x} × {y}", "share")
+        yield _Sum(b / a, f"{y} ÷ {x}", "rate")
     elif not shares or unit == "times":
         yield _Sum(b / a, f"{y} ÷ {x}", "rate")
     if not shares and unit != "times":

@@ -82,12 +82,14 @@ def rival_of(
     own = likeness(figure, found) if found else 0
     if found and (own >= _AT_HOME or found.text.kind != "source" or found.text.is_table):
         return None
+    if found and figure.passage.row:
+        return None  # A cell has too few words to go by.
     best, most = None, own
     for text in [found.text] if found else texts[:3]:
         slips = (other for value in _slips(figure) for other in text.with_value(value))
         for other, is_slip in chain(
             zip(slips, repeat(True)),
-            zip(passage_like(figure, text) if found else (), repeat(False)),
+            zip(passage_like(figure.stems, text) if found else (), repeat(False)),
         ):
             number = other.number
             if number.unit != figure.number.unit or is_year(number.numeral):
@@ -109,11 +111,11 @@ def _slips(figure: Figure) -> list[float]:
     return [each for each in (*_swaps(figure), value * 10, value / 10) if each != value]
 
 
-def passage_like(figure: Figure, text: Text) -> list[Found]:
-    """The numbers in the stretch that has most of the figure's rarer words."""
+def passage_like(stems: Iterable[str], text: Text) -> list[Found]:
+    """The numbers in the stretch that has most of the rarer of these words."""
     places = [
         (each.start(), stem)
-        for stem in figure.stems
+        for stem in stems
         if 0 < text.count(stem) <= 40
         for each in islice(re.finditer(re.escape(stem), text.lowered), 40)
     ]
@@ -141,7 +143,7 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
         for swapped in _swaps(figure):
             candidates += islice(index.between(swapped * 0.9999, swapped * 1.0001), 3)
         for text in index.texts[-3:]:
-            candidates += passage_like(figure, text) or islice(text.numbers(0, 2_000), 20)
+            candidates += passage_like(figure.stems, text) or islice(text.numbers(0, 2_000), 20)
     own = re.sub(r"\D", "", figure.number.numeral)
 
     def nearness(found: Found) -> float:
@@ -214,7 +216,10 @@ def value_in(figure: Figure, found: Found) -> float | None:
     for scale in _USUAL_SCALES:
         if (value := fitting(scale / ours for ours in figure.scales)) is not None:
             stated = text.stated(other.start)
-            is_left_out = not stated and scale in figure.scales and text.is_data(other.start)
+            # Chinese counts in other steps than its source may.
+            is_recounted = own.digits > 2 and bool({1e4, 1e8} & {*own.scales}) and scale >= 1e6
+            is_left_out = not stated and text.is_data(other.start)
+            is_left_out &= scale in figure.scales or (is_recounted and scale != 1e8)
             if scale in stated or is_left_out:
                 return value
     is_converted = own.is_measure and own.digits > 1 and text.is_data(other.start)

@@ -1,8 +1,9 @@
 """The traced figures that another may have been worked out from, the likeliest first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from autoagent.core.records import Claim
@@ -16,6 +17,7 @@ _NEIGHBOURS = 60
 _LONGEST_COLUMN = 2_000
 _BESIDE = 80
 _FARTHEST = 6
+_PRECISE = 0.002
 
 
 @dataclass(eq=False)
@@ -91,21 +93,36 @@ def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
             if found.number.start != start and not is_year(found.number.numeral):
                 cost = far[other] + 2 + abs(found.number.start - start) / _BESIDE
                 ranked.append((cost, operands[other], _of_source(found)))
-    for text in sources[:3]:
-        numbers = [f for f in passage_like(figure, text) if not is_year(f.number.numeral)][:20]
+    for text, stems in product(sources[:3], {figure.stems, stems_of(figure.before)}):
+        numbers = [f for f in passage_like(stems, text) if not is_year(f.number.numeral)][:24]
         costs = [max(3 - likeness(figure, found) / 2, 1.2) for found in numbers]
-        for (a, one), (b, other_) in combinations(enumerate(numbers), 2):
-            if one.number.unit == other_.number.unit and b - a < 4:
-                ranked.append(
-                    (costs[a] + costs[b] + (b - a) / 4, _of_source(one), _of_source(other_))
-                )
+        for a, b in combinations(range(len(numbers)), 2):
+            if b - a < 4:
+                between = text.text[numbers[a].number.end : numbers[b].number.start]
+                # Two cells side by side are most often two years of one thing.
+                apart = -1 if between.strip() == "|" else (b - a) / 4
+                pair = _of_source(numbers[a]), _of_source(numbers[b])
+                ranked.append((costs[a] + costs[b] + apart, *pair))
+    ranked += ((1, *pair) for pair in combinations(_moments(each), 2))
     ranked.sort(key=lambda pair: pair[0])
     unique = {
         (a.text, b and b.text): (a, b)
         for cost, a, b in ranked
-        if cost < _FARTHEST and (not b or a.text != b.text)
+        if (cost < _FARTHEST or figure.width < _PRECISE) and (not b or a.text != b.text)
     }
     return list(unique.values())
+
+
+def _moments(each: Tracing) -> list[Operand]:
+    """For a span of time: the years or the times of day around it."""
+    passage, end = each.figure.passage, each.figure.number.end
+    unit = passage.text[end : end + 12].lstrip(" -多")
+    if words.PERIODS[365].match(unit):
+        years = (o.figure for o in each.others[max(each.place - 8, 0) : each.place + 4])
+        return [operand_of(year) for year in years if is_year(year.number.numeral)]
+    minutes = 1 if words.PERIODS[1 / 1440].match(unit) else 60 if words.PERIODS[1 / 24].match(unit) else 0
+    times = re.findall(r"\b(\d\d?):(\d\d)\b", passage.text)[:6] if minutes else []
+    return [Operand(f"{h}:{m}", [(int(h) * 60 + int(m)) / minutes], "") for h, m in times]
 
 
 def _is_beside(each: Tracing, other: Tracing) -> bool:

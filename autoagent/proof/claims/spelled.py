@@ -86,13 +86,16 @@ def _patterns(figure: Figure) -> Iterator[tuple[str, float, str]]:
     value = figure.number.readings[0].value
     if figure.number.unit == "times" and value in _TIMES:
         yield _TIMES[int(value)], value, "times"
+    if value % 1 == 0.5 and 1 < value < 100:
+        yield f"(?:{_words(int(value))})(?: and a half|(?:und)?einhalb|(?: \\w+)? et demie?|\\w?半)", value, ""
+    yield from [("anderthalb", value, "")] if value == 1.5 else []
     amount = value * figure.scales[0]
     for each in dict.fromkeys((value, amount, amount / 1e4, amount / 1e6, amount / 1e9)):
         if each % 1 == 0 and 0 < each < 100:
             yield f"(?:{_words(int(each))})(?:{end}|(?=fach|mal|fold))", each, ""
     for large, names in _LARGE.items():
-        if (count := amount / large) % 1 == 0 and 0 < count < 100:
-            first = f"(?:(?:{_words(int(count))})[ -]?){'?' if count == 1 else ''}"
+        if (times := amount / large) % 1 == 0 and 0 < times < 100:
+            first = f"(?:(?:{_words(int(times))})[ -]?){'?' if times == 1 else ''}"
             yield f"{first}(?:{'|'.join(names)})(?:{end}|(?=jähr))", amount, ""
 
 
