@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from benchmarks.claims.cases import Case, unlabelled
 
@@ -39,9 +40,7 @@ def _figures(case: Case, change: Callable[[str], str | None]) -> Iterator[Edit]:
 def _swapped(case: Case, chance: random.Random) -> Iterator[Edit]:
     def change(numeral: str) -> str | None:
         places = [at for at, digit in enumerate(numeral) if digit.isdigit()]
-        pairs = [
-            (a, b) for a, b in zip(places, places[1:], strict=False) if numeral[a] != numeral[b]
-        ]
+        pairs = [(a, b) for a, b in pairwise(places) if numeral[a] != numeral[b]]
         if not pairs:
             return None
         digits, (one, other) = list(numeral), chance.choice(pairs)
@@ -85,12 +84,10 @@ def _miscited(case: Case, chance: random.Random) -> Iterator[Edit]:
         ):
             continue
         for other in case.sources:
-            number = other.url and re.search(r"\d", other.url)[0]
-            if number and not re.search(
-                rf"source{number}\.|\[\^?{number}\]", text[found.end() : line_end]
-            ):
-                if found[1] not in other.text and other.url in text:
-                    yield (*cited.span(), other.url) if cited[1] else (*cited.span(2), number)
+            number = re.search(r"\d", other.url or "0")[0]
+            is_cited = re.search(rf"source{number}\.|\[\^?{number}\]", text[found.end() : line_end])
+            if other.url and other.url in text and not is_cited and found[1] not in other.text:
+                yield (*cited.span(), other.url) if cited[1] else (*cited.span(2), number)
 
 
 def _misquoted(case: Case, chance: random.Random) -> Iterator[Edit]:

@@ -1,6 +1,6 @@
 """The CPU time of tracing, at one size and at ten times that: `python -m benchmarks.claims.speed`.
 
-Each source has a figure in every sentence. Half of the claims cite nothing, and one in twenty is wrong.
+Every sentence of a source has a figure. Half of the claims cite nothing, and 1 in 20 is wrong.
 """
 
 import random

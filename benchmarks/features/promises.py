@@ -123,8 +123,8 @@ def work_is_gone(user: User, branch: str | None) -> Iterator[str]:
 def no_copy_is_left(home: Path, result: dict[str, Any]) -> Iterator[str]:
     copies = [path.parent.name for path in home.glob("workspaces/*/runs/*/copies/*/files")]
     # A run that was killed in an attempt resumes in that attempt's copy.
-    is_cut = "has not ended" in result["reason"]
-    if len(copies) > result["is_waiting"] + (is_cut and any("attempt" in name for name in copies)):
+    is_cut = "has not ended" in result["reason"] and any("attempt" in name for name in copies)
+    if len(copies) > result["is_waiting"] and not is_cut:
         yield f"Copies are left in which no work waits: {sorted(copies)}."
 
 

@@ -131,5 +131,6 @@ def test_a_slip_is_not_saved_by_the_same_number_elsewhere():
     ],
 )
 def test_a_quotation_must_be_word_for_word(quotation, status):
-    source = "*Demand* for [heat pumps](/x) has never\nbeen stronger than now. 热泵的需求，从未如此旺盛。"
+    source = "*Demand* for [heat pumps](/x) has never\nbeen stronger than now. "
+    source += "热泵的需求，从未如此旺盛。"
     assert statuses(f"She said {quotation} last week.", source) == [status]

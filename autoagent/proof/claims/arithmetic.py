@@ -32,13 +32,17 @@ def worked_out(
     """The sum, in words. A figure that looks like a slip of the pen gets fewer tries."""
     kinds, trust = _kinds_named(figure), 0.25 if is_suspect else 1
 
+    amounts = [r.value * scale for r in figure.number.readings for scale in figure.scales]
+
     def sums() -> Iterator[_Sum]:
         met: set[tuple[str, int]] = set()
-        for one, other in pairs:
+        for one, other in pairs[:_MOST]:
             for each in _of_pair(figure, one, other) if other else _of_one(figure, one):
+                if not any(amount / 3 < abs(each.value) < amount * 3 for amount in amounts):
+                    continue  # It could not have met the figure, and so is no try.
                 # Sums of like operands often come to the same figure, and are then one try.
-                key = (each.kind, round(math.log(abs(each.value) or 1e-300) / figure.width))
-                if key not in met and _is_in_reach(figure, each.value):
+                key = (each.kind, round(math.log(abs(each.value)) / figure.width))
+                if key not in met:
                     met.add(key)
                     yield each
 
@@ -60,12 +64,6 @@ def worked_out(
     return None
 
 
-def _is_in_reach(figure: Figure, value: float) -> bool:
-    """A sum of another order of magnitude could not have met it, and so is no try."""
-    amounts = (r.value * scale for r in figure.number.readings for scale in figure.scales)
-    return any(amount / 3 < abs(value) < amount * 3 for amount in amounts)
-
-
 def _kinds_named(figure: Figure) -> set[str]:
     number, passage = figure.number, figure.passage
     near = passage.text[max(number.start - 70, figure.sentence.start) : number.end + 30]
@@ -74,7 +72,9 @@ def _kinds_named(figure: Figure) -> set[str]:
     kinds = {"multiple"} if words.MULTIPLE.search(figure.context) else set()
     if words.FOLLOWS.search(figure.before) or number.unit in ("times", "points"):
         return kinds | {"total", "change", "share", "rate", "conversion"}
-    if any(period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()):
+    if any(
+        period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()
+    ):
         kinds.add("change")
     cues = {"total": words.TOTAL, "change": words.CHANGE, "share": words.SHARE, "rate": words.RATE}
     kinds |= {kind for kind, cue in cues.items() if cue.search(near)}

@@ -15,10 +15,13 @@ _SLACK = 1e-9
 _LATIN = "A-Za-zÀ-ÖØ-öø-ÿА-я"
 _NOT_FIGURES = re.compile(
     # Dates, times and telephone numbers.
-    r"\b\d{4}[-/]\d\d?(?:[-/]\d\d?)?(?![\d.,]\d|\d|\s?%)|\b\d\d?([-/.])\d\d?\1\d{2,4}\b|\b\d\d?/\d{4}\b"
-    r"|(?:19|20)\d\d\s?[-–/]\s?\d\d\b(?![.,]\d|\s?%)|\b\d\d?:\d\d(?::\d\d)?|\b\d\d?\s?(?:Uhr|[ap]\.?m\b)"
+    r"\b\d{4}[-/]\d\d?(?:[-/]\d\d?)?(?![\d.,]\d|\d|\s?%)|\b\d\d?([-/.])\d\d?\1\d{2,4}\b"
+    r"|\b\d\d?/\d{4}\b"
+    r"|(?:19|20)\d\d\s?[-–/]\s?\d\d\b(?![.,]\d|\s?%)|\b\d\d?:\d\d(?::\d\d)?|\b\d\d?\s?(?:Uhr"
+    r"|[ap]\.?m\b)"
     r"|\+\d{1,3}(?:[ -]\(?\d+\)?){2,}|\b\d{3}-\d{3,4}-\d{4}\b|\b24/7\b"
-    rf"|\b\d\d?(?:\.?\s?(?:[-–]|to|au|bis|and|et|und)\s?\d\d?)?(?:\.|er| de| of)? (?i:{words.MONTH})"
+    r"|\b\d\d?(?:\.?\s?(?:[-–]|to|au|bis|and|et|und)\s?\d\d?)?(?:\.|er| de"
+    rf"| of)? (?i:{words.MONTH})"
     rf"|\b(?i:{words.MONTH})\.? \d\d?(?:\s?[-–]\s?\d\d?)?\b(?![.,]\d|\s?%)|\d+\s?[月日号](?![元圆])"
     # Ordinals, decades, and names such as H2O, GPT-4 and report_3.md.
     rf"|\d+(?:st|nd|rd|th|e|er|re|ème|º|ª|年代|世纪)(?![{_LATIN}])|\b\d*0['’]?(?:s|ern?)\b"
@@ -31,7 +34,8 @@ _NOT_FIGURES = re.compile(
 )
 _SECTION = re.compile(r"\d\d?(?:\.\d\d?)+ ")
 _NAMING_COLUMN = re.compile(
-    r"(?i)\W*|#|n[or°º]\.?|id|.*[ _]id|rank|rang|version|.*zip.*|.*code|plz|.*phone|序号|排名|编号|版本"
+    r"(?i)\W*|#|n[or°º]\.?|id|.*[ _]id|rank|rang|version|.*zip.*|.*code|plz|.*phone|序号|排名"
+    r"|编号|版本"
 )
 _PERCENT = re.compile(words.PERCENT, re.I)
 _STEM = re.compile(r"[^\W\d_\u2e80-\u9fff]{3,}|\d[\d.,]*\d|(?=([\u2e80-\u9fff]{2}))")

@@ -14,7 +14,7 @@ _POWERS = (0, -2, 2, 3, -3, 6, -6, 9, -9, 4, -4, 8, -8, 1, -1, 12, -12, 5, -5, 7
 _USUAL_SCALES = (1e3, 1e4, 1e6, 1e8, 1e9)
 _TRIED = 300
 """Of the numbers at each power of ten."""
-_COMPARED = 30
+_COMPARED = 60
 _WINDOW = 250
 _BY_CHANCE = 0.1
 _SHORT_TABLE = 100
@@ -29,20 +29,20 @@ _SLIP_BETTER, _CLEARLY_BETTER = 1.5, 3.5
 
 def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     """Of the numbers that say the same, the one whose words are most like the figure's."""
-    best, most = None, -1.0
-    same = ((i, f) for i in indexes for f in _alike(figure, i) if _is_match(figure, f, i))
-    for _, found in islice(same, _COMPARED):
-        if (own := likeness(figure, found)) > most:
-            best, most = found, own
-        if most >= 2 * _AT_HOME:
+    same = ((i, f) for i in indexes for f in _alike(figure, i) if says_same(figure, f))
+    rated: list[tuple[float, Found, Index]] = []
+    for index, found in islice(same, _COMPARED):
+        rated.append((likeness(figure, found), found, index))
+        if rated[-1][0] >= 2 * _AT_HOME:
             break
-    return best
+    rated.sort(key=lambda each: -each[0])
+    if len(rated) == _COMPARED:  # The right one may be among the rest.
+        return rated[0][1]
+    return next((found for _, found, index in rated if _is_meant(figure, found, index)), None)
 
 
-def _is_match(figure: Figure, found: Found, index: Index) -> bool:
+def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
     """Where a text has many numbers of that size, the words around must agree too."""
-    if not says_same(figure, found):
-        return False
     text, chance = found.text, index.chance(found.number.readings[0].value, figure.width)
     if chance < _BY_CHANCE or text.kind != "source":
         return True
@@ -137,7 +137,7 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     value = figure.number.readings[0].value
     candidates: list[Found] = []
     for index in indexes:
-        candidates += islice(_alike(figure, index), _COMPARED)
+        candidates += islice(_alike(figure, index), 20)
         candidates += islice(index.between(value * 0.5, value * 1.5), 20)
         candidates += islice(index.between(0, value * 2), 3)
         for swapped in _swaps(figure):
@@ -254,9 +254,10 @@ def likeness(figure: Figure, found: Found) -> float:
     """About the number of the figure's words that stand near the number."""
     text, start = found.text.text, found.number.start
     wide = text[max(start - _WINDOW, 0) : start + _WINDOW].lower()
-    close = found.text.excerpt(start, found.number.end)[0].lower()
     own = (figure.number.numeral, found.number.numeral)
-    shared = (s for s in figure.stems if s in wide and s not in own)
+    if not (shared := [s for s in figure.stems if s in wide and s not in own]):
+        return 0
+    close = found.text.excerpt(start, found.number.end)[0].lower()
     # Chinese is compared by pairs of characters, of which a phrase has many.
     return sum(
         (1 if stem in close else 0.4) * (0.5 if stem >= "\u2e80" else 1) / wide.count(stem) ** 0.5

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from autoagent.proof.claims import vocabulary as words
 
 _GROUPING = "'’‘`´\u00a0\u202f\u2009٬"
+_DIGIT = "[0-9０-９٠-٩۰-۹०-९]"  # Much quicker to skip to than any digit at all.
 RUN = re.compile(
-    rf"\d+(?:[.,٫{_GROUPING}]\d+| \d{{3}}(?!\d)|[兆億亿万萬]\d[\d,]*[億亿万萬]?)*(?:[eE][-+]\d+)?"
+    rf"{_DIGIT}\d*(?:[.,٫{_GROUPING}]\d+| \d{{3}}(?!\d)"
+    r"|[兆億亿万萬]\d[\d,]*[億亿万萬]?)*(?:[eE][-+]\d+)?"
 )
 """Digits with what may join them. A run is one number, several, or a date or a version."""
 _LONGEST_NUMERAL = 30
@@ -26,10 +28,11 @@ _SCALE = "|".join(
     for word in sorted(words.SCALES, key=len, reverse=True)
 )
 _NO_LETTER = r"(?![A-Za-zÀ-ÿ])"
+_MEASURE = "|".join(f"(?P<is_{sign}>{word})" for sign, word in words.UNIT_WORDS.items())
 _UNIT = (
     rf"(?P<prefix>[nµμmckKMGTP]?)(?P<unit>Wh|W|(?<=[kKMGTP])(?:i?B|o)|s|g|t|(?<=[nµμmck])m|Hz)"
     rf"{_NO_LETTER}|(?i:(?P<spelled>{'|'.join(words.PREFIX_WORDS)})?i?"
-    rf"(?:{'|'.join(f'(?P<is_{sign}>{word})' for sign, word in words.UNIT_WORDS.items())})){_NO_LETTER}"
+    rf"(?:{_MEASURE})){_NO_LETTER}"
 )
 _SUFFIX = re.compile(
     rf"[*_\\]{{0,3}}[+多余餘]?(?:\s|&nbsp;|-(?=[a-z]))?"
@@ -47,7 +50,9 @@ _RANGE = re.compile(
 _FREE_SCALE = re.compile(
     rf"(?<![\d\s])\s*(?<![A-Za-z])(?P<scale>(?i:{_SCALE}))"
     rf"|(?:{words.CURRENCY}|[(_\[])\s?(?P<letter>MM|[KMmBb])(?![A-Za-z])"
-    rf"|/\s?(?:1e(?P<power>[3-9])|1(?P<divisor>(?:_?000){{1,3}}))\b|(?<![\w.])(?P<first>[KMGT])(?:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b|\b1[.,]000 ?[€$)])"
+    rf"|/\s?(?:1e(?P<power>[3-9])|1(?P<divisor>(?:_?000){{1,3}}))\b"
+    rf"|(?<![\w.])(?P<first>[KMGT])(?:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b"
+    r"|\b1[.,]000 ?[€$)])"
 )
 
 
@@ -102,6 +107,9 @@ def readings_of(numeral: str, mark: str = "") -> tuple[Reading, ...]:
         return ()
     if numeral.isdecimal():
         return (Reading(float(numeral), 1),)
+    whole, _, decimals = numeral.partition(".")
+    if len(decimals) < 3 and whole.isdecimal() and decimals.isdecimal():
+        return (Reading(float(numeral), 10.0 ** -len(decimals)),)
     found = {}
     if grouped := _GROUPED.fullmatch(numeral):
         whole, decimals = re.sub(r"\D", "", grouped[1]), grouped[4] or ""

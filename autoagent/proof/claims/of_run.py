@@ -12,6 +12,7 @@ from autoagent.proof.claims.passages import Passage, markdown_passages
 from autoagent.proof.claims.reading import Reading
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
+from autoagent.proof.claims.typed import values_of
 from autoagent.proof.evidence import Evidence
 from autoagent.proof.time_limit import time_for_files
 
@@ -93,8 +94,6 @@ def _claims(
 
 def _texts_in(file: Written, evidence: Evidence, reading: Reading, by_code: bool) -> Iterator[Text]:
     """What a deliverable held before, and what was computed in it."""
-    from autoagent.proof.claims.typed import values_of
-
     if file.before.passages:
         yield Text(file.path, file.before.text, is_table=bool(file.before.passages[0].row))
     writes = (

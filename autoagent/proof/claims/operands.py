@@ -120,7 +120,9 @@ def _moments(each: Tracing) -> list[Operand]:
     if words.PERIODS[365].match(unit):
         years = (o.figure for o in each.others[max(each.place - 8, 0) : each.place + 4])
         return [operand_of(year) for year in years if is_year(year.number.numeral)]
-    minutes = 1 if words.PERIODS[1 / 1440].match(unit) else 60 if words.PERIODS[1 / 24].match(unit) else 0
+    minutes = (
+        1 if words.PERIODS[1 / 1440].match(unit) else 60 if words.PERIODS[1 / 24].match(unit) else 0
+    )
     times = re.findall(r"\b(\d\d?):(\d\d)\b", passage.text)[:6] if minutes else []
     return [Operand(f"{h}:{m}", [(int(h) * 60 + int(m)) / minutes], "") for h, m in times]
 

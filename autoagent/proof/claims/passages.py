@@ -138,8 +138,7 @@ def _blocks(tokens: list[Token], defined: dict[str, list[str]]) -> Iterator[Pass
                 elif "li" in tags:
                     passage.kind = "item"
                     if passage.links and holders[-2].info:
-                        defined.setdefault(f"{holders[-2].info}.", []).clear()
-                        defined[f"{holders[-2].info}."] += [link.address for link in passage.links]
+                        defined[f"{holders[-2].info}."] = [link.address for link in passage.links]
                 yield passage
 
 
@@ -213,7 +212,7 @@ def _resolve_marks(passages: list[Passage], defined: dict[str, list[str]]) -> No
         for mark in _MARK.finditer(passage.prose):
             passage.prose = _hidden(passage.prose, *mark.span())
             for label in _labels(mark[0]) if mark.start() or passage.kind != "entry" else ():
-                addresses = defined.get(label) or defined.get(f"{label}.", ())
+                addresses = defined.get(label) or defined.get(f"{label}.", [])
                 passage.links += [Link(mark.start(), address) for address in addresses]
 
 

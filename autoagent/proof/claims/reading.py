@@ -151,9 +151,10 @@ class Reading:
         if file and not self.is_own(file):
             return Text(file, self.whole(call), step=step, is_table=_suffix(file) in _TABLES)
         # A search of files, a memory or the run's own file may hold what the model typed.
-        kind = "output" if file else "source"
         is_echo = self._echoes(lambda value: self.typed.has(value, step), step)
-        return Text(f"step {step}", self.whole(call), kind, step, is_echo=is_echo)  # type: ignore[arg-type]
+        return Text(
+            f"step {step}", self.whole(call), "output" if file else "source", step, is_echo=is_echo
+        )
 
     def _echoes_of_code(self, call: RecordedCall, printed: str) -> Callable[[str], bool]:
         @cache

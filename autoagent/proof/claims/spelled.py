@@ -18,7 +18,8 @@ _LANGUAGES = (
         "{tens}-{ones}",
     ),
     (
-        "ein/eine/einer zwei drei vier fünf sechs sieben acht neun zehn elf zwölf dreizehn vierzehn "
+        "ein/eine/einer zwei drei vier fünf sechs sieben acht neun zehn elf zwölf dreizehn "
+        "vierzehn "
         "fünfzehn sechzehn siebzehn achtzehn neunzehn",
         "zwanzig dreißig/dreissig vierzig fünfzig sechzig siebzig achtzig neunzig",
         "{ones}und{tens}",
@@ -87,7 +88,11 @@ def _patterns(figure: Figure) -> Iterator[tuple[str, float, str]]:
     if figure.number.unit == "times" and value in _TIMES:
         yield _TIMES[int(value)], value, "times"
     if value % 1 == 0.5 and 1 < value < 100:
-        yield f"(?:{_words(int(value))})(?: and a half|(?:und)?einhalb|(?: \\w+)? et demie?|\\w?半)", value, ""
+        yield (
+            f"(?:{_words(int(value))})(?: and a half|(?:und)?einhalb|(?: \\w+)? et demie?|\\w?半)",
+            value,
+            "",
+        )
     yield from [("anderthalb", value, "")] if value == 1.5 else []
     amount = value * figure.scales[0]
     for each in dict.fromkeys((value, amount, amount / 1e4, amount / 1e6, amount / 1e9)):

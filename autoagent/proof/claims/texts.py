@@ -43,6 +43,8 @@ class Text:
     @cached_property
     def text(self) -> str:
         """An address's digits are no figures, and it would split a quotation."""
+        if "://" not in self.content and "](" not in self.content:
+            return self.content
         return _ADDRESS.sub(lambda found: "]" * (found[0][0] == "]"), self.content)
 
     @cached_property

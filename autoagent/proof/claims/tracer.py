@@ -53,7 +53,7 @@ class Tracer:
         placed: list[tuple[int, int, int, Claim]] = []
         tracings: list[tuple[int, int, Tracing]] = []
         for order, deliverable in enumerate(deliverables):
-            own = []
+            own: list[Tracing] = []
             for number, each in self._read(deliverable, MAX_CLAIMS - len(tracings) - len(placed)):
                 if isinstance(each, tuple):
                     placed.append((order, number, *each))
@@ -184,9 +184,9 @@ class Tracer:
         figure = each.figure
         if each.rival:
             return _claim(each, "untraced", each.rival)
-        if each.cited is not None and (found := matching.find(figure, [self._all_read])):
-            if matching.is_in_place(figure, found):
-                return _claim(each, "untraced", found).model_copy(update={"miscited": True})
+        found = None if each.cited is None else matching.find(figure, [self._all_read])
+        if found and matching.is_in_place(figure, found):
+            return _claim(each, "untraced", found).model_copy(update={"miscited": True})
         scope = [*self._scope(each.cited), self._printed]
         return _claim(each, "untraced", matching.nearest(figure, scope))
 

@@ -95,10 +95,10 @@ class Typed:
             if is_answer and other.position < ran.position and not other.started.from_code:
                 literals += Counter(dict.fromkeys(values_in(other.text), 1_000))
             elif other.started.executes and other.started.step < step:
-                if any(_names(own, change.path) for change in other.result.changes[:20]):
-                    literals += sum(
-                        (self._values[n] for n in self._at.get(other.started.step, ())), Counter()
-                    )
+                made = (change.path for change in other.result.changes[:20])
+                if any(_names(own, path) for path in made):
+                    for number in self._at.get(other.started.step, ()):
+                        literals += self._values[number]
         return literals
 
 

@@ -5,10 +5,12 @@ import re
 SCALES = {
     word: scale
     for scale, words in {
-        1e3: "thousand thousands k tsd tausend mille milliers mil mila duizend тыс тысяч тысячи 千 천",
+        1e3: "thousand thousands k tsd tausend mille milliers mil mila duizend тыс тысяч тысячи "
+        "千 천",
         1e4: "万 萬 만",
         1e5: "lakh lakhs",
-        1e6: "million millions mn mio mill millionen millón millones milhão milhões milione milioni "
+        1e6: "million millions mn mio mill millionen millón millones milhão milhões milione "
+        "milioni "
         "miljoen mln млн миллион миллиона миллионов 百万 百萬 백만",
         1e7: "crore crores 千万 千萬",
         1e8: "亿 億 억",
@@ -102,35 +104,43 @@ SPEECH = re.compile(
     r"\b(?:sa(?:id|ys)|wr(?:ote|ites)|told|stat(?:ed|es)|not(?:ed|es)|call(?:ed|s)|puts? it|quot\w+"
     r"|according to|describ\w+|warn\w+|add(?:ed|s)|explain\w+|argu\w+|claim\w+|conclud\w+|words"
     r"|report(?:ed|s)|admit\w+|comment\w+|sagte?|schr(?:ieb|eibt)|laut|zufolge|so|heißt|erklärte?"
-    r"|betonte?|selon|d['’]après|écrit|dit|déclar\w+|expliqu\w+|affirm\w+|soulign\w+|dijo|dice|según"
-    r"|disse|secondo|сказал\w*|по словам)\b|[说說称稱]|表示|指出|写道|强调|认为|述べ|語っ|[—–]\s*[A-Z]",
+    r"|betonte?|selon|d['’]après|écrit|dit|déclar\w+|expliqu\w+|affirm\w+|soulign\w+|dijo|dice"
+    r"|según"
+    r"|disse|secondo|сказал\w*|по словам)\b|[说說称稱]|表示|指出|写道|强调|认为|述べ|語っ"
+    r"|[—–]\s*[A-Z]",
     re.I,
 )
 TRANSLATED = re.compile(r"translat|übersetz|tradu|перев|[译譯訳]", re.I)
 SOURCES = re.compile(
-    r"\b(?:sources?|references?|citations?|cited|bibliograph\w+|quellen?|belege?|literatur|références?"
+    r"\b(?:sources?|references?|citations?|cited|bibliograph\w+|quellen?|belege?|literatur"
+    r"|références?"
     r"|fuentes?|font[ei]s?|bronn?e?n?|источник\w*)\b|来源|來源|参考|出处|出典|출처",
     re.I,
 )
 
 # Words that say which sum a figure may be.
 TOTAL = re.compile(
-    r"\b(?:total\w*|sum\w*|together|combined|overall|both|in all|\w*gesamt\w*|zusammen|somme|rest\w*"
+    r"\b(?:total\w*|sum\w*|together|combined|overall|both|in all|\w*gesamt\w*|zusammen|somme"
+    r"|rest\w*"
     r"|remain\w*|übrige\w*|ensemble|cumul\w*|average|mean|mittel\w*|\w*schnitt|moyenne?|promedio"
     r"|итого|всего)\b|合[计計]|[总共]|平均|其[余他]",
     re.I,
 )
 CHANGE = re.compile(
-    r"\b(?:up|down|by|r[io]se\w*|f[ae]ll\w*|drop\w*|gr[eo]w\w*|gain\w*|loss|lost|cut|gap|sav\w+|\w+er than"
-    r"|[id][ne]crease\w*|declin\w+|reduc\w+|chang\w+|differ\w+|more|less|fewer|extra|ahead|behind|short\w*"
+    r"\b(?:up|down|by|r[io]se\w*|f[ae]ll\w*|drop\w*|gr[eo]w\w*|gain\w*|loss|lost|cut|gap|sav\w+"
+    r"|\w+er than"
+    r"|[id][ne]crease\w*|declin\w+|reduc\w+|chang\w+|differ\w+|more|less|fewer|extra|ahead"
+    r"|behind|short\w*"
     r"|leav\w+|um|mehr|weniger|\w+er als|plus|minus|zuwachs|\w*stieg\w*|rückgang|vorsprung|abstand"
-    r"|unterschied|\w*änderung|wachstum|moins|hausse|baiss\w+|écart|recul\w*|chut\w+|fond\w+|gagn\w+"
+    r"|unterschied|\w*änderung|wachstum|moins|hausse|baiss\w+|écart|recul\w*|chut\w+|fond\w+"
+    r"|gagn\w+"
     r"|progress\w+|augment\w+|rédu\w+|[ée]volution|variat\w+|croiss\w+|contre|más|menos)\b"
     r"|[+−]\s?\d|[增减降升涨跌差高低多少省]|变化",
     re.I,
 )
 SHARE = re.compile(
-    r"\b(?:of|share|rate|margin|\w*anteil|\w*quote|der|des|davon|aller|part|taux|du|de (?:la|ses|l))\b"
+    r"\b(?:of|share|rate|margin|\w*anteil|\w*quote|der|des|davon|aller|part|taux|du|de (?:la|ses"
+    r"|l))\b"
     r"|[占率]|比[例重]",
     re.I,
 )
@@ -138,8 +148,10 @@ RATE = re.compile(
     r"\b(?:per|each|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]", re.I
 )
 FOLLOWS = re.compile(
-    r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also|das sind"
-    r"|entspr\w+|umgerechnet|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即|相当于|折合|也就是)"
+    r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also"
+    r"|das sind"
+    r"|entspr\w+|umgerechnet|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即|相当于|折合"
+    r"|也就是)"
     r"[^\d.;。]{,24}$",
     re.I,
 )
@@ -157,9 +169,14 @@ PERIODS = {
 }
 """By their length in days."""
 
-COMMON = frozenset(
-    ["the", "and", "for", "that", "with", "was", "were", "are", "has", "had", "have", "from", "than", "its", "their", "this", "they", "them", "not", "but", "which", "about", "also", "into", "over", "more", "per", "perce", "der", "die", "das", "den", "dem", "des", "und", "von", "mit", "für", "auf", "ist", "sind", "bei", "aus", "ein", "eine", "einer", "einem", "einen", "als", "nach", "zum", "zur", "sich", "wird", "werde", "nicht", "auch", "rund", "etwa", "proze", "les", "une", "est", "sont", "dans", "par", "pour", "sur", "que", "qui", "aux", "avec", "plus", "son", "ses", "ont", "été", "pas", "envir", "soit", "los", "las", "del", "con", "una", "por"]
+_COMMON = (
+    "the and for that with was were are has had have from than its their this they them not but "
+    "which about also into over more per perce der die das den dem des und von mit für auf ist "
+    "sind bei aus ein eine einer einem einen als nach zum zur sich wird werde nicht auch rund etwa "
+    "proze les une est sont dans par pour sur que qui aux avec plus son ses ont été pas envir soit "
+    "los las del con una por"
 )
+COMMON = frozenset(_COMMON.split())
 """The stems that say nothing of a sentence's subject."""
 _BASES = {1e2: r"100\b(?!.000)|hundred|百", 1e3: r"1.?000\b|thousand|tausend|mille\b|千"}
 _BASES |= {1e4: r"10.?000|万", 1e5: r"100.?000|十万|10万", 1e6: "million|百万"}
