@@ -105,6 +105,9 @@ class Command:
     """Its text goes into long-term memory, and so outlives the run."""
     rare: bool = False
     """The prompt only names it, and `search_functions` describes it."""
+    for_files: tuple[str, ...] = ()
+    """Suffixes, such as ".csv". A rare command that has them is described where the workspace
+    holds such a file, and is not even named elsewhere."""
     reentrant: bool = False
     """After a crash it may be entered again: it has no effect, or goes on from the journal."""
     masked: tuple[str, ...] = ()

@@ -63,7 +63,7 @@ class Standard:
             ],
             rare=[f"{c.name}({', '.join(c.required)})" for c in rare],
             nested=_may_nest(situation),
-            unlisted=len(situation.commands) - len(listed),
+            unlisted=sum(not c.for_files for c in situation.commands) - len(listed),
             format=situation.format,
             reasoning=not guards_its_reasoning(situation.model),
             repository=self._briefing.instructions(),
@@ -73,7 +73,17 @@ class Standard:
     def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         own = None if persona.goals else task  # The root's goals are in its system message.
         checkout, files = self._briefing.checkout(is_first=own is None), self._briefing.files()
-        return Opening(render("standard.opening", task=own, checkout=checkout, **files))
+        # Files come and go, so these are not in the preamble, which a resume writes anew.
+        further = self._briefing.for_present_files(situation.commands)
+        text = render(
+            "standard.opening",
+            task=own,
+            checkout=checkout,
+            further=[self._briefing.line(command) for command in further],
+            format=situation.format,
+            **files,
+        )
+        return Opening(text)
 
     def tools(self, situation: Situation) -> Sequence[Tool]:
         if (key := (situation.context_tokens, *situation.commands)) not in self._tools:
@@ -94,7 +104,8 @@ class Standard:
         native = situation.format == "tools"
         # The user's own commands are likely to be wanted, but must not crowd out the basic ones.
         kept = [c for c in situation.commands if c.essential or c.name == _FINDER]
-        others = sorted(situation.commands, key=lambda command: command.name not in _BASIC)
+        general = [command for command in situation.commands if not command.for_files]
+        others = sorted(general, key=lambda command: command.name not in _BASIC)
         room = situation.context_tokens * _LIST_SHARE
         listed: list[Command] = []
         for command in (c for c in others if c not in kept and (can_be_tool(c) or not native)):
