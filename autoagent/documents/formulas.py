@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autoagent.core.text import one_line
+from autoagent.documents.ooxml.bare_copy import spelt_out, write_bare_copy
+from autoagent.documents.ooxml.book import Book
 from autoagent.documents.sheets import CIRCULAR, Place, column_of
 
 MAX_SECONDS = 15
@@ -22,7 +24,30 @@ _NOT_UNDERSTOOD = ("#NAME?", "#ERROR!", "#N/IMPL", "#N/IMPL!")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _FUNCTION = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
 _WHOLE_RANGE = re.compile(r"=(?:SUM|AVERAGE|MIN|MAX|COUNTA?)\(([A-Z]+)(\d*):([A-Z]+)(\d*)\)")
+_SPILLING = re.compile(r"[_a-z.]*(FILTER|UNIQUE|SEQUENCE|SORT(BY)?|TEXTSPLIT|[HV]STACK)\(")
 _OTHER_FILE = re.compile(r"\[(\d+|[^\]]*\.xls\w?)\]")
+_ABOUT_THE_FILE = {"CELL", "INFO", "_xlfn.FORMULATEXT", "_xlfn.ISFORMULA", "_xlfn.SHEET"}
+_ABOUT_DATES = {
+    "DATE",
+    "DATEVALUE",
+    "DATEDIF",
+    "DAY",
+    "MONTH",
+    "YEAR",
+    "WEEKDAY",
+    "WEEKNUM",
+    "TEXT",
+}
+_ABOUT_DATES |= {
+    "EDATE",
+    "EOMONTH",
+    "NETWORKDAYS",
+    "WORKDAY",
+    "YEARFRAC",
+    "DAYS360",
+    "TODAY",
+    "NOW",
+}
 # Excel knows the functions added since 2007 only by the prefix that it saves them with.
 _NEWER = re.compile(
     r"X(LOOKUP|MATCH|OR)|FILTER|SORT(BY)?|UNIQUE|SEQUENCE|LET|LAMBDA|IF(S|NA)|SWITCH|(MAX|MIN)IFS"
@@ -40,23 +65,36 @@ def compute(data: bytes, formulas: Mapping[Cell, str], names: set[str]) -> dict[
 
     `names` are those that the workbook defines.
     """
+    return compute_in(Book(data), formulas, names)
+
+
+def compute_in(book: Book, formulas: Mapping[Cell, str], names: set[str]) -> dict[Cell, Value]:
+    """As `compute`. The book's other formulas count with their stored values."""
+    own = {cell: f for cell, f in book.formulas().items() if cell in formulas}
+    texts = {cell: f"={spelt_out(book, cell, formula.text)}" for cell, formula in own.items()}
+    formulas = {**formulas, **texts}
     used = {formula: _functions(formula) for formula in set(formulas.values())}
     functions = sorted(set().union(*used.values()))
     # A file without a name, so that no copy is left behind if this process is killed.
-    with tempfile.TemporaryFile() as book:
-        book.write(data)
-        book.seek(0)
-        answer = _ask(book.fileno(), {"cells": list(formulas), "functions": functions})
+    with tempfile.TemporaryFile() as file:
+        write_bare_copy(book, formulas, file)
+        file.seek(0)
+        answer = _ask(file.fileno(), {"cells": list(formulas), "functions": functions})
     values: dict[Cell, Value] = dict(zip(formulas, answer["values"], strict=True))
     unknown = {str(name) for name in answer["unknown"]}
     misspelt = _not_in_excel(unknown)
     beyond = {f for f in used if used[f] & (unknown - misspelt) or _OTHER_FILE.search(f)}
-    # It knows the names of ranges, but not those of constants or formulas.
+    # It knows no other calendar, and nothing of the file.
+    foreign = _ABOUT_THE_FILE | (_ABOUT_DATES if book.is_from_1904 else set())
+    beyond |= {f for f in used if used[f] & foreign or f == "="}
+    # A name that is left is that of a function, or is defined in a circle.
     defined = {name.upper() for name in names}
     failed = {formula for cell, formula in formulas.items() if values[cell] == "#NAME?"}
     for formula in failed:
         if defined & {*re.findall(r"[\w.]+", formula.upper())} and not used[formula] & misspelt:
             beyond.add(formula)
+    if "INDIRECT" in functions and book.has_words:  # The copy has no names for it to find.
+        beyond |= {f for f in used if "INDIRECT" in used[f]}
     for cell, formula in formulas.items():
         # What is beyond the calculator spoils the cells that depend on it, in the same way.
         is_spoilt = values[cell] in (_NOT_UNDERSTOOD if beyond else _NOT_UNDERSTOOD[2:])
@@ -79,6 +117,18 @@ def sums_itself(place: Place, formula: str) -> bool:
 def lacks_prefix(formula: str) -> str | None:
     """A function that Excel would not know as it is written here."""
     return min(filter(_NEWER.fullmatch, _functions(formula)), default=None)
+
+
+def spills(formula: str) -> bool:
+    """Its result is likely to fill further cells. It is given without its equals sign."""
+    return bool(_SPILLING.match(formula))
+
+
+def with_prefix(function: str) -> str:
+    """A function's name as Excel saves it."""
+    if not _NEWER.fullmatch(name := function.upper()):
+        return function
+    return f"_xlfn._xlws.{name}" if name in ("FILTER", "SORT") else f"_xlfn.{name}"
 
 
 def _functions(formula: str) -> set[str]:

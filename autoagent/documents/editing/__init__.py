@@ -1,0 +1,5 @@
+"""Editors that change what was asked in a file, and keep the rest.
+
+Each takes bytes and returns bytes, and refuses with `CommandError`. They parse, so call them
+through `bounded`.
+"""
