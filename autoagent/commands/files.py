@@ -5,14 +5,23 @@ import re
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import PurePath
+from typing import NamedTuple
 
+from autoagent.commands.replacing import (
+    DocumentEdit,
+    edited_document,
+    files_named,
+    is_document,
+    names_many,
+)
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.decoding import decode, named_codec
 from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
-from autoagent.core.text import clip_middle, count_of
+from autoagent.core.text import clip_middle, count_of, listed
+from autoagent.documents.editing import NoMatchError
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
 from autoagent.workspace.textfiles import TextFile, changed_lines, unified_diff, with_line_ends
@@ -26,6 +35,8 @@ _MADE_BY_CODE = {
     ".pptx": "Python code and python-pptx",
     **dict.fromkeys((".odt", ".ods", ".odp", ".gif", ".zip", ".mp3", ".wav"), "Python code"),
 }
+_NOT_SEARCHED = (".pdf", ".xlsx", ".xlsm", ".xls", ".doc", ".ppt", ".odt", ".ods", ".odp", ".zip")
+_MOST_EDITED_BYTES, _MOST_NAMED = 200_000_000, 10
 
 
 def text_file(
@@ -64,6 +75,11 @@ def _to_change(
     workspace.resolve_for_writing(file)
     data = workspace.read_bytes(file) if must_exist or _exists(workspace, file) else b""
     suffix = PurePath(file).suffix.lower()
+    if suffix in (".xlsx", ".xlsm") and data:
+        raise CommandError(
+            f"A {suffix} file is not plain text. Change it with set_cells(file, cells, sheet?), "
+            'as in cells={"B2": 5}, which keeps all else.'
+        )
     if suffix in _MADE_BY_CODE:
         raise CommandError(
             f"A {suffix} file is not plain text. Make it with {_MADE_BY_CODE[suffix]}, "
@@ -96,7 +112,7 @@ def _save(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None
     )
 
 
-def _keep_encoding(call: Call, workspace: Workspace, old: TextFile, data: bytes) -> None:
+def keep_encoding(call: Call, workspace: Workspace, old: TextFile, data: bytes) -> None:
     """For later commands, unless that would count an unseen change of the user's as seen."""
     seen = call.last_seen(_name(workspace, old.name))
     if old.encoding and (not seen or seen.digest in (None, sha256(old.data).hexdigest())):
@@ -186,12 +202,117 @@ def append_to_file(
     text = _line_break(old, new_line, text) + _unmasked(workspace, old, text)
     data = old.with_appended(text)
     result = f"Appended to {file} (now {_save(workspace, old, data)})."
-    _keep_encoding(call, workspace, old, data)
+    keep_encoding(call, workspace, old, data)
     if not old.data:
         mark_seen(call, workspace, old, data)
     elif _line_break(old, True, text):
         result += " The file did not end in a line break, so the text continues its last line."
     return result
+
+
+class _Edit(NamedTuple):
+    """What `edit_file` would make of one file."""
+
+    source: TextFile
+    old: str
+    new: str
+    data: bytes
+    places: int
+    document: DocumentEdit | None = None
+
+    def diff(self, workspace: Workspace) -> str:
+        if self.document:
+            return self.document.diff(self.source.name)
+        return _diff(workspace, self.source, self.data)
+
+    def save(self, call: Call, workspace: Workspace) -> str:
+        if workspace.read_bytes(name := self.source.name) != self.source.data:
+            raise CommandError(f'"{name}" was saved meanwhile, and is left so. Look at it again.')
+        if self.document:
+            workspace.write_bytes(name, self.data)
+            return count_of(len(self.data), "byte")
+        size = _save(workspace, self.source, self.data)
+        keep_encoding(call, workspace, self.source, self.data)
+        return size
+
+
+def _edit(
+    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool, encoding: str | None
+) -> _Edit:
+    if is_document(file):
+        workspace.resolve_for_writing(file)
+        if found := workspace.secrets.placeholders_in(old + new):
+            raise CommandError(render("notices.placeholder", placeholder=found[0]))
+        source = TextFile(file, workspace.read_bytes(file))
+        document = edited_document(file, source.data, old, new, all)
+        return _Edit(source, old, new, document.data, document.places, document)
+    source = _to_change(call, workspace, file, encoding, must_exist=True)
+    old, new = (_unmasked(workspace, source, text) for text in (old, new))
+    data = source.with_edit(old, new, everywhere=all)
+    return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1)
+
+
+def _edits(
+    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool, encoding: str | None
+) -> tuple[list[_Edit], list[str]]:
+    """For a folder or a glob. Also returns what cannot be changed, and why."""
+    if not all:
+        raise CommandError(f'"{file}" is not one file. To edit every file in it, give all=true.')
+    if not old:
+        raise CommandError('"old" is empty. Give the text to replace.')
+    edits, notes, unread, size = [], [], [], 0
+    names = files_named(workspace, file, call.checkpoint)
+    # Most files can be passed over undecoded: ASCII is the same in all but the wide encodings.
+    is_masked = bool(workspace.secrets.placeholders_in(old))
+    sign = b"" if is_masked else max(re.findall(r"[ -~]+", old), key=len, default="").encode()
+    for name in names:
+        call.checkpoint()
+        if name.lower().endswith(_NOT_SEARCHED):
+            unread.append(name)
+            continue
+        try:
+            if not is_document(name):
+                data = workspace.read_bytes(name)
+                if sign not in data and sign not in data.replace(b"\0", b""):
+                    continue
+                source = text_file(call, workspace, name, data)
+                if source.decoded.binary and not encoding:
+                    continue
+                if not encoding and not source.holds(workspace.secrets.unmask(old, source.text)):
+                    continue
+            edits.append(_edit(call, workspace, name, old, new, True, encoding))
+        except NoMatchError:
+            continue
+        except CommandError as error:
+            notes.append(f"Not changed: {name}. {error}")
+            continue
+        if (size := size + len(edits[-1].data)) > _MOST_EDITED_BYTES:
+            raise CommandError(
+                f"Nothing was written: that is over {_MOST_EDITED_BYTES:,} bytes. Name fewer files."
+            )
+    notes += [f"Not searched: {listed(unread, _MOST_NAMED)}."] if unread else []
+    if not edits:
+        searched = f'Nothing was changed in the {count_of(len(names), "file")} of "{file}".'
+        raise CommandError("\n".join([searched, *(notes or ['None holds "old".'])]))
+    return edits, notes
+
+
+def _edit_many(call: Call, workspace: Workspace, edits: list[_Edit], notes: list[str]) -> str:
+    lines, places = [], 0
+    for edit in edits:
+        name = edit.source.name
+        try:
+            edit.save(call, workspace)
+        except CommandError as error:
+            notes.append(f"Not changed: {name}. {error}")
+        else:
+            places += edit.places
+            own = edit.document.notes if edit.document else []
+            lines.append(" ".join([f"{name}: {count_of(edit.places, 'place')}.", *own]))
+    if not lines:
+        raise CommandError("\n".join(notes))
+    done = f"Edited {count_of(len(lines), 'file')} in {count_of(places, 'place')}."
+    return "\n".join([done, *notes, *lines])
 
 
 def _preview_edit(
@@ -203,9 +324,9 @@ def _preview_edit(
     all: bool = False,
     encoding: str | None = None,
 ) -> str:
-    source = _to_change(call, workspace, file, encoding, must_exist=True)
-    old, new = (_unmasked(workspace, source, text) for text in (old, new))
-    return _diff(workspace, source, source.with_edit(old, new, everywhere=all))
+    asked = (call, workspace, file, old, new, all, encoding)
+    edits = _edits(*asked)[0] if names_many(workspace, file) else [_edit(*asked)]
+    return "\n".join(edit.diff(workspace) for edit in edits)
 
 
 @command(effect=Effect.WRITE, preview=_preview_edit, masked=("file", "old", "new"))
@@ -220,16 +341,20 @@ def edit_file(
 ) -> str:
     """Replace the text `old` with `new`. It must occur exactly once, unless `all`.
 
-    `encoding` is the one that the file has, in place of a guess.
+    With `all`, `file` may be a folder or a glob. A Word or PowerPoint file keeps its formatting
+    and all else. `encoding` is the one that a text file has, in place of a guess.
     """
-    source = _to_change(call, workspace, file, encoding, must_exist=True)
-    old, new = (_unmasked(workspace, source, text) for text in (old, new))
-    if (data := source.with_edit(old, new, everywhere=all)) == source.data:
+    asked = (call, workspace, file, old, new, all, encoding)
+    if old != new and names_many(workspace, file):
+        return _edit_many(call, workspace, *_edits(*asked))
+    if (old and old == new) or (edit := _edit(*asked)).data == edit.source.data:
         raise CommandError('"old" and "new" are the same, so nothing changed.')
-    places = f" in {count_of(len(source.occurrences(old)), 'place')}" if all else ""
-    size = _save(workspace, source, data)
-    _keep_encoding(call, workspace, source, data)
-    lines = changed_lines(source, old, new, workspace.secrets.mask)
+    places = f" in {count_of(edit.places, 'place')}" if all else ""
+    size, mask = edit.save(call, workspace), workspace.secrets.mask
+    if edit.document:
+        lines = "\n".join(edit.document.shown(mask))
+    else:
+        lines = changed_lines(edit.source, edit.old, edit.new, mask)
     return f"Edited {file}{places} (now {size}).\n{lines}".rstrip("\n")
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from autoagent.core.commands import Command, Effect
 from autoagent.core.prompts import render
@@ -12,7 +11,7 @@ from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import listed, one_line
 from autoagent.workspace.checkout import branch_of, uncommitted
-from autoagent.workspace.disk import Walk
+from autoagent.workspace.file_kinds import suffixes_in
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
@@ -20,7 +19,6 @@ _FILES_NAMED = 25
 _DRAFTS_NAMED = 10
 _NAME_CHARACTERS = 80
 _LINE_CHARACTERS = 300
-_ENTRIES_LOOKED_AT, _LOOK_SECONDS = 10_000, 0.2
 
 
 def advertised(command: Command) -> list[str]:
@@ -55,13 +53,14 @@ class Briefing:
         names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
         return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
 
-    def for_present_files(self, commands: Sequence[Command]) -> list[Command]:
-        """Those of the commands that are for a kind of file that the workspace holds now."""
-        if not (special := [command for command in commands if command.for_files]):
-            return []
-        entries = islice(Walk(self.workspace.root, _LOOK_SECONDS), _ENTRIES_LOOKED_AT)
-        held = {"." + entry.name.rpartition(".")[2].lower() for entry in entries}
-        return [command for command in special if not held.isdisjoint(command.for_files)]
+    def for_present_files(self, commands: Sequence[Command]) -> dict[str, object]:
+        """Template values on the commands for the kinds of file that the workspace holds now."""
+        held = suffixes_in(self.workspace.root)
+        edits = any(c.name == "edit_file" and c.is_built_in for c in commands)
+        return {
+            "further": [self.line(c) for c in commands if not held.isdisjoint(c.for_files)],
+            "edits_documents": edits and not held.isdisjoint((".docx", ".pptx", ".docm", ".pptm")),
+        }
 
     def checkout(self, *, is_first: bool = False) -> str:
         """The branch and the uncommitted files. They change, so they belong in no preamble.

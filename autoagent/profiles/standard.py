@@ -79,9 +79,9 @@ class Standard:
             "standard.opening",
             task=own,
             checkout=checkout,
-            further=[self._briefing.line(command) for command in further],
             format=situation.format,
             **files,
+            **further,
         )
         return Opening(text)
 

@@ -166,6 +166,9 @@ class TextFile:
                 "Use edit_file on the text around them, or leave them out."
             )
 
+    def holds(self, old: str) -> bool:
+        return bool(re.search(_as_pattern(old), self.text))
+
     def occurrences(self, old: str) -> list[tuple[int, int]]:
         if spans := [found.span() for found in re.finditer(_as_pattern(old), self.text)]:
             return spans

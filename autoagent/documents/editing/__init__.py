@@ -3,3 +3,9 @@
 Each takes bytes and returns bytes, and refuses with `CommandError`. They parse, so call them
 through `bounded`.
 """
+
+from autoagent.core.errors import CommandError
+
+
+class NoMatchError(CommandError):
+    """The document does not hold the passage."""

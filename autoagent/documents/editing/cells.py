@@ -1,6 +1,7 @@
 """Writing a value into a workbook's cell, which keeps its look."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import deepcopy
 from datetime import date, datetime, time, timedelta
@@ -12,7 +13,7 @@ from autoagent.core.text import one_line
 from autoagent.documents import formulas
 from autoagent.documents.editing.values import CellValue, Formula, Typed, digits_of
 from autoagent.documents.markup import Element, child, every
-from autoagent.documents.number_formats import BUILT_IN
+from autoagent.documents.number_formats import BUILT_IN, number_text
 from autoagent.documents.ooxml.book import Book, Error, Stored, Worksheet
 from autoagent.documents.ooxml.draft import drop, make, set_text
 from autoagent.documents.ooxml.references import reworded
@@ -85,6 +86,22 @@ class Writer:
             digits, is_long = digits_of(value), len(str(value).strip("-0")) > MAX_DIGITS
             value = digits if is_long and isinstance(value, int) else Decimal(digits)
         store(cell, value, is_result=False)
+
+    def contents(self, places: Iterable[Place]) -> list[str]:
+        """What was entered there."""
+        formulas = self._sheet.formulas()
+        return [f"={formulas[at].text}" if at in formulas else self.shown(at) for at in places]
+
+    def shown(self, place: Place) -> str:
+        """A text that could be taken for something else is in quotes."""
+        value = self._book.stored(cell := self._sheet.find(place))
+        if isinstance(value, float):
+            return number_text(value, self._format_of(cell), from_1904=self._book.is_from_1904)
+        if isinstance(value, str):
+            return f'"{value}"' if re.match(r"[-+=\d]", value) else value
+        return (
+            "" if value is None else value.code if isinstance(value, Error) else str(value).upper()
+        )
 
     def _understood(self, place: Place, text: str) -> str | Decimal | date | time:
         cell = self._sheet.cell(place)

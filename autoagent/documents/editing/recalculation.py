@@ -26,8 +26,8 @@ Formulas = Mapping[Cell, CellFormula]
 
 
 class Recalculated(NamedTuple):
-    values: dict[str, Stored]
-    """Those that are new, by their address."""
+    computed: list[Cell]
+    """The cells that have a new value."""
     unknown: list[str]
     """The formulas that are left without one."""
 
@@ -55,7 +55,7 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
     """
     book = Book(data)
     if not (formulas := _formulas_of(book)):
-        return data, Recalculated({}, [])
+        return data, Recalculated([], [])
     graph = Dependencies(book, formulas)
     old = _readable(earlier)
     if old is None or old.sheets.keys().isdisjoint(book.sheets):
@@ -141,9 +141,9 @@ def _recalculate(
     if attribute(child(book.part.root, "calcPr"), "calcMode") == "manual":
         doubted = formulas
     if not (asked := graph.reached([*outdated, *doubted])):
-        return Recalculated({}, [])
+        return Recalculated([], [])
     values, beyond = _computed(book, {cell: formulas[cell] for cell in asked}, graph)
-    result = Recalculated({}, [])
+    result = Recalculated([], [])
     for cell in (cell for cell in formulas if cell in asked):
         # Excel will show an error for a function that lacks its prefix, so no value may hide that.
         is_known = cell not in beyond and not calculator.lacks_prefix(formulas[cell].text)
@@ -151,7 +151,7 @@ def _recalculate(
             old = book.stored(element)
             if is_known and not _is_same(old, values[each]):
                 store(element, values[each], is_result=True)
-                result.values[_name(each)] = values[each]
+                result.computed.append(each)
             elif not is_known and cell in outdated and old is not None:
                 store(element, None, is_result=True)
         if not is_known and cell in outdated:

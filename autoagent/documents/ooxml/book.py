@@ -18,6 +18,7 @@ from autoagent.documents.sheets import Place, address, column_of
 
 ON = ("1", "true")
 _TABLE_PART = re.compile(r"\[@?((?:'.|[^\[\]'])+)\]")
+_CHUNK_BYTES = 1 << 20
 Cell = tuple[str, int, int]
 
 
@@ -154,8 +155,21 @@ class Worksheet:
         _put(row, self.cells_in(number), column, cell)
         return cell
 
+    @cached_property
+    def _may_have_formulas(self) -> bool:
+        """Far quicker than parsing a large sheet of plain data."""
+        with self._draft.open(self.part.path) as file:
+            last = b""
+            while chunk := file.read(_CHUNK_BYTES):
+                if any(sign in last + chunk for sign in (b"</f>", b":f>", b"dataTable", b"\0")):
+                    return True
+                last = chunk[-10:]
+        return False
+
     def formulas(self) -> dict[Place, CellFormula]:
         """One that cells share is given as it reads in each."""
+        if "grid" not in vars(self) and not self._may_have_formulas:
+            return {}
         elements = [(place_of(f.getparent()), f) for f in self.grid.iterfind("*/*/{*}f")]
         shared = {f.get("si"): (at, f.text) for at, f in elements if f.text and f.get("si")}
         found = {}
