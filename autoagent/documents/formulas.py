@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autoagent.core.text import one_line
-from autoagent.documents.ooxml.bare_copy import spelt_out, write_bare_copy
+from autoagent.documents.limits import UnreadableError
+from autoagent.documents.ooxml.bare_copy import write_bare_copy
 from autoagent.documents.ooxml.book import Book
+from autoagent.documents.ooxml.spelling import Speller
 from autoagent.documents.sheets import CIRCULAR, Place, column_of
 
 MAX_SECONDS = 15
@@ -25,6 +27,8 @@ _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _FUNCTION = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
 _WHOLE_RANGE = re.compile(r"=(?:SUM|AVERAGE|MIN|MAX|COUNTA?)\(([A-Z]+)(\d*):([A-Z]+)(\d*)\)")
 _SPILLING = re.compile(r"[_a-z.]*(FILTER|UNIQUE|SEQUENCE|SORT(BY)?|TEXTSPLIT|[HV]STACK)\(")
+_OVERLAP = re.compile(r"[\w)] +[$\w]+[!:]")
+_BY_NAME = re.compile(r"""INDIRECT\((?!ADDRESS|"'|"[^"]*!|"\$?[A-Z]{1,2}\$?[\d"])""")
 _OTHER_FILE = re.compile(r"\[(\d+|[^\]]*\.xls\w?)\]")
 _ABOUT_THE_FILE = {"CELL", "INFO", "_xlfn.FORMULATEXT", "_xlfn.ISFORMULA", "_xlfn.SHEET"}
 _ABOUT_DATES = {
@@ -65,13 +69,18 @@ def compute(data: bytes, formulas: Mapping[Cell, str], names: set[str]) -> dict[
 
     `names` are those that the workbook defines.
     """
-    return compute_in(Book(data), formulas, names)
+    try:
+        book = Book(data)
+        return compute_in(book, {c: f for c, f in formulas.items() if c[0] in book.sheets}, names)
+    except (ValueError, TypeError, SyntaxError, UnreadableError) as error:
+        raise NotComputedError(one_line(str(error), 120)) from error
 
 
 def compute_in(book: Book, formulas: Mapping[Cell, str], names: set[str]) -> dict[Cell, Value]:
     """As `compute`. The book's other formulas count with their stored values."""
     own = {cell: f for cell, f in book.formulas().items() if cell in formulas}
-    texts = {cell: f"={spelt_out(book, cell, formula.text)}" for cell, formula in own.items()}
+    speller = Speller(book)
+    texts = {cell: f"={speller.formula(cell, formula.text)}" for cell, formula in own.items()}
     formulas = {**formulas, **texts}
     used = {formula: _functions(formula) for formula in set(formulas.values())}
     functions = sorted(set().union(*used.values()))
@@ -82,7 +91,7 @@ def compute_in(book: Book, formulas: Mapping[Cell, str], names: set[str]) -> dic
         answer = _ask(file.fileno(), {"cells": list(formulas), "functions": functions})
     values: dict[Cell, Value] = dict(zip(formulas, answer["values"], strict=True))
     unknown = {str(name) for name in answer["unknown"]}
-    misspelt = _not_in_excel(unknown)
+    misspelt = set() if any(book.part.related("vbaProject")) else _not_in_excel(unknown)
     beyond = {f for f in used if used[f] & (unknown - misspelt) or _OTHER_FILE.search(f)}
     # It knows no other calendar, and nothing of the file.
     foreign = _ABOUT_THE_FILE | (_ABOUT_DATES if book.is_from_1904 else set())
@@ -93,8 +102,8 @@ def compute_in(book: Book, formulas: Mapping[Cell, str], names: set[str]) -> dic
     for formula in failed:
         if defined & {*re.findall(r"[\w.]+", formula.upper())} and not used[formula] & misspelt:
             beyond.add(formula)
-    if "INDIRECT" in functions and book.has_words:  # The copy has no names for it to find.
-        beyond |= {f for f in used if "INDIRECT" in used[f]}
+    beyond |= {f for f in used if _OVERLAP.search(_QUOTED.sub("_", f))}
+    beyond |= {f for f in used if book.has_words and _BY_NAME.search(f)}  # The copy has no names.
     for cell, formula in formulas.items():
         # What is beyond the calculator spoils the cells that depend on it, in the same way.
         is_spoilt = values[cell] in (_NOT_UNDERSTOOD if beyond else _NOT_UNDERSTOOD[2:])

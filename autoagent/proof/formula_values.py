@@ -37,6 +37,8 @@ _MOST_SCRIPTS, _SCRIPT_BYTES = 10, 1_000_000
 class FormulaValues(Hook):
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._between_steps: set[str] = set()
+        """Workbooks that code has written, and that were no change of the step that followed."""
 
     def after_call(
         self, scene: Scene, call: Attempted, status: CallStatus, output: Output
@@ -55,24 +57,20 @@ class FormulaValues(Hook):
             return status, output
         with halt_on_error():
             changes = [c for c in place.tracker.changes() if c.path.lower().endswith(_WORKBOOKS)]
+        recorded = written & self._run.state.changes.keys()
+        self._between_steps |= recorded - {change.path for change in changes}
         may_write = not is_seen and (_WRITES.search(code) or not call.command.is_built_in)
         own = [
             change
             for change in changes
             if change.path in written or place.copy or (may_write and _names(code, change.path))
         ]
-        earlier = " ".join(
-            str(value) for past in scene.situation.history for value in past.args.values()
-        )
-        notes = [
-            note
-            for change in self._made_anew(own, changes, code)
-            if (
-                note := self._refresh(
-                    change.path, change.before or self._source(change, code, earlier)
-                )
-            )
-        ]
+        past = " ".join(str(v) for each in scene.situation.history for v in each.args.values())
+        notes = []
+        for change in self._made_anew(own, changes, ran_git=bool(re.search(r"\bgit\b", code))):
+            before = change.before or self._source(change, code, past)
+            if note := self._refresh(change.path, before):
+                notes.append(note)
         text = "\n".join([output.text, *(f"[{note}]" for note in notes)])
         return status, replace(output, text=text, silent=False) if notes else output
 
@@ -81,22 +79,23 @@ class FormulaValues(Hook):
         run = self._run
         if not scene.situation.is_root or run.workplace.changing.locked():
             return answer
-        paths = self._take_written()
+        paths, self._between_steps = self._take_written() | self._between_steps, set()
         for past in scene.situation.history:
             if past.result.status == "unknown":
                 code = self._with_scripts(" ".join(map(str, past.args.values())))
-                for change in past.result.changes:
-                    is_own = _WRITES.search(code) and _names(code, change.path)
-                    if is_own and self._holds(change.path, change.after):
-                        paths.add(change.path)
+                changed = (c.path for c in past.result.changes if _WRITES.search(code))
+                paths |= {p for p in changed if p.lower().endswith(_WORKBOOKS) and _names(code, p)}
 
         def refresh() -> tuple[bool, str]:
-            for path in sorted(paths):
-                change = run.state.changes.get(path)
-                self._refresh(path, change.before if change else before[path])
-            return True, "Stored the values of the formulas."
+            with halt_on_error():
+                latest = {change.path: change for change in run.workplace.tracker.changes()}
+            known = (latest.get(path) or run.state.changes.get(path) for path in sorted(paths))
+            own = [change for change in known if change and self._holds(change.path, change.after)]
+            for change in self._made_anew(own, own, ran_git=True):
+                self._refresh(change.path, change.before)
+            return True, "The values of the formulas are up to date."
 
-        if before := {path: run.workplace.tracker.state_of(path) for path in paths}:
+        if paths:
             as_call(run, CALL, {}, refresh)
         return answer
 
@@ -123,7 +122,7 @@ class FormulaValues(Hook):
         return "\n".join(texts)
 
     def _made_anew(
-        self, own: list[FileChange], changes: list[FileChange], code: str
+        self, own: list[FileChange], changes: list[FileChange], *, ran_git: bool
     ) -> Iterator[FileChange]:
         """Not a file that was only copied, moved or checked out: that must keep its bytes."""
         place, paths = self._run.workplace, {change.path for change in changes}
@@ -134,7 +133,7 @@ class FormulaValues(Hook):
             *(change.before for change in (*changes, *self._run.state.changes.values())),
         )
         known = {state.digest for state in states if state}
-        repository = place.workspace.repository if own and re.search(r"\bgit\b", code) else None
+        repository = place.workspace.repository if own and ran_git else None
         drafts = set(uncommitted(repository)) if repository else None
         for change in own:
             after = change.after

@@ -22,10 +22,10 @@ _BLOCK, _TALL, _WIDE = 8, 1_000, 50
 class Dependencies:
     def __init__(self, book: Book, formulas: Mapping[Cell, CellFormula]) -> None:
         self._book, self._formulas = book, formulas
-        self._sheets = {name.casefold(): name for name in book.sheets}
         self._readers: dict[Range, list[Cell]] = defaultdict(list)
         self.words: dict[Cell, set[str]] = {}
         """The functions, names and tables that each formula uses, also by way of a name."""
+        self.functions: dict[Cell, set[str]] = defaultdict(set)
         for cell, formula in formulas.items():
             words = self.words[cell] = set()
             ranges = set(self._ranges(cell, formula.text, words))
@@ -71,10 +71,12 @@ class Dependencies:
                     for c in token.corners
                 )
                 area = _ALL if moves else area_of(token.corners)
-                areas += [(sheet, area) for sheet in self._sheets_in(token.sheet or cell[0])]
+                areas += [(sheet, area) for sheet in self._book.sheets_in(token.sheet or cell[0])]
                 continue
             is_new = token.name not in words
             words.add(token.name)
+            if token.rest == "(":
+                self.functions[cell].add(token.name)
             if (meant := self._book.definition(token, cell[0])) and (is_new or not depth):
                 areas += self._ranges(cell, meant, words, depth + 1)
             elif table := self._book.table(token, cell):
@@ -84,13 +86,6 @@ class Dependencies:
                 top, left, bottom, right = zip(*(a for s, a in areas if s == sheet), strict=True)
                 areas.append((sheet, Area(min(top), min(left), max(bottom), max(right))))
         yield from areas
-
-    def _sheets_in(self, prefix: str) -> list[str]:
-        first, _, last = prefix.casefold().partition(":")
-        if first not in self._sheets or last not in self._sheets:
-            return [self._sheets[first]] if first in self._sheets else []
-        order = list(self._sheets)
-        return [self._sheets[name] for name in order[order.index(first) : order.index(last) + 1]]
 
 
 def _buckets_of(sheet: str, area: Area) -> list[tuple[str, int, int]]:

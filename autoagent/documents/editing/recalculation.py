@@ -1,11 +1,12 @@
 """Bringing the values that a workbook stores for its formulas up to date.
 
-Only what a change reaches is computed, since Excel's own values are better than ours. A value
-that is out of date and cannot be computed is taken out, and Excel is asked to compute it.
+Beyond plain arithmetic, only what a change reaches is computed: Excel's values are better. One
+that is out of date and cannot be computed is taken out, and Excel is asked to compute it. That
+includes each formula for which the calculator does not get Excel's value from before the change.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from autoagent.documents import formulas as calculator
@@ -18,11 +19,18 @@ from autoagent.documents.ooxml.draft import make
 from autoagent.documents.sheets import address
 
 _ABOUT_NOW = {"NOW", "TODAY"}
+_UNSTEADY = {*_ABOUT_NOW, "RAND", "RANDBETWEEN"}
+_ARITHMETIC = {"SUM", "AVERAGE", "MIN", "MAX", "COUNT", "ROUND", "ABS", "IF"}
 _ABOUT_PLACES = {"ROW", "ROWS", "CELL", "FORMULATEXT"}
 _EXCELS_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
+_ROUNDING = 1e-6
+_MOST_AUDITED = 5_000
+
 Formulas = Mapping[Cell, CellFormula]
+Misread = Callable[[Formulas], set[Cell]]
+"""Says which of these formulas the calculator is known to get wrong."""
 
 
 class Recalculated(NamedTuple):
@@ -32,10 +40,45 @@ class Recalculated(NamedTuple):
     """The formulas that are left without one."""
 
 
-def recalculate(book: Book, changed: Collection[Cell]) -> Recalculated:
+def recalculate(book: Book, changed: Collection[Cell], misread: Misread) -> Recalculated:
     """After these cells have been changed. Formulas that had no value get theirs too."""
     formulas = _formulas_of(book)
-    return _recalculate(book, formulas, Dependencies(book, formulas), changed)
+    return _recalculate(book, formulas, Dependencies(book, formulas), misread, changed)
+
+
+def misread_in(data: bytes) -> Misread:
+    """For a change that moves no cell of this workbook."""
+
+    def among(asked: Formulas) -> set[Cell]:
+        old = _formulas_of(book := Book(data))
+        same = {
+            cell: old[cell] for cell in asked if cell in old and old[cell].text == asked[cell].text
+        }
+        return _misread(book, old, same)
+
+    return among
+
+
+def misread_now(book: Book) -> Misread:
+    """For a change that is about to move cells."""
+    formulas = _formulas_of(book)
+    elements = {formulas[cell].element for cell in _misread(book, formulas, formulas)}
+    return lambda asked: {cell for cell, formula in asked.items() if formula.element in elements}
+
+
+def _misread(book: Book, formulas: Formulas, asked: Formulas) -> set[Cell]:
+    if _asks_for_calculation(book) or _is_manual(book):
+        return set()  # Its values prove nothing.
+    graph = Dependencies(book, formulas)
+    unsteady = graph.reached(cell for cell, words in graph.words.items() if words & _UNSTEADY)
+    known = {c: f for c, f in asked.items() if c not in unsteady and _value(book, f) is not None}
+    values, _ = _computed(book, known, graph) if known else ({}, ())
+    return {
+        cell
+        for cell, formula in known.items()
+        if not _is_same(old := _value(book, formula), new := values.get(cell), _ROUNDING)
+        if old != 0 or type(new) is not float  # Some programs store 0 for want of a value.
+    }
 
 
 def forget_values(book: Book, changed: Collection[Cell]) -> None:
@@ -58,9 +101,9 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
         return data, Recalculated([], [])
     graph = Dependencies(book, formulas)
     old = _readable(earlier)
-    if old is None or old.sheets.keys().isdisjoint(book.sheets):
+    if earlier is None or old is None or old.sheets.keys().isdisjoint(book.sheets):
         doubted = formulas if _asks_for_calculation(book) else ()
-        result = _recalculate(book, formulas, graph, (), doubted)
+        result = _recalculate(book, formulas, graph, lambda asked: set(), (), doubted)
         return book.draft.saved(), result
     old_formulas = _formulas_of(old)
     renamed = graph.definitions() ^ Dependencies(old, {}).definitions()
@@ -69,7 +112,7 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
     changed = {cell for cell in was.keys() | now.keys() if was.get(cell) != now.get(cell)}
     changed |= {cell for cell, words in graph.words.items() if words & unsettled}
     reached = graph.reached(changed)
-    outdated = set()
+    outdated, restored = set(), set()
     for cell, formula in formulas.items():
         if cell not in old_formulas:
             continue
@@ -77,10 +120,11 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
         if cell in reached:
             outdated |= {cell} if value == old_value else set()
         elif value is None and old_value is not None:
+            restored.add(cell)
             for (sheet, *place), element in _results(book, cell, formula):
                 kept = old.stored(old.sheets[sheet].find((place[0], place[1])))
                 store(element, kept, is_result=True)
-    result = _recalculate(book, formulas, graph, outdated, reached)
+    result = _recalculate(book, formulas, graph, misread_in(earlier), outdated, reached, restored)
     return book.draft.saved(), result
 
 
@@ -114,6 +158,10 @@ def _asks_for_calculation(book: Book) -> bool:
     return attribute(child(book.part.root, "calcPr"), "fullCalcOnLoad") in ON
 
 
+def _is_manual(book: Book) -> bool:
+    return attribute(child(book.part.root, "calcPr"), "calcMode") == "manual"
+
+
 def _value(book: Book, formula: CellFormula) -> Stored:
     """XlsxWriter, which pandas uses, stores 0 for every formula and asks for a calculation."""
     value = book.stored(formula.element.getparent())
@@ -132,17 +180,37 @@ def _recalculate(
     book: Book,
     formulas: Formulas,
     graph: Dependencies,
+    misread: Misread,
     changed: Collection[Cell],
     doubted: Collection[Cell] = (),
+    restored: Collection[Cell] = (),
 ) -> Recalculated:
-    """A `doubted` value may be right, so it stays if it cannot be computed."""
-    lacking = [cell for cell, formula in formulas.items() if _value(book, formula) is None]
+    """A `doubted` value stays if it cannot be computed. A `restored` one is real, even if 0."""
+    lacking = [cell for cell in formulas.keys() - restored if _value(book, formulas[cell]) is None]
     outdated = graph.reached(changed) | set(lacking)
-    if attribute(child(book.part.root, "calcPr"), "calcMode") == "manual":
+    if _is_manual(book):
         doubted = formulas
-    if not (asked := graph.reached([*outdated, *doubted])):
+    asked = graph.reached([*outdated, *doubted])
+    # If plain arithmetic disagrees with a stored value, it is that value that is wrong.
+    plain = {cell for cell in formulas if graph.functions[cell] <= _ARITHMETIC}
+    rounds = attribute(child(book.part.root, "calcPr"), "fullPrecision") in ("0", "false")
+    audited = plain - asked if len(plain) <= _MOST_AUDITED and not rounds else set()
+    if not (wanted := {cell: formulas[cell] for cell in asked | audited}):
         return Recalculated([], [])
-    values, beyond = _computed(book, {cell: formulas[cell] for cell in asked}, graph)
+    values, beyond = _computed(book, wanted, graph)
+    if stale := [
+        cell
+        for cell in audited - beyond
+        if type(old := _value(book, formulas[cell])) is float and type(values[cell]) is float
+        if not _is_same(old, values[cell], _ROUNDING)
+    ]:
+        return _recalculate(book, formulas, graph, misread, [*changed, *stale], doubted, restored)
+    intricate = {
+        cell: formulas[cell]
+        for cell in asked - beyond
+        if cell not in plain or type(values[cell]) is not float
+    }
+    beyond |= graph.reached(misread(intricate)) if intricate else set()
     result = Recalculated([], [])
     for cell in (cell for cell in formulas if cell in asked):
         # Excel will show an error for a function that lacks its prefix, so no value may hide that.
@@ -195,9 +263,9 @@ def _may_change_size(formula: CellFormula) -> bool:
     return bool(is_dynamic and (formula.area.size > 1 or calculator.spills(formula.text)))
 
 
-def _is_same(old: Stored, new: Stored) -> bool:
+def _is_same(old: Stored, new: Stored, tolerance: float = 1e-14) -> bool:
     if type(old) is float and type(new) is float:
-        return math.isclose(old, new, rel_tol=1e-14)
+        return math.isclose(old, new, rel_tol=tolerance, abs_tol=tolerance**1.5)
     return type(old) is type(new) and old == new
 
 

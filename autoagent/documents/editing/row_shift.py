@@ -88,7 +88,6 @@ def shift_rows(book: Book, sheet: Worksheet, shift: Shift) -> None:
 class _Shifter:
     def __init__(self, book: Book, sheet: Worksheet, shift: Shift) -> None:
         self._book, self._sheet, self._shift = book, sheet, shift
-        self._order = [entry.get("name", "").casefold() for entry in book.entries]
         self._moves_cells = any(shift.row(n) != n for n, row in sheet.rows.items() if len(row))
 
     def run(self) -> None:
@@ -126,7 +125,7 @@ class _Shifter:
             is_tall = first.row != last.row or (len(corners) > 1 and first.column == last.column)
             new = self._shift.corners(corners, grows=is_tall and not is_running)
             if meant != name:
-                if name in self._between(meant) and new != corners:
+                if new != corners and self._sheet.name in self._book.sheets_in(meant):
                     raise CommandError(f"{what} reads the same cells of several sheets.")
                 return corners
             if not new:
@@ -140,12 +139,6 @@ class _Shifter:
         if is_here and self._moves_cells and _SPELT_OUT.search(text):
             raise CommandError(f"{what} has an address as text in INDIRECT, which cannot follow.")
         return rewritten(text, moved) if is_here or "!" in text else text
-
-    def _between(self, sheets: str) -> list[str]:
-        first, _, last = sheets.partition(":")
-        if first not in self._order or last not in self._order:
-            return []
-        return self._order[self._order.index(first) : self._order.index(last) + 1]
 
     def _follow_cells(self, sheet: Worksheet) -> None:
         shift, is_own = self._shift, sheet is self._sheet

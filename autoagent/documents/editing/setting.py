@@ -7,10 +7,10 @@ from autoagent.core.errors import CommandError
 from autoagent.core.text import one_line
 from autoagent.documents.editing import delimited
 from autoagent.documents.editing.cells import Writer
-from autoagent.documents.editing.recalculation import recalculate
+from autoagent.documents.editing.recalculation import misread_in, recalculate
 from autoagent.documents.editing.values import CellValue, Formula, Typed
 from autoagent.documents.editing.workbook import set_cells
-from autoagent.documents.ooxml.book import Book, Worksheet
+from autoagent.documents.ooxml.book import Book, Cell, Worksheet
 from autoagent.documents.ooxml.references import corners_of
 from autoagent.documents.sheets import Place, address
 
@@ -36,13 +36,14 @@ def in_workbook(data: bytes, sheet: str, cells: Mapping[str, Given]) -> CellsSet
     for name, given in cells.items():
         own, place = _place(name)
         wanted.setdefault(book.sheet(own or sheet), {})[place] = _value(given)
-    changed, changes = set(), []
+    changed: set[Cell] = set()
+    changes: list[tuple[str, str, str]] = []
     for each, values in wanted.items():
         old = Writer(book, each).contents(values)
         changed |= set_cells(book, each, values)
         new = Writer(book, each).contents(values)
         changes += zip((f"{each.name}!{address(at)}" for at in values), old, new, strict=True)
-    result = recalculate(book, changed)
+    result = recalculate(book, changed, misread_in(data))
     writers = {name: Writer(book, each) for name, each in book.sheets.items()}
     computed = [
         (f"{name}!{address((row, column))}", writers[name].shown((row, column)))

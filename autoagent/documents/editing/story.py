@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from autoagent.core.errors import CommandError
-from autoagent.documents.markup import Element, child, name_of, nearest
+from autoagent.documents.markup import Element, attribute, child, every, name_of, nearest
 from autoagent.documents.ooxml.draft import drop, make, set_text
 
 WALL = "\0"
@@ -57,6 +57,25 @@ class Story:
             self._pieces[-1] = self._pieces[-1]._replace(text=WALL)
         self.text = "".join(piece.text for piece in self._pieces)
         self._starts = [0, *accumulate(len(piece.text) for piece in self._pieces)]
+
+    def fields_in(self, spans: Sequence[tuple[int, int]]) -> set[str]:
+        """The kinds of field, such as DATE, whose results lie there."""
+        pieces = (self._pieces[self._piece_at(a) : self._piece_at(b - 1) + 1] for a, b in spans)
+        wanted, kinds = {piece.element for some in pieces for piece in some}, set()
+        codes: list[str] = []
+        for each in every(self.holder, "fldChar", "instrText", "t"):
+            if (sign := attribute(each, "fldCharType")) in ("begin", "end"):
+                codes = [*codes, ""] if sign == "begin" else codes[:-1]
+            elif name_of(each) == "instrText" and codes:
+                codes[-1] += each.text or ""
+            elif each in wanted:
+                around = each.iterancestors("{*}fldSimple", "{*}fld")
+                own = [
+                    *codes,
+                    *(attribute(field, "instr") or field.get("type", "") for field in around),
+                ]
+                kinds |= {code.split()[0].upper() for code in own if code.strip()}
+        return kinds - {"HYPERLINK", "FORMTEXT", "MERGEFIELD"}
 
     def replace(self, spans: Sequence[tuple[int, int]], new: str) -> None:
         """After this, the story no longer describes its paragraphs."""

@@ -71,11 +71,14 @@ def with_edit(data: bytes, name: str, old: str, new: str, *, everywhere: bool = 
         )
     lines = [_line(text, span, new) for text, span in places[:_MOST_SHOWN]]
     bound = [(c, _shown_in(c)) for c in _bound_controls({t.story.holder for t, _ in found})]
+    fields = sorted({kind for text, spans in found for kind in text.story.fields_in(spans)})
     for text, spans in found:
         text.story.replace(spans, new)
     for control, before in bound:
         _follow_binding(main, control, before)
     notes = list(_elsewhere(main, old)) if old not in new else []
+    if fields:
+        notes.append(f"It stood in a field ({listed(fields, 5)}), which Office may fill in anew.")
     if is_on(child(main.related_root("settings"), "trackRevisions")):
         notes.append("The document tracks changes, and this one is not marked as such.")
     return Edited(draft.saved(), len(places), lines, notes)

@@ -10,7 +10,12 @@ from functools import partial
 
 from autoagent.core.errors import CommandError
 from autoagent.documents.editing.cells import Writer, escaped, store
-from autoagent.documents.editing.recalculation import forget_values, recalculate
+from autoagent.documents.editing.recalculation import (
+    forget_values,
+    misread_in,
+    misread_now,
+    recalculate,
+)
 from autoagent.documents.editing.row_shift import Shift, shift_rows
 from autoagent.documents.editing.values import CellValue, Formula
 from autoagent.documents.excel_parts import unescaped
@@ -34,7 +39,7 @@ __all__ = ["CellValue", "Formula", "with_cells", "with_rows"]
 
 def with_cells(data: bytes, sheet: str, cells: Mapping[tuple[int, int], CellValue]) -> bytes:
     book = Book(data)
-    recalculate(book, set_cells(book, book.sheet(sheet), cells))
+    recalculate(book, set_cells(book, book.sheet(sheet), cells), misread_in(data))
     return book.draft.saved()
 
 
@@ -55,6 +60,7 @@ def with_rows(
     book = Book(data)
     own, count = book.sheet(sheet), len(rows)
     _refuse_outside((row, 1) for row in [*deleted, inserted_after + 1])
+    misread = misread_now(book)
     if rows:
         shift_rows(book, own, Shift(after=inserted_after, count=count))
         _add_rows(own, inserted_after, count)
@@ -67,7 +73,7 @@ def with_rows(
     forget_values(book, {(own.name, row, column) for row in touched for column in columns})
     if gone:
         shift_rows(book, own, Shift(deleted=gone))
-    recalculate(book, set())
+    recalculate(book, set(), misread)
     return book.draft.saved()
 
 
@@ -82,6 +88,12 @@ def set_cells(book: Book, sheet: Worksheet, cells: Mapping[Place, CellValue]) ->
                     f"{address(place)} is hidden in the merged cells {merge.get('ref')}. "
                     f"Set {address(area[:2])}."
                 )
+    for pivot in sheet.part.related("pivotTable"):
+        area = area_of(child(pivot.root, "location").get("ref"))
+        if inside := next(filter(area.holds, cells), None):
+            raise CommandError(
+                f"{address(inside)} is filled by a pivot table. Change the rows that it sums up."
+            )
     formulas = sheet.formulas()
     groups = {f.element.get("si") for at, f in formulas.items() if at in cells and f.element.text}
     for formula in formulas.values():

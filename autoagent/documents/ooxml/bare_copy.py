@@ -1,7 +1,6 @@
 """A workbook with nothing but its cells, for the calculator.
 
-That refuses a whole file over one part that it does not expect, such as a comment, and knows
-only some kinds of name and of reference to a table.
+That refuses a whole file over one part that it does not expect, such as a comment.
 """
 
 import zipfile
@@ -14,8 +13,6 @@ from lxml import etree
 
 from autoagent.documents.ooxml.book import Book, Cell, Worksheet, place_of
 from autoagent.documents.ooxml.draft import drop
-from autoagent.documents.ooxml.references import Reference, Word, copied, reworded, tokens_in
-from autoagent.documents.sheets import address
 
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _KINDS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -24,26 +21,6 @@ _STYLES = (
     "<borders><border/></borders><cellStyleXfs><xf/></cellStyleXfs>"
     '<cellXfs><xf xfId="0"/></cellXfs><cellStyles><cellStyle name="Normal" xfId="0"/></cellStyles>'
 )
-_DEEPEST_NAME = 5
-
-
-def spelt_out(book: Book, cell: Cell, formula: str, depth: int = 0) -> str:
-    """With addresses for the parts of tables, and with each defined name's meaning."""
-
-    def plain(word: Word, text: str) -> str:
-        if (table := book.table(word, cell)) and (area := table.part(word.rest, cell[1])):
-            corners = dict.fromkeys([address(area[:2]), address(area[2:])])
-            return "'" + table.sheet.replace("'", "''") + "'!" + ":".join(corners)
-        if word.rest or depth > _DEEPEST_NAME or not (meant := book.definition(word, cell[0])):
-            return text
-        # A name is stored as it reads in A1.
-        meant = spelt_out(book, cell, copied(meant, cell[1] - 1, cell[2] - 1), depth + 1)
-        is_range = [type(t) for t in tokens_in(meant)] == [Reference] and not set(meant) & {
-            *"+-*/^&=<>%"
-        }
-        return meant if is_range else f"({meant})"
-
-    return reworded(formula, plain) if book.has_words else formula
 
 
 def write_bare_copy(book: Book, formulas: Mapping[Cell, str], file: IO[bytes]) -> None:

@@ -231,6 +231,12 @@ class Book:
         problem = f'There is no sheet "{name}".' if name else "Say which sheet."
         raise CommandError(f"{problem} The workbook has: {listed(list(self.sheets), 30)}.")
 
+    def sheets_in(self, prefix: str) -> list[str]:
+        """Those that a reference means by `Name` or `First:Last`."""
+        names, order = list(self.sheets), [name.casefold() for name in self.sheets]
+        ends = [order.index(end) for end in prefix.casefold().split(":") if end in order]
+        return names[min(ends) : max(ends) + 1] if ends else []
+
     def names(self) -> Iterator[tuple[str, Element]]:
         """The defined names, each after the sheet that it is for, if it is for one."""
         sheets = {str(at): entry.get("name", "") for at, entry in enumerate(self.entries)}

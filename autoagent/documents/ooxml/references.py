@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_PREFIX = re.compile(r"'(?:[^']|'')+'!|[^!]+!")
 _CORNER = re.compile(r"(?:(\$?)([A-Za-z]{1,3}))?(?:(\$?)([0-9]{1,7}))?")
 
 
@@ -118,26 +119,25 @@ def tokens_in(formula: str) -> Iterator[Reference | Word]:
     return (token for found in _TOKEN.finditer(formula) if (token := _token(found)))
 
 
+def respelt(formula: str, change: Callable[[Reference | Word, str], str]) -> str:
+    """With each reference and word as `change` gives it, which is also told how it is spelt."""
+    return _TOKEN.sub(lambda m: change(token, m[0]) if (token := _token(m)) else m[0], formula)
+
+
 def rewritten(formula: str, change: Callable[[Reference], Corners]) -> str:
-    """With each reference's corners as `change` gives them. All else keeps its spelling."""
+    """With each reference's corners as `change` gives them."""
 
-    def one(found: re.Match[str]) -> str:
-        token = _token(found)
-        if not isinstance(token, Reference) or (corners := change(token)) == token.corners:
-            return found[0]
-        return (found["sheet"] or "") + text_of(corners)
+    def one(token: Reference | Word, text: str) -> str:
+        if isinstance(token, Word) or (corners := change(token)) == token.corners:
+            return text
+        prefix = _PREFIX.match(text)
+        return (prefix[0] if prefix else "") + text_of(corners)
 
-    return _TOKEN.sub(one, formula)
+    return respelt(formula, one)
 
 
 def reworded(formula: str, change: Callable[[Word, str], str]) -> str:
-    """With each word as `change` gives it, which is also told how it is spelt."""
-    return _TOKEN.sub(
-        lambda found: (
-            change(word, found[0]) if isinstance(word := _token(found), Word) else found[0]
-        ),
-        formula,
-    )
+    return respelt(formula, lambda t, text: change(t, text) if isinstance(t, Word) else text)
 
 
 def copied(formula: str, down: int, right: int = 0) -> str:
