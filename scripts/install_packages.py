@@ -21,6 +21,7 @@ ONE_FEATURE = {
     "safetensors": "converting the embedded model",
     "tiktoken": "exact counts of tokens",
     "tokenizers": "searching memories by meaning",
+    "wolfxl": "editing workbooks from code with all their parts",
     "xllamacpp": "the embedded model",
 }
 LOG = Path(sys.prefix, "install.log")

@@ -124,6 +124,8 @@ class Guard:
     def _decide(self, action: str, path: Path, source: Path, found: os.stat_result) -> bytes | None:
         """`found` is the file at `path`; or at `source`, for a move or a link."""
         secrets = self._workspace.secret_files
+        if action in ("create", "write", "move"):
+            self._workspace.written_by_code.add(path)
         if action == "read":
             self._refuse_if_hidden(path, found)
         elif action in ("move", "link"):

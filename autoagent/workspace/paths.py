@@ -47,6 +47,8 @@ class Workspace(Service):
         self._matches_expendable = glob_matcher(expendable)
         self.keep_for_undo: Callable[[Path], None] = lambda path: None
         """Stores a file that the snapshots passed over, or raises `CommandError`."""
+        self.written_by_code: set[Path] = set()
+        """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
         # The rest are found later, by the snapshots' walk or when they are asked for.
         found = [
             Path(entry.path)

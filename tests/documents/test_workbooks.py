@@ -80,7 +80,7 @@ def test_the_zeros_that_xlsxwriter_stores_are_not_taken_for_values():
         sheet.write_array_formula("C1:D1", "{=A1:B1*2}")
         book.define_name("Rate", "=0.2")
         sheet.write("E1", "=Rate*2")
-    assert "| 1 | 2 | 3 | 4 | 6 | =Rate*2 |" in document_text(buffer.getvalue(), "a.xlsx")
+    assert "| 1 | 2 | 3 | 4 | 6 | 0.4 |" in document_text(buffer.getvalue(), "a.xlsx")
 
 
 @pytest.mark.usefixtures("in_process")

@@ -143,7 +143,9 @@ def test_the_first_request_is_light_and_names_every_command(play, server):
     assert "Clone a public" in run.results[0]
     assert "Clone a public" not in first.text
     plain = [c for c in builtin_commands() if not (c.unavailable or c.needs_allow)]
-    assert [c.name for c in plain if f"{c.name}(" not in first.system] == []
+    assert [c for c in plain if f"{c.name}(" not in first.system] == [
+        c for c in plain if c.for_files
+    ]
 
 
 def test_as_tools_the_rare_commands_are_named_and_called_through_one(play, server, workspace):

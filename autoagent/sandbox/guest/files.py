@@ -235,6 +235,7 @@ class Files:
         lower = path.lower()
         return self._is_users(path) and (
             _may_be_secret(path)
+            or lower.endswith((b".xlsx", b".xlsm"))  # Their formulas get values.
             or (b"/.git" in lower and b"/.git/objects/" not in lower)
             or (path + b"/").startswith(self._watched)
             or path in self._above
