@@ -11,6 +11,7 @@ from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.core.text import listed, one_line
 from autoagent.workspace.checkout import branch_of, uncommitted
+from autoagent.workspace.file_kinds import suffixes_in
 from autoagent.workspace.instructions import Instructions
 from autoagent.workspace.paths import Workspace
 
@@ -51,6 +52,15 @@ class Briefing:
         files = self.workspace.listing(_FILES_NAMED + 1)
         names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
         return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
+
+    def for_present_files(self, commands: Sequence[Command]) -> dict[str, object]:
+        """Template values on the commands for the kinds of file that the workspace holds now."""
+        held = suffixes_in(self.workspace.root)
+        edits = any(c.name == "edit_file" and c.is_built_in for c in commands)
+        return {
+            "further": [self.line(c) for c in commands if not held.isdisjoint(c.for_files)],
+            "edits_documents": edits and not held.isdisjoint((".docx", ".pptx", ".docm", ".pptm")),
+        }
 
     def checkout(self, *, is_first: bool = False) -> str:
         """The branch and the uncommitted files. They change, so they belong in no preamble.
