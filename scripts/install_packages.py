@@ -17,7 +17,7 @@ ONE_FEATURE = {
     "gguf": "converting the embedded model",
     "ironcalc": "computing a workbook's formulas",
     "ml-dtypes": "converting the embedded model",
-    "onnxruntime": "searching memories by meaning",
+    "onnxruntime": "OCR, and searching memories by meaning",
     "safetensors": "converting the embedded model",
     "tiktoken": "exact counts of tokens",
     "tokenizers": "searching memories by meaning",

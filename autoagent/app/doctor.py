@@ -26,6 +26,7 @@ from autoagent.core.secrets import REDACTED, SECRET_NAME
 from autoagent.core.services import Services
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import count_of
+from autoagent.documents.scans import ocr_problem
 from autoagent.journal.runs import run_folders
 from autoagent.memory import Memories
 from autoagent.sandbox.confinement import Sandbox
@@ -89,6 +90,7 @@ class Doctor:
             "browser": _browser,
             "mcp": lambda: _extra("mcp", "mcp", "--mcp"),
             "cluster": lambda: _extra("cluster", "distributed", "batch"),
+            "ocr": _ocr,
         }
         for name, check in checks.items():
             try:
@@ -177,6 +179,12 @@ def _browser() -> _Verdict:
     if problem := browser_problem():
         return "note", f"Pages that need JavaScript cannot be read: {problem}."
     return "ok", "Installed, for pages that need JavaScript."
+
+
+def _ocr() -> _Verdict:
+    if problem := ocr_problem():
+        return "note", f"Only a model that can see can read scans. {problem}"
+    return "ok", "Installed, for scans and pictures."
 
 
 def _extra(name: str, module: str, purpose: str) -> _Verdict:

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 
 from autoagent.commands.files import mark_seen, text_file
 from autoagent.commands.libreoffice import LibreOffice
+from autoagent.commands.read_pages import read_page, read_pdf, read_picture, sees
 from autoagent.core.call import Call
-from autoagent.core.commands import Effect, Image, Output, command
+from autoagent.core.commands import Effect, Output, command
 from autoagent.core.decoding import named_codec
 from autoagent.core.errors import CommandError
 from autoagent.core.text import count_of
@@ -21,9 +22,9 @@ from autoagent.documents.formats import (
     is_spreadsheet,
     kind_of,
     member_of,
-    pdf_page,
 )
-from autoagent.documents.pictures import is_picture, picture_output
+from autoagent.documents.fragile_parts import fragile_parts_note
+from autoagent.documents.pictures import is_picture
 from autoagent.sandbox.limits import MESSAGE_BYTES
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
@@ -65,22 +66,24 @@ def read_file(
     else:
         source = text_file(call, workspace, file, data, encoding)
     if is_picture(data):
-        return picture_output(data, file, show=call.sees_images and not call.from_code)
+        return read_picture(call, data, file, page)
     kind = kind_of(data, file)
-    sees = call.sees_images and not call.from_code
     # A sheet's page is worth only a look: as text, its cells say more.
-    if page and kind in PAGED and (sees or not is_spreadsheet(data, kind)):
+    if page and kind in PAGED and (sees(call) or not is_spreadsheet(data, kind)):
         return _page(call, office, data, file, kind, page)
     if page and page != 1 and kind not in PAGED:
         raise CommandError(f'"{file}" has no pages. Use start_line and end_line.')
 
     # Code, and a model that names an encoding, get such a file as it is stored, to change it.
     is_text = kind is None or (kind in STORED_AS_TEXT and bool(call.from_code or encoding))
+    opening = Output("")
     if is_text or (kind is Kind.RICH_TEXT and office.problem()):
         text = source.text
     elif kind in CONVERTED_TO and not office.problem():
         converted = office.convert(data, file, kind, CONVERTED_TO[kind], call.checkpoint)
         text = document_text(converted, file, whole=wants_all)
+    elif kind is Kind.PDF:
+        text, opening = read_pdf(call, data, file, may_show=not wants_all)
     else:
         text = document_text(data, file, whole=wants_all)
     if text and (start_line or end_line):
@@ -100,6 +103,10 @@ def read_file(
     if call.from_code:
         return text
     shown = with_line_ends(text, "\n") or f'"{file}" is empty.'
+    if kind is Kind.EXCEL and not (wants_all or inside or call.read_only):
+        shown = fragile_parts_note(data, file) + shown
+    if opening.text:
+        return Output(opening.text + shown, image=opening.image)
     if page and kind in PAGED:
         return f"[As text: pictures cannot be shown here.]\n{shown}"
     if kind is Kind.NOTEBOOK and not is_text:
@@ -144,13 +151,7 @@ def _page(
                 f'Cannot show a page of "{file}": {problem}. Without page, it is read as text.'
             )
         data = office.convert(data, file, kind, Kind.PDF, call.checkpoint)
-    page = pdf_page(data, file, number, drawn=call.sees_images and not call.from_code)
-    about = f'Page {page.number} of {page.pages} of "{file}"'
-    if page.picture:
-        about += ": only its top, as it is very long." if page.is_cut else "."
-        return Output(about, image=Image(*page.picture))
-    text = f"[{about}, as text: pictures cannot be shown here.]\n{page.text}"
-    return Output(text, value=page.text)
+    return read_page(call, data, file, number)
 
 
 def _line_range(text: str, start: int, end: int) -> str:

@@ -25,6 +25,10 @@ T = TypeVar("T")
 MOST_AT_ONCE = 4
 # A process seldom gives memory back, so one that has read a large file is not used again.
 _KEPT_BYTES = 150_000_000
+# A reader's address space, as multiples of its memory: at first, and after a crash.
+_ROOM, _MORE_ROOM = 2, 16
+_NEARLY = 0.9
+_ULIMIT = "may be damaged, or need more memory than `ulimit -v` allows"
 
 _checks: ContextVar[tuple[Callable[[str], None], ...]] = ContextVar("checks", default=())
 _slots = threading.Semaphore(MOST_AT_ONCE)
@@ -79,23 +83,39 @@ def _check(name: str) -> None:
         check(name)
 
 
-def _ask(name: str, job: Callable[[], object]) -> object:
-    memory, worker = _memory_limit(), _take_worker(name)
+def _ask(name: str, read: Callable[[], object]) -> object:
+    """C code that is refused address space often just aborts, which looks like any crash.
 
-    def check() -> None:
-        _check(name)
-        if worker.resident_bytes() > memory:
-            raise past_memory(name, memory)
-
-    try:
-        with time_limit(limits.MAX_SECONDS):
+    So a reader that crashes gets one more try, with so much that its memory is the limit.
+    """
+    memory, allowed = _memory_limit(), resource.getrlimit(resource.RLIMIT_AS)[0]
+    most = memory * _MORE_ROOM if allowed == resource.RLIM_INFINITY else allowed
+    with time_limit(limits.MAX_SECONDS):
+        for room in sorted({memory * _ROOM, min(memory * _MORE_ROOM, most)}):
             try:
-                answer = worker.ask(worker_main.Job(name, job, limits.MAX_SECONDS, memory), check)
+                return _try(worker_main.Job(name, read, limits.MAX_SECONDS, memory, room))
             except WorkerEndedError as error:
                 _check(name)  # It ends by itself once its time is long past.
-                raise UnfinishedError(
-                    f'"{name}" cannot be read, and may be damaged: its reader {error}.'
-                ) from None
+                ending = str(error)
+    cause = "may be damaged" if room < allowed or allowed == resource.RLIM_INFINITY else _ULIMIT
+    raise UnfinishedError(f'"{name}" cannot be read, and {cause}: its reader {ending}.')
+
+
+def _try(job: worker_main.Job) -> object:
+    worker = _take_worker(job.name)
+
+    def check() -> None:
+        _check(job.name)
+        if worker.resident_bytes() > job.memory_bytes:
+            raise past_memory(job.name, job.memory_bytes)
+
+    try:
+        try:
+            answer = worker.ask(job, check)
+        except WorkerEndedError:
+            if worker.mapped_bytes > job.mapped_bytes * _NEARLY:
+                raise past_memory(job.name, job.memory_bytes) from None
+            raise
         is_kept = not isinstance(answer, UnfinishedError) and worker.resident_bytes() < _KEPT_BYTES
     except BaseException:
         worker.kill()

@@ -20,33 +20,46 @@ from autoagent.documents.number_formats import number_text
 from autoagent.documents.numbering import numeral
 from autoagent.documents.package import Part
 from autoagent.documents.symbols import in_font, is_private
-from autoagent.documents.tables import table_lines
+from autoagent.documents.tables import MERGED_LEFT, MERGED_UP, covered, document_table
 
 _MAX_POINTS = 50
+_ON = ("1", "true")
+SHAPES = ("sp", "pic", "graphicFrame")
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 
 
 def shape_lines(holder: Element, part: Part) -> Iterator[str]:
-    """All that is drawn inside `holder`, each thing followed by a blank line."""
-    for shape in nearest(holder, "sp", "pic", "graphicFrame", skip=("Fallback",)):
-        if text := _shape_text(shape, part):
-            is_title = attribute(next(every(shape, "ph"), None), "type") in ("title", "ctrTitle")
-            yield f"### {' '.join(text.split())}\n" if is_title else f"{text}\n"
+    """All that is drawn on a sheet, from the top, each thing followed by a blank line."""
+
+    def corner(shape: Element) -> list[int]:
+        anchor = next(shape.iterancestors("{*}twoCellAnchor", "{*}oneCellAnchor"), None)
+        return [int(text_in(child(anchor, "from", name)) or 0) for name in ("row", "col")]
+
+    for shape in sorted(nearest(holder, *SHAPES, skip=("Fallback",)), key=corner):
+        if text := shape_text(shape, part):
+            yield f"{text}\n"
 
 
-def _shape_text(shape: Element, part: Part) -> str:
+def shape_text(shape: Element, part: Part) -> str:
     about = next(every(shape, "cNvPr"), None)
+    holders = [shape, *shape.iterancestors("{*}grpSp")]
+    is_hidden = any(attribute(next(every(h, "cNvPr"), None), "hidden") in _ON for h in holders)
     if name_of(shape) == "sp":
-        kind = attribute(next(every(shape, "ph"), None), "type")
-        text = "" if kind == "sldNum" else body_text(child(shape, "txBody"), part)
+        text = body_text(child(shape, "txBody"), part)
     elif (table := next(every(shape, "tbl"), None)) is not None:
-        rows = [[body_text(c, part) for c in every(row, "tc")] for row in every(table, "tr")]
-        return "\n".join(table_lines(rows))
+        rows = [[_cell_text(c, part) for c in every(row, "tc")] for row in every(table, "tr")]
+        return "[A hidden table:]\n\n" * is_hidden + "\n".join(document_table(rows))
     else:
         text = graphic_text(shape, part, attribute(about, "descr"))
-    is_hidden = attribute(about, "hidden") in ("1", "true")
     link = part.address(child(about, "hlinkClick"))
     return marked([(text, Style(hidden=is_hidden, link=link))])
+
+
+def _cell_text(cell: Element, part: Part) -> str:
+    text = body_text(cell, part)
+    if cell.get("hMerge") in _ON:
+        return covered(MERGED_LEFT, text)
+    return covered(MERGED_UP, text) if cell.get("vMerge") in _ON else text
 
 
 def graphic_text(graphic: Element, part: Part, description: str) -> str:
@@ -86,6 +99,8 @@ def _runs(paragraph: Element, part: Part) -> Iterator[Run]:
         if (name := name_of(run)) in ("br", "oMath"):
             yield "\n" if name == "br" else office_math(run), PLAIN
             continue
+        if run.get("type") == "slidenum" and not text_in(child(run, "t")).isdigit():
+            continue  # On a layout, this is a sign that stands for each slide's number.
         look = child(run, "rPr")
         height = float(attribute(look, "baseline").rstrip("%") or 0)
         text = in_font(text_in(child(run, "t")), attribute(child(look, "latin"), "typeface"))

@@ -25,11 +25,14 @@ from autoagent.documents.marks import PLAIN, Style, aside, comment, marked
 from autoagent.documents.markup import SAFE, Element, attribute, child, every, name_of, text_in
 from autoagent.documents.number_formats import BUILT_IN, number_text
 from autoagent.documents.package import Package, Part
-from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of
+from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of, margin_notes
 
 _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d+)")
+_LONG_WHOLE = re.compile(r"-?[1-9]\d{15,}")
 _SPILLING = re.compile(r"=[_a-z.]*(FILTER|SORT|SORTBY|UNIQUE|SEQUENCE|TEXTSPLIT|[HV]STACK)\(")
-_WANTED = ["{*}" + name for name in ("row", "dimension", "col", "mergeCell", "hyperlink")]
+_WANTED = [
+    "{*}" + name for name in ("row", "dimension", "col", "mergeCell", "hyperlink", "headerFooter")
+]
 _ON = ("1", "true")
 _MAX_COLUMNS = 16_384
 _BYTES_A_CELL = 50
@@ -126,6 +129,8 @@ class _Workbook:
         elif kind == "d":
             return self._shown(re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look)
         elif kind != "str":
+            if _LONG_WHOLE.fullmatch(stored):  # Such as an account's number: a float would round it.
+                return self._shown(stored, look)
             with suppress(ValueError):
                 return self._shown(float(stored), look)
         return self._shown(unescaped(stored), look)
@@ -259,6 +264,12 @@ def _lay_out(sheet: Sheet, element: Element, part: Part) -> None:
             sheet.hidden_columns += range(max(int(element.get("min")), 1), last + 1)
         case "mergeCell":
             sheet.merged.append(element.get("ref", ""))
+        case "headerFooter" if name_of(element.getparent()) != "customSheetView":
+            switches = {"even": "differentOddEven", "first": "differentFirst"}
+            for margin in element:
+                pages, kind = name_of(margin)[:-6], name_of(margin)[-6:]
+                if pages not in switches or element.get(switches[pages]) in _ON:
+                    sheet.margins += margin_notes(kind, unescaped(margin.text or ""))
         case "hyperlink" if link := part.address(element):
             link += f"#{element.get('location')}" if element.get("location") else ""
             place = _place(element.get("ref", ""))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import did_you_mean
+from autoagent.core.text import count_of
 from autoagent.documents import limits
 from autoagent.documents.archives import ZIP, archive_lines, archive_member, is_archive
 from autoagent.documents.bounds import bounded
@@ -20,6 +21,7 @@ from autoagent.documents.limits import (
     explained,
     join_within_limits,
     past_limit,
+    storable,
 )
 from autoagent.documents.notebooks import is_notebook, notebook_lines
 from autoagent.documents.pictures import Picture, shrunk
@@ -60,7 +62,9 @@ NAMED = {
     ".pptm": Kind.SLIDES,
     **dict.fromkeys((".ods", ".odp"), Kind.OPENDOCUMENT),
 }
-_MAIN_PARTS = {
+_MAIN_ELEMENTS = {b"document": Kind.WORD, b"workbook": Kind.EXCEL, b"presentation": Kind.SLIDES}
+_FIRST_ELEMENT = re.compile(rb"<(?:[\w.-]+:)?(\w+)")
+_USUAL_PARTS = {
     r"word/document\d*\.xml": Kind.WORD,
     r"xl/workbook\.xml": Kind.EXCEL,
     r"xl/workbook\.bin": Kind.BINARY_EXCEL,
@@ -135,9 +139,13 @@ class PdfPage(NamedTuple):
     number: int
     pages: int
     text: str = ""
+    """With notes on what else is there."""
     picture: Picture | None = None
     is_cut: bool = False
     """The page is so long that only its top is drawn."""
+    is_scan: bool = False
+    """What it says is drawn, and not stored as text. A stamp on it may be."""
+    has_text: bool = False
 
 
 def pdf_page(data: bytes, name: str, number: int, *, drawn: bool) -> PdfPage:
@@ -153,9 +161,51 @@ def _page(data: bytes, name: str, number: int, *, drawn: bool) -> PdfPage:
         if drawn:
             png, is_cut = pdf.picture(number)
             return PdfPage(number, pdf.pages, "", shrunk(png, name, show=True)[1], is_cut)
-        text, notes = pdf.text(number)
-    text = "\n".join([text or "[It has no text: it is blank or a picture.]", *notes])
-    return PdfPage(number, pdf.pages, text)
+        return _text_page(number, pdf.pages, *pdf.text(number))
+
+
+def pdf_pages(data: bytes, name: str) -> tuple[list[PdfPage], str]:
+    """Every page as text, and a note on what is on none."""
+    return bounded(name, _pages, data)
+
+
+def _pages(data: bytes) -> tuple[list[PdfPage], str]:
+    from autoagent.documents.pdf import opened
+
+    _check_size(data)
+    pages, characters = [], 0
+    with opened(data) as pdf:
+        if pdf.pages > limits.MAX_PAGES:
+            raise past_limit(limits.MAX_PAGES, "pages")
+        for number in range(1, pdf.pages + 1):
+            pages.append(_text_page(number, pdf.pages, *pdf.text(number)))
+            if (characters := characters + len(pages[-1].text)) > limits.MAX_CHARACTERS:
+                raise past_limit(limits.MAX_CHARACTERS, "characters")
+        attached = pdf.attachments()
+    return pages, f"[{count_of(attached, 'attached file')}, not read.]" if attached else ""
+
+
+def _text_page(number: int, pages: int, text: str, notes: list[str], is_scan: bool) -> PdfPage:
+    whole = "\n".join(filter(None, [text if text or is_scan else "[No text on this page.]", *notes]))
+    return PdfPage(number, pages, storable(whole), is_scan=is_scan, has_text=bool(text))
+
+
+def _pdf_lines(data: bytes) -> Iterator[str]:
+    pages, ending = _pages(data)
+    if not any(page.has_text for page in pages):
+        raise SoundFileError(
+            f"holds no text: its {count_of(len(pages), 'page')} may be scanned, "
+            "which takes read_file"
+        )
+    for page in pages:
+        unread = "\n[A scan or a picture, not read.]" if page.is_scan else ""
+        yield f"## Page {page.number}\n\n" + f"{page.text}{unread}\n".lstrip("\n")
+    yield ending
+
+
+def _check_size(data: bytes) -> None:
+    if len(data) > limits.MAX_DOCUMENT_BYTES:
+        raise past_limit(limits.MAX_DOCUMENT_BYTES, "bytes for a document")
 
 
 def member_of(data: bytes, name: str, path: str) -> bytes:
@@ -204,23 +254,37 @@ def _zip_kind(data: bytes) -> Kind:
         raise
     except Exception:
         return Kind.UNREADABLE
-    for pattern, kind in _MAIN_PARTS.items():
+    if "_rels/.rels" in names and (declared := _declared_kind(data)):
+        return declared
+    for pattern, kind in _USUAL_PARTS.items():
         if any(map(re.compile(pattern).fullmatch, names)):
             return kind
     is_open = "meta-inf/manifest.xml" in names and {"content.xml", "encrypted-package"} & names
     return Kind.OPENDOCUMENT if is_open else Kind.ARCHIVE
 
 
+def _declared_kind(data: bytes) -> Kind | None:
+    """An Office file's parts may have any names. It links to its main one."""
+    from autoagent.documents.package import Package
+
+    try:
+        main = Package(data).main
+        with main.package.open(main.path) as file:
+            first = _FIRST_ELEMENT.search(file.read(4096).replace(b"\0", b""))
+    except MemoryError:
+        raise
+    except Exception:  # If it has the usual parts, their reader says what is wrong.
+        return None
+    return _MAIN_ELEMENTS.get(first[1]) if first else None
+
+
 def document_lines(
     data: bytes, name: str, *, whole: bool = False, rounded: bool = False
 ) -> Iterator[str]:
-    if len(data) > limits.MAX_DOCUMENT_BYTES:
-        raise past_limit(limits.MAX_DOCUMENT_BYTES, "bytes for a document")
+    _check_size(data)
     match kind := kind_of(data, name):
         case Kind.PDF:
-            from autoagent.documents.pdf import pdf_lines
-
-            return pdf_lines(data)
+            return _pdf_lines(data)
         case Kind.WORD:
             from autoagent.documents.word import word_lines
 
@@ -242,7 +306,7 @@ def document_lines(
         case Kind.OPENDOCUMENT:
             from autoagent.documents.opendocument import opendocument_lines
 
-            return opendocument_lines(data)
+            return opendocument_lines(data, rounded=rounded)
         case Kind.MAIL:
             from autoagent.documents.mail import mail_lines
 

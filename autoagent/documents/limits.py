@@ -1,5 +1,6 @@
 """How much of a document is read. A small file can unpack to a great deal."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -37,6 +38,12 @@ class UnfinishedError(CommandError):
 
 
 ENCRYPTED = "is encrypted. It needs to be saved without its password"
+# How libraries in C say that they were refused memory.
+_NO_MEMORY = re.compile(
+    r"bad_alloc|(failed|unable|cannot) (to )?allocate|allocation failed|out of memory"
+    r"|failed to map segment|can't start new thread|Insufficient memory",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
@@ -49,6 +56,8 @@ def explained(name: str) -> Iterator[None]:
     except UnreadableError as error:
         raise CommandError(f'"{name}" {error}.') from error
     except Exception as error:  # On a damaged file, the parsers raise errors of every kind.
+        if _NO_MEMORY.search(str(error)):
+            raise MemoryError from error
         cause = one_line(str(error) or type(error).__name__, 120)
         raise CommandError(f'"{name}" is damaged and cannot be read ({cause}).') from error
 
@@ -68,5 +77,9 @@ def join_within_limits(lines: Iterable[str]) -> str:
         characters += len(line) + 1
         if characters > MAX_CHARACTERS:
             raise past_limit(MAX_CHARACTERS, "characters")
-    # A PDF's font tables can yield half of a surrogate pair, which nothing could store.
-    return "\n".join(kept).strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return storable("\n".join(kept).strip())
+
+
+def storable(text: str) -> str:
+    """A PDF's font tables can yield half of a surrogate pair, which nothing could store."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -13,8 +13,14 @@ from autoagent.documents import limits
 from autoagent.documents.marks import aside
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
-# A mailbox starts each message with a line of this form.
-_NEXT_MESSAGE = re.compile(rb"(?m)^From \S+ (?=.*\d{4}).*\n")
+# A mailbox starts each message with "From", a sender and a time, and then its headers. Not all
+# programs escape a sentence that starts with that word, so all of this is asked for.
+_NEXT_MESSAGE = re.compile(
+    rb"^From (?:\S*|(?:\S+@\S+|-|.{1,200}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?) .{0,40}\d:\d\d.*)\r?\n"
+    rb"(?=(?:(?:[!-9;-~]+:|[ \t]).*\n){0,200}?(?i:From|Date|Subject|Received|Message-ID):)",
+    re.MULTILINE,
+)
+_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 
 
 def mail_lines(data: bytes, name: str) -> Iterator[str]:
@@ -52,12 +58,13 @@ def _new_name(part: Any, taken: set[str]) -> str:
 
 
 def _message_texts(data: bytes) -> list[bytes]:
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    is_mailbox = data.startswith(b"From ")
-    texts = _NEXT_MESSAGE.split(data, limits.MAX_MESSAGES + 1)[1:] if is_mailbox else []
+    data = data.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
+    if not re.match(rb"From (?!\s*:)", data):
+        return [data]
+    texts = _NEXT_MESSAGE.split(data.partition(b"\n")[2], limits.MAX_MESSAGES)
     if len(texts) > limits.MAX_MESSAGES:
         raise limits.past_limit(limits.MAX_MESSAGES, "messages")
-    return texts or [data]
+    return [_ESCAPED.sub(rb"\1", text) for text in texts]
 
 
 def _parsed(text: bytes) -> EmailMessage:

@@ -1,5 +1,6 @@
 """A cell's number with the unit that its format gives it. Dates are written as in ISO 8601."""
 
+import math
 import operator
 import re
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ BUILT_IN = {
 }
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|e[+-]0+|.', re.I | re.DOTALL)
 _CONDITION = re.compile(r"\[([<>=]+)(-?\d+\.?\d*)\]")
+_EXTENDS = re.compile(r"\d[.,]?#|#[., ]?\d")
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TESTS |= {"=": operator.eq, "<>": operator.ne}
 _WIDE = Context(prec=400, rounding=ROUND_HALF_UP)
@@ -45,7 +47,7 @@ class _Section:
 
 def number_text(number: float, code: str, *, from_1904: bool = False, rounded: bool = False) -> str:
     """With all its digits, unless `rounded` asks for those that the sheet shows."""
-    if code in ("", "General"):
+    if code in ("", "General") or not math.isfinite(number):
         return _exact(number)
     section = _section_for(number, _sections(code))
     if section.clock:
@@ -58,8 +60,13 @@ def number_text(number: float, code: str, *, from_1904: bool = False, rounded: b
     if not section.digits:
         word = (before + after).strip(" -–")
         return _exact(number) + f" (shown as {word})" * bool(word)
-    if section.thousands:
-        shown = f"{sign}{before}{_rounded(size / 1000**section.thousands, section)}{after}".strip()
+    # A format can make a number read as another, as `0\.00` and `0",000"` do.
+    inserted = "".join(_literal(token) for token in section.digits if token[0] in '"\\!')
+    if section.thousands or re.search(r"[\d.,]", inserted) or _EXTENDS.search(f"{before}#{after}"):
+        size /= 1000**section.thousands
+        whole = float(_WIDE.quantize(Decimal(size), 1))
+        digits = _in_pattern(whole, section) * bool(inserted) or _rounded(size, section)
+        shown = f"{sign}{before}{digits}{after}".strip()
         return shown if rounded else f"{_exact(number)} (shown as {shown})"
     digits = _in_pattern(size, section) or (_rounded(size, section) if rounded else _exact(size))
     return f"{sign}{before.lstrip()}{digits}{after}".strip()

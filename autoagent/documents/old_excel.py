@@ -11,17 +11,23 @@ from autoagent.documents import limits
 from autoagent.documents.limits import ENCRYPTED, SoundFileError
 from autoagent.documents.marks import LOWERED, RAISED, Run, Style, comment, marked
 from autoagent.documents.number_formats import BUILT_IN, number_text
-from autoagent.documents.sheets import Sheet, address
+from autoagent.documents.sheets import Sheet, address, margin_notes
 from autoagent.documents.symbols import in_font
 
 # The record that opens a chart.
 _CHART = struct.pack("<4H", 0x809, 16, 0x600, 0x20)
+_MARGINS = {0x14: "Header", 0x15: "Footer"}
+_END_OF_SHEET = 0x0A
 
 
 def old_excel_sheets(data: bytes, *, rounded: bool = False) -> Iterator[Sheet]:
     try:
         book = xlrd.open_workbook(
-            file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+            file_contents=data,
+            formatting_info=True,
+            ragged_rows=True,
+            on_demand=True,  # Keeps the records, for the margins.
+            logfile=io.StringIO(),
         )
     except xlrd.XLRDError as error:
         if "encrypted" in str(error):
@@ -36,6 +42,7 @@ def old_excel_sheets(data: bytes, *, rounded: bool = False) -> Iterator[Sheet]:
             for column in range(source.row_len(row)):
                 if (text := marked(_runs(book, source, row, column, rounded))).strip():
                     sheet.cells[row + 1, column + 1] = text
+        sheet.margins += _margins(book, source.number)
         sheet.hidden_rows = [at + 1 for at, row in source.rowinfo_map.items() if row.hidden]
         sheet.hidden_columns = [at + 1 for at, c in source.colinfo_map.items() if c.hidden]
         for top, bottom, left, right in source.merged_cells:
@@ -48,6 +55,22 @@ def old_excel_sheets(data: bytes, *, rounded: bool = False) -> Iterator[Sheet]:
             charts = "It has a chart. " * (_CHART in data)
             sheet.notes.append(f"[{charts}The formulas and drawings of an .xls file are not read.]")
         yield sheet
+
+
+def _margins(book: Any, number: int) -> Iterator[str]:
+    """xlrd passes over these records, which come before a sheet's cells."""
+    at = book._sh_abs_posn[number] if book.biff_version >= 50 else len(book.mem)
+    while at + 4 <= len(book.mem):
+        kind, size = struct.unpack_from("<HH", book.mem, at)
+        record, at = book.mem[at + 4 : at + 4 + size], at + 4 + size
+        if kind in _MARGINS and size > 2:
+            if book.biff_version >= 80:
+                code = xlrd.biffh.unpack_unicode(record, 0)
+            else:
+                code = xlrd.biffh.unpack_string(record, 0, book.encoding)
+            yield from margin_notes(_MARGINS[kind], code)
+        if kind in (_END_OF_SHEET, max(_MARGINS)):
+            return
 
 
 def _runs(book: Any, sheet: Any, row: int, column: int, rounded: bool) -> Iterator[Run]:

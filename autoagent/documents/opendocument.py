@@ -21,20 +21,23 @@ from autoagent.documents.markup import Element, attribute, child, every, name_of
 from autoagent.documents.number_formats import number_text
 from autoagent.documents.numbering import numeral
 from autoagent.documents.package import Package
-from autoagent.documents.sheets import CIRCULAR, Place, Sheet, address, workbook_lines
+from autoagent.documents.reading_order import Backgrounds, Box, in_order, length, slide_texts
+from autoagent.documents.sheets import CIRCULAR, Place, Sheet, address, margin_parts, workbook_lines
 from autoagent.documents.symbols import in_font
-from autoagent.documents.tables import table_lines
+from autoagent.documents.tables import MERGED_LEFT, MERGED_UP, covered, document_table
 
 _CELLS = ("table-cell", "covered-table-cell")
 _UNSEEN = {"tracked-changes", "notes", "forms", "annotation", "page-number"}
 _MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
 _NUMBER = re.compile(r"\d(?:[\d.,'\s]*\d)?")
+_DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_FIELDS = ("page-count", "sheet-name", "file-name", "title", "date", "time")
 _MANIFEST_BYTES = 1_000_000
 _MAX_REPEATS = 100
 _MAX_STYLE_DEPTH = 20
 
 
-def opendocument_lines(data: bytes) -> Iterator[str]:
+def opendocument_lines(data: bytes, *, rounded: bool = False) -> Iterator[str]:
     package = Package(data)
     with package.open("META-INF/manifest.xml") as manifest:
         # Not parsed: older releases wrote it without its namespace.
@@ -45,27 +48,31 @@ def opendocument_lines(data: bytes) -> Iterator[str]:
         yield mathml(content)
         return
     styles = package.xml("styles.xml") if "styles.xml" in package else None
-    reader, body = _Reader(package, styles, content), child(content, "body")[0]
+    reader, body = _Reader(package, rounded, styles, content), child(content, "body")[0]
     if name_of(body) == "spreadsheet":
         yield from workbook_lines(map(reader.sheet, nearest(body, "table", skip=_UNSEEN)))
     elif name_of(body) == "text":
         yield from reader.blocks(body)
-        margins = ((name_of(m)[:6].capitalize(), reader.text(m)) for m in every(styles, *_MARGINS))
+        margins = ((kind, reader.text(margin)) for kind, margin in _margins(styles))
         yield from dict.fromkeys(aside(kind, text) for kind, text in margins if text)
         yield from reader.notes
         if child(body, "tracked-changes", "changed-region") is not None:
             yield TRACKED
     else:
+        backgrounds = Backgrounds()
         for number, page in enumerate(nearest(body, "page"), 1):
             yield f"## Slide {number}{' (hidden)' * reader.is_hidden(page)}\n"
-            yield from reader.blocks(page)
+            texts = [*reader.slide(page), *backgrounds.notes(number, reader.background(page))]
+            yield from (f"{text}\n" for text in texts)
             if notes := reader.text(child(page, "notes")):
                 yield aside("Notes", notes) + "\n"
 
 
 class _Reader:
-    def __init__(self, package: Package, *roots: Element) -> None:
-        self._package = package
+    def __init__(self, package: Package, rounded: bool, *roots: Element) -> None:
+        self._package, self._rounded = package, rounded
+        self._masters = {attribute(m, "name"): m for m in every(roots[0], "master-page")}
+        self._papers = {attribute(p, "name"): p for p in every(roots[0], "page-layout")}
         self._styles = {attribute(s, "name"): s for root in roots for s in every(root, "style")}
         self._lists = {attribute(s, "name"): s for root in roots for s in every(root, "list-style")}
         self._outline = next(every(roots[0], "outline-style"), None)
@@ -106,30 +113,89 @@ class _Reader:
     ) -> Iterator[str]:
         for block in () if holder is None else holder:
             match name := name_of(block):
-                case "annotation" if name_of(holder) == "page":
-                    yield self._comment(block) + "\n"
                 case _ if name in _UNSEEN:
                     pass
                 case "p" | "h":
                     if text := marked(self._runs(block, style)).strip():
                         yield f"{self._prefix(block)}{text}\n"
                 case "table":
-                    rows = [self._row(row) for row in nearest(block, "table-row")]
-                    yield from map("; ".join, rows) if in_cell else table_lines(rows)
+                    yield from document_table(self._table(block), in_cell=in_cell)
                     yield ""
                 case "frame":
                     if text := self._frame(block):
-                        is_title = attribute(block, "class") == "title"
-                        yield f"{'### ' * is_title}{text}\n"
+                        yield f"{text}\n"
                 case _:
                     yield from self.blocks(block, style, in_cell=in_cell)
 
-    def _row(self, row: Element) -> list[str]:
-        cells = []
+    def slide(self, page: Element) -> Iterator[str]:
+        yield from slide_texts(list(self._boxes(page)), *self._size(page))
+        yield from map(self._comment, page.iterchildren("{*}annotation"))
+
+    def background(self, page: Element) -> Iterator[str]:
+        """What a slide's master shows, and the header and footer that the slide fills in."""
+        style = self._styles.get(attribute(page, "style-name"))
+        settings = child(style, "drawing-page-properties")
+        if attribute(settings, "background-objects-visible") == "false":
+            return
+        master = self._masters.get(attribute(page, "master-page-name"))
+        shown = [k for k in ("header", "footer") if attribute(settings, f"display-{k}") == "true"]
+        boxes = self._boxes(master, classes=("", *shown))
+        yield from in_order([box for box in boxes if not box.is_beside(*self._size(page))])
+        for kind in ("header", "footer", "date-time"):
+            if attribute(settings, f"display-{kind}") != "false":
+                for declared in page.getparent().iterchildren(f"{{*}}{kind}-decl"):
+                    is_used = attribute(declared, "name") == attribute(page, f"use-{kind}-name")
+                    if is_used and (text := text_in(declared).strip()):
+                        yield text
+
+    def _size(self, page: Element) -> tuple[float, float]:
+        master = self._masters.get(attribute(page, "master-page-name"))
+        paper = self._papers.get(attribute(master, "page-layout-name"))
+        size = child(paper, "page-layout-properties")
+        return length(attribute(size, "page-width")), length(attribute(size, "page-height"))
+
+    def _boxes(self, holder: Element, classes: tuple[str, ...] = ()) -> Iterator[Box]:
+        """With `classes`, only placeholders of those, and no pictures: a master's are ornament."""
+        for shape in () if holder is None else holder:
+            name, kind = name_of(shape), attribute(shape, "class")
+            is_picture = child(shape, "image") is not None and child(shape, "table") is None
+            if name in ("g", "a"):
+                yield from self._boxes(shape, classes)
+            elif name in _UNSEEN or (classes and (kind not in classes or is_picture)):
+                continue
+            elif text := self._frame(shape) if name == "frame" else self.text(shape):
+                # A turned shape, and a line, give their place in other ways.
+                moved = re.search(r"translate ?\((\S+) (\S+)\)", attribute(shape, "transform"))
+                own = (attribute(shape, axis) or attribute(shape, f"{axis}1") for axis in "xy")
+                size = attribute(shape, "width"), attribute(shape, "height")
+                left, top, width, height = map(length, (*(moved.groups() if moved else own), *size))
+                yield Box(text, left, top, width, height, kind == "title")
+
+    def _table(self, table: Element) -> list[list[str]]:
+        rows: list[list[str]] = []
+        ends: dict[int, int] = {}
+        """For each column, the row before which the latest cell that starts in it ends."""
+        for row in nearest(table, "table-row"):
+            for _ in range(min(_repeats(row, "rows"), _MAX_REPEATS)):
+                rows.append(self._row(row, len(rows), ends))
+                if _repeats(row, "rows") > 1:
+                    self._count_repeats(" ".join(rows[-1]), 2)
+        return rows
+
+    def _row(self, row: Element, number: int, ends: dict[int, int]) -> list[str]:
+        cells: list[str] = []
         for cell in nearest(row, *_CELLS):
             text, times = self.text(cell), min(_repeats(cell, "columns"), _MAX_REPEATS)
             self._count_repeats(text, times)
-            cells += [text] * times
+            if text and attribute(cell, "value") and not self._rounded:
+                text = _number(cell, text, keeps_look=True)
+            for _ in range(times):
+                if name_of(cell) == "covered-table-cell":
+                    is_below = ends.get(len(cells), 0) > number
+                    cells.append(covered(MERGED_UP if is_below else MERGED_LEFT, text))
+                else:
+                    ends[len(cells)] = number + int(attribute(cell, "number-rows-spanned") or 1)
+                    cells.append(text)
         return cells
 
     def _count_repeats(self, text: str, times: int) -> None:
@@ -212,7 +278,7 @@ class _Reader:
             if (chart := child(root, "body", "chart", "chart")) is not None:
                 kind = attribute(chart, "class").rpartition(":")[2]
                 title = self.text(child(chart, "title")) or "untitled"
-                rows = (", ".join(self._row(row)) for row in every(chart, "table-row"))
+                rows = map(", ".join, self._table(child(chart, "table")))
                 return aside(f"Chart ({kind})", "; ".join([title, *rows]))
         if embedded is not None or child(frame, "object-ole") is not None:
             return aside("Embedded object, not read")
@@ -246,37 +312,78 @@ class _Reader:
                 column += width
             number += height
         sheet.notes += filter(None, map(str.strip, self.blocks(child(table, "shapes"))))
+        style = self._styles.get(attribute(table, "style-name"))
+        for kind, margin in _margins(self._masters.get(attribute(style, "master-page-name"))):
+            for field in every(margin, *_FIELDS):
+                field.text = "{field}"
+            regions = [inner for inner in margin if name_of(inner).startswith("region-")]
+            sheet.margins += margin_parts(kind, map(self.text, regions or [margin]))
         return sheet
 
     def _cell(self, sheet: Sheet, place: Place, cell: Element) -> str:
         if (note := child(cell, "annotation")) is not None:
             sheet.notes.append(self._comment(note, address(place)))
-        for frame in list(cell.iterchildren("{*}frame")):
-            sheet.notes.append(self._frame(frame))
-            cell.remove(frame)
+        for shape in [inner for inner in cell if ":drawing:" in inner.tag]:
+            text = self._frame(shape) if name_of(shape) == "frame" else self.text(shape)
+            sheet.notes += [text] if text else []
+            cell.remove(shape)
+        rows, columns = (int(attribute(cell, f"number-{n}-spanned") or 1) for n in ("rows", "columns"))
+        if rows * columns > 1:
+            last = place[0] + rows - 1, place[1] + columns - 1
+            sheet.merged.append(f"{address(place)}:{address(last)}")
         style = self._styled(cell, PLAIN)
         if formula := attribute(cell, "formula"):
             sheet.formulas[place] = re.sub(r"^\w+:|(?<=[\[:])\.", "", formula)
             sheet.formulas[place] = re.sub(r"[\[\]]", "", sheet.formulas[place])
             if re.fullmatch(r"#[A-Z/0]+[!?]?|Err:\d+", shown := self.text(cell)):
                 sheet.errors[place] = CIRCULAR if shown in ("Err:522", "Err:523") else shown
-        if date := attribute(cell, "date-value"):
-            return marked([(date.removesuffix("T00:00:00").replace("T", " "), style)])
-        if (number := attribute(cell, "value")) and place not in sheet.errors:
-            is_share = attribute(cell, "value-type") == "percentage"
-            return marked([(_with_unit(float(number), self.text(cell), is_share), style)])
+        if place not in sheet.errors and (stored := self._stored(cell)):
+            return marked([(stored, style)])
         return self.text(cell, style) or sheet.formulas.get(place, "") * (len(cell) == 0)
+
+    def _stored(self, cell: Element) -> str:
+        """What a cell shows may be rounded, and is in its author's language."""
+        if date := attribute(cell, "date-value"):
+            return date.removesuffix("T00:00:00").replace("T", " ")
+        if time := _DURATION.fullmatch(attribute(cell, "time-value")):
+            days, hours, minutes, seconds = (float(part or 0) for part in time.groups()[1:])
+            days += (hours + (minutes + seconds / 60) / 60) / 24
+            return number_text(-days if time[1] else days, "[h]:mm:ss")
+        if truth := attribute(cell, "boolean-value"):
+            return truth.upper()
+        if attribute(cell, "value"):
+            shown = self.text(cell)
+            return shown if self._rounded and shown else _number(cell, shown)
+        return attribute(cell, "string-value") if child(cell, "p") is None else ""
+
+
+def _margins(holder: Element) -> Iterator[tuple[str, Element]]:
+    for margin in every(holder, *_MARGINS):
+        if attribute(margin, "display") != "false":
+            yield name_of(margin)[:6].capitalize(), margin
 
 
 def _repeats(element: Element, what: str) -> int:
     return max(int(attribute(element, f"number-{what}-repeated") or 1), 1)
 
 
-def _with_unit(number: float, shown: str, is_share: bool) -> str:
-    """The exact number, and what the sheet shows wherever that says more."""
-    exact = number_text(number, "0%" if is_share else "")
-    if is_share or not re.search(r"[^-−\d.,'\s()]|^0\d", shown):
-        return exact
+def _number(cell: Element, shown: str, *, keeps_look: bool = False) -> str:
+    """The exact number, and what is shown wherever that says more.
+
+    With `keeps_look`, what is shown stands unless it is another number, as in a text's table.
+    """
+    stored, is_share = attribute(cell, "value"), attribute(cell, "value-type") == "percentage"
+    try:
+        exact = number_text(float(stored), "0%" if is_share else "")
+    except ValueError:
+        return shown
+    exact = stored if stored.lstrip("-").isdigit() and not is_share else exact
     found = _NUMBER.search(shown)
-    is_same = found and re.sub(r"[,'\s]|\.0+$", "", found[0]).lstrip("0") == exact.lstrip("-0")
-    return shown if is_same and number >= 0 else f"{exact} (shown as {shown})"
+    digits = re.sub(r"[,'\s]", "", found[0]) if found else ""
+    digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+    is_same = found and digits.lstrip("0") == exact.lstrip("-0").rstrip("%")
+    if is_same and keeps_look:
+        return shown
+    if not keeps_look and (is_share or not re.search(r"[^-−\d.,'\s()]|^0\d", shown)):
+        return exact
+    return shown if is_same and exact[0] != "-" else f"{exact} (shown as {shown})"

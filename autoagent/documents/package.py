@@ -12,6 +12,8 @@ from autoagent.documents import limits
 from autoagent.documents.limits import past_limit
 from autoagent.documents.markup import Element, attribute, parse
 
+_USUAL_MAIN_PARTS = ("word/document.xml", "xl/workbook.xml", "ppt/presentation.xml")
+
 
 class Package:
     def __init__(self, data: bytes) -> None:
@@ -46,6 +48,9 @@ class Package:
     def main(self) -> "Part":
         for part in Part(self, "").related("officeDocument"):
             return part
+        for path in _USUAL_MAIN_PARTS:
+            if path in self:
+                return Part(self, path)
         raise ValueError("it has no main part")
 
 
@@ -74,9 +79,15 @@ class Part:
         return attribute(link, "Target") if attribute(link, "TargetMode") == "External" else ""
 
     def follow(self, link_id: str) -> "Part | None":
-        target = attribute(self._links.get(link_id), "Target")
+        target = attribute(self._links.get(link_id), "Target").replace("\\", "/")
         path = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), target))
         return Part(self.package, path) if target and path in self.package else None
+
+    def links(self) -> Iterator[tuple[str, "Part"]]:
+        """Each part that this one links to, after the kind of link."""
+        for link_id, link in self._links.items():
+            if part := self.follow(link_id):
+                yield link.get("Type", "").rpartition("/")[2], part
 
     def related(self, kind: str) -> Iterator["Part"]:
         for link_id, link in self._links.items():

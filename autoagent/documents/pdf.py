@@ -5,13 +5,12 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from autoagent.core.text import count_of
-from autoagent.documents import limits
 from autoagent.documents.limits import ENCRYPTED, SoundFileError, UnreadableError, past_limit
 from autoagent.documents.marks import aside, comment
 from autoagent.documents.pdf_text import Box, Letter, page_text
@@ -22,9 +21,21 @@ _MAX_OBJECTS = 20_000
 _MAX_LETTERS = 500_000
 _RULE_POINTS = 2.5
 _TALLEST = 3
+# A page is a scan if pictures cover this share, and it has few letters outside its margins.
+_SCAN_SHARE, _STAMP_LETTERS, _MARGIN_SHARE = 0.4, 30, 0.12
+# With no text at all, this many shapes may be letters that were turned into outlines.
+_OUTLINES = 20
 _LIGATURES = {0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl"}
 # PDFium's stand-ins for a hyphen at the end of a line.
 _LETTERS = _LIGATURES | {0x02: "-", 0xFFFE: "-", 0: "\ufffd"}
+
+
+class _Drawn(NamedTuple):
+    rules: list[Box]
+    """The thin level lines."""
+    pictures: list[Box]
+    shapes: int
+    has_unseen_text: bool
 
 
 class Pdf:
@@ -32,17 +43,26 @@ class Pdf:
         self._document = document
         self.pages = len(document)
 
-    def text(self, number: int) -> tuple[str, list[str]]:
-        """A page's text, and notes on what else is there."""
+    def text(self, number: int) -> tuple[str, list[str], bool]:
+        """A page's text, notes on what else is there, and whether it is a scan."""
         with self._page(number) as page:
             letters, is_garbled = _letters(page)
-            rules, pictures = _drawn(page)
+            drawn, paper = _drawn(page), Box(*page.get_bbox())
             notes = list(_annotations(page, self._document.formenv, letters))
-        if pictures:
-            notes.append(f"[{count_of(pictures, 'picture')}, not read.]")
+        is_covered = sum(map(_area, drawn.pictures)) > _area(paper) * _SCAN_SHARE
+        margin = (paper.top - paper.bottom) * _MARGIN_SHARE
+        inside = (c.angle or paper.bottom + margin < c.base < paper.top - margin for c in letters)
+        if letters:
+            is_scan = is_covered and sum(map(bool, inside)) < _STAMP_LETTERS
+        else:
+            is_scan = bool(drawn.pictures) or drawn.shapes >= _OUTLINES
+        if is_covered and drawn.has_unseen_text and not is_scan:
+            notes.append("[A scan. Its text is from an earlier OCR, and may be wrong.]")
+        elif drawn.pictures and not is_scan:
+            notes.append(f"[{count_of(len(drawn.pictures), 'picture')}, not read.]")
         if is_garbled:
             notes.append("[A font here does not say what its letters are, so some may be wrong.]")
-        return page_text(letters, rules), notes
+        return page_text(letters, drawn.rules), notes, is_scan
 
     def picture(self, number: int) -> tuple[bytes, bool]:
         """A page as PNG, and whether it is so long that only its top is drawn."""
@@ -53,6 +73,14 @@ class Pdf:
             with closing(page.render(scale=scale, crop=(0, height - shown, 0, 0))) as bitmap:
                 bitmap.to_pil().save(buffer := io.BytesIO(), "png", compress_level=1)
         return buffer.getvalue(), shown < height
+
+    def whole_picture(self, number: int, side: int) -> Any:
+        """For Pillow, with about as many pixels as a sheet of paper that is `side` long."""
+        with self._page(number) as page:
+            width, height = page.get_size()
+            scale = min(side / math.sqrt(width * height * math.sqrt(2)), side * 4 / max(width, height))
+            with closing(page.render(scale=scale)) as bitmap:
+                return bitmap.to_pil().convert("RGB")
 
     def attachments(self) -> int:
         return int(self._document.count_attachments())
@@ -78,25 +106,6 @@ def opened(data: bytes) -> Iterator[Pdf]:
         if document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
             document.init_forms()
         yield Pdf(document)
-
-
-def pdf_lines(data: bytes) -> Iterator[str]:
-    with opened(data) as pdf:
-        if pdf.pages > limits.MAX_PAGES:
-            raise past_limit(limits.MAX_PAGES, "pages")
-        has_text = False
-        for number in range(1, pdf.pages + 1):
-            text, notes = pdf.text(number)
-            has_text = has_text or bool(text)
-            text = text or "[No text on this page: it is blank or a picture.]"
-            yield "\n".join([f"## Page {number}\n", text, *notes, ""])
-        if not has_text:
-            raise SoundFileError(
-                f"holds no text: its {count_of(pdf.pages, 'page')} may be scanned. "
-                "read_file with page=1 shows the first to a model that can see"
-            )
-        if attached := pdf.attachments():
-            yield f"[{count_of(attached, 'attached file')}, not read.]"
 
 
 def _letters(page: Any) -> tuple[list[Letter], bool]:
@@ -139,9 +148,12 @@ def _letters(page: Any) -> tuple[list[Letter], bool]:
     return letters, is_garbled
 
 
-def _drawn(page: Any) -> tuple[list[Box], int]:
-    """The thin level lines, and how many pictures there are."""
-    rules, pictures, seen = [], 0, 0
+def _area(box: Box) -> float:
+    return (box.right - box.left) * (box.top - box.bottom)
+
+
+def _drawn(page: Any) -> _Drawn:
+    rules, pictures, shapes, seen, has_unseen_text = [], [], 0, 0, False
     edges = [ctypes.c_float() for _ in range(4)]
     count, get = raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject
     pending = [(page.raw, count, get, pdfium.PdfMatrix())]
@@ -149,18 +161,23 @@ def _drawn(page: Any) -> tuple[list[Box], int]:
         holder, count, get, place = pending.pop()
         for at in range(min(count(holder), _MAX_OBJECTS)):
             kind, seen = raw.FPDFPageObj_GetType(thing := get(holder, at)), seen + 1
-            pictures += kind == raw.FPDF_PAGEOBJ_IMAGE
-            if kind == raw.FPDF_PAGEOBJ_FORM:
+            shapes += kind == raw.FPDF_PAGEOBJ_PATH
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                mode = raw.FPDFTextObj_GetTextRenderMode(thing)
+                has_unseen_text |= mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+            elif kind == raw.FPDF_PAGEOBJ_FORM:
                 raw.FPDFPageObj_GetMatrix(thing, matrix := raw.FS_MATRIX())
                 inner = pdfium.PdfMatrix.from_raw(matrix).multiply(place)
                 pending.append(
                     (thing, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject, inner)
                 )
-            elif kind == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(thing, *edges):
+            elif raw.FPDFPageObj_GetBounds(thing, *edges):
                 box = Box(*place.on_rect(*(edge.value for edge in edges)))
-                if box.top - box.bottom <= _RULE_POINTS < box.right - box.left:
+                if kind == raw.FPDF_PAGEOBJ_IMAGE:
+                    pictures.append(box)
+                elif box.top - box.bottom <= _RULE_POINTS < box.right - box.left:
                     rules.append(box)
-    return rules, pictures
+    return _Drawn(rules, pictures, shapes, has_unseen_text)
 
 
 def _string(function: Callable[..., int], *arguments: object) -> str:

@@ -80,6 +80,12 @@ def page_text(letters: list[Letter], rules: list[Box]) -> str:
     return "\n".join(_block_text(lines[a:b]) for a, b in pairwise([0, *ups, len(lines)]))
 
 
+def placed_text(pieces: list[Letter]) -> str:
+    """Whole stretches of text, as OCR gives them, each at its place."""
+    from_top = sorted(pieces, key=lambda piece: -piece.base)
+    return _grid(_lines([_Phrase([piece], piece) for piece in from_top]))
+
+
 def _block_text(lines: list[list[_Phrase]]) -> str:
     """As a grid if it seems to hold a table, whose empty cells would otherwise be lost."""
     phrases = [phrase for line in lines for phrase in line]

@@ -3,10 +3,12 @@
 import io
 import re
 import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autoagent.core.errors import CommandError
-from autoagent.core.text import one_line
+from autoagent.core.text import count_of, one_line
 from autoagent.documents.bounds import bounded
 
 if TYPE_CHECKING:
@@ -30,40 +32,76 @@ def is_picture(data: bytes) -> bool:
     return _SIGNATURE.match(data) is not None
 
 
-def picture_output(data: bytes, name: str, *, show: bool) -> "Output":
+def picture_output(data: bytes, name: str, *, show: bool, page: int = 1) -> "Output":
     """What the picture is and, with `show`, the picture itself."""
     # Imported late, as it loads pydantic, which would triple the time that a worker takes to start.
     from autoagent.core.commands import Image, Output
 
-    about, picture = bounded(name, shrunk, data, name, show=show)
+    about, picture = bounded(name, shrunk, data, name, show=show, page=page)
     return Output(about, image=Image(*picture) if picture else None)
 
 
-def shrunk(data: bytes, name: str, *, show: bool) -> tuple[str, Picture | None]:
-    import PIL.Image
-    import PIL.ImageOps
+def picture_pages(data: bytes, name: str) -> int:
+    return bounded(name, _count, data, name)
 
-    too_large = CommandError(f'"{name}" is over the limit of {MAX_PIXELS:,} pixels.')
+
+def _count(data: bytes, name: str) -> int:
+    with _opened(data, name, 1) as (_, pages):
+        return pages
+
+
+@contextmanager
+def _opened(data: bytes, name: str, page: int) -> Iterator[tuple[Any, int]]:
+    """The picture at that page, and how many it has: a fax or a scanner's TIFF has several."""
+    import PIL.Image
+
     warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as original:
-            width, height = original.size
-            about = f'"{name}" is a {original.format} picture of {width} x {height} pixels.'
-            if not show:
-                return f"{about} It cannot be shown here; code can inspect it.", None
-            if width * height > MAX_PIXELS:
-                raise too_large
-            picture = PIL.ImageOps.exif_transpose(original).convert("RGBA")
+            pages = getattr(original, "n_frames", 1) if original.format == "TIFF" else 1
+            if not 0 < abs(page) <= pages:
+                raise CommandError(f'"{name}" has {count_of(pages, "page")}, counted from 1.')
+            original.seek(page - 1 if page > 0 else pages + page)
+            yield original, pages
     except PIL.Image.DecompressionBombError:
-        raise too_large from None
+        raise _too_large(name) from None
     except (OSError, ValueError, SyntaxError) as error:
         cause = one_line(str(error).partition(" <")[0], 120)
         raise CommandError(f'"{name}" is a damaged picture ({cause}).') from error
 
-    picture.thumbnail((MAX_SHOWN_SIDE, MAX_SHOWN_SIDE))
+
+def _too_large(name: str) -> CommandError:
+    return CommandError(f'"{name}" is over the limit of {MAX_PIXELS:,} pixels.')
+
+
+def flattened(data: bytes, name: str, side: int, page: int) -> Any:
+    """For Pillow: upright, on white, and no longer than `side`."""
+    import PIL.Image
+    import PIL.ImageOps
+
+    with _opened(data, name, page) as (original, _):
+        if original.width * original.height > MAX_PIXELS:
+            raise _too_large(name)
+        picture = PIL.ImageOps.exif_transpose(original)
+        if picture.mode.startswith("I;16"):  # Pillow would make all but the darkest greys white.
+            picture = picture.convert("I").point(lambda level: level / 256)
+        picture = picture.convert("RGBA")
+    picture.thumbnail((side, side))
     # Servers put what is transparent on black, which hides a chart's black labels.
     flat = PIL.Image.new("RGB", picture.size, "white")
     flat.paste(picture, mask=picture)
+    return flat
+
+
+def shrunk(data: bytes, name: str, *, show: bool, page: int = 1) -> tuple[str, Picture | None]:
+    with _opened(data, name, page) as (original, pages):
+        width, height = original.size
+        about = f'"{name}" is a {original.format} picture of {width} x {height} pixels.'
+        about += f" It has {pages} pages." if pages > 1 else ""
+        if not show:
+            return f"{about} It cannot be shown here; code can inspect it.", None
+        about += f" This is page {original.tell() + 1}." if pages > 1 else ""
+    flat = flattened(data, name, MAX_SHOWN_SIDE, page)
     kind = "png"
     while True:
         flat.save(buffer := io.BytesIO(), kind)

@@ -15,6 +15,9 @@ Place = tuple[int, int]
 CIRCULAR = "#CIRC!"
 _IN_WORDS = {CIRCULAR: "A circular reference", "#ERROR!": "A formula that does not parse"}
 _MAX_NAMED = 20
+_MARGIN_CODE = re.compile(r'&("[^"]*"|K[\dA-Fa-f+-]{6}|\d+|P[+-]\d+|.)', re.DOTALL)
+_FIELDS = {"P": "page", "N": "pages", "D": "date", "T": "time", "F": "file", "A": "sheet"}
+_ONLY_FIELDS = re.compile(r"(\{\w+\}|[-\s/(),.:]|page|seite|of|von)*+", re.IGNORECASE)
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Sheet:
     merged: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Comments, charts and whatever else is not in a cell."""
+    margins: list[str] = field(default_factory=list)
+    """The headers and footers that it is printed with."""
     full_rows: str = ""
     """How many rows it has, if `cells` holds only the first."""
 
@@ -58,12 +63,30 @@ def address(place: Place) -> str:
     return f"{letters(place[1])}{place[0]}"
 
 
+def margin_notes(kind: str, code: str) -> Iterator[str]:
+    """A printed header or footer, from Excel's codes. `kind` is "Header" or "Footer"."""
+
+    def spelled(found: re.Match[str]) -> str:
+        if (letter := found[1][0]) in _FIELDS:
+            return f"{{{_FIELDS[letter]}}}"
+        return "\0" if letter in "LCR" else {"&": "&", "G": "[Picture]"}.get(letter, "")
+
+    return margin_parts(kind, _MARGIN_CODE.sub(spelled, code).split("\0"))
+
+
+def margin_parts(kind: str, parts: Iterable[str]) -> Iterator[str]:
+    """A part that only numbers the page or names the sheet says nothing new."""
+    if said := [part.strip() for part in parts if not _ONLY_FIELDS.fullmatch(part)]:
+        yield aside(kind, "; ".join(said))
+
+
 def workbook_lines(sheets: Iterable[Sheet]) -> Iterator[str]:
     for sheet in sheets:
         yield f"## Sheet: {sheet.name}{' (hidden)' * sheet.is_hidden}\n"
         columns = sorted({column for _, column in sheet.cells})
         # Before the table, where they outlast the shortening of a long result.
         yield from (aside("Error", problem) + "\n" for problem in sheet.problems())
+        yield from (f"{margin}\n" for margin in dict.fromkeys(sheet.margins))
         if sheet.full_rows:
             yield large_table_note(sheet.full_rows, len(columns), "read_excel") + "\n"
         if columns:

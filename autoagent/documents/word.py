@@ -30,7 +30,7 @@ from autoagent.documents.markup import (
 from autoagent.documents.numbering import WordNumbering
 from autoagent.documents.package import Package, Part
 from autoagent.documents.symbols import in_font
-from autoagent.documents.tables import table_lines
+from autoagent.documents.tables import MERGED_LEFT, MERGED_UP, covered, document_table
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnote": "", "endnote": "e"}
@@ -81,8 +81,9 @@ class _Reader:
     def blocks(self, body: Element, part: Part, *, in_cell: bool = False) -> Iterator[str]:
         for block in nearest(body, "p", "tbl", "altChunk", skip=_UNSEEN):
             if name_of(block) == "tbl":
-                rows = [self._cells(row, part) for row in nearest(block, "tr", skip=_UNSEEN)]
-                yield from map("; ".join, rows) if in_cell else table_lines(rows)
+                rows = nearest(block, "tr", skip=_UNSEEN)
+                kept = [self._cells(row, part) for row in rows if child(row, "trPr", "del") is None]
+                yield from document_table(kept, in_cell=in_cell)
                 yield ""
             elif name_of(block) == "altChunk":
                 yield aside("Embedded document, not read")
@@ -102,7 +103,13 @@ class _Reader:
         cells = [""] * min(int(value(row, "trPr", "gridBefore") or 0), _MAX_COLUMNS)
         for cell in nearest(row, "tc", skip=_UNSEEN):
             span = min(int(value(cell, "tcPr", "gridSpan") or 1), _MAX_COLUMNS)
-            cells += [self.text(cell, part), *[""] * (span - 1)]
+            text = self.text(cell, part)
+            for name, mark in (("vMerge", MERGED_UP), ("hMerge", MERGED_LEFT)):
+                merge = child(cell, "tcPr", name)
+                if merge is not None and attribute(merge, "val") != "restart":
+                    text = covered(mark, text)
+                    break
+            cells += [text, *[MERGED_LEFT] * (span - 1)]
         return cells
 
     def _lineage(self, style_id: str) -> Iterator[Element]:
@@ -198,12 +205,19 @@ class _Reader:
             case "commentReference":
                 return f" {self.comments.pop(attribute(element, 'id'), '')}".rstrip()
             case "drawing" | "pict" | "object":
-                boxes = [self.text(box, part) for box in nearest(element, "txbxContent")]
-                if any(boxes):
-                    return "\n" + "\n".join(boxes) + "\n"
-                about = attribute(next(every(element, "docPr"), None), "descr")
-                return graphic_text(element, part, about)
+                return self._drawing(element, part)
         return None
+
+    def _drawing(self, drawing: Element, part: Part) -> str:
+        boxes = [self.text(box, part) for box in nearest(drawing, "txbxContent", skip=_UNSEEN)]
+        # WordArt, which is also how a watermark is stored.
+        arts = (art.get("string") for art in every(drawing, "textpath"))
+        if texts := [*filter(None, boxes), *filter(None, arts)]:
+            others = nearest(drawing, "pic", "graphicFrame", skip={"txbxContent", *_UNSEEN})
+            texts += (graphic_text(other, part, "") for other in others)
+            return "\n" + "\n".join(texts) + "\n"
+        about = attribute(next(every(drawing, "docPr"), None), "descr")
+        return graphic_text(drawing, part, about)
 
 
 def _own_look(element: Element) -> dict[str, Element]:

@@ -46,12 +46,14 @@ class Worker:
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
                 cwd="/",
-                # Some readers import NumPy, which would map memory for each core.
-                env=variables | {"OPENBLAS_NUM_THREADS": "1"},
+                # NumPy would map memory for each core, and glibc for each thread.
+                env=variables | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"},
                 start_new_session=True,
             )
         self._socket.settimeout(POLL_SECONDS)
         self._weighed = (-math.inf, 0)
+        self.mapped_bytes = 0
+        """Its address space when it was last weighed, where the system tells."""
         _living.add(self)
 
     def ask(self, job: Job, check: Callable[[], None]) -> object:
@@ -92,8 +94,10 @@ class Worker:
         pid = self._process.pid
         with suppress(OSError, ValueError):
             if _HAS_PROC:
-                pages = Path(f"/proc/{pid}/statm").read_bytes().split()[1]
-                return int(pages) * os.sysconf("SC_PAGE_SIZE")
+                mapped, resident = Path(f"/proc/{pid}/statm").read_bytes().split()[:2]
+                # One that is ending has none left.
+                self.mapped_bytes = int(mapped) * os.sysconf("SC_PAGE_SIZE") or self.mapped_bytes
+                return int(resident) * os.sysconf("SC_PAGE_SIZE")
             if time.monotonic() > self._weighed[0] + _PS_SECONDS:
                 command = ["/bin/ps", "-o", "rss=", "-g", str(pid)]
                 sizes = subprocess.run(command, capture_output=True).stdout

@@ -30,6 +30,8 @@ class Job(NamedTuple):
     read: Callable[[], object]
     seconds: float
     memory_bytes: int
+    mapped_bytes: int
+    """The limit of its address space."""
 
 
 def serve() -> None:
@@ -53,7 +55,7 @@ def serve() -> None:
 def _answer(job: Job) -> bytes:
     with suppress(ValueError, OSError):  # macOS has no such limit.
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        resource.setrlimit(resource.RLIMIT_AS, (job.memory_bytes * 2, hard))
+        resource.setrlimit(resource.RLIMIT_AS, (job.mapped_bytes, hard))
     signal.setitimer(signal.ITIMER_REAL, job.seconds + _SPARE_SECONDS)
     try:
         with suppress(MemoryError), explained(job.name):
