@@ -1,6 +1,6 @@
 """Shapes, pictures, charts and diagrams, which Word, Excel and PowerPoint store alike."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from autoagent.core.text import listed
@@ -68,12 +68,33 @@ def graphic_text(graphic: Element, part: Part, description: str) -> str:
             return _chart_text(chart)
     for link in every(graphic, "relIds"):
         if diagram := part.follow(attribute(link, "dm")):
-            return aside("Diagram", "; ".join(body_text(diagram.root, diagram).splitlines()))
+            return aside("Diagram", _diagram_text(diagram))
     for embedded in every(graphic, "oleObj", "OLEObject"):
         program = attribute(embedded, "progId") or attribute(embedded, "ProgID")
         return aside("Embedded object, not read", program)
     is_media = next(every(graphic, "videoFile", "audioFile"), None) is not None
     return aside("Video or sound" if is_media else "Picture", description)
+
+
+def _diagram_text(diagram: Part) -> str:
+    """Its points are stored as they were made. Links give their order, and who is under whom."""
+    points = {point.get("modelId"): point for point in every(diagram.root, "pt")}
+    under: dict[str, list[str]] = defaultdict(list)
+    for link in sorted(every(diagram.root, "cxn"), key=lambda link: int(link.get("srcOrd") or 0)):
+        if link.get("type", "parOf") == "parOf":
+            under[link.get("srcId")] += [
+                link.get(k) for k in ("parTransId", "destId", "sibTransId")
+            ]
+
+    def branch(name: str) -> str:
+        if (point := points.pop(name, None)) is None:
+            return ""
+        own = "; ".join(body_text(point, diagram).splitlines())
+        below = "; ".join(filter(None, map(branch, under[name])))
+        return f"{own} ({below})" if own and below else own or below
+
+    tops = sorted(points, key=lambda name: points[name].get("type") != "doc")
+    return "; ".join(filter(None, map(branch, tops)))
 
 
 def body_text(body: Element, part: Part) -> str:
@@ -128,7 +149,10 @@ def _chart_text(chart: Part) -> str:
     for axis in every(plot, "catAx", "dateAx", "valAx"):
         if label := title_of(axis):
             facts.append(f'axis "{label}"')
-    facts += map(_series_text, every(plot, "ser"))
+    # A series that was filtered out of the chart is kept among its extensions.
+    facts += map(_series_text, nearest(plot, "ser", skip=("extLst",)))
+    if child(chart.root, "chartData") is not None:
+        facts.append("its data is not read")
     return aside(f"Chart ({', '.join(kinds)})" if kinds else "Chart", "; ".join(facts))
 
 

@@ -129,7 +129,9 @@ class _Workbook:
         elif kind == "d":
             return self._shown(re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look)
         elif kind != "str":
-            if _LONG_WHOLE.fullmatch(stored):  # Such as an account's number: a float would round it.
+            if _LONG_WHOLE.fullmatch(
+                stored
+            ):  # Such as an account's number: a float would round it.
                 return self._shown(stored, look)
             with suppress(ValueError):
                 return self._shown(float(stored), look)

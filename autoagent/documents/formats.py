@@ -186,7 +186,9 @@ def _pages(data: bytes) -> tuple[list[PdfPage], str]:
 
 
 def _text_page(number: int, pages: int, text: str, notes: list[str], is_scan: bool) -> PdfPage:
-    whole = "\n".join(filter(None, [text if text or is_scan else "[No text on this page.]", *notes]))
+    whole = "\n".join(
+        filter(None, [text if text or is_scan else "[No text on this page.]", *notes])
+    )
     return PdfPage(number, pages, storable(whole), is_scan=is_scan, has_text=bool(text))
 
 

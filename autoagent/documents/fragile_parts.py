@@ -33,11 +33,11 @@ _BY_ELEMENT = {
         r"\w+:conditionalFormattings": "some conditional formats",
         r"x14:dataValidation": "some validation rules",
         "legacyDrawingHF|picture": "pictures in headers or backgrounds",
-        "f": "the stored values of formulas",
     },
     "drawing": {"sp|cxnSp|grpSp": "shapes and text boxes"},
     "sharedStrings": {"rPr": "formatting inside cells"},
 }
+_STORED_VALUE = re.compile(rb"f>\s*<(?:\w+:)?v>[^<]")
 # A sheet's extras are stored after its rows. Unpacking more than this would slow its preview.
 _SEARCHED_BYTES = 20_000_000
 
@@ -76,7 +76,10 @@ def _found(data: bytes) -> Iterator[str]:
                 is_large = package.member(part.path).file_size > _SEARCHED_BYTES
                 with package.open(part.path) as file:
                     xml = file.read(_SEARCHED_BYTES // 100 if is_large else _SEARCHED_BYTES)
-                tags = {tag.decode() for tag in set(re.findall(rb"<([\w:]+)", xml))}
+                if _STORED_VALUE.search(xml):
+                    yield "the stored values of formulas"
+                after_rows = xml.rpartition(b"sheetData>")[2]
+                tags = {tag.decode() for tag in set(re.findall(rb"<([\w:]+)", after_rows))}
                 for names, what in _BY_ELEMENT[kind].items():
                     if any(re.fullmatch(rf"(\w+:)?({names})", tag) for tag in tags):
                         yield what

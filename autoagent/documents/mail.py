@@ -16,7 +16,8 @@ _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 # A mailbox starts each message with "From", a sender and a time, and then its headers. Not all
 # programs escape a sentence that starts with that word, so all of this is asked for.
 _NEXT_MESSAGE = re.compile(
-    rb"^From (?:\S*|(?:\S+@\S+|-|.{1,200}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?) .{0,40}\d:\d\d.*)\r?\n"
+    rb"^From (?:\S*|(?:\S+@\S+|-|.{1,200}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?)"
+    rb" .{0,40}\d:\d\d.*)\r?\n"
     rb"(?=(?:(?:[!-9;-~]+:|[ \t]).*\n){0,200}?(?i:From|Date|Subject|Received|Message-ID):)",
     re.MULTILINE,
 )

@@ -11,7 +11,8 @@ SAFE: dict[str, Any] = {"resolve_entities": False, "remove_comments": True, "rem
 
 
 def parse(data: bytes) -> Element:
-    return etree.fromstring(data, etree.XMLParser(**SAFE))
+    # Some programs write an `xml:id` twice, and no other minds.
+    return etree.fromstring(data, etree.XMLParser(collect_ids=False, **SAFE))
 
 
 def name_of(element: Element) -> str:

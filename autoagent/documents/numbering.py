@@ -27,6 +27,8 @@ def numeral(number: int, kind: str) -> str:
 class WordNumbering:
     def __init__(self, root: Element) -> None:
         self._abstract = {attribute(e, "abstractNumId"): e for e in every(root, "abstractNum")}
+        # A list that takes a list style has no levels of its own.
+        self._by_style = {value(e, "styleLink"): name for name, e in self._abstract.items()}
         self._lists = {attribute(e, "numId"): e for e in every(root, "num")}
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str, int]] = set()
@@ -34,6 +36,8 @@ class WordNumbering:
     def next_label(self, list_id: str, depth: int) -> str:
         own = self._lists.get(list_id)
         shared = value(own, "abstractNumId")
+        if style := value(self._abstract.get(shared), "numStyleLink"):
+            shared = self._by_style.get(style, shared)
         levels = {
             int(attribute(level, "ilvl") or 0): level
             for holder in (self._abstract.get(shared), own)
@@ -63,6 +67,7 @@ class WordNumbering:
             if kind == "none":
                 return ""
             letters = _WORD_KINDS.get(kind, "1") if child(level, "isLgl") is None else "1"
-            return numeral(counts.setdefault(at, start(at)), letters)
+            text = numeral(counts.setdefault(at, start(at)), letters)
+            return text.zfill(2) if kind == "decimalZero" else text
 
         return re.sub(r"%(\d)", number, value(level, "lvlText"))

@@ -15,8 +15,10 @@ from autoagent.documents.pdf_text import Letter, placed_text
 
 _MAX_THREADS = 4
 _SURE = 0.8
-# Lines are found in a small copy, which saves most of the memory, and read from the large one.
-_SEARCHED_SIDE = 1400
+# Lines are found in a copy of this size, which bounds the memory, and read from the original.
+_SEARCHED_PIXELS = 1_400_000
+# RapidOCR enlarges a picture with a shorter side, and shrinks one with a longer.
+_SHORTEST, _LONGEST = 736, 2000
 _VOTERS = 12
 
 
@@ -39,7 +41,7 @@ def recognised(picture: PIL.Image.Image) -> str:
     slope = median(_slope(box) for box in sorted(boxes, key=_width)[-_VOTERS:])
     return placed_text(
         [
-            _piece(text.strip() if score >= _SURE else aside("Unclear", text), box, slope)
+            _piece(_judged(text.strip(), score, box), box, slope)
             for box, text, score in zip(boxes, read.txts, read.scores, strict=True)
         ]
     )
@@ -49,14 +51,14 @@ def _lines(picture: PIL.Image.Image) -> tuple[Any, list[Any]]:
     """The pixels, and each line's four corners, clockwise from its top left."""
     import numpy
 
-    small = picture.copy()
-    small.thumbnail((_SEARCHED_SIDE, _SEARCHED_SIDE))
-    # RapidOCR enlarges a picture by its shorter side, which would make a strip huge.
-    side = max(small.size)
-    padded = PIL.Image.new("RGB", (max(small.width, side // 2), max(small.height, side // 2)), "white")
+    area = picture.width * picture.height
+    scale = min(math.sqrt(_SEARCHED_PIXELS / area), _LONGEST / max(picture.size), 2)
+    small = picture.resize((math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
+    size = max(small.width, _SHORTEST), max(small.height, _SHORTEST)
+    padded = PIL.Image.new("RGB", size, "white")
     padded.paste(small)
     found = _engine()(padded, use_det=True, use_cls=False, use_rec=False).boxes
-    boxes = [] if found is None else [box * (picture.width / small.width) for box in found]
+    boxes = [] if found is None else [box / scale for box in found]
     return numpy.asarray(picture)[:, :, ::-1].copy(), boxes
 
 
@@ -72,9 +74,19 @@ def _cut(pixels: Any, box: Any) -> Any:
     return numpy.rot90(cut) if _is_upright(box) else cut
 
 
+def _judged(text: str, score: float, box: Any) -> str:
+    """Letters of a script that it does not know are skipped, and its score stays high."""
+    shorter, longer = sorted((_width(box), _height(box)))
+    is_whole = text and longer < shorter * (sum(0.7 if c < "\u2e80" else 1.3 for c in text) + 1)
+    return text if is_whole and score >= _SURE else aside("Unclear", text)
+
+
 def _piece(text: str, box: Any, slope: float) -> Letter:
     x, y = map(float, box.mean(axis=0))
-    across, down = x * math.cos(slope) + y * math.sin(slope), y * math.cos(slope) - x * math.sin(slope)
+    across, down = (
+        x * math.cos(slope) + y * math.sin(slope),
+        y * math.cos(slope) - x * math.sin(slope),
+    )
     half = _width(box) / 2
     return Letter(text, across - half, across + half, -down, min(_height(box), half * 3), 0, True)
 

@@ -31,7 +31,8 @@ _UNSEEN = {"tracked-changes", "notes", "forms", "annotation", "page-number"}
 _MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
 _NUMBER = re.compile(r"\d(?:[\d.,'\s]*\d)?")
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_FIELDS = ("page-count", "sheet-name", "file-name", "title", "date", "time")
+_FIELDS = {"page-number": "page", "page-count": "pages", "sheet-name": "sheet", "file-name": "file"}
+_FIELDS |= {name: name for name in ("title", "date", "time")}
 _MANIFEST_BYTES = 1_000_000
 _MAX_REPEATS = 100
 _MAX_STYLE_DEPTH = 20
@@ -314,8 +315,8 @@ class _Reader:
         sheet.notes += filter(None, map(str.strip, self.blocks(child(table, "shapes"))))
         style = self._styles.get(attribute(table, "style-name"))
         for kind, margin in _margins(self._masters.get(attribute(style, "master-page-name"))):
-            for field in every(margin, *_FIELDS):
-                field.text = "{field}"
+            for field in list(every(margin, *_FIELDS)):
+                field.text, field.tag = f"{{{_FIELDS[name_of(field)]}}}", "span"
             regions = [inner for inner in margin if name_of(inner).startswith("region-")]
             sheet.margins += margin_parts(kind, map(self.text, regions or [margin]))
         return sheet
@@ -327,7 +328,9 @@ class _Reader:
             text = self._frame(shape) if name_of(shape) == "frame" else self.text(shape)
             sheet.notes += [text] if text else []
             cell.remove(shape)
-        rows, columns = (int(attribute(cell, f"number-{n}-spanned") or 1) for n in ("rows", "columns"))
+        rows, columns = (
+            int(attribute(cell, f"number-{n}-spanned") or 1) for n in ("rows", "columns")
+        )
         if rows * columns > 1:
             last = place[0] + rows - 1, place[1] + columns - 1
             sheet.merged.append(f"{address(place)}:{address(last)}")

@@ -78,7 +78,9 @@ class Pdf:
         """For Pillow, with about as many pixels as a sheet of paper that is `side` long."""
         with self._page(number) as page:
             width, height = page.get_size()
-            scale = min(side / math.sqrt(width * height * math.sqrt(2)), side * 4 / max(width, height))
+            scale = min(
+                side / math.sqrt(width * height * math.sqrt(2)), side * 4 / max(width, height)
+            )
             with closing(page.render(scale=scale)) as bitmap:
                 return bitmap.to_pil().convert("RGB")
 

@@ -37,7 +37,7 @@ class Backgrounds:
         self._first_slide: dict[str, int] = {}
 
     def notes(self, slide: int, texts: Iterable[str]) -> Iterator[str]:
-        for text in dict.fromkeys(texts):
+        if text := "; ".join(dict.fromkeys(texts)):
             first = self._first_slide.setdefault(text, slide)
             is_brief = first == slide or len(text) <= _MAX_REPEATED_CHARACTERS
             yield aside("From the layout", text if is_brief else f"as on slide {first}")
@@ -73,9 +73,11 @@ def _arranged(boxes: list[Box]) -> Iterator[str]:
         inside = list(chain(*rows))
         if len(columns := _columns(inside)) == 1:
             # They overlap, as a background does with all that is on it.
-            first, *rest = sorted(inside, key=_corner)
+            top = min(inside, key=_corner)
+            level = (box for box in inside if box.top <= top.top + abs(top.height) / 2)
+            inside.remove(first := min(level, key=lambda box: (box.left, box.top)))
             yield first.text
-            yield from _arranged(rest)
+            yield from _arranged(inside)
         elif table := _as_table(rows, columns):
             yield "\n".join(table_lines(table))
         else:
@@ -103,9 +105,9 @@ def _as_table(rows: list[list[Box]], columns: list[list[Box]]) -> list[list[str]
     cells = [[[box.text for box in row if box in column] for column in columns] for row in rows]
     texts = list(chain(*chain(*cells)))
     is_grid = all(len(cell) <= 1 for row in cells for cell in row)
-    is_grid = is_grid and sum(len(row) > 1 for row in rows) > 1
+    is_full = sum(len(row) > 1 for row in rows) > 1 and len(texts) > len(rows) * len(columns) * 0.6
     has_labels = not any("\n" in box.text for box in columns[0])
-    if not (is_grid and has_labels) or any(text.startswith("|") for text in texts):
+    if not (is_grid and is_full and has_labels) or any(text.startswith("|") for text in texts):
         return []
     return [["".join(cell) for cell in row] for row in cells]
 

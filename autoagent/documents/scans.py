@@ -16,7 +16,10 @@ _SIDE = 2400
 # A worker loads the models anew, so it goes on to further pages while it is far from its limit.
 _BATCH_SECONDS = 15
 _MAX_KEPT = 500
-_MARK = "[Read by OCR, so letters and figures may be wrong or missing.]"
+_MARK = (
+    "[Read by OCR, so letters and figures may be wrong or missing. "
+    "It knows Latin, Chinese and Japanese script.]"
+)
 _NOTHING = "[OCR found no text.]"
 
 _kept: OrderedDict[tuple[bytes, int], str] = OrderedDict()

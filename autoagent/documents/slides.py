@@ -67,7 +67,8 @@ def _background(slide: Part, behind: list[Part], width: float, height: float) ->
         if above.root.get("showMasterSp") in _OFF:
             return
         for shape in _shapes(part):
-            is_shown = _placeholder(shape) is None and name_of(shape) != "pic"
+            is_hidden = attribute(next(every(shape, "cNvPr"), None), "hidden", "0") not in _OFF
+            is_shown = not is_hidden and _placeholder(shape) is None and name_of(shape) != "pic"
             if is_shown and (text := shape_text(shape, part)):
                 box = _placed(Box(text), _frame(shape, []), shape)
                 if not box.is_beside(width, height):
@@ -102,7 +103,10 @@ def _placed(box: Box, frame: Element, shape: Element) -> Box:
         outer = child(group, "grpSpPr", "xfrm")
         (left, top), (wide, high) = _area(outer, "off", "ext")
         (inner_left, inner_top), (inner_wide, inner_high) = _area(outer, "chOff", "chExt")
-        across, down = wide / inner_wide if inner_wide else 1, high / inner_high if inner_high else 1
+        across, down = (
+            wide / inner_wide if inner_wide else 1,
+            high / inner_high if inner_high else 1,
+        )
         x, y = (x - inner_left) * across, (y - inner_top) * down
         x = left + (wide - x if attribute(outer, "flipH", "0") not in _OFF else x)
         y = top + (high - y if attribute(outer, "flipV", "0") not in _OFF else y)

@@ -31,6 +31,12 @@ def test_a_member_of_an_archive_is_read_as_its_own_kind(play, workspace):
     assert "cannot be read" in secrets
 
 
+def test_a_workbook_says_what_a_library_would_drop_and_what_keeps_it(play, workspace):
+    shutil.copy(SAVED / "prices.xlsx", workspace)
+    note = play(read("prices.xlsx"), done()).results[0].partition("\n")[0]
+    assert re.search("openpyxl.*formatting inside cells.*set_cells and edit_table", note)
+
+
 def test_a_large_table_is_previewed_unless_lines_are_asked_for(play, workspace, monkeypatch):
     monkeypatch.setattr(limits, "LARGE_TABLE_BYTES", 100)
     (workspace / "a.csv").write_text("".join(f"{n},x\n" for n in range(99)))
@@ -53,10 +59,13 @@ def test_a_range_of_lines_is_found_wherever_a_chunk_ends(chunk, last, monkeypatc
 
 
 def test_a_scanned_page_is_shown_to_a_model_that_can_see(play, server, workspace):
-    (workspace / "a.pdf").write_bytes(pdf([], ["1 0 0 rg 0 0 612 792 re f"]))
+    (workspace / "a.pdf").write_bytes(
+        pdf([(9, 9, "Text")], ["1 0 0 rg", *["0 0 612 792 re f"] * 20])
+    )
     steps = read("a.pdf"), read("a.pdf", page=3), read("a.pdf", page=2), done()
     whole, absent, shown, _ = play(*steps, flags=["--model", "gpt-4o"]).results
-    assert "page=1" in whole
+    assert whole.startswith("[Page 2 of 2 is shown as a picture.]")
+    assert "base64," in json.dumps(server.requests[1])
     assert "has 2 pages" in absent
     assert shown == 'Page 2 of 2 of "a.pdf".'
     sent = re.search(r"base64,([\w+/=]+)", json.dumps(server.requests[-1]))[1]

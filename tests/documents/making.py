@@ -71,6 +71,11 @@ def word(inner):
     return saved(document.save)
 
 
+def unzipped(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
 def zipped(files):
     def write(buffer):
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

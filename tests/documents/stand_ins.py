@@ -23,6 +23,14 @@ def hold(megabytes):
     return held
 
 
+def abort_if_refused(megabytes):
+    """As C code does when it cannot have the memory that it asks for."""
+    try:
+        hold(megabytes)
+    except MemoryError:
+        os.abort()
+
+
 def crash():
     ctypes.string_at(0)
 

@@ -102,6 +102,17 @@ def test_memory_is_watched_where_the_system_does_not_refuse_it(has_proc, monkeyp
         bounded("a", stand_ins.hold, 310)
 
 
+def test_a_reader_that_aborts_for_want_of_address_space_is_past_its_memory(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MEMORY_BYTES", 100_000_000)
+    with pytest.raises(CommandError, match="limit of 100 MB of memory"):
+        bounded("a", stand_ins.abort_if_refused, 250)
+
+
+def test_a_librarys_own_word_for_no_memory_is_not_taken_for_damage():
+    with pytest.raises(MemoryError), limits.explained("a"):
+        raise RuntimeError("std::bad_alloc")
+
+
 def test_time_inside_one_call_into_c_is_limited(monkeypatch):
     monkeypatch.setattr(limits, "MAX_SECONDS", 0.1)
     with pytest.raises(CommandError, match=r'"a" is over the limit of 0\.1 seconds'):

@@ -49,7 +49,7 @@ def test_word_keeps_order_headings_lists_merged_cells_and_tracked_insertions():
     run = b"<w:r><w:t>Added</w:t></w:r>"
     data = rezipped(saved(document.save), (run, b"<w:ins>" + run + b"</w:ins>"))
     assert document_text(data, "a.docx") == (
-        "## Prices\n\n| Item |  | Cost |\n| --- | --- | --- |\n| a\\|b |  | 1<br>2 |\n\n"
+        "## Prices\n\n| Item | [merged ←] | Cost |\n| --- | --- | --- |\n| a\\|b |  | 1<br>2 |\n\n"
         "- Added\n\n[Header: Draft]\n"
         "[It has tracked changes. They are read as accepted, so deleted text is left out.]"
     )

@@ -25,6 +25,8 @@ from tests.documents.making import SAVED, pdf, rezipped, saved, workbook, zipped
         (1_250_000, '0.0,,"M"', "1250000 (shown as 1.3M)"),
         (2500, '[>=1000]0.0,"k";0', "2500 (shown as 2.5k)"),
         (5551234, "000-0000", "555-1234"),
+        (12345, "0\\.00", "12345 (shown as 123.45)"),
+        (5, '0",000"', "5 (shown as 5,000)"),
         (1, '"Yes";;"No"', "1 (shown as Yes)"),
         (0.25, "# ?/8", "0.25"),
         (1500, "0.00E+00", "1500"),
