@@ -1,5 +1,6 @@
 """Reading scanned pages and pictures by OCR, which takes seconds a page. Its text is marked."""
 
+import sys
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ _keeping = Lock()
 def ocr_problem() -> str | None:
     """Sentences on what OCR lacks here, and how to get it."""
     if lacking("rapidocr"):
+        if sys.version_info >= (3, 15):
+            return "OCR needs the ocr extra, which needs Python 3.14 or earlier."
         return f"OCR needs the ocr extra. {install_hint('ocr')}"
     missing = lacking("onnxruntime")
     return missing and f"OCR {missing}."

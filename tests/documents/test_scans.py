@@ -94,7 +94,7 @@ def test_a_grey_of_sixteen_bits_stays_grey():
 
 @pytest.mark.usefixtures("no_extra")
 def test_without_the_extra_the_model_and_the_user_are_told_how_to_get_it():
-    call, cure = model(sees=False), "scripts/install ocr"
+    call, cure = model(sees=False), "OCR needs the ocr extra"
     with pytest.raises(CommandError, match=cure):
         read_pdf(call, scan([]), "a.pdf", may_show=True)
     assert cure in call.told[0]
