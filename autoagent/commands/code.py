@@ -12,6 +12,7 @@ from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.decoding import to_system
 from autoagent.core.errors import CommandError, SilentFailureError
+from autoagent.core.many_files import are_many_documents
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
 from autoagent.sandbox import limits
@@ -26,14 +27,18 @@ from autoagent.sandbox.process import Result, Timer
 from autoagent.workspace.paths import Workspace
 
 _LONGEST_COMMAND_BYTES = 100_000
+_FILES_LOOKED_AT = 300
 _TOO_SLOW = "Raise timeout; or for a server or a long job, use execute_shell with background=true."
 _FENCED = re.compile(r"```(?:py|python3?)?\n(.*)\n```", re.S)
 _ENDS_IN_SHELL_STATE = re.compile(r"(?:^|[;&\n])[ \t]*(?:cd|pushd|export|source|\.) [^;&|\n]*;?$")
 
 
-def _python_hint(settings: Settings) -> str:
+def _python_hint(settings: Settings, workspace: Workspace) -> str:
     offline = not (settings.allow_network or settings.no_sandbox or settings.allow_domains)
-    return render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
+    hint = render("code.python", offline=offline, seconds=limits.DEFAULT_SECONDS)
+    if are_many_documents(workspace.listing(_FILES_LOOKED_AT)):
+        return f"{hint} {render('notices.many_files')}"
+    return hint
 
 
 def _shell_hint(settings: Settings, workspace: Workspace) -> str:
@@ -63,7 +68,9 @@ def execute_python_code(
     `agent.run(task, return_type=str)` has a copy of you do the task, with your context and
     variables, and returns its answer as that type: int, list[str], a pydantic model...
     `agent.map(tasks, return_type)` does many at once, without your variables and unable to change
-    files. In a subtask, `agent.finish(value)` answers from code.
+    files. With `files=paths`, each subtask gets one file, already read, and knows only that and its
+    task. A map that is run again pays only for what is new or changed.
+    In a subtask, `agent.finish(value)` answers from code.
     """
     if not code.strip():
         raise CommandError("There is no code to run.")

@@ -3,6 +3,8 @@
 import time
 from copy import copy
 from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
 
 from autoagent.core.errors import Halt
 from autoagent.core.settings import Option
@@ -25,6 +27,8 @@ class Reserved:
 
     def __init__(self) -> None:
         self.in_flight, self.held = _InFlight(), HeldBack()
+        self.lacking: Option | None = None
+        """The cap that the latest map needed, if it did not fit."""
 
     def add(self, steps: int, tokens: int, cost: float) -> None:
         self.in_flight.steps += steps
@@ -78,6 +82,38 @@ def check_caps(state: RunState, reserved: Reserved, next_usd: float = 0.0) -> No
             reason = f"The next request would pass {Option(name, cap)} ({shown} in all{guess})."
             # Not just twice the cap: a first request may be far larger than that.
             raise Halt("capped", reason + kept * (used < cap), Option(name, max(cap, shown) * 2))
+
+
+class Need(NamedTuple):
+    steps: int
+    tokens: int = 0
+    cost: float = 0.0
+
+
+class Shortfall(NamedTuple):
+    text: str
+    cure: Option
+
+
+def shortfalls(state: RunState, reserved: Reserved, least: Need, ample: Need) -> list[Shortfall]:
+    """Each cap that has no room for `least`, with a value that has room for `ample`.
+
+    The value serves a new run as well as a resume, and allows for what is kept back.
+    """
+    settings, held, found = state.started.settings, reserved.held, []
+    if (steps := state.started.step_cap) is not None:
+        usable = steps - held.steps
+        if least.steps > (left := max(usable - state.steps - reserved.in_flight.steps, 0)):
+            cure = Option("max_steps", ceil((state.steps + ample.steps) * steps / max(usable, 1)))
+            found.append(Shortfall(f"{count_of(least.steps, 'step')} ({left:,} left)", cure))
+    share, tokens, cost = 1 - held.share, state.usage.total, state.known_cost + state.assumed_cost
+    if settings.max_tokens and least.tokens > (room := settings.max_tokens * share - tokens):
+        cure = Option("max_tokens", ceil((tokens + ample.tokens) / share / 1000) * 1000)
+        found.append(Shortfall(f"{least.tokens:,} tokens ({max(room, 0):,.0f} left)", cure))
+    if settings.max_cost and least.cost > (room := settings.max_cost * share - cost):
+        cure = Option("max_cost", ceil((cost + ample.cost) / share * 100) / 100)
+        found.append(Shortfall(f"${least.cost:,.3f} (${max(room, 0):,.3f} left)", cure))
+    return found
 
 
 def near_cap(state: RunState, step_tokens: int, step_cost: float, held: HeldBack) -> str | None:

@@ -1,11 +1,12 @@
 """Child frames that a command opens: self-calls and sub-agents."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from autoagent.core.call import Subtask
+from autoagent.core.commands import Output
 from autoagent.core.errors import CommandError, did_you_mean
-from autoagent.core.events import FrameDeleted, FrameKind, FrameOpened, Told
+from autoagent.core.events import CallStatus, FrameDeleted, FrameKind, FrameOpened, Told
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
@@ -17,34 +18,24 @@ from autoagent.engine.state import FrameState
 MAX_AGENTS = 10
 _SIBLINGS_SHOWN = 2
 
+Show = Callable[[Work, Frame, int, str, Mapping[str, Any]], tuple[CallStatus, Output, int]]
+"""The gate, for a call whose result a subtask is to start with."""
+
 
 def run_child(work: Work, parent: Frame, call: int, task: Subtask) -> Outcome:
-    _check_size(parent, task.text)
+    check_size(parent, task.text)
     tokens, share = parent.run.tokens, parent.result_tokens // _SIBLINGS_SHOWN
     siblings = [
         (one_line(text, 120), tokens.clip(outcome.reason, share))
         for text, outcome in parent.run.state.calls[call].answers[-_SIBLINGS_SHOWN:]
         if outcome.status == "completed"
     ]
-    return _self_call(work, parent, call, "call", task, siblings)
+    opened = child_of(parent, call, "call", one_line(task.text, 60))
+    return answer_of(work, open_subtask(parent, opened, told_of(opened, task, siblings), task))
 
 
-def map_children(work: Work, parent: Frame, call: int, tasks: Sequence[Subtask]) -> list[Outcome]:
-    for task in tasks:
-        _check_size(parent, task.text)
-    jobs = [partial(_self_call, work, parent, call, "map", task, ()) for task in tasks]
-    return parent.run.threads.parallel(jobs)
-
-
-def _self_call(
-    work: Work,
-    parent: Frame,
-    call: int,
-    kind: FrameKind,
-    task: Subtask,
-    siblings: Sequence[tuple[str, str]],
-) -> Outcome:
-    opened = _child_of(parent, call, kind, one_line(task.text, 60))
+def told_of(opened: FrameOpened, task: Subtask, siblings: Sequence[tuple[str, str]] = ()) -> Told:
+    """For a subtask that goes on from its caller's window."""
     text = render(
         "notices.subtask",
         task=task.text,
@@ -52,10 +43,15 @@ def _self_call(
         siblings=siblings,
         read_only=opened.read_only,
     )
-    child = open_frame(
-        parent.run, opened, Told(kind="task", text=text, task=task.text, call=call), None
-    )
-    frame = parent.child(child, Judge(task.accept) if task.accept else None)
+    return Told(kind="task", text=text, task=task.text, call=opened.call)
+
+
+def open_subtask(parent: Frame, opened: FrameOpened, told: Told, task: Subtask) -> Frame:
+    child = open_frame(parent.run, opened, told, None)
+    return parent.child(child, Judge(task.accept) if task.accept else None)
+
+
+def answer_of(work: Work, frame: Frame) -> Outcome:
     try:
         return work(frame)
     except Exception as error:  # It must not take its siblings' answers with it.
@@ -63,7 +59,7 @@ def _self_call(
         return outcome
 
 
-def _child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpened:
+def child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpened:
     """A child starts with its parent's limits, and can only narrow them."""
     return FrameOpened(
         kind=kind,
@@ -77,7 +73,7 @@ def _child_of(parent: Frame, call: int, kind: FrameKind, name: str) -> FrameOpen
     )
 
 
-def _check_size(parent: Frame, text: str) -> None:
+def check_size(parent: Frame, text: str) -> None:
     if parent.run.tokens.fitting(text, parent.task_tokens) < len(text):
         raise CommandError(
             f"A task may take at most {parent.task_tokens:,} tokens. "
@@ -104,13 +100,13 @@ def start_agent(
             )
         if sum(f.opened.kind == "agent" for f in list(run.state.frames.values())) >= MAX_AGENTS:
             raise CommandError(f"A run has at most {MAX_AGENTS} sub-agents. Delete one first.")
-        _check_size(parent, name + role + task)
+        check_size(parent, name + role + task)
         update = {
             "role": role,
             "model": run.settings.fast_model or parent.opened.model,
             "commands": _narrowed(parent, commands),
         }
-        opened = _child_of(parent, call, "agent", name).model_copy(update=update)
+        opened = child_of(parent, call, "agent", name).model_copy(update=update)
         open_frame(
             run, opened, Told(kind="task", text=task, task=task, call=call), Persona(name, role)
         )
@@ -130,7 +126,7 @@ def _narrowed(parent: Frame, names: Sequence[str] | None) -> tuple[str, ...] | N
 
 def message_agent(parent: Frame, call: int, name: str, message: str) -> Frame:
     if not parent.run.state.calls[call].children:
-        _check_size(parent, message)
+        check_size(parent, message)
         text = render("notices.message_from_parent", text=message)
         told = Told(frame=_agent(parent, name).id, kind="task", text=text, task=message, call=call)
         parent.run.recorder.record(told)

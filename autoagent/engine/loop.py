@@ -1,5 +1,6 @@
 """The one loop. The root agent, a self-call, a sub-agent and a team member all run it."""
 
+from autoagent.core.many_files import are_many_documents
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.text import one_line
@@ -9,6 +10,8 @@ from autoagent.engine.frame import Frame
 from autoagent.engine.preamble import update_preamble
 from autoagent.engine.stuck import UNUSABLE_IN_A_ROW
 from autoagent.engine.thinking import think
+
+STEPS_FOR_A_FILE = 30
 
 
 def work(frame: Frame) -> Outcome:
@@ -26,7 +29,10 @@ def work(frame: Frame) -> Outcome:
                 frame.end(Outcome(status="stuck", reason=reason))
             else:
                 _warn(frame)
+                _point_out_map(frame)
                 think(frame)
+    if frame.opened.kind == "root" and state.outcome.status != "completed":
+        return state.outcome.model_copy(update={"cure": frame.run.reserved.lacking})
     return state.outcome
 
 
@@ -34,6 +40,8 @@ def _why_stuck(frame: Frame) -> str | None:
     state = frame.state
     if state.unusable >= UNUSABLE_IN_A_ROW:
         return f"The model sent {state.unusable} unusable replies in a row."
+    if frame.opened.file and state.steps >= STEPS_FOR_A_FILE:  # The other files need the steps.
+        return f"It had no answer after {state.steps} steps."
     if state.only_text > 1:  # It has been asked once what it meant.
         said = one_line(state.window.turns[-1].replied.text, 300)
         return f"Twice in a row the model called no tool, not even task_complete. It said: {said}"
@@ -58,3 +66,15 @@ def _warn(frame: Frame) -> None:
         left = (run.state.started.step_cap or 0) - run.reserved.held.steps - run.state.steps
         if cap != "steps" or left > 0:
             frame.tell("cap", render("notices.cap", cap=cap, steps_left=left))
+
+
+def _point_out_map(frame: Frame) -> None:
+    """The prompt speaks of `files=` only if the documents were there at the start."""
+    turns = frame.state.window.turns
+    results = turns[-1].results if turns and not frame.profile.guard else ()
+    if not are_many_documents(c.path for r in results for c in r.changes if not c.before):
+        return
+    text = render("notices.many_files")
+    has_code = any(command.name == "execute_python_code" for command in frame.commands)
+    if has_code and all(note.text != text for turn in turns for note in turn.notes):
+        frame.tell("guidance", text)

@@ -11,6 +11,7 @@ from autoagent.core.records import Commit, FileChange, Outcome, Source, Usage, V
 from autoagent.core.settings import Settings
 from autoagent.engine.delivery import Delivery
 from autoagent.engine.exposure import Footprint, Given
+from autoagent.engine.kept_answers import KeptAnswers
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
 from autoagent.window.window import Window
@@ -41,6 +42,7 @@ class FrameState:
         """A reply with a call that has no result yet."""
         self.answered: list[ev.CallFinished] = []
         """The results of the newest reply's calls, so far."""
+        self.steps = 0
         self.only_text = 0
         """Replies in a row that called no tool."""
         self.history: deque[PastCall] = deque(maxlen=_HISTORY)
@@ -79,6 +81,7 @@ class FrameState:
             case ev.CallStarted(executes=True):
                 self.ran_code = True
             case ev.Replied():
+                self.steps += 1
                 self.pending, self.answered = event if event.calls else None, []
                 self.only_text = self.only_text + 1 if event.only_text else 0
                 self.unusable = 0 if event.decision else self.unusable + 1
@@ -116,6 +119,7 @@ class RunState:
         """The check's latest result."""
         self.sources: dict[str, Source] = {}
         """By each address that was read, in order. One that redirects shares its target's."""
+        self.kept_answers = KeptAnswers()
         self.outcome: Outcome | None = None
 
         # What follows outlasts an undo.
@@ -171,6 +175,7 @@ class RunState:
         self.delivery.apply(event, stands)
         if not stands:
             return
+        self.kept_answers.apply(event)
         if frame := self.frames.get(event.frame):
             frame.apply(event)
         if isinstance(event, ev.Told) and event.frame not in self.reviewers:

@@ -6,6 +6,7 @@ from autoagent.core.errors import CommandError, Halt
 from autoagent.core.events import Adapted, Notice, Replied
 from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
 from autoagent.core.profile import WARM, Steering
+from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.settings import Option
 from autoagent.core.text import encodable
@@ -43,6 +44,9 @@ def think(frame: Frame) -> None:
             run.tokens.load()  # Only now, so that the first request does not wait for it.
             return None
         except WindowOverflowError as overflow:
+            # Only its own file is too large, and no compaction shortens that.
+            if frame.opened.file and not window.turns:
+                return frame.end(Outcome(status="failed", reason=render("notices.file_too_large")))
             _shrink(frame, overflow, own)
             overflowed = True
         except DeclinedError as declined:

@@ -1,8 +1,11 @@
 """Running cells for frames, and serving what their code asks of the agent."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from autoagent.core.call import Call, Subtask
 from autoagent.core.commands import Command, Output
@@ -105,6 +108,8 @@ class _Cell:
         self._transcript = kernel.transcript()
         self._commands = tuple(call.commands())
         self._undelivered: Sequence[Outcome] = ()
+        self._mapped: Counter[tuple[str, str | None, str | None]] = Counter()
+        """How often each subtask has been in a map that succeeded."""
         # The children of `agent.map` bring their answers from several threads.
         self._asking = threading.Lock()
 
@@ -163,10 +168,17 @@ class _Cell:
         if len(request.tasks) > limits.TASKS_PER_MAP:
             raise CommandError(
                 f"agent.map takes at most {limits.TASKS_PER_MAP} tasks, not {len(request.tasks):,}."
+                " Call it for one part after another."
             )
-        schema = request.answer_schema
-        tasks = [self._subtask(text, schema, checked=bool(schema)) for text in request.tasks]
+        schema, asked, tasks = request.answer_schema, self._mapped.copy(), []
+        for text, file in zip_longest(request.tasks, (request.files or [])[: len(request.tasks)]):
+            task = self._subtask(text, schema, checked=bool(schema))
+            tasks.append(replace(task, file=file, repeat=asked[text, schema, file]))
+            asked[text, schema, file] += 1
         self._undelivered = self._call.map_children(tasks) if tasks else []
+        # After a failure, the same map is a retry. After a success, it asks for new answers.
+        if all(outcome.status == "completed" for outcome in self._undelivered):
+            self._mapped = asked
         return [outcome.model_dump() for outcome in self._undelivered]
 
     def _subtask(self, text: str, schema: str | None, *, checked: bool) -> Subtask:

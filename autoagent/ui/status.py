@@ -5,6 +5,7 @@ import time
 from functools import partial
 
 from autoagent.core import events as ev
+from autoagent.ui.map_bar import MapBar
 from autoagent.ui.plain import cost_sum, cost_text
 from autoagent.ui.terminal import Terminal
 
@@ -22,17 +23,25 @@ class Status:
         self._step = self._tokens = 0
         self._cost: float | None = 0.0
         self._seconds = self._last_time = 0.0
+        self._bar = MapBar()
         self.screen.footer = self._rows
 
     def recall(self, event: ev.Event) -> None:
         self._count(event)
+        self._bar.take(event)
         self.terminal.recall(event)
 
     def __call__(self, event: ev.Event) -> None:
         if not isinstance(event, ev.Streamed):
             self._count(event)
-            self.terminal(event)
-        elif self.screen.is_terminal:
+            # A pipe is a log, and keeps every line.
+            if self._bar.take(event) and self.screen.is_terminal:
+                self.screen.draw(partial(self.terminal.recall, event))
+            else:
+                self.terminal(event)
+            if self._bar.is_open and self.screen.is_terminal:
+                self.screen.draw(partial(self.screen.waiting, "Running agent.map"))
+        elif self.screen.is_terminal and not self._bar.is_open:
             is_json = event.text.lstrip("`json\n ").startswith("{")
             said = (
                 " ".join(_THOUGHT.findall(event.text.partition('"command"')[0]))
@@ -73,4 +82,6 @@ class Status:
         if shares := [(used / cap, name) for name, (used, cap) in caps.items() if cap]:
             parts.append("{:.0%} of {}".format(*max(shares)))
         typed = self.typed[-max(self.screen.width - 4, 9) :]
-        return [" · ".join(parts), *[f"> {typed}"] * bool(typed)]
+        is_ascii = self.screen.console.options.ascii_only
+        bar = [self._bar.text(is_ascii=is_ascii)] if self._bar.is_open else []
+        return [*bar, " · ".join(parts), *[f"> {typed}"] * bool(typed)]

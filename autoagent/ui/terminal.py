@@ -7,13 +7,14 @@ from typing import Any
 
 from autoagent.core import events as ev
 from autoagent.core.records import Findings, ToolCall, Usage
-from autoagent.core.text import count_of, one_line, size_text
+from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.ui.plain import cost_sum, cost_text, short_path
 from autoagent.ui.screen import Part, Screen
 
 _RESULT_LINES = 6
 _THOUGHT_CHARACTERS = 600
 _LABEL = 10
+_FAILURES_NAMED = 10
 _STATUS_STYLES = {"ok": "green", "error": "red"}
 _THOUGHTS = {
     "text": "Thought",
@@ -119,6 +120,14 @@ class Terminal:
                 self._field(
                     event, "Ended", f"{event.outcome.status}: {event.outcome.reason}", "yellow"
                 )
+            case ev.MapStarted():
+                reused = f", {event.reused} of them answered earlier" if event.reused else ""
+                self._field(event, "Map", count_of(event.total, "subtask") + reused, "magenta")
+            case ev.MapEnded() if event.answered or event.failed:
+                failed = (
+                    f". Failed: {listed(event.failed, _FAILURES_NAMED)}" if event.failed else ""
+                )
+                self._field(event, "Map", f"{event.answered} answered{failed}", "magenta")
             case ev.Posted():
                 verdict = f" ({event.verdict})" if event.verdict else ""
                 self.screen.line(

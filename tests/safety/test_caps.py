@@ -21,7 +21,9 @@ def dear(tokens=20_000):
 
 
 def test_parallel_frames_cannot_overshoot_the_step_cap(play, server):
-    server.respond = lambda r: done("x") if "Subtask:" in r.last else cell("agent.map(['a'] * 20)")
+    """The first step of each subtask fits, so the map starts."""
+    think = call("do_nothing")
+    server.respond = lambda r: think if "Subtask:" in r.text else cell("agent.map(['a'] * 4)")
     run = play(flags=["-l", "6"])
     assert (run.code, run.result["steps"], len(server.requests)) == (3, 6, 6)
 

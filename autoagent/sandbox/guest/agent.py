@@ -1,5 +1,6 @@
 """`agent`, by which code calls the agent that wrote it."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from .answers import Expected
 from .channel import Channel, CommandError, to_json
 
 _RECORDED_CHARACTERS = 100_000
+_FAILURES_SHOWN = 20
 
 
 class SubtaskError(CommandError):
@@ -37,7 +39,7 @@ class Agent:
         """The values of the latest `map`, with `None` for each subtask that failed."""
 
     def __repr__(self) -> str:
-        return "<agent: run(task, return_type), map(tasks, return_type), finish(value)>"
+        return "<agent: run(task, return_type), map(tasks, return_type, files), finish(value)>"
 
     def run(self, task: str, return_type: Any = None) -> Any:
         """Have a subtask done, and return its answer: text, or a value of `return_type`."""
@@ -55,30 +57,54 @@ class Agent:
             raise SubtaskError(f"The subtask ended as {_describe(outcome)}")
         return waiting.handed[-1] if waiting.handed else expected.parse(outcome["reason"])
 
-    def map(self, tasks: Iterable[str], return_type: Any = None) -> list[Any]:
+    def map(
+        self,
+        tasks: Iterable[str] | str,
+        return_type: Any = None,
+        files: Iterable[str | os.PathLike[str]] | None = None,
+    ) -> list[Any]:
         """Have subtasks done in parallel, and return their answers in order.
 
-        They cannot change files or see variables. If any fails, this raises `SubtaskError`, and
-        `agent.results` holds the answers of the others.
+        They cannot change files or see variables. With `files`, each starts with its file read,
+        and knows nothing else but its task, which may be one text for all. If any fails, this
+        raises `SubtaskError`, and `agent.results` holds the answers of the others.
         """
+        names = None if files is None else _file_names(files)
+        if isinstance(tasks, str) and names is not None:
+            tasks = [tasks] * len(names)
         tasks = tasks if isinstance(tasks, str) else list(tasks)
         if isinstance(tasks, str) or not all(isinstance(task, str) for task in tasks):
-            raise TypeError("tasks must be a list of str.")
+            raise TypeError("tasks must be a list of str, or with files= one str for all.")
+        if names is not None and len(names) != len(tasks):
+            raise ValueError(
+                f"tasks has {len(tasks)} items and files has {len(names)}. "
+                "Give one task for each file, or one str for all."
+            )
         expected = Expected(return_type)
         if expected.needs_code:
             raise TypeError(
                 f"agent.map returns JSON values only. Use agent.run for {expected.name}."
             )
+        self.results = [None] * len(tasks)
         with self._wait(expected):
-            outcomes = self._channel.request(op="map", tasks=tasks, answer_schema=expected.schema)
-        failed = {n: o for n, o in enumerate(outcomes) if o["status"] != "completed"}
-        self.results = [
-            None if n in failed else expected.parse(o["reason"]) for n, o in enumerate(outcomes)
-        ]
-        if failed:
-            lines = [f"tasks[{n}] ended as {_describe(outcome)}" for n, outcome in failed.items()]
+            outcomes = self._channel.request(
+                op="map", tasks=tasks, files=names, answer_schema=expected.schema
+            )
+        failures = []
+        for n, outcome in enumerate(outcomes):
+            which = f"tasks[{n}] ({names[n]})" if names else f"tasks[{n}]"
+            if outcome["status"] != "completed":
+                failures.append(f"{which} ended as {_describe(outcome)}")
+                continue
+            try:
+                self.results[n] = expected.parse(outcome["reason"])
+            except Exception as error:  # A validator may raise anything, also the second time.
+                failures.append(f"{which}: {error}")
+        if failures:
+            more = len(failures) - _FAILURES_SHOWN
+            lines = failures[:_FAILURES_SHOWN] + ([f"... and {more} more"] if more > 0 else [])
             raise SubtaskError(
-                f"{len(failed)} of {len(outcomes)} subtasks failed. agent.results holds the "
+                f"{len(failures)} of {len(outcomes)} subtasks failed. agent.results holds the "
                 "answers of the others, with None for these:\n" + "\n".join(lines)
             )
         return list(self.results)
@@ -113,6 +139,15 @@ def objection(agent: Agent, answer: str) -> str | None:
     except Exception as error:  # A model's own validator may raise anything.
         return str(error) or type(error).__name__
     return None
+
+
+def _file_names(files: object) -> list[str]:
+    paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [None]
+    if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in paths):
+        raise TypeError(
+            'files must be a list of paths, one for each subtask, such as sorted(glob("*.pdf")).'
+        )
+    return [os.fsdecode(path) for path in paths if path]
 
 
 def _describe(outcome: dict[str, str]) -> str:

@@ -27,10 +27,18 @@ class Expected:
         if return_type in (None, str):
             return
         import pydantic
+        from pydantic.json_schema import GenerateJsonSchema
+
+        class Untitled(GenerateJsonSchema):
+            """A field's title only repeats its name, in each subtask's request."""
+
+            def field_title_should_be_set(self, schema: Any) -> bool:
+                return False
 
         try:
             self._adapter = pydantic.TypeAdapter(return_type)
-            self.schema = json.dumps(self._adapter.json_schema(), ensure_ascii=False)
+            schema = self._adapter.json_schema(schema_generator=Untitled)
+            self.schema = json.dumps(schema, ensure_ascii=False)
         except (pydantic.PydanticSchemaGenerationError, pydantic.PydanticInvalidForJsonSchema):
             self.needs_code = True
             if not hasattr(self, "_adapter"):
