@@ -19,6 +19,10 @@ class Subtask:
     """The JSON schema that the answer must fit; `None` for plain text."""
     accept: Callable[[str], None] | None = None
     """Sees the child's `task_complete` answer; raises `CommandError` to send it back."""
+    file: str | None = None
+    """In a map: it starts with this file read, in place of its caller's context."""
+    repeat: int = 0
+    """How often its cell has asked for the same before. Each time gets an answer of its own."""
 
 
 class Call(Service, ABC):

@@ -79,6 +79,30 @@ class FrameOpened(Event):
     """The name of the copy that it works in. `None` is its parent's workplace, or the user's."""
     preamble: tuple[str, ...] = ()
     """The system message and the fixed turns after it. Empty: it goes on from its parent's."""
+    file: str | None = None
+    """The file that a subtask of a map starts with."""
+    key: str = ""
+    """A digest of what a subtask of a map is asked, by which its answer is found again."""
+
+
+class MapStarted(Event):
+    """A cell called `agent.map`."""
+
+    type: Literal["map_started"] = "map_started"
+    call: int
+    total: int
+    reused: int
+    """The subtasks that were answered earlier, and are not done again."""
+    stamp: str = ""
+    """Of the workspace's files."""
+
+
+class MapEnded(Event):
+    type: Literal["map_ended"] = "map_ended"
+    call: int
+    answered: int
+    failed: tuple[str, ...] = ()
+    """Each one's file, or the start of its task."""
 
 
 class Briefed(Event):
@@ -106,6 +130,8 @@ class Told(Event):
     """Of the files that it shows whole."""
     by_user: bool = False
     """It is what the user typed instead of approving a command."""
+    picture: int | None = None
+    """For a frame's first task: the call whose picture is shown with it."""
 
 
 class Asked(Event):

@@ -16,8 +16,10 @@ Gate = Callable[[Work, Frame, int, str, Mapping[str, Any]], object]
 
 
 class FrameCall(Call):
-    def __init__(self, work: Work, gate: Gate, frame: Frame, step: int, *, from_code: bool) -> None:
-        self._loop, self._gate, self.frame = work, gate, frame
+    def __init__(
+        self, work: Work, gate: Gate, show: children.Show, frame: Frame, step: int, from_code: bool
+    ) -> None:
+        self._loop, self._gate, self._show, self.frame = work, gate, show, frame
         self.asked_model = False
         self.id = 0
         """The call's number, once its intent is recorded."""
@@ -118,7 +120,9 @@ class FrameCall(Call):
         return children.run_child(self._work, self.frame, self.id, task)
 
     def map_children(self, tasks: Sequence[Subtask]) -> list[Outcome]:
-        return children.map_children(self._work, self.frame, self.id, tasks)
+        from autoagent.engine.maps import run_map
+
+        return run_map(self._work, self._show, self.frame, self.id, tasks)
 
     def start_agent(
         self, name: str, role: str, task: str, commands: Sequence[str] | None

@@ -171,12 +171,12 @@ def offered(run: Run, names: Sequence[str] | None) -> list[Command]:
 def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | None) -> int:
     """Record a new frame with its first task; its number and profile are filled in here.
 
-    Without a persona it goes on from its parent's window, and `task.text` is what it reads.
+    Without a persona, `task.text` is what it reads, after its own preamble or its parent's window.
     """
     if opened.depth > MAX_DEPTH:
         raise CommandError(f"Agents nest at most {MAX_DEPTH} deep. Do this task yourself.")
     profile = run.profile(opened.model)
-    preamble: tuple[str, ...] = ()
+    preamble = opened.preamble
     if persona:
         commands, model = offered(run, opened.commands), run.model(opened.model)
         asked = task.task or task.text

@@ -60,6 +60,12 @@ class _PendingCall:
     seconds: float = 0.0
     drops_rest: str | None = None
     """Why the later calls of its reply must not run."""
+    is_shown: bool = False
+    """Code asked for it, but the result is for a model."""
+
+    @property
+    def for_code(self) -> bool:
+        return self.from_code and not self.is_shown
 
 
 def dispatch_next(work: Work, frame: Frame, replied: Replied) -> None:
@@ -91,6 +97,14 @@ def dispatch_for_code(
     return next(v for v in (output.value, output.whole, output.text) if v is not None)
 
 
+def dispatch_for_subtask(
+    work: Work, frame: Frame, step: int, name: str, args: Mapping[str, Any]
+) -> tuple[CallStatus, Output, int]:
+    """The result as a model gets it, before masking, and the call's number."""
+    pending = _PendingCall(frame, step, name, args, from_code=True, is_shown=True)
+    return *_dispatch(work, pending), pending.started.call if pending.started else 0
+
+
 def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
     frame, run = pending.frame, pending.frame.run
     run.checkpoint()
@@ -118,7 +132,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         return _finish(pending, "refused", str(error))
 
     pending.call = FrameCall(
-        work, dispatch_for_code, frame, pending.step, from_code=pending.from_code
+        work, dispatch_for_code, dispatch_for_subtask, frame, pending.step, pending.for_code
     )
     run.privacy.catch_up()
     leak = None if pending.started else objection_to(pending.call, command, arguments)
@@ -276,7 +290,7 @@ def _finish(
         commits_of(run.state, place.tracker, changes, place.services) if tracked or changes else ()
     )
     seen = pending.call.seen if pending.call else {}
-    image = None if pending.from_code else output.image
+    image = None if pending.for_code else output.image
     given: tuple[str, ...] = ()
     if pending.acted:
         workspace = frame.workplace.workspace
@@ -324,7 +338,7 @@ def _finish(
             if all(note.kind != "task" for note in frame.state.window.newest_notes):
                 events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
             frame.ending = None
-        kept = None if pending.from_code or whole == shown else whole
+        kept = None if pending.for_code or whole == shown else whole
         if pending.from_code and pending.acted and pending.acted.effect is Effect.WEB:
             kept = redact(encodable(output.whole)) if output.whole else whole  # To trace claims.
         run.recorder.record(*events, whole=kept, image=image)

@@ -46,6 +46,7 @@ class RunSubtask(Record):
 class MapSubtasks(Record):
     op: Literal["map"]
     tasks: list[str]
+    files: list[str] | None = None
     answer_schema: str | None
 
 

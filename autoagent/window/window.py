@@ -9,7 +9,7 @@ from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Eve
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
 from autoagent.core.text import encodable
 from autoagent.window.tokens import Tokens
-from autoagent.window.turns import LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
+from autoagent.window.turns import IMAGE_TOKENS, LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
 
 LEDGER_LINES = 60
 PINNED_NOTES = 30
@@ -20,6 +20,8 @@ class Window:
         self.profile = profile
         self.preamble = preamble
         self.opening = ""
+        self.picture: int | None = None
+        """The call whose picture is shown with the opening."""
         self.digest = ""
         self.early_notes: tuple[Told, ...] = ()
         """Notes that came while the window held no step."""
@@ -54,7 +56,7 @@ class Window:
             case Adapted() if SIGNATURES in event.refused:
                 self.turns = [replace(turn, bare=True) for turn in self.turns]
             case Told() if not self.opening:
-                self.opening = event.text
+                self.opening, self.picture = event.text, event.picture
             case Told() if not self.turns:
                 self.early_notes += (event,)
             case Told():
@@ -100,10 +102,13 @@ class Window:
         if self._head_size[0] != (first := self._first_turn):
             head = sum(tokens.count(t) + MESSAGE_OVERHEAD for t in (*self.preamble, first))
             self._head_size = (first, head)
-        return self._head_size[1] + sum(turn.size(tokens) for turn in self.turns)
+        picture = IMAGE_TOKENS if self.picture else 0
+        return self._head_size[1] + picture + sum(turn.size(tokens) for turn in self.turns)
 
     def spoken(self, audience: Audience) -> list[UserTurn | ModelTurn]:
         """All that follows the system message."""
         first = [*self.preamble[1:], self._first_turn]
         head = [ModelTurn(text) if i % 2 else UserTurn(text) for i, text in enumerate(first)]
+        if self.picture and audience.image_of:
+            head[-1] = UserTurn(first[-1], audience.image_of(self.picture))
         return [*head, *(said for turn in self.turns for said in turn.spoken(audience))]
