@@ -102,12 +102,16 @@ def _run_and_paths(home: Home, run: str | None, only: list[str]) -> tuple[str | 
     return run, only
 
 
-def diff_run(run: str | None, workspace: Path, stat: bool, only: list[str]) -> None:
+def diff_run(
+    run: str | None, workspace: Path, stat: bool, only: list[str], readable: bool | None
+) -> None:
     environment = load_environment()
     home = home_of(environment)
     run, only = _run_and_paths(home, run, only)
-    patch = patch_of(run_to_read(home, run, workspace), home, stat=stat, only=only)
-    if sys.stdout.isatty():
+    readable = sys.stdout.isatty() if readable is None else readable
+    folder = run_to_read(home, run, workspace)
+    patch = patch_of(folder, home, stat=stat, only=only, readable=readable)
+    if readable or sys.stdout.isatty():
         screen = Screen()
         for line in environment.redact(patch.data.decode(errors="replace")).splitlines():
             screen.line((line, _DIFF_STYLES.get(line[:1], "")))

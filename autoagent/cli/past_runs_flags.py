@@ -58,12 +58,16 @@ def diff(
     run: f.Run = None,
     stat: Annotated[bool, flag("--stat", "Only the files, and how much each changed.")] = False,
     only: _Only = None,
+    readable: Annotated[
+        bool | None,
+        flag("--readable/--patch", "Documents by cell and paragraph. The default at a terminal."),
+    ] = None,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
 ) -> None:
-    """Print what a run changed, as a patch that `git apply` takes."""
+    """Print what a run changed. A pipe gets a patch that `git apply` takes."""
     from autoagent.cli.past_runs import diff_run
 
-    diff_run(run, workspace, stat, only or [])
+    diff_run(run, workspace, stat, only or [], readable)
 
 
 def apply(

@@ -19,6 +19,7 @@ from autoagent.core.events import (
     CallFinished,
     CallStarted,
     CallStatus,
+    Compared,
     Event,
     FrameEnded,
     Replied,
@@ -37,9 +38,11 @@ from autoagent.engine.hooks import Attempted, Elsewhere
 from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
+from autoagent.engine.step_code import code_of, mark_of, put_back_before
 from autoagent.engine.tracking import after_call, changes_seen, tracked_workplace, tracking
 
 _RECORDED_ARGUMENT = 2_000
+_FILES_WARNED_OF = 10
 
 
 @dataclass
@@ -176,12 +179,15 @@ def _approved(
     run = pending.frame.run
     if not (leak or run.policy.needs_approval(command)):
         return True
+    harm = _harm_done_before(pending)
+    warnings = [run.environment.redact(leak.warning) if leak else run.policy.warning(command)]
+    warnings += [render("damage.warning", file=each.path, lost=each.lost) for each in harm]
     approval = Approval(
         command.name,
         in_texts(dict(pending.args), run.environment.redact),
         command.effect,
-        _preview(pending, command, arguments),
-        run.environment.redact(leak.warning) if leak else run.policy.warning(command),
+        "\n".join(each.diff for each in harm) or _preview(pending, command, arguments),
+        "\n".join(filter(None, warnings)) or None,
         pending.from_code,
     )
     try:
@@ -196,6 +202,16 @@ def _approved(
     pending.feedback = answer if isinstance(answer, str) else None
     pending.drops_rest = render("window.after_user") if pending.feedback else None
     return answer is True
+
+
+def _harm_done_before(pending: _PendingCall) -> list[Compared]:
+    """What code will do is known only if the model is insisting on a step that was undone."""
+    frame, state = pending.frame, pending.frame.run.state
+    if not state.compared:
+        return []
+    mark = mark_of(code_of(frame.workplace.workspace, pending.args))
+    found = {each.path: each for each in put_back_before(state, frame.id, pending.step, mark)}
+    return list(found.values())[:_FILES_WARNED_OF]
 
 
 def _preview(pending: _PendingCall, command: Command, arguments: Mapping[str, Any]) -> str | None:

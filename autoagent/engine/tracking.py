@@ -16,6 +16,7 @@ from autoagent.engine.run import Run
 from autoagent.engine.stray_placeholders import point_out_placeholders
 from autoagent.journal.heartbeat import heartbeat
 from autoagent.workplace.git_warnings import git_warnings
+from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workplace.place import TrackedWorkplace
 from autoagent.workspace.instructions import Instructions
 
@@ -37,6 +38,7 @@ def tracking(run: Run, place: TrackedWorkplace) -> Iterator[None]:
         try:
             with halt_on_error():
                 place.begin_call()
+            place.services.get(OwnWrites).close()
             with heartbeat(run.recorder.journal.folder):
                 yield
         except KeyboardInterrupt:

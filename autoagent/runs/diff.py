@@ -1,8 +1,8 @@
-"""What a run changed, as a patch that `git apply` takes."""
+"""What a run changed, as a patch that `git apply` takes, or with documents compared by meaning."""
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,9 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.home import Home
 from autoagent.core.records import FileState
+from autoagent.documents.comparing import is_comparable, readable_diff
+from autoagent.documents.comparing.findings import MAX_TABLE_BYTES
+from autoagent.documents.delimited import is_delimited
 from autoagent.engine.state import RunState
 from autoagent.journal.store import Journal
 from autoagent.runs.selection import WORKSPACE, is_within, select
@@ -32,7 +35,9 @@ class Patch:
     is_whole: bool
 
 
-def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) -> Patch:
+def patch_of(
+    folder: Path, home: Home, *, stat: bool, only: Sequence[str] = (), readable: bool = False
+) -> Patch:
     """From the snapshots, so that later edits are no part of it."""
     with Journal(folder) as journal:
         state = RunState.load(journal)
@@ -64,6 +69,8 @@ def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) 
         del changes[path]
     # Like git's own, a subfolder's patch names paths from the top of the repository.
     prefix = repository.prefix if (repository := repository_of(snapshots.root)) else ""
+    documents = dict(_by_meaning(changes, prefix, snapshots)) if readable and not stat else {}
+    changes = {path: sides for path, sides in changes.items() if path not in documents}
     stream = bytearray()
     for index, side in enumerate(_SIDES):
         stream += f"commit refs/heads/{side}\ncommitter a <a> 0 +0000\ndata 0\n".encode()
@@ -71,11 +78,33 @@ def patch_of(folder: Path, home: Home, *, stat: bool, only: Sequence[str] = ()) 
             if file := sides[index]:
                 stream += b"".join(_entry(prefix + unescape_name(path), file, snapshots))
     return Patch(
-        _compare(bytes(stream), stat) if changes else b"",
+        (_compare(bytes(stream), stat) if changes else b"") + b"".join(documents.values()),
         sorted(ignored),
         not_kept,
         not state.is_changing,
     )
+
+
+def _by_meaning(
+    changes: Mapping[str, tuple[FileState | None, FileState | None]],
+    prefix: str,
+    snapshots: Snapshots,
+) -> Iterator[tuple[str, bytes]]:
+    """Git keeps what it shows well: a rename, a mode, a link, and a CSV file that came or went."""
+    gone = {old.digest for old, new in changes.values() if old and not new}
+    moved = gone & {new.digest for old, new in changes.values() if new and not old}
+    for path, sides in changes.items():
+        files = [side for side in sides if side]
+        if not is_comparable(path) or any(file.kind != "file" for file in files):
+            continue
+        if len(files) == 1 and (is_delimited(path) or files[0].digest in moved):
+            continue
+        is_cut = is_delimited(path) and any(file.size > MAX_TABLE_BYTES for file in files)
+        if is_cut or (len(files) == 2 and files[0].digest == files[1].digest):
+            continue
+        before, after = (snapshots.read(side.digest) if side else None for side in sides)
+        if text := readable_diff(name := prefix + path, before, after):
+            yield path, f"diff --readable a/{name} b/{name}\n{text}\n".encode(errors="replace")
 
 
 def _as_file(state: FileState | None) -> FileState | None:

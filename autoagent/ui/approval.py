@@ -3,6 +3,7 @@
 import json
 import re
 
+from autoagent.core.commands import Effect
 from autoagent.core.errors import Halt
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Approval
@@ -32,7 +33,7 @@ class Prompt:
 
     def _ask(self, approval: Approval) -> bool | str:
         brief = _brief(approval)
-        self._show(approval, arguments=not (brief or approval.diff))
+        self._show(approval, arguments=not (brief or _diff_says_all(approval)))
         while True:
             self._screen.line((_CHOICES, "dim"))
             answer = self._screen.ask(f"Run {approval.name}{brief}? ")
@@ -68,10 +69,19 @@ class Prompt:
             line((approval.warning, "bold red"))
 
 
+def _diff_says_all(approval: Approval) -> bool:
+    """Code may do much that is in no diff."""
+    return bool(approval.diff) and approval.effect is Effect.WRITE
+
+
 def _brief(approval: Approval) -> str:
     """The exact arguments, if they fit in the question itself and no diff stands for them."""
     values = approval.args.values()
-    if approval.diff or not values or any("\n" in v for v in values if isinstance(v, str)):
+    if (
+        _diff_says_all(approval)
+        or not values
+        or any("\n" in v for v in values if isinstance(v, str))
+    ):
         return ""
     text = ", ".join(f"{n}={json.dumps(v, ensure_ascii=False)}" for n, v in approval.args.items())
     return f"({text})" if len(text) <= _SHORT_ARGUMENTS else ""

@@ -1,0 +1,261 @@
+"""Judging one step's tables and documents, and putting back those that it damaged."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from autoagent.core.commands import Effect
+from autoagent.core.decoding import unescape_name
+from autoagent.core.errors import CommandError
+from autoagent.core.events import CallStarted, Compared
+from autoagent.core.profile import PastCall
+from autoagent.core.prompts import render
+from autoagent.core.records import FileChange
+from autoagent.core.text import clip_middle, listed
+from autoagent.documents.comparing import Comparison, Loss, copied_badly, is_comparable
+from autoagent.documents.comparing.findings import HEADER_AGAIN, in_words
+from autoagent.documents.comparing.intent import saves_files, unasked
+from autoagent.documents.delimited import is_delimited
+from autoagent.engine.hooks import Attempted
+from autoagent.engine.run import Run
+from autoagent.engine.step_code import mark_of, put_back_before
+from autoagent.proof.damage import compared, content_of, is_document_change, latest
+from autoagent.proof.time_limit import time_for_files
+from autoagent.snapshots.restore import EditedError, restore
+from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.own_writes import OwnWrites
+from autoagent.workplace.place import TrackedWorkplace
+
+MAX_NEW_FILES, MAX_SOURCES = 20, 10
+_FILES_LISTED, _FILES_TOLD, _DIFF_KEPT = 5_000, 5, 3_000
+_FINDS_FILES = re.compile(r"glob|listdir|iterdir|scandir|os\.walk|\*\.\w")
+_RETYPES = "write_to_file"
+
+
+@dataclass
+class Step:
+    run: Run
+    place: TrackedWorkplace
+    history: Sequence[PastCall]
+    call: Attempted
+    inner: Sequence[Attempted]
+    code: str
+    """All that tells what it meant to do."""
+    own_code: str
+
+    def check(self) -> tuple[str, bool]:
+        """What the model must hear, and whether any file was put back."""
+        changes = [c for c in self.place.changes_so_far() if is_document_change(c)]
+        self._known, self._put_back = latest(self.run.state), dict[str, str]()
+        self._changed = {change.path: change for change in changes}
+        made = [change for change in changes if not self._first(change).before]
+        with time_for_files(self.run):
+            told = {c.path: self._check_users(c) for c in changes if self._first(c).before}
+            told |= {c.path: self._check_made(c) for c in made[:MAX_NEW_FILES]}
+        texts = [told[path] for path in sorted(told, key=lambda p: p not in self._put_back)]
+        texts = list(filter(None, texts))
+        if (more := len(texts) - _FILES_TOLD) > 0:
+            texts[_FILES_TOLD:] = [render("damage.more", count=more)]
+        if self._put_back:
+            texts.append(self._cure(others_stand=len(changes) > len(self._put_back)))
+            self._tell_user()
+        return "\n".join(texts), bool(self._put_back)
+
+    @cached_property
+    def _started(self) -> CallStarted:
+        """Only one tracked call is under way at a time."""
+        return [c.started for c in list(self.run.state.calls.values()) if c.started.tracked][-1]
+
+    @cached_property
+    def _snapshots(self) -> Snapshots:
+        return self.place.services.get(Snapshots)
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        """Our own commands write what they are told to, and nothing else."""
+        calls = self.inner if self.inner and not saves_files(self.own_code) else [self.call]
+        return all(c.command.is_built_in and c.command.effect is not Effect.EXECUTE for c in calls)
+
+    @cached_property
+    def _is_retyped(self) -> bool:
+        return any(call.command.name == _RETYPES for call in (self.call, *self.inner))
+
+    def _first(self, change: FileChange) -> FileChange:
+        return self.run.state.changes.get(change.path, change)
+
+    def _record(self, path: str, **fields: Any) -> None:
+        started = self._started
+        self.run.recorder.record(
+            Compared(frame=started.frame, step=started.step, path=path, **fields)
+        )
+
+    def _check_users(self, change: FileChange) -> str:
+        path, first = change.path, self._first(change).before
+        if not self._may_be_own(change):
+            return ""
+        if first and change.after and first.digest == change.after.digest:
+            self._record(path)
+            return ""
+        try:
+            found = compared(self._snapshots, path, change.before or first, change.after)
+            harm = [] if self._is_exact else unasked(found.losses.values(), self.code)
+            if harm and not self._insists(path, harm) and self._restore(change, harm, found):
+                return render("damage.put_back", file=path, lost=in_words(harm))
+            is_first = change.before in (first, None)
+            whole = found if is_first else compared(self._snapshots, path, first, change.after)
+        except CommandError as error:
+            self._record(path, summary=render("damage.not_compared", why=error))
+            return ""
+        earlier = self._known[path].unasked if path in self._known else ()
+        keys = {*earlier, *(loss.key for loss in harm)}
+        lost = [loss for loss in whole.losses.values() if loss.key in keys]
+        is_quiet = self._is_exact and not (self._is_retyped or found.counts[HEADER_AGAIN, "added"])
+        news = [] if is_quiet else found.news
+        for loss in lost:  # It would be named twice.
+            del whole.counts[loss.kind, "removed"]
+        self._record(path, summary=whole.summary, lost=in_words(lost), unasked=_keys(lost))
+        return render("damage.stands", file=path, lost=in_words(harm), news=news)
+
+    def _may_be_own(self, change: FileChange) -> bool:
+        """False for what the user has saved meanwhile, which is none of our business."""
+        if self.place.copy or self.place.services.get(OwnWrites).has_written(change):
+            return True
+        is_named = PurePosixPath(change.path).name in self.code or self._is_meant(change.path)
+        if self.call.command.is_built_in and self.place.sandbox.has_guard:
+            # The guard sees every write, but not a new file where the old one was moved away.
+            moved = (c.after.digest for c in self._changed.values() if c.after)
+            was_moved = not change.before or change.before.digest in moved
+            return is_named and (was_moved or bool(re.search(r"\b(?:mv|rename|move)\b", self.code)))
+        return is_named and (saves_files(self.code) or not self.call.command.is_built_in)
+
+    def _is_meant(self, path: str) -> bool:
+        """By a name that an earlier step gave, or by a search for such files."""
+        name = PurePosixPath(path)
+        is_found = _FINDS_FILES.search(self.code) and name.suffix in self.code
+        return bool(is_found) or name.name in self._earlier
+
+    @cached_property
+    def _earlier(self) -> str:
+        return " ".join(
+            str(value)[:20_000] for call in self.history for value in call.args.values()
+        )
+
+    def _insists(self, path: str, harm: Sequence[Loss]) -> bool:
+        started, mark = self._started, mark_of(self.own_code)
+        told = put_back_before(self.run.state, started.frame, started.step, mark)
+        return any(each.path == path and {*each.unasked} >= {*_keys(harm)} for each in told)
+
+    def _is_surely_own(self, change: FileChange) -> bool:
+        place, writes = self.place, self.place.services.get(OwnWrites)
+        if place.copy:
+            return True
+        if writes.has_written(change):
+            return not writes.is_shared(change)
+        if self.call.command.is_built_in and place.sandbox.has_guard:
+            return False
+        # Nobody saw who wrote it, so the step must name it, and no Office program have it open.
+        file = place.workspace.root / unescape_name(change.path)
+        locks = (
+            f"~${file.name}",
+            f"~${file.name[1:]}",
+            f"~${file.name[2:]}",
+            f".~lock.{file.name}#",
+        )
+        is_open = any(os.path.lexists(file.with_name(lock)) for lock in locks)
+        return PurePosixPath(change.path).name in self.code and not is_open
+
+    def _restore(self, change: FileChange, harm: Sequence[Loss], found: Comparison) -> bool:
+        copy = self.place.copy
+        if not (change.before and self._is_surely_own(change)):
+            return False
+        rescue = copy.folder / "unwanted" if copy else self.place.rescue_folder
+        try:
+            if restore(self._snapshots, [change], force=False, rescue=rescue).not_restored:
+                return False
+        except EditedError:  # It was saved again while we compared.
+            return False
+        self._put_back[change.path] = lost = in_words(harm)
+        diff = clip_middle("\n".join([f"--- a/{change.path}", *found.lines]), _DIFF_KEPT)
+        mark = mark_of(self.own_code)
+        self._record(change.path, put_back=mark, lost=lost, unasked=_keys(harm), diff=diff)
+        return True
+
+    def _cure(self, *, others_stand: bool) -> str:
+        suffixes = [PurePosixPath(path).suffix.lower() for path in self._put_back]
+        return render(
+            "damage.cure",
+            has_csv=any(map(is_delimited, suffixes)),
+            has_workbook=any(suffix.startswith(".xl") for suffix in suffixes),
+            has_text=any(suffix.startswith((".do", ".pp", ".po")) for suffix in suffixes),
+            others_stand=others_stand,
+        )
+
+    def _tell_user(self) -> None:
+        if not self.place.copy:
+            names, folder = listed(list(self._put_back), _FILES_TOLD), self.place.rescue_folder
+            step = self._started.step
+            self.run.recorder.tell_user(
+                render("damage.notice", step=step, names=names, folder=folder)
+            )
+
+    def _check_made(self, change: FileChange) -> str:
+        """Nothing of the user's is gone here, so the file stays, and the model is told."""
+        path, known = change.path, self._known.get(change.path)
+        is_exact = self._is_exact and not self._is_retyped
+        if (is_exact and not (known and known.lost)) or not self._may_be_made(change):
+            return ""
+        sources = dict(self._sources(path, known.sources if known else ()))
+        try:
+            losses = (
+                copied_badly(path, content_of(self._snapshots, path, change.after), sources)
+                if sources
+                else []
+            )
+        except CommandError:
+            return ""
+        told, asked = ({*known.unasked}, {*known.asked}) if known else (set(), set())
+        new = [loss for loss in losses if loss.key not in told | asked]
+        harm = [] if is_exact else unasked(new, "" if self._is_exact else self.code)
+        lost = [loss for loss in losses if loss.key in told or loss in harm]
+        if losses or known:
+            names = tuple(dict.fromkeys(loss.source for loss in losses))
+            rest = _keys([loss for loss in losses if loss not in lost])
+            self._record(path, lost=in_words(lost), unasked=_keys(lost), asked=rest, sources=names)
+        if not harm:
+            return ""
+        return render(
+            "damage.copied",
+            file=path,
+            sources=listed(list(dict.fromkeys(loss.source for loss in harm)), _FILES_TOLD),
+            lost=in_words(harm),
+            has_values=any(loss.way == "value" for loss in harm),
+        )
+
+    def _may_be_made(self, change: FileChange) -> bool:
+        """A new file that the step has no word of may be the user's export."""
+        name = PurePosixPath(change.path)
+        return bool(self.place.copy) or name.suffix in self.code or name.name in self._earlier
+
+    def _sources(self, path: str, known: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """The user's files that it may be made from, even if the run has since deleted them."""
+        changes = self._changed | self.run.state.changes
+        names = [n for n in dict.fromkeys([*known, *self._listing, *changes]) if is_comparable(n)]
+        names = [n for n in names if n != path and (n not in changes or changes[n].before)]
+        named = [n for n in names if n in known or PurePosixPath(n).name in self.code]
+        for name in (named or list(filter(self._is_meant, names)))[:MAX_SOURCES]:
+            state = self.place.tracker.state_of(name) or (name in changes and changes[name].before)
+            with suppress(CommandError):
+                yield name, content_of(self._snapshots, name, state or None)
+
+    @cached_property
+    def _listing(self) -> list[str]:
+        return self.place.workspace.listing(_FILES_LISTED)
+
+
+def _keys(losses: Sequence[Loss]) -> tuple[str, ...]:
+    return tuple(loss.key for loss in losses)

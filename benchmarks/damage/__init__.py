@@ -1,0 +1,1 @@
+"""Whether the damage check catches every loss in real Office files, and no harmless edit."""

@@ -1,0 +1,315 @@
+import io
+
+import docx
+import openpyxl
+import PIL.Image
+import pptx
+import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.styles import Font, PatternFill
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from autoagent.documents.comparing import compare, copied_badly, findings, readable_diff
+from autoagent.documents.comparing.findings import in_words
+from autoagent.documents.comparing.intent import unasked
+from autoagent.documents.comparing.values import mangling
+from tests.documents.making import rezipped, saved, workbook
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+PEOPLE = "name,zip,phone,land\nAnn,00501,+4930123,NA\nBob,10115,0161555201,DE\nCy,20095,555,FR\n"
+
+
+def of_csv(old, new):
+    return compare("t.csv", old.encode(), new.encode())
+
+
+def harm(name, old, new, code=""):
+    return in_words(unasked(compare(name, old, new).losses.values(), code))
+
+
+def sales():
+    book = workbook(["item", "qty", "double"], ["pen", 2, "=B2*2"], ["ink", 3, "=B3*2"])
+    sheet, chart, rule = book.active, BarChart(), DataValidation(type="whole", sqref="B2:B3")
+    sheet["A1"].font = Font(bold=True)
+    chart.add_data(Reference(sheet, 2, 2, 2, 3))
+    sheet.add_chart(chart)
+    sheet.add_data_validation(rule)
+    book.create_sheet("Notes")["A1"] = "Keep this"
+    return saved(book.save)
+
+
+def letter():
+    document = docx.Document()
+    document.add_paragraph("Dear Ann,")
+    paragraph = document.add_paragraph("Pay by ")
+    paragraph.add_run("1 March").bold = True
+    paragraph.add_run().add_picture(io.BytesIO(saved(PIL.Image.new("1", (2, 2)).save, "png")))
+    document.add_paragraph("Yours, Bob")
+    return saved(document.save)
+
+
+def deck():
+    slides = pptx.Presentation()
+    for title in ("Plans", "Costs", "Risks"):
+        shape = slides.slides.add_slide(slides.slide_layouts[5]).shapes.title
+        shape.text = f"{title} for 2026"
+        shape.text_frame.paragraphs[0].runs[0].font.italic = True
+    return saved(slides.save)
+
+
+FILES = {"xlsx": sales(), "docx": letter(), "pptx": deck()}
+OPEN = {"xlsx": openpyxl.load_workbook, "docx": docx.Document, "pptx": pptx.Presentation}
+
+
+def edited(kind, code):
+    file = OPEN[kind](io.BytesIO(FILES[kind]))
+    exec(code, {"f": file, "Font": Font})
+    return saved(file.save)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("00501", "501", "leading zeros"),
+        ("0161555201", "161555201.0", "leading zeros"),
+        ("+4930123", "4930123", "the plus sign"),
+        ("12345678901234567890", "1.2345678901234567e+19", "digits"),
+        ("4930123456789", "4.93012E+12", "digits"),
+        ("NA", "", "text"),
+        ("19.90", "19.9", "the spelling of the value"),
+        ("7", "7.0", "the spelling of the value"),
+        ("TRUE", "True", "the spelling of the value"),
+        ("Zoë", "ZoÃ«", "accented or foreign letters"),
+        ("Zoë", "Zo?", "accented or foreign letters"),
+        ("501", "00501", None),
+        ("19.9", "19.90", None),
+        ("00501", "00502", None),
+        ("12345678901234567891", "12345678901234567892", None),
+        ("-5", "5", None),
+        ("Ann", "", None),
+        (" Ann", "Ann", None),
+        ("Zoë", "Zoe", None),
+    ],
+)
+def test_a_mangled_value_is_told_from_a_changed_one(old, new, lost):
+    assert mangling(old, new) == lost
+
+
+def test_mangled_cells_are_found_even_if_the_rows_were_sorted_and_got_an_index():
+    new = ",name,zip,phone,land\n0,Cy,20095,555,FR\n1,Ann,501,4930123,\n2,Bob,10115,161555201,DE\n"
+    found = of_csv(PEOPLE, new)
+    assert [str(loss) for loss in found.losses.values()] == [
+        'leading zeros in 1 cell of column "zip" (00501 → 501)',
+        'the plus sign in 1 cell of column "phone" (+4930123 → 4930123)',
+        'text in 1 cell of column "land" (NA → "")',
+        'leading zeros in 1 cell of column "phone" (0161555201 → 161555201)',
+    ]
+    assert found.summary == "1 column added, 4 cells changed, 1 table reordered"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "summary"),
+    [
+        ("a,b\nx,1\ny,2\nz,3\n", "a,b\nx,9\nz,3\n", "1 cell changed, 1 row removed"),
+        ("a,b\nx,1\n", "a,b\na,b\nx,2\n", "1 cell changed, 1 repeated header added"),
+        ("a,b\nx,1\ny,2\n", "a,b\nx,1\nz,3\n", "1 row removed, 1 row added"),
+        ("a,b\nx,1\nx,1\nx,1\n", "a,b\nx,2\nx,1\nx,1\n", "1 cell changed"),
+        ("a,b,c\nx,1,u\ny,2,v\n", "a,c\nx,u\ny,v\n", "1 column removed"),
+        ("a,b\nx,1\ny,2\n", "a,price\nx,5\ny,6\n", "3 cells changed"),
+        ("a\nx\ny\n", "a\nx\nz\n", "1 cell changed"),
+        ("a,b\nx,1\n", "", "2 rows removed"),
+        ("", "a,b\nx,1\n", "2 rows added"),
+        ("a;b\nx;1,5\n", 'a,b\nx,"1,5"\n', "separator now comma (was semicolon)"),
+        ('"a","b"\n"x","1"\n', "a,b\nx,1", ""),
+        ("a,b\nx,0.00\ny,1.00\nz,2.00\n", "a,b\nx,0.0\ny,1.1\nz,2.2\n", "3 cells changed"),
+    ],
+)
+def test_rows_and_columns_that_went_and_came_are_counted_and_are_no_damage(old, new, summary):
+    found = of_csv(old, new)
+    assert (found.summary, found.losses) == (summary, {})
+
+
+def test_another_encoding_of_the_same_text_changes_no_cell():
+    text = "имя,город\nАнна,Москва\nБорис,Санкт-Петербург\nВера,Нижний Новгород\n"
+    found = compare("t.csv", text.encode("cp1251"), text.encode())
+    assert found.summary == "encoding now utf-8 (was cp1251)"
+
+
+@pytest.mark.parametrize(
+    ("code", "is_asked"),
+    [
+        ("df.loc[0, 'name'] = 'Al'\ndf.to_csv(f)", False),
+        ("df['age'] = df['age'].astype(int)\ndf.to_csv(f)", False),
+        ("df['zip'] = df['zip'].astype(str)  # not int(zip)\ndf.to_csv(f)", False),
+        ("df['zip'] = df['zip'].astype(int)\ndf.to_csv(f)", True),
+        ("row[1] = row[1].lstrip('0')", True),
+        ("sed -i 's/,0*/,/' t.csv", True),
+        ("rows[1][1] = '501'", True),
+    ],
+)
+def test_a_conversion_is_no_damage_where_the_step_asks_for_it(code, is_asked):
+    assert bool(harm("t.csv", b"name,zip\nAnn,00501\n", b"name,zip\nAnn,501\n", code)) != is_asked
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("xlsx", "f.active['B2'] = 5"),
+        ("xlsx", "f.active['C2'] = 5"),
+        ("xlsx", "f.active['C2'] = None"),
+        ("xlsx", "f.active.delete_rows(2)"),
+        ("xlsx", "f.active.delete_cols(3)"),
+        ("xlsx", "f.active.insert_cols(1)"),
+        ("xlsx", "f.active.insert_rows(1)"),
+        ("xlsx", "del f['Notes']"),
+        ("xlsx", "f.active.title = 'Sales'"),
+        ("xlsx", "f.active._charts = []"),
+        ("xlsx", "f.active.data_validations.dataValidation.clear()"),
+        ("xlsx", "f.active['A1'].font = Font(italic=True)"),
+        ("docx", "f.paragraphs[0].text = 'Hello'"),
+        ("docx", "f.paragraphs[1].runs[1].text = '2 May'"),
+        ("docx", "f.paragraphs[1].runs[1].text = ''"),
+        ("docx", "f.paragraphs[1].runs[1].bold = False"),
+        ("docx", "p = f.paragraphs[1]._p\np.getparent().remove(p)"),
+        ("docx", "for s in f.inline_shapes:\n    s._inline.getparent().remove(s._inline)"),
+        ("docx", "f.paragraphs[1].insert_paragraph_before('New')"),
+        ("pptx", "f.slides[1].shapes.title.text_frame.paragraphs[0].runs[0].text = 'Other'"),
+        ("pptx", "del f.slides._sldIdLst[0]"),
+        ("pptx", "ids = f.slides._sldIdLst\nids.append(ids[0])"),
+        ("pptx", "s = f.slides[0].shapes.title._element\ns.getparent().remove(s)"),
+    ],
+)
+def test_a_harmless_edit_or_one_that_is_plainly_asked_for_is_no_damage(kind, code):
+    after = edited(kind, code)
+    assert compare(f"a.{kind}", FILES[kind], after).summary
+    assert harm(f"a.{kind}", FILES[kind], after, code) == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "code", "lost"),
+    [
+        (
+            "docx",
+            "p = f.paragraphs[1]\np.text = p.text.replace('Pay', 'Reply')  # remove no picture",
+            'bold in 1 paragraph ("1 March"), 1 picture',
+        ),
+        (
+            "docx",
+            "f.paragraphs[1].text = 'Pay by 2 May'\nf.element.body.remove(f.paragraphs[0]._p)",
+            'bold in 1 paragraph ("1 March"), 1 picture',
+        ),
+        (
+            "pptx",
+            "f.slides[1].shapes.title.text = 'Costs for 2027'",
+            'italics in 1 paragraph of slide 2 ("Costs for 2026")',
+        ),
+    ],
+)
+def test_setting_a_paragraphs_text_loses_what_it_held(kind, code, lost):
+    assert harm(f"a.{kind}", FILES[kind], edited(kind, code), code) == lost
+
+
+def test_a_workbook_written_from_a_frame_has_lost_all_but_its_values():
+    book = workbook(["item", "qty", "double"], ["pen", 5], ["ink", 3])
+    book.active.title = "Sheet1"
+    lost = harm("a.xlsx", FILES["xlsx"], saved(book.save), "del df['x']\ndf.dropna().to_excel(f)")
+    for what in ('name "Sheet"', "bold", "2 formulas", "1 validation rule", "1 chart", '"Notes"'):
+        assert what in lost
+
+
+def test_a_part_of_an_unknown_kind_is_missed_too():
+    plain = saved(workbook(["a"]).save)
+    odd = rezipped(plain, (b'relationships/theme"', b'relationships/future"'))
+    assert harm("a.xlsx", odd, plain) == "1 future part"
+
+
+def test_formulas_that_are_stored_once_equal_those_that_are_spelled_out():
+    plain = saved(workbook([1, "=A1*$A$1"], [2, "=A2*$A$1"]).save)
+    first = (b"<f>A1*$A$1</f>", b'<f t="shared" si="0" ref="B1:B2">A1*$A$1</f>')
+    second = (b"<f>A2*$A$1</f>", b'<f t="shared" si="0"/>')
+    shared = rezipped(plain, first, second)
+    assert compare("a.xlsx", shared, plain).summary == ""
+    # Overwriting the first cell takes the formula from all the others.
+    broken = rezipped(plain, (first[0], b""), second)
+    assert "B2" in harm("a.xlsx", shared, broken, "sheet['B1'] = None")
+
+
+def test_sorting_values_under_banded_rows_loses_no_formatting():
+    def banded(*names):
+        book = workbook(["name"], *([name] for name in names))
+        book.active["A2"].fill = PatternFill("solid", fgColor="EEEEEE")
+        return saved(book.save)
+
+    assert harm("a.xlsx", banded("b", "a"), banded("a", "b")) == ""
+
+
+def test_a_file_that_no_longer_opens_has_lost_everything():
+    assert harm("a.docx", FILES["docx"], FILES["docx"][:500]).startswith("everything")
+
+
+@pytest.mark.parametrize(
+    ("new", "lost"),
+    [
+        ("name,zip\nAnn,501\n", ["leading zeros"]),
+        ("postcode,people\n501,1\n10115,1\n", ["leading zeros"]),
+        ("name,phone,land\nAnn,4930123.0,\n", ["the plus sign", "text"]),
+        ("name,zip,land\nAnn,00501,NA\nNew,1,\n", []),
+        ("name,total\nAnn,501\nBob,77\n", []),
+    ],
+)
+def test_values_are_traced_from_a_source_into_a_new_table(new, lost):
+    found = copied_badly("out.csv", new.encode(), {"people.csv": PEOPLE.encode()})
+    assert [loss.kind for loss in found] == lost
+
+
+def test_a_new_table_may_spell_amounts_and_months_as_numbers():
+    source = b"month,price,change,stock\n01,19.90,+5.2,NA\n02,7.00,-1,4\n"
+    book = workbook(["month", "price", "change", "stock"], [1, 19.9, 5.2], [2, 7, -1, 4])
+    assert copied_badly("out.xlsx", saved(book.save), {"in.csv": source}) == []
+
+
+def test_a_document_saved_under_another_name_is_compared_with_its_original():
+    after = edited("docx", "f.paragraphs[1].text = 'Pay by 1 March.'")
+    lost = copied_badly("new.docx", after, {"old.docx": FILES["docx"], "a.xlsx": FILES["xlsx"]})
+    assert [(loss.kind, loss.source) for loss in lost] == [
+        ("bold", "old.docx"),
+        ("picture", "old.docx"),
+    ]
+
+
+def test_the_readable_diff_shows_lost_parts_first_and_then_each_cell():
+    after = edited("xlsx", "f.active['B2'] = 5\nf.active.append(['cap', 1])\ndel f['Notes']")
+    assert readable_diff("a.xlsx", FILES["xlsx"], after).splitlines() == [
+        "--- a/a.xlsx",
+        "+++ b/a.xlsx",
+        "@@ parts @@",
+        '-the sheet "Notes"',
+        "@@ Sheet @@",
+        "-B2 (qty): 2",
+        "+B2 (qty): 5",
+        "+row 4: cap | 1",
+        "@@ Notes @@",
+        "-row 1: Keep this",
+    ]
+
+
+def test_the_readable_diff_covers_new_deleted_and_broken_documents_and_no_other_files():
+    assert "\n+Pay by 1 March\n" in readable_diff("a.docx", None, FILES["docx"])
+    assert "\n-Costs for 2026\n" in readable_diff("a.pptx", FILES["pptx"], None)
+    assert "Not compared" in readable_diff("a.xlsx", b"junk", FILES["xlsx"])
+    assert readable_diff("a.txt", b"a", b"b") is None
+
+
+def test_a_cell_cannot_forge_a_line_of_the_diff():
+    diff = readable_diff("t.csv", b"a,b\nx,1\n", b'a,b\nx,"2\n-row 9: gone"\n')
+    assert diff.splitlines()[-1] == "+B2 (b): 2⏎-row 9: gone"
+
+
+def test_past_the_limit_only_the_start_is_compared_and_that_is_said(monkeypatch):
+    monkeypatch.setattr(findings, "MAX_CELLS", 4)
+    rows = [["code", "n"], ["007", 1], ["b", 2], ["c", 3]]
+    old, new = (saved(workbook(*r).save) for r in (rows, [rows[0], [7, 1], *rows[3:]]))
+    found = compare("a.xlsx", old, new)
+    assert found.summary == "1 cell changed, only the first 2 rows of Sheet compared"
+    assert "leading zeros" in in_words(found.losses.values())

@@ -1,0 +1,141 @@
+import os
+import subprocess
+import threading
+import time
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+
+from autoagent.core.environment import Environment
+from autoagent.core.records import FileChange, FileState
+from autoagent.core.settings import Settings
+from autoagent.workplace.own_writes import OwnWrites
+from autoagent.workspace.paths import Workspace
+from tests.documents.making import saved, workbook
+from tests.scripted import call, done
+
+PEOPLE = "name,zip,age\nAnn,00501,30\nBob,10115,40\n"
+# As a library that guesses types would do it, without the time that importing one takes.
+CARELESS = """
+def to_csv(file):
+    text = open("people.csv").read().replace("005", "5").replace("Bob", "Rob")
+    with open(file, "w") as out:
+        out.write(text)
+"""
+IN_PLACE = call("execute_python_code", code=CARELESS + "to_csv('people.csv')")
+MANGLED = "name,zip,age\nAnn,501,30\nRob,10115,40\n"
+LOST = 'leading zeros in 1 cell of column "zip" (00501 → 501)'
+
+
+@pytest.fixture
+def people(workspace):
+    (workspace / "people.csv").write_text(PEOPLE)
+    return workspace / "people.csv"
+
+
+def test_damage_is_put_back_and_kept_and_the_cure_leaves_no_doubt(play, people):
+    cure = call("edit_file", file="people.csv", old="Bob", new="Rob")
+    run = play(IN_PLACE, cure, done())
+    assert LOST in run.results[0]
+    assert "edit_table" in run.results[0]
+    assert people.read_text() == PEOPLE.replace("Bob", "Rob")
+    [kept] = Path(os.environ["AUTOAGENT_HOME"]).glob("rescued/*/people.csv")
+    assert kept.read_text() == MANGLED
+    assert (run.result["doubts"], run.result["steps"]) == ([], 3)
+    assert run.result["edits"] == {"people.csv": "1 cell changed"}
+
+
+def test_the_user_is_shown_the_loss_when_the_model_insists_and_it_is_then_a_doubt(
+    cli, server, run_flags, people
+):
+    server.script(IN_PLACE, IN_PLACE, done(), done())
+    run = cli("run", *run_flags, "--goal", "Bob is Rob.", stdin="a\ny\na\n")
+    assert people.read_text() == MANGLED
+    asked = run.out[run.out.index("--- a/people.csv") :]
+    assert (
+        asked.index("-B2 (zip): 00501") < asked.index("def to_csv") < asked.index("undone before")
+    )
+    assert f"- people.csv has lost {LOST}" in run.out
+
+
+def test_rows_that_went_cost_no_step_and_are_named_to_both(cli, server, run_flags, people):
+    server.script(call("execute_shell", command_line="sed -i -e 1p -e /Bob/d people.csv"), done())
+    run = cli("run", "-c", *run_flags, "--goal", "Tidy it.")
+    assert "1 row removed: row 3 (Bob | 10115 | 40). 1 repeated header" in server.requests[1].last
+    assert "bytes  1 row removed, 1 repeated header added" in run.out
+    assert "doubt" not in run.out
+
+
+def test_a_value_mangled_into_a_new_file_is_a_doubt_until_it_is_mended(play, people):
+    careless = call("execute_python_code", code=CARELESS + "to_csv('out.csv')")
+    mend = call("execute_shell", command_line="cp people.csv out.csv")
+    run = play(careless, done(), mend, done())
+    assert "from people.csv into out.csv" in run.results[0]
+    assert "out.csv has lost leading zeros" in run.results[1]
+    assert run.result["doubts"] == []
+
+
+def test_a_save_of_the_users_after_the_steps_own_write_stays(play, people, workspace):
+    def save():
+        while people.read_text() != MANGLED:
+            time.sleep(0.01)
+        people.write_text(MANGLED + "Cy,20095,50\n")
+        (workspace / "saved").touch()
+
+    threading.Thread(target=save, daemon=True).start()
+    wait = "\nimport os, time\nwhile not os.path.exists('saved'): time.sleep(0.01)"
+    run = play(
+        call("execute_python_code", code=f"{CARELESS}to_csv('people.csv'){wait}"), done(), done()
+    )
+    assert people.read_text().endswith("Cy,20095,50\n")
+    assert "It was left so" in run.results[0]
+
+
+def test_a_save_of_the_users_is_not_blamed_on_a_step_that_reads_the_file(play, people, workspace):
+    def save():
+        while not (workspace / "begun").exists():
+            time.sleep(0.01)
+        people.write_text(MANGLED)
+
+    threading.Thread(target=save, daemon=True).start()
+    wait = "cat people.csv > begun; until grep -q ,501 people.csv; do sleep 0.01; done"
+    run = play(call("execute_shell", command_line=wait), done())
+    assert (people.read_text(), run.result["doubts"]) == (MANGLED, [])
+
+
+def test_a_small_models_next_script_starts_from_the_file_as_it_was_put_back(play, people):
+    careful = "text = open('people.csv').read()\nopen('people.csv', 'w').write(text + 'Cy,7,5\\n')"
+    mend = call("execute_python_code", code=careful)
+    run = play(IN_PLACE, mend, done(), flags=["--profile", "small", "--attempts", "1"])
+    assert LOST in run.results[0]
+    assert people.read_text() == PEOPLE + "Cy,7,5\n"
+
+
+@pytest.mark.parametrize("writers", ["run", "run run", "user run", "run user", "run user run"])
+def test_a_file_is_the_runs_alone_only_if_each_write_was_announced(people, workspace, writers):
+    place = Workspace(Settings(workspace=str(workspace)), Environment({}))
+    before = FileState(kind="file", mode=0o644, digest=sha256(people.read_bytes()).hexdigest())
+    writes = OwnWrites(place)
+    for number, writer in enumerate(writers.split()):
+        if writer == "run":
+            place.write_bytes("people.csv", b"%d" % number)
+        else:
+            people.write_text("saved")
+    is_shared = writes.is_shared(FileChange(path="people.csv", before=before, after=None))
+    writes.close()
+    assert is_shared == ("user" in writers)
+
+
+def test_diff_is_by_cell_when_asked_and_a_patch_in_a_pipe(play, cli, workspace, tmp_path):
+    old, new = (saved(workbook(["item", "qty"], ["pen", n]).save) for n in (2, 5))
+    (workspace / "a.xlsx").write_bytes(old)
+    (workspace / "new.bin").write_bytes(new)
+    play(call("execute_shell", command_line="cp new.bin a.xlsx; echo hi > note.txt"), done())
+    readable = cli("diff", "--readable", "-w", workspace).out
+    assert "-B2 (qty): 2\n+B2 (qty): 5\n" in readable
+    assert "\n+hi\n" in readable
+    (tmp_path / "a.xlsx").write_bytes(old)
+    patch = os.fsencode(cli("diff", "-w", workspace).out)
+    subprocess.run(["git", "apply"], input=patch, cwd=tmp_path, check=True)
+    assert (tmp_path / "a.xlsx").read_bytes() == new
