@@ -77,7 +77,8 @@ def _after_kills(evidence: Evidence) -> Iterator[tuple[str, str]]:
                     own, whole = (
                         compared(snapshots, c.path, c.before, c.after).losses for c in (change, now)
                     )
-                    if harm := unasked((whole[key] for key in own if key in whole), call.text):
+                    losses = (whole[key] for key in own if key in whole)
+                    if harm := unasked(losses, call.text, has_failed=True):
                         yield change.path, in_words(harm)
 
 

@@ -41,7 +41,9 @@ class DamageHook(Hook):
             return status, output
         from autoagent.proof.damage_step import Step
 
-        step = Step(self._run, place, scene.situation.history, call, inner, code, own)
+        # A silent failure is mostly an answer, as from a `grep` after the edit.
+        has_failed = status != "ok" and not output.silent
+        step = Step(self._run, place, scene.situation.history, call, inner, code, own, has_failed)
         with halt_on_error():
             told, was_put_back = step.check()
         if not told:

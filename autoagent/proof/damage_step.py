@@ -47,6 +47,7 @@ class Step:
     code: str
     """All that tells what it meant to do."""
     own_code: str
+    has_failed: bool
 
     def check(self) -> tuple[str, bool]:
         """What the model must hear, and whether any file was put back."""
@@ -103,7 +104,8 @@ class Step:
             return ""
         try:
             found = compared(self._snapshots, path, change.before or first, change.after)
-            harm = [] if self._is_exact else unasked(found.losses.values(), self.code)
+            losses = () if self._is_exact else found.losses.values()
+            harm = unasked(losses, self.code, has_failed=self.has_failed)
             if harm and not self._insists(path, harm) and self._restore(change, harm, found):
                 return render("damage.put_back", file=path, lost=in_words(harm))
             is_first = change.before in (first, None)

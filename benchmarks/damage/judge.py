@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 FLAT = {".xlsx": "fods", ".xlsm": "fods", ".docx": "fodt", ".pptx": "fodp"}
 # How text and the grid happen to be cut up, which differs from save to save.
 _PACKING = {"span", "s", "soft-page-break", "table-cell", "table-row", "table-column"}
-_PACKING |= {"conditional-format"}  # Only a holder of rules, which are counted.
+_PACKING |= {"covered-table-cell", "conditional-format"}  # Merges and rules are counted.
 # What nobody sees: caches, the printer driver's data, and the presets that a chart was made with.
 _UNSEEN = ("calcChain", "sharedStrings", "printerSettings", "chartstyle", "chartcolorstyle")
 _UNSEEN += ("thumbnail", "relationships", "docProps", "volatileDependencies")
@@ -47,7 +47,7 @@ def lost(before: Path, after: Path) -> Counter[str]:
     gone = (_seen(before) + _packed(before)) - (_seen(after) + _packed(after))
     values = [name for name in gone if name.startswith("value ")]
     if sum(gone[name] for name in values) == 1:  # That is the edit itself.
-        del gone[values[0]]
+        del gone[values[0]], gone[f"mixed {values[0]}"]
     return gone
 
 
@@ -92,6 +92,8 @@ def _count(element, styles: dict, look: dict[str, str], seen: Counter[str], is_s
     # Word notes where the cursor was in a hidden bookmark.
     if element.tag not in _PACKING and element.get("name") != "_GoBack":
         seen[f"element {element.tag}"] += 1
+    if element.tag == "annotation" and (width := element.get("width", "")).endswith("in"):
+        seen["inches of comment boxes"] += round(float(width[:-2]))
     if element.tag == "document":  # A chart or another embedded object, with styles of its own.
         seen.update(f"element {e.tag}" for e in element.iter() if e.tag in ("series", "title"))
         return
@@ -112,7 +114,9 @@ def _count(element, styles: dict, look: dict[str, str], seen: Counter[str], is_s
             else:
                 seen["link"] += len(inner.findall(".//a"))
                 looks = {str(_look(span.get("style-name"), styles)) for span in inner.iter("span")}
-                seen["mixed cell"] += len(looks) + bool(looks and (inner.text or "").strip()) > 1
+                seen[f"mixed value {value}"] += (
+                    len(looks) + bool(looks and (inner.text or "").strip()) > 1
+                )
         return
     letters = len("".join("".join([element.text or "", *(e.tail or "" for e in element)]).split()))
     if element.tag in ("p", "h", "span", "a"):

@@ -118,7 +118,7 @@ def test_mangled_cells_are_found_even_if_the_rows_were_sorted_and_got_an_index()
         ("a,b,c\nx,1,u\ny,2,v\n", "a,c\nx,u\ny,v\n", "1 column removed"),
         ("a,b\nx,1\ny,2\n", "a,price\nx,5\ny,6\n", "3 cells changed"),
         ("a\nx\ny\n", "a\nx\nz\n", "1 cell changed"),
-        ("a,b\nx,1\n", "", "2 rows removed"),
+        ("a,b\nx,1\n", "a,b\n", "1 row removed"),
         ("", "a,b\nx,1\n", "2 rows added"),
         ("a;b\nx;1,5\n", 'a,b\nx,"1,5"\n', "separator now comma (was semicolon)"),
         ('"a","b"\n"x","1"\n', "a,b\nx,1", ""),
@@ -127,7 +127,15 @@ def test_mangled_cells_are_found_even_if_the_rows_were_sorted_and_got_an_index()
 )
 def test_rows_and_columns_that_went_and_came_are_counted_and_are_no_damage(old, new, summary):
     found = of_csv(old, new)
-    assert (found.summary, found.losses) == (summary, {})
+    assert (found.summary, unasked(found.losses.values(), "")) == (summary, [])
+
+
+def test_a_table_that_was_emptied_by_mistake_or_cut_off_by_a_failure_is_damaged():
+    old = PEOPLE.encode()
+    assert harm("t.csv", old, b"", "sort t.csv > t.csv") == "all its rows"
+    assert harm("t.csv", old, b"", ": > t.csv") == ""
+    cut = compare("t.csv", old, old[: old.index(b"Bob")]).losses.values()
+    assert in_words(unasked(cut, "", has_failed=True)) == "2 last rows"
 
 
 def test_another_encoding_of_the_same_text_changes_no_cell():
@@ -192,12 +200,12 @@ def test_a_harmless_edit_or_one_that_is_plainly_asked_for_is_no_damage(kind, cod
         (
             "docx",
             "p = f.paragraphs[1]\np.text = p.text.replace('Pay', 'Reply')  # remove no picture",
-            'bold in 1 paragraph ("1 March"), 1 picture',
+            '1 picture, bold in 1 paragraph ("1 March")',
         ),
         (
             "docx",
             "f.paragraphs[1].text = 'Pay by 2 May'\nf.element.body.remove(f.paragraphs[0]._p)",
-            'bold in 1 paragraph ("1 March"), 1 picture',
+            '1 picture, bold in 1 paragraph ("1 March")',
         ),
         (
             "pptx",
@@ -208,6 +216,14 @@ def test_a_harmless_edit_or_one_that_is_plainly_asked_for_is_no_damage(kind, cod
 )
 def test_setting_a_paragraphs_text_loses_what_it_held(kind, code, lost):
     assert harm(f"a.{kind}", FILES[kind], edited(kind, code), code) == lost
+
+
+def test_a_format_that_the_text_inherits_anyway_is_not_lost():
+    document = docx.Document()
+    document.add_heading("").add_run("Terms of sale").bold = True
+    before = saved(document.save)
+    document.paragraphs[0].text = "Terms of hire"
+    assert harm("a.docx", before, saved(document.save)) == ""
 
 
 def test_a_workbook_written_from_a_frame_has_lost_all_but_its_values():

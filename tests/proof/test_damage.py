@@ -4,16 +4,27 @@ import threading
 import time
 from hashlib import sha256
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from autoagent.core.environment import Environment
+from autoagent.core.events import CallStarted, Compared, Judged
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.settings import Settings
+from autoagent.engine.state import RunState
+from autoagent.proof.damage import damage_doubts
+from autoagent.proof.damage_hook import DamageHook
 from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workspace.paths import Workspace
 from tests.documents.making import saved, workbook
 from tests.scripted import call, done
+
+
+@pytest.fixture(autouse=True)
+def _no_worker(monkeypatch):
+    monkeypatch.setattr("autoagent.documents.bounds._ask", lambda name, job: job())
+
 
 PEOPLE = "name,zip,age\nAnn,00501,30\nBob,10115,40\n"
 # As a library that guesses types would do it, without the time that importing one takes.
@@ -74,6 +85,40 @@ def test_a_value_mangled_into_a_new_file_is_a_doubt_until_it_is_mended(play, peo
     assert "from people.csv into out.csv" in run.results[0]
     assert "out.csv has lost leading zeros" in run.results[1]
     assert run.result["doubts"] == []
+
+
+@pytest.mark.parametrize(
+    ("meant", "has_objected", "is_doubt"),
+    [
+        (None, True, True),
+        ("All is as asked.", False, True),
+        ("All is as asked.", True, False),
+        ("The goals want plain numbers in people.csv.", False, False),
+    ],
+)
+def test_meant_settles_a_loss_if_it_names_the_file_or_answers_the_doubt(
+    meant, has_objected, is_doubt
+):
+    state, file = RunState(), FileState(kind="file", mode=0o644)
+    state.apply(Compared(step=2, path="people.csv", lost=LOST, unasked=("leading zeros/zip",)))
+    state.apply(CallStarted(step=4, call=4, name="task_complete", args={"meant": meant}))
+    objection = Judged(layer="doubts", claim=3, doubts=("people.csv has lost",))
+    evidence = Mock(
+        run=Mock(state=state),
+        calls=[],
+        judged=[objection] if has_objected else [],
+        changes={"people.csv": FileChange(path="people.csv", before=file, after=file)},
+    )
+    assert bool(damage_doubts(evidence)) == is_doubt
+    assert LOST in state.compared[0].in_words(())
+
+
+def test_a_step_that_was_cut_off_is_judged_at_the_end(play, again, server, people, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(DamageHook, "after_call", Mock(side_effect=KeyboardInterrupt))
+        play(IN_PLACE)
+    server.script(done(), done())
+    assert again("resume", "-c").result["doubts"] == [f"people.csv has lost {LOST}"]
 
 
 def test_a_save_of_the_users_after_the_steps_own_write_stays(play, people, workspace):

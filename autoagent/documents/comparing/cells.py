@@ -5,7 +5,14 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 from autoagent.documents.comparing.content import PLAIN, Look, Row, Section, cell
-from autoagent.documents.comparing.findings import HEADER_AGAIN, Comparison, Loss, quoted, short
+from autoagent.documents.comparing.findings import (
+    EMPTIED,
+    HEADER_AGAIN,
+    Comparison,
+    Loss,
+    quoted,
+    short,
+)
 from autoagent.documents.comparing.matching import NEW, OLD, match
 from autoagent.documents.comparing.values import SPELLING, loose, mangling
 from autoagent.documents.sheets import letters
@@ -64,6 +71,10 @@ class _Tables:
             is_header = new.rows[j] == new.header and new.rows.index(new.header) < j
             self._odd_row("+", new, j, HEADER_AGAIN if is_header else "row", "added")
         self._order(pairs)
+        if is_whole and not old.noun and old.rows and not new.rows:
+            found.losses.add(Loss("file", EMPTIED))
+        elif is_whole and max(pairs, default=-1) + 1 == len(pairs) < len(old.rows):
+            found.losses.add(Loss("end", "last row", old.name, len(old.rows) - len(pairs)))
         for column, loss in self._mangled:
             # In a column that was computed anew, 0.00 may well become 0.0.
             if loss.kind != SPELLING or self._changed[column] * 2 < len(pairs):

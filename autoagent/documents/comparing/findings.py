@@ -3,20 +3,26 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from autoagent.core.text import count_of, listed, without_cut_words
 
-HEADER_AGAIN = "repeated header"
+HEADER_AGAIN, EMPTIED = "repeated header", "all its rows"
 MAX_LINES = 2_000
 MAX_TABLE_BYTES = 10_000_000
 """Of a larger CSV file, only this much of the start is compared."""
 MAX_CELLS = 500_000
 _EXAMPLES = 3
 
-Way = Literal["file", "section", "part", "removed", "formula", "look", "format", "value"]
-"""A `section` is a sheet or a slide. What is `removed` went with its paragraph or its shape. A
-`look` is a cell's, and a `format` is that of a paragraph's text."""
+Way = Literal["file", "section", "end", "formula", "value", "part", "removed", "format", "look"]
+"""The gravest first. A `section` is a sheet or a slide, and the `end` is a table's last rows. What
+is `removed` went with its paragraph or its shape. A `format` is a text's, and a `look` a cell's."""
+GOES_WITH = {
+    **dict.fromkeys(("chart line or bar", "trend line", "chart theme"), "chart"),
+    **dict.fromkeys(("comment thread", "comment format"), "comment"),
+    "control setting": "control",
+    "data bar setting": "conditional format",
+}
 
 
 @dataclass
@@ -103,8 +109,10 @@ class Comparison:
         ] + self.remarks
 
 
-def in_words(losses: Iterable[Loss], most: int = 8) -> str:
-    return listed([str(loss) for loss in losses], most)
+def in_words(losses: Iterable[Loss], most: int = 12) -> str:
+    losses = sorted(losses, key=lambda loss: get_args(Way).index(loss.way))
+    known = {(loss.kind, loss.place) for loss in losses}
+    return listed([str(x) for x in losses if (GOES_WITH.get(x.kind), x.place) not in known], most)
 
 
 def short(text: str, limit: int) -> str:

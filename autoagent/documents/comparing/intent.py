@@ -7,7 +7,7 @@ switched off or converted. A wrong "no" costs one step, and a wrong "yes" costs 
 import re
 from collections.abc import Iterable
 
-from autoagent.documents.comparing.findings import Loss
+from autoagent.documents.comparing.findings import EMPTIED, GOES_WITH, Loss
 
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:^|(?<=\s))#.*""", re.M)
 _SHOWS = re.compile(r"^\s*(?:print\(|assert\b).*", re.M)
@@ -17,6 +17,12 @@ _REMOVES = re.compile(
     rf"{_DELETES}|\.clear\w*\(|[\w\]]\.\w+\s*=\s*(?:{_EMPTY}|\[.*\bif\b)|zip -d", re.M
 )
 _TAKES_OUT = re.compile(rf"""{_DELETES}|\.clear\w*\(|\.text\s*=\s*(?:""|'')""")
+_EMPTIES = re.compile(
+    r"""truncate|/dev/null\s*>?\s*\S+sv"""
+    r"""|(?:^|[;&]\s*)(?::|true|echo(?: -n)?|printf)?\s*(?:""|'')?\s*>"""
+    r"""|write\w*\(b?(?:""|'')\)|["']w["']\)(?:\.close\(\)|:\s*pass)""",
+    re.M,
+)
 _STARTS_ANEW = re.compile(r"\bto_excel\b|\b(?:Workbook|Presentation|Document)\(\)")
 _GUESSES_TYPES = re.compile(r"\b(?:to_csv|to_excel|write[._]csv|duckdb|soffice|libreoffice)\b")
 _SAVES = re.compile(
@@ -56,9 +62,6 @@ _PART_WORDS = {
     "custom document field": r"custom_doc_props|custom\.xml",
     "slide layout": r"layout",
 }
-_GO_WITH = {"chart line or bar": "chart", "trend line": "chart", "chart theme": "chart"}
-_GO_WITH |= {"data bar setting": "conditional format", "comment thread": "comment"}
-_GO_WITH |= {"comment format": "comment"}
 _SETTINGS = {
     "hidden row": r"\.hidden\s*=[^=]",
     "hidden column": r"\.hidden\s*=[^=]",
@@ -95,8 +98,9 @@ def saves_files(code: str) -> bool:
     return bool(_SAVES.search(bare(code)))
 
 
-def unasked(losses: Iterable[Loss], code: str) -> list[Loss]:
-    code, losses = bare(code), list(losses)
+def unasked(losses: Iterable[Loss], code: str, *, has_failed: bool = False) -> list[Loss]:
+    """Rows may go for many reasons. The last ones are lost if the code failed while it wrote."""
+    code, losses = bare(code), [loss for loss in losses if has_failed or loss.way != "end"]
     is_guessed = bool(_GUESSES_TYPES.search(code))
     if _STARTS_ANEW.search(code):  # Such a file is made from another's data, and is no copy of it.
         losses = [loss for loss in losses if loss.way == "value" or not loss.source]
@@ -118,6 +122,8 @@ def _asks(loss: Loss, code: str) -> bool:
 
     starts_anew = bool(_STARTS_ANEW.search(code))
     match loss.way:
+        case "file":
+            return loss.kind == EMPTIED and bool(_EMPTIES.search(code))
         case "section" if loss.kind.startswith("the sheet name"):
             return has(r"\.title\s*=[^=]") or _spells(code, loss.names)
         case "section":
@@ -143,7 +149,7 @@ def _asks(loss: Loss, code: str) -> bool:
         case "part" | "removed":
             if loss.kind in _SETTINGS and has(_SETTINGS[loss.kind]):
                 return True
-            kind = _GO_WITH.get(loss.kind, loss.kind)
+            kind = GOES_WITH.get(loss.kind, loss.kind)
             word = _PART_WORDS.get(kind) or re.escape(kind.split()[0])
             return not starts_anew and _removes(word, code)
     return False

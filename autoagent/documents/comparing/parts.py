@@ -49,6 +49,7 @@ _UNCOUNTED = frozenset(
     diagramQuickStyle diagramDrawing pivotCacheDefinition pivotCacheRecords slicerCache
     timelineCache externalLinkPath origin""".split()  # noqa: SIM905
 )
+_TYPES = "[Content_Types].xml"
 _SECTIONS = frozenset({"worksheet", "chartsheet", "dialogsheet", "slide"})
 _SEARCHED = frozenset({"drawing", "vmlDrawing", "chart", "chartUserShapes", "comments"})
 _EMBEDDED = frozenset({"image", "media", "oleObject", "package"})
@@ -67,6 +68,14 @@ def links(package: Package, path: str) -> Iterator[tuple[str, str]]:
 def linked_parts(package: Package, path: str, kinds: Kinds, embedded: set[int]) -> Counter[str]:
     """What hangs on a sheet or a slide; for "", on the file as a whole. Adds to `embedded`."""
     found: Counter[str] = Counter()
+    for entry in package.xml(_TYPES) if not path and _TYPES in package else ():
+        kind = entry.get("ContentType", "")
+        if (
+            entry.get("PartName", "") in package
+            and kind.startswith("application/x-")
+            and "font" not in kind
+        ):
+            found[f"{kind} part"] += 1  # Another program's, however it is linked.
     waiting, seen = [path], {path}
     while waiting:
         for kind, target in links(package, waiting.pop()):

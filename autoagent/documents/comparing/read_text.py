@@ -1,7 +1,8 @@
 """The paragraphs of Word files and slides, with their formatting and what stands in them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import groupby
 
 from autoagent.documents.comparing.content import Content, Paragraph, Section
@@ -9,6 +10,9 @@ from autoagent.documents.comparing.parts import Kinds, is_fallback, linked_parts
 from autoagent.documents.markup import Element, attribute, child, every, name_of, nearest, value
 from autoagent.documents.package import Part
 
+Inherited = Callable[[Element], dict[str, str]]
+"""The formats that a paragraph's text has anyway, so that it loses nothing with its own."""
+_MAX_STYLE_DEPTH = 20
 _STORIES = {"header": "the headers", "footer": "the footers"}
 _STORIES |= {name: f"the {name}" for name in ("footnotes", "endnotes", "comments")}
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -60,10 +64,11 @@ _LAYOUT = {
 
 
 def word_content(document: Part) -> Content:
-    content = Content([_section(Section(key="body"), [document.root])])
+    inherited = _word_styles(document.related_root("styles"))
+    content = Content([_section(Section(key="body"), [document.root], inherited)])
     for kind, name in _STORIES.items():
         roots = [part.root for part in document.related(kind)]
-        content.sections.append(_section(Section(name, key=kind), roots))
+        content.sections.append(_section(Section(name, key=kind), roots, inherited))
     linked = linked_parts(document.package, "", {}, content.embedded)
     # These were counted where they stand, and their parts outlast them.
     for kind in ("chart", "SmartArt diagram", "embedded file", "chart theme"):
@@ -73,12 +78,16 @@ def word_content(document: Part) -> Content:
 
 
 def slides_content(deck: Part) -> Content:
-    content = Content()
+    content, fonts = Content(), dict[str, set[str]]()
     for number, entry in enumerate(every(child(deck.root, "sldIdLst"), "sldId"), 1):
         if (slide := deck.follow(attribute(entry, "id"))) is None:
             raise ValueError(f"it lacks slide {number}")
         roots = [slide.root, *(notes.root for notes in slide.related("notesSlide"))]
-        section = _section(Section(f"slide {number}", "slide", entry.get("id", "")), roots)
+        section = _section(
+            Section(f"slide {number}", "slide", entry.get("id", "")),
+            roots,
+            _slide_font(slide, fonts),
+        )
         path = slide.path.lstrip("/")
         linked = linked_parts(deck.package, path, {"cm": "comment"}, content.embedded)
         section.parts = Counter({**linked, **section.parts})
@@ -87,14 +96,55 @@ def slides_content(deck: Part) -> Content:
     return content
 
 
-def _section(section: Section, roots: list[Element]) -> Section:
+def _word_styles(root: Element) -> Inherited:
+    styles = {attribute(style, "styleId"): style for style in every(root, "style")}
+    usual = (s for s in styles.values() if attribute(s, "type") == "paragraph")
+    styles[""] = next((s for s in usual if attribute(s, "default") in ("1", "true")), None)
+    defaults = dict(_settings(child(root, "docDefaults", "rPrDefault", "rPr"), _FORMATS))
+
+    @cache
+    def look(name: str, depth: int = 0) -> dict[str, str]:
+        style = styles.get(name)
+        parent = value(style, "basedOn") if depth < _MAX_STYLE_DEPTH else ""
+        own = dict(_settings(child(style, "rPr"), _FORMATS))
+        return (look(parent, depth + 1) if parent else defaults) | own
+
+    return lambda paragraph: look(value(paragraph, "pPr", "pStyle"))
+
+
+def _slide_font(slide: Part, known: dict[str, set[str]]) -> Inherited:
+    """Only if the layout and its master have one font for all text is it known which applies."""
+    fonts: set[str] = set()
+    for layout in slide.related("slideLayout"):
+        for master in () if layout.path in known else layout.related("slideMaster"):
+            theme = next(every(master.related_root("theme"), "fontScheme"), None)
+            named = {
+                "+mj-lt": child(theme, "majorFont", "latin"),
+                "+mn-lt": child(theme, "minorFont", "latin"),
+            }
+            used = (
+                e
+                for part in (layout, master)
+                for s in every(part.root, "defRPr")
+                for e in every(s, "latin")
+            )
+            known[layout.path] = {
+                attribute(named.get(e.get("typeface"), e), "typeface") for e in used
+            }
+        fonts = known.get(layout.path, fonts)
+    return lambda paragraph: {"font": min(fonts)} if len(fonts) == 1 else {}
+
+
+def _section(section: Section, roots: list[Element], inherited: Inherited) -> Section:
     for root in roots:
         section.parts.update(things_in(root, _KINDS))
-        section.paragraphs += (_paragraph(p) for p in every(root, "p") if not is_fallback(p))
+        section.paragraphs += (
+            _paragraph(p, inherited(p)) for p in every(root, "p") if not is_fallback(p)
+        )
     return section
 
 
-def _paragraph(paragraph: Element) -> Paragraph:
+def _paragraph(paragraph: Element, inherited: dict[str, str]) -> Paragraph:
     runs = [
         ("".join(map(_text, run)), dict(_settings(child(run, "rPr"), _FORMATS)))
         for run in nearest(paragraph, "r", "fld", "br", skip=("del", "moveFrom", "Fallback"))
@@ -104,7 +154,11 @@ def _paragraph(paragraph: Element) -> Paragraph:
     for kind in dict.fromkeys(kind for _, look in runs for kind in look):
         spoken = ((piece, look.get(kind)) for piece, look in runs if piece)
         for setting, stretch in groupby(spoken, key=lambda run: run[1]):
-            if setting and (words := "".join(piece for piece, _ in stretch).strip()):
+            if (
+                setting
+                and setting != inherited.get(kind)
+                and (words := "".join(piece for piece, _ in stretch).strip())
+            ):
                 formats.append((kind, setting, words))
     return Paragraph(text, tuple(formats), tuple(sorted(things_in(paragraph, _KINDS))))
 
@@ -129,7 +183,7 @@ def _setting(element: Element) -> str:
         case "rFonts":
             return attribute(element, "ascii") or attribute(element, "asciiTheme")
         case "latin":
-            return attribute(element, "typeface")
+            return "" if (font := attribute(element, "typeface")).startswith("+") else font
         case "shd":
             return attribute(element, "fill").replace("FFFFFF", "")
         case "numPr":

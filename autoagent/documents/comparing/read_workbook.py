@@ -104,8 +104,10 @@ class _Reader:
         sheet.parts.update(things_in(rows.root, _KINDS))
         for column in every(child(rows.root, "cols"), "col"):
             span = int(column.get("max")) - int(column.get("min")) + 1
-            sheet.parts["column width"] += span * (column.get("customWidth") in _ON)
-            sheet.parts["hidden column"] += span * (column.get("hidden") in _ON)
+            if column.get("hidden") in _ON:
+                sheet.parts["hidden column"] += span
+            elif column.get("customWidth") in _ON:
+                sheet.parts["column width"] += span
         notes = [*every(part.related_root("comments"), "text")]
         notes += (p for drawing in part.related("drawing") for p in every(drawing.root, "p"))
         texts = [_rich_text(note)[0] for note in notes if not is_fallback(note)]

@@ -16,6 +16,8 @@ from autoagent.documents.limits import ENCRYPTED, SoundFileError, UnreadableErro
 # These belong to cells, and go when their rows or columns do.
 _OF_CELLS = {"link", "comment", "comment thread", "merged range", "row height", "hidden row"}
 _OF_CELLS |= {"column width", "hidden column", "comment format"}
+# A library writes these out by itself, so it is no news that they have come.
+_ALWAYS_WRITTEN = ("row height", "column width", "default font")
 _SAMPLED = 200
 
 
@@ -69,8 +71,8 @@ def compare_contents(old: Content, new: Content) -> Comparison:
         emptied = compare_paragraphs(was, now, found)
         for sign, odd in (("-", was.parts - now.parts), ("+", now.parts - was.parts)):
             for kind, count in odd.items():
-                if (sign, kind) == ("+", "row height"):
-                    continue  # openpyxl marks each height that Excel had chosen as set.
+                if sign == "+" and kind.startswith(_ALWAYS_WRITTEN):
+                    continue
                 is_loose = was.noun != "sheet" and was.key and kind not in emptied
                 loss = Loss("removed" if is_loose else "part", kind, was.name, count)
                 parts.show(f"{sign}{loss}")
