@@ -19,7 +19,7 @@ from autoagent.core.records import FileChange
 from autoagent.core.text import clip_middle, listed
 from autoagent.documents.comparing import Comparison, Loss, copied_badly, is_comparable
 from autoagent.documents.comparing.findings import HEADER_AGAIN, in_words
-from autoagent.documents.comparing.intent import saves_files, unasked
+from autoagent.documents.comparing.intent import names_file, only_reads, saves_files, unasked
 from autoagent.documents.delimited import is_delimited
 from autoagent.engine.hooks import Attempted
 from autoagent.engine.run import Run
@@ -127,19 +127,20 @@ class Step:
         """False for what the user has saved meanwhile, which is none of our business."""
         if self.place.copy or self.place.services.get(OwnWrites).has_written(change):
             return True
-        is_named = PurePosixPath(change.path).name in self.code or self._is_meant(change.path)
+        is_named = names_file(self.code, change.path) or self._is_meant(change.path)
         if self.call.command.is_built_in and self.place.sandbox.has_guard:
             # The guard sees every write, but not a new file where the old one was moved away.
             moved = (c.after.digest for c in self._changed.values() if c.after)
             was_moved = not change.before or change.before.digest in moved
             return is_named and (was_moved or bool(re.search(r"\b(?:mv|rename|move)\b", self.code)))
-        return is_named and (saves_files(self.code) or not self.call.command.is_built_in)
+        may_write = saves_files(self.code) or not self.call.command.is_built_in
+        return is_named and may_write and not only_reads(self.code, PurePosixPath(change.path).name)
 
     def _is_meant(self, path: str) -> bool:
         """By a name that an earlier step gave, or by a search for such files."""
         name = PurePosixPath(path)
         is_found = _FINDS_FILES.search(self.code) and name.suffix in self.code
-        return bool(is_found) or name.name in self._earlier
+        return bool(is_found) or names_file(self._earlier, name.name)
 
     @cached_property
     def _earlier(self) -> str:
@@ -169,7 +170,7 @@ class Step:
             f".~lock.{file.name}#",
         )
         is_open = any(os.path.lexists(file.with_name(lock)) for lock in locks)
-        return PurePosixPath(change.path).name in self.code and not is_open
+        return names_file(self.code, change.path) and not is_open
 
     def _restore(self, change: FileChange, harm: Sequence[Loss], found: Comparison) -> bool:
         copy = self.place.copy
@@ -241,14 +242,18 @@ class Step:
     def _may_be_made(self, change: FileChange) -> bool:
         """A new file that the step has no word of may be the user's export."""
         name = PurePosixPath(change.path)
-        return bool(self.place.copy) or name.suffix in self.code or name.name in self._earlier
+        return (
+            bool(self.place.copy)
+            or name.suffix in self.code
+            or names_file(self._earlier, name.name)
+        )
 
     def _sources(self, path: str, known: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """The user's files that it may be made from, even if the run has since deleted them."""
         changes = self._changed | self.run.state.changes
         names = [n for n in dict.fromkeys([*known, *self._listing, *changes]) if is_comparable(n)]
         names = [n for n in names if n != path and (n not in changes or changes[n].before)]
-        named = [n for n in names if n in known or PurePosixPath(n).name in self.code]
+        named = [n for n in names if n in known or names_file(self.code, n)]
         for name in (named or list(filter(self._is_meant, names)))[:MAX_SOURCES]:
             state = self.place.tracker.state_of(name) or (name in changes and changes[name].before)
             with suppress(CommandError):

@@ -11,7 +11,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from autoagent.documents.comparing import compare, copied_badly, findings, readable_diff
 from autoagent.documents.comparing.findings import in_words
-from autoagent.documents.comparing.intent import unasked
+from autoagent.documents.comparing.intent import only_reads, saves_files, unasked
 from autoagent.documents.comparing.values import mangling
 from tests.documents.making import rezipped, saved, workbook
 
@@ -136,6 +136,22 @@ def test_a_table_that_was_emptied_by_mistake_or_cut_off_by_a_failure_is_damaged(
     assert harm("t.csv", old, b"", ": > t.csv") == ""
     cut = compare("t.csv", old, old[: old.index(b"Bob")]).losses.values()
     assert in_words(unasked(cut, "", has_failed=True)) == "2 last rows"
+
+
+@pytest.mark.parametrize(
+    ("code", "may_write"),
+    [
+        ("pd.read_csv('in/t.csv').to_csv('out.csv')", False),
+        ("f = 't.csv'\nbig = [row for row in open(f) if len(row) > 3.5]", False),
+        ("cat t.csv > out.csv", False),
+        ("pd.read_csv('t.csv').to_csv('t.csv')", True),
+        ("f = 't.csv'\npd.read_csv(f).to_csv(f)", True),
+        ("open('t.csv', 'w').write(text)", True),
+        ("sort old.csv > t.csv", True),
+    ],
+)
+def test_with_no_sandbox_a_step_that_only_reads_a_file_is_not_taken_for_its_writer(code, may_write):
+    assert (saves_files(code) and not only_reads(code, "t.csv")) == may_write
 
 
 def test_another_encoding_of_the_same_text_changes_no_cell():

@@ -26,7 +26,8 @@ _EMPTIES = re.compile(
 _STARTS_ANEW = re.compile(r"\bto_excel\b|\b(?:Workbook|Presentation|Document)\(\)")
 _GUESSES_TYPES = re.compile(r"\b(?:to_csv|to_excel|write[._]csv|duckdb|soffice|libreoffice)\b")
 _SAVES = re.compile(
-    r"""\b(?:save\w*|to_csv|to_excel|write(?!_to_file)\w*|DictWriter|mv|cp|tee|zip|soffice)\b|\s-i\b|>"""
+    r"""\b(?:save\w*|to_csv|to_excel|write(?!_to_file)\w*|DictWriter|mv|cp|tee|zip|soffice)\b"""
+    r"""|\s-i\b|>\s*["']?[^\s>]*(?:\$|\.(?:\wsv|xl|do|pp))"""
     r"|\b(?:shutil|os)\.(?:move|copy|replace|rename)"
 )
 _CONVERTS = re.compile(
@@ -96,6 +97,22 @@ def bare(code: str) -> str:
 def saves_files(code: str) -> bool:
     """By its own means, not through our commands."""
     return bool(_SAVES.search(bare(code)))
+
+
+def names_file(code: str, path: str) -> bool:
+    """Whether the file's own name is in the code, and not just as the end of another."""
+    name = path.rpartition("/")[2]
+    return name in code and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?!\w)", code, re.ASCII))
+
+
+def only_reads(code: str, name: str) -> bool:
+    """It names the file, and each time only to read it."""
+    reader = r"\b(?:(?:read_\w+|load_workbook|Document|Presentation|open)\(\s*|(?:cat|head|wc) +)"
+    mode = r"""(?!["']?\s*,\s*(?:mode\s*=\s*)?["'](?:[wa]|rb?\+))"""
+    rest = re.sub(
+        rf"""{reader}["']?(?:[\w./-]*/)?{re.escape(name)}{mode}""", "", code := bare(code)
+    )
+    return names_file(code, name) and not names_file(rest, name)
 
 
 def unasked(losses: Iterable[Loss], code: str, *, has_failed: bool = False) -> list[Loss]:
@@ -177,5 +194,5 @@ def _converts(loss: Loss, code: str, *, is_aimed: bool) -> bool:
     return bool(loss.column) and any(re.search(name, line) for line in lines)
 
 
-def _spells(code: str, names: Iterable[str]) -> bool:
-    return all(f'"{name}"' in code or f"'{name}'" in code for name in names)
+def _spells(code: str, texts: Iterable[str]) -> bool:
+    return all(f'"{text}"' in code or f"'{text}'" in code for text in texts)
