@@ -17,6 +17,7 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.profiles.guard_hook import GuardHook
+from autoagent.proof.damage_hook import DamageHook
 from autoagent.runs.deliver import settle_interrupted
 from autoagent.runs.inbox import Inbox
 from autoagent.sandbox.process import Checkpoint
@@ -180,7 +181,7 @@ def workplace_in(
 
 
 def with_hooks(run: Run, closing: ExitStack) -> Run:
-    run.hooks = [GuardHook(run, closing)]
+    run.hooks = [GuardHook(run, closing), DamageHook(run)]
     run.hear = partial(hear, run, Inbox(run.recorder.journal.folder))
     return run
 

@@ -39,7 +39,8 @@ def print_changes(screen: Screen, result: "Result") -> None:
         with suppress(OSError):
             if result.applied:
                 size = f"  {size_text(os.lstat(result.workspace / unescape_name(path)).st_size)}"
-        screen.line(f"  {path}", (size, "dim"))
+        edits = result.edits.get(path)
+        screen.line(f"  {path}", (size, "dim"), f"  {edits}" if edits else "")
     if (more := len(files) - _FILES_LISTED) > 0:
         screen.line(f"  and {more:,} more")
     if aside:

@@ -13,6 +13,7 @@ from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
 from autoagent.core.text import clip_middle, count_of
+from autoagent.documents.comparing import readable_diff
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
 from autoagent.workspace.textfiles import TextFile, changed_lines, unified_diff, with_line_ends
@@ -74,6 +75,9 @@ def _to_change(
 
 
 def _diff(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None = None) -> str:
+    is_table_edit = old.data and not (encoding or old.encoding)
+    if is_table_edit and (cells := readable_diff(old.name, old.data, data)):
+        return cells
     before = "" if old.decoded.binary else old.text
     after = decode(data, encoding or old.decoded.encoding).text
     diff = unified_diff(old.name, before if _exists(workspace, old.name) else None, after)

@@ -306,6 +306,32 @@ class Judged(Event):
     requirements: tuple[Requirement, ...] = ()
 
 
+class Compared(Event):
+    """A step wrote a table or a document, which was compared by meaning with what it had been."""
+
+    type: Literal["compared"] = "compared"
+    step: int
+    path: str
+    summary: str = ""
+    """How the user's file now differs from what it was before the run."""
+    lost: str = ""
+    """What it lacks now, though no step asked for that."""
+    sources: tuple[str, ...] = ()
+    """For a file that the run made: those that it seems made from."""
+    unasked: tuple[str, ...] = ()
+    """The keys of the losses in `lost`."""
+    asked: tuple[str, ...] = ()
+    """For a file that the run made: the keys of those that a step asked for."""
+    put_back: str = ""
+    """If the file was put back: a digest of the step's code. The rest then tells of that step."""
+    diff: str = ""
+
+    def in_words(self, doubts: tuple[str, ...]) -> str:
+        """With what it has lost, unless a doubt says that."""
+        is_news = self.lost and not any(self.lost in doubt for doubt in doubts)
+        return "; ".join(filter(None, [self.summary, f"lost {self.lost}" if is_news else ""]))
+
+
 class Copied(Event):
     """From here on, the work is done in this copy of the workspace."""
 

@@ -112,6 +112,7 @@ class RunState:
         """The files that hold the user's uncommitted work, each with its digest if known."""
         self.seen: dict[str, Version] = {}
         self.assumptions: list[ev.Asked] = []
+        self.compared: list[ev.Compared] = []
         self.check: ev.Judged | None = None
         """The check's latest result."""
         self.sources: dict[str, Source] = {}
@@ -198,6 +199,8 @@ class RunState:
                 self.board.append(event)
             case ev.Asked(assumed=True):
                 self.assumptions.append(event)
+            case ev.Compared():
+                self.compared.append(event)
             case ev.Judged(layer="check"):
                 self.check = event
             case ev.RunEnded():
@@ -277,6 +280,9 @@ class RunState:
         for path in event.paths:
             self.changes.pop(path, None)
         self.changes |= {change.path: change for change in event.changes}
+        self.compared = [
+            e for e in self.compared if e.path not in event.paths or e.step <= event.to_step
+        ]
         undone = {
             f"/{path}".partition("/.git/")[0][1:] for path in event.paths if "/.git/" in f"/{path}"
         }

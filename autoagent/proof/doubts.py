@@ -10,6 +10,7 @@ from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.claims import trace
+from autoagent.proof.damage import damage_doubts
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
@@ -56,7 +57,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
     said = [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
-    return [*said, *trace(evidence, answer).doubts]
+    return [*said, *damage_doubts(evidence), *trace(evidence, answer).doubts]
 
 
 def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:

@@ -83,6 +83,8 @@ class Result:
     """Each figure and quotation: its `text`, `file`, `status`, `source` and `excerpt`."""
     pages: list[dict[str, Any]] = field(default_factory=list)
     """What was read at `sources`: each with `url`, `title`, `date` and `cited`."""
+    edits: dict[str, str] = field(default_factory=dict)
+    """For tables and documents in `files`: what changed in each, or was lost, in words."""
 
 
 def exit_code(result: Result) -> int:
@@ -135,6 +137,11 @@ def result_of(
             for url, source in {each.url: each for each in state.sources.values()}.items()
         ],
         created=[path for path in files if not state.changes.get(path, changes[path]).before],
+        edits={
+            e.path: e.in_words(outcome.doubts)
+            for e in state.compared
+            if e.path in files and not e.put_back
+        },
         sources=list(state.sources),
         assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],
         refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],

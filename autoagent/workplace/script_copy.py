@@ -87,6 +87,8 @@ class ScriptCopy:
             p for p, now in inodes.items() if now == (self._inodes or {}).get(unescape_name(p))
         }
         left = dict.fromkeys(plan.conflicts, SAVED) | merge.write(plan.changes)
+        # If one of these is put back, the copy must follow.
+        self._followed |= {unescape_name(c.path): c.after for c in changes if c.after}
         if self._used_git:
             self._keep_commits(list(left))
         for path in (workspace.root / unescape_name(c.path) for c in plan.changes if c.after):

@@ -47,6 +47,8 @@ class Workspace(Service):
         self._matches_expendable = glob_matcher(expendable)
         self.keep_for_undo: Callable[[Path], None] = lambda path: None
         """Stores a file that the snapshots passed over, or raises `CommandError`."""
+        self.before_write: Callable[[Path], None] = lambda path: None
+        """Hears of each file that the run is about to replace or delete."""
         # The rest are found later, by the snapshots' walk or when they are asked for.
         found = [
             Path(entry.path)
@@ -94,6 +96,8 @@ class Workspace(Service):
         """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
         if self.root in path.parents and not self.may_lose(self.relative(path)):
             self.keep_for_undo(path)
+        if self.root in path.parents:
+            self.before_write(path)
 
     def may_lose(self, path: str) -> bool:
         """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""
