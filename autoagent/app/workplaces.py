@@ -18,6 +18,7 @@ from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.profiles.guard_hook import GuardHook
 from autoagent.proof.formula_values import FormulaValues
+from autoagent.proof.damage_hook import DamageHook
 from autoagent.runs.deliver import settle_interrupted
 from autoagent.runs.inbox import Inbox
 from autoagent.sandbox.process import Checkpoint
@@ -181,7 +182,7 @@ def workplace_in(
 
 
 def with_hooks(run: Run, closing: ExitStack) -> Run:
-    run.hooks = [GuardHook(run, closing), FormulaValues(run)]
+    run.hooks = [GuardHook(run, closing), DamageHook(run), FormulaValues(run)]
     run.hear = partial(hear, run, Inbox(run.recorder.journal.folder))
     return run
 

@@ -11,6 +11,7 @@ from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.asked_files import is_accounted_for, may_mean, shortfalls
 from autoagent.proof.dependencies import patched_dependencies
+from autoagent.proof.damage import damage_doubts
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.goal_words import is_pattern, may_be_empty
@@ -59,7 +60,8 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "drafts": committed_drafts(evidence),
         "idle": [] if any(map(_is_work, evidence.calls)) else asked,
     }
-    return [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+    said = [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
+    return [*said, *damage_doubts(evidence)]
 
 
 def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:
