@@ -1,0 +1,146 @@
+"""Querying and changing the workspace's tables with SQL."""
+
+import hashlib
+import os
+import shutil
+from pathlib import PurePath
+
+from autoagent.core.call import Call
+from autoagent.core.commands import Effect, Output, command
+from autoagent.core.errors import CommandError
+from autoagent.core.records import Version
+from autoagent.core.text import count_of
+from autoagent.tables.catalog import SUFFIXES
+from autoagent.tables.records import Answer
+from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
+
+_SAVED_AS = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+def _digest(workspace: Workspace, file: str) -> str:
+    return hashlib.sha256(workspace.read_bytes(file)).hexdigest()
+
+
+def _suffix(workspace: Workspace, into: str) -> str:
+    workspace.resolve_for_writing(into)
+    if (suffix := PurePath(into).suffix.lower()) not in _SAVED_AS:
+        raise CommandError(
+            f'into takes the name of a {", ".join(_SAVED_AS)} file, such as "rows.csv".'
+        )
+    return suffix
+
+
+def _refuse_loss(call: Call, workspace: Workspace, into: str, answer: Answer) -> None:
+    """As `write_to_file` does. The rows would also replace a table's title and other sheets."""
+    target = workspace.resolve(into)
+    if any(file.target == target for file in answer.files):
+        raise CommandError(
+            f'Nothing was saved: the query reads "{into}". Change it with edit_table, or save '
+            "under another name."
+        )
+    if not target.is_file() or not (size := target.stat().st_size):
+        return
+    name, earlier = workspace.relative(target), call.earlier_calls("query_table")
+    seen = call.last_seen(name)
+    is_own = any(is_done and args.get("into") == into for args, is_done in earlier)
+    digest = _digest(workspace, into) if size <= MAX_READ_BYTES else None
+    is_known = seen and (seen.digest in (None, digest) or (is_own and not digest))
+    if into.lower().endswith(".xlsx") and not (is_own and is_known):
+        raise CommandError(
+            f'Nothing was saved: all sheets of "{into}" would be lost. Use another name, add rows '
+            "to it with edit_table, or delete_file it first."
+        )
+    if not is_known and not call.from_code:
+        why = "has changed since you saw it" if seen else "already exists, and you have not read it"
+        raise CommandError(
+            f'Nothing was saved: "{into}" {why}. Use another name, or query it and then save '
+            "again. To add rows to it, use edit_table."
+            if digest
+            else f'Nothing was saved: "{into}" {why}. Use another name, or delete_file it first.'
+        )
+
+
+def _preview_query(call: Call, workspace: Workspace, sql: str, into: str | None = None) -> str:
+    from autoagent.tables.access import queried
+
+    if not into:
+        return ""
+    with queried(workspace, sql, call.last_seen, suffix=_suffix(workspace, into)) as (answer, _):
+        verb = "Replaces" if os.path.lexists(workspace.resolve(into)) else "Creates"
+        rows = "\n".join(f"+{line}" for line in answer.rows.splitlines())
+        return f"{verb} {into}, with {count_of(answer.size, 'row')}. The first:\n{rows}"
+
+
+@command(
+    effect=Effect.READ,
+    writes_with="into",
+    reentrant=True,
+    rare=True,
+    for_files=SUFFIXES,
+    preview=_preview_query,
+    masked=("into",),
+)
+def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = None) -> Output:
+    """Run a SELECT (DuckDB) on CSV files and sheets, each named as its file. Headers, totals, money and dates are understood. SHOW TABLES gives the typed columns. `into` saves the rows as .csv or .xlsx.
+
+    A sheet is named file_sheet. Text is compared without its case and stray spaces;
+    as_written(column) gives the cell itself. Code gets a list of dicts, or with `into` their number.
+    """
+    from autoagent.tables.access import queried
+
+    suffix = _suffix(workspace, into) if into else ""
+    with queried(workspace, sql, call.last_seen, suffix=suffix, for_program=call.from_code) as (
+        answer,
+        path,
+    ):
+        text, value = "\n\n".join(filter(None, [answer.rows, answer.tables])), answer.value
+        if into:
+            _refuse_loss(call, workspace, into, answer)
+            with path.open("rb") as rows, workspace.writing(into) as file:
+                shutil.copyfileobj(rows, file)
+                rows.seek(0)
+                digest = hashlib.file_digest(rows, "sha256").hexdigest()
+            call.mark_seen(workspace.relative(workspace.resolve(into)), Version(digest=digest))
+            start = f"Saved {count_of(answer.size, 'row')} as {into}."
+            text, value = f"{start} The first:\n{text}", answer.size
+    for read in (read for read in answer.files if read.digest):
+        call.mark_seen(read.path, Version(digest=read.digest, encoding=read.encoding))
+    return Output(text, value=value)
+
+
+def _preview_edit(call: Call, workspace: Workspace, sql: str) -> str:
+    from autoagent.tables.access import edited
+
+    return edited(workspace, sql, call.last_seen).preview
+
+
+@command(effect=Effect.WRITE, rare=True, for_files=SUFFIXES, preview=_preview_edit)
+def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
+    """Run an UPDATE, INSERT or DELETE on such a table. Only those cells and rows of the file change.
+
+    Tables and columns are named as in query_table. Give plain numbers and dates as '2024-01-31':
+    they are written in the column's own style. rowid is a row's number in the file.
+    """
+    from autoagent.tables.access import edited
+
+    edit = edited(workspace, sql, call.last_seen)
+    path, encoding = edit.file.path, edit.file.encoding
+    if edit.data is None:
+        return edit.text
+    if not edit.file.digest == edit.digest == _digest(workspace, path):
+        raise CommandError(f'Nothing was changed: "{path}" was saved meanwhile. Run it again.')
+    seen = call.last_seen(path)
+    # Running a refused cell again would repeat its effects.
+    if seen and seen.digest not in (None, edit.digest) and not call.from_code:
+        call.mark_seen(path, Version(digest=edit.digest))
+        changes = edit.text.partition("\n")[2]
+        raise CommandError(
+            f'Nothing was changed: "{path}" has changed since you saw it. Run the statement '
+            f"again if this is still what you want:\n{changes}"
+        )
+    workspace.write_bytes(path, edit.data)
+    if seen and seen.digest in (None, edit.digest):
+        call.mark_seen(
+            path, Version(digest=hashlib.sha256(edit.data).hexdigest(), encoding=encoding)
+        )
+    return edit.text

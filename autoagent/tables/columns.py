@@ -1,0 +1,329 @@
+"""A column's type, from its cells. What they leave open is named, and never guessed."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from autoagent.core.text import listed, without_cut_words
+from autoagent.tables.cells import (
+    LOOKALIKES,
+    SPACES,
+    WIDE,
+    Clock,
+    Reading,
+    Truth,
+    is_missing,
+    plain,
+    replaced,
+)
+from autoagent.tables.dates import DAY_FIRST, MONTH_FIRST, Moment, Serial, formats_of
+from autoagent.tables.names import distinct, literal, plain_name
+from autoagent.tables.numbers import Number, is_code, parts_of, points_for
+
+AS_WRITTEN, AS_NUMBER, AS_DATE = "as_written", "as_number", "as_date"
+POINTS = {".": "decimal_point", ",": "decimal_comma"}
+READERS = (AS_NUMBER, AS_DATE, DAY_FIRST, MONTH_FIRST, *POINTS.values())
+"""The functions by which a statement says how to read a column."""
+_SHAPE = str.maketrans("23456789", "11111111")
+_ALIKE = SPACES | WIDE | {"’": "'"}
+_TIDY = str.maketrans(_ALIKE)
+_CODE_NAME = re.compile(r"(^|_)(id|code|zip|postcode|phone|tel|mobile|version|section|sku)(_|$)")
+_DATE_NAME = re.compile(r"(^|_)(date|datum|fecha|dob)(_|$)")
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[a-z]\d*[A-Z])[\w+/=-]+", re.A)
+_POINTED = re.compile(r"-?\d+\.\d{3}")
+_ORDERED = ("%d/%m", "%m/%d", "%d-%m", "%m-%d")
+_SHOWN_CHARACTERS = 40
+
+
+def tidy(cell: str) -> str:
+    """Text as it is compared. `Column.value` does the same in SQL."""
+    return unicodedata.normalize("NFC", re.sub(" +", " ", cell.translate(_TIDY)).strip(" "))
+
+
+def short(cell: str) -> str:
+    """Cut between words, since half a key would not be masked."""
+    if len(cell) > _SHOWN_CHARACTERS:
+        cell = without_cut_words(" " + cell[:_SHOWN_CHARACTERS], "")[0] + "…"
+    return " ".join(cell.split())
+
+
+def _some(cells: Sequence[str]) -> str:
+    return listed([literal(short(cell)) for cell in cells], 3)
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    header: str
+    position: int
+    """In its row, from 0."""
+    cells: Counter[str]
+    """Those that were seen, as written."""
+    reading: Reading | None = None
+    """`None` for text."""
+    choices: dict[str, Reading] = field(default_factory=dict)
+    """If the cells fit no reading or several: those that a statement may ask for."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed. With `choices`, the first says why there are any."""
+
+    @cached_property
+    def texts(self) -> Counter[str]:
+        """The cells that may be values, made plain."""
+        texts: Counter[str] = Counter()
+        for cell, count in self.cells.items():
+            if not is_missing(text := plain(cell)):
+                texts[text] += count
+        return texts
+
+    @cached_property
+    def shapes(self) -> list[str]:
+        """Numbers that differ only in their digits need one look. The commonest comes first."""
+        shapes: Counter[str] = Counter()
+        for text, count in self.texts.items():
+            shapes[text.translate(_SHAPE)] += count
+        return [shape for shape, _ in shapes.most_common()]
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """The cells that stand for no value."""
+        return [cell for cell in self.cells if cell and plain(cell) not in self.texts]
+
+    @cached_property
+    def keeps_case(self) -> bool:
+        """In keys such as aB3x, case tells two apart."""
+        return 2 * sum(bool(_TOKEN.fullmatch(text)) for text in self.texts) > len(self.texts)
+
+    @property
+    def label(self) -> str:
+        if not self.reading:
+            return "text"
+        units = self.reading.units if isinstance(self.reading, Number) else []
+        kind = "timestamp" if self.reading.type == "TIMESTAMP" else self.reading.kind
+        return f"{kind} in {units[0]}" if units else kind
+
+    @property
+    def written(self) -> str:
+        """The SQL of the cell in the table of raw cells."""
+        return f"c{self.position}"
+
+    def read(self, reading: Reading, cell: str) -> str:
+        seen = {*"".join(self.cells)}
+        cell = replaced(cell, {old: new for old, new in LOOKALIKES.items() if old in seen})
+        has_spaces = any(text[:1].isspace() or text[-1:].isspace() for text in self.cells)
+        return reading.sql(f"trim({cell})" if has_spaces else cell)
+
+    def is_unread(self, reading: Reading) -> str:
+        """The SQL that finds the cells of which those seen gave no idea."""
+        return f"({self.read(reading, self.written)}) IS NULL AND NOT {self._is_gap}"
+
+    @property
+    def _is_gap(self) -> str:
+        return f"coalesce({self.written}, '') IN ({', '.join(map(literal, ['', *self.gaps]))})"
+
+    def value(self, alarm: str) -> str:
+        """The SQL of the typed cell. It is `alarm` for one that does not fit."""
+        cell = self.written
+        if self.reading:
+            otherwise = f"CASE WHEN NOT {self._is_gap} THEN {alarm} END"
+            return f"coalesce({self.read(self.reading, cell)}, {otherwise})"
+        odd = _ALIKE
+        mapped = f"translate({cell}, {literal(''.join(odd))}, {literal(''.join(odd.values()))})"
+        tidied = f"nullif(nfc_normalize(trim(regexp_replace({mapped}, '  +', ' ', 'g'))), '')"
+        # Tidying takes many times as long as finding that there is no need.
+        is_neat = (
+            f"strlen({cell}) = length({cell}) AND NOT (prefix({cell}, ' ') OR suffix({cell}, ' ') "
+            f"OR contains({cell}, '  ') OR contains({cell}, '\t'))"
+        )
+        signs = literal(f"^ | $|  |[{''.join(odd)}]")
+        text = (
+            f"CASE WHEN {is_neat} THEN {cell} WHEN regexp_matches({cell}, {signs}) THEN {tidied} "
+            f"ELSE nfc_normalize({cell}) END"
+        )
+        return text if self.keeps_case else f"({text}) COLLATE NOCASE"
+
+
+def typed_columns(
+    headers: dict[int, str],
+    cells: dict[int, Counter[str]],
+    point: Callable[[Column], str],
+    *,
+    is_sheet: bool = False,
+) -> list[Column]:
+    """`point` gives the decimal mark that the kind of file implies for a column, if any."""
+    names = distinct(plain_name(text) or f"column_{at + 1}" for at, text in headers.items())
+    columns = [
+        Column(name, header, at, cells[at])
+        for name, (at, header) in zip(names, headers.items(), strict=True)
+    ]
+    for column in columns:
+        _find_reading(column)
+    # One table is written one way, so a column that leaves no doubt settles the others.
+    shown = {way for column in columns if (way := _way_shown(column))}
+    shown -= {*POINTS.values()} if is_sheet else set()  # Stored numbers have no mark of their own.
+    for column in columns:
+        _follow(column, shown, POINTS.get(point(column)))
+        column.notes += _assumed(column) if column.reading else _spellings(column)
+    return columns
+
+
+def _follow(column: Column, shown: set[str], implied: str | None) -> None:
+    if isinstance(number := column.reading, Number):
+        if not _way_shown(column) and shown & {*POINTS.values()} == {POINTS[","]}:
+            column.reading = Number(",", number.forms)  # For the decimals that an edit brings.
+        rivals = [text for text in column.texts if number.point == "," and _POINTED.fullmatch(text)]
+        if rivals and implied == POINTS["."]:
+            column.reading = None
+            column.choices = {way: Number.of(mark, column.shapes) for mark, way in POINTS.items()}
+            column.notes.append(_doubt(column, f"has decimal commas, but also {_some(rivals[:1])}"))
+    elif len(ways := (shown | {implied or ""}) & {*column.choices}) == 1:
+        if all(map((reading := column.choices[ways.pop()]).fits, column.texts)):
+            column.reading, column.choices, column.notes = reading, {}, []
+
+
+def _doubt(column: Column, why: str) -> str:
+    cures = " or ".join(f"{way}({column.name})" for way in column.choices)
+    return f"{column.name} {why}. To use its values, write {cures}, and say which in your answer."
+
+
+def _find_reading(column: Column) -> None:
+    texts, shapes = column.texts, column.shapes
+    if not texts or any(map(is_code, shapes)):
+        return
+    first = next(iter(texts))
+    simple = [Truth(first), Clock(first.count(":") > 1)]
+    for reading in [*simple, *([Serial()] if _DATE_NAME.search(column.name) else [])]:
+        if all(map(reading.fits, texts)):
+            column.reading = reading
+            return
+    numbers = {name: Number.of(point, shapes) for point, name in POINTS.items()}
+    if _CODE_NAME.search(column.name) and not all(re.fullmatch(r"\d+(\.0)?", s) for s in shapes):
+        numbers = {}
+    unread = {name: _misfits(column, number, _SHAPE) for name, number in numbers.items()}
+    if _settle(column, dict(numbers), unread, AS_NUMBER):
+        return _check_units(column)
+    if any(char.isdigit() for shape in shapes[:3] for char in shape):
+        moments = {order: Moment.of(order, texts) for order in (DAY_FIRST, MONTH_FIRST)}
+        unread = {order: _misfits(column, moment, {}) for order, moment in moments.items()}
+        _settle(column, dict(moments), unread, AS_DATE)
+
+
+def _misfits(column: Column, reading: Reading, shape: dict[int, int]) -> list[str]:
+    bad = {text for text in (column.shapes if shape else column.texts) if not reading.fits(text)}
+    return [text for text in column.texts if text.translate(shape) in bad] if bad else []
+
+
+def _settle(
+    column: Column, readings: dict[str, Reading], unread: dict[str, list[str]], lenient: str
+) -> bool:
+    """Choose between two readings. False if the column is not of their kind."""
+    if not readings:
+        return False
+    best, other = sorted(readings, key=lambda name: len(unread[name]))
+    odd = unread[best]
+    neither = {*odd} & {*unread[other]}
+    if 2 * sum(column.texts[text] for text in neither) >= column.texts.total():
+        return False
+    name, kind = column.name, readings[best].kind
+    both = (text for text in column.texts if text not in odd and _has_two_values(text))
+    doubtful = next(both, None) if len(odd) == len(unread[other]) else None
+    if rivals := [text for text in odd if text not in neither]:
+        others = [text for text in unread[other] if text not in neither]
+        why = f"mixes two ways of writing, as in {_some(rivals[:1])} and {_some(others[:1])}"
+    elif doubtful:
+        why = f"is ambiguous: {_some([doubtful])} can be read in two ways"
+    elif odd:
+        column.choices = {lenient: readings[best]}
+        column.notes.append(
+            f"{name} is text, since it holds {_some(odd)} among its {kind}s. To compute with it, "
+            f"write {lenient}({name}), which leaves such cells out."
+        )
+        return True
+    else:
+        column.reading = readings[best]
+        return True
+    column.choices = readings
+    rest = f" Either leaves out what does not fit it, such as {_some(odd[:1])}." if odd else ""
+    column.notes.append(_doubt(column, why) + rest)
+    return True
+
+
+def _has_two_values(text: str) -> bool:
+    if parts := parts_of(text):
+        return (
+            not parts.digits.isdigit()
+            and len(points_for(parts.digits)) == 2
+            and bool({".", ","} & {*parts.digits})
+        )
+    return len({*formats_of(text).values()}) == 2
+
+
+def _check_units(column: Column) -> None:
+    if not isinstance(number := column.reading, Number):
+        return
+    units = number.units
+    if units == ["%"] and any(not f.unit and f.digits.strip("0.,") for f in number.forms):
+        units = ["%", "none"]
+    if len(units) > 1:
+        name, column.reading, column.choices = column.name, None, {AS_NUMBER: number}
+        column.notes.append(
+            f"{name} is text, since it mixes units: {listed(units, 5)}. as_number({name}) gives "
+            f"the bare numbers, and a test such as {name} LIKE '%{units[0]}%' tells them apart."
+        )
+
+
+def _way_shown(column: Column) -> str | None:
+    match column.reading:
+        case Number(point=point, forms=forms) if any({".", ","} & {*f.digits} for f in forms):
+            return POINTS[point]
+        case Moment(order=order, formats=formats) if any(f[:5] in _ORDERED for f in formats):
+            return order
+    return None
+
+
+def _assumed(column: Column) -> Iterable[str]:
+    said, reading = [], column.reading
+    if isinstance(reading, Number):
+        marked = next(
+            (t for t in column.texts if "," in t or (reading.point == "," and "." in t)), ""
+        )
+        if marked:
+            said.append(
+                f"{_some([marked])} has a decimal {'comma' if reading.point == ',' else 'point'}"
+                if reading.point in marked
+                else f"{_some([marked])} is grouped in thousands"
+            )
+        if reading.units == ["%"]:
+            said.append("5% is read as 5")
+    elif isinstance(reading, Moment):
+        if any(form[:2] in ("%d", "%m") and "%m" in form for form in reading.formats):
+            said.append(f"read with the {reading.order.replace('_', ' ')}")
+        if reading.has_zone:
+            said.append("given in UTC")
+    elif isinstance(reading, Serial):
+        said.append("a spreadsheet's day numbers are read as dates")
+    if gaps := [gap for gap in column.gaps if plain(gap)]:
+        said.append(f"{_some(gaps)} read as NULL")
+    return [f"{column.name}: {'; '.join(said)}."] if said else []
+
+
+def _spellings(column: Column) -> Iterable[str]:
+    """Where two cells are nearly alike, say whether they count as the same."""
+    name = column.name
+    exact: dict[str, str] = {}
+    loose: dict[str, str] = {}
+    same = apart = None
+    for cell in filter(str.strip, column.cells):
+        key = tidy(cell) if column.keeps_case else tidy(cell).lower()
+        if (other := exact.setdefault(key, cell)) != cell:
+            same = same or (other, cell)
+        elif (other := loose.setdefault(key.lower().rstrip(".,;"), cell)) != cell:
+            apart = apart or (other, cell)
+    for pair, verdict in (
+        (same, f"count as the same; {AS_WRITTEN}({name}) tells them apart"),
+        (apart, "count as different"),
+    ):
+        if pair and max(map(len, pair)) <= _SHOWN_CHARACTERS:
+            yield f"{name}: {pair[0]!r} and {pair[1]!r} {verdict}."

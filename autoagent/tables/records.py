@@ -1,0 +1,43 @@
+"""What passes between the agent and the worker that runs its SQL."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class File(NamedTuple):
+    """One that the workspace has allowed to be read."""
+
+    path: str
+    name: str
+    """In SQL."""
+    target: Path
+    encoding: str | None = None
+    digest: str | None = None
+    """Before it was read. `None` for a large one that is only queried."""
+
+
+class Site(NamedTuple):
+    root: Path
+    files: Sequence[File]
+    scratch: Path
+    others: Sequence[str] = ()
+    """The names of the workspace's other tables, for an error to offer."""
+
+
+class Answer(NamedTuple):
+    rows: str
+    tables: str
+    """The typed columns of those that were read, and what was assumed."""
+    value: object
+    files: Sequence[File]
+    size: int = 0
+
+
+class Edit(NamedTuple):
+    file: File
+    digest: str
+    """Of the content that was changed."""
+    data: bytes | None
+    text: str
+    preview: str

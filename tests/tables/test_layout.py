@@ -1,0 +1,162 @@
+"""Headers, totals and types, found without the engine."""
+
+import pytest
+
+from autoagent.documents.limits import UnreadableError
+from autoagent.tables.catalog import files_for, names_of
+from autoagent.tables.table import tables_in
+
+
+@pytest.fixture
+def read(tmp_path):
+    def tables(text, name="t.csv"):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        with (tmp_path / name).open("rb") as file:
+            return tables_in(file, name, "t", None, tmp_path, by_rows=False)
+
+    return tables
+
+
+def shape(table):
+    return " ".join(c.name for c in table.columns), " ".join(r.at(0) for r in table.sample)
+
+
+BODY = "a,x,10\nb,y,20\nc,x,90\n"
+
+
+def test_only_the_data_of_an_untidy_table_are_rows(read):
+    top = "name,kind,n\n"
+    for text in [
+        f"Report\n\n{top}{BODY}",
+        f"Report,,\nMade:,2024-01-31,\n,,\n{top}{BODY}",
+        f"Account,12345\nPeriod,Q1\n\n{top}{BODY}",
+        f"# Exported: today, at noon\nsep=,\n{top}{BODY}".replace("sep=,\n", ""),
+        f"sep=;\n{top}{BODY}".replace(",", ";"),
+        f"```csv\n{top}{BODY}```\n",
+        f"Who,,How much\n{top}{BODY}",
+        f"{top},,kg\n{BODY}",
+        f"{top}{BODY}Total,,120\n",
+        f"{top}{BODY}TOTAL:,,999\n",
+        f"{top}{BODY},Total,120\n",
+        f"{top}{BODY},,120\n",
+        f"{top}{BODY}Yhteensä,,120\n",
+        f"{top}{BODY}\nTotal,,120\nAverage,,40\n\nPrices are net\nSource: us\n",
+        f"{top}a,x,10\nb,y,20\nSubtotal,,30\nc,x,90\nNorth total,,90\nGrand total,,120\n",
+        f"{top}a,x,10\n{top}b,y,20\n,,\n\nc,x,90",
+        f"{top}{BODY}".replace("\n", ",\r"),
+        f"{top}{BODY}".encode("utf-16"),
+    ]:
+        [table] = read(text)
+        assert shape(table) == ("name kind n", "a b c"), text
+
+
+def test_data_that_look_like_a_total_or_a_note_stay(read):
+    for text, rows in {
+        "firm,n\nBP,50\nShell,70\nTotal,40\n": "BP Shell Total",
+        "firm,land,n\nBP,UK,50\nTotal,FR,70\nEni,IT,9\n": "BP Total Eni",
+        "film,n\nUp,5\nTotal Recall,5\nMean Girls,3\n": "Up Total Recall Mean Girls",
+        f"name,kind,n\n{BODY}d,,\n": "a b c d",
+        f"name,kind,n\n{BODY}d,x,120\n": "a b c d",
+        "name,kind,n\na,x,1\nb,y,2\nc,x,3\nd,,6\n": "a b c d",
+        "name,kind,n\na,x,1\nb,y,2\n\nc,x,n/a\nd,x,3\n": "a b c d",
+        "name,kind,n\na,x,1\nb,y,2\nc,x,4\n\nd,x,ask\ne,x,3\nf,x,3\n": "a b c d e f",
+        "tag,n\n#one,1\n#two,2\n": "#one #two",
+        "name,city,note\na,,\nb,Rome,hi\nc,,\nd,,\n": "a b c d",
+    }.items():
+        [table] = read(text)
+        assert shape(table)[1] == rows, text
+
+
+def test_headers_of_every_shape_give_plain_names(read):
+    for text, expected in {
+        "Unit Price (€),Order,order,%\n1,2,3,4\n": ("unit_price order order_2 pct", "1"),
+        "land,2023,2024\na,5,6\nb,7,8\n": ("land _2023 _2024", "a b"),
+        ",x,y\n0,5,6\n1,7,8\n": ("column_1 x y", "0 1"),
+        "land,2023,,2024,\n,H1,H2,H1,H2\na,1,2,3,4\nb,1,2,3,4\n": (
+            "land _2023_h1 _2023_h2 _2024_h1 _2024_h2",
+            "a b",
+        ),
+        "a,1990\nb,1985\n": ("column_1 column_2", "a b"),
+        "a@b.org\nc@d.org\n": ("column_1", "a@b.org c@d.org"),
+        "price\n1,5\n2,25\n": ("price", "1,5 2,25"),
+        "name,city\nann,Rome\n": ("name city", "ann"),
+        "name,city\n": ("name city", ""),
+        "Staff\n\nname,city\nann,Rome\nbob,Oslo\n": ("name city", "ann bob"),
+        "name,n,remark\na,1,\nb,2,\nc,3,\n": ("name n remark", "a b c"),
+    }.items():
+        assert shape(read(text)[0]) == expected, text
+
+
+def test_a_table_below_another_is_its_own(read):
+    first, second = read(f"name,kind,n\n{BODY}\nCosts\nitem,cost,day\nink,5,2024-01-31\n")
+    assert shape(first) == ("name kind n", "a b c")
+    assert (second.name, shape(second)) == ("t_2", ("item cost day", "ink"))
+
+
+def test_a_column_is_typed_by_all_its_cells(read):
+    for cells, label in {
+        "1|-2|n/a": "number",
+        "1.234,5 €|(7 €)": "number in €",
+        "$1,200.50|-$3|$ -": "number in $",
+        "12,5 %|3 %": "number in %",
+        "1,23,456.5|7": "number",
+        "501|00501": "text",
+        "+4930123|+4930124": "text",
+        "1234567890123456789|1": "text",
+        "12E3|13E4": "text",
+        "1.2.10|1.3.11": "text",
+        "31/01/2024|01/02/2024": "date",
+        "Jan 5, 2024|2024-01-06|7-Jan-24": "date",
+        "1/31/2024 5:30 PM|2/1/2024 9:00 AM": "timestamp",
+        "9:30|10:15": "time",
+        "TRUE|false": "boolean",
+    }.items():
+        [column] = read("x;y\n" + "".join(f"{c};a\n" for c in cells.split("|")))[0].columns[:1]
+        assert (column.label, column.choices) == (label, {}), cells
+
+
+def test_what_the_cells_leave_open_is_named_and_not_guessed(read):
+    for cells, cure in {
+        "01/02/2024|03/04/2024": "day_first(x) or month_first(x)",
+        "13/02/2024|02/13/2024": "mixes two ways",
+        "1.234|850": "decimal_point(x) or decimal_comma(x)",
+        "1,5|2.5|3": "mixes two ways",
+        "1|2|about 3": "as_number(x)",
+        "2024-01-31|2024-02-01|2024-02-31": "as_date(x)",
+        "$5|€6": "mixes units",
+        "5%|0.05": "mixes units",
+    }.items():
+        [column] = read("x;y\n" + "".join(f"{c};a\n" for c in cells.split("|")))[0].columns[:1]
+        assert column.reading is None, cells
+        assert cure in column.notes[0], cells
+
+
+def test_a_column_that_leaves_no_doubt_settles_its_neighbours(read):
+    a, _, c, _ = read("a;b;c;d\n1.234;0,5;01/02/2024;31/01/2024\n")[0].columns
+    assert (a.reading.point, c.reading.order) == (",", "day_first")
+
+
+def test_a_broken_file_is_refused_with_its_row(read):
+    for text, cause in {
+        'a,b\n1,"open\n2,x\n': "quote in row 2",
+        "a,b\nx,1\ny,2\nSmith, Jo,3\nz,4\n": "3 cells in row 4",
+        "\n\n": "is empty",
+        "<html><table>": "HTML",
+    }.items():
+        with pytest.raises(UnreadableError, match=cause):
+            read(text)
+
+
+def test_a_table_is_found_by_any_fair_name():
+    paths = ["Sales 2024.csv", "a/list.csv", "b/list.csv", "book.xlsx", "book.txt"]
+    names = names_of(paths)
+    assert list(names.values()) == ["sales_2024", "a_list", "b_list", "book", "book_txt"]
+    for name, expected in {
+        "Sales2024": paths[:1],
+        "sales_2024_csv": paths[:1],
+        "list": paths[1:3],
+        "b/list.csv": paths[2:3],
+        "book_sheet1": paths[3:4],
+        "sale": [],
+    }.items():
+        assert files_for(name, names) == expected, name

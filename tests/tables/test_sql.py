@@ -1,0 +1,199 @@
+"""Queries, saved rows and edits, on the real engine."""
+
+import io
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+
+from autoagent.core.errors import CommandError
+from autoagent.tables.access import describe_tables
+
+GERMAN = """Umsatz;;;;
+Kunde;PLZ;Tag;Betrag (€);Rabatt
+Müller ;00501;31.01.2024;1.234,50 €;5%
+MÜLLER;10115;01.02.2024;12,00 €;n/a
+Ott;20095;15.02.2024;-7,25 €;10%
+Summe;;;1.239,25 €;
+"""
+
+
+def test_values_are_read_as_their_owner_reads_them(folder):
+    cells = {
+        "(1,200.50)": "-1200.5",
+        "1.234,5 €": "1234.5",
+        "7-": "-7",
+        "−3 kg": "-3",
+        "1\xa0234,5": "1234.5",
+        "1.5E+03": "1500",
+        "１２": "12",
+        "00501": "00501",
+        "31/1/24": "2024-01-31",
+        "5 March 2024": "2024-03-05",
+        "2024年1月2日": "2024-01-02",
+        "2024-01-01T10:00:00+05:30": "2024-01-01 04:30:00",
+        " New\xa0 York ": "New York",
+        '"two\nlines"': '"two\nlines"',
+    }
+    folder.put(
+        "t.csv", ";".join(f"h{n}" for n in range(len(cells))) + "\n" + ";".join(cells) + "\n"
+    )
+    assert folder.answer("FROM t").rows.partition("\n")[2] == ",".join(cells.values())
+
+
+def test_other_dialects_and_spellings_are_understood(folder):
+    folder.put("Umsatz 2024.csv", GERMAN)
+    assert folder.rows(
+        "SELECT TOP 1 SUM([Betrag (€)]) AS [Betrag (€)], MIN(`PLZ`), MAX(DATE_FORMAT(Tag, '%Y-%m')), "
+        "MAX(TO_CHAR(tag, 'YYYY')), MAX(DATEDIFF(tag, '2024-01-01')), MAX(STRFTIME('%m', tag)), "
+        "MAX(julianday(tag) - julianday('2024-01-30')), COUNT(DISTINCT kunde), 7 / 2, 1 / 0 "
+        "FROM 'Umsatz 2024.csv' WHERE kunde = \"müller \" AND tag LIKE '2024%' AND betrag > '11.6';"
+    ) == ["1246.5,00501,2024-02,2024,31,02,2,1,3.5,"]
+    assert folder.rows("SELECT rowid FROM umsatz_2024 WHERE kunde <> trim(kunde)") == ["3"]
+
+
+def test_keys_in_which_case_matters_are_kept_apart(folder):
+    folder.put("t.csv", "key,n\naB3x,1\nAb3X,2\n")
+    assert folder.rows("SELECT n FROM t WHERE key = 'aB3x'") == ["1"]
+
+
+def test_an_ambiguous_column_is_shown_but_never_computed_with(folder):
+    folder.put("t.csv", "d,n\n01/02/2024,1\n03/01/2024,2\n")
+    for sql in [
+        "FROM t ORDER BY 1",
+        "SELECT max(x) FROM (SELECT d x FROM t)",
+        "FROM t WHERE d = '2024-02-01'",
+    ]:
+        with pytest.raises(CommandError, match=r"day_first\(d\) or month_first\(d\)"):
+            folder.rows(sql)
+    rows = folder.rows("SELECT d, day_first(d) AS day FROM t ORDER BY day")
+    assert rows == ["03/01/2024,2024-01-03", "01/02/2024,2024-02-01"]
+
+
+def test_an_error_names_its_cure(folder):
+    folder.put("sales.csv", GERMAN)
+    for sql, cure in {
+        "SELECT betrg FROM sales": 'Did you mean "betrag"(.|\n)*betrag number in €',
+        "FROM sale": 'Did you mean "sales"',
+        "SELECT * INTO x FROM sales": "into=",
+        "DELETE FROM sales": "edit_table",
+        "SELECT 1; SELECT 2": "one statement",
+        "SELECT FROM WHERE (": "single quotes",
+    }.items():
+        with pytest.raises(CommandError, match=cure):
+            folder.rows(sql)
+    assert "It has 'Ott'" in folder.rows("SELECT 1 FROM sales WHERE kunde = 'Ot'")[0]
+
+
+def test_a_statement_reaches_nothing_but_the_tables(folder, tmp_path):
+    (tmp_path / "outside.csv").write_text("a\nprivate\n")
+    folder.put(".env", "KEY=private\n")
+    (folder.root / "link.csv").symlink_to(".env")
+    for sql in [
+        f"FROM '{tmp_path}/outside.csv'",
+        f"FROM read_text('{tmp_path}/outside.csv')",
+        f"FROM query('FROM ''{tmp_path}/outside.csv''')",
+        "FROM link",
+        f"COPY (SELECT 1) TO '{tmp_path}/made.csv'",
+        "SET enable_external_access = true",
+    ]:
+        with pytest.raises(CommandError) as refusal:
+            folder.rows(sql)
+        assert "private" not in str(refusal.value)
+    settings = ("enable_external_access", "autoload_known_extensions", "lock_configuration")
+    asked = ", ".join(f"current_setting('{name}')" for name in settings)
+    assert folder.rows(f"SELECT {asked}") == ["false,false,true"]
+
+
+def test_sheets_are_tables_and_all_are_described(folder):
+    orders = [["Orders"], ["item", "kg", "day"], ["ink", 1.234, date(2024, 1, 2)], ["pen", 2, None]]
+    folder.put("book.xlsx", {"Read me": [["Hello"], ["there"]], "Orders": orders})
+    folder.put("broken.csv", "")
+    assert folder.rows("SELECT sum(kg) FROM book JOIN orders USING (kg)") == ["3.234"]
+    text = describe_tables(folder.workspace)
+    assert "book_orders (book.xlsx, sheet Orders, 2 rows): item text, kg number, day date" in text
+    assert '"broken.csv" is empty' in text
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("x,7,2.125,01/02/2024", "3001,3002.125"),
+        ("x,00501,1,01/02/2024", "3001,3001"),
+        ("Total,,3000,", "3000,3000"),
+        ("x,7", "3001,3000"),
+    ],
+)
+def test_a_large_table_is_typed_by_rows_beyond_its_sample(folder, monkeypatch, row, expected):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    rows = "a,7,1,01/02/2024\n" * 1500
+    rows = f"{rows}{row}\n{rows.replace('01/02', '13/02', 1)}"
+    folder.put("t.csv", f"Title\nname,zip,n,d\n{rows}Total,,3000,\n")
+    found = folder.rows("SELECT count(*), sum(n), month(min(d)), min(zip) FROM t")
+    assert found == [f"{expected},2,{'00501' if '00501' in row else 7}"]
+
+
+def test_saved_rows_keep_their_cells_as_written(folder):
+    folder.put("t.csv", GERMAN)
+    kept = "".join(GERMAN.splitlines(True)[1:5]).encode()
+    assert folder.saved("SELECT * FROM t") == kept
+    assert folder.saved("FROM t UNION FROM t") == kept
+    saved = folder.saved("SELECT plz, betrag, betrag * 2 AS twice FROM t WHERE rabatt IS NULL")
+    assert saved.decode() == "PLZ;Betrag (€);twice\n10115;12,00 €;24,00\n"
+
+
+def test_text_stays_text_in_a_saved_file(folder):
+    cells = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "+49 30-123", "@ann", "- buy milk (two)", "007"]
+    folder.put("t.csv", "=a;n\n" + "".join(f"{cell};5%\n" for cell in cells))
+    lines = folder.saved("SELECT a FROM t").decode().splitlines()
+    assert lines == ["'=a", *(f"'{cell}" for cell in cells[:4]), *cells[4:]]
+    sheet = openpyxl.load_workbook(io.BytesIO(folder.saved("FROM t", ".xlsx"))).active
+    assert [(c.value, c.data_type) for c in sheet["A"]] == [(c, "s") for c in ["=a", *cells]]
+    assert (sheet["B2"].value, sheet["B2"].number_format) == (0.05, "0%")
+
+
+def test_an_edit_changes_only_its_cells_in_their_own_style(folder):
+    def encoded(text):
+        return text.replace("\n", "\r\n").encode("utf-8-sig")
+
+    folder.put("t.csv", encoded(GERMAN))
+    for sql, (old, new) in {
+        "UPDATE t SET betrag = betrag * 2, tag = '2024-03-05', rabatt = 5 WHERE plz = '00501'": (
+            "31.01.2024;1.234,50",
+            "05.03.2024;2.469,00",
+        ),
+        "UPDATE t SET kunde = trim(kunde)": ("Müller ", "Müller"),
+        "DELETE FROM t WHERE kunde = 'ott'": ("Ott;20095;15.02.2024;-7,25 €;10%\n", ""),
+        "INSERT INTO t (kunde, plz, rabatt) VALUES ('=A1', '007', 2.5)": (
+            "Summe",
+            "'=A1;007;;;2,5%\nSumme",
+        ),
+    }.items():
+        assert folder.edited(sql) == encoded(GERMAN.replace(old, new)), sql
+
+
+def test_an_unclear_edit_changes_nothing(folder):
+    folder.put("t.csv", "id,n\n1,5\n2,6\n")
+    folder.put("new.csv", "id,n\n1,7\n1,8\n")
+    for sql, cure in {
+        "UPDATE t SET n = new.n FROM new WHERE new.id = t.id": "several rows",
+        "DELETE FROM t WHERE id = 9": "No row matches",
+        "INSERT INTO t VALUES (3)": "Name the columns",
+        "DROP TABLE t": "UPDATE, INSERT or DELETE",
+    }.items():
+        with pytest.raises(CommandError, match=cure):
+            folder.edited(sql)
+
+
+def test_an_edit_of_a_sheet_keeps_its_formulas(folder):
+    rows = [["item", "n", "day", "twice"], ["ink", 5, date(2024, 1, 2), "=B2*2"]]
+    rows += [["pen", 6, date(2024, 1, 3), "=B3*2"], ["Total", "=SUM(B2:B3)"]]
+    folder.put("t.xlsx", {"S": rows})
+    with pytest.raises(CommandError, match="D2, D3 would lose a formula"):
+        folder.edited("UPDATE t SET twice = 0")
+    folder.put(
+        "t.xlsx", folder.edited("INSERT INTO t (item, n, day) VALUES ('=x', 7, '2024-02-01')")
+    )
+    *_, added, total = openpyxl.load_workbook(folder.root / "t.xlsx").active.values
+    assert added == ("=x", 7, datetime(2024, 2, 1), "=B4*2")
+    assert total[:2] == ("Total", "=SUM(B2:B4)")
