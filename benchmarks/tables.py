@@ -1,4 +1,4 @@
-"""`query_table` on a million rows, beside DuckDB alone on the clean file. The bar is twice its time.
+"""`query_table` on a million rows, beside DuckDB alone on the clean file. The bar is 2.
 
 Run as `python -m benchmarks.tables [ROWS]`. Ten million rows show that memory suffices.
 """
@@ -20,7 +20,7 @@ from autoagent.workspace.paths import Workspace
 ROUNDS = 5
 QUERIES = {
     "Sums by group": "SELECT region, sum(amount) FROM {} GROUP BY region ORDER BY region",
-    "Filter and sort": "SELECT id, name FROM {} WHERE day >= '2022-01-01' ORDER BY amount DESC, id LIMIT 5",
+    "Filter and sort": "SELECT name FROM {} WHERE day > '2022-01-01' ORDER BY amount, id LIMIT 5",
 }
 
 

@@ -10,6 +10,7 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Version
 from autoagent.core.text import count_of
+from autoagent.documents.limits import LARGE_TABLE_BYTES
 from autoagent.tables.catalog import SUFFIXES
 from autoagent.tables.records import Answer
 from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
@@ -52,11 +53,10 @@ def _refuse_loss(call: Call, workspace: Workspace, into: str, answer: Answer) ->
         )
     if not is_known and not call.from_code:
         why = "has changed since you saw it" if seen else "already exists, and you have not read it"
+        cure = "query it and then save again" if size <= LARGE_TABLE_BYTES else "delete_file it"
         raise CommandError(
-            f'Nothing was saved: "{into}" {why}. Use another name, or query it and then save '
-            "again. To add rows to it, use edit_table."
-            if digest
-            else f'Nothing was saved: "{into}" {why}. Use another name, or delete_file it first.'
+            f'Nothing was saved: "{into}" {why}. Use another name, or {cure}. To add rows to it, '
+            "use edit_table."
         )
 
 
@@ -81,10 +81,11 @@ def _preview_query(call: Call, workspace: Workspace, sql: str, into: str | None 
     masked=("into",),
 )
 def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = None) -> Output:
-    """Run a SELECT (DuckDB) on CSV files and sheets, each named as its file. Headers, totals, money and dates are understood. SHOW TABLES gives the typed columns. `into` saves the rows as .csv or .xlsx.
+    """Run a SELECT (DuckDB) on CSV files and sheets, each named as its file. Titles, totals, money
+    and dates are understood. SHOW TABLES gives the columns. `into` saves the rows as .csv or .xlsx.
 
     A sheet is named file_sheet. Text is compared without its case and stray spaces;
-    as_written(column) gives the cell itself. Code gets a list of dicts, or with `into` their number.
+    as_written(column) gives the cell itself. Code gets a list of dicts, or with `into` their count.
     """
     from autoagent.tables.access import queried
 
@@ -116,7 +117,7 @@ def _preview_edit(call: Call, workspace: Workspace, sql: str) -> str:
 
 @command(effect=Effect.WRITE, rare=True, for_files=SUFFIXES, preview=_preview_edit)
 def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
-    """Run an UPDATE, INSERT or DELETE on such a table. Only those cells and rows of the file change.
+    """Run an UPDATE, INSERT or DELETE on a CSV file or sheet. Only those cells and rows change.
 
     Tables and columns are named as in query_table. Give plain numbers and dates as '2024-01-31':
     they are written in the column's own style. rowid is a row's number in the file.

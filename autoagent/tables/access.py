@@ -123,7 +123,8 @@ def _missing(name: str, names: Sequence[str]) -> CommandError:
         return CommandError("Name each file: SELECT * FROM a UNION ALL BY NAME SELECT * FROM b.")
     if not names:
         return CommandError(
-            f'There is no table "{name}": the workspace has no CSV file or workbook. Read other files with read_file or code.'
+            f'There is no table "{name}": the workspace has no CSV file or workbook. Read other '
+            "files with read_file or code."
         )
     hint = did_you_mean(plain_name(name), names)
     return CommandError(f'There is no table "{name}".{hint} The tables are: {listed(names, 30)}.')
@@ -160,7 +161,8 @@ def _in_worker(job: str, *args: object, **options: object) -> Any:
     except UnfinishedError as error:
         cause = str(error).replace('"The query"', "The query").partition(". Read a part")[0]
         raise UnfinishedError(
-            f"{cause.removesuffix('.')}. Check that each join has its condition, ask for less, or use code."
+            f"{cause.removesuffix('.')}. Check that each join has its condition, ask for less, "
+            "or use code."
         ) from None
 
 

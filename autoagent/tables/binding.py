@@ -149,7 +149,10 @@ class Bound:
         outputs: list[Output] = []
         for node in query.selects if isinstance(query, exp.Select) else ():
             if node.is_star:
-                outputs += self._visible(scope, node.text("table"), depth)
+                star = node.find(exp.Star) or node
+                other = {e.alias_or_name.lower() for e in star.args.get("replace") or ()}
+                visible = self._visible(scope, node.text("table"), depth)
+                outputs += [(name, [] if name in other else origins) for name, origins in visible]
             elif isinstance(inner := node.unalias(), exp.Column):
                 visible = self._visible(scope, inner.table, depth)
                 origins = next((o for name, o in visible if name == inner.name.lower()), [])
@@ -236,7 +239,8 @@ class Bound:
                 if isinstance(parent, exp.EQ | exp.In) and origin.table.is_whole:
                     self._look_for(text, column)
         if column.reading and isinstance(parent, exp.EQ | exp.NEQ):
-            if any(not value.name for value in _compared_with(node)):
+            is_blank = any(not value.name for value in _compared_with(node))
+            if is_blank:
                 is_null = exp.Is(this=node.copy(), expression=exp.Null())
                 parent.replace(
                     exp.paren(is_null if isinstance(parent, exp.EQ) else exp.not_(is_null))
@@ -248,9 +252,8 @@ class Bound:
             near = [key for key in held if text.lower() in key][:3]
             near = near or get_close_matches(text.lower()[:100], list(held)[:2_000])
             shown = [literal(short(held[key])) for key in near or list(held)[:8]]
-            self.hints.append(
-                f"No {column.name} is {literal(short(text))}. It has {', '.join(shown)}{' and others' if len(held) > len(shown) else ''}."
-            )
+            some = ", ".join(shown) + (" and others" if len(held) > len(shown) else "")
+            self.hints.append(f"No {column.name} is {literal(short(text))}. It has {some}.")
 
     def sql(self) -> str:
         return self.query.sql(DIALECT, identify=True, comments=False)

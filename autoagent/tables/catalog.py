@@ -49,6 +49,7 @@ def files_for(name: str, names: dict[str, str]) -> list[str]:
         if key in ways:
             scores[path] = len(key) + is_table(path)
         elif starts := [way for way in ways if way and key.startswith(way)]:
-            if path.lower().endswith(WORKBOOKS) or key[max(map(len, starts)) :].isdigit():
-                scores[path] = max(map(len, starts))
+            length = max(map(len, starts))
+            if path.lower().endswith(WORKBOOKS) or key[length:].isdigit():
+                scores[path] = length
     return [path for path, score in scores.items() if score == max(scores.values())]

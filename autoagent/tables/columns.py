@@ -179,7 +179,8 @@ def _follow(column: Column, shown: set[str], implied: str | None) -> None:
             column.choices = {way: Number.of(mark, column.shapes) for mark, way in POINTS.items()}
             column.notes.append(_doubt(column, f"has decimal commas, but also {_some(rivals[:1])}"))
     elif len(ways := (shown | {implied or ""}) & {*column.choices}) == 1:
-        if all(map((reading := column.choices[ways.pop()]).fits, column.texts)):
+        reading = column.choices[ways.pop()]
+        if all(map(reading.fits, column.texts)):
             column.reading, column.choices, column.notes = reading, {}, []
 
 
@@ -203,7 +204,8 @@ def _find_reading(column: Column) -> None:
         numbers = {}
     unread = {name: _misfits(column, number, _SHAPE) for name, number in numbers.items()}
     if _settle(column, dict(numbers), unread, AS_NUMBER):
-        return _check_units(column)
+        _check_units(column)
+        return
     if any(char.isdigit() for shape in shapes[:3] for char in shape):
         moments = {order: Moment.of(order, texts) for order in (DAY_FIRST, MONTH_FIRST)}
         unread = {order: _misfits(column, moment, {}) for order, moment in moments.items()}

@@ -79,6 +79,8 @@ class Moment(Reading):
     has_zone: bool
     is_padded: bool
     iso_mark: str
+    length: int | None
+    """That of all cells, if they have one. It is far quicker to test than a pattern."""
 
     @staticmethod
     def of(order: str, texts: Iterable[str]) -> "Moment":
@@ -90,6 +92,7 @@ class Moment(Reading):
             has_zone=any((iso := _ISO_PATTERN.fullmatch(text)) and iso[2] for text in found),
             is_padded=not any(re.match(r"(\d+\D)?\d\D", text) for text in found),
             iso_mark="T" if any(text[10:11] == "T" for text in found) else " ",
+            length=lengths.pop() if len(lengths := {len(t.encode()) for t in found}) == 1 else None,
         )
 
     @property
@@ -104,6 +107,15 @@ class Moment(Reading):
         return self.order in formats_of(text)
 
     def sql(self, cell: str) -> str:
+        if self.length and len(self.formats) == 1 and self.is_padded and not self.has_time:
+            form = literal(self.formats[0])
+            day = (
+                f"TRY_CAST({cell} AS DATE)"
+                if self.is_iso
+                else f"try_strptime({cell}, {form})::DATE"
+            )
+            if "%B" not in form:
+                return f"CASE WHEN strlen({cell}) = {self.length} THEN {day} END"
         ways = []
         if _ISO in self.formats:
             time = f"(?:{_ISO_TIME})?" if self.has_time else ""

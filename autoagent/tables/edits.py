@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from sqlglot import exp
 
@@ -117,7 +117,8 @@ def _column(table: Table, name: str) -> Column:
         return found
     hint = did_you_mean(name.lower(), [column.name for column in table.columns])
     raise CommandError(
-        f'There is no column "{name}".{hint} To add one, put its name beside the header with set_cells.'
+        f'There is no column "{name}".{hint} To add one, put its name beside the header with '
+        "set_cells."
     )
 
 
@@ -153,7 +154,7 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     for part in ("where", "with_"):
         query.set(part, statement.args.get(part))
     bound = engine.bind(query)
-    assert isinstance(select := bound.query, exp.Select)
+    select = cast(exp.Select, bound.query)
     own, new = select.args["from_"].this, list(select.selects)
 
     def is_new_text(node: exp.Expr) -> bool:
@@ -316,7 +317,10 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
         if not isinstance(reading, Number) or len(reading.units) > 1:
             return text_of(value), exact(value) if not column.texts else text_of(value)
         text, decimals = reading.written(value), reading.fixed_decimals
-        note = f"Some {column.name} now have more decimals than the rest. round(…, {decimals}) would even them."
+        note = (
+            f"Some {column.name} now have more decimals than the rest. round(…, {decimals}) "
+            "would even them."
+        )
         if decimals and exact(value) != round(exact(value), decimals) and note not in plan.notes:
             plan.notes.append(note)
         if reading.units == ["%"]:
@@ -398,7 +402,8 @@ def _refuse_side_effects(plan: Plan) -> None:
 
 def _checked(plan: Plan, old: bytes, new: bytes) -> bytes:
     """The editor has a parser of its own. Where it splits a row otherwise, nothing is written."""
-    assert (dialect := plan.table.dialect)
+    dialect = plan.table.dialect
+    assert dialect
 
     def rows_of(data: bytes) -> list[Row]:
         return [row for row in dialect.rows(dialect.lines(io.BytesIO(data))) if row.filled]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.prompts import prompt_data
 from autoagent.core.text import listed, one_line
 from autoagent.documents.limits import explained
 from autoagent.tables.binding import RAW, Bound
@@ -30,19 +31,6 @@ _MOST_THREADS = 4
 _MOST_STUDIES = 6
 _NEW_CELLS = 200
 _MISFIT = "unforeseen cell"
-_CURES = {
-    "GROUP BY": "Add that column to GROUP BY, or put it in an aggregate such as max().",
-    "date field|timestamp field": "Write a date whole, as '2024-01-31'. For a month: strftime(d, '%Y-%m') = '2024-01'.",
-    "date_?diff|date_?add|TimeZone": "For dates, use b - a, current_date - INTERVAL 3 DAY, year(d) or date_trunc('month', d).",
-    "Ambiguous reference": "Put the table's name before the column's.",
-    "WHERE clause cannot contain": "Test an aggregate in HAVING, and a window function in QUALIFY.",
-    "Overflow": "Cast one of the numbers, as in x::DOUBLE.",
-    "Out of Memory": "Filter or aggregate earlier, and check that each join has its condition.",
-    "Permission Error|disabled|extension": "Only the workspace's tables can be read. SHOW TABLES lists them.",
-    "Function with name": "Use DuckDB's function for it.",
-    "No function matches|Conversion Error|Cannot (compare|mix)": "Check the columns' types. TRY_CAST(x AS DOUBLE) makes a number of text, and x::TEXT the reverse.",
-    "": "Use the names below, in DuckDB's SQL.",
-}
 
 
 class Engine:
@@ -51,6 +39,8 @@ class Engine:
         self._by_rows, scratch = by_rows, site.scratch
         self._loaded: dict[str, list[Table]] = {}
         self.used: list[Table] = []
+        self._views: dict[str, str] = {}
+        """Each is made when a statement first names it."""
         self._studied: set[tuple[str, int]] = set()
         self._db = duckdb.connect(
             config={
@@ -76,6 +66,8 @@ class Engine:
         self._db.close()
 
     def run(self, sql: str) -> duckdb.DuckDBPyConnection:
+        for name in [name for name in self._views if name in sql]:
+            self._db.execute(f"CREATE OR REPLACE VIEW {name} AS {self._views.pop(name)}")
         return self._db.execute(sql)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -99,7 +91,8 @@ class Engine:
                     )
                 except OSError as error:
                     raise CommandError(
-                        f'Cannot copy "{file.path}" to the temporary folder: {error.strerror}. Read it with code.'
+                        f'Cannot copy "{file.path}" to the temporary folder: {error.strerror}. '
+                        "Read it with code."
                     ) from None
             self._loaded[file.path] = found
         return self._loaded[file.path]
@@ -137,13 +130,13 @@ class Engine:
         """A copy of the query, bound to views that are typed as well as it needs."""
         bound = Bound(query.copy(), self.find)
         unsure = [o for o in bound.used if o.column.choices or not o.column.texts]
-        if any([self._study(origin.table, origin.column) for origin in unsure]):
+        if sum(self._study(origin.table, origin.column) for origin in unsure):
             bound = Bound(query.copy(), self.find)
         for table in self.used:
-            self._create_views(table)
+            self._define_views(table)
         return bound
 
-    def _create_views(self, table: Table) -> None:
+    def _define_views(self, table: Table) -> None:
         alarm = f"{_MISFIT} {self.used.index(table)}"
         alarms = {column: f"error('{alarm} {column.position}')" for column in table.columns}
         typed = [f"{c.value(alarms[c])} AS {quoted(c.name)}" for c in table.columns]
@@ -151,11 +144,10 @@ class Engine:
         raw += [] if table.count is None else [f"{ROW} AS {quoted(RAW)}"]
         cells = table.raw
         if table.count == 0:
-            cells = f"(SELECT 0 AS {ROW}, {', '.join(f'NULL::TEXT AS {c.written}' for c in table.columns)} LIMIT 0)"
+            nothing = ", ".join(f"NULL::TEXT AS {column.written}" for column in table.columns)
+            cells = f"(SELECT 0 AS {ROW}, {nothing} LIMIT 0)"
         for name, columns in ((table.name, typed), (RAW + table.name, typed + raw)):
-            self.run(
-                f"CREATE OR REPLACE VIEW {quoted(name)} AS SELECT {', '.join(columns)} FROM {cells}"
-            )
+            self._views[quoted(name)] = f"SELECT {', '.join(columns)} FROM {cells}"
 
     def _study(self, table: Table, column: Column) -> bool:
         """Add cells to a large table's sample that it gave no idea of. False if there are none."""
@@ -173,7 +165,8 @@ class Engine:
             # One of each shape, as the first few might all be alike.
             shape = f"regexp_replace({column.written}, '[1-9]', '1', 'g')"
             found = self.rows(
-                f"SELECT max({column.written}) FROM {table.raw} WHERE {test} GROUP BY {shape} ORDER BY 1 DESC LIMIT {_NEW_CELLS}"
+                f"SELECT max({column.written}) FROM {table.raw} WHERE {test} GROUP BY {shape} "
+                f"ORDER BY 1 DESC LIMIT {_NEW_CELLS}"
             )
             if not (new := [cell for (cell,) in found if cell not in cells]):
                 break
@@ -211,7 +204,8 @@ class Engine:
     def _explained(self, error: Exception) -> str:
         message = str(error).replace(str(self.scratch), "")
         first = one_line(message.partition("\n")[0].partition("You might")[0], 300)
-        cure = next(cure for sign, cure in _CURES.items() if re.search(sign, first, re.I))
+        cures = prompt_data("tables")["cures"]
+        cure: str = next(each["cure"] for each in cures if re.search(each["error"], first, re.I))
         if missing := re.search(r'column (?:named )?"(.+?)"(?: not found|$)', first, re.I):
             names = [column.name for table in self.used for column in table.columns]
             first = f'There is no column "{missing[1]}".{did_you_mean(missing[1].lower(), names)}'

@@ -1,7 +1,7 @@
 """What a worker does with tables. Each function takes and returns what can be pickled."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from autoagent.core.errors import CommandError
-from autoagent.core.text import count_of, one_line
+from autoagent.core.text import one_line
 from autoagent.tables import dialects
 from autoagent.tables.binding import RAW
 from autoagent.tables.columns import short
@@ -58,7 +58,8 @@ def _engine(site: Site, *, by_rows: bool = False) -> Iterator[Engine]:
             except (SqlglotError, RecursionError) as error:
                 cause = one_line(str(error), 200)
                 raise CommandError(
-                    f"The SQL cannot be run ({cause}). Put it more simply, and give each table its own alias."
+                    f"The SQL cannot be run ({cause}). Put it more simply, and give each table "
+                    "its own alias."
                 ) from None
         except CommandError as error:
             lines = "\n".join(_described(table) for table in engine.used).splitlines()
@@ -149,7 +150,8 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
         elif len(found) > most:
             [(count,)] = engine.rows(f"SELECT count(*) FROM ({bound.sql()})")
             notes.append(
-                f"These are the first {most} of {count:,} rows. Narrow the query, or save all with into."
+                f"These are the first {most} of {count:,} rows. Narrow the query, or save all "
+                "with into."
             )
         elif not count:
             notes.append("No rows.")

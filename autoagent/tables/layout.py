@@ -19,6 +19,7 @@ TOTAL_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|al|ux)|sum|summe|suma|somme|soma|summa"
     r"|gesamt(?:summe|betrag|ergebnis)?|zwischensumme|insgesamt|razem|celkem|toplam|итого|всего"
     r"|[合总總小][计計]|総計|[합소총]계|average|mean|durchschnitt|moyenne"
+    r"|totalt|i alt|összesen|σύνολο|jumlah|tổng cộng|المجموع"
 )
 _TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
 _NAMES_TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\b.*|.*\b(?:{TOTAL_WORDS})\W*", re.I | re.S)
@@ -199,48 +200,28 @@ class Sorter:
     """The sums at the last subtotal."""
     _unsummed: list[Row] = field(default_factory=list)
     _count: int = 0
+    _last: Row | None = None
 
     def data(self, rows: Iterable[Row]) -> Iterator[Row]:
-        layout, previous = self.layout, self.layout.start - 1
-        header = layout.header and [cell.strip().lower() for cell in layout.header.cells]
-        key = min(layout.usual, default=0)
-        held: list[Row] = []
-        """Rows that are data unless the table ends with them."""
+        previous = self.layout.start - 1
+        held: list[Row] = []  # Lone words, which are notes if the table ends with them.
         for row in rows:
-            first = row.at(key)
-            is_ordinary = first and all(map(row.at, layout.usual)) and len(layout.usual) > 1
-            if is_ordinary and row.number == previous + 1 and not _NAMES_TOTAL.match(first):
-                if not held and not (header and first.lower() == "".join(header[key : key + 1])):
-                    previous = row.number
-                    yield from self._kept([row])
-                    continue
-            if not (filled := row.filled):
+            follows_gap = row.number > previous + 1
+            if not (follows_gap or held) and self._is_ordinary(row):
+                previous = row.number
+                yield from self._kept([row])
                 continue
-            follows_gap, previous = row.number > previous + 1, row.number
-            if header and [c for c in map(str.lower, map(str.strip, row.cells)) if c] == [
-                c for c in header if c
-            ]:
-                self.aside.append(("a repeated header", row))
-            elif len(filled) == 1 and len(layout.usual) > 1 and _kind(row.at(filled[0])) == "text":
-                if _is_remark(row) or layout.kinds.get(filled[0]) in ("number", "date"):
-                    self.aside.append(("a note", row))
-                elif (
-                    follows_gap
-                    or held
-                    or (self.aside and self.aside[-1][1].number == row.number - 1)
-                ):
-                    held.append(row)
-                else:
-                    yield from self._kept([row])
-            elif _is_remark(row) and row.at(filled[0]).startswith(("# ", "```")):
-                self.aside.append(("a note", row))
-            elif not self._count and self._is_units(row):
-                self.aside.append(("units", row))
-            elif self._is_total(row):
-                self.aside.append(("a total", row))
-            elif self._count and self._starts_table(
-                row, follows_gap, self._follows_note(row, held)
-            ):
+            if not row.filled:
+                continue
+            previous = row.number
+            after = next(
+                (kind for kind, last in self.aside[-1:] if last.number == previous - 1), ""
+            )
+            if kind := self._why_aside(row):
+                self.aside.append((kind, row))
+            elif self._is_lone_word(row) and (follows_gap or held or after):
+                held.append(row)
+            elif self._starts_table(row, follows_gap, has_title=bool(held) or after == "a note"):
                 self.rest = [*held, row]
                 return
             else:
@@ -248,25 +229,59 @@ class Sorter:
                 held = []
         self.aside += [("a note", row) for row in held]
 
-    def _starts_table(self, row: Row, follows_gap: bool, has_title: bool) -> bool:
-        """One word among numbers is not enough: that may be a row of data."""
-        layout = self.layout
-        words = sum(_kind(row.at(at)) == "text" for at in layout.kinds)
-        is_clear = has_title or words > 1 or not layout.usual <= {*row.filled} <= {*layout.headers}
-        return (follows_gap or has_title) and is_clear and _continues_header(row, layout)
+    def suspect(self) -> Row | None:
+        """The last row of data, if it is the sum of the others though nothing calls it that."""
+        if self._count < 4 or not (row := self._last):
+            return None
+        self._add_up()
+        values = [
+            (v, (at, p)) for at in self.layout.kinds for p, v in values_of(row.at(at)).items()
+        ]
+        is_sum = any(
+            abs(v) >= 100 and isclose(2 * v, self._sums[at], abs_tol=0.01) for v, at in values
+        )
+        return row if is_sum else None
 
-    def _follows_note(self, row: Row, held: Sequence[Row]) -> bool:
-        return bool(
-            held
-            or (
-                self.aside
-                and self.aside[-1][1].number == row.number - 1
-                and self.aside[-1][0] == "a note"
-            )
+    def _is_ordinary(self, row: Row) -> bool:
+        """A quick test that most rows pass."""
+        usual, header = self.layout.usual, self.layout.header
+        if len(usual) < 2 or not all(map(row.at, usual)):
+            return False
+        first = row.at(key := min(usual))
+        return not (
+            _NAMES_TOTAL.match(first) or (header and first.lower() == header.at(key).lower())
         )
 
+    def _is_lone_word(self, row: Row) -> bool:
+        filled = row.filled
+        return len(filled) == 1 < len(self.layout.usual) and _kind(row.at(filled[0])) == "text"
+
+    def _why_aside(self, row: Row) -> str | None:
+        def words(row: Row) -> list[str]:
+            return [row.at(at).lower() for at in row.filled]
+
+        first = row.filled[0]
+        if self.layout.header and words(row) == words(self.layout.header):
+            return "a repeated header"
+        if self._is_lone_word(row):
+            is_note = _is_remark(row) or self.layout.kinds.get(first) in ("number", "date")
+            return "a note" if is_note else None
+        if _is_remark(row) and row.at(first).startswith(("# ", "```")):
+            return "a note"
+        if not self._count:
+            return "units" if self._is_units(row) else None
+        return "a total" if self._is_total(row) else None
+
+    def _starts_table(self, row: Row, follows_gap: bool, *, has_title: bool) -> bool:
+        """One word among numbers is not enough: that may be a row of data."""
+        layout = self.layout
+        if not (self._count and (follows_gap or has_title) and _continues_header(row, layout)):
+            return False
+        words = sum(_kind(row.at(at)) == "text" for at in layout.kinds)
+        return has_title or words > 1 or not layout.usual <= {*row.filled} <= {*layout.headers}
+
     def _kept(self, rows: list[Row]) -> list[Row]:
-        self._count += len(rows)
+        self._count, self._last = self._count + len(rows), rows[-1]
         self._unsummed += rows
         if len(self._unsummed) > 50_000:
             self._add_up()
@@ -294,7 +309,7 @@ class Sorter:
         kinds, usual = self.layout.kinds, self.layout.usual
         numbers = {at: found for at in row.filled if (found := values_of(row.at(at)))}
         numbers = {at: found for at, found in numbers.items() if kinds.get(at) == "number"}
-        if not numbers or not self._count:
+        if not numbers:
             return False
         words = [at for at in row.filled if _kind(row.at(at)) == "text"]
         labels = [at for at in words if _NAMES_TOTAL.fullmatch(row.at(at))]
@@ -325,11 +340,10 @@ class Sorter:
             is_total = (adds_up and (is_bare or self._count > 1)) or (
                 is_bare and is_near and len(words) == 1
             )
-        else:  # Small whole numbers add up by chance.
-            is_total = self._count > 2 and any(
-                abs(value) >= 100 and isclose(value, self._sums[at], abs_tol=0.005)
-                for value, at in pairs
-            )
+        else:  # A few rows, or small numbers, add up by chance.
+            right = {at[0]: v for v, at in pairs if isclose(v, self._sums[at], abs_tol=0.005)}
+            is_most = 2 * len(right) > len(numbers)
+            is_total = self._count > 2 and is_most and max(map(abs, right.values())) >= 100
         if is_total:
             self._earlier = self._sums.copy()
         return is_total

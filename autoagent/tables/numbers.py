@@ -130,15 +130,19 @@ class Number(Reading):
         digits = _digits_pattern(self.point, self.groups, "{0,14}", decimals)
         exponent = r"(?:[eE][-+]\d+)?" if self.type == "DOUBLE" else ""
         pattern = f"{_any_of(befores)}{digits}{exponent}{_any_of(afters | {''})}"
-        noise = [*sorted(self.units, key=len, reverse=True), *self.groups]
-        noise += [" "] if " " in "".join(befores | afters) else []
-        bare = replaced(cell, dict.fromkeys(noise, ""))
+        noise = {part for side in befores | afters for part in re.split(r"[-+()]", side) if part}
+        bare = replaced(
+            cell, dict.fromkeys([*sorted(noise, key=len, reverse=True), *self.groups], "")
+        )
         bare = replaced(bare, {",": "."}) if self.point == "," else bare
         value = f"TRY_CAST({bare} AS {self.type})"
         if {"-", ")"} & {*"".join(afters)}:
             size = f"TRY_CAST(trim({bare}, '()+-') AS {self.type})"
             value = rf"if(regexp_matches({cell}, '^\D*[-(]|-\D*$'), -{size}, {size})"
-        return f"CASE WHEN regexp_full_match({cell}, {literal(pattern)}) THEN {value} END"
+        is_canonical = bare == cell and self.type != "DOUBLE" and self.fixed_decimals == self.scale
+        # A value that prints as its cell needs no pattern, which takes twice as long.
+        quick = f"WHEN {value}::TEXT = {cell} THEN {value} " if is_canonical else ""
+        return f"CASE {quick}WHEN regexp_full_match({cell}, {literal(pattern)}) THEN {value} END"
 
     @property
     def fixed_decimals(self) -> int:

@@ -1,6 +1,7 @@
 """Saving a query's rows. A cell that the query only passed on is saved as it was written."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,8 @@ def as_text(cell: str) -> str:
 
 def _is_formula(sql: str) -> str:
     is_signed = f"({sql} < '0' OR {sql} >= '=' AND {sql} < 'A')"  # Far quicker than the search.
-    found = f"regexp_matches({sql}, {literal(FORMULA)}) AND NOT regexp_matches({sql}, {literal(_PROSE)})"
+    formula, prose = (f"regexp_matches({sql}, {literal(each)})" for each in (FORMULA, _PROSE))
+    found = f"{formula} AND NOT {prose}"
     return f"CASE WHEN {is_signed} THEN {found} ELSE false END"
 
 
@@ -62,8 +64,9 @@ def save(engine: Engine, bound: Bound, path: Path) -> tuple[int, list[str], list
     }
     rows = _with_cells(engine, bound, fields, len(described))
     own = list(fields.values())
+    notes: list[str] = []
     if path.suffix == ".xlsx":
-        count, notes = _save_workbook(engine, own, rows, path), []
+        count = _save_workbook(engine, own, rows, path)
     else:
         count, notes = _save_delimited(engine, own, rows, path)
     first = engine.rows(f"SELECT {', '.join(f.value for f in own)} FROM {_RESULT} r LIMIT 5")
@@ -115,7 +118,8 @@ def _with_cells(engine: Engine, bound: Bound, fields: dict[int, _Field], width: 
         ]
     kept = ", ".join(name for name in names if name[0] != "x")
     engine.run(
-        f"CREATE OR REPLACE TEMP TABLE {_RESULT} AS SELECT {kept} FROM ({bound.sql()}) r({', '.join(names)})"
+        f"CREATE OR REPLACE TEMP TABLE {_RESULT} AS SELECT {kept} FROM ({bound.sql()}) "
+        f"r({', '.join(names)})"
     )
     joins = _look_up([field for field in fields.values() if not field.written.startswith("r.")])
     keys = [*(f"{alias}.place" for alias in joins if is_unsorted), "r.rowid"]
@@ -124,16 +128,22 @@ def _with_cells(engine: Engine, bound: Bound, fields: dict[int, _Field], width: 
 
 
 def _keeps_rows(query: exp.Select) -> bool:
-    is_merged = any(query.args.get(part) for part in ("distinct", "group", "having"))
-    is_natural = any(join.method for join in query.args.get("joins") or ())
-    totals = (f for node in query.selects for f in node.find_all(exp.AggFunc, exp.Anonymous))
-    has_total = any(not f.find_ancestor(exp.Window, exp.Subquery) for f in totals)
-    order = query.args.get("order")
-    is_by_place = order and any(
-        key.this.is_int or isinstance(key.this, exp.Var) for key in order.expressions
-    )
-    is_shifted = is_by_place and any(node.is_star for node in query.selects[:-1])
-    return not (is_merged or is_natural or has_total or is_shifted)
+    """No rows are merged, and there is no doubt which column of a table each of its own is."""
+    if any(query.args.get(part) for part in ("distinct", "group", "having")):
+        return False
+    if any(join.method or join.args.get("using") for join in query.args.get("joins") or ()):
+        return False
+    calls = (call for node in query.selects for call in node.find_all(exp.AggFunc, exp.Anonymous))
+    if any(not call.find_ancestor(exp.Window, exp.Subquery) for call in calls):
+        return False
+    stars = [star for node in query.selects if node.is_star and (star := node.find(exp.Star))]
+    renames = any(alias.columns for alias in query.find_all(exp.TableAlias))
+    if renames or query.find(exp.Pivot, exp.Columns) or any(any(s.args.values()) for s in stars):
+        return False
+    # The raw cells that a star brings would shift the columns that ORDER BY 3 counts.
+    keys = query.args["order"].expressions if query.args.get("order") else ()
+    is_by_place = any(key.this.is_int or isinstance(key.this, exp.Var) for key in keys)
+    return not (is_by_place and stars and (len(query.selects) > 1 or query.args.get("joins")))
 
 
 def _look_up(fields: Sequence[_Field]) -> dict[str, str]:
@@ -192,7 +202,8 @@ def _save_delimited(
     body = path.with_suffix(".body")
     marks = "QUOTE '', ESCAPE ''" if is_list else f"DELIMITER {literal(delimiter)}"
     [(count,)] = engine.rows(
-        f"COPY (SELECT {', '.join(cells)} {rows}) TO {literal(str(body))} (FORMAT csv, HEADER false, {marks})"
+        f"COPY (SELECT {', '.join(cells)} {rows}) TO {literal(str(body))} (FORMAT csv, HEADER "
+        f"false, {marks})"
     )
     # Without the mark, Excel would misread what it could read in the source.
     is_marked = dialect and (dialect.mark or dialect.encoding != "utf-8")
@@ -206,7 +217,10 @@ def _save_delimited(
             whole.write(chunk)
     unordered = rows.rpartition(" ORDER BY ")[0] if rows.endswith("r.rowid") else rows
     guarded = engine.rows(f"SELECT {' + '.join(risks)} {unordered}")[0][0] if risks else 0
-    note = f"An apostrophe was put before {guarded:,} of the cells, which a spreadsheet would have run."
+    note = (
+        f"An apostrophe was put before {guarded:,} of the cells, which a spreadsheet would have "
+        "run."
+    )
     return count, [note] if guarded else []
 
 
@@ -230,15 +244,11 @@ def _save_workbook(engine: Engine, fields: Sequence[_Field], rows: str, path: Pa
         sheet.column_dimensions[get_column_letter(at + 1)].width = min(max(map(len, texts)) + 3, 60)
 
     def cell_of(value: Any, written: str | None = None, number: Number | None = None) -> Any:
-        is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-        if (
-            is_number
-            and len(text_of(value).strip("-0.").replace(".", ""))
-            <= MAX_DIGITS + isinstance(value, Decimal) * 30
-            and text_of(value)[-1].isdigit()
-        ):
+        # A spreadsheet would round a longer whole number.
+        is_number = type(value) is int and len(str(value).strip("-0")) <= MAX_DIGITS
+        if is_number or (isinstance(value, float | Decimal) and math.isfinite(value)):
             is_share = number and number.units == ["%"]
-            cell = WriteOnlyCell(sheet, exact(value) / 100 if is_share else exact(value))
+            cell = WriteOnlyCell(sheet, float(exact(value) / (100 if is_share else 1)))
             cell.number_format = _number_format(number) if number else "General"
             return cell
         if isinstance(value, bool | time) or (isinstance(value, date) and value.year >= 1900):

@@ -36,7 +36,7 @@ from autoagent.tables.sources import (
 ROW = "number"
 """The column of raw cells that holds each row's number in its file."""
 IRREGULAR = "irregular table"
-_SAMPLE_ROWS, _TAIL_BYTES = 500, 1 << 13
+_SAMPLE_ROWS, _TAIL_ROWS = 120, 30
 _MOST_PARTS = 20
 
 
@@ -59,6 +59,7 @@ class Table:
     line_end: str = r"\r\n"
     """In the file of raw cells, as the engine spells it."""
     aside: list[tuple[str, Row]] = field(default_factory=list)
+    suspect: Row | None = None
     columns: list[Column] = field(default_factory=list)
     cells: dict[int, Counter[str]] = field(default_factory=dict)
 
@@ -119,6 +120,11 @@ class Table:
                 f"row {r.number} {_start_of(r)}" if r.number > 0 else _start_of(r) for r in rows
             ]
             yield f"Set aside as {kind}: {listed(named, 3)}."
+        if last := self.suspect:
+            yield (
+                f"Row {last.number} {_start_of(last)} is the sum of the others, but counts as "
+                f"data. If it is a total, add WHERE rowid <> {last.number}."
+            )
         if self.sheet:
             rows_of = range(self.layout.start, self.last + 1)
             struck = sorted({row for (row, _), text in self.sheet.cells.items() if "~~" in text})
@@ -187,6 +193,7 @@ def _parts(
         )
         sorter, rows = Sorter(layout), chain([r for r in first if r.number >= layout.start], rows)
         _fill(table, sorter.data(rows), first)
+        table.suspect = sorter.suspect()
         table.aside, rows = sorter.aside, chain(sorter.rest, rows)
         yield table
     if next(rows, None):
@@ -233,8 +240,8 @@ def _as_it_is(
     file.seek(len(dialect.mark))
     head = file.read(HEAD_BYTES).splitlines(True)[:-1][:_SAMPLE_ROWS]
     size = file.seek(0, os.SEEK_END)
-    file.seek(size - _TAIL_BYTES)
-    tail = file.read().splitlines(True)[1:]
+    file.seek(max(size - HEAD_BYTES, 0))
+    tail = file.read().splitlines(True)[1:][-_TAIL_ROWS:]
 
     def rows_of(lines: list[bytes], start: int) -> list[Row]:
         rows = list(dialect.rows(line.decode(dialect.encoding, "replace") for line in lines))

@@ -67,6 +67,11 @@ def test_data_that_look_like_a_total_or_a_note_stay(read):
         assert shape(table)[1] == rows, text
 
 
+def test_a_last_row_that_is_the_sum_of_the_others_is_named(read):
+    [table] = read(f"name,kind,n\n{BODY}Kaikki,x,120\n")
+    assert "WHERE rowid <> 5" in next(table.notes())
+
+
 def test_headers_of_every_shape_give_plain_names(read):
     for text, expected in {
         "Unit Price (€),Order,order,%\n1,2,3,4\n": ("unit_price order order_2 pct", "1"),

@@ -44,7 +44,8 @@ def test_values_are_read_as_their_owner_reads_them(folder):
 def test_other_dialects_and_spellings_are_understood(folder):
     folder.put("Umsatz 2024.csv", GERMAN)
     assert folder.rows(
-        "SELECT TOP 1 SUM([Betrag (€)]) AS [Betrag (€)], MIN(`PLZ`), MAX(DATE_FORMAT(Tag, '%Y-%m')), "
+        "SELECT TOP 1 SUM([Betrag (€)]) AS [Betrag (€)], "
+        "MIN(`PLZ`), MAX(DATE_FORMAT(Tag, '%Y-%m')), "
         "MAX(TO_CHAR(tag, 'YYYY')), MAX(DATEDIFF(tag, '2024-01-01')), MAX(STRFTIME('%m', tag)), "
         "MAX(julianday(tag) - julianday('2024-01-30')), COUNT(DISTINCT kunde), 7 / 2, 1 / 0 "
         "FROM 'Umsatz 2024.csv' WHERE kunde = \"müller \" AND tag LIKE '2024%' AND betrag > '11.6';"
@@ -138,6 +139,7 @@ def test_saved_rows_keep_their_cells_as_written(folder):
     kept = "".join(GERMAN.splitlines(True)[1:5]).encode()
     assert folder.saved("SELECT * FROM t") == kept
     assert folder.saved("FROM t UNION FROM t") == kept
+    assert b";0,00;5%" in folder.saved("SELECT * REPLACE (betrag * 0 AS betrag) FROM t")
     saved = folder.saved("SELECT plz, betrag, betrag * 2 AS twice FROM t WHERE rabatt IS NULL")
     assert saved.decode() == "PLZ;Betrag (€);twice\n10115;12,00 €;24,00\n"
 
