@@ -71,10 +71,14 @@ class Dialect:
                 text.detach()
 
 
-def dialect_of(file: IO[bytes], name: str, encoding: str | None) -> Dialect:
+def dialect_of(
+    file: IO[bytes], name: str, encoding: str | None, *, by_start: bool = False
+) -> Dialect:
+    """With `by_start`, a file that starts in ASCII is taken for UTF-8 without a further look."""
+    file.seek(0)
     head = file.read(HEAD_BYTES)
     is_wide = head.count(b"\0") * 10 > len(head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    sample = head if is_wide or encoding else _beyond_ascii(file)
+    sample = head if is_wide or encoding or (by_start and head.isascii()) else _beyond_ascii(file)
     if not (encoding or is_wide) and sample.decode(errors="ignore").encode() == sample:
         mark = codecs.BOM_UTF8 if head.startswith(codecs.BOM_UTF8) else b""
         encoding, is_guess = "utf-8", False

@@ -5,6 +5,7 @@ import csv
 import io
 import os
 import re
+import sys
 import tempfile
 import zipfile
 from collections import Counter
@@ -152,11 +153,12 @@ def tables_in(
                 table.sheet, table.typed_numbers = sheet, texts
                 tables.append(table)
     else:
-        dialect = dialect_of(file, path, encoding)
-        is_large = os.fstat(file.fileno()).st_size > limits.LARGE_TABLE_BYTES
-        if is_large and not by_rows and (whole := _as_it_is(file, name, path, scratch, dialect)):
-            tables = [whole]
-        else:
+        if not by_rows and os.fstat(file.fileno()).st_size > limits.LARGE_TABLE_BYTES:
+            # The engine fails on a cell that is not UTF-8, and the file is then read by rows.
+            dialect = dialect_of(file, path, encoding, by_start=True)
+            tables = list(filter(None, [_as_it_is(file, name, path, scratch, dialect)]))
+        if not tables:
+            dialect = dialect_of(file, path, encoding)
             tables = list(_parts(dialect.rows(dialect.lines(file)), name, path, scratch, dialect))
     if not tables:
         raise UnreadableError("is empty. Give it a header first, with write_to_file")
@@ -275,7 +277,9 @@ def _as_it_is(
 def _copy(file: IO[bytes], start: int, end: int, encoding: str, path: Path) -> None:
     """The engine is never given a path into the workspace, where a link could take its place."""
     decoder = codecs.getincrementaldecoder(encoding)("replace")
-    file.seek(start)
     with path.open("wb") as copy:
+        while sys.platform == "linux" and encoding == "utf-8" and start < end:
+            start += os.sendfile(copy.fileno(), file.fileno(), start, end - start) or end - start
+        file.seek(start)
         while chunk := file.read(min(CHUNK_BYTES, end - file.tell())):
             copy.write(chunk if encoding == "utf-8" else decoder.decode(chunk).encode())

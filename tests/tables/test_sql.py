@@ -134,6 +134,13 @@ def test_a_large_table_is_typed_by_rows_beyond_its_sample(folder, monkeypatch, r
     assert found == [f"{expected},2,{'00501' if '00501' in row else 7}"]
 
 
+def test_a_large_table_whose_first_accent_comes_late_is_not_garbled(folder, monkeypatch):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    rows = "Paris,1\n" * 9000
+    folder.put("t.csv", f"city,n\n{rows}Köln und München,5\n{rows[:800]}".encode("cp1252"))
+    assert folder.rows("SELECT sum(n) FROM t WHERE city LIKE 'köln%'") == ["5"]
+
+
 def test_saved_rows_keep_their_cells_as_written(folder):
     folder.put("t.csv", GERMAN)
     kept = "".join(GERMAN.splitlines(True)[1:5]).encode()
