@@ -6,7 +6,7 @@ from importlib import import_module
 from autoagent.core.commands import Command
 
 _MODULES = (
-    *("read", "files", "cells", "code", "processes", "web", "browser"),
+    *("read", "files", "cells", "tables", "code", "processes", "web", "browser"),
     *("memory", "agents", "code_advice", "media", "social", "control"),
 )
 

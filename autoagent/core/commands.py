@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, get_type_hints
@@ -87,6 +87,8 @@ class Command:
     aliases: tuple[str, ...] = ()
     writes: bool = False
     """It saves files, though its main effect is another."""
+    writes_with: str | None = None
+    """An argument that makes a reading command one that writes."""
     confined: bool = False
     """It runs code, and counts on the sandbox to hold it."""
     needs_allow: bool = False
@@ -125,6 +127,12 @@ class Command:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    def called_with(self, args: Mapping[str, Any]) -> "Command":
+        """The command with the effect that it has in this call."""
+        if self.writes_with and args.get(self.writes_with):
+            return replace(self, effect=Effect.WRITE, reentrant=False)
+        return self
 
     @property
     def effects(self) -> frozenset[Effect]:

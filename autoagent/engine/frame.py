@@ -131,7 +131,7 @@ class Frame:
     def refusal(self, command: Command) -> str | None:
         if refusal := self.run.policy.refusal(command):
             return refusal.reason
-        if command not in self.commands:
+        if all(command.name != own.name for own in self.commands):
             return "It is not among your commands."
         if self.opened.read_only and command.effects & {Effect.WRITE, Effect.PUBLISH}:
             return "You work beside others and may change nothing. Put the content in your answer."

@@ -98,7 +98,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         hint = did_you_mean(pending.name, (c.name for c in frame.commands), cutoff=0.3)
         name = one_line(pending.name, 80)
         return _finish(pending, "error", f'There is no command "{name}".{hint}')
-    pending.name = command.name
+    pending.name, command = command.name, command.called_with(pending.args)
     if reason := frame.refusal(command):
         return _finish(pending, "refused", f"{command.name} was refused. {reason}")
     try:

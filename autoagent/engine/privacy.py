@@ -120,6 +120,8 @@ class Privacy:
             top = workspace.resolve(str(args.get("directory", "."))).relative_to(workspace.root)
             pattern = NamePattern(args.get("pattern") and str(args["pattern"]), str(top))
             return self.files.first_private(top, lambda n: n not in own and pattern.matches(n))
+        if "sql" in args:  # It may name any table, and an error shows cells too.
+            return self.files.first_private(Path(), lambda name: name not in own)
         if "file" not in args:
             return None
         if workspace.skill_folder_of(name := str(args["file"])):

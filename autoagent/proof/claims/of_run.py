@@ -9,7 +9,7 @@ from autoagent.core.text import listed, one_line
 from autoagent.proof.claims.citations import key_of, unread_addresses
 from autoagent.proof.claims.deliverables import MAX_CHARACTERS, Written, typed_in, written_files
 from autoagent.proof.claims.passages import Passage, markdown_passages
-from autoagent.proof.claims.reading import Reading
+from autoagent.proof.claims.reading import EDIT, QUERY, Reading
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
 from autoagent.proof.evidence import Evidence
@@ -51,7 +51,7 @@ def trace_run(
 
 
 def _by_code(evidence: Evidence) -> set[str]:
-    ran = (call for call in evidence.calls if call.started.executes)
+    ran = (c for c in evidence.calls if c.started.executes or c.result.name in (QUERY, EDIT))
     return {change.path for call in ran for change in call.result.changes}
 
 

@@ -12,6 +12,8 @@ from autoagent.proof.claims.typed import Typed, values_in, values_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 
 GOALS = "the goals"
+QUERY, EDIT = "query_table", "edit_table"
+"""SQL computes, as code does."""
 _TABLES = frozenset({".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"})
 _DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".eml", ".mbox", ".zip"}
 _TEXTS = frozenset({".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"})
@@ -50,6 +52,8 @@ class Reading:
         kinds = _DATA if edits_code else known
         made = {path for path, change in self._run.state.changes.items() if not change.before}
         seen = {str(call.started.args.get("file")) for call in results if call.result.name == "read_file"}
+        if any(call.result.name == QUERY for call in results):
+            return True
         seen |= {path for event in self._told for path in event.versions}
         if any(_suffix(path) in kinds for path in seen - made):
             return True
@@ -109,7 +113,7 @@ class Reading:
     def _text_of(self, call: RecordedCall) -> Text | None:
         result, step = call.result, call.result.step
         command = self._run.registry.find(result.name)
-        if call.started.executes or result.name == ev.CHECK_CALL:
+        if call.started.executes or result.name in (ev.CHECK_CALL, QUERY, EDIT):
             if result.status not in ("ok", "error"):
                 return None
             printed = self.whole(call)
