@@ -13,24 +13,12 @@ from autoagent.proof.claims.typed import Typed, values_in, values_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 
 GOALS = "the goals"
-_TABLES = frozenset(
-    {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
-)
-_DATA = _TABLES | {
-    ".pdf",
-    ".docx",
-    ".doc",
-    ".pptx",
-    ".odt",
-    ".odp",
-    ".rtf",
-    ".eml",
-    ".mbox",
-    ".zip",
-}
-_TEXTS = frozenset(
-    {".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"}
-)
+QUERY, EDIT = "query_table", "edit_table"
+"""SQL computes, as code does."""
+_TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
+_DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".eml", ".mbox"}
+_DATA |= {".zip"}
+_TEXTS = {".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"}
 """Data too, unless the run works on code: then they are its manual and its settings."""
 _PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg"})
 _CODE_ADVICE = ("evaluate_code", "improve_code", "write_tests")
@@ -65,11 +53,10 @@ class Reading:
         edits_code = any(c.before and _suffix(p) not in known for p, c in evidence.changes.items())
         kinds = _DATA if edits_code else known
         made = {path for path, change in self._run.state.changes.items() if not change.before}
-        seen = {
-            str(call.started.args.get("file"))
-            for call in results
-            if call.result.name == "read_file"
-        }
+        if any(call.result.name == QUERY for call in results):
+            return True
+        reads = (call for call in results if call.result.name == "read_file")
+        seen = {str(call.started.args.get("file")) for call in reads}
         seen |= {path for event in self._told for path in event.versions}
         if any(_suffix(path) in kinds for path in seen - made):
             return True
@@ -131,7 +118,7 @@ class Reading:
     def _text_of(self, call: RecordedCall) -> Text | None:
         result, step = call.result, call.result.step
         command = self._run.registry.find(result.name)
-        if call.started.executes or result.name == ev.CHECK_CALL:
+        if call.started.executes or result.name in (ev.CHECK_CALL, QUERY, EDIT):
             if result.status not in ("ok", "error"):
                 return None
             printed = self.whole(call)
