@@ -17,8 +17,8 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.profiles.guard_hook import GuardHook
-from autoagent.proof.formula_values import FormulaValues
 from autoagent.proof.damage_hook import DamageHook
+from autoagent.proof.formula_values import FormulaValues
 from autoagent.runs.deliver import settle_interrupted
 from autoagent.runs.inbox import Inbox
 from autoagent.sandbox.process import Checkpoint

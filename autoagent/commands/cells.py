@@ -108,9 +108,7 @@ def set_cells(call: Call, workspace: Workspace, file: str, cells: Cells, sheet: 
     """
     old, done = _changed(call, workspace, file, cells, sheet)
     if done.data != old.data:
-        if workspace.read_bytes(file) != old.data:
-            raise CommandError(f'Nothing was written: "{file}" was saved meanwhile. Look again.')
-        workspace.write_bytes(file, done.data)
+        workspace.write_bytes(file, done.data, over=old.data)
         keep_encoding(call, workspace, old, done.data)
     said = f"Edited {file}." if done.data != old.data else f"{file} already held these."
     return "\n".join([said, *_account(workspace, done)])

@@ -21,8 +21,8 @@ from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
 from autoagent.core.text import clip_middle, count_of, listed
-from autoagent.documents.editing import NoMatchError
 from autoagent.documents.comparing import readable_diff
+from autoagent.documents.editing import NoMatchError
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
 from autoagent.workspace.textfiles import TextFile, changed_lines, unified_diff, with_line_ends
@@ -230,10 +230,8 @@ class _Edit(NamedTuple):
         return _diff(workspace, self.source, self.data)
 
     def save(self, call: Call, workspace: Workspace) -> str:
-        if workspace.read_bytes(name := self.source.name) != self.source.data:
-            raise CommandError(f'"{name}" was saved meanwhile, and is left so. Look at it again.')
         if self.document:
-            workspace.write_bytes(name, self.data)
+            workspace.write_bytes(self.source.name, self.data, over=self.source.data)
             return count_of(len(self.data), "byte")
         size = _save(workspace, self.source, self.data)
         keep_encoding(call, workspace, self.source, self.data)

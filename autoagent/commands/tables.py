@@ -128,7 +128,8 @@ def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
     path, encoding = edit.file.path, edit.file.encoding
     if edit.data is None:
         return edit.text
-    if not edit.file.digest == edit.digest == _digest(workspace, path):
+    old = workspace.read_bytes(path)
+    if not edit.file.digest == edit.digest == hashlib.sha256(old).hexdigest():
         raise CommandError(f'Nothing was changed: "{path}" was saved meanwhile. Run it again.')
     seen = call.last_seen(path)
     # Running a refused cell again would repeat its effects.
@@ -139,7 +140,7 @@ def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
             f'Nothing was changed: "{path}" has changed since you saw it. Run the statement '
             f"again if this is still what you want:\n{changes}"
         )
-    workspace.write_bytes(path, edit.data)
+    workspace.write_bytes(path, edit.data, over=old)
     if seen and seen.digest in (None, edit.digest):
         call.mark_seen(
             path, Version(digest=hashlib.sha256(edit.data).hexdigest(), encoding=encoding)

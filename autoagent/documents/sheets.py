@@ -17,7 +17,7 @@ _IN_WORDS = {CIRCULAR: "A circular reference", "#ERROR!": "A formula that does n
 _MAX_NAMED = 20
 _MARGIN_CODE = re.compile(r'&("[^"]*"|K[\dA-Fa-f+-]{6}|\d+|P[+-]\d+|.)', re.DOTALL)
 _FIELDS = {"P": "page", "N": "pages", "D": "date", "T": "time", "F": "file", "A": "sheet"}
-_ONLY_FIELDS = re.compile(r"(\{\w+\}|[-\s/(),.:]|page|seite|of|von)*+", re.IGNORECASE)
+_ONLY_FIELDS = re.compile(r"(?>(\{\w+\}|[-\s/(),.:]|page|seite|of|von)*)", re.IGNORECASE)
 
 
 @dataclass

@@ -128,9 +128,6 @@ class _Map:
     def _read(self, file: str) -> _Reading:
         parent, run = self._parent, self._run
         status, output, call = self._read_file({"file": file})
-        if status == "error" and file.lower().endswith(".pdf") and parent.model.sees_images:
-            page = self._read_file({"file": file, "page": 1})  # A scan holds no text.
-            status, output, call = page if page[1].image else (status, output, call)
         text = masked(encodable(output.text), run.environment.secrets, run.checkpoint)
         size = run.tokens.fitting(text, min(parent.task_tokens, FILE_TOKENS))
         # A line early, as a note may stand above the file's first line.

@@ -10,8 +10,8 @@ from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
 from autoagent.proof.asked_files import is_accounted_for, may_mean, shortfalls
-from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.damage import damage_doubts
+from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
 from autoagent.proof.goal_words import is_pattern, may_be_empty

@@ -170,8 +170,8 @@ class FormulaValues(Hook):
         try:
             with watched_by(self._run.checkpoint):
                 new, result = bounded(path, with_values, data, earlier)
-            if new != data and place.workspace.read_bytes(path) == data:
-                place.workspace.write_bytes(path, new)
+            if new != data:
+                place.workspace.write_bytes(path, new, over=data)
         except CommandError as error:
             note = f"The values of the formulas in {path} may be missing or old: {error}"
             self._run.recorder.tell_user(note)

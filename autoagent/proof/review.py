@@ -11,6 +11,7 @@ from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange, FileState, Requirement
 from autoagent.core.text import clip_middle, listed, one_line, size_text
+from autoagent.documents.comparing import readable_diff
 from autoagent.engine.frame import Frame, open_frame
 from autoagent.engine.hooks import Judge
 from autoagent.engine.loop import work
@@ -201,7 +202,10 @@ def _changes(evidence: Evidence, changes: Sequence[FileChange], characters: int)
 
 def _diff_of(evidence: Evidence, change: FileChange) -> str:
     """What the reviewer reads of one changed file. Empty if there is nothing to show."""
-    old, new = (evidence.text(s) if s else None for s in (change.before, change.after))
+    states = (change.before, change.after)
+    if by_meaning := readable_diff(change.path, *map(evidence.content, states)):
+        return by_meaning
+    old, new = (evidence.text(state) if state else None for state in states)
     return unified_diff(change.path, old, new) if old or new else ""
 
 

@@ -26,7 +26,7 @@ _MAX_FOLDER_ENTRIES = 100_000
 
 class SavedError(OSError):
     def __init__(self) -> None:
-        super().__init__(errno.EAGAIN, "Someone saved it just now, and that stays. Read it again")
+        super().__init__(errno.EAGAIN, "It was saved meanwhile, and that stays. Read it again")
 
 
 @contextmanager

@@ -181,7 +181,7 @@ def test_a_save_in_the_midst_of_an_edit_stays(play, workspace, monkeypatch, mome
 
     monkeypatch.setattr(moment, saving)
     edit = call("edit_file", file="a.txt", old="one", new="two")
-    assert "Someone saved it just now" in play(edit, edit, done()).results[0]
+    assert "was saved meanwhile" in play(edit, edit, done()).results[0]
     assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [
         ("a.txt", "two\nmine\n")
     ]

@@ -99,9 +99,9 @@ class _Table:
         lines = _LINE.findall(text[:_SAMPLE_CHARACTERS]) or [""]
         self._delimiter = delimiter or (named[1] if named else delimiter_of(lines))
         mark = re.escape(self._delimiter)
-        field = rf'(?:"(?:[^"]++|"")*+")?[^{mark}\r\n]*+'
+        field = rf'(?:"(?>(?:[^"]++|"")*)")?[^{mark}\r\n]*+'
         self._field = re.compile(field)
-        record = re.compile(rf"(?!\Z){field}(?:{mark}{field})*+(?:\r\n|\r|\n|\Z)")
+        record = re.compile(rf"(?!\Z){field}(?>(?:{mark}{field})*)(?:\r\n|\r|\n|\Z)")
         self.starts = [0, *(found.end() for found in record.finditer(text))]
         self.count = len(self.starts) - 1
 

@@ -9,6 +9,7 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import size_text
+from autoagent.documents.comparing import readable_diff
 from autoagent.ui.plain import printable
 from autoagent.ui.report.pictures import FULL, MAX_FILE_BYTES, Pictures, is_drawable
 from autoagent.workspace.secret_files import is_secret_name
@@ -107,6 +108,14 @@ class Changes:
 
     def _difference(self, path: str, old: bytes, new: bytes) -> tuple[list[Row], str]:
         """Masked rows, or the reason why there are none. Each kind of file has its branch here."""
+        # A new document is drawn with the work.
+        if old and new and (readable := readable_diff(path, old, new)):
+            lines = self._redact(readable).splitlines()[2:]
+            kinds = {"+": "add", "-": "del", "@": "gap", " ": "same"}
+            rows = [
+                (kinds.get(x[:1], "same"), x.strip("@ ") if x[:1] == "@" else x[1:]) for x in lines
+            ]
+            return rows, "" if rows else "No cell or paragraph differs."
         if max(len(old), len(new)) > MAX_DIFF_FILE_BYTES:
             return [], f"Over {size_text(MAX_DIFF_FILE_BYTES)}, so no diff is shown."
         texts = [decode(old), decode(new)]
