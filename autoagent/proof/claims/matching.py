@@ -92,7 +92,8 @@ def rival_of(
             zip(passage_like(figure.stems, text) if found else (), repeat(False)),
         ):
             number = other.number
-            if number.unit != figure.number.unit or is_year(number.numeral):
+            is_like = (number.unit, number.scales[:1]) == (figure.number.unit, figure.number.scales[:1])
+            if not is_like or is_year(number.numeral):
                 continue
             if (text, number.start) in taken or says_same(figure, other):
                 continue
@@ -250,12 +251,12 @@ def _sizes(own: Number, other: Number) -> Iterator[float]:
         yield from (1 / own.size, 1e6 / own.size) if own.unit == "g" else (1 / own.size,)
 
 
-def likeness(figure: Figure, found: Found) -> float:
+def likeness(figure: Figure, found: Found, stems: Collection[str] = ()) -> float:
     """About the number of the figure's words that stand near the number."""
     text, start = found.text.text, found.number.start
     wide = text[max(start - _WINDOW, 0) : start + _WINDOW].lower()
     own = (figure.number.numeral, found.number.numeral)
-    if not (shared := [s for s in figure.stems if s in wide and s not in own]):
+    if not (shared := [s for s in stems or figure.stems if s in wide and s not in own]):
         return 0
     close = found.text.excerpt(start, found.number.end)[0].lower()
     # Chinese is compared by pairs of characters, of which a phrase has many.
