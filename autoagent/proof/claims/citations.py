@@ -53,7 +53,7 @@ def unread_addresses(
     links = {k: a for k, a in links.items() if not any(k.startswith(f"{c}/") for c in clones)}
     failed = {key: links.pop(key) for key in _failed(evidence) if key in links and key in cited}
     _drop(links, (link.address for passage in old for link in passage.links))
-    _drop(links, addresses_in(reading.given))
+    _drop(links, addresses_in("\n".join(reading.given)))
     if links:
         # What was only seen may be passed on, but not cited.
         typed = {key_of(address) for address in addresses_in(reading.typed.text)}

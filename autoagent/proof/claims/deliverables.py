@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,7 +14,12 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.documents.bounds import bounded
 from autoagent.proof.claims.numbers import RUN, numerals_in
-from autoagent.proof.claims.passages import Passage, markdown_passages, table_passages
+from autoagent.proof.claims.passages import (
+    Passage,
+    json_passages,
+    markdown_passages,
+    table_passages,
+)
 from autoagent.proof.claims.reading import Reading
 from autoagent.proof.claims.typed import Typed, values_of
 from autoagent.proof.evidence import Evidence
@@ -27,7 +33,9 @@ _DOCUMENTS = (".docx", ".pptx", ".pdf", ".odt", ".odp")
 _PAGES = (".html", ".htm")
 _TABLES = (".csv", ".tsv")
 _WORKBOOKS = (".xlsx", ".xlsm")
-_FOR_PROGRAMS = ("requirements", "constraints", "cmakelists", "robots", "license")
+_FOR_PROGRAMS = re.compile(
+    r"(?i)(?:(?:requirements|constraints).*|cmakelists|robots)\.txt|licen[cs]e\.\w+"
+)
 _SHORT_COLUMN = 50
 _BESIDE = 8
 
@@ -54,15 +62,15 @@ class Written(NamedTuple):
 
 def written_files(evidence: Evidence, reading: Reading) -> tuple[list[Written], list[str]]:
     """And the names of those that could not be read whole."""
-    kinds = (*_PROSE, *_DOCUMENTS, *_PAGES, *_TABLES, *_WORKBOOKS)
+    kinds = (*_PROSE, *_DOCUMENTS, *_PAGES, *_TABLES, *_WORKBOOKS, ".json")
     paths = [
         path
         for path in evidence.changes
         if path.lower().endswith(kinds)
         and path in evidence.touched
         and reading.is_own(path)
-        and not is_test(path)
-        and not PurePosixPath(path.lower()).name.startswith(_FOR_PROGRAMS)
+        and (path in evidence.goals or not (is_test(path) or path.endswith(".json")))
+        and not _FOR_PROGRAMS.fullmatch(PurePosixPath(path).name)
     ]
     paths.sort(key=lambda path: (PurePosixPath(path).name not in evidence.goals, path.count("/")))
     written, left = [], paths[MAX_FILES:]
@@ -89,6 +97,8 @@ def _content(data: bytes | None, path: str) -> Content:
         sheets, formulas, is_cut = bounded(path, _sheets, data)
         passages = [p for group, rows in enumerate(sheets) for p in table_passages(rows, group)]
         return Content(passages, formulas, is_cut)
+    if suffix == ".json":
+        return Content(json_passages(decode(data[:MAX_CHARACTERS]).text))
     if suffix in _TABLES:
         rows = list(_delimited(decode(data).text))
         return Content(table_passages(rows), is_cut=sum(map(len, rows)) >= MAX_CELLS)

@@ -28,6 +28,7 @@ _NOT_FIGURES = re.compile(
     rf"|(?<![\d{_LATIN}])(?!(?:USD|EUR|GBP|CHF|RMB|x)\d)[{_LATIN}]+[-_/@^]?\d[\d.]*(?:-\d[\d.]*)*"
     r"|[\w-]+\.(?:md|txt|csv|tsv|xlsx|docx|pptx|pdf|json|py|png|html)\b"
     r"|(?<![\d.,])(?<!\d[ '’\u00a0\u202f\u2009])0\d[\d.,]*"
+    r"|\d+(?:-bit|px|pt|r?em)\b"
     # Numbering.
     r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d|$)|、)|(?<=10\^)\(?[-−]?\d+",
     re.A,
@@ -146,6 +147,8 @@ class Figure:
             return False
         if number.unit or number.scales:
             return value != 0 and not (number.is_share and value == 100)
+        if passage.kind == "entry":  # A reference has pages, volumes and identifiers.
+            return False
         if is_year(number.numeral) or (value <= SMALL_COUNT and number.numeral.isdecimal()):
             return False
         if passage.kind == "heading" and not number.start and _SECTION.match(passage.text):
@@ -158,7 +161,7 @@ class Figure:
 
 def figures_in(passage: Passage, mark: str, stated: frozenset[float]) -> Iterator[Figure]:
     """Small counts are among them, as other figures may be worked out from those."""
-    if passage.kind == "entry" or not re.search(r"\d", passage.prose):
+    if not re.search(r"\d", passage.prose):
         return
     prose = _NOT_FIGURES.sub(lambda found: HIDDEN * len(found[0]), passage.prose)
     sentences = iter(passage.sentences())

@@ -92,7 +92,10 @@ def rival_of(
             zip(passage_like(figure.stems, text) if found else (), repeat(False)),
         ):
             number = other.number
-            is_like = (number.unit, number.scales[:1]) == (figure.number.unit, figure.number.scales[:1])
+            is_like = (number.unit, number.scales[:1]) == (
+                figure.number.unit,
+                figure.number.scales[:1],
+            )
             if not is_like or is_year(number.numeral):
                 continue
             if (text, number.start) in taken or says_same(figure, other):
@@ -155,7 +158,15 @@ def nearest(figure: Figure, indexes: Iterable[Index]) -> Found | None:
         in_kind &= not is_year(found.number.numeral)
         return likeness(figure, found) + alike * len(own) / 2 + 3 * in_kind - min(apart, 2) / 2
 
-    return max(candidates, key=nearness, default=None)
+    def is_related(found: Found) -> bool:
+        """Any other would only invite a wrong correction."""
+        digits, theirs = re.sub(r"\D", "", found.number.numeral), found.number.readings[0].value
+        is_slip = sorted(digits.strip("0")) == sorted(own.strip("0"))
+        is_close = abs(theirs - value) < value * (0.25 if len(own) > 2 else 0.1)
+        return is_slip or is_close or likeness(figure, found) >= 1
+
+    best = sorted(candidates, key=nearness, reverse=True)[:10]
+    return next(filter(is_related, best), None)
 
 
 def _swaps(figure: Figure) -> Iterator[float]:
@@ -219,7 +230,8 @@ def value_in(figure: Figure, found: Found) -> float | None:
             stated = text.stated(other.start)
             # Chinese counts in other steps than its source may.
             is_recounted = own.digits > 2 and bool({1e4, 1e8} & {*own.scales}) and scale >= 1e6
-            is_left_out = not stated and text.is_data(other.start)
+            is_page = text.kind == "source" and not text.is_table  # Its caption may be anywhere.
+            is_left_out = not stated and is_page and text.is_data(other.start)
             is_left_out &= scale in figure.scales or (is_recounted and scale != 1e8)
             if scale in stated or is_left_out:
                 return value

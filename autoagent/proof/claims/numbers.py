@@ -50,8 +50,8 @@ _RANGE = re.compile(
 _FREE_SCALE = re.compile(
     rf"(?<![\d\s])\s*(?<![A-Za-z])(?P<scale>(?i:{_SCALE}))"
     rf"|(?:{words.CURRENCY}|[(_\[])\s?(?P<letter>MM|[KMmBb])(?![A-Za-z])"
-    rf"|/\s?(?:1e(?P<power>[3-9])|1(?P<divisor>(?:_?000){{1,3}}))\b"
-    rf"|(?<![\w.])(?P<first>[KMGT])(?:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b"
+    rf"|/\s?(?:(?:1e|10\s?\*\*\s?)(?P<power>[3-9])|1(?P<divisor>[0_]{{3,12}}))\b"
+    rf"|(?<![A-Za-z\d.])(?P<first>[kKmMGT])(?i:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b"
     r"|\b1[.,]000 ?[€$)])"
 )
 

@@ -1,5 +1,6 @@
 """A run's claims, the sources that it cites, and the doubts that follow."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,8 @@ from autoagent.core.records import Claim
 from autoagent.core.text import listed, one_line
 from autoagent.proof.claims.citations import key_of, unread_addresses
 from autoagent.proof.claims.deliverables import MAX_CHARACTERS, Written, typed_in, written_files
-from autoagent.proof.claims.passages import Passage, markdown_passages
+from autoagent.proof.claims.job import Job
+from autoagent.proof.claims.passages import Passage, json_passages, markdown_passages, names_sources
 from autoagent.proof.claims.reading import EDIT, QUERY, Reading
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
@@ -18,6 +20,8 @@ from autoagent.proof.time_limit import time_for_files
 
 MAX_SECONDS = 30
 _NAMED = 10
+_LIMIT = re.compile(r"\b(?:if|where|while)\b[^\n]*?[<>]=?\s*\d[\d.]*|\]\s*[<>]=?\s*\d[\d.]*", re.I)
+"""A limit that code applied, which the answer may well name."""
 
 
 class _TooSlowError(Exception):
@@ -28,17 +32,20 @@ def trace_run(
     evidence: Evidence, answer: str
 ) -> tuple[tuple[Claim, ...], tuple[str, ...], tuple[str, ...]]:
     reading = Reading(evidence)
-    said = markdown_passages(answer[:MAX_CHARACTERS])
+    job = Job(evidence, reading)
+    said = json_passages(answer) or markdown_passages(answer[:MAX_CHARACTERS])
     with time_for_files(evidence.run):
         files, unread = written_files(evidence, reading)
         passages = [*said, *(passage for file in files for passage in file.now.passages)]
         old = [passage for file in files for passage in file.before.passages]
-        addresses = unread_addresses(evidence, reading, passages, old)
+        # A project's manual links to tools that nobody needs to open.
+        citing = [p for p in passages if job.read_web or not job.is_coding or names_sources(p)]
+        addresses = unread_addresses(evidence, reading, citing, old)
     doubts = [render("claims.unread", names=listed(addresses, _NAMED))] if addresses else []
     claims: list[Claim] = []
-    if reading.has_sources:
+    if job.has_sources:
         try:
-            claims = _claims(evidence, reading, said, files)
+            claims = _claims(evidence, reading, job, said, files)
             unread = _typed_only(evidence, unread)
         except _TooSlowError:
             unread = ["the answer", *(file.path for file in files)]
@@ -65,7 +72,7 @@ def _typed_only(evidence: Evidence, paths: Sequence[str]) -> list[str]:
 
 
 def _claims(
-    evidence: Evidence, reading: Reading, said: list[Passage], files: Sequence[Written]
+    evidence: Evidence, reading: Reading, job: Job, said: list[Passage], files: Sequence[Written]
 ) -> list[Claim]:
     texts: list[Text] = []
     read_at: dict[str, list[Text]] = {}
@@ -73,6 +80,14 @@ def _claims(
         texts.append(text)
         for key in {*map(key_of, places)}:
             read_at.setdefault(key, []).append(text)
+    # What code prints has the scale that its input's header gives.
+    headers = "\n".join(
+        text.content[:200] for text in texts[:50] if text.kind != "output" or text.code
+    )
+    for text in [text for text in texts if text.code]:
+        limits = " ".join(_LIMIT.findall(text.code))
+        texts += [Text(text.name, limits, "output", text.step)] if limits else []
+        text.code = f"{text.code[:5_000]}\n{headers}"
     by_code, deliverables = _by_code(evidence), []
     for file in files:
         is_typed = typed_in(file, reading.typed, file.path in by_code)
@@ -80,7 +95,7 @@ def _claims(
         texts += _texts_in(file, evidence, reading, file.path in by_code)
     for path, change in list(evidence.changes.items())[:200]:
         # The answer may tell of a value in the code or the settings that the run edited.
-        if change.before and path not in {file.path for file in files}:
+        if (change.before or job.is_coding) and path not in {file.path for file in files}:
             texts += [Text(path, evidence.text(state)) for state in (change.before, change.after)]
     end = time.monotonic() + MAX_SECONDS
 
@@ -89,7 +104,20 @@ def _claims(
             raise _TooSlowError
 
     tracer = Tracer(texts, lambda address: read_at.get(key_of(address)), checkpoint)
-    return tracer.trace([*deliverables, Deliverable(None, said)])
+    claims = tracer.trace([*deliverables, Deliverable(None, said)])
+    return [claim for claim in claims if claim.status != "untraced" or not _is_own(claim, job)]
+
+
+def _is_own(claim: Claim, job: Job) -> bool:
+    """It is what the goals had the model choose, invent or put into other words."""
+    if claim.miscited:
+        return False
+    if job.invents and not job.read_web:
+        return True
+    if claim.kind == "quotation":
+        return job.translates and not claim.excerpt
+    digits = "".join(filter(str.isdigit, claim.text)).strip("0")
+    return job.is_coding and not job.read_web and len(digits) < 3
 
 
 def _texts_in(file: Written, evidence: Evidence, reading: Reading, by_code: bool) -> Iterator[Text]:

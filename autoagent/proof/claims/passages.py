@@ -1,7 +1,9 @@
 """A deliverable as paragraphs and cells of plain text, each with the addresses that it cites."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -76,6 +78,19 @@ def markdown_passages(text: str) -> list[Passage]:
     passages = list(_blocks(tokens, defined))
     _resolve_marks(passages, defined)
     return passages
+
+
+def json_passages(text: str) -> list[Passage]:
+    """A line for each value, or none if it is no JSON object or list."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict | list):
+            lines = json.dumps(value, indent=0, ensure_ascii=False).replace('"', " ").splitlines()
+            return [_plain(f": {line}".rstrip(",")) for line in lines]
+    return []
+
+
+def names_sources(passage: Passage) -> bool:
+    return passage.kind == "entry" or bool(SOURCES.search(f"{passage.heading} {passage.text[:40]}"))
 
 
 def table_passages(rows: Iterable[Sequence[tuple[str, str]]], group: int = 0) -> list[Passage]:
@@ -206,7 +221,11 @@ def _resolve_marks(passages: list[Passage], defined: dict[str, list[str]]) -> No
             label = (entry[1] or entry[2] or entry[3]).translate(_RAISED)
             defined[label] = [link.address for link in passage.links]
             passage.kind = "entry"
-        elif passage.links and passage.kind == "item" and SOURCES.search(passage.heading):
+        elif (
+            passage.links
+            and passage.kind == "item"
+            and SOURCES.match(passage.heading.lstrip("0123456789. "))
+        ):
             passage.kind = "entry"
     for passage in passages:
         for mark in _MARK.finditer(passage.prose):

@@ -16,7 +16,7 @@ FEWEST_WORDS = 3
 _LONGEST = 1_500
 _QUOTED = re.compile(
     "|".join(
-        rf"{opening}([^{inner}]{{3,{_LONGEST}}}){closing}"
+        rf"{opening}([^{inner}]{{3,{_LONGEST}}}?){closing}"
         for opening, inner, closing in (
             ("„", '„“”"', '[“”"]'),
             ("“", "“”", "”"),
@@ -25,6 +25,7 @@ _QUOTED = re.compile(
             ("[「『]", "「」『』", "[」』]"),
             (r'(?<![0-9A-Za-z])"(?=\S)', '"', r'(?<=\S)"'),
             ("‘", "‘", r"’(?!\w)"),
+            (r"(?<![\w'])'(?=\w)", r"\n", r"'(?!\w)"),
         )
     )
 )
@@ -41,6 +42,7 @@ class Quotation:
     start: int
     end: int
     sentence: range
+    is_block: bool = False
 
     @property
     def text(self) -> str:
@@ -58,7 +60,7 @@ class Quotation:
 
     @property
     def is_attributed(self) -> bool:
-        return bool(words.SPEECH.search(self.around))
+        return self.is_block or bool(words.SPEECH.search(self.around))
 
     @property
     def size(self) -> float:
@@ -68,6 +70,8 @@ class Quotation:
     @property
     def may_be_name(self) -> bool:
         """A term is short, and a title has capitals."""
+        if words.SAID.search(self.passage.text[max(self.start - 15, 0) : self.start]):
+            return False
         long = [word for word in self.text.split() if len(word) > 3]
         return self.size <= FEWEST_WORDS + 1 or (bool(long) and all(w[0].isupper() for w in long))
 
@@ -79,20 +83,21 @@ class Span(NamedTuple):
     likeness: float = 1.0
 
 
-def quotations_in(passage: Passage) -> Iterator[Quotation]:
+def quotations_in(passage: Passage, earlier: Passage | None) -> Iterator[Quotation]:
     if passage.kind == "entry":
         return
     spans = [found.span(found.lastindex or 0) for found in _QUOTED.finditer(passage.prose)]
-    if (
-        passage.kind == "quote"
-        and not spans
-        and (by := re.search(r"\s[—–]\s?[^—–]{,100}$", passage.prose))
-    ):
-        spans = [(0, by.start())]
+    # A block quote may also be a note that is set off, so someone must be named for it.
+    by = re.search(r"\s[—–]\s?[^—–]{,100}$", passage.prose)
+    lead = earlier.prose.rstrip() if earlier else ""
+    is_led_in = lead.endswith((":", "：")) and words.SPEECH.search(lead[-100:])
+    if is_block := bool(passage.kind == "quote" and not spans and (by or is_led_in)):
+        ends = [link.offset for link in passage.links if link.offset > len(passage.text) / 2]
+        spans = [(0, min([*ends, by.start() if by else len(passage.text)]))]
     sentences = passage.sentences() if spans else []
     for start, end in spans:
         first, last = (next(s for s in sentences if at in s) for at in (start, end))
-        found = Quotation(passage, start, end, range(first.start, last.stop))
+        found = Quotation(passage, start, end, range(first.start, last.stop), is_block)
         if found.size >= FEWEST_WORDS:
             yield found
 
@@ -112,9 +117,11 @@ class Finder:
                 self._letters[text] = letters_of(text.text)
             at = 0
             for part in quotation.parts:
-                if (at := self._letters[text].find(part, at)) < 0:
+                found = self._letters[text].find(part, at)
+                left_out = self._letters[text][at:found] if at and found - at < 8 else ""
+                if found < 0 or words.NEGATION.match(left_out):
                     break
-                at += len(part)
+                at = found + len(part)
             else:
                 return nearest(quotation, [text]) or Span(text, 0, 0)
         return None

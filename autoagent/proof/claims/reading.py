@@ -9,18 +9,13 @@ from autoagent.core import events as ev
 from autoagent.core.commands import Effect
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.totals import totals_of
-from autoagent.proof.claims.typed import Typed, values_in, values_of
+from autoagent.proof.claims.typed import READS_MANY, Typed, names, values_in, values_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 
 GOALS = "the goals"
 QUERY, EDIT = "query_table", "edit_table"
 """SQL computes, as code does."""
-_TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
-_DATA = _TABLES | {".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".rtf", ".eml", ".mbox"}
-_DATA |= {".zip"}
-_TEXTS = {".txt", ".md", ".rst", ".json", ".jsonl", ".log", ".xml", ".html", ".htm", ".dat"}
-"""Data too, unless the run works on code: then they are its manual and its settings."""
-_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg"})
+TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
 _CODE_ADVICE = ("evaluate_code", "improve_code", "write_tests")
 # Their results repeat what a model said.
 _SAYS_NOTHING_NEW = frozenset(
@@ -42,33 +37,10 @@ class Reading:
         change = self._run.state.changes.get(path)
         return bool(change and change.after and change.after.digest not in self._fetched)
 
-    @cached_property
-    def has_sources(self) -> bool:
-        """Without any, a figure is the model's own knowledge or choice, and nothing can be said."""
-        evidence = self._evidence
-        results = [call for call in evidence.calls if call.result.status == "ok"]
-        if any(call.result.sources or self._is_from_outside(call) for call in results):
-            return True
-        known = _DATA | _TEXTS | _PICTURES
-        edits_code = any(c.before and _suffix(p) not in known for p, c in evidence.changes.items())
-        kinds = _DATA if edits_code else known
-        made = {path for path, change in self._run.state.changes.items() if not change.before}
-        if any(call.result.name == QUERY for call in results):
-            return True
-        reads = (call for call in results if call.result.name == "read_file")
-        seen = {str(call.started.args.get("file")) for call in reads}
-        seen |= {path for event in self._told for path in event.versions}
-        if any(_suffix(path) in kinds for path in seen - made):
-            return True
-        if not any(call.started.executes for call in evidence.calls):
-            return False
-        said = self.typed.text
-        return any(
-            _suffix(path) in kinds - _PICTURES
-            and path not in made
-            and any(name in said for name in _ways_to_name(PurePosixPath(path)))
-            for path in evidence.workspace.listing(2_000)
-        )
+    @property
+    def previewed(self) -> set[str]:
+        """The files that a briefing showed."""
+        return {path for _, event in self._told for path in event.versions}
 
     @cached_property
     def saw_pictures(self) -> bool:
@@ -76,23 +48,33 @@ class Reading:
         return any(not self.is_own(str(call.started.args.get("file"))) for call in shown)
 
     @cached_property
-    def _told(self) -> list[ev.Told]:
-        return [event for event in self._evidence.events if isinstance(event, ev.Told)]
+    def _told(self) -> list[tuple[int, ev.Told]]:
+        """Each with the last step before it."""
+        told, step = [], 0
+        for event in self._evidence.events:
+            step = event.step if isinstance(event, ev.Replied) else step
+            told += [(step, event)] if isinstance(event, ev.Told) else []
+        return told
 
     @cached_property
-    def given(self) -> str:
-        """The user's own words."""
+    def given(self) -> dict[str, int]:
+        """The user's own words, each with the last step before them."""
         run, settings = self._run, self._run.settings
-        said = [*settings.goals, *settings.constraints, *settings.resources]
-        said += [t.text for t in self._told if t.message or t.by_user or t.kind == "instructions"]
-        said += [t.task for t in self._told if t.task and t.frame == ev.ROOT]
-        said += [post.text for post in run.state.board if post.author == "user"]
-        said += [asked.answer for asked in run.recorder.journal.find(ev.Asked) if not asked.assumed]
-        return "\n\n".join(dict.fromkeys(said))
+        said = dict.fromkeys([*settings.goals, *settings.constraints, *settings.resources], 0)
+        for step, told in self._told:
+            if told.message or told.by_user or told.kind == "instructions":
+                said.setdefault(told.text, step)
+            if told.task and told.frame == ev.ROOT:
+                said.setdefault(told.task, step)
+        asked = (each.answer for each in run.recorder.journal.find(ev.Asked) if not each.assumed)
+        posts = (post.text for post in run.state.board if post.author == "user")
+        return dict.fromkeys([*asked, *posts], 0) | said
 
     def texts(self) -> Iterator[tuple[Text, tuple[str, ...]]]:
         """Each with the addresses or the file that it was read at."""
-        yield Text(GOALS, self.given, "goals"), ()
+        for words, step in self.given.items():
+            # A user who asks about a figure does not vouch for it.
+            yield Text(GOALS, words, "goals", is_echo=self._typed_by(step)), ()
         met: set[tuple[str, str]] = set()
         for call in self._evidence.calls:
             result = call.result
@@ -104,14 +86,14 @@ class Reading:
                 met.add((text.name, result.digest))
         root = self._run.state.frames.get(ev.ROOT)
         if root and root.window.opening:  # It may show instructions, and the starts of files.
-            shown = [name for event in self._told[:1] for name in event.versions]
+            shown = [name for _, event in self._told[:1] for name in event.versions]
             name = shown[0] if len(shown) == 1 else GOALS
             yield Text(name, root.window.opening, is_table=bool(shown)), ()
 
     def whole(self, call: RecordedCall) -> str:
         return self._run.recorder.journal.whole_at(call.position) or call.result.text
 
-    def _is_from_outside(self, call: RecordedCall) -> bool:
+    def is_from_outside(self, call: RecordedCall) -> bool:
         command = self._run.registry.find(call.result.name)
         return bool(command and (command.effect is Effect.WEB or not command.is_built_in))
 
@@ -129,16 +111,16 @@ class Reading:
         if result.sources:
             is_page = not (result.changes and result.fetched)
             return Text(result.sources[-1], self.whole(call), step=step) if is_page else None
-        if self._is_from_outside(call):
+        if self.is_from_outside(call):
             return Text(f"{result.name} at step {step}", self.whole(call), step=step)
         if command is None or command.essential or command.effect is not Effect.READ:
             return None
         file = str(call.started.args.get("file") or "")
         file = next(iter(result.seen), file)
         if file and not self.is_own(file):
-            return Text(file, self.whole(call), step=step, is_table=_suffix(file) in _TABLES)
+            return Text(file, self.whole(call), step=step, is_table=suffix_of(file) in TABLES)
         # A search of files, a memory or the run's own file may hold what the model typed.
-        is_echo = self._echoes(lambda value: self.typed.has(value, step), step)
+        is_echo = self._typed_by(step)
         return Text(
             f"step {step}", self.whole(call), "output" if file else "source", step, is_echo=is_echo
         )
@@ -149,12 +131,19 @@ class Reading:
             literals = self.typed.literals(call, self._evidence.calls)
             # Printed more often than it was typed, it was also computed. A traceback repeats code.
             times = values_in(printed) if call.result.status == "ok" else Counter[float]()
-            return {value for value, typed in literals.items() if times[value] <= typed}
+            echoes = {value for value, typed in literals.items() if times[value] <= typed}
+            own = (path for path in self._evidence.changes if self.is_own(path))
+            if READS_MANY.search(call.text) or any(names(call.text, path) for path in own):
+                echoes |= self.typed.repeated_in(printed, call.result.step, call.text)
+            return echoes
 
         def is_typed(value: float) -> bool:
             return self.typed.has(value) and value in echoed()
 
         return self._echoes(is_typed, call.result.step)
+
+    def _typed_by(self, step: int) -> Callable[[str], bool]:
+        return self._echoes(lambda value: self.typed.has(value, step), step)
 
     def _echoes(self, is_typed: Callable[[float], bool], step: int) -> Callable[[str], bool]:
         def is_echo(text: str) -> bool:
@@ -164,10 +153,5 @@ class Reading:
         return is_echo
 
 
-def _suffix(path: str) -> str:
+def suffix_of(path: str) -> str:
     return PurePosixPath(path).suffix.lower()
-
-
-def _ways_to_name(path: PurePosixPath) -> list[str]:
-    folder = [f"{path.parent.name}/", f"{path.parent.name}'", f'{path.parent.name}"']
-    return [path.name, f"*{path.suffix}", *(folder if path.parent.name else ())]

@@ -1,14 +1,18 @@
 """A text that a claim may rest on, and finding a figure in many of them."""
 
+import csv
+import io
 import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from autoagent.documents.delimited import delimiter_of
 from autoagent.proof.claims.numbers import (
     RUN,
     Number,
@@ -43,9 +47,15 @@ class Text:
     @cached_property
     def text(self) -> str:
         """An address's digits are no figures, and it would split a quotation."""
-        if "://" not in self.content and "](" not in self.content:
-            return self.content
-        return _ADDRESS.sub(lambda found: "]" * (found[0][0] == "]"), self.content)
+        text = self.content
+        if self.name.lower().endswith(".csv") and self.kind == "source":
+            with suppress(csv.Error):  # Otherwise 120,450 would be one number.
+                lines = io.StringIO(text, newline="").readlines() or [""]
+                rows = csv.reader(lines, delimiter=delimiter_of(lines))
+                text = "\n".join(map(" | ".join, rows))
+        if "://" not in text and "](" not in text:
+            return text
+        return _ADDRESS.sub(lambda found: "]" * (found[0][0] == "]"), text)
 
     @cached_property
     def mark(self) -> str:
@@ -58,7 +68,7 @@ class Text:
         block = 0 if self.is_table else at // _HEADER
         if block not in self._stated:
             above = self.text[max(block - 2, 0) * _HEADER : (block + 1) * _HEADER]
-            self._stated[block] = stated_scales(f"{self.text[:300]}\n{above}\n{self.code[:5_000]}")
+            self._stated[block] = stated_scales(f"{self.text[:300]}\n{above}\n{self.code}")
         return self._stated[block]
 
     @cached_property
@@ -68,7 +78,9 @@ class Text:
         for run in RUN.finditer(self.text):
             places[run[0]].append(run.start())
         for joined in [run for run in places if " " in run or "," in run]:
-            for offset, numeral in numerals_in(joined, every_way=self.kind == "output"):
+            for offset, numeral in numerals_in(
+                joined, every_way=self.is_table or self.kind == "output"
+            ):
                 if numeral != joined:
                     places[numeral] += [start + offset for start in places[joined]]
         return places

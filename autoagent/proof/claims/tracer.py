@@ -90,7 +90,7 @@ class Tracer:
             if room <= 0:
                 return
             quoted: list[range] = []
-            for quotation in quotations_in(passage):
+            for quotation in quotations_in(passage, passages[number - 1] if number else None):
                 if deliverable.is_typed(passage, quotation.start, quotation.end):
                     cited = self._cited(passages, number, quotation.sentence)
                     if claim := self._quoted(quotation, deliverable.file, cited):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ from autoagent.proof.claims.numbers import RUN, numerals_in, readings_of
 from autoagent.proof.claims.quotations import letters_of
 from autoagent.proof.evidence import RecordedCall
 
+_MOST_PRINTED = 5_000
 _ASSIGNMENT = re.compile(r"^[ \t]*(\w+)(?:\[[^\n]*\])?\s*\+?=(?!=)(.*(?:\n[ \t\])}].*)*)", re.M)
+READS_MANY = re.compile(r"\b(?:grep|rg|find|glob|rglob|walk|listdir|iterdir)\b|\s\*(?:\.|\s*$)")
 _NAME = re.compile(r"\w+")
 
 
@@ -72,6 +75,23 @@ class Typed:
         letters, pairs = letters_of(text), zip(self._calls, self._letters, strict=True)
         return any(letters in typed for call, typed in pairs if call.step <= until)
 
+    def repeated_in(self, printed: str, step: int, code: str) -> set[float]:
+        """The values that are printed only among words that the model had typed with them.
+
+        `code` printed them. A label of its own is no such word.
+        """
+        repeated: dict[float, bool] = {}
+        own = letters_of(code)
+        for run in islice(RUN.finditer(printed), _MOST_PRINTED):
+            if values := {value for value in values_of(run[0]) if self.has(value, step - 1)}:
+                before = printed[max(run.start() - 40, 0) : run.start()].rpartition("\n")[2]
+                label = letters_of(re.sub(r"^\S+?:(?:\d+:)?", "", before))[-10:]
+                after = letters_of(printed[run.end() : run.end() + 20].partition("\n")[0])[:6]
+                said = label + run[0] + after
+                is_repeat = self.has_words(said, step - 1) and not (label and label in own)
+                repeated |= {value: repeated.get(value, True) and is_repeat for value in values}
+        return {value for value, is_repeat in repeated.items() if is_repeat}
+
     def literals(self, ran: RecordedCall, calls: Iterable[RecordedCall]) -> Counter[float]:
         """The numbers that reached a run of code from the model, and how often each was typed.
 
@@ -79,13 +99,13 @@ class Typed:
         """
         step, frame = ran.started.step, ran.started.frame
         own = "\n".join(self._calls[number].text for number in self._at.get(step, ())) or ran.text
-        literals, names = values_in(own), set(_NAME.findall(own))
+        literals, used = values_in(own), set(_NAME.findall(own))
         # A later assignment replaces an earlier one.
         variables: dict[str, str] = {}
         for call, values in zip(self._calls, self._values, strict=True):
             if call.step < step and call.code:
-                variables |= {n: v for n, v in _ASSIGNMENT.findall(call.code) if n in names}
-            if call.step < step and call.file and _names(own, call.file):
+                variables |= {n: v for n, v in _ASSIGNMENT.findall(call.code) if n in used}
+            if call.step < step and call.file and names(own, call.file):
                 literals += values
         assigned = {name for name, _ in _ASSIGNMENT.findall(own)}
         for name in variables.keys() - assigned:
@@ -96,13 +116,13 @@ class Typed:
                 literals += Counter(dict.fromkeys(values_in(other.text), 1_000))
             elif other.started.executes and other.started.step < step:
                 made = (change.path for change in other.result.changes[:20])
-                if any(_names(own, path) for path in made):
+                if any(names(own, path) for path in made):
                     for number in self._at.get(other.started.step, ()):
                         literals += self._values[number]
         return literals
 
 
-def _names(text: str, file: str) -> bool:
+def names(text: str, file: str) -> bool:
     path = PurePosixPath(file)
     return path.name in text or f"*{path.suffix}" in text or f"import {path.stem}" in text
 

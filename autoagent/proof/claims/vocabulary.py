@@ -89,7 +89,9 @@ LABEL = _before(
     r"v|versions?|versión|release|pages?|pp?\.|tables?|fig(?:ures?|\.)?|sections?|chapters?|steps?"
     r"|slides?|lines?|rows?|items?|n[or]\.|n[°º]|number|id|articles?|art\.|abs\.|absatz|top|port"
     r"|issue|week|seiten?|s\.|tabelle|abbildung|kapitel|abschnitt|folie|zeilen?|kw|tableau|chapitre"
-    r"|lignes?|étape|página|tabla|capítulo|iso|rfc|pep|http|status|code|error|tel\.?|phone",
+    r"|lignes?|étape|página|tabla|capítulo|python|node|java|ruby|php|rust|ubuntu|debian|windows"
+    r"|macos|ios|android|django"
+    r"|chrome|firefox|postgres\w*|iso|rfc|pep|http|status|code|error|tel\.?|phone",
     r"[#§№第]|版本|[图表]",
 )
 """What makes a number a name, such as page 45."""
@@ -108,6 +110,19 @@ SPEECH = re.compile(
     r"|según"
     r"|disse|secondo|сказал\w*|по словам)\b|[说說称稱]|表示|指出|写道|强调|认为|述べ|語っ"
     r"|[—–]\s*[A-Z]",
+    re.I,
+)
+SAID = re.compile(
+    r"(?:\b(?:sa(?:id|ys)|wr(?:ote|ites)|sagte?|schrieb|dit|dijo)|[说說]|表示)\W{,4}$", re.I
+)
+NEGATION = re.compile(r"not|never|no$|nicht|kein|nie|pas|jamais|nunca|[不没未无]")
+INVENTED = re.compile(
+    r"\b(?:stor(?:y|ies)|fiction\w*|scene|poem|novel|dialogue|invent(?:ed)?|made[- ]up|make up"
+    r"|dummy"
+    r"|(?:sample|example|test|fake|mock|synthetic) (?:data|rows|records|users)|erfinde\w*"
+    r"|erfunden\w*"
+    r"|beispieldaten|testdaten|kurzgeschichte|gedicht|fictives?|poème)\b|虚构|小说|示例数据"
+    r"|测试数据",
     re.I,
 )
 TRANSLATED = re.compile(r"translat|übersetz|tradu|перев|[译譯訳]", re.I)

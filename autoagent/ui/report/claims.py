@@ -16,9 +16,6 @@ MAX_CODE_CHARACTERS = 2_000
 MAX_WORKINGS = 300
 _GOALS = "the goals"
 _STEP = re.compile(r"step \d+")
-_SENTENCE_END = re.compile(
-    r"(?<=[^\W\d_]{4}[.!?])\s+(?=[^\W\da-z])|(?<=[\d%][.!?]) (?=[A-Z]\w)|(?<=[。！？])"
-)
 _CELL = re.compile(r"![A-Z]{1,3}\d+(?=: )")
 _MARKUP = re.compile(r"\*\*|`|\[(?=[^\[\]]*\])|(?<=[^\W\d])\]|(?:^| )#{1,6}(?= )")
 _MARK = Markup('<a class="claim {}" href="#claim-{}"{} title="{}">{}</a>')
@@ -115,7 +112,7 @@ class Claims:
         text, (start, end) = claim.excerpt, claim.mark or (0, 0)
         head, own, tail = text[:start], text[start:end], text[end:]
         if is_private and own:
-            head, tail = _SENTENCE_END.split(head)[-1], tail[: _sentence_end(text, end) - end]
+            head = tail = ""  # The rest of a row or a goal is nobody else's business.
         if (whole := self._redact(head + own + tail)) != head + own + tail:
             # A secret may reach across the mark.
             head, own, tail = whole.partition(own) if own else ("", "", whole)
@@ -135,11 +132,6 @@ def marked_value(claims: Sequence[Listed], label: str, value: str) -> str:
         if is_same and each.claim.before.endswith(f"{label[-20:]} = "):
             return each.marked(value)
     return value
-
-
-def _sentence_end(text: str, start: int) -> int:
-    found = _SENTENCE_END.search(text, start)
-    return found.start() if found else len(text)
 
 
 def _lead(claim: Claim) -> str:

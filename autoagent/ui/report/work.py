@@ -97,6 +97,9 @@ class Work:
         sent = [
             c for c in own if c.path in named or (_suffix(c.path) in for_people and not c.before)
         ]
+        # Beside a new file, one of the user's with no claim in it was an input.
+        if any(not c.before for c in sent):
+            sent = [c for c in sent if not c.before or c.path in with_claims]
         loose = [c for c in pictures if not sent or _names(said, c.path)]
         sent = sent or shown
         return Deliverables(sent, loose, len({c.path for c in shown} - {c.path for c in sent}))
