@@ -41,6 +41,8 @@ def model(request):
     """Adds a line to notes.md and finishes. As the reviewer, it reads that file first."""
     if "List what must be true" in request.last:
         return "1. notes.md has a new line."
+    if asked := re.search(r"Not complete yet.*?\n- .*?(\w+\.md)", request.last):
+        return call("write_to_file", file=asked[1], text=ADDED)
     is_first_step = len(request.texts) <= 2
     if not request.system.startswith("You are Reviewer"):
         return call("append_to_file", file="notes.md", text=ADDED) if is_first_step else done()

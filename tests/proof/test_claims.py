@@ -142,3 +142,37 @@ def test_a_run_that_read_no_data_makes_no_claim(play, workspace):
     edit = call("edit_file", file="app.py", old="30", new="45")
     run = play(*reads, edit, done("It now waits 45 s, which covers 99.5% of requests."))
     assert (run.result["claims"], run.result["doubts"]) == ([], [])
+
+
+def test_cells_side_by_side_are_not_one_number(play, workspace):
+    (workspace / "a.csv").write_text("item,year,sold,price\nbolt,2023,120,450\nnut,2024,51340,19\n")
+    answer = done("We sold 51,340 nuts. The bolts are worth 120,450.")
+    run = play(call("read_file", file="a.csv"), answer, answer)
+    assert statuses(run) == [("51,340", "sourced"), ("120,450", "untraced")]
+
+
+@pytest.mark.parametrize(
+    "looking",
+    [call("execute_shell", command_line="grep -r Total ."), call("query_table", sql="FROM out")],
+    ids=["grep", "query"],
+)
+def test_checking_ones_own_file_computes_nothing(play, workspace, looking):
+    (workspace / "bill.txt").write_text("The bill is 1487.50 euros.")
+    wrong = write("item,amount\nTotal due,1847.5\nTip,2\n", "out.csv")
+    run = play(call("read_file", file="bill.txt"), wrong, looking, done(), done())
+    assert statuses(run) == [("1847.5", "untraced")]
+
+
+def test_what_a_subtask_made_up_is_not_computed_by_saving_it(play, workspace):
+    (workspace / "bill.txt").write_text("The bill is 4171.25 euros.")
+    saving = code(
+        "[total] = agent.map('Total?', float, files=['bill.txt'])\n"
+        "open('out.csv', 'w').write(f'file,total\\nbill,{total}\\n')"
+    )
+    assert statuses(play(saving, done("9999.75"), done(), done())) == [("9999.75", "untraced")]
+
+
+def test_a_user_who_asks_about_a_figure_does_not_vouch_for_it(research, again, server):
+    research(write("Revenue was 286.3 million."))
+    server.script(done(), done())
+    assert statuses(again("resume", "-m", "Why 286.3 million?")) == [("286.3 million", "untraced")]

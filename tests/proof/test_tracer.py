@@ -126,6 +126,8 @@ def test_a_slip_is_not_saved_by_the_same_number_elsewhere():
         ("« demand for heat pumps … stronger than [it is] now »", "sourced"),
         ("„demand for heat pumps has never been weaker“", "untraced"),
         ('"we will double our sales by June"', "untraced"),
+        ("'prices will double'", "untraced"),
+        ("“demand for heat pumps has … been stronger”", "untraced"),
         ("“热泵的需求从未如此旺盛”", "sourced"),
         ("“热泵的需求从未如此低迷”", "untraced"),
     ],

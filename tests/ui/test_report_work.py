@@ -320,7 +320,8 @@ def test_the_page_to_send_on_holds_the_work_and_nothing_else_of_the_run():
     assert not re.search("PRIVATE|run-x|model-x|7\\.77|other\\.test|<img|<script", str(page))
     assert texts(page, ".rendered .claim") == ["1,405.5", "268.3", "55", "40"]
     assert ".net.sum()" in page.select_one(".traces .computed .verbatim").string
-    assert "We sold 268.3 tons." in texts(page, "blockquote")
+    assert "268.3" in texts(page, "blockquote")
+    assert "We sold" not in str(page)
     assert "1 doubt" in page.header.get_text()
     capped = page_of({}, work_only=True, status="capped", reason="PRIVATE cost")
     assert ("PRIVATE" in str(capped), "not finished" in str(capped)) == (False, True)

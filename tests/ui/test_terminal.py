@@ -15,7 +15,7 @@ def test_a_pipe_gets_plain_text_and_no_text_is_read_as_markup(cli, server, run_f
     reply = json.loads(call("read_file", file="a.txt"))
     reply["thoughts"] = dict.fromkeys(reply["thoughts"], HOSTILE)
     server.script(
-        json.dumps(reply), call("write_to_file", file="[b]x.txt", text="12345"), done(HOSTILE)
+        json.dumps(reply), call("write_to_file", file="[b]x.txt", text="abcde"), done(HOSTILE)
     )
     run = cli("run", "-c", *run_flags, "--goal", HOSTILE)
     assert run.code == 0

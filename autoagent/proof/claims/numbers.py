@@ -21,6 +21,7 @@ _GROUPED = re.compile(
 )
 _MYRIADS = re.compile(r"([\d,]+)([兆億亿万萬]?)")
 _DECIMALS = re.compile(r"\d([.,])\d\d?(?![.,]?\d)")
+_MILLIONS = re.compile(r"(?<![\d.,])\d{1,3}([.,])\d{3}\1\d{3}(?![\d.,]\d)")
 _SAMPLE = 20_000
 
 _SCALE = "|".join(
@@ -92,8 +93,8 @@ class Number(NamedTuple):
 
 def decimal_mark(text: str, *, is_prose: bool = True) -> str:
     """The mark that the text clearly uses, or that its language does; else none."""
-    marks = _DECIMALS.findall(text, 0, _SAMPLE)
-    points, commas = marks.count("."), marks.count(",")
+    marks, groups = (pattern.findall(text, 0, _SAMPLE) for pattern in (_DECIMALS, _MILLIONS))
+    points, commas = marks.count(".") + groups.count(","), marks.count(",") + groups.count(".")
     if is_prose:
         said = set(text[:1_000].lower().split())
         points += 2 * (not commas and len(said & words.WITH_POINTS) > 1)

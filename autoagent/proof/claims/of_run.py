@@ -20,7 +20,7 @@ from autoagent.proof.time_limit import time_for_files
 
 MAX_SECONDS = 30
 _NAMED = 10
-_LIMIT = re.compile(r"\b(?:if|where|while)\b[^\n]*?[<>]=?\s*\d[\d.]*|\]\s*[<>]=?\s*\d[\d.]*", re.I)
+_LIMIT = re.compile(r"^(?!\s*assert).*?[\w\])]\s*([<>]=?\s*\d[\d.]*)", re.M)
 """A limit that code applied, which the answer may well name."""
 
 
@@ -124,17 +124,18 @@ def _texts_in(file: Written, evidence: Evidence, reading: Reading, by_code: bool
     """What a deliverable held before, and what was computed in it."""
     if file.before.passages:
         yield Text(file.path, file.before.text, is_table=bool(file.before.passages[0].row))
-    writes = (
-        c for c in reversed(evidence.calls) if any(x.path == file.path for x in c.result.changes)
-    )
-    step = next((call.result.step for call in writes), 0)
+    writes = (c for c in evidence.calls if any(x.path == file.path for x in c.result.changes))
+    last = max(writes, key=lambda call: call.position)
+    step = last.result.step
+    # The subtasks of a step have later steps than it has.
+    until = max(call.result.step for call in evidence.calls if call.position <= last.position)
     if file.now.formulas:
         yield Text(file.path, file.now.formulas, "output", step)
     if by_code:
 
         def is_echo(text: str) -> bool:
             values = [v for value in values_of(text) for v in (value, value / 100)]
-            return not values or any(reading.typed.has(value, step) for value in values)
+            return not values or any(reading.typed.has(value, until) for value in values)
 
         yield Text(file.path, file.now.text, "output", step, is_echo=is_echo)
 

@@ -87,8 +87,8 @@ class Reading:
         root = self._run.state.frames.get(ev.ROOT)
         if root and root.window.opening:  # It may show instructions, and the starts of files.
             shown = [name for _, event in self._told[:1] for name in event.versions]
-            name = shown[0] if len(shown) == 1 else GOALS
-            yield Text(name, root.window.opening, is_table=bool(shown)), ()
+            name, opening = ", ".join(shown[:3]) or GOALS, root.window.opening
+            yield Text(name, opening, "source" if shown else "goals", is_table=bool(shown)), ()
 
     def whole(self, call: RecordedCall) -> str:
         return self._run.recorder.journal.whole_at(call.position) or call.result.text

@@ -48,7 +48,7 @@ class Text:
     def text(self) -> str:
         """An address's digits are no figures, and it would split a quotation."""
         text = self.content
-        if self.name.lower().endswith(".csv") and self.kind == "source":
+        if self.name.lower().endswith(".csv") and self.kind == "source" and self.step:
             with suppress(csv.Error):  # Otherwise 120,450 would be one number.
                 lines = io.StringIO(text, newline="").readlines() or [""]
                 rows = csv.reader(lines, delimiter=delimiter_of(lines))

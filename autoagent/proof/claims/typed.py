@@ -87,7 +87,7 @@ class Typed:
                 before = printed[max(run.start() - 40, 0) : run.start()].rpartition("\n")[2]
                 label = letters_of(re.sub(r"^\S+?:(?:\d+:)?", "", before))[-10:]
                 after = letters_of(printed[run.end() : run.end() + 20].partition("\n")[0])[:6]
-                said = label + run[0] + after
+                said = label + run[0] if label else run[0] + after
                 is_repeat = self.has_words(said, step - 1) and not (label and label in own)
                 repeated |= {value: repeated.get(value, True) and is_repeat for value in values}
         return {value for value, is_repeat in repeated.items() if is_repeat}
@@ -114,7 +114,11 @@ class Typed:
             is_answer = other.started.frame != frame and other.result.name == "task_complete"
             if is_answer and other.position < ran.position and not other.started.from_code:
                 literals += Counter(dict.fromkeys(values_in(other.text), 1_000))
-            elif other.started.executes and other.started.step < step:
+            elif (
+                other.started.step < step
+                and other.result.changes
+                and not other.started.args.get("file")
+            ):
                 made = (change.path for change in other.result.changes[:20])
                 if any(names(own, path) for path in made):
                     for number in self._at.get(other.started.step, ()):
@@ -124,7 +128,8 @@ class Typed:
 
 def names(text: str, file: str) -> bool:
     path = PurePosixPath(file)
-    return path.name in text or f"*{path.suffix}" in text or f"import {path.stem}" in text
+    by_stem = rf"(?i)\b(?:import|from|join)\s+\W?{re.escape(path.stem)}\b"  # Python and SQL.
+    return path.name in text or f"*{path.suffix}" in text or bool(re.search(by_stem, text))
 
 
 def _argument(call: ToolCall, name: str) -> str:
