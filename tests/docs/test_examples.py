@@ -41,7 +41,10 @@ def model(request):
     """Adds a line to notes.md and finishes. As the reviewer, it reads that file first."""
     if "List what must be true" in request.last:
         return "1. notes.md has a new line."
-    if asked := re.search(r"Not complete yet.*?\n- .*?(\w+\.md)", request.last):
+    if asked := re.search(r"Not complete yet.*?\n- .*?(\w+\.(md|txt|xlsx))", request.last):
+        if asked[2] == "xlsx":
+            code = "import openpyxl\nbook = openpyxl.Workbook()\nbook.active['A1'] = 'Tea'\n"
+            return call("execute_python_code", code=f"{code}book.save('{asked[1]}')")
         return call("write_to_file", file=asked[1], text=ADDED)
     is_first_step = len(request.texts) <= 2
     if not request.system.startswith("You are Reviewer"):
@@ -85,9 +88,6 @@ def test_a_pages_commands_work_in_order(page, cli, server, monkeypatch, tmp_path
         workspace = Path(value_of("-w", args, "workspace"))
         if args[0] == "run":
             prepare(workspace, value_of("--check", args), has_git="--branch" in args)
-            for name in re.findall(r"to (\w+\.(?:txt|md))\b", value_of("--goal", args, "")):
-                if not (workspace / name).exists():  # The scripted model writes only notes.md.
-                    (workspace / name).write_text("Done.")
         # A detached run would be a process of its own; tests/night has those.
         ran = cli(*(arg for arg in args if arg != "--detach"), stdin=approvals(args))
         assert ran.code == 0, (args, ran.out, ran.err)
