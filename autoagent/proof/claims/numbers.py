@@ -20,8 +20,8 @@ _GROUPED = re.compile(
     rf"([1-9]\d{{0,2}}([ .,{_GROUPING}])(?:\d\d,)*\d{{3}}(?:\2\d{{3}})*)(?:(?!\2)([.,٫])(\d+))?"
 )
 _MYRIADS = re.compile(r"([\d,]+)([兆億亿万萬]?)")
-_DECIMALS = re.compile(r"\d([.,])\d\d?(?![.,]?\d)")
-_MILLIONS = re.compile(r"(?<![\d.,])\d{1,3}([.,])\d{3}\1\d{3}(?![\d.,]\d)")
+_DECIMALS = re.compile(r"([.,])(?<=\d.)\d\d?(?![.,]?\d)")
+_MILLIONS = re.compile(r"([.,])(?<=\d.)\d{3}\1\d{3}(?![\d.,]\d)")
 _SAMPLE = 20_000
 
 _SCALE = "|".join(

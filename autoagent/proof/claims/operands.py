@@ -94,7 +94,7 @@ def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
                 cost = far[other] + 2 + abs(found.number.start - start) / _BESIDE
                 ranked.append((cost, operands[other], _of_source(found)))
     clause = frozenset(stem[:4] for stem in stems_of(figure.before))
-    for text, stems in product(sources[:3], {figure.stems, clause}):
+    for text, stems in product(sources[:3], (figure.stems, clause)):
         numbers = [f for f in passage_like(stems, text) if not is_year(f.number.numeral)][:24]
         costs = [max(3 - likeness(figure, found, stems) / 2, 1.2) for found in numbers]
         for a, b in combinations(range(len(numbers)), 2):

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from autoagent.documents.delimited import delimiter_of
@@ -86,9 +88,11 @@ class Text:
         return places
 
     @cached_property
-    def values(self) -> list[tuple[float, str]]:
+    def values(self) -> list[tuple[float, "Text", str]]:
+        """Each numeral by its value, in order."""
         mark = self.mark
-        return [(r.value, numeral) for numeral in self.places for r in readings_of(numeral, mark)]
+        values = [(r.value, self, n) for n in self.places for r in readings_of(n, mark)]
+        return sorted(values, key=itemgetter(0))
 
     @cached_property
     def lowered(self) -> str:
@@ -116,16 +120,7 @@ class Text:
         return f"{head}{own}{tail.rstrip()}", (len(head), len(head) + len(own))
 
     def with_value(self, value: float) -> Iterator["Found"]:
-        for numeral in self._numerals.get(round(value, 9), ()):
-            for start in self.places[numeral][:10]:
-                yield Found(self, number_at(self.text, start, numeral, self.mark))
-
-    @cached_property
-    def _numerals(self) -> dict[float, list[str]]:
-        numerals = defaultdict(list)
-        for value, numeral in self.values:
-            numerals[value].append(numeral)
-        return numerals
+        return islice(Index([self]).between(value * (1 - 1e-9), value * (1 + 1e-9)), 10)
 
     def numbers(self, start: int, end: int) -> Iterator["Found"]:
         """Those in a stretch, which may begin and end inside one."""
@@ -152,31 +147,32 @@ class Index:
 
     def __init__(self, texts: Sequence[Text]) -> None:
         self.texts = texts
-        holders: dict[float, list[tuple[Text, str]]] = defaultdict(list)
-        for text in texts:
-            for value, numeral in text.values:
-                holders[value].append((text, numeral))
-        self._holders, self._values = holders, sorted(holders)
+        self._entries = (
+            texts[0].values
+            if len(texts) == 1
+            else sorted(chain.from_iterable(text.values for text in texts), key=itemgetter(0))
+        )
+
+    def _place(self, value: float) -> int:
+        return bisect_left(self._entries, value, key=itemgetter(0))
 
     def chance(self, value: float, width: float) -> float:
         """How many of its numbers would lie that near to any such value."""
-        around = bisect_right(self._values, value * 2) - bisect_left(self._values, value / 2)
+        around = self._place(value * 2) - self._place(value / 2)
         return (around - 1) * width / math.log(4)
 
     def between(self, low: float, high: float) -> Iterator[Found]:
         """Those nearest to the middle come first."""
-        values = self._values
-        first, last = bisect_left(values, low), bisect_right(values, high)
-        middle = (low + high) / 2
-        left = right = bisect_left(values, middle, first, last)
+        entries, middle = self._entries, (low + high) / 2
+        first, last = self._place(low), bisect_right(entries, high, key=itemgetter(0))
+        left = right = self._place(middle)
         while left > first or right < last:
-            if right == last or (
-                left > first and middle - values[left - 1] < values[right] - middle
+            if right >= last or (
+                left > first and middle * 2 < entries[left - 1][0] + entries[right][0]
             ):
-                value = values[left := left - 1]
+                _, text, numeral = entries[left := left - 1]
             else:
-                value, right = values[right], right + 1
-            for text, numeral in self._holders[value]:
-                if not text.is_echo(numeral):
-                    for start in text.places[numeral]:
-                        yield Found(text, number_at(text.text, start, numeral, text.mark))
+                (_, text, numeral), right = entries[right], right + 1
+            if not text.is_echo(numeral):
+                for start in text.places[numeral]:
+                    yield Found(text, number_at(text.text, start, numeral, text.mark))

@@ -45,7 +45,6 @@ class Tracer:
         self._goals, self._sources, self._outputs = (
             [text for text in texts if text.kind == kind] for kind in ("goals", "source", "output")
         )
-        self._indexes: dict[Text, Index] = {}
         self._finder = Finder()
         self._sought = 0
 
@@ -141,10 +140,7 @@ class Tracer:
     def _scope(self, cited: Sequence[Text] | None) -> list[Index]:
         if cited is None:
             return [self._all_read]
-        for text in cited:
-            if text not in self._indexes:
-                self._indexes[text] = Index([text])
-        return [self._indexes[text] for text in cited]
+        return [Index([text]) for text in cited]
 
     def _look_up(self, each: Tracing) -> bool:
         self._checkpoint()
