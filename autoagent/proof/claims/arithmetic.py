@@ -17,7 +17,6 @@ _NAMED, _UNNAMED = 0.5, 0.01
 """How many sums are tried, as a share of the figures that could be written in its place."""
 _FEWEST_NAMED, _FEWEST, _MOST = 8, 1, 200
 _VAGUE = 0.1
-_CONVERSIONS = (1.609344, 0.3048, 2.54, 0.45359237, 3.785412, 0.40468564, 0.09290304, 1.852)
 
 
 class _Sum(NamedTuple):
@@ -53,10 +52,7 @@ def worked_out(
     for tried in (
         (each for operands in series for each in _of_series(figure, operands)),
         islice((each for each in sums() if each.kind in kinds), room(_NAMED, _FEWEST_NAMED)),
-        islice(
-            (each for each in sums() if each.kind not in ("conversion", "multiple")),
-            room(_UNNAMED, _FEWEST),
-        ),
+        islice(sums(), room(_UNNAMED, _FEWEST)),
     ):
         for each in tried:
             if any(figure.holds(abs(each.value) / scale) for scale in figure.scales):
@@ -69,9 +65,9 @@ def _kinds_named(figure: Figure) -> set[str]:
     near = passage.text[max(number.start - 70, figure.sentence.start) : number.end + 30]
     if passage.row:
         near += f" | {passage.header.text if passage.header else ''} | {passage.row[0].text}"
-    kinds = {"multiple"} if words.MULTIPLE.search(figure.context) else set()
+    kinds = {"multiple", "conversion"}  # These are tried only where words name them.
     if words.FOLLOWS.search(figure.before) or number.unit in ("times", "points"):
-        return kinds | {"total", "change", "share", "rate", "conversion"}
+        return kinds | {"total", "change", "share", "rate"}
     if any(
         period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()
     ):
@@ -101,11 +97,15 @@ def _of_one(figure: Figure, one: Operand) -> Iterator[_Sum]:
         return
     if figure.is_share or number.unit == "times":
         return
-    for times in (2, 0.5, 3) if one.unit == number.unit else ():
+    is_multiple = one.unit == number.unit and words.MULTIPLE.search(
+        f"{figure.context} {one.beside}"
+    )
+    for times in (2, 0.5, 3) if is_multiple else ():
         yield _Sum(amount * times, f"{one.text} × {times}", "multiple")
     periods = [days for days, word in words.PERIODS.items() if word.search(figure.context)]
     factors = [(longer / shorter, "rate") for longer, shorter in combinations(periods, 2)]
-    factors += [(factor, "conversion") for factor in _CONVERSIONS if number.digits > 1]
+    said = f"{figure.context} {one.beside}"
+    factors += [(f, "conversion") for f, unit in words.CONVERSIONS.items() if unit.search(said)]
     for factor, kind in factors:
         yield _Sum(amount * factor, f"{one.text} × {factor:,.4g}", kind)
         yield _Sum(amount / factor, f"{one.text} ÷ {factor:,.4g}", kind)

@@ -45,6 +45,8 @@ class Operand(NamedTuple):
     amounts: Sequence[float]
     unit: str
     size: float = 1
+    beside: str = ""
+    """What follows it in its source, which may name its unit, or say "twice as many"."""
 
 
 Pair = tuple[Operand, Operand | None]
@@ -59,7 +61,8 @@ def operand_of(figure: Figure, found: Found | None = None) -> Operand:
         values = [value for value in values if abs(value - exact) < value / 2] + [exact]
     amounts = list(dict.fromkeys(float(f"{value * scale:.12g}") for value in values))
     unit = "%" if figure.is_share else figure.number.unit
-    return Operand(figure.text, amounts, unit, figure.number.size)
+    beside = found.text.text[found.number.end : found.number.end + _BESIDE] if found else ""
+    return Operand(figure.text, amounts, unit, figure.number.size, beside)
 
 
 def _of_source(found: Found) -> Operand:
@@ -67,7 +70,8 @@ def _of_source(found: Found) -> Operand:
     scales = number.scales or (1, *found.text.stated(number.start))
     amounts = [number.readings[0].value * scale for scale in scales[:2]]
     text = found.text.text[number.start : number.end]
-    return Operand(text, amounts, "%" if number.is_share else number.unit, number.size)
+    beside = found.text.text[number.end : number.end + 15]
+    return Operand(text, amounts, "%" if number.is_share else number.unit, number.size, beside)
 
 
 def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
@@ -97,6 +101,8 @@ def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
     for text, stems in product(sources[:3], (figure.stems, clause)):
         numbers = [f for f in passage_like(stems, text) if not is_year(f.number.numeral)][:24]
         costs = [max(3 - likeness(figure, found, stems) / 2, 1.2) for found in numbers]
+        # The source may give it in miles, and the deliverable only in kilometres.
+        ranked += ((c + 2, _of_source(f), None) for c, f in zip(costs, numbers, strict=True))
         for a, b in combinations(range(len(numbers)), 2):
             if b - a < 4:
                 between = text.text[numbers[a].number.end : numbers[b].number.start]

@@ -207,3 +207,17 @@ MULTIPLE = re.compile(
     r"\b(?:twice|doubl\w+|half|halv\w+|tripl\w+|doppel\w*|hälfte|halb\w*|moitié)\b|[两一]倍|一半",
     re.I,
 )
+CONVERSIONS = {
+    factor: re.compile(pattern, re.I)
+    for factor, pattern in {
+        1.609344: r"\b(?:miles?|mph|meilen?)\b|英里",
+        0.3048: r"\b(?:feet|foot|ft|fuß|pieds?)\b|英尺",
+        2.54: r"\b(?:inch\w*|zoll|pouces?)\b|英寸",
+        0.45359237: r"\b(?:lbs?|pounds?|pfund|livres?)\b|磅",
+        3.785412: r"\bgallon|加仑",
+        0.40468564: r"\bacres?\b|英亩",
+        0.09290304: r"\b(?:sq|square)\.? ?f|平方英尺",
+        1.852: r"\b(?:knots?|knoten|nautical|nœuds?)\b|海里",
+    }.items()
+}
+"""To the metric unit."""
