@@ -43,7 +43,8 @@ def _refuse_loss(call: Call, workspace: Workspace, into: str, answer: Answer) ->
         return
     name, earlier = workspace.relative(target), call.earlier_calls("query_table")
     seen = call.last_seen(name)
-    is_own = any(is_done and args.get("into") == into for args, is_done in earlier)
+    saved = (str(args["into"]) for args, is_done in earlier if is_done and args.get("into"))
+    is_own = any(os.path.realpath(workspace.root / path) == str(target) for path in saved)
     digest = _digest(workspace, into) if size <= MAX_READ_BYTES else None
     is_known = seen and (seen.digest in (None, digest) or (is_own and not digest))
     if into.lower().endswith(".xlsx") and not (is_own and is_known):
@@ -51,7 +52,7 @@ def _refuse_loss(call: Call, workspace: Workspace, into: str, answer: Answer) ->
             f'Nothing was saved: all sheets of "{into}" would be lost. Use another name, add rows '
             "to it with edit_table, or delete_file it first."
         )
-    if not is_known and not call.from_code:
+    if not is_known:
         why = "has changed since you saw it" if seen else "already exists, and you have not read it"
         cure = "query it and then save again" if size <= LARGE_TABLE_BYTES else "delete_file it"
         raise CommandError(

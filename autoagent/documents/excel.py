@@ -21,7 +21,7 @@ from autoagent.documents.excel_parts import (
     row_count,
     unescaped,
 )
-from autoagent.documents.marks import PLAIN, Style, aside, comment, marked
+from autoagent.documents.marks import PLAIN, Run, Style, aside, comment, marked
 from autoagent.documents.markup import SAFE, Element, attribute, child, every, name_of, text_in
 from autoagent.documents.number_formats import BUILT_IN, number_text
 from autoagent.documents.package import Package, Part
@@ -101,10 +101,13 @@ class _Workbook:
         column = 0
         for cell in row:
             column = column_of(cell.get("r", "").rstrip("0123456789")) or column + 1
-            if len(cell) and (text := self._cell_text(sheet, (number, column), cell)).strip():
-                sheet.cells[number, column] = text
+            if len(cell):
+                runs, is_number = self._content(sheet, (number, column), cell)
+                if any(text.strip() for text, _ in runs):
+                    sheet.put((number, column), runs, is_number=is_number)
 
-    def _cell_text(self, sheet: Sheet, place: Place, cell: Element) -> str:
+    def _content(self, sheet: Sheet, place: Place, cell: Element) -> tuple[list[Run], bool]:
+        """With whether it is a number."""
         parts = {name_of(inner): inner for inner in cell}
         look = self._looks.get(cell.get("s") or "0", ("", (PLAIN, "")))
         kind, stored = cell.get("t"), (parts["v"].text or "") if "v" in parts else ""
@@ -117,25 +120,27 @@ class _Workbook:
             if stored or (kind == "str" and "v" in parts):
                 self._stored[sheet.name, *place] = stored
         if "is" in parts:
-            return marked(rich_runs(parts["is"], look[1]))
+            return list(rich_runs(parts["is"], look[1])), False
         if not stored.strip():
-            return ""
+            return [], False
         if kind == "s":
-            return marked(self._strings.runs(int(stored), look[1]))
+            return self._strings.runs(int(stored), look[1]), False
         if kind == "e":
             sheet.errors[place] = stored
         elif kind == "b":
-            return self._shown(stored in _ON, look)
+            return self._shown(stored in _ON, look), False
         elif kind == "d":
-            return self._shown(re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look)
+            return self._shown(
+                re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look
+            ), True
         elif kind != "str":
             if _LONG_WHOLE.fullmatch(
                 stored
             ):  # Such as an account's number: a float would round it.
-                return self._shown(stored, look)
+                return self._shown(stored, look), True
             with suppress(ValueError):
-                return self._shown(float(stored), look)
-        return self._shown(unescaped(stored), look)
+                return self._shown(float(stored), look), True
+        return self._shown(unescaped(stored), look), False
 
     def _fill(self, sheet: Sheet, first: Place, reference: str, look: Look) -> None:
         """An array formula is stored in its first cell, and gives all of them their values."""
@@ -166,7 +171,7 @@ class _Workbook:
             return str(Translator(text, "A1").translate_formula(None, **moved))
         return text
 
-    def _shown(self, value: formulas.Value, look: Look) -> str:
+    def _shown(self, value: formulas.Value, look: Look) -> list[Run]:
         code, (style, _) = look
         if isinstance(value, bool):
             text = str(value).upper()
@@ -174,7 +179,7 @@ class _Workbook:
             text = number_text(value, code, from_1904=self._from_1904, rounded=self._rounded)
         else:
             text = value or ""
-        return text if style == PLAIN else marked([(text, style)])
+        return [(text, style)]
 
     def _notes(self, part: Part) -> Iterator[str]:
         people = {
@@ -221,10 +226,12 @@ class _Workbook:
                     sheet.errors[place] = values[cell] = CIRCULAR
                 if cell in stored:
                     continue
+                sheet.stored.pop(place, None)
                 if cell not in values:
                     sheet.cells[place], left = formula, left + 1
                     continue
-                sheet.cells[place] = self._shown(values[cell], self._formula_looks[cell])
+                runs = self._shown(values[cell], self._formula_looks[cell])
+                sheet.put(place, runs, is_number=isinstance(values[cell], float))
                 computed += 1
                 if values[cell] in formulas.ERRORS:
                     sheet.errors[place] = str(values[cell])
@@ -275,4 +282,5 @@ def _lay_out(sheet: Sheet, element: Element, part: Part) -> None:
         case "hyperlink" if link := part.address(element):
             link += f"#{element.get('location')}" if element.get("location") else ""
             place = _place(element.get("ref", ""))
+            sheet.stored.setdefault(place, sheet.cells.get(place, ""))
             sheet.cells[place] = marked([(sheet.cells.get(place, link), Style(link=link))])

@@ -72,6 +72,11 @@ def number_text(number: float, code: str, *, from_1904: bool = False, rounded: b
     return f"{sign}{before.lstrip()}{digits}{after}".strip()
 
 
+def without_remark(text: str) -> str:
+    """What `number_text` gave, without its words on how the sheet shows the number."""
+    return re.sub(r" \((?:shown as .*|currency)\)$", "", text) if text.endswith(")") else text
+
+
 def _exact(number: float) -> str:
     # Spreadsheets keep 15 digits; past those is the noise of binary fractions.
     return str(int(number)) if abs(number) < 1e17 and number == int(number) else f"{number:.15g}"

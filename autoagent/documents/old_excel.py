@@ -9,7 +9,7 @@ import xlrd
 
 from autoagent.documents import limits
 from autoagent.documents.limits import ENCRYPTED, SoundFileError
-from autoagent.documents.marks import LOWERED, RAISED, Run, Style, comment, marked
+from autoagent.documents.marks import LOWERED, RAISED, Run, Style, comment
 from autoagent.documents.number_formats import BUILT_IN, number_text
 from autoagent.documents.sheets import Sheet, address, margin_notes
 from autoagent.documents.symbols import in_font
@@ -18,6 +18,7 @@ from autoagent.documents.symbols import in_font
 _CHART = struct.pack("<4H", 0x809, 16, 0x600, 0x20)
 _MARGINS = {0x14: "Header", 0x15: "Footer"}
 _END_OF_SHEET = 0x0A
+_NUMBERS = (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
 
 
 def old_excel_sheets(data: bytes, *, rounded: bool = False) -> Iterator[Sheet]:
@@ -40,8 +41,10 @@ def old_excel_sheets(data: bytes, *, rounded: bool = False) -> Iterator[Sheet]:
         sheet = Sheet(source.name, bool(source.visibility))
         for row in range(source.nrows):
             for column in range(source.row_len(row)):
-                if (text := marked(_runs(book, source, row, column, rounded))).strip():
-                    sheet.cells[row + 1, column + 1] = text
+                runs = list(_runs(book, source, row, column, rounded))
+                if any(text.strip() for text, _ in runs):
+                    is_number = source.cell_type(row, column) in _NUMBERS
+                    sheet.put((row + 1, column + 1), runs, is_number=is_number)
         sheet.margins += _margins(book, source.number)
         sheet.hidden_rows = [at + 1 for at, row in source.rowinfo_map.items() if row.hidden]
         sheet.hidden_columns = [at + 1 for at, c in source.colinfo_map.items() if c.hidden]
@@ -76,7 +79,7 @@ def _margins(book: Any, number: int) -> Iterator[str]:
 def _runs(book: Any, sheet: Any, row: int, column: int, rounded: bool) -> Iterator[Run]:
     cell = sheet.cell(row, column)
     look = book.xf_list[cell.xf_index]
-    if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+    if cell.ctype in _NUMBERS:
         own = book.format_map.get(look.format_key)
         code = BUILT_IN.get(look.format_key) or (own and own.format_str) or ""
         text = number_text(cell.value, code, from_1904=bool(book.datemode), rounded=rounded)

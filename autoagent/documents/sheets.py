@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, reduce
 
 from autoagent.core.text import listed, one_line
-from autoagent.documents.marks import aside
+from autoagent.documents.marks import PLAIN, Run, aside, marked
+from autoagent.documents.number_formats import without_remark
 from autoagent.documents.tables import large_table_note, table_lines
 
 Place = tuple[int, int]
@@ -36,6 +37,19 @@ class Sheet:
     """The headers and footers that it is printed with."""
     full_rows: str = ""
     """How many rows it has, if `cells` holds only the first."""
+    stored: dict[Place, str] = field(default_factory=dict)
+    """A cell's own text, where `cells` also tells of its link or look."""
+    numbers: set[Place] = field(default_factory=set)
+    """The cells that are stored as numbers, which dates are too."""
+
+    def put(self, place: Place, runs: list[Run], *, is_number: bool = False) -> None:
+        own = "".join([text for text, _ in runs])
+        self.cells[place] = text = own if len(runs) == 1 and runs[0][1] == PLAIN else marked(runs)
+        if is_number:
+            self.numbers.add(place)
+            own = without_remark(own)
+        if own != text:
+            self.stored[place] = own
 
     def problems(self) -> list[str]:
         """A sentence for each kind of error. One that was typed in or asked for is no fault."""

@@ -9,9 +9,10 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from autoagent.core.errors import CommandError
-from autoagent.tables.cells import plain
-from autoagent.tables.columns import AS_WRITTEN, READERS, Column, short, tidy
-from autoagent.tables.dates import formats_of
+from autoagent.core.text import listed
+from autoagent.tables.cells import Reading, plain
+from autoagent.tables.columns import AS_WRITTEN, POINTS, READERS, WAYS, Column, short, tidy
+from autoagent.tables.dates import Moment, formats_of
 from autoagent.tables.dialects import DIALECT, name_of, table_nodes
 from autoagent.tables.names import key_of, literal, quoted
 from autoagent.tables.numbers import Number, parts_of
@@ -19,11 +20,19 @@ from autoagent.tables.table import Table
 
 RAW = "\N{SYMBOL FOR UNIT SEPARATOR}"
 """Starts the name of a table's wider view, and there the name of each cell as it is written."""
+NO_UNIT = "none"
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 _ON_TEXT = (exp.Like, exp.ILike, exp.Substring, exp.Left, exp.Right, exp.Length, exp.Trim)
 _ON_TEXT += (exp.Lower, exp.Upper, exp.Replace, exp.RegexpLike, exp.RegexpReplace)  # type: ignore[assignment]
 _AS_TEXT = (exp.Select, exp.Count, exp.Distinct, exp.Group, exp.Is, exp.Window, exp.StrToTime)
+_IN_ORDER = (exp.Ordered, exp.Min, exp.Max, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_IN_ORDER += (exp.Greatest, exp.Least, exp.Median)  # type: ignore[assignment]
 _MOST_DEPTH = 30
+_UNORDERED = (
+    "{0} is text, in which 9 comes after 10 and Feb before Jan. Convert it, as with TRY_CAST({0} "
+    "AS DOUBLE), {0}::INTERVAL or strptime({0}, '%b %Y'), and mind suffixes such as K. To sort it "
+    "as text, write {0}::TEXT."
+)
 
 
 class Origin(NamedTuple):
@@ -43,6 +52,8 @@ class Bound:
     def __init__(self, query: exp.Query, find: Callable[[str], Table]) -> None:
         self.query, self.tables = query, {}
         self.hints: list[str] = []
+        self.chosen: dict[Column, Reading] = {}
+        """How it reads the columns that leave a choice."""
         for node in table_nodes(query):
             self.tables[id(node)] = table = find(name_of(node))
             node.set(
@@ -73,6 +84,12 @@ class Bound:
     @property
     def used(self) -> list[Origin]:
         return [origin for _, origins in self._uses for origin in origins]
+
+    @property
+    def overruled(self) -> list[tuple[Origin, str]]:
+        """The typed columns that it asks to have read in another way, each with that way."""
+        uses = ((o, _function_around(node)) for node, origins in self._uses for o in origins)
+        return [(origin, way) for origin, way in uses if _overrules(way, origin.column)]
 
     def _label_outputs(self) -> None:
         """A computed column is named as it was written, and not as it is run."""
@@ -186,6 +203,15 @@ class Bound:
 
     def fit(self, as_written: Callable[[exp.Expr], bool] = lambda node: False) -> None:
         """Raises `CommandError` if it computes with a column that can be read in several ways."""
+        for origin, way in self.overruled:
+            raise CommandError(
+                f"{way} does not fit all of {origin.column.name}, or the statement reads it in "
+                f"two ways. Use it as it is typed, or convert {AS_WRITTEN}({origin.column.name})."
+            )
+        for scope in self._scopes.values():
+            for name, origins in self._outputs(scope, 0):
+                if len(units := units_of(origins)) > 1:
+                    self.hints.append(f"{name} mixes units: {listed(units, 5)}.")
         exact = [node for node, origins in self._uses if origins and _is_about_spelling(node)]
         for node, origins in self._uses:
             if not origins:
@@ -193,9 +219,17 @@ class Bound:
             for origin in origins:
                 if origin.column.choices and not _is_used_as_text(node, origin.column):
                     raise CommandError(origin.column.notes[0])
+                if _is_ordered(node) and origin.column.sorts_wrongly:
+                    raise CommandError(_UNORDERED.format(origin.column.name))
             column, function = origins[0].column, _function_around(node)
             if function in READERS and node.parent:
                 node.parent.replace(_read(node, column, function))
+                if function in column.choices:
+                    self.chosen[column] = column.choices[function]
+            elif any(value.name in column.twins for value in _compared_with(node)) and isinstance(
+                node.parent, exp.EQ | exp.NEQ | exp.In
+            ):
+                node.replace(self.written(origins[0], node))
             elif function == AS_WRITTEN and node.parent:
                 node.parent.replace(self.written(origins[0], node))
             elif not column.reading and (any(node is e for e in exact) or as_written(node)):
@@ -257,6 +291,28 @@ class Bound:
 
     def sql(self) -> str:
         return self.query.sql(DIALECT, identify=True, comments=False)
+
+
+def units_of(origins: list[Origin]) -> list[str]:
+    """Those of the columns that a UNION puts below each other."""
+    numbers = (o.column.reading for o in origins if isinstance(o.column.reading, Number))
+    return list(dict.fromkeys((number.units or [NO_UNIT])[0] for number in numbers))
+
+
+def _overrules(way: str, column: Column) -> bool:
+    match column.reading if way in WAYS else None:
+        case None:
+            return False
+        case Number(point=point):
+            return way != POINTS[point]
+        case Moment(order=order):
+            return way != order
+    return True
+
+
+def _is_ordered(node: exp.Expr) -> bool:
+    is_key = isinstance(node.parent, exp.ArgMax | exp.ArgMin) and node.arg_key != "this"
+    return is_key or isinstance(node.parent, _IN_ORDER)
 
 
 def _is_value(node: exp.Expr, known: set[str]) -> bool:

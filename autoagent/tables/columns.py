@@ -19,18 +19,34 @@ from autoagent.tables.cells import (
     plain,
     replaced,
 )
-from autoagent.tables.dates import DAY_FIRST, MONTH_FIRST, Moment, Serial, formats_of
+from autoagent.tables.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    ORDERS,
+    YEAR_FIRST,
+    Moment,
+    Serial,
+    formats_of,
+)
 from autoagent.tables.names import distinct, literal, plain_name
 from autoagent.tables.numbers import Number, is_code, parts_of, points_for
 
 AS_WRITTEN, AS_NUMBER, AS_DATE = "as_written", "as_number", "as_date"
 POINTS = {".": "decimal_point", ",": "decimal_comma"}
-READERS = (AS_NUMBER, AS_DATE, DAY_FIRST, MONTH_FIRST, *POINTS.values())
+WAYS = (*ORDERS, *POINTS.values())
+READERS = (AS_NUMBER, AS_DATE, *WAYS)
 """The functions by which a statement says how to read a column."""
 _SHAPE = str.maketrans("23456789", "11111111")
 _ALIKE = SPACES | WIDE | {"’": "'"}
 _TIDY = str.maketrans(_ALIKE)
-_CODE_NAME = re.compile(r"(^|_)(id|code|zip|postcode|phone|tel|mobile|version|section|sku)(_|$)")
+_CODE_NAME = re.compile(
+    r"(^|_)(id|code|zip|postcode|phone|tel|mobile|version|section|sku)(_(number|no|nr|\d+))?$"
+)
+_PREFIXED = re.compile(r"\+\d{5,}")
+_QUANTITY = re.compile(r"\W{0,2}\d[\d.,:]* ?[A-Za-z]{0,3}\W?")
+_MONTH = re.compile(
+    r"(?i)(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\W+\d+|\d\d?[-/.]\d{4}"
+)
 _DATE_NAME = re.compile(r"(^|_)(date|datum|fecha|dob)(_|$)")
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-z]\d*[A-Z])[\w+/=-]+", re.A)
 _POINTED = re.compile(r"-?\d+\.\d{3}")
@@ -68,6 +84,41 @@ class Column:
     """If the cells fit no reading or several: those that a statement may ask for."""
     notes: list[str] = field(default_factory=list)
     """What was assumed. With `choices`, the first says why there are any."""
+    stored_texts: set[str] | None = None
+    """In a sheet, the cells that are not stored as numbers or dates."""
+
+    @cached_property
+    def is_stored_as_text(self) -> bool:
+        """Whole numbers that a sheet holds as text, such as postcodes."""
+        is_text = self.stored_texts is not None and self.stored_texts >= self.cells.keys()
+        return is_text and bool(self.texts) and all(map(str.isdigit, self.texts))
+
+    @cached_property
+    def sorts_wrongly(self) -> bool:
+        """Text that stands for amounts or months, where 9 would come after 10."""
+        if self.reading or len(self.texts) < 2:
+            return False
+        if all(map(_MONTH.fullmatch, self.texts)):
+            return True
+        is_even = len({re.sub(r"\d", "1", shape) for shape in self.shapes}) == 1
+        return not is_even and all(map(_QUANTITY.fullmatch, self.shapes))
+
+    @cached_property
+    def twins(self) -> list[str]:
+        """Numbers that differ only in their last zeros, as the releases 1.1 and 1.10 do."""
+        is_number = isinstance(self.reading, Number) and self.reading.point == "."
+        long = (t for t in self.texts if is_number and t[-1] == "0" and "." in t[:-2])
+        return [each for t in long if t[:-1] in self.texts for each in (t[:-1], t)]
+
+    def read_as(self, way: str) -> Reading | None:
+        """The reading that one of `WAYS` asks for, if all cells fit it."""
+        point = next((mark for mark, name in POINTS.items() if name == way), None)
+        reading = Number.of(point, self.shapes) if point else Moment.of(way, self.texts)
+        is_stored = self.stored_texts is not None and any(
+            "." in cell for cell in self.cells.keys() - self.stored_texts
+        )
+        fits = all(map(reading.fits, self.shapes if point else self.texts))
+        return reading if fits and not (point == "," and is_stored) else None
 
     @cached_property
     def texts(self) -> Counter[str]:
@@ -149,22 +200,27 @@ def typed_columns(
     headers: dict[int, str],
     cells: dict[int, Counter[str]],
     point: Callable[[Column], str],
-    *,
-    is_sheet: bool = False,
+    ways: dict[int, str],
+    texts: dict[int, set[str]] | None,
 ) -> list[Column]:
-    """`point` gives the decimal mark that the kind of file implies for a column, if any."""
+    """`point` gives the decimal mark that the kind of file implies for a column, if any.
+
+    `ways` are the readings that a statement asks for, and `texts` a sheet's `stored_texts`.
+    """
     names = distinct(plain_name(text) or f"column_{at + 1}" for at, text in headers.items())
     columns = [
-        Column(name, header, at, cells[at])
+        Column(name, header, at, cells[at], stored_texts=texts[at] if texts else None)
         for name, (at, header) in zip(names, headers.items(), strict=True)
     ]
     for column in columns:
         _find_reading(column)
     # One table is written one way, so a column that leaves no doubt settles the others.
     shown = {way for column in columns if (way := _way_shown(column))}
-    shown -= {*POINTS.values()} if is_sheet else set()  # Stored numbers have no mark of their own.
+    shown -= {*POINTS.values()} if texts else set()  # Stored numbers have no mark of their own.
     for column in columns:
         _follow(column, shown, POINTS.get(point(column)))
+        if (way := ways.get(column.position)) and (reading := column.read_as(way)):
+            column.reading, column.choices, column.notes = reading, {}, []
         column.notes += _assumed(column) if column.reading else _spellings(column)
     return columns
 
@@ -179,9 +235,17 @@ def _follow(column: Column, shown: set[str], implied: str | None) -> None:
             column.choices = {way: Number.of(mark, column.shapes) for mark, way in POINTS.items()}
             column.notes.append(_doubt(column, f"has decimal commas, but also {_some(rivals[:1])}"))
     elif len(ways := (shown | {implied or ""}) & {*column.choices}) == 1:
-        reading = column.choices[ways.pop()]
+        reading = column.choices[way := ways.pop()]
         if all(map(reading.fits, column.texts)):
+            name, others = column.name, [other for other in column.choices if other != way]
             column.reading, column.choices, column.notes = reading, {}, []
+            if column.stored_texts is None or any(map(_has_two_values, column.stored_texts)):
+                why = "like the other columns" if way in shown else "as is usual in such a file"
+                cures = " or ".join(f"{other}({name})" for other in others)
+                column.notes.append(
+                    f"{name} can be read in several ways, and is taken as {way}({name}), {why}. "
+                    f"If that is wrong, write {cures}."
+                )
 
 
 def _doubt(column: Column, why: str) -> str:
@@ -191,7 +255,7 @@ def _doubt(column: Column, why: str) -> str:
 
 def _find_reading(column: Column) -> None:
     texts, shapes = column.texts, column.shapes
-    if not texts or any(map(is_code, shapes)):
+    if not texts or any(map(is_code, shapes)) or all(map(_PREFIXED.fullmatch, shapes)):
         return
     first = next(iter(texts))
     simple = [Truth(first), Clock(first.count(":") > 1)]
@@ -207,6 +271,17 @@ def _find_reading(column: Column) -> None:
         _check_units(column)
         return
     if any(char.isdigit() for shape in shapes[:3] for char in shape):
+        if all(formats_of(text).get(YEAR_FIRST, "").startswith("%y-") for text in texts):
+            # Between hyphens, the year is as often first as last.
+            found = {order: each for order in ORDERS if (each := column.read_as(order))}
+            if len(found) == 1:
+                column.reading = found[YEAR_FIRST]
+            else:
+                column.choices = found
+                column.notes.append(
+                    _doubt(column, f"is ambiguous: {_some([first])} may start with its year")
+                )
+            return
         moments = {order: Moment.of(order, texts) for order in (DAY_FIRST, MONTH_FIRST)}
         unread = {order: _misfits(column, moment, {}) for order, moment in moments.items()}
         _settle(column, dict(moments), unread, AS_DATE)
@@ -259,7 +334,7 @@ def _has_two_values(text: str) -> bool:
             and len(points_for(parts.digits)) == 2
             and bool({".", ","} & {*parts.digits})
         )
-    return len({*formats_of(text).values()}) == 2
+    return len({form for order, form in formats_of(text).items() if order != YEAR_FIRST}) == 2
 
 
 def _check_units(column: Column) -> None:
@@ -299,9 +374,21 @@ def _assumed(column: Column) -> Iterable[str]:
             )
         if reading.units == ["%"]:
             said.append("5% is read as 5")
+        if twins := column.twins:
+            said.append(
+                f"{_some(twins[:2])} are one number, except in {AS_WRITTEN}({column.name}) and "
+                f"in a test such as = {literal(twins[1])}"
+            )
     elif isinstance(reading, Moment):
         if any(form[:2] in ("%d", "%m") and "%m" in form for form in reading.formats):
             said.append(f"read with the {reading.order.replace('_', ' ')}")
+        if any("%y" in form for form in reading.formats):
+            said.append(
+                "years of two digits are taken as 1969 to 2068, so subtract INTERVAL 100 YEAR "
+                "where an earlier one is meant"
+            )
+            if reading.order != YEAR_FIRST and column.read_as(YEAR_FIRST):
+                said.append(f"if the year comes first, write {YEAR_FIRST}({column.name})")
         if reading.has_zone:
             said.append("given in UTC")
     elif isinstance(reading, Serial):

@@ -12,7 +12,8 @@ from typing import Any
 from autoagent.tables.cells import Reading
 from autoagent.tables.names import literal
 
-DAY_FIRST, MONTH_FIRST = "day_first", "month_first"
+ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day_first", "month_first", "year_first"
+_SEPT = r"(?i)(sep)t\b"
 _ISO = "iso"
 _ZONE = r"(?:Z|[-+]\d\d(?::?\d\d)?)"
 _ISO_DAY, _ISO_TIME = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -27,18 +28,19 @@ SERIAL_ZERO = datetime(1899, 12, 30)
 
 @lru_cache(maxsize=100_000)
 def formats_of(text: str) -> dict[str, str]:
-    """For each order of day and month under which this is a date, its format for `strptime`."""
+    """For each order of its parts under which this is a date, its format for `strptime`."""
     if _ISO_PATTERN.fullmatch(text):
         with suppress(ValueError):
             datetime.fromisoformat(text)
-            return {DAY_FIRST: _ISO, MONTH_FIRST: _ISO}
+            return dict.fromkeys(ORDERS, _ISO)
         return {}
+    text = re.sub(_SEPT, r"\1", text)
     day, clock = text, ""
     if time := _TIME.search(text):
         day, noon = text[: time.start()], time[3] and time[3][:-2] + "%p"
         clock = f"{time[1]}{'%I' if noon else '%H'}:%M{':%S' if time[2] else ''}{noon or ''}"
     formats = {}
-    for order, form in zip((DAY_FIRST, MONTH_FIRST), _day_formats(day), strict=False):
+    for order, form in zip(ORDERS, _day_formats(day), strict=False):
         with suppress(ValueError):
             datetime.strptime(text, form + clock)
             formats[order] = form + clock
@@ -48,12 +50,14 @@ def formats_of(text: str) -> dict[str, str]:
 def _day_formats(day: str) -> list[str]:
     if found := _YEAR_LAST.fullmatch(day):
         mark, year = found[1], _year(found[2])
+        forms = [f"%d{mark}%m{mark}{year}", f"%m{mark}%d{mark}{year}"]
+        forms += [f"%y{mark}%m{mark}%d"] if year == "%y" and len(day) == 8 else []
         # Nobody puts the month first between points. 1.2.10 is rather a version.
         if mark[0] == ".":
-            return [f"%d{mark}%m{mark}{year}"] if year == "%Y" or len(day) == 8 else []
-        return [f"%d{mark}%m{mark}{year}", f"%m{mark}%d{mark}{year}"]
+            return [forms[0], "", *forms[2:]] if year == "%Y" or len(day) == 8 else []
+        return forms
     if found := _YEAR_FIRST.fullmatch(day):
-        return [f"%Y{found[1]}%m{found[2]}%d{found[3]}"] * 2
+        return [f"%Y{found[1]}%m{found[2]}%d{found[3]}"] * 3
     if found := _DAY_NAME.fullmatch(day):
         return [f"%d{found[1]}{_month(found[2])}{found[3]}{_year(found[4])}"] * 2
     if found := _NAME_DAY.fullmatch(day):
@@ -81,6 +85,7 @@ class Moment(Reading):
     iso_mark: str
     length: int | None
     """That of all cells, if they have one. It is far quicker to test than a pattern."""
+    has_sept: bool
 
     @staticmethod
     def of(order: str, texts: Iterable[str]) -> "Moment":
@@ -93,6 +98,7 @@ class Moment(Reading):
             is_padded=not any(re.match(r"(\d+\D)?\d\D", text) for text in found),
             iso_mark="T" if any(text[10:11] == "T" for text in found) else " ",
             length=lengths.pop() if len(lengths := {len(t.encode()) for t in found}) == 1 else None,
+            has_sept=any(re.search(_SEPT, text) for text in found),
         )
 
     @property
@@ -107,7 +113,9 @@ class Moment(Reading):
         return self.order in formats_of(text)
 
     def sql(self, cell: str) -> str:
-        if self.length and len(self.formats) == 1 and self.is_padded and not self.has_time:
+        if self.has_sept:
+            cell = f"regexp_replace({cell}, '{_SEPT}', '\\1')"
+        elif self.length and len(self.formats) == 1 and self.is_padded and not self.has_time:
             form = literal(self.formats[0])
             day = (
                 f"TRY_CAST({cell} AS DATE)"

@@ -19,7 +19,7 @@ from autoagent.documents.editing import delimited
 from autoagent.documents.editing.values import CellValue, Typed
 from autoagent.documents.sheets import address
 from autoagent.tables.binding import RAW
-from autoagent.tables.cells import Clock, Truth, plain
+from autoagent.tables.cells import Clock, Reading, Truth, plain
 from autoagent.tables.columns import Column, short
 from autoagent.tables.dates import Moment, as_moment
 from autoagent.tables.dialects import name_of
@@ -45,6 +45,8 @@ class Plan:
     old: dict[int, list[str]] = field(default_factory=dict)
     """The rows that change or go."""
     notes: list[str] = field(default_factory=list)
+    chosen: dict[Column, Reading] = field(default_factory=dict)
+    """How the statement reads the columns that leave a choice. New cells are written so too."""
 
     @property
     def summary(self) -> str:
@@ -137,7 +139,6 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     target, settings = target_of(statement), statement.expressions
     if not all(isinstance(each, exp.EQ) and isinstance(each.left, exp.Column) for each in settings):
         raise CommandError("Set each column by itself: SET a = 1, b = 2.")
-    columns = [_column(table, setting.left.name) for setting in settings]
     names = {key_of(text) for column in table.columns for text in (column.name, column.header)}
     values = [_value(setting.right, names) for setting in settings]
     query = exp.select(*(exp.alias_(v, f"{RAW}new{at}") for at, v in enumerate(values))).from_(
@@ -154,6 +155,7 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     for part in ("where", "with_"):
         query.set(part, statement.args.get(part))
     bound = engine.bind(query)
+    columns = [_column(table, setting.left.name) for setting in settings]
     select = cast(exp.Select, bound.query)
     own, new = select.args["from_"].this, list(select.selects)
 
@@ -169,7 +171,10 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     select.select(
         *(exp.column(c.name, own.alias) for c in columns), bound.widened(own, ""), copy=False
     )
-    plan.notes += bound.hints
+    plan.notes, plan.chosen, left = bound.hints, bound.chosen, []
+    plan.notes += [
+        note for c in dict.fromkeys(o.column for o in bound.used) if c.reading for note in c.notes
+    ]
     rows: dict[int, tuple[Any, ...]] = {}
     for *found, number in _fetched(engine, bound.sql())[1]:
         if rows.setdefault(number, tuple(found)) != tuple(found):
@@ -183,6 +188,11 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     for number in sorted(rows):
         for at, column in enumerate(columns):
             value, before = rows[number][at], rows[number][len(columns) + at]
+            text, reading = plain(written[number][column.position]), plan.chosen.get(column)
+            is_unread = reading and text in column.texts and not reading.fits(text)
+            if value is None and is_unread and not isinstance(values[at], exp.Null):
+                left.append(literal(short(text)))
+                continue
             if (
                 not isinstance(values[at], exp.Literal)
                 and isinstance(value, str)
@@ -200,7 +210,14 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
                 cell = _cell(value, column, plan)
             if written[number][column.position] not in (cell[0], value):
                 plan.cells[number, column], plan.old[number] = cell, written[number]
-    if rows and not plan.old:
+    if emptied := sum(not text for text, _ in plan.cells.values()):
+        plan.notes.append(f"Emptied {count_of(emptied, 'cell')}.")
+    if left:
+        plan.notes.append(
+            f"Left {count_of(len(left), 'cell')} that could not be read: {listed(left, 3)}. "
+            "SET x = NULL empties a cell."
+        )
+    elif rows and not plan.old:
         plan.notes.append(f"{count_of(len(rows), 'row')} matched, and had those values already.")
     elif not rows:
         raise CommandError(
@@ -304,8 +321,10 @@ def _safe(text: str, table: Table) -> str:
 
 
 def _cell(value: Any, column: Column, plan: Plan) -> Cell:
-    reading = column.reading or (
-        next(iter(column.choices.values())) if len(column.choices) == 1 else None
+    reading = (
+        column.reading
+        or plan.chosen.get(column)
+        or (next(iter(column.choices.values())) if len(column.choices) == 1 else None)
     )
     if isinstance(value, bool):
         return (reading if isinstance(reading, Truth) else Truth()).written(value), value
@@ -323,6 +342,8 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
         )
         if decimals and exact(value) != round(exact(value), decimals) and note not in plan.notes:
             plan.notes.append(note)
+        if column.is_stored_as_text:
+            return text, text
         if reading.units == ["%"]:
             return text, Typed(f"{text_of(value)}%")
         return text, text if reading.point == "," else exact(value)
@@ -344,7 +365,9 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
             f"{literal(short(text))} is no {column.reading.kind}, unlike the rest of {column.name}."
         )
         plan.notes += [note] if note not in plan.notes and len(plan.notes) < 5 else []
-    return _safe(text, plan.table), Typed(text) if is_value else text or None
+    return _safe(text, plan.table), Typed(
+        text
+    ) if is_value and not column.is_stored_as_text else text or None
 
 
 def applied(plan: Plan, data: bytes) -> bytes:

@@ -17,7 +17,7 @@ from autoagent.documents.limits import explained
 from autoagent.tables.binding import RAW, Bound
 from autoagent.tables.catalog import files_for
 from autoagent.tables.columns import Column
-from autoagent.tables.names import key_of, literal, plain_name, quoted
+from autoagent.tables.names import ALL_ROWS, key_of, literal, plain_name, quoted
 from autoagent.tables.records import File, Site
 from autoagent.tables.table import IRREGULAR, ROW, Table, tables_in
 from autoagent.workspace.disk import open_regular
@@ -37,7 +37,7 @@ class Engine:
     def __init__(self, site: Site, *, by_rows: bool = False) -> None:
         self._root, self.files, self.scratch, self._others = site
         self._by_rows, scratch = by_rows, site.scratch
-        self._loaded: dict[str, list[Table]] = {}
+        self._loaded: dict[tuple[str, bool], list[Table]] = {}
         self.used: list[Table] = []
         self._views: dict[str, str] = {}
         """Each is made when a statement first names it."""
@@ -73,8 +73,8 @@ class Engine:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.run(sql).fetchall()
 
-    def tables_of(self, file: File) -> list[Table]:
-        if file.path not in self._loaded:
+    def tables_of(self, file: File, *, with_totals: bool = False) -> list[Table]:
+        if (key := (file.path, with_totals)) not in self._loaded:
             try:
                 opened = open_regular(self._root, file.target)
             except OSError as error:
@@ -88,17 +88,20 @@ class Engine:
                         file.encoding,
                         self.scratch,
                         by_rows=self._by_rows,
+                        with_totals=with_totals,
                     )
                 except OSError as error:
                     raise CommandError(
                         f'Cannot copy "{file.path}" to the temporary folder: {error.strerror}. '
                         "Read it with code."
                     ) from None
-            self._loaded[file.path] = found
-        return self._loaded[file.path]
+            self._loaded[key] = found
+        return self._loaded[key]
 
     def find(self, name: str) -> Table:
         """The one table that is called so: by its file, its sheet or both."""
+        with_totals = name.lower().endswith(ALL_ROWS)
+        name = name[: -len(ALL_ROWS)] if with_totals else name
         paths = files_for(name, {file.path: file.name for file in self.files})
         files, key = [file for file in self.files if file.path in paths], key_of(name)
         tables = [table for file in files for table in self.tables_of(file)]
@@ -122,6 +125,9 @@ class Engine:
             raise CommandError(
                 f"{problem}.{hint} Name one of: {listed(names, 30)}. SHOW TABLES lists all."
             )
+        if with_totals:
+            file = next(file for file in self.files if file.path == found[0].file)
+            found = [self.tables_of(file, with_totals=True)[self.tables_of(file).index(found[0])]]
         if found[0] not in self.used:
             self.used.append(found[0])
         return found[0]
@@ -132,6 +138,10 @@ class Engine:
         unsure = [o for o in bound.used if o.column.choices or not o.column.texts]
         if sum(self._study(origin.table, origin.column) for origin in unsure):
             bound = Bound(query.copy(), self.find)
+        for origin, way in (overruled := bound.overruled):
+            origin.table.ways[origin.column.position] = way
+            origin.table.find_types()
+        bound = Bound(query.copy(), self.find) if overruled else bound
         for table in self.used:
             self._define_views(table)
         return bound

@@ -1,6 +1,7 @@
 """What a worker does with tables. Each function takes and returns what can be pickled."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -15,7 +16,7 @@ from autoagent.tables import dialects
 from autoagent.tables.binding import RAW
 from autoagent.tables.columns import short
 from autoagent.tables.engine import Engine
-from autoagent.tables.names import distinct, quoted
+from autoagent.tables.names import ALL_ROWS, distinct, quoted
 from autoagent.tables.records import Answer, Edit, File, Site
 from autoagent.tables.results import as_csv, described, for_code, text_of
 from autoagent.tables.table import Table
@@ -28,11 +29,11 @@ _SHOWN_CHANGES, _PREVIEWED_CHANGES = 10, 1_000
 def names_in(sql: str, *, edits: bool) -> list[str] | None:
     """The tables that it names, with the one to edit first. `None` if it asks for their list."""
     statement = dialects.parse(sql)
-    names = [dialects.name_of(node) for node in dialects.table_nodes(statement)]
+    names = [_file_part(node) for node in dialects.table_nodes(statement)]
     if edits:
         from autoagent.tables.edits import target_of
 
-        return [dialects.name_of(target_of(statement)), *names]
+        return [_file_part(target_of(statement)), *names]
     if isinstance(statement, exp.Show):
         return None
     if isinstance(statement, exp.Update | exp.Insert | exp.Delete):
@@ -46,6 +47,10 @@ def names_in(sql: str, *, edits: bool) -> list[str] | None:
     if not isinstance(statement, exp.Query | exp.Describe):
         raise CommandError("query_table takes one SELECT. SHOW TABLES lists the tables.")
     return names
+
+
+def _file_part(node: exp.Table) -> str:
+    return re.sub(f"(?i){ALL_ROWS}$", "", dialects.name_of(node))
 
 
 @contextmanager
@@ -109,7 +114,7 @@ def _portrait(engine: Engine, name: str, rows: int) -> Callable[[], str]:
 
 def query(site: Site, sql: str, into: Path | None, *, for_program: bool) -> Answer:
     statement = dialects.parse(sql)
-    with _engine(site, by_rows="rowid" in sql.lower()) as engine:
+    with _engine(site, by_rows="rowid" in sql.lower() or ALL_ROWS in sql.lower()) as engine:
         if isinstance(statement, exp.Query):
             select = statement
             return engine.attempt(lambda: _answer(engine, select, into, for_program))
@@ -155,7 +160,11 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
             )
         elif not count:
             notes.append("No rows.")
-    about = "\n".join(_described(table) for table in engine.used)
+    used = dict.fromkeys(origin.column for origin in bound.used)
+    about = "\n".join(
+        described(table, _reserved(), used=[c for c in table.columns if c in used])
+        for table in engine.used
+    )
     rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in notes)])
     return Answer(rows_text, about, value, _files(engine), count)
 

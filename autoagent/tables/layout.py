@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from math import isclose
 from typing import NamedTuple
 
@@ -15,21 +15,23 @@ from autoagent.tables.numbers import parts_of, values_of
 
 LOOKED_AT = 100
 """The header must be among this many rows."""
+_MEAN = "average|mean|durchschnitt|moyenne"
 TOTAL_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|al|ux)|sum|summe|suma|somme|soma|summa"
     r"|gesamt(?:summe|betrag|ergebnis)?|zwischensumme|insgesamt|razem|celkem|toplam|итого|всего"
-    r"|[合总總小][计計]|総計|[합소총]계|average|mean|durchschnitt|moyenne"
+    rf"|[合总總小][计計]|総計|[합소총]계|{_MEAN}"
     r"|totalt|i alt|összesen|σύνολο|jumlah|tổng cộng|المجموع"
 )
-_TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
+TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
 _NAMES_TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\b.*|.*\b(?:{TOTAL_WORDS})\W*", re.I | re.S)
 _REMARK = re.compile(
     r"\s*(#\s|#[A-Za-z]+:|```|\*|//|©|(sources?|notes?|quelle|exported|generated)\b.*:)", re.I
 )
 _YEAR = re.compile(r"(19|20)\d\d")
 _ADDRESS = re.compile(r"\S+@\S+\.\w+|https?://\S+")
-_NEAR = 0.2
-_KINDS_FROM = 30
+_EXACT, _ROUNDED, _NEAR = 1e-9, 0.005, 0.2
+_KINDS_FROM, _PREAMBLE_ROWS = 30, 15
+A_TOTAL, _A_NOTE, _IF_LAST, _SUSPECT = "a total", "a note", "a total if last", "suspect"
 
 
 class Row(NamedTuple):
@@ -65,6 +67,8 @@ class Layout:
     usual: set[int]
     """The columns that nearly all rows fill."""
     above: list[Row]
+    upper: Row | None = None
+    """The first of two rows of headers."""
 
     def is_header_like(self, row: Row) -> bool:
         """It has words, or years, over the columns of values."""
@@ -76,7 +80,8 @@ def layout_of(first: Sequence[Row], *, is_list: bool = False) -> Layout | None:
     """From the first rows. `None` if they are empty. A list of one column has no header."""
     if not (rows := [row for row in first if row.filled]):
         return None
-    rows = _first_block(rows)
+    preamble = _preamble(rows)
+    rows = _first_block(rows[len(preamble) :])
     body = [row for row in rows if not _is_remark(row)] or rows
     counts = Counter(len(row.filled) for row in body)
     wide = {count: times for count, times in counts.items() if count > 1}
@@ -98,9 +103,24 @@ def layout_of(first: Sequence[Row], *, is_list: bool = False) -> Layout | None:
         parts = [row for row in near if layout.is_header_like(row)]
     if parts:
         layout.header, layout.start = parts[-1], parts[-1].number + 1
-        layout.headers = _joined(parts)
-    layout.above = [row for row in rows if row.number < (parts or [top])[0].number]
+        layout.headers, layout.upper = _joined(parts), parts[0] if parts[1:] else None
+    layout.above = [row for row in preamble + rows if row.number < (parts or [top])[0].number]
     return layout
+
+
+def _preamble(rows: list[Row]) -> list[Row]:
+    """Such as an account's details: rows that are all unlike, and then a gap and a header."""
+    shapes = [tuple(_kind(row.at(at)) for at in row.filled) for row in rows[:_PREAMBLE_ROWS]]
+    for at in range(2, len(shapes) - 1):
+        if rows[at].number == rows[at - 1].number + 1 or {*shapes[at]} != {"text"}:
+            continue
+        wide = [shape for shape in shapes[:at] if len(shape) > 1]
+        width, with_values = max(map(len, shapes[:at])), [s for s in wide if {*s} != {"text"}]
+        has_header = wide[:1] == [("text",) * width]
+        is_unlike = len({*with_values}) == len(with_values) > 1
+        if is_unlike and not has_header and len(shapes[at]) >= width:
+            return rows[:at] if {*shapes[at + 1]} != {"text"} else []
+    return []
 
 
 def _first_block(rows: list[Row]) -> list[Row]:
@@ -121,7 +141,7 @@ def _is_remark(row: Row) -> bool:
 
 
 def _is_full(row: Row, below: Sequence[Row], usual: int) -> bool:
-    """Whether the table starts here. A header may leave its first cell empty."""
+    """Whether the table starts here. A header may leave one cell empty."""
     filled = row.filled
     if not any(len(other.filled) >= usual for other in below):
         return True
@@ -135,9 +155,7 @@ def _is_full(row: Row, below: Sequence[Row], usual: int) -> bool:
     ):
         return False
     last = max(other.filled[-1] for other in below[:5])
-    return len(filled) >= usual or (
-        len(filled) == usual - 1 and filled[-1] >= last > 0 and filled[0] > 0
-    )
+    return len(filled) >= usual or (len(filled) == usual - 1 and filled[-1] >= last > 0)
 
 
 def _kinds(rows: Sequence[Row]) -> tuple[dict[int, str], set[int]]:
@@ -157,7 +175,9 @@ def _is_header(row: Row, below: Sequence[Row], layout: Layout) -> bool:
         return True
     # Years, or 1, 2, 3, over columns of other numbers.
     names = [row.at(at) for at in alike]
-    are_years = all(map(_YEAR.fullmatch, names)) and not _YEAR.fullmatch(below[0].at(alike[0]))
+    are_years = all(map(_YEAR.fullmatch, names)) and not all(
+        _YEAR.fullmatch(r.at(alike[0])) for r in below[:3] if r.at(alike[0])
+    )
     count_up = len(names) > 2 and names == [str(n + 1) for n in range(len(names))]
     return (
         are_years
@@ -192,24 +212,32 @@ class Sorter:
     layout: Layout
     has_all: bool = True
     """Without all rows, nothing can be added up."""
+    summing: Container[int] = ()
+    """The rows whose formulas add up their own columns."""
     aside: list[tuple[str, Row]] = field(default_factory=list)
+    suspects: list[Row] = field(default_factory=list)
+    """Rows that count as data, but may be totals."""
     rest: list[Row] = field(default_factory=list)
     """The start of another table, if one follows."""
+    top: Row | None = None
+    """The first row, if it is called a total. Only the last row shows whether it is one."""
+    end: Row | None = None
+    """The last row of data, apart from shorter ones under a total, such as an invoice's tax."""
     _sums: Counter[tuple[int, str]] = field(default_factory=Counter)
     _earlier: Counter[tuple[int, str]] = field(default_factory=Counter)
     """The sums at the last subtotal."""
     _unsummed: list[Row] = field(default_factory=list)
     _count: int = 0
-    _last: Row | None = None
+    _last_total: int = 0
 
     def data(self, rows: Iterable[Row]) -> Iterator[Row]:
         previous = self.layout.start - 1
-        held: list[Row] = []  # Lone words, which are notes if the table ends with them.
+        held: list[tuple[str, Row]] = []  # Notes and totals, if the table ends with them.
         for row in rows:
             follows_gap = row.number > previous + 1
             if not (follows_gap or held) and self._is_ordinary(row):
                 previous = row.number
-                yield from self._kept([row])
+                yield self._kept(row)
                 continue
             if not row.filled:
                 continue
@@ -217,35 +245,44 @@ class Sorter:
             after = next(
                 (kind for kind, last in self.aside[-1:] if last.number == previous - 1), ""
             )
-            if kind := self._why_aside(row):
+            titles = [*takewhile(lambda each: each[0] == _A_NOTE, reversed(held))]
+            kind = self._why_aside(row)
+            if kind == _IF_LAST:
+                held.append((A_TOTAL, row))
+            elif kind and kind != _SUSPECT:
                 self.aside.append((kind, row))
+                if kind == A_TOTAL:
+                    self._add_up()
+                    self._earlier, self._last_total = self._sums.copy(), row.number
             elif self._is_lone_word(row) and (follows_gap or held or after):
-                held.append(row)
-            elif self._starts_table(row, follows_gap, has_title=bool(held) or after == "a note"):
-                self.rest = [*held, row]
-                return
+                held.append((_A_NOTE, row))
+            elif self._starts_table(row, follows_gap, has_title=bool(titles) or after == _A_NOTE):
+                self.rest = [*(title for _, title in reversed(titles)), row]
+                del held[len(held) - len(titles) :]
+                break
             else:
-                yield from self._kept([*held, row])
+                self.suspects += [
+                    r for why, r in [*held, (kind, row)] if why in (A_TOTAL, _SUSPECT)
+                ]
+                yield from map(self._kept, [*(other for _, other in held), row])
                 held = []
-        self.aside += [("a note", row) for row in held]
+        self.aside += held
 
-    def suspect(self) -> Row | None:
-        """The last row of data, if it is the sum of the others though nothing calls it that."""
-        if self._count < 4 or not (row := self._last):
-            return None
-        self._add_up()
-        values = [
-            (v, (at, p)) for at in self.layout.kinds for p, v in values_of(row.at(at)).items()
-        ]
-        is_sum = any(
-            abs(v) >= 100 and isclose(2 * v, self._sums[at], abs_tol=0.01) for v, at in values
-        )
-        return row if is_sum else None
+    def settle(self) -> None:
+        """After the last row: whether the first or the last is the sum of the others."""
+        if self.top and not (self._count > 2 and self._fits(self.top, _ROUNDED, times=2)):
+            self.top = None
+        self.aside += [(A_TOTAL, self.top)] if self.top else []
+        self.aside.sort(key=lambda each: each[1].number)
+        if (end := self.end) and self._count > 3 and end not in self.suspects:
+            self.suspects += (
+                [end] if max(self._fits(end, _EXACT, times=2), default=0) >= 100 else []
+            )
 
     def _is_ordinary(self, row: Row) -> bool:
         """A quick test that most rows pass."""
         usual, header = self.layout.usual, self.layout.header
-        if len(usual) < 2 or not all(map(row.at, usual)):
+        if len(usual) < 2 or not all(map(row.at, usual)) or row.number in self.summing:
             return False
         first = row.at(key := min(usual))
         return not (
@@ -263,14 +300,17 @@ class Sorter:
         first = row.filled[0]
         if self.layout.header and words(row) == words(self.layout.header):
             return "a repeated header"
+        if row.number in self.summing:
+            return A_TOTAL
         if self._is_lone_word(row):
             is_note = _is_remark(row) or self.layout.kinds.get(first) in ("number", "date")
-            return "a note" if is_note else None
+            return _A_NOTE if is_note else None
         if _is_remark(row) and row.at(first).startswith(("# ", "```")):
-            return "a note"
+            return _A_NOTE
         if not self._count:
+            self.top = row if any(map(_NAMES_TOTAL.fullmatch, row.cells)) else None
             return "units" if self._is_units(row) else None
-        return "a total" if self._is_total(row) else None
+        return self._as_total(row)
 
     def _starts_table(self, row: Row, follows_gap: bool, *, has_title: bool) -> bool:
         """One word among numbers is not enough: that may be a row of data."""
@@ -280,12 +320,18 @@ class Sorter:
         words = sum(_kind(row.at(at)) == "text" for at in layout.kinds)
         return has_title or words > 1 or not layout.usual <= {*row.filled} <= {*layout.headers}
 
-    def _kept(self, rows: list[Row]) -> list[Row]:
-        self._count, self._last = self._count + len(rows), rows[-1]
-        self._unsummed += rows
-        if len(self._unsummed) > 50_000:
+    def _kept(self, row: Row) -> Row:
+        self._count += 1
+        self._unsummed.append(row)
+        if (end := self.end) and self._last_total > end.number and {*row.filled} < {*end.filled}:
+            self.suspects.append(row)
+        else:
+            self.end = row
+        if len(self._unsummed) > 50_000 or row is self.top:
             self._add_up()
-        return rows
+        if row is self.top:
+            self._earlier = self._sums.copy()
+        return row
 
     def _add_up(self) -> None:
         for at in (at for at, kind in self.layout.kinds.items() if kind == "number"):
@@ -304,46 +350,51 @@ class Sorter:
             and bool(numbers & {*row.filled})
         )
 
-    def _is_total(self, row: Row) -> bool:
-        """A firm may be called Total, so the word alone does not decide."""
+    def _fits(self, row: Row, tolerance: float, times: int = 1) -> list[float]:
+        """The sizes of its numbers that are the sum of all rows, or of those since a subtotal.
+
+        A row that was counted itself is half of the sum, which `times` allows for.
+        """
+        self._add_up()
+        found = {}
+        for at in row.filled if self.has_all else ():
+            for point, value in values_of(row.at(at)).items():
+                whole = self._sums[at, point]
+                sums = [whole] if times > 1 else [whole, whole - self._earlier[at, point]]
+                if value and any(
+                    isclose(value, total - (times - 1) * value, rel_tol=tolerance, abs_tol=0.005)
+                    for total in sums
+                ):
+                    found[at] = abs(value)
+        return [*found.values()]
+
+    def _as_total(self, row: Row) -> str | None:
+        """A firm may be called Total. So it takes the word and the sum, or the table's end."""
         kinds, usual = self.layout.kinds, self.layout.usual
-        numbers = {at: found for at in row.filled if (found := values_of(row.at(at)))}
-        numbers = {at: found for at, found in numbers.items() if kinds.get(at) == "number"}
-        if not numbers:
-            return False
+        if not (numbers := [at for at in row.filled if _kind(row.at(at)) == "number"]):
+            return None
         words = [at for at in row.filled if _kind(row.at(at)) == "text"]
-        labels = [at for at in words if _NAMES_TOTAL.fullmatch(row.at(at))]
+        labels = [row.at(at) for at in words if _NAMES_TOTAL.fullmatch(row.at(at))]
         gaps = {at for at in usual if _kind(row.at(at)) is None}
         # It lacks a name or a date that other rows have, or has a word in place of one.
         is_bare = any(kinds.get(at) != "number" for at in gaps) or any(at in kinds for at in words)
-        is_bare = (is_bare or min(usual, default=0) in gaps) and len(words) <= 1 + bool(labels)
-        is_word = any(_TOTAL.fullmatch(row.at(at)) for at in labels)
-        if not (labels or is_bare):
-            return False
-        if not self.has_all:
-            return is_word and is_bare
-        self._add_up()
-        pairs = [
-            (value, (at, point)) for at, found in numbers.items() for point, value in found.items()
-        ]
-        sums = [
-            (v, s) for v, at in pairs for s in (self._sums[at], self._sums[at] - self._earlier[at])
-        ]
-        adds_up = any(value and isclose(value, total, abs_tol=0.005) for value, total in sums)
-        is_near = any(isclose(value, total, rel_tol=_NEAR) for value, total in sums if value)
-        follows_total = (
-            bool(self.aside) and self.aside[-1][0] == "a total" and self._earlier == self._sums
-        )
-        if is_word:
-            is_total = is_bare or adds_up or (len(words) == 1 and (is_near or follows_total))
-        elif labels:
-            is_total = (adds_up and (is_bare or self._count > 1)) or (
-                is_bare and is_near and len(words) == 1
-            )
-        else:  # A few rows, or small numbers, add up by chance.
-            right = {at[0]: v for v, at in pairs if isclose(v, self._sums[at], abs_tol=0.005)}
-            is_most = 2 * len(right) > len(numbers)
-            is_total = self._count > 2 and is_most and max(map(abs, right.values())) >= 100
-        if is_total:
-            self._earlier = self._sums.copy()
-        return is_total
+        is_bare = is_bare or min(usual, default=0) in gaps or not kinds.keys() & numbers
+        is_own = len(words) > 1 or any(_kind(row.at(at)) == "date" for at in row.filled)
+        if not labels:  # A few rows, or small numbers, add up by chance.
+            sums = self._fits(row, _EXACT) if is_bare and self._count > 2 else []
+            if 2 * len(sums) <= len(numbers):
+                return None
+            if is_own or (words and max(sums) < 100):
+                return _SUSPECT
+            return A_TOTAL if max(sums) >= 100 and not words else _IF_LAST
+        is_word = any(map(TOTAL.fullmatch, labels))
+        is_sum = not any(re.search(_MEAN, label, re.I) for label in labels)
+        if is_sum and (self._count > 1 or (is_bare and not is_own)) and self._fits(row, _ROUNDED):
+            return A_TOTAL
+        follows_total = self.end and self._last_total > self.end.number
+        if is_word and is_bare and follows_total and not is_own:
+            return A_TOTAL
+        is_near = is_sum and self._count > 1 and bool(self._fits(row, _NEAR))
+        if not is_own and is_word + is_bare + bool(is_near or follows_total) > 1:
+            return _IF_LAST
+        return _SUSPECT if is_bare or is_near else None

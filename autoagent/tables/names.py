@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+ALL_ROWS = "__all"
+"""After a table's name, it brings back the rows that were set aside as totals."""
+
 
 def plain_name(text: str) -> str:
     """ "Unit Price (€)" becomes `unit_price`. A bare 2024 would be a number, so it gets a `_`."""

@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from autoagent.core.text import count_of, listed
-from autoagent.tables.columns import short, tidy
+from autoagent.tables.columns import Column, short, tidy
 from autoagent.tables.numbers import exact
 from autoagent.tables.table import Table
 
@@ -48,7 +48,13 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue().removesuffix("\n")
 
 
-def described(table: Table, reserved: frozenset[str], *, with_values: bool = False) -> str:
+def described(
+    table: Table,
+    reserved: frozenset[str],
+    *,
+    with_values: bool = False,
+    used: Iterable[Column] = (),
+) -> str:
     """Its name and typed columns on one line, and then what was assumed."""
 
     def spelt(name: str) -> str:
@@ -68,6 +74,8 @@ def described(table: Table, reserved: frozenset[str], *, with_values: bool = Fal
     size = "" if table.count is None else f", {count_of(table.count, 'row')}"
     notes = list(table.notes())
     if more := notes[_MOST_NOTES:]:
-        notes[_MOST_NOTES:] = [f"And {count_of(len(more), 'more note')} of these kinds."]
+        rest = count_of(len(more), "more note")
+        notes[_MOST_NOTES:] = [f"And {rest}, which a query gives for the columns that it uses."]
+        notes += [note for column in used for note in column.notes if note in more]
     title = f"Table {spelt(table.name)} ({place}{size}): {listed(columns, _MOST_COLUMNS)}"
     return "\n".join([title, *(f"- {note}" for note in notes)])

@@ -14,8 +14,10 @@ from typing import Any
 from sqlglot import exp
 
 from autoagent.core.errors import CommandError
+from autoagent.core.text import listed
 from autoagent.documents import limits
-from autoagent.tables.binding import RAW, Bound, Origin
+from autoagent.tables.binding import NO_UNIT, RAW, Bound, Origin, units_of
+from autoagent.tables.dates import Moment
 from autoagent.tables.engine import Engine
 from autoagent.tables.names import literal, quoted
 from autoagent.tables.numbers import Number, exact
@@ -52,6 +54,15 @@ class _Field:
         readings = (origin.column.reading for origin in self.origins)
         return next((reading for reading in readings if isinstance(reading, Number)), None)
 
+    @property
+    def is_text(self) -> bool:
+        """A workbook's number or date would lose something: its being text, or its time zone."""
+        return any(
+            column.is_stored_as_text
+            or (isinstance(column.reading, Moment) and column.reading.has_zone)
+            for _, _, column in self.origins
+        )
+
 
 def save(engine: Engine, bound: Bound, path: Path) -> tuple[int, list[str], list[tuple[Any, ...]]]:
     """Returns the number of rows, what there is to say, and the header with the first rows."""
@@ -62,15 +73,37 @@ def save(engine: Engine, bound: Bound, path: Path) -> tuple[int, list[str], list
         for at, (name, kind) in enumerate(described)
         if not name.startswith(RAW)
     }
-    rows = _with_cells(engine, bound, fields, len(described))
     own = list(fields.values())
-    notes: list[str] = []
+    notes = [note for field in own for note in _unify(field, path)]
+    rows = _with_cells(engine, bound, fields, len(described))
     if path.suffix == ".xlsx":
         count = _save_workbook(engine, own, rows, path)
     else:
-        count, notes = _save_delimited(engine, own, rows, path)
+        count, more = _save_delimited(engine, own, rows, path)
+        notes += more
     first = engine.rows(f"SELECT {', '.join(f.value for f in own)} FROM {_RESULT} r LIMIT 5")
     return count, notes, [tuple(field.header for field in own), *first]
+
+
+def _unify(field: _Field, path: Path) -> list[str]:
+    """Cells of tables that are written differently would mislead in one column."""
+    units = units_of(field.origins)
+    if len({*units} - {NO_UNIT}) > 1:
+        raise CommandError(
+            f"Nothing was saved: {field.header} mixes units: {listed(units, 5)}. In each SELECT, "
+            "write as_written(x) to keep them, or x * 1 and the unit in a column of its own."
+        )
+    readings = [origin.column.reading for origin in field.origins]
+    points = {
+        r.point
+        for r in readings
+        if isinstance(r, Number) and (r.groups or r.scale or r.fixed_decimals)
+    }
+    orders = {r.formats[0][:2].lower() for r in readings if isinstance(r, Moment)}
+    if len(units) > 1 or (path.suffix != ".xlsx" and max(len(points), len(orders)) > 1):
+        field.origins = []
+        return [f"The tables write {field.header} differently, so it is saved in one plain form."]
+    return []
 
 
 def _origins(bound: Bound, names: Sequence[str]) -> list[list[Origin]]:
@@ -261,9 +294,10 @@ def _save_workbook(engine: Engine, fields: Sequence[_Field], rows: str, path: Pa
 
     def cells_of(row: tuple[Any, ...]) -> Iterator[Any]:
         for at, number in enumerate(numbers):
-            yield cell_of(row[2 * at], row[2 * at + 1], number)
+            value, written = row[2 * at : 2 * at + 2]
+            yield cell_of(written if written and are_texts[at] else value, written, number)
 
-    numbers = [field.number for field in fields]
+    numbers, are_texts = [field.number for field in fields], [field.is_text for field in fields]
     headers = [cell_of(field.header) for field in fields]
     for header in headers:
         header.font = Font(bold=True)

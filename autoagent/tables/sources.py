@@ -15,7 +15,7 @@ from autoagent.core.decoding import decode
 from autoagent.documents import limits
 from autoagent.documents.formats import Kind, kind_of
 from autoagent.documents.limits import SoundFileError, UnreadableError
-from autoagent.documents.sheets import Sheet, column_of
+from autoagent.documents.sheets import Sheet, column_of, letters
 from autoagent.tables.layout import LOOKED_AT, Row
 from autoagent.tables.numbers import values_of
 
@@ -24,8 +24,7 @@ CHUNK_BYTES = 1 << 20
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_COLUMNS = 2_000
 _END = "\uffff"
-_LINK = re.compile(r"\[(.*?)\]\([a-z]+:[^\s()]*\)", re.S)
-_REMARKS = re.compile(r" \((?:shown as .*|currency)\)$")
+_SUM = re.compile(r"=\+?(?:SUM\(|AVERAGE\(|SUBTOTAL\(\d+,)([A-Z]+)\d+:\1\d+\)", re.I)
 _AREA = re.compile(r"([A-Z]+)(\d+):([A-Z]+)(\d+)")
 
 
@@ -138,8 +137,8 @@ def _delimiter(text: str, *, is_list: bool) -> str:
     return next((mark for mark in ",;\t" if mark not in text or is_quoted), "\x1f")
 
 
-def sheets_in(file: IO[bytes], name: str) -> tuple[list[Sheet], bytes] | None:
-    """With the file's bytes. `None` for a file that is no workbook, whatever its name."""
+def sheets_in(file: IO[bytes], name: str) -> list[Sheet] | None:
+    """`None` for a file that is no workbook, whatever its name."""
     is_packed = file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
     file.seek(0)
     if not is_packed:
@@ -160,11 +159,11 @@ def sheets_in(file: IO[bytes], name: str) -> tuple[list[Sheet], bytes] | None:
         raise UnreadableError("is damaged, or is no .xlsx or .xls workbook. Try read_file")
     if any(sheet.full_rows for sheet in sheets):
         raise limits.past_limit(limits.MAX_CELLS, "cells")
-    return sheets, data
+    return sheets
 
 
 def sheet_rows(sheet: Sheet) -> Iterator[Row]:
-    cells = {place: _value(text) for place, text in sheet.cells.items()}
+    cells = sheet.cells | sheet.stored
     last = max((row for row, _ in cells), default=0)
     # A name that spans several rows is in each of them. A number would then count twice.
     for area in filter(None, map(_AREA.fullmatch, sheet.merged)):
@@ -180,8 +179,11 @@ def sheet_rows(sheet: Sheet) -> Iterator[Row]:
     return (Row(*pair) for pair in rows.items())
 
 
-def _value(text: str) -> str:
-    """Without what the reader adds to tell of a cell's link and look."""
-    if text.startswith("~~") and text.endswith("~~"):
-        text = text[2:-2]
-    return _REMARKS.sub("", _LINK.sub(r"\1", text)) if ")" in text else text
+def summing_rows(sheet: Sheet) -> set[int]:
+    """Where a formula adds up its own column, and no number was typed in beside it."""
+    rows = set()
+    for (row, column), formula in sheet.formulas.items():
+        found = _SUM.fullmatch(formula.replace("$", ""))
+        if found and found[1].upper() == letters(column):
+            rows.add(row)
+    return rows and rows - {row for row, _ in sheet.numbers - sheet.formulas.keys()}

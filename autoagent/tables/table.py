@@ -2,15 +2,12 @@
 
 import codecs
 import csv
-import io
 import os
 import re
 import sys
 import tempfile
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -19,10 +16,19 @@ from typing import IO
 from autoagent.core.text import listed
 from autoagent.documents import limits
 from autoagent.documents.limits import UnreadableError
-from autoagent.documents.sheets import Sheet
+from autoagent.documents.sheets import Sheet, address
 from autoagent.tables.columns import Column, short, typed_columns
-from autoagent.tables.layout import LOOKED_AT, TOTAL_WORDS, Layout, Row, Sorter, layout_of
-from autoagent.tables.names import literal, plain_name
+from autoagent.tables.layout import (
+    A_TOTAL,
+    LOOKED_AT,
+    TOTAL,
+    TOTAL_WORDS,
+    Layout,
+    Row,
+    Sorter,
+    layout_of,
+)
+from autoagent.tables.names import ALL_ROWS, literal, plain_name
 from autoagent.tables.sources import (
     CHUNK_BYTES,
     HEAD_BYTES,
@@ -32,6 +38,7 @@ from autoagent.tables.sources import (
     dialect_of,
     sheet_rows,
     sheets_in,
+    summing_rows,
 )
 
 ROW = "number"
@@ -39,6 +46,7 @@ ROW = "number"
 IRREGULAR = "irregular table"
 _SAMPLE_ROWS, _TAIL_ROWS = 120, 30
 _MOST_PARTS = 20
+_TWO_WAYS = re.compile(r"-?\d{1,3}[.,]\d{3}")
 
 
 @dataclass(eq=False)
@@ -49,18 +57,22 @@ class Table:
     path: Path
     dialect: Dialect | None = None
     sheet: Sheet | None = None
-    typed_numbers: frozenset[str] = frozenset()
-    """What a workbook holds as text, though it looks like a number."""
     sample: list[Row] = field(default_factory=list)
     count: int | None = None
     """`None` for a large file that the engine reads as it is, whose rows have no numbers."""
     last: int = 0
-    """The number of the last row of data."""
+    """The number of the row that new ones follow."""
+    top: int = 0
+    """The number of a total that leads the file of raw cells."""
     width: int = 0
     line_end: str = r"\r\n"
     """In the file of raw cells, as the engine spells it."""
     aside: list[tuple[str, Row]] = field(default_factory=list)
-    suspect: Row | None = None
+    suspects: list[Row] = field(default_factory=list)
+    others: Sequence["Table"] = ()
+    """Those above or below it in its file or sheet."""
+    ways: dict[int, str] = field(default_factory=dict)
+    """How the statement says that columns are to be read, by position."""
     columns: list[Column] = field(default_factory=list)
     cells: dict[int, Counter[str]] = field(default_factory=dict)
 
@@ -77,12 +89,22 @@ class Table:
         headers = {
             at: text for at, text in headers.items() if text or "".join(self.cells[at]).strip()
         }
-        self.columns = typed_columns(headers, self.cells, self._point, is_sheet=bool(self.sheet))
+        self.columns = typed_columns(headers, self.cells, self._point, self.ways, self._texts())
+
+    def _texts(self) -> dict[int, set[str]] | None:
+        """In a sheet, each column's cells that are not stored as numbers or dates."""
+        if not (sheet := self.sheet):
+            return None
+        return {
+            at: {r.cells[at] for r in self.sample if (r.number, at + 1) not in sheet.numbers}
+            for at in self.cells
+        }
 
     def _point(self, column: Column) -> str:
         if self.dialect:
             return "." if self.dialect.delimiter == "," or "$" in "".join(column.shapes) else ""
-        return "." if self.typed_numbers.isdisjoint(column.cells) else ""
+        # Stored as a number, 1.234 has one meaning. Typed as text, it has two.
+        return "" if any(map(_TWO_WAYS.fullmatch, column.stored_texts or ())) else "."
 
     @property
     def raw(self) -> str:
@@ -97,7 +119,7 @@ class Table:
             f"new_line = '{self.line_end}', max_line_size = {4 * MAX_CELL_CHARACTERS})"
         )
         if not is_copy:
-            return cells
+            return f"(FROM {cells} WHERE {ROW} > {self.top})" if self.top else cells
         # A row that may be no data raises the alarm, and the file is then read row by row.
         key = min(self.layout.usual)
         header = re.sub(r"\W", ".", self.layout.headers.get(key) or "#")
@@ -115,25 +137,48 @@ class Table:
         elif above := self.layout.above:
             titles = listed([_start_of(row) for row in above], 3)
             yield f"The header is row {self.layout.header.number}, under {titles}."
+        if (upper := self.layout.upper) and (header := self.layout.header):
+            yield f"Row {upper.number} {_start_of(upper)} and row {header.number} are the header."
+        for other in self.others:
+            names = listed([column.name for column in other.columns], 5)
+            yield f"From row {other.layout.start} there is another table, {other.name}: {names}."
         for kind in dict.fromkeys(kind for kind, _ in self.aside):
-            rows = [row for other, row in self.aside if other == kind]
-            named = [
-                f"row {r.number} {_start_of(r)}" if r.number > 0 else _start_of(r) for r in rows
-            ]
-            yield f"Set aside as {kind}: {listed(named, 3)}."
-        if last := self.suspect:
+            cure = f" The table {self.name}{ALL_ROWS} has them too." if kind == A_TOTAL else ""
+            yield f"Set aside as {kind}: {_named(r for k, r in self.aside if k == kind)}.{cure}"
+        if rows := [row for row in self.suspects if not any(map(TOTAL.fullmatch, row.cells))]:
             yield (
-                f"Row {last.number} {_start_of(last)} is the sum of the others, but counts as "
-                f"data. If it is a total, add WHERE rowid <> {last.number}."
+                f"Counted as data, but perhaps a total: {_named(rows)}. If it is one, add WHERE "
+                f"rowid <> {rows[0].number}."
             )
+        for column in (column for column in self.columns if not column.reading):
+            if words := [literal(cell) for cell in column.cells if TOTAL.fullmatch(cell)]:
+                yield (
+                    f"Rows whose {column.name} is {listed(words, 3)} count as data. If they are "
+                    "totals, leave them out in WHERE."
+                )
         if self.sheet:
-            rows_of = range(self.layout.start, self.last + 1)
-            struck = sorted({row for (row, _), text in self.sheet.cells.items() if "~~" in text})
-            for kind, numbers in (("Hidden", self.sheet.hidden_rows), ("Struck-out", struck)):
-                if own := [str(number) for number in numbers if number in rows_of]:
-                    yield f"{kind} rows count too: {listed(own, 5)}."
+            yield from self._looks(self.sheet)
         for column in self.columns:
             yield from column.notes
+
+    def _looks(self, sheet: Sheet) -> Iterator[str]:
+        """What a sheet shows, and its stored values do not say."""
+        rows = {row.number for row in self.sample}
+
+        def marked(mark: str) -> list[tuple[int, int]]:
+            own = ((place, text) for place, text in sheet.stored.items() if place[0] in rows)
+            return [p for p, text in own if sheet.cells[p].count(mark) > text.count(mark)]
+
+        struck = {row for row, _ in marked("~~")}
+        for kind, numbers in (("Hidden", rows & {*sheet.hidden_rows}), ("Struck-out", struck)):
+            if numbers:
+                yield f"{kind} rows count too: {listed([*map(str, sorted(numbers))], 5)}."
+        if raised := [f"{address(p)} ({short(sheet.cells[p])})" for p in marked("^")]:
+            yield f"Raised text is read as if on the line: {listed(raised, 3)}."
+
+
+def _named(rows: Iterable[Row]) -> str:
+    return listed([f"row {r.number} " * (r.number > 0) + _start_of(r) for r in rows], 3)
 
 
 def _start_of(row: Row) -> str:
@@ -141,17 +186,22 @@ def _start_of(row: Row) -> str:
 
 
 def tables_in(
-    file: IO[bytes], path: str, name: str, encoding: str | None, scratch: Path, *, by_rows: bool
+    file: IO[bytes],
+    path: str,
+    name: str,
+    encoding: str | None,
+    scratch: Path,
+    *,
+    by_rows: bool,
+    with_totals: bool = False,
 ) -> list[Table]:
     """`by_rows` reads even a large file row by row, which copes with more and numbers the rows."""
     tables: list[Table] = []
     if book := sheets_in(file, path):
-        sheets, texts = [sheet for sheet in book[0] if sheet.cells], _typed_numbers(book[1])
+        sheets = [sheet for sheet in book if sheet.cells]
         for sheet in sheets:
             own = f"{name}_{plain_name(sheet.name).lstrip('_')}" if len(sheets) > 1 else name
-            for table in _parts(sheet_rows(sheet), own, path, scratch, None):
-                table.sheet, table.typed_numbers = sheet, texts
-                tables.append(table)
+            tables += _parts(sheet_rows(sheet), own, path, scratch, sheet, with_totals)
     else:
         if not by_rows and os.fstat(file.fileno()).st_size > limits.LARGE_TABLE_BYTES:
             # The engine fails on a cell that is not UTF-8, and the file is then read by rows.
@@ -159,21 +209,14 @@ def tables_in(
             tables = list(filter(None, [_as_it_is(file, name, path, scratch, dialect)]))
         if not tables:
             dialect = dialect_of(file, path, encoding)
-            tables = list(_parts(dialect.rows(dialect.lines(file)), name, path, scratch, dialect))
+            rows = dialect.rows(dialect.lines(file))
+            tables = list(_parts(rows, name, path, scratch, dialect, with_totals))
     if not tables:
         raise UnreadableError("is empty. Give it a header first, with write_to_file")
     for table in tables:
         table.find_types()
+        table.others = [t for t in tables if t is not table and t.sheet is table.sheet]
     return tables
-
-
-def _typed_numbers(data: bytes) -> frozenset[str]:
-    """Stored as a number, 1.234 has one meaning. Typed as text, it has two."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as book:
-        parts = (n for n in book.namelist() if re.search(r"(?i)(strings|sheet\d*)\.xml$", n))
-        found = (re.findall(rb">(-?\d{1,3}[.,]\d{3})</t>", book.read(part)) for part in parts)
-        return frozenset(text.decode() for texts in found for text in texts)
-    return frozenset()
 
 
 def _new_file(scratch: Path) -> Path:
@@ -183,20 +226,34 @@ def _new_file(scratch: Path) -> Path:
 
 
 def _parts(
-    rows: Iterator[Row], name: str, file: str, scratch: Path, dialect: Dialect | None
+    rows: Iterator[Row],
+    name: str,
+    file: str,
+    scratch: Path,
+    source: Dialect | Sheet,
+    with_totals: bool,
 ) -> Iterator[Table]:
     """One table, or several that lie below each other."""
+    dialect, sheet = (None, source) if isinstance(source, Sheet) else (source, None)
+    summing = summing_rows(sheet) if sheet else ()
     for part in range(1, _MOST_PARTS + 1):
         first = list(islice((row for row in rows if row.filled), LOOKED_AT))
         if not (layout := layout_of(first, is_list=file.lower().endswith(".txt"))):
             return
-        table = Table(
-            f"{name}_{part}" if part > 1 else name, file, layout, _new_file(scratch), dialect
-        )
-        sorter, rows = Sorter(layout), chain([r for r in first if r.number >= layout.start], rows)
-        _fill(table, sorter.data(rows), first)
-        table.suspect = sorter.suspect()
-        table.aside, rows = sorter.aside, chain(sorter.rest, rows)
+        own = (f"{name}_{part}" if part > 1 else name) + ALL_ROWS * with_totals
+        table = Table(own, file, layout, _new_file(scratch), dialect, sheet)
+        sorter = Sorter(layout, summing=summing)
+        rows = chain([row for row in first if row.number >= layout.start], rows)
+        totals = (row for kind, row in sorter.aside if kind == A_TOTAL and with_totals)
+        _fill(table, chain(sorter.data(rows), totals), first)
+        sorter.settle()
+        if sorter.top and table.count and not with_totals:
+            table.top, table.count = sorter.top.number, table.count - 1
+            del table.sample[0]
+        table.aside = [each for each in sorter.aside if not (with_totals and each[0] == A_TOTAL)]
+        table.last = sorter.end.number if sorter.end else layout.start - 1
+        table.suspects = list({row.number: row for row in sorter.suspects}.values())
+        rows = chain(sorter.rest, rows)
         yield table
     if next(rows, None):
         raise limits.past_limit(_MOST_PARTS, "tables below each other")
@@ -212,7 +269,7 @@ def _fill(table: Table, rows: Iterable[Row], first: Sequence[Row]) -> None:
         width = max((len(row.cells) for row in seen), default=1)
     if width > MAX_COLUMNS:
         raise limits.past_limit(MAX_COLUMNS, "columns")
-    table.width, table.last = width, layout.start - 1
+    table.width = width
     with table.path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         write = csv.writer(file).writerow
         for row in rows:
@@ -226,7 +283,7 @@ def _fill(table: Table, rows: Iterable[Row], first: Sequence[Row]) -> None:
                     )
                 cells = [*cells, *[""] * width][:width]
             write([number, *cells])
-            count, table.last = count + 1, number
+            count += 1
             if room > 0 or not table.dialect:
                 table.sample.append(Row(number, cells))
                 room -= width
@@ -263,6 +320,9 @@ def _as_it_is(
     if not is_regular or not (bottom := list(sorter.data(last))) or sorter.rest:
         return None
     sample, width = top + bottom, len(layout.headers) or len(top[0].cells)
+    for word in filter(TOTAL.fullmatch, top[0].cells + bottom[-1].cells):
+        if sum(word in row.cells for row in sample) == 1:
+            return None  # Only the sums can tell whether that row is a total.
     if any(len(row.cells) != width for row in sample) or width > MAX_COLUMNS:
         return None
     start = len(dialect.mark) + sum(map(len, head[: top[0].number - 1]))

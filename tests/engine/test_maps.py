@@ -248,3 +248,13 @@ def test_a_terminal_shows_one_bar_and_a_pipe_every_subtask(is_terminal):
     assert "The server is slow." in shown
     assert "3 answered. Failed: b.pdf" in shown
     assert ("Its own task" in shown, "read_file" in shown) == (not is_terminal, not is_terminal)
+
+
+def test_files_are_found_from_the_directory_that_the_code_works_in(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.chdir(tmp_path)
+    agent = Agent(SimpleNamespace(request=lambda files, **_: asked.extend(files) or []))
+    (tmp_path / "in").mkdir()
+    monkeypatch.chdir("in")
+    agent.map("Total?", files=["0.txt", tmp_path / "1.txt"])
+    assert asked == ["in/0.txt", str(tmp_path / "1.txt")]

@@ -36,6 +36,10 @@ def test_only_the_data_of_an_untidy_table_are_rows(read):
         f"Who,,How much\n{top}{BODY}",
         f"{top},,kg\n{BODY}",
         f"{top}{BODY}Total,,120\n",
+        f"{top}Total,all,120\n{BODY}",
+        f"{top}{BODY}Total (all kinds),x,120.4\n",
+        f"{top}{BODY}Total,3,\n",
+        f"Account,DE12\nPeriod,2024-01-01,2024-01-31\nBalance,5,EUR\n\n{top}{BODY}",
         f"{top}{BODY}TOTAL:,,999\n",
         f"{top}{BODY},Total,120\n",
         f"{top}{BODY},,120\n",
@@ -67,6 +71,19 @@ def test_data_that_look_like_a_total_or_a_note_stay(read):
         assert shape(table)[1] == rows, text
 
 
+def test_a_row_that_only_may_be_a_total_is_data_and_is_named(read):
+    for text, named in {
+        "firm,n\nShell,500\nTotal,450\nEsso,300\n": "firm is 'Total'",
+        "rating,n\nBest,12\nGood,30\nAverage,42\nPoor,9\n": "rating is 'Average'",
+        "day,to,kind,n\n2024-01-01,a,x,5\n2024-01-02,b,x,6\n2024-01-03,Total,,45\n": "'Total'",
+        f"name,kind,n\n{BODY}TV,,120\nd,x,1\n": 'row 5 "TV 120"',
+        f"name,kind,n\n{BODY}North total,,99\nd,x,1\n": 'row 5 "North total 99"',
+    }.items():
+        [table] = read(text)
+        assert table.count == text.count("\n") - 1, text
+        assert named in next(table.notes()), text
+
+
 def test_a_last_row_that_is_the_sum_of_the_others_is_named(read):
     [table] = read(f"name,kind,n\n{BODY}Kaikki,x,120\n")
     assert "WHERE rowid <> 5" in next(table.notes())
@@ -76,6 +93,8 @@ def test_headers_of_every_shape_give_plain_names(read):
     for text, expected in {
         "Unit Price (€),Order,order,%\n1,2,3,4\n": ("unit_price order order_2 pct", "1"),
         "land,2023,2024\na,5,6\nb,7,8\n": ("land _2023 _2024", "a b"),
+        "land,2023,2024\na,2010,6\nb,7,8\n": ("land _2023 _2024", "a b"),
+        "name,,city\nann,Lee,Rome\nbob,Ray,Oslo\n": ("name column_2 city", "ann bob"),
         ",x,y\n0,5,6\n1,7,8\n": ("column_1 x y", "0 1"),
         "land,2023,,2024,\n,H1,H2,H1,H2\na,1,2,3,4\nb,1,2,3,4\n": (
             "land _2023_h1 _2023_h2 _2024_h1 _2024_h2",
@@ -96,6 +115,7 @@ def test_a_table_below_another_is_its_own(read):
     first, second = read(f"name,kind,n\n{BODY}\nCosts\nitem,cost,day\nink,5,2024-01-31\n")
     assert shape(first) == ("name kind n", "a b c")
     assert (second.name, shape(second)) == ("t_2", ("item cost day", "ink"))
+    assert "another table, t_2: item, cost, day" in next(first.notes())
 
 
 def test_a_column_is_typed_by_all_its_cells(read):
@@ -107,6 +127,7 @@ def test_a_column_is_typed_by_all_its_cells(read):
         "1,23,456.5|7": "number",
         "501|00501": "text",
         "+4930123|+4930124": "text",
+        "+49301|+49302": "text",
         "1234567890123456789|1": "text",
         "12E3|13E4": "text",
         "1.2.10|1.3.11": "text",
@@ -123,6 +144,7 @@ def test_a_column_is_typed_by_all_its_cells(read):
 def test_what_the_cells_leave_open_is_named_and_not_guessed(read):
     for cells, cure in {
         "01/02/2024|03/04/2024": "day_first(x) or month_first(x)",
+        "24-01-15|24-02-20": "day_first(x) or year_first(x)",
         "13/02/2024|02/13/2024": "mixes two ways",
         "1.234|850": "decimal_point(x) or decimal_comma(x)",
         "1,5|2.5|3": "mixes two ways",

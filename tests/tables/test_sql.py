@@ -30,6 +30,7 @@ def test_values_are_read_as_their_owner_reads_them(folder):
         "00501": "00501",
         "31/1/24": "2024-01-31",
         "5 March 2024": "2024-03-05",
+        "5 Sept 2024": "2024-09-05",
         "2024年1月2日": "2024-01-02",
         "2024-01-01T10:00:00+05:30": "2024-01-01 04:30:00",
         " New\xa0 York ": "New York",
@@ -69,6 +70,78 @@ def test_an_ambiguous_column_is_shown_but_never_computed_with(folder):
             folder.rows(sql)
     rows = folder.rows("SELECT d, day_first(d) AS day FROM t ORDER BY day")
     assert rows == ["03/01/2024,2024-01-03", "01/02/2024,2024-02-01"]
+
+
+def test_an_assumed_reading_is_named_and_can_be_overruled(folder):
+    folder.put("t.csv", "n,d,born\n1.200 €,01/02/2024,25/03/55\n950 €,03/04/2024,14/07/85\n")
+    about = folder.answer("FROM t").tables
+    assert all(part in about for part in ("decimal_comma(n)", "month_first(d)", "1969 to 2068"))
+    assert folder.rows("SELECT sum(decimal_comma(n)), min(month_first(d)) FROM t") == [
+        "2150,2024-01-02"
+    ]
+    with pytest.raises(CommandError, match="month_first does not fit all of born"):
+        folder.rows("SELECT month_first(born) FROM t")
+
+
+def test_amounts_and_months_are_never_sorted_as_text(folder):
+    rows = "9.50,05,$900K,38:30,Jan 2024,00501\n10.25,9,$1.2M,100:00,Feb 2024,10115\n"
+    folder.put("t.csv", f"mobile_cost,a,b,c,d,zip\n{rows}")
+    assert folder.rows("SELECT max(mobile_cost), max(zip), max(a::TEXT) FROM t") == [
+        "10.25,10115,9"
+    ]
+    for sql in [
+        "SELECT max(a) FROM t",
+        "FROM t ORDER BY 3",
+        "FROM t WHERE c > '4'",
+        "FROM t ORDER BY d",
+    ]:
+        with pytest.raises(CommandError, match="9 comes after 10"):
+            folder.rows(sql)
+
+
+def test_totals_are_known_by_their_formulas_and_can_be_reached(folder):
+    rows = [["item", "h"], ["a", 8], ["b", 7], ["Early", "=SUM(B2:B3)"], ["c", 9]]
+    folder.put("book.xlsx", {"S": rows})
+    sums = "SELECT (SELECT sum(h) FROM book), sum(h) FROM book__all"
+    assert folder.rows(sums) == ["24,39"]
+    folder.put("t.csv", "to,n\nTotal,6\na,1\nb,2\nc,3\n")
+    assert folder.rows("SELECT sum(n) FROM t") == ["6"]
+    assert folder.edited("UPDATE t__all SET n = 7 WHERE rowid = 2").startswith(b"to,n\nTotal,7\na")
+
+
+def test_a_sheet_gives_and_keeps_what_it_stores(folder):
+    book = openpyxl.Workbook()
+    for row in [["name", "zip"], ["inv 1", "10115"], ["[a](https://x.y) (currency)", "20095"]]:
+        book.active.append(row)
+    book.active["A2"].hyperlink = "docs/inv1.pdf"
+    book.save(folder.root / "t.xlsx")
+    folder.put("t.xlsx", folder.edited("UPDATE t SET name = name || '!', zip = zip + 1"))
+    for data in (folder.root / "t.xlsx").read_bytes(), folder.saved("FROM t", ".xlsx"):
+        assert list(openpyxl.load_workbook(io.BytesIO(data)).active.values)[1:] == [
+            ("inv 1!", "10116"),
+            ("[a](https://x.y) (currency)!", "20096"),
+        ]
+
+
+def test_tables_that_are_written_differently_are_saved_in_one_form(folder):
+    folder.put("a.csv", "d;n;pay\n25/01/2024;1.234,50;€5\n")
+    folder.put("b.csv", "d;n;pay\n01/26/2024;1,234.50;$5\n")
+    saved = folder.saved("SELECT d, n FROM a UNION ALL SELECT d, n FROM b")
+    assert saved == b"d,n\n2024-01-25,1234.5\n2024-01-26,1234.5\n"
+    assert "pay mixes units" in folder.rows("SELECT sum(pay) FROM (FROM a UNION ALL FROM b)")[1]
+    with pytest.raises(CommandError, match="mixes units"):
+        folder.saved("FROM a UNION ALL FROM b", ".xlsx")
+
+
+def test_an_edit_loses_nothing_that_it_could_not_read_or_did_not_mean(folder):
+    text = "item;n;v;rel\na;about 5;1.234;1.1\nb;2;2.500;1.10\nc;3;1.000;2\n"
+    folder.put("t.csv", text.replace(";rel", ";x").replace(";1.1", ";x"))
+    edited = folder.edited("UPDATE t SET n = as_number(n) * 2, v = decimal_comma(v) + 0.5")
+    assert edited.splitlines()[1:3] == [b"a;about 5;1.234,5;x", b"b;4;2.500,5;x0"]
+    folder.put("t.csv", text)
+    assert folder.edited("DELETE FROM t WHERE rel = '1.10'").count(b"\n") == 3
+    folder.put("t.csv", "item,qty,n\na,1,100\nb,2,200\nSubtotal,,300\nVAT,,60\nTotal due,,360\n")
+    assert b"c,1,5\nSubtotal" in folder.edited("INSERT INTO t VALUES ('c', 1, 5)")
 
 
 def test_an_error_names_its_cure(folder):
@@ -121,7 +194,7 @@ def test_sheets_are_tables_and_all_are_described(folder):
     [
         ("x,7,2.125,01/02/2024", "3001,3002.125"),
         ("x,00501,1,01/02/2024", "3001,3001"),
-        ("Total,,3000,", "3000,3000"),
+        ("Total,,1500,", "3000,3000"),
         ("x,7", "3001,3000"),
     ],
 )
@@ -130,7 +203,7 @@ def test_a_large_table_is_typed_by_rows_beyond_its_sample(folder, monkeypatch, r
     rows = "a,7,1,01/02/2024\n" * 1500
     rows = f"{rows}{row}\n{rows.replace('01/02', '13/02', 1)}"
     folder.put("t.csv", f"Title\nname,zip,n,d\n{rows}Total,,3000,\n")
-    found = folder.rows("SELECT count(*), sum(n), month(min(d)), min(zip) FROM t")
+    found = folder.rows("SELECT count(*), sum(n), month(min(d)), min(zip::TEXT) FROM t")
     assert found == [f"{expected},2,{'00501' if '00501' in row else 7}"]
 
 

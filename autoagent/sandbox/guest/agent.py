@@ -33,7 +33,7 @@ class Agent:
     """Hands subtasks to fresh copies of the agent. Only their answers come back."""
 
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+        self._channel, self._workspace = channel, os.getcwd()
         self._waiting: list[_Waiting] = []
         self.results: list[Any] = []
         """The values of the latest `map`, with `None` for each subtask that failed."""
@@ -69,7 +69,7 @@ class Agent:
         and knows nothing else but its task, which may be one text for all. If any fails, this
         raises `SubtaskError`, and `agent.results` holds the answers of the others.
         """
-        names = None if files is None else _file_names(files)
+        names = None if files is None else _file_names(files, self._workspace)
         if isinstance(tasks, str) and names is not None:
             tasks = [tasks] * len(names)
         tasks = tasks if isinstance(tasks, str) else list(tasks)
@@ -141,13 +141,15 @@ def objection(agent: Agent, answer: str) -> str | None:
     return None
 
 
-def _file_names(files: object) -> list[str]:
+def _file_names(files: object, workspace: str) -> list[str]:
+    """From the workspace. As for `open`, they are given from the code's own directory."""
     paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [None]
     if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in paths):
         raise TypeError(
             'files must be a list of paths, one for each subtask, such as sorted(glob("*.pdf")).'
         )
-    return [os.fsdecode(path) for path in paths if path]
+    folder = "" if (here := os.getcwd()) == workspace else os.path.relpath(here, workspace)
+    return [os.path.join(folder, os.fsdecode(path)) for path in paths if path]
 
 
 def _describe(outcome: dict[str, str]) -> str:
