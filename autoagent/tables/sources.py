@@ -25,6 +25,8 @@ MAX_CELL_CHARACTERS = 1_000_000
 MAX_COLUMNS = 2_000
 _END = "\uffff"
 _SUM = re.compile(r"=\+?(?:SUM\(|AVERAGE\(|SUBTOTAL\(\d+,)([A-Z]+)\d+:\1\d+\)", re.I)
+_TABLE_TOTAL = re.compile(r"=SUBTOTAL\(10\d,[\w.]*\[[^\[\]@]+\]\)")
+"""What Excel puts in a table's row of totals."""
 _AREA = re.compile(r"([A-Z]+)(\d+):([A-Z]+)(\d+)")
 
 
@@ -184,6 +186,6 @@ def summing_rows(sheet: Sheet) -> set[int]:
     rows = set()
     for (row, column), formula in sheet.formulas.items():
         found = _SUM.fullmatch(formula.replace("$", ""))
-        if found and found[1].upper() == letters(column):
+        if (found and found[1].upper() == letters(column)) or _TABLE_TOTAL.fullmatch(formula):
             rows.add(row)
     return rows and rows - {row for row, _ in sheet.numbers - sheet.formulas.keys()}

@@ -102,6 +102,8 @@ def test_amounts_and_months_are_never_sorted_as_text(folder):
 def test_totals_are_known_by_their_formulas_and_can_be_reached(folder):
     rows = [["item", "h"], ["a", 8], ["b", 7], ["Early", "=SUM(B2:B3)"], ["c", 9]]
     folder.put("book.xlsx", {"S": rows})
+    folder.put("list.xlsx", {"S": [*rows[:3], ["Ergebnis", "=SUBTOTAL(109,Hours[h])"]]})
+    assert folder.rows("SELECT count(*) FROM list") == ["2"]
     sums = "SELECT (SELECT sum(h) FROM book), sum(h) FROM book__all"
     assert folder.rows(sums) == ["24,39"]
     folder.put("t.csv", "to,n\nTotal,6\na,1\nb,2\nc,3\n")
