@@ -1,8 +1,11 @@
 """Closing the calls that a crash, a cap or Ctrl-C left open. They are never run again."""
 
 import json
+import os
+import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from autoagent.core.decoding import unescape_name
@@ -18,7 +21,10 @@ from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
+from autoagent.workspace.disk import parent_of
 from autoagent.workspace.paths import Workspace
+
+_DRAFT = re.compile(r"\.autoagent-[0-9a-f]{12}\.tmp")
 
 _SHOWN = 2_000
 _FILES_NAMED = 20
@@ -39,6 +45,7 @@ def close_open_calls(
         if _can_go_on(state, call):
             continue
         changes = tracker.changes() if started.tracked and not is_gone else []
+        changes = _without_drafts(tracker.root, changes)
         changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         is_shared = not (state.delivery.copy or started.in_attempt)  # Nobody else writes to a copy.
@@ -79,6 +86,24 @@ def _can_go_on(state: RunState, call: OpenCall) -> bool:
         and not (started.from_code or started.tracked)
         and all(_can_go_on(state, driver) for driver in drivers)
     )
+
+
+def _without_drafts(root: Path, changes: list[FileChange]) -> list[FileChange]:
+    """Remove what a killed write left: half of the new file, or the old one that it swapped out."""
+    drafts = [c for c in changes if not c.before and _DRAFT.fullmatch(c.path.rpartition("/")[2])]
+    rest = [change for change in changes if change not in drafts]
+    replaced = {change.before.digest for change in rest if change.before}
+    for draft in drafts:
+        # Any other content that was swapped out is a save of the user's.
+        if replaced and draft.after and draft.after.digest not in replaced:
+            rest.append(draft)
+        else:
+            with (
+                suppress(OSError),
+                parent_of(root, file := root / unescape_name(draft.path)) as folder,
+            ):
+                os.unlink(file.name, dir_fd=folder)
+    return rest
 
 
 def _without_protected(state: RunState, changes: list[FileChange]) -> list[FileChange]:

@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from unittest.mock import Mock
 
 import openpyxl
 import PIL.Image
@@ -185,3 +186,23 @@ def test_a_save_in_the_midst_of_an_edit_stays(play, workspace, monkeypatch, mome
     assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [
         ("a.txt", "two\nmine\n")
     ]
+
+
+def test_a_write_that_was_cut_off_leaves_no_draft(play, again, server, workspace, monkeypatch):
+    (workspace / "a.txt").write_text("one\n")
+    unlink = os.unlink
+
+    def dying(path, **options):
+        if str(path).startswith(".autoagent-"):
+            raise KeyboardInterrupt
+        unlink(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("autoagent.workspace.disk.os.unlink", dying)
+        # A killed process tidies nothing.
+        patch.setattr("autoagent.engine.recovery._without_drafts", Mock(side_effect=SystemExit))
+        play(call("edit_file", file="a.txt", old="one", new="two"))
+    assert len(list(workspace.iterdir())) == 2
+    server.script(done())
+    assert again("resume").result["files"] == ["a.txt"]
+    assert [path.name for path in workspace.iterdir()] == ["a.txt"]
