@@ -1,7 +1,7 @@
 """The one gate: validate, policy, intent, act, bound the result, record."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,7 +39,13 @@ from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
 from autoagent.engine.policy import Approval
 from autoagent.engine.step_code import code_of, mark_of, put_back_before
-from autoagent.engine.tracking import after_call, changes_seen, tracked_workplace, tracking
+from autoagent.engine.tracking import (
+    after_call,
+    changes_seen,
+    saved_by_user,
+    tracked_workplace,
+    tracking,
+)
 
 _RECORDED_ARGUMENT = 2_000
 _FILES_WARNED_OF = 10
@@ -65,6 +71,8 @@ class _PendingCall:
     """Why the later calls of its reply must not run."""
     is_shown: bool = False
     """Code asked for it, but the result is for a model."""
+    saved: Sequence[str] = ()
+    """The paths that it left alone, because the user saved them meanwhile."""
 
     @property
     def for_code(self) -> bool:
@@ -157,7 +165,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
             began = time.monotonic()
-            status, output = _act(
+            status, output, pending.saved = _act(
                 pending.call, command, arguments, next(filter(None, wishes), None)
             )
             pending.acted = command
@@ -172,17 +180,18 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
 
 def _act(
     call: FrameCall, command: Command, arguments: Mapping[str, Any], elsewhere: Elsewhere | None
-) -> tuple[CallStatus, Output]:
+) -> tuple[CallStatus, Output, Sequence[str]]:
     own = call.frame.workplace
     call.frame.workplace = (elsewhere and elsewhere()) or own
     try:
         supplied = call.frame.workplace.services.arguments(command.function, call)
         with watched_by(call.checkpoint):
-            return "ok", results.as_output(command.function(**supplied, **arguments))
+            return "ok", results.as_output(command.function(**supplied, **arguments)), ()
     except (CommandError, AutoagentError) as error:
-        return "error", Output(str(error), silent=isinstance(error, SilentFailureError))
+        output = Output(str(error), silent=isinstance(error, SilentFailureError))
+        return "error", output, saved_by_user(error)
     except (Exception, SystemExit) as error:
-        return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}")
+        return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}"), ()
     finally:
         call.frame.workplace = own
 
@@ -301,6 +310,7 @@ def _finish(
     tracked = bool(pending.started and pending.started.tracked)
     was_confined = bool(pending.acted and pending.acted.is_built_in)
     changes = changes_seen(frame, tracked=tracked, was_confined=was_confined)
+    changes = [change for change in changes if change.path not in pending.saved]
     place = run.workplace
     commits = (
         commits_of(run.state, place.tracker, changes, place.services) if tracked or changes else ()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from autoagent.core.decoding import escape_name
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import CHECK_CALL, ROOT, CallFinished, CallStarted, HostRequested
 from autoagent.core.prompts import render
@@ -18,6 +19,7 @@ from autoagent.journal.heartbeat import heartbeat
 from autoagent.workplace.git_warnings import git_warnings
 from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workplace.place import TrackedWorkplace
+from autoagent.workspace.disk import SavedError
 from autoagent.workspace.instructions import Instructions
 
 # The arguments that tell which folder the agent works in.
@@ -123,6 +125,15 @@ def changes_seen(frame: Frame, *, tracked: bool, was_confined: bool) -> list[Fil
         if tracked:
             return place.end_call(was_confined=was_confined)
         return place.background_changes(is_last_look=frame.id == ROOT and bool(frame.ending))
+
+
+def saved_by_user(error: BaseException | None) -> list[str]:
+    """The paths that a command which ended so has left alone, because the user saved them."""
+    while error:
+        if isinstance(error, SavedError):
+            return [escape_name(str(path)) for path in error.paths]
+        error = error.__cause__ or error.__context__
+    return []
 
 
 def _files(changes: Sequence[FileChange]) -> list[str]:

@@ -25,8 +25,13 @@ _MAX_FOLDER_ENTRIES = 100_000
 
 
 class SavedError(OSError):
-    def __init__(self) -> None:
-        super().__init__(errno.EAGAIN, "It was saved meanwhile, and that stays. Read it again")
+    def __init__(self, name: str, beside: str = "") -> None:
+        second = f" (a second save is in {beside})" if beside else ""
+        super().__init__(
+            errno.EAGAIN, f"It was saved meanwhile, and that stays{second}. Read it again"
+        )
+        self.paths = [Path(each) for each in (name, beside) if each]
+        """What holds the user's saves. Once it has left `replacing`, from the root on."""
 
 
 @contextmanager
@@ -76,9 +81,12 @@ def replacing(
                 file.flush()
                 os.fsync(descriptor)
                 if over is not None and _content(path.name, folder) not in (over, over or None):
-                    raise SavedError
+                    raise SavedError(path.name)
                 if has_owner or not _copied_into(path.name, folder, file):
                     _swap_in(draft, path.name, folder, over)
+        except SavedError as error:
+            error.paths = [path.parent.relative_to(root) / name for name in error.paths]
+            raise
         finally:
             with suppress(OSError):
                 os.unlink(draft, dir_fd=folder)
@@ -86,14 +94,31 @@ def replacing(
 
 def _swap_in(draft: str, name: str, folder: int, over: bytes | None) -> None:
     """What comes out is looked at again, since the user may save in this very moment."""
-    if not over:
+    if over is None:
         return os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    from autoagent.workspace.renames import exchange
+    from autoagent.workspace.renames import exchange, rename_if_free
 
-    if exchange(folder, draft, name) and _content(draft, folder) != over:
-        exchange(folder, draft, name)
-        raise SavedError
-    return None
+    if not over:
+        with suppress(FileExistsError):
+            return rename_if_free(folder, draft, name)
+    ours = _version(draft, folder)
+    try:
+        if not exchange(folder, draft, name) or _content(draft, folder) == over:
+            return None
+    except FileNotFoundError:
+        raise SavedError(name) from None
+    exchange(folder, draft, name)
+    if _version(draft, folder) == ours:
+        raise SavedError(name)
+    # Saved again while ours stood there. Neither save holds the other, so both stay.
+    beside = f"{name[:50]}.saved-{os.urandom(3).hex()}"
+    rename_if_free(folder, draft, beside)
+    raise SavedError(name, beside)
+
+
+def _version(name: str, folder: int) -> tuple[int, int, int]:
+    found = os.lstat(name, dir_fd=folder)
+    return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 def _content(name: str, folder: int) -> bytes | None:
