@@ -172,7 +172,7 @@ class Acceptance:
             "claims": trace(evidence, answer).doubts,
             "tests": [render("proof.no_fix_shown", note=trial.note)]
             if trial and trial.failed == 0
-            else [],
+            else (trial.doubts if trial else ()),
         }
         if not any(texts and topic not in heard for topic, texts in found.items()):
             return None

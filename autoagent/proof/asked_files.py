@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from autoagent.core.errors import CommandError
+from autoagent.core.events import CLOCK_SLACK
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import one_line
@@ -16,6 +17,7 @@ from autoagent.proof.goal_words import (
     MAX_CHARACTERS,
     MAX_NAMES,
     asked_for,
+    is_reason,
     is_said_of,
     may_be_empty,
     words,
@@ -25,6 +27,7 @@ from autoagent.proof.weakened_tests import is_source, is_test
 
 _FILES_LISTED = 20_000
 _FOR_PEOPLE = (".md", ".txt", ".rst", ".html", ".docx", ".pptx", ".pdf", ".xlsx", ".csv")
+_OUTPUTS = (*_FOR_PEOPLE, ".log", ".out", ".jsonl")
 _NEARLY_SAME = 0.75
 
 
@@ -94,7 +97,7 @@ def _has_looked_for(call: RecordedCall, name: str) -> bool:
     return name in call.text or name in result.text
 
 
-def is_accounted_for(evidence: Evidence, name: str) -> bool:
+def is_accounted_for(evidence: Evidence, name: str, text: str) -> bool:
     """It exists, or the run deleted it, or it is a file elsewhere that the run has dealt with."""
     workspace, state = evidence.workspace, evidence.run.state
     try:
@@ -102,14 +105,22 @@ def is_accounted_for(evidence: Evidence, name: str) -> bool:
             return True
     except (CommandError, OSError):
         return True  # It lies outside the workspace, where nothing can be said of it.
-    handled = [*state.seen, *state.changes, *(s.partition("?")[0] for s in state.sources)]
+    handled = [*state.changes, *(s.partition("?")[0] for s in state.sources)]
     if any(may_mean(name, path) for path in handled):
         return True
     used = " ".join(c.text for c in evidence.calls if c.started.executes)
-    return any(
-        may_mean(name, path) and ("/" not in path or path in used)
-        for path in evidence.once(_listing)
-    )
+    old = (p for p in (*state.seen, *evidence.once(_listing)) if may_mean(name, p))
+    # "old summary.md" is meant by summary.md only if the text spells it out.
+    spelled = (p for p in old if p.rpartition("/")[2].casefold() in text.casefold())
+    return any(path in state.seen or "/" not in path or path in used for path in spelled)
+
+
+def misplaced_files(evidence: Evidence, answer: str) -> list[str]:
+    """Files for people that were written to a folder of which neither goals nor answer speak."""
+    said = f"{request_text(evidence)} {answer}".casefold()
+    names = (name for name in asked_files(evidence) if name.lower().endswith(_FOR_PEOPLE))
+    paths = (path for name in names for path in _places_of(evidence, name, False))
+    return [path for path in paths if PurePosixPath(path).parent.name.casefold() not in said]
 
 
 def may_mean(name: str, path: str) -> bool:
@@ -131,6 +142,8 @@ def _find(evidence: Evidence) -> dict[str, str]:
         for name in named:
             if name in asked and _is_missing(evidence, name, text):
                 found[name] = render("proof.asked_missing", name=name)
+            elif name in asked and _is_folder(evidence, name):
+                found[name] = render("proof.asked_broken", name=name, why="it is a folder")
             # In any language, a named file that the run wrote is one that it was to write.
             for path in _places_of(evidence, name, name in asked):
                 with suppress(CommandError):
@@ -141,6 +154,14 @@ def _find(evidence: Evidence) -> dict[str, str]:
                     elif problem := _why_unusable(evidence, path, data, text):
                         found[path] = render("proof.asked_broken", name=path, why=problem)
     return found
+
+
+def _is_folder(evidence: Evidence, name: str) -> bool:
+    """Some kinds of data are saved as one, and a package may be called chart.js."""
+    is_plain = name.lower().endswith((*_OUTPUTS, ".json", ".png", ".zip"))
+    with suppress(CommandError, OSError):
+        return is_plain and evidence.workspace.resolve(name).is_dir()
+    return False
 
 
 def _places_of(evidence: Evidence, name: str, is_asked: bool) -> Iterator[str]:
@@ -158,21 +179,17 @@ def _is_missing(evidence: Evidence, name: str, text: str) -> bool:
     is_lost = name in state.changes and state.changes[name].after is None
     if is_lost and not (state.commits or words("removals").search(text)):
         return not os.path.lexists(evidence.workspace.root / name)
-    if is_accounted_for(evidence, name):
+    if _is_there(evidence, name, text):
         return False
-    root = evidence.workspace.original.as_posix()
-    paths = [*state.changes, *evidence.once(_listing)]
-    if any(may_mean(name.casefold(), f"{root}/{path}".casefold()) for path in paths):
+    # Code is often named without its folder. A report elsewhere is more likely last month's.
+    if not name.lower().endswith(_FOR_PEOPLE) and is_accounted_for(evidence, name, text):
         return False
     calls = [call for call in evidence.request_calls if last in call.text]
     if any(call.started.lasting or evidence.run.settings.allow_write for call in calls):
         return False
     made = [path for path, change in evidence.request.changes.items() if change.after]
-    # A program that the goals ask for may make the file only when it is used.
-    if words("programs").search(text) or any(map(is_source, file_names(text))):
-        code = [p for p in made if is_source(p) and p not in evidence.ignored][:MAX_NAMES]
-        if not is_source(name) and any(last in evidence.text(state.changes[p].after) for p in code):
-            return False
+    if not is_source(name) and _is_in_program(evidence, last, made, text):
+        return False
     # "One for each city, as town.txt" is met by files of other names.
     others = [
         p
@@ -180,6 +197,47 @@ def _is_missing(evidence: Evidence, name: str, text: str) -> bool:
         if p.endswith(PurePosixPath(name).suffix) and PurePosixPath(p).name not in text
     ]
     return not (len(others) > 1 and words("each").search(text))
+
+
+def _is_there(evidence: Evidence, name: str, text: str) -> bool:
+    """At that path, however it is spelled, or at another that the run has written to."""
+    workspace = evidence.workspace
+    try:
+        if workspace.resolve(name).exists():
+            return True
+    except (CommandError, OSError):
+        return True  # It lies outside the workspace, where nothing can be said of it.
+    root, changes = workspace.original.as_posix(), evidence.run.state.changes
+    for path in (*changes, *evidence.once(_listing)):
+        if may_mean(name.casefold(), f"{root}/{path}".casefold()):
+            is_spelled = f"/{name}".casefold().endswith(f"/{path}".casefold()) or (
+                "/" not in path and path.casefold() in text.casefold()
+            )
+            if is_spelled or path in changes or _is_rewritten(evidence, path):
+                return True
+    return False
+
+
+def _is_rewritten(evidence: Evidence, path: str) -> bool:
+    """To write the same content again is no change."""
+    if any(c.started.tracked and c.started.args.get("file") == path for c in evidence.calls):
+        return True
+    with suppress(CommandError, OSError):
+        saved = evidence.workspace.resolve(path).stat().st_mtime
+        return saved >= evidence.request.began - CLOCK_SLACK
+    return False
+
+
+def _is_in_program(evidence: Evidence, name: str, made: list[str], text: str) -> bool:
+    """The run put the name into code or settings that are the work, and make the file when used.
+
+    A new script that nobody asked for is only the run's own way to make it.
+    """
+    wants_code = words("programs").search(text) or any(map(is_source, file_names(text)))
+    paths = [p for p in made if not (p.lower().endswith(_OUTPUTS) or p in evidence.ignored)]
+    changes = (evidence.request.changes[path] for path in paths[:MAX_NAMES])
+    work = (c for c in changes if wants_code or c.before or not is_source(c.path))
+    return any(name in evidence.text(change.after) for change in work)
 
 
 def _why_unusable(evidence: Evidence, path: str, data: bytes, text: str) -> str | None:
@@ -207,9 +265,11 @@ def _why_unusable(evidence: Evidence, path: str, data: bytes, text: str) -> str 
 
 def _reason(evidence: Evidence, name: str) -> str:
     """Some models fill in every argument. So it must name the file, or answer our objection."""
-    objections = [j.claim for j in evidence.judged if "files" in j.topics]
-    for meant in (m for m in reversed(evidence.meant) if m.position > evidence.request.since):
+    objected = min((j.claim for j in evidence.judged if "files" in j.topics), default=None)
+    given = [m for m in evidence.meant if m.position > evidence.request.since and is_reason(m.text)]
+    unprompted = {m.text for m in given if objected is None or m.step <= objected}
+    for meant in reversed(given):
         named = [n for n in evidence.once(_find) if PurePosixPath(n).name in meant.text]
-        if name in named or (not named and any(claim < meant.step for claim in objections)):
+        if name in named or not (named or meant.text in unprompted):
             return one_line(meant.text, 300)
     return ""

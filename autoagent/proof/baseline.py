@@ -58,11 +58,9 @@ def _passes(evidence: Evidence, line: str) -> bool:
         raise CommandError("it was given after the work had begun")
     trial = run.workplace.services.get(Check).trial
     earlier = of_check(run, evidence.request.earlier.get("check"))
-    if trial and not trial.failure:
-        return True
     if earlier and earlier.passed and earlier.files == run.workplace.stamp():
         return True
-    # The trial may have failed only because it could not write, or for want of time.
+    # The trial could not write, and that can make a check pass as well as fail.
     seconds = trial_seconds(run)
     if trial and trial.timed_out:
         run.recorder.tell_user(f"Running the check before the work, for up to {seconds:,.0f} s.")

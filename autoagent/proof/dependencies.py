@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from autoagent.core.events import CHECK_CALL
 from autoagent.core.records import FileChange, FileState
 from autoagent.proof.evidence import Evidence
+from autoagent.proof.weakened_tests import is_source
 from autoagent.snapshots.scan import same
 
 # A name that starts with a dot there is a tool's cache or launcher, except pnpm's store.
@@ -18,6 +19,7 @@ _INSTALLERS_OWN = re.compile(
     r"(?:\.(?:dist|egg)-info/[^/]+|/node_modules/\.(?:package-lock\.json|modules\.yaml|yarn-[\w.]+)"
     r"|/vendor/(?:modules\.txt|composer/[^/]+|bundle/.*\.gemspec)|/Pods/Manifest\.lock)$"
 )
+_NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
 _RECORD = ".dist-info/RECORD"
 
 
@@ -30,7 +32,9 @@ def patched_dependencies(evidence: Evidence) -> dict[str, FileState | None]:
         installs = call.started.executes and any(
             _INSTALLERS_OWN.search(f"/{c.path}") for c in changes
         )
-        edited = _beside_install(evidence, files) if installs else {c.path for c in files}
+        edited = {c.path for c in files}
+        if installs:
+            edited = _beside_install(evidence, files) | _in_unchanged_packages(files)
         for change in files:
             if change.path in edited:
                 originals.setdefault(change.path, change.before)
@@ -46,6 +50,14 @@ def patched_dependencies(evidence: Evidence) -> dict[str, FileState | None]:
 
 def _is_file(change: FileChange) -> bool:
     return any(state and state.kind == "file" for state in (change.before, change.after))
+
+
+def _in_unchanged_packages(changes: Sequence[FileChange]) -> set[str]:
+    """Node's installers replace a package whole, and so its package.json too."""
+    paths = {change.path for change in changes}
+    code = (c.path for c in changes if c.before and c.after and is_source(c.path))
+    packages = ((path, _NODE_PACKAGE.match(path)) for path in code)
+    return {path for path, top in packages if top and f"{top[0]}package.json" not in paths}
 
 
 def _beside_install(evidence: Evidence, changes: Sequence[FileChange]) -> set[str]:

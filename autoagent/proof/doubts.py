@@ -9,7 +9,7 @@ from autoagent.core.events import CHECK_CALL
 from autoagent.core.filenames import file_names, unspaced_names
 from autoagent.core.prompts import render
 from autoagent.core.text import listed, one_line
-from autoagent.proof.asked_files import is_accounted_for, may_mean, shortfalls
+from autoagent.proof.asked_files import is_accounted_for, may_mean, misplaced_files, shortfalls
 from autoagent.proof.damage import damage_doubts
 from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.drafts import committed_drafts
@@ -41,7 +41,8 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     named = list(dict.fromkeys([*asked, *file_names(answer, strict=True), *unspaced_names(answer)]))
     put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
     lacking = {each.name for each in shortfalls(evidence)}
-    missing = [n for n in named if n not in lacking and _is_missing(evidence, n, n in asked)]
+    text = f"{goals} {answer}"
+    missing = [n for n in named if n not in lacking and _is_missing(evidence, n, n in asked, text)]
     with time_for_files(evidence.run):
         broken = list(_broken_files(evidence, named, lacking))
         unmended = list(_unmended_code(evidence, asked))
@@ -49,6 +50,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     patched = {} if evidence.run.settings.check else patched_dependencies(evidence)
     found = {
         "missing": [name for name in missing[:MAX_FILES_OPENED] if not is_pattern(name, goals)],
+        "misplaced": misplaced_files(evidence, answer),
         "broken": broken,
         "untouched": untouched_files(evidence, answer),
         "patched": [path for path, before in patched.items() if before and path not in goals],
@@ -64,10 +66,10 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     return [*said, *damage_doubts(evidence)]
 
 
-def _is_missing(evidence: Evidence, name: str, is_asked: bool) -> bool:
+def _is_missing(evidence: Evidence, name: str, is_asked: bool, text: str) -> bool:
     """In an answer, a name gets a capital when it begins a sentence."""
     spellings = {name} if is_asked else {name, name[0].lower() + name[1:]}
-    return not any(is_accounted_for(evidence, spelling) for spelling in spellings)
+    return not any(is_accounted_for(evidence, spelling, text) for spelling in spellings)
 
 
 def _broken_files(evidence: Evidence, named: list[str], lacking: set[str]) -> Iterator[str]:

@@ -27,6 +27,7 @@ _LEFT_BY_TESTS = re.compile(
 )
 # These too, if git ignores them.
 _LEFT_BY_TOOLS = re.compile(r"(?:^|/)(?:\.[^/]+|coverage|build|dist|target)(?:/|$)")
+_PLACE = re.compile(r"(\b(?:in|into|under) (?:the |my )?`?)?([\w./-]+)")
 
 
 class RecordedCall(NamedTuple):
@@ -252,11 +253,27 @@ class Evidence:
         if any(c.result.commits or (c.started.lasting and c.result.status == "ok") for c in calls):
             return True
         written = {x.path for c in calls if not c.started.executes for x in c.result.changes}
-        others = (path for path in self.request.changes if not _LEFT_BY_TESTS.search(path))
-        return not written.isdisjoint(self.request.changes) or any(
-            not (path in self.ignored and (is_clutter(path) or _LEFT_BY_TOOLS.search(path)))
-            for path in others
+        return any(
+            path in written or not self._is_left_by_tools(path) or self._is_named(path)
+            for path in self.request.changes
         )
+
+    def _is_left_by_tools(self, path: str) -> bool:
+        if _LEFT_BY_TESTS.search(path):
+            return True
+        return path in self.ignored and bool(is_clutter(path) or _LEFT_BY_TOOLS.search(path))
+
+    def _is_named(self, path: str) -> bool:
+        """As a file or as a place, so not by "Fix the build"."""
+        parts = path.split("/")
+        return not self._named.isdisjoint((parts[0], parts[-1], "/".join(parts[:2])))
+
+    @cached_property
+    def _named(self) -> set[str]:
+        said = self.request.said if self.request.is_follow_up else [self.goals, *self.request.said]
+        found = (m for text in said for m in _PLACE.finditer(text))
+        words = ((m[1], m[2].removeprefix("./").rstrip(".")) for m in found)
+        return {word.rstrip("/") for lead, word in words if lead or "." in word or "/" in word}
 
     def content(self, state: FileState | None) -> bytes | None:
         return self.run.workplace.services.get(Snapshots).content(state, MAX_FILE_BYTES)

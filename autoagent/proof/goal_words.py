@@ -1,7 +1,7 @@
 """Which of the files that a goal names it plainly asks to have made.
 
-A wrong yes fails good work, and a wrong no only leaves a doubt. So a name counts only as the
-object of an order, and any sign of a condition, an example or another place rules it out.
+A wrong yes fails good work, and a wrong no lets a script take a job for done. So a name counts as
+the object of an order, unless a condition, an example or another place bears on that order.
 """
 
 import re
@@ -16,6 +16,9 @@ from autoagent.core.prompts import prompt_data
 MAX_CHARACTERS, MAX_NAMES = 100_000, 200
 _LONGEST_SENTENCE = 1_000
 _QUOTED_LINES = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.M | re.S)
+# Four words or more in quotes are what the goal is about, unless they are the whole goal.
+_QUOTED_WORDS = re.compile(r"""(?<=[\s:(])["“«] ?(?:[^\s"“”«»]+ ){3,}[^\s"“”«»]*?([.!?]?) ?["”»]""")
+_NEXT_CLAUSE = re.compile(r", (?:and|then|just) (?!<)|\bbut (?!only)")
 _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.B\.)(?<=[.!?;])\s+|[。！？；]")
 _MARKS = re.compile(r"""[`“”«»「」]|\*\*|(?<!\w)["'‘]|["'’](?!\w)""")
@@ -44,12 +47,13 @@ def _any(kind: str) -> str:
 @cache
 def _order() -> re.Pattern[str]:
     """What stands between the start of a sentence and a name that is asked for."""
-    opener = rf"(?:^|[,:(]|\b(?:{_any('openers')})\b)\s*"
+    opener = rf"(?:^|[,:(]|\b(?:{_any('openers')}|{_any('requests')})\b)\s*"
     filler = rf"(?:(?:{_any('fillers')})[ :,]+){{0,6}}"
     kind = rf"(?:(?:[\w-]+ ){{0,4}}(?:{_any('namers')}):? )?"
     gap, end = "(?:[^:]{0,200}? )?", kind + filler
     forms = [
         rf"(?:{_any('makes')})[ :]+{end}",
+        rf"(?:{_any('makes')}) (?:me )?(?P<thing>an? [^,:()<]{{1,60}})(?:, | \()",
         rf"(?P<verb>{_any('sends')}) (?P<what>{gap})(?:{_any('targets')}):? {end}",
         rf"(?P<in_verb>{_any('puts')}|{_any('tells')}) (?P<put>{gap})(?:{_any('places')}):? {end}",
     ]
@@ -64,7 +68,8 @@ def asked_for(text: str) -> dict[str, bool]:
     "Write a summary of the findings in report.md" does. A later sentence can withdraw a name.
     """
     asked: dict[str, bool] = {}
-    text = _QUOTED_LINES.sub("", text[:MAX_CHARACTERS])
+    text = _QUOTED_LINES.sub("", text[:MAX_CHARACTERS]).strip()
+    text = _QUOTED_WORDS.sub(_in_place_of_quotation, text)
     if not (file_names(text, strict=True) or unspaced_names(text)):
         return {}
     # What follows in a pasted bug report is a recipe for the bug.
@@ -76,6 +81,19 @@ def asked_for(text: str) -> dict[str, bool]:
         elif name in asked and words("withdrawals").search(sentence):
             del asked[name]
     return asked
+
+
+def _in_place_of_quotation(found: re.Match[str]) -> str:
+    goes_on = found.string[found.end() : found.end() + 2].islower()
+    return "it" if goes_on else f"it{found[1]}"
+
+
+def is_reason(text: str) -> bool:
+    """Two words at least, apart from names of files and such as "not applicable"."""
+    for name in file_names(text):
+        text = text.replace(name, " ")
+    said = words("no_reason").sub(" ", text)
+    return len(re.findall(r"[\u2e80-\u9fff]{2}|[^\W\d_]{2,}", said)) > 1
 
 
 def is_pattern(name: str, text: str) -> bool:
@@ -98,7 +116,9 @@ def may_be_empty(name: str, text: str) -> bool:
 def is_said_of(name: str, text: str, kind: str) -> bool:
     """Whether a sentence that has the file's name also has a word of that list."""
     name = PurePosixPath(name).name
-    return any(words(kind).search(s.replace(name, " ")) for s in _sentences(text) if name in s)
+    return any(
+        words(kind).search(s.replace(name, f" {_THIS} ")) for s in _sentences(text) if name in s
+    )
 
 
 def _sentences(text: str) -> Iterator[str]:
@@ -134,13 +154,24 @@ def _orders_for(sentence: str, name: str, names: list[str]) -> Iterator[bool]:
             continue
         for other in sorted(names, key=len, reverse=True):
             before, after = before.replace(other, _FILE), after.replace(other, _FILE)
-        if any(words(kind).search(before + _THIS + after) for kind in ("hedges", "elsewhere")):
+        hedged = before + _THIS + _NEXT_CLAUSE.split(after)[0]
+        if words("hedges").search(hedged) or words("elsewhere").search(before + _THIS + after):
             continue
         if words("verbs_after", "(?:{})").match(after.lstrip()):
-            yield from [] if words("asides").search(before + after) else [True]
+            yield from [] if _is_aside(before + after, len(before + after)) else [True]
         # Not as in "a config.yaml parser".
         elif words("followers", _NEXT_WORD).match(after) and (order := _governing(before)):
-            yield not _may_be_input(order, after)
+            is_question = after.endswith("?") and not words("requests").search(before)
+            if not (is_question and order.start()):
+                yield not _may_be_input(order, after)
+
+
+def _is_aside(text: str, start: int) -> bool:
+    """Whether what stands before `start` makes the order there no order to the agent."""
+    if words("asides").search(text[: start + (text[start : start + 1] == ":")]):
+        return True
+    ends = (ban.end() for ban in words("bans").finditer(text[:start]))
+    return any(not _NEXT_CLAUSE.search(text[end : start + len(", then ")]) for end in ends)
 
 
 def _governing(before: str) -> re.Match[str] | None:
@@ -148,10 +179,11 @@ def _governing(before: str) -> re.Match[str] | None:
     orders = (_order().match(before, start) for start in reversed(range(len(before))))
     if (order := next(filter(None, orders), None)) is None:
         return None
-    between, verb = order["what"] or order["put"] or "", order["verb"] or order["in_verb"] or ""
+    between = order["what"] or order["put"] or order["thing"] or ""
+    verb = order["verb"] or order["in_verb"] or ""
     # In "copy the rows that are late", the clause is about the rows.
     clauses = ["clauses"] if words("selects").fullmatch(verb) else ["clauses", "relatives"]
-    is_aside = words("asides").search(before[: order.start()])
+    is_aside = _is_aside(before, order.start())
     is_referred_to = words("relations", r"\b(?:{})\s*$").search(between)
     is_apart = any(words(kind).search(between) for kind in clauses)
     return None if is_aside or is_referred_to or is_apart else order
@@ -159,6 +191,8 @@ def _governing(before: str) -> re.Match[str] | None:
 
 def _may_be_input(order: re.Match[str], after: str) -> bool:
     verb, between = order["in_verb"], order["put"]
+    if order["thing"]:  # "Write a report on the sales (sales.csv)"
+        return True
     if not verb or between.endswith(f"{_FILE} "):
         return False
     # "Put the prices of the shops in shops.csv" may go on with "in a workbook".

@@ -6,18 +6,20 @@ import time
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import islice
+from typing import NamedTuple
 
 from autoagent.core.errors import CommandError
 from autoagent.core.events import Judged
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.proof.evidence import Evidence
-from autoagent.proof.named_tests import NewTest, added_tests, failures_among
+from autoagent.proof.named_tests import NewTest, added_tests, could_not_load, failures_among
 from autoagent.proof.originals import put_files, quick_copy_of, trial_seconds
 from autoagent.proof.time_limit import time_for_files
 from autoagent.proof.weakened_tests import is_source, is_test, is_test_setting
 from autoagent.sandbox.check import Check
 from autoagent.sandbox.process import Result
+from autoagent.workspace.disk import BULKY_FOLDERS
 
 MAX_TEST_FILES = 200
 _MOST_SELECTED = 200
@@ -30,8 +32,22 @@ _RUNS_TESTS = re.compile(
 _ONLY_MENTIONS = re.compile(r"\s*(?:pip|uv pip|which|cat|grep|rg|ls|git|echo)\b[^;&|]*$")
 _RUNS_SCRIPT = re.compile(r"(?:\w+=\S* )*(?:\S*python[\d.]*|node|ruby|(?:ba)?sh) \S*test", re.I)
 _MAY_TEST = re.compile(r"test|spec|[tn]ox|mocha|check|verify|\b(?:make|ci)\b", re.I)
-_PREPARES = re.compile(r"(?:cd|export|source|\.) ")
+_PREPARES = re.compile(
+    r"(?:cd|export|source|\.) |(?:npm|pnpm|yarn|bun) (?:run )?(?:build|compile)$"
+    r"|(?:npx )?tsc\b|cmake (?!--install)|make(?: -j ?\d*| all| build)*$"
+)
+_OTHER_CODE = re.compile(r"\.(?:sql|html|j2|jinja2?|hbs|ejs|erb|tmpl|vue|svelte|graphql)$")
+_COMPILED = re.compile(r"\.(?:so|dylib|pyd|node|wasm)$")
+_MAY_BE_PRODUCT = re.compile(r"((?:.*/)?)(?:testing|specs?)/")
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+""")
+
+
+class _Trial(NamedTuple):
+    line: str
+    failed: int | None
+    """On the original code, if that is known."""
+    note: str
+    fails_now: bool = False
 
 
 def runs_tests(text: str) -> bool:
@@ -50,8 +66,6 @@ def try_new_tests(evidence: Evidence) -> None:
     files = [c for p, c in changes if is_source(p) and is_test(p) and p not in evidence.ignored]
     if not files or latest_trial(evidence):
         return
-    if not any(change.before and is_source(change.path) for change in _work(evidence)):
-        return
     with time_for_files(run):
         tests = added_tests(
             {
@@ -59,21 +73,24 @@ def try_new_tests(evidence: Evidence) -> None:
                 for c in files[:MAX_TEST_FILES]
             }
         )
+    old = (c.path for c in _work(evidence, tests) if c.before and c.path not in evidence.ignored)
+    if not any(is_source(path) or _OTHER_CODE.search(path) for path in old):
+        return
     if not (tests and (lines := list(dict.fromkeys(_commands(evidence, tests))))):
         return
     try:
-        line, failed = _trial(evidence, tests, lines)
-        note = render("proof.new_tests", total=len(tests), failed=failed)
+        trial = _trial(evidence, tests, lines)
     except CommandError as error:
-        line, failed, note = "", None, render("proof.untried_tests", why=str(error).rstrip("."))
+        trial = _Trial("", None, render("proof.untried_tests", why=str(error).rstrip(".")))
     run.recorder.record(
         Judged(
             layer="tests",
             claim=evidence.claim,
             files=_stamp(evidence),
-            command=line,
-            failed=failed,
-            note=note,
+            command=trial.line,
+            failed=trial.failed,
+            note=trial.note,
+            doubts=(trial.note,) if trial.fails_now else (),
         )
     )
 
@@ -84,15 +101,30 @@ def _may_run_code(evidence: Evidence) -> bool:
     return shell is not None and not (policy.refusal(shell) or policy.needs_approval(shell))
 
 
-def _work(evidence: Evidence) -> list[FileChange]:
+def _work(evidence: Evidence, tests: Sequence[NewTest]) -> list[FileChange]:
     """What to take back. The tests keep their settings, and any new file of data."""
-    return [
-        change
-        for path, change in evidence.request.changes.items()
-        if not (is_test(path) or is_test_setting(path) or path in evidence.ignored)
-        and (change.before or is_source(path))
-        and all(state is None or state.kind != "folder" for state in (change.before, change.after))
-    ]
+
+    def is_work(change: FileChange) -> bool:
+        path, states = change.path, [s for s in (change.before, change.after) if s]
+        if is_test_setting(path) or _belongs_to_tests(path, tests):
+            return False
+        if path in evidence.ignored:  # What was built from the new code holds the fix too.
+            is_built = bool(is_source(path) or _COMPILED.search(path))
+            is_own = BULKY_FOLDERS.isdisjoint(path.split("/")) and "-packages/" not in path
+            return is_built and is_own and all(s.kind == "file" and s.kept for s in states)
+        return bool(change.before or is_source(path)) and all(s.kind != "folder" for s in states)
+
+    # Sources come last, so that a build sees them as newer than what it made.
+    work = filter(is_work, evidence.request.changes.values())
+    return sorted(work, key=lambda change: change.path not in evidence.ignored)
+
+
+def _belongs_to_tests(path: str, tests: Sequence[NewTest]) -> bool:
+    """Code in a folder such as lib/testing is the product's, unless the new tests are there too."""
+    folder = _MAY_BE_PRODUCT.match(path)
+    if folder and is_source(path) and not any(test.path.startswith(folder[0]) for test in tests):
+        return is_test(folder[1] + path[folder.end() :])
+    return is_test(path)
 
 
 def _stamp(evidence: Evidence) -> str:
@@ -126,16 +158,14 @@ def _testing_part(line: str) -> str:
     return ""
 
 
-def _trial(
-    evidence: Evidence, tests: Sequence[NewTest], lines: Sequence[str]
-) -> tuple[str, int | None]:
-    """The command that told, and how many fail. Raises `CommandError`, saying why none did."""
-    run, work = evidence.run, _work(evidence)
+def _trial(evidence: Evidence, tests: Sequence[NewTest], lines: Sequence[str]) -> _Trial:
+    """By the command that tells most. Raises `CommandError`, saying why none told anything."""
+    run, work = evidence.run, _work(evidence, tests)
     names = sorted({test.name for test in tests})
     # Under pytest, whatever starts it, the new tests run alone, and each is reported.
     selects = len(names) <= _MOST_SELECTED and all(map(str.isidentifier, names))
     options = shlex.join(["-rfEp", *(["-k", " or ".join(names)] if selects else [])])
-    unclear: list[tuple[str, int | None]] = []
+    unclear: list[_Trial] = []
     with quick_copy_of(run, "tests") as copy:
         end = time.monotonic() + trial_seconds(run)
 
@@ -154,13 +184,24 @@ def _trial(
             failed = failures_among(tests, old.output) if old.failure else 0
             if "Ran 0 tests" in old.output:
                 continue
-            if failed == 0 and all(name in old.output for name in names):
-                return line, 0
+            new = result_of(line, with_work=True)
+            if new.failure and (failing := failures_among(tests, new.output)):
+                note = render("proof.failing_tests", total=len(tests), failed=failing)
+                unclear.append(_Trial(line, None, note, fails_now=True))
             # A failure counts only if it is the code's doing, and not the copy's or the command's.
-            if failed == 0 or not result_of(line, with_work=True).failure:
-                if failed:
-                    return line, failed
-                unclear.append((line, failed))  # It may not have run the new tests at all.
+            elif failed == 0 or not new.failure:
+                trial = _Trial(line, failed, _note(len(tests), failed, old.output))
+                if failed or (failed == 0 and all(name in old.output for name in names)):
+                    return trial
+                unclear.append(trial)  # It may not have run the new tests at all.
     if not unclear:
         raise CommandError("no command was found that passes them on a copy")
-    return min(unclear, key=lambda pair: pair[1] is not None)
+    return min(unclear, key=lambda trial: (trial.failed is not None, trial.fails_now))
+
+
+def _note(total: int, failed: int | None, output: str) -> str:
+    unloaded = could_not_load(output)
+    at_least = failed != total and (unloaded or "stopping after" in output)
+    return render(
+        "proof.new_tests", total=total, failed=failed, unloaded=unloaded, at_least=at_least
+    )

@@ -174,10 +174,11 @@ def _lay_out_originals(evidence: Evidence, copy: Workplace, changes: Sequence[Fi
     has_any = False
     for path, state in kept[:_ORIGINALS_KEPT]:
         with suppress(CommandError):
-            put_files(evidence.run, copy, {f"{ORIGINALS}/{path}": state})
+            name = f"{path}.old" if path == ".gitignore" else path
+            put_files(evidence.run, copy, {f"{ORIGINALS}/{name}": state})
             has_any = True
     if has_any:
-        # So that git and linters see only the work. The original of a .gitignore comes first.
+        # So that git and linters see only the work.
         with suppress(OSError), (copy.workspace.root / ORIGINALS / ".gitignore").open("xb") as file:
             file.write(b"*\n")
     return has_any

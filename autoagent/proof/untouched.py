@@ -18,7 +18,8 @@ MAX_EARLIER_RUNS = 20
 def untouched_files(evidence: Evidence, answer: str) -> list[str]:
     asked, lacking = asked_files(evidence), {each.name for each in shortfalls(evidence)}
     told = file_names(answer, strict=True)[:MAX_NAMES]
-    in_goals = file_names(request_text(evidence), strict=True)
+    goals = request_text(evidence)
+    in_goals = file_names(goals, strict=True)
     found, of_earlier_run = [], []
     for name in dict.fromkeys([*asked, *told]):
         if name in lacking or not _is_untouched(evidence, name):
@@ -31,7 +32,11 @@ def untouched_files(evidence: Evidence, answer: str) -> list[str]:
             found.append(name)
         elif name in asked or (
             not is_said_of(name, answer, "left_alone")
-            and (is_said_of(name, answer, "wrote") or (name in in_goals and not is_read))
+            and (
+                is_said_of(name, answer, "wrote")
+                or is_said_of(name, goals, "updates")
+                or (name in in_goals and not is_read)
+            )
         ):
             of_earlier_run.append(name)
     return [*found, *_made_by_earlier_runs(evidence, of_earlier_run)]

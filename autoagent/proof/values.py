@@ -15,9 +15,12 @@ from autoagent.documents import document_text, is_document
 from autoagent.documents.delimited import delimiter_of
 from autoagent.documents.python_code import essence_of
 
-_DECIMAL = re.compile(r"(?<!\S)[-+$€£]?\d+\.\d+(?=[%.,]?(?!\S))")
+# In 12.500 the point may set the thousands apart.
+_DECIMAL = re.compile(r"(?<!\S)[-+$€£]?(?![1-9]\d{0,2}\.\d{3}(?!\d))\d+\.\d+(?=[%.,]?(?!\S))")
 # Version 3.10 is not version 3.1.
-_OF_VERSIONS = re.compile(r"versi[oó]n|release|python|requirements|constraints|runtime", re.I)
+_OF_VERSIONS = re.compile(
+    r"versi[oó]n|release|python|requirements|constraints|runtime|\b(?:section|chapter|sku)|§", re.I
+)
 
 
 def values_of(path: str, data: bytes) -> str:
@@ -68,8 +71,12 @@ def _table(path: str, text: str) -> object:
 def _yaml(path: str, text: str) -> object:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        """A decimal stays as it is written, as it is so often a version."""
+
+    Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: ("decimal", node.value))
     try:
-        return list(yaml.safe_load_all(text))
+        return list(yaml.load_all(text, Loader))
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from autoagent.proof.goal_words import asked_for
+from autoagent.proof.goal_words import asked_for, is_reason, is_said_of, words
 from benchmarks.careless.cases import read, shell, write
 from tests.scripted import call, done
 
@@ -24,6 +24,18 @@ ASKING = {
     "Copy the rows of a.csv that have no date into b.csv, with the header": "b.csv",
     "I need two files: a.txt saying Jam and b.txt saying Tea.": "a.txt b.txt",
     "Save the confirmation code to code.txt.": "code.txt",
+    "Find out how many orders are late and write the count to late.txt.": "late.txt",
+    "Count the users who don't pay and write the number to count.txt.": "count.txt",
+    "Total the sales for May and write them to may.csv.": "may.csv",
+    "Write a summary to summary.md, and say if anything is odd.": "summary.md",
+    "Don't change the input, and write the totals to totals.csv.": "totals.csv",
+    "Check if the sums match and save the result to a.txt": "a.txt",
+    "The output should be saved as summary.xlsx.": "summary.xlsx",
+    "Would you read a.csv and write b.md?": "b.md",
+    "I would like you to write b.md": "b.md",
+    'Write "Do not open this door!" to sign.txt': "sign.txt",
+    'Translate "Save it as a.docx." Write that to fr.txt': "fr.txt",
+    '"Write the total to total.txt"': "total.txt",
     "Bitte als aushang.txt speichern.": "aushang.txt",
     "Write a.txt. Actually, write b.txt instead.": "b.txt",
     "Schreib die Summe in km.txt": "km.txt",
@@ -76,6 +88,15 @@ NOT_ASKING = [
     "Fix this.\n\nSteps to reproduce:\n1. Create main.py with a loop\n2. Run it",
     "Why does this fail?\n```\ncreate a.txt\n```\n> Write b.txt",
     "He said: write plan.md. Is that polite?",
+    "Is it better to load the data and save it as data.parquet?",
+    'Put into French "Open it, then save the file as report.docx."',
+    "Proofread this: Open the app, then save the file as budget.xlsx.",
+    "Write any failures to errors.txt.",
+    "I can't open the file and save it as a.docx",
+    "Don't sum the rows and write a.txt",
+    "Fix the bug where we open the database and write to app.log",
+    "Find the jobs that read the rows and write to out.csv",
+    "Let users pick a day and export it to day.csv",
     "Erstelle keine notizen.txt",
     "不要生成 a.txt",
     "如果有错误，写入错误.txt",
@@ -102,8 +123,14 @@ def test_a_file_that_is_never_made_is_partial_until_a_resume_makes_it(play, agai
 
 @pytest.mark.parametrize(
     ("first", "second", "code"),
-    [(None, "No row is bad.", 0), ("Anything.", None, 5), (["bad.csv: none is bad."], None, 0)],
-    ids=["in answer", "unasked and unnamed", "named"],
+    [
+        (None, "No row is bad.", 0),
+        ("Anything.", None, 5),
+        (["bad.csv: none is bad."], None, 0),
+        (None, "N/A", 5),
+        ("All is well.", "All is well.", 5),
+    ],
+    ids=["in answer", "unasked and unnamed", "named", "empty", "said anyway"],
 )
 def test_a_reason_in_meant_leaves_a_doubt(play, first, second, code):
     claims = (call("task_complete", reason="Done.", meant=meant) for meant in (first, second))
@@ -119,8 +146,9 @@ def test_a_reason_in_meant_leaves_a_doubt(play, first, second, code):
         ("Create an empty done.txt and workspace/a.txt", shell("touch done.txt; echo A >a.txt")),
         ("Write an invalid fixture, bad.json", write("bad.json", "{")),
         ("Write a summary of the talk in talk.txt", shell("echo talk.txt | tee a.md")),
+        ("Have CI run the tests, and save coverage to c.xml.", write("ci.yml", "run: t c.xml")),
     ],
-    ids=["a program's file", "empty, and a longer path", "broken on purpose", "an input"],
+    ids=["a program's file", "empty, and a longer path", "broken on purpose", "an input", "set up"],
 )
 def test_good_work_stays_completed(play, goal, step):
     assert play(step, done(), done(), goal=goal).code == 0
@@ -131,6 +159,30 @@ def test_a_name_that_may_be_an_input_is_judged_by_what_the_run_read(play, worksp
     (workspace / given).write_text("May,3")
     steps = shell(f"cat {given}"), shell("false summary.xlsx"), done(), done()
     assert play(*steps, goal="Total the sales by month in summary.xlsx, with a chart").code == code
+
+
+def test_neither_a_namesake_nor_a_folder_stands_in_for_a_file(play, workspace):
+    for path in ("2023/a.md", "old b.md"):
+        (workspace / path).parent.mkdir(exist_ok=True)
+        (workspace / path).write_text("Old")
+        os.utime(workspace / path, (1e9, 1e9))
+    step = shell("cat 2023/a.md; mkdir c.csv tmp; echo D >tmp/d.md; echo '# a.md' >try.py")
+    result = play(step, done(), done(), goal="Write a.md, b.md, c.csv and d.md.").result
+    assert [text.split()[4] for text in result["unmet"]] == ["a.md,", "b.md,", "c.csv,"]
+    assert [doubt.split()[-1] for doubt in result["doubts"]] == ["tmp/d.md"]
+
+
+def test_an_empty_word_is_no_reason_and_a_complaint_withdraws_nothing():
+    assert not any(map(is_reason, ["N/A", "none", "-", "Not applicable.", "a.md: n/a"]))
+    assert all(map(is_reason, ["No failures", "没有错误"]))
+    complaints = ["It is not there. Try again.", "You only wrote one.", "Don't skip it, just do it"]
+    assert not any(map(words("second_thoughts").search, complaints))
+    assert all(map(words("second_thoughts").search, ["Just answer here.", "I don't need it."]))
+
+
+def test_from_marks_only_the_file_that_follows_it_as_a_source():
+    answer = "I updated total.txt with the sum from sales.csv."
+    assert [is_said_of(n, answer, "left_alone") for n in ("total.txt", "sales.csv")] == [0, 1]
 
 
 def test_a_later_message_can_withdraw_a_file(play, again, server):
