@@ -42,6 +42,8 @@ def apart_from_values(part: bytes, edited: str) -> bytes:
         if cell.get("r") == edited or cell.find("{*}f") is not None:
             cell.attrib.pop("t", None)
             cell[:] = cell.findall("{*}f")
+            for formula in cell:
+                formula.attrib.pop("ca", None)  # It asks Excel for the value.
     return etree.tostring(root, method="c14n")
 
 

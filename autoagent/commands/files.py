@@ -13,6 +13,7 @@ from autoagent.commands.replacing import (
     files_named,
     is_document,
     names_many,
+    refuse_split_cells,
 )
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
@@ -22,6 +23,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Version
 from autoagent.core.text import clip_middle, count_of, listed
 from autoagent.documents.comparing import readable_diff
+from autoagent.documents.delimited import is_delimited
 from autoagent.documents.editing import NoMatchError
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
@@ -36,7 +38,7 @@ _MADE_BY_CODE = {
     ".pptx": "Python code and python-pptx",
     **dict.fromkeys((".odt", ".ods", ".odp", ".gif", ".zip", ".mp3", ".wav"), "Python code"),
 }
-_NOT_SEARCHED = (".pdf", ".xlsx", ".xlsm", ".xls", ".doc", ".ppt", ".odt", ".ods", ".odp", ".zip")
+_NOT_SEARCHED = re.compile(r"\.(?:pdf|xl[st][xmb]?|do[ct]|p[op][ts]m?|o[dt][tspg]|zip)$", re.I)
 _MOST_EDITED_BYTES, _MOST_NAMED = 200_000_000, 10
 
 
@@ -251,6 +253,8 @@ def _edit(
     source = _to_change(call, workspace, file, encoding, must_exist=True)
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
     data = source.with_edit(old, new, everywhere=all)
+    if all and is_delimited(file):
+        refuse_split_cells(source.text, decode(data, source.decoded.encoding).text)
     return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1)
 
 
@@ -269,7 +273,7 @@ def _edits(
     sign = b"" if is_masked else max(re.findall(r"[ -~]+", old), key=len, default="").encode()
     for name in names:
         call.checkpoint()
-        if name.lower().endswith(_NOT_SEARCHED):
+        if _NOT_SEARCHED.search(name) and not is_document(name):
             unread.append(name)
             continue
         try:

@@ -1,17 +1,21 @@
 """What `edit_file` makes of each file that it is given: a text, a document, a folder or a glob."""
 
+import csv
+import io
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from autoagent.core.errors import CommandError
 from autoagent.core.text import clip_middle, one_line
 from autoagent.documents.bounds import bounded
+from autoagent.documents.delimited import delimiter_of
 from autoagent.workspace.globs import glob_matcher, has_wildcards
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.search import Search
 
-DOCUMENTS = (".docx", ".docm", ".dotx", ".pptx", ".pptm", ".potx", ".ppsx")
+DOCUMENTS = (".docx", ".docm", ".dotx", ".dotm", ".pptx", ".pptm", ".potx", ".ppsx")
 _PARAGRAPH_CHARACTERS = 300
 
 
@@ -46,6 +50,19 @@ def edited_document(file: str, data: bytes, old: str, new: str, everywhere: bool
     return DocumentEdit(*bounded(file, with_edit, data, file, old, new, everywhere=everywhere))
 
 
+def refuse_split_cells(before: str, after: str) -> None:
+    """A replacement all over a CSV file must not leave some rows wider or narrower than others."""
+    old, new = (io.StringIO(text, newline="").readlines() or [""] for text in (before, after))
+    with suppress(csv.Error):
+        mark = delimiter_of(old)
+        was, now = ({*map(len, csv.reader(lines, delimiter=mark))} - {0} for lines in (old, new))
+        if len(now) > len(was):
+            raise CommandError(
+                "That would give some rows another number of columns. Put a cell that holds "
+                f"{mark!r} in double quotes, or use edit_table or set_cells, which do so."
+            )
+
+
 def names_many(workspace: Workspace, file: str) -> bool:
     target = workspace.resolve(file)
     return target.is_dir() or (has_wildcards(file) and not os.path.lexists(target))
@@ -64,6 +81,7 @@ def files_named(workspace: Workspace, file: str, checkpoint: Callable[[], None])
         name
         for name in search.results
         if not name.endswith("/")
+        and not name.rpartition("/")[2].startswith("~$")  # Office's lock on an open file.
         and (target.is_dir() or matches(name))
         and not (workspace.root / name).is_symlink()
     ]

@@ -12,6 +12,7 @@ from autoagent.core.text import one_line
 from autoagent.documents.limits import UnreadableError
 from autoagent.documents.ooxml.bare_copy import write_bare_copy
 from autoagent.documents.ooxml.book import Book
+from autoagent.documents.ooxml.dependencies import Dependencies
 from autoagent.documents.ooxml.spelling import Speller
 from autoagent.documents.sheets import CIRCULAR, Place, column_of
 
@@ -71,7 +72,12 @@ def compute(data: bytes, formulas: Mapping[Cell, str], names: set[str]) -> dict[
     """
     try:
         book = Book(data)
-        return compute_in(book, {c: f for c, f in formulas.items() if c[0] in book.sheets}, names)
+        values = compute_in(book, {c: f for c, f in formulas.items() if c[0] in book.sheets}, names)
+        own = book.formulas()
+        left = [cell for cell, formula in own.items() if formula.is_left_to_excel]
+        left += (cell for cell in own.keys() - values.keys() if _maps_a_range(own[cell].text))
+        beyond = Dependencies(book, own).reached(left) if left else set()
+        return {cell: value for cell, value in values.items() if cell not in beyond}
     except (ValueError, TypeError, SyntaxError, UnreadableError) as error:
         raise NotComputedError(one_line(str(error), 120)) from error
 
@@ -102,7 +108,7 @@ def compute_in(book: Book, formulas: Mapping[Cell, str], names: set[str]) -> dic
     for formula in failed:
         if defined & {*re.findall(r"[\w.]+", formula.upper())} and not used[formula] & misspelt:
             beyond.add(formula)
-    beyond |= {f for f in used if _OVERLAP.search(_QUOTED.sub("_", f))}
+    beyond |= {f for f in used if _OVERLAP.search(_QUOTED.sub("_", f)) or _maps_a_range(f)}
     beyond |= {f for f in used if book.has_words and _BY_NAME.search(f)}  # The copy has no names.
     for cell, formula in formulas.items():
         # What is beyond the calculator spoils the cells that depend on it, in the same way.
@@ -138,6 +144,21 @@ def with_prefix(function: str) -> str:
     if not _NEWER.fullmatch(name := function.upper()):
         return function
     return f"_xlfn._xlws.{name}" if name in ("FILTER", "SORT") else f"_xlfn.{name}"
+
+
+def _maps_a_range(formula: str) -> bool:
+    """As in SUMPRODUCT(LEN(A1:A9)), where the calculator may not go through the cells."""
+    if "SUMPRODUCT(" not in (formula := formula.upper()):
+        return False
+    around: list[str] = []
+    for sign in re.findall(r"[\w.]*\(|[):]", _QUOTED.sub("", formula)):
+        if sign == ")":
+            del around[-1:]
+        elif sign != ":":
+            around.append(sign)
+        elif "SUMPRODUCT(" in [name for name in around if name != "("][:-1]:
+            return True
+    return False
 
 
 def _functions(formula: str) -> set[str]:

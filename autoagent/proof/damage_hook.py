@@ -33,8 +33,10 @@ class DamageHook(Hook):
             return status, output
         inner, self._inner = self._inner, []
         own = code_of(place.workspace, call.args)
+        # The text that code hands to a command is its result, and no sign of what it meant.
+        given = ({k: v for k, v in c.args.items() if k != "text"} for c in inner)
         code = "\n".join(
-            [*_unsaved_cells(scene, call), own, *(code_of(place.workspace, c.args) for c in inner)]
+            [*_unsaved_cells(scene, call), own, *(code_of(place.workspace, args) for args in given)]
         )
         # Looking costs a walk of the workspace, which other steps are spared.
         if not (place.services.get(OwnWrites).has_any or _MAY_CONCERN.search(code)):

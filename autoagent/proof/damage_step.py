@@ -30,10 +30,13 @@ from autoagent.snapshots.restore import EditedError, restore
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workplace.place import TrackedWorkplace
+from autoagent.workspace.checkout import uncommitted
+from autoagent.workspace.git import Repository, ask_git
 
 MAX_NEW_FILES, MAX_SOURCES = 20, 10
 _FILES_LISTED, _FILES_TOLD, _DIFF_KEPT = 5_000, 5, 3_000
 _FINDS_FILES = re.compile(r"glob|listdir|iterdir|scandir|os\.walk|\*\.\w")
+_RUNS_GIT = re.compile(r"""(?<![\w.-])git[ "']""")
 _RETYPES = "write_to_file"
 
 
@@ -76,15 +79,47 @@ class Step:
     def _snapshots(self) -> Snapshots:
         return self.place.services.get(Snapshots)
 
-    @cached_property
-    def _is_exact(self) -> bool:
-        """Our own commands write what they are told to, and nothing else."""
-        calls = self.inner if self.inner and not saves_files(self.own_code) else [self.call]
+    def _is_by_commands(self, path: str) -> bool:
+        """Only our own commands wrote it, and they write what they are told to."""
+        workspace = self.place.workspace
+        if self.place.sandbox.has_guard:
+            is_by_code = workspace.root / unescape_name(path) in workspace.written_by_code
+        else:
+            is_by_code = saves_files(self.own_code)
+        calls = self.inner if self.inner and not is_by_code else [self.call]
         return all(c.command.is_built_in and c.command.effect is not Effect.EXECUTE for c in calls)
 
-    @cached_property
-    def _is_retyped(self) -> bool:
-        return any(call.command.name == _RETYPES for call in (self.call, *self.inner))
+    def _is_given(self, path: str, command: str) -> bool:
+        calls = (call for call in (self.call, *self.inner) if call.command.name == command)
+        return any(names_file(str(call.args.get("file")), path) for call in calls)
+
+    def _harm(self, change: FileChange, found: Comparison) -> list[Loss]:
+        path, losses = change.path, list(found.losses.values())
+        if self._is_by_commands(path):
+            if not self._is_given(path, _RETYPES):
+                return []
+            losses = [loss for loss in losses if loss.way == "value"]
+        elif losses and not saves_files(self.code) and self._is_in_git(path):
+            return []
+        elif losses and self._is_users_content(change):
+            losses = [loss for loss in losses if loss.way != "value"]
+        return unasked(losses, self._intent, has_failed=self.has_failed)
+
+    @property
+    def _intent(self) -> str:
+        """A text that was typed out holds each of its slips, and asks for none."""
+        return "" if self.call.command.name == _RETYPES else self.code
+
+    def _is_in_git(self, path: str) -> bool:
+        """The step checked it out or committed it. To put it back would undo half of that."""
+        repository = self.place.workspace.repository if _RUNS_GIT.search(self.code) else None
+        return bool(repository and _is_stored(repository, path))
+
+    def _is_users_content(self, change: FileChange) -> bool:
+        """It is a copy of another file as the user left it, so its values are the user's own."""
+        changes = {c.path: c for c in self.place.changes_so_far()} | self.run.state.changes
+        states = {**self.place.tracker.present(), **{p: c.before for p, c in changes.items()}}
+        return any(s and change.after and s.digest == change.after.digest for s in states.values())
 
     def _first(self, change: FileChange) -> FileChange:
         return self.run.state.changes.get(change.path, change)
@@ -104,8 +139,7 @@ class Step:
             return ""
         try:
             found = compared(self._snapshots, path, change.before or first, change.after)
-            losses = () if self._is_exact else found.losses.values()
-            harm = unasked(losses, self.code, has_failed=self.has_failed)
+            harm = self._harm(change, found)
             if harm and not self._insists(path, harm) and self._restore(change, harm, found):
                 return render("damage.put_back", file=path, lost=in_words(harm))
             is_first = change.before in (first, None)
@@ -116,7 +150,10 @@ class Step:
         earlier = self._known[path].unasked if path in self._known else ()
         keys = {*earlier, *(loss.key for loss in harm)}
         lost = [loss for loss in whole.losses.values() if loss.key in keys]
-        is_quiet = self._is_exact and not (self._is_retyped or found.counts[HEADER_AGAIN, "added"])
+        is_slip = found.counts[HEADER_AGAIN, "added"] or (
+            found.counts["column", "added"] and self._is_given(path, "edit_file")
+        )
+        is_quiet = self._is_by_commands(path) and not (is_slip or self._is_given(path, _RETYPES))
         news = [] if is_quiet else found.news
         for loss in lost:  # It would be named twice.
             del whole.counts[loss.kind, "removed"]
@@ -151,6 +188,10 @@ class Step:
     def _insists(self, path: str, harm: Sequence[Loss]) -> bool:
         started, mark = self._started, mark_of(self.own_code)
         told = put_back_before(self.run.state, started.frame, started.step, mark)
+        if "code" in self.call.args:  # After other cells, the same words save something else.
+            cells = (c.result for c in self.history if c.result.name == self.call.command.name)
+            last = max((cell.step for cell in cells), default=0)
+            told = [each for each in told if each.step >= last]
         return any(each.path == path and {*each.unasked} >= {*_keys(harm)} for each in told)
 
     def _is_surely_own(self, change: FileChange) -> bool:
@@ -174,7 +215,7 @@ class Step:
 
     def _restore(self, change: FileChange, harm: Sequence[Loss], found: Comparison) -> bool:
         copy = self.place.copy
-        if not (change.before and self._is_surely_own(change)):
+        if not (change.before and self._is_surely_own(change)) or self._is_in_git(change.path):
             return False
         rescue = copy.folder / "unwanted" if copy else self.place.rescue_folder
         try:
@@ -196,6 +237,9 @@ class Step:
             has_workbook=any(suffix.startswith(".xl") for suffix in suffixes),
             has_text=any(suffix.startswith((".do", ".pp", ".po")) for suffix in suffixes),
             others_stand=others_stand,
+            has_commands=any(
+                names_file(str(call.args), path) for call in self.inner for path in self._put_back
+            ),
         )
 
     def _tell_user(self) -> None:
@@ -209,7 +253,7 @@ class Step:
     def _check_made(self, change: FileChange) -> str:
         """Nothing of the user's is gone here, so the file stays, and the model is told."""
         path, known = change.path, self._known.get(change.path)
-        is_exact = self._is_exact and not self._is_retyped
+        is_exact = self._is_by_commands(path) and not self._is_given(path, _RETYPES)
         if (is_exact and not (known and known.lost)) or not self._may_be_made(change):
             return ""
         sources = dict(self._sources(path, known.sources if known else ()))
@@ -223,7 +267,7 @@ class Step:
             return ""
         told, asked = ({*known.unasked}, {*known.asked}) if known else (set(), set())
         new = [loss for loss in losses if loss.key not in told | asked]
-        harm = [] if is_exact else unasked(new, "" if self._is_exact else self.code)
+        harm = [] if is_exact else unasked(new, self._intent)
         lost = [loss for loss in losses if loss.key in told or loss in harm]
         if losses or known:
             names = tuple(dict.fromkeys(loss.source for loss in losses))
@@ -262,6 +306,16 @@ class Step:
     @cached_property
     def _listing(self) -> list[str]:
         return self.place.workspace.listing(_FILES_LISTED)
+
+
+def _is_stored(repository: Repository, path: str) -> bool:
+    """Whether git holds this file's present content, in a commit, the index or a stash."""
+    top, name = repository.top, repository.prefix + unescape_name(path)
+    blob = ask_git(top, "hash-object", "--no-filters", "--", name).strip()
+    if blob and ask_git(top, "cat-file", "-t", blob):
+        return True
+    # Git may have changed its line ends on the way out.
+    return bool(ask_git(top, "ls-files", "--", name)) and path not in uncommitted(repository)
 
 
 def _keys(losses: Sequence[Loss]) -> tuple[str, ...]:

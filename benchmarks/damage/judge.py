@@ -5,6 +5,7 @@ and formatted letter is counted. What LibreOffice does not load shows in the pac
 type with fewer parts.
 """
 
+import re
 import subprocess
 import zipfile
 from collections import Counter
@@ -25,7 +26,8 @@ _UNSEEN += (
 _VISIBLE = {"font-weight", "font-style", "text-underline-style", "text-line-through-style", "color"}
 _VISIBLE |= {"background-color", "text-position", "font-size", "font-name", "text-transform"}
 _VISIBLE |= {"border", "border-top", "border-bottom", "border-left", "border-right", "text-align"}
-_DEFAULTS = {"normal", "none", "transparent", "#000000", "0% 100%"}
+_VISIBLE |= {"wrap-option"}
+_DEFAULTS = {"no-wrap", "normal", "none", "transparent", "#000000", "0% 100%"}
 
 
 def flatten(files: Sequence[Path], profile: Path) -> None:
@@ -44,10 +46,12 @@ def flat_of(file: Path) -> Path:
 def lost(before: Path, after: Path) -> Counter[str]:
     if not flat_of(after).exists():
         return Counter({"it does not open": 1})
-    gone = (_seen(before) + _packed(before)) - (_seen(after) + _packed(after))
+    had = _seen(before) + _packed(before)
+    gone = had - (_seen(after) + _packed(after))
     values = [name for name in gone if name.startswith("value ")]
-    if sum(gone[name] for name in values) == 1:  # That is the edit itself.
-        del gone[values[0]], gone[f"mixed {values[0]}"]
+    # One value is the edit itself. LibreOffice repeats it in a pivot table, which it builds anew.
+    if len(values) == 1 and (gone[values[0]] == 1 or had["element data-pilot-table"]):
+        gone -= Counter({values[0]: gone[values[0]], f"mixed {values[0]}": 1})
     return gone
 
 
@@ -56,6 +60,8 @@ def _packed(file: Path) -> Counter[str]:
         types = ElementTree.fromstring(package.read("[Content_Types].xml"))
         names = [name for name in package.namelist() if not name.endswith(("/", "].xml"))]
         contents = {name: package.getinfo(name).CRC for name in names}
+        # LibreOffice does not always load the emphasis in a workbook's comments.
+        notes = [package.read(n) for n in names if re.fullmatch(r"xl/comments[\w/]*\.xml", n)]
     known = {(e.get("PartName") or e.get("Extension")).lower(): e.get("ContentType") for e in types}
     parts = set()
     for name in names:
@@ -64,7 +70,9 @@ def _packed(file: Path) -> Counter[str]:
             # Two equal pictures may be stored once.
             is_image = kind.startswith("image/")
             parts.add(("image", contents[name]) if is_image else (kind.rpartition("/")[2], name))
-    return Counter(f"part {kind}" for kind, _ in parts)
+    return Counter(f"part {kind}" for kind, _ in parts) + Counter(
+        "emphasis in a comment" for note in notes for _ in re.findall(rb"<[biu]/>", note)
+    )
 
 
 def _seen(file: Path) -> Counter[str]:
@@ -102,6 +110,7 @@ def _count(element, styles: dict, look: dict[str, str], seen: Counter[str], is_s
     if element.tag == "table" and is_sheet:
         seen[f"sheet {element.get('name')}"] += 1
         _style_cells_by_column(element)
+        _count_grid(element, styles, seen)
     if element.tag == "table-cell" and is_sheet:
         text = "\n".join("".join(p.itertext()) for p in element.iterfind("p"))
         if value := element.get("formula") or text:
@@ -123,6 +132,20 @@ def _count(element, styles: dict, look: dict[str, str], seen: Counter[str], is_s
         seen.update(dict.fromkeys(["letters", *(f"letters {mark}" for mark in marks)], letters))
     for inner in element:
         _count(inner, styles, look, seen, is_sheet)
+
+
+def _count_grid(table, styles: dict, seen: Counter[str]) -> None:
+    """Columns that are hidden or not as wide as the last, and hidden rows that hold text."""
+    columns = [column for column in table.iter("table-column") if column.get("style-name")]
+    widths = [styles[column.get("style-name")][0].get("column-width") for column in columns]
+    for column, width in zip(columns, widths, strict=True):
+        times = int(column.get("number-columns-repeated", 1))
+        if column.get("visibility"):
+            seen["hidden columns"] += times
+        elif width != widths[-1]:
+            seen["columns of their own width"] += times
+    for row in table.iter("table-row"):
+        seen["hidden rows"] += bool(row.get("visibility") and "".join(row.itertext()).strip())
 
 
 def _style_cells_by_column(table) -> None:

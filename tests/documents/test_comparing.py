@@ -82,6 +82,12 @@ def edited(kind, code):
         ("TRUE", "True", "the spelling of the value"),
         ("Zoë", "ZoÃ«", "accented or foreign letters"),
         ("Zoë", "Zo?", "accented or foreign letters"),
+        ("1,50", "1.5", "the spelling of the value"),
+        ("1.200,00", "1200.0", "the spelling of the value"),
+        ("1,200.50", "1200.5", "the spelling of the value"),
+        ("1,5", "1,50", None),
+        ("1,50", "1,60", None),
+        ("1,2,3", "123", None),
         ("501", "00501", None),
         ("19.9", "19.90", None),
         ("00501", "00502", None),
@@ -166,7 +172,11 @@ def test_another_encoding_of_the_same_text_changes_no_cell():
         ("df.loc[0, 'name'] = 'Al'\ndf.to_csv(f)", False),
         ("df['age'] = df['age'].astype(int)\ndf.to_csv(f)", False),
         ("df['zip'] = df['zip'].astype(str)  # not int(zip)\ndf.to_csv(f)", False),
+        ("df['zip'] = df['zip'].fillna('')\ndf.to_csv(f)", False),
+        ("df.loc[df.n > 1, 'zip'] = df.zip.round(2)\ndf.to_csv(f)", False),
         ("df['zip'] = df['zip'].astype(int)\ndf.to_csv(f)", True),
+        ("row = [int(c) if c.isdigit() else c for c in row]", False),
+        ("row['zip'] = int(row['zip'])", True),
         ("row[1] = row[1].lstrip('0')", True),
         ("sed -i 's/,0*/,/' t.csv", True),
         ("rows[1][1] = '501'", True),
@@ -182,10 +192,11 @@ def test_a_conversion_is_no_damage_where_the_step_asks_for_it(code, is_asked):
         ("xlsx", "f.active['B2'] = 5"),
         ("xlsx", "f.active['C2'] = 5"),
         ("xlsx", "f.active['C2'] = None"),
-        ("xlsx", "f.active.delete_rows(2)"),
+        ("xlsx", "f.active.delete_rows(3)"),
+        ("xlsx", "f.active.delete_rows(2)\nf.active['C2'] = '=B2*2'"),
         ("xlsx", "f.active.delete_cols(3)"),
-        ("xlsx", "f.active.insert_cols(1)"),
-        ("xlsx", "f.active.insert_rows(1)"),
+        ("xlsx", "f.active.insert_cols(3)"),
+        ("xlsx", "f['Notes'].insert_rows(1)"),
         ("xlsx", "del f['Notes']"),
         ("xlsx", "f.active.title = 'Sales'"),
         ("xlsx", "f.active._charts = []"),
@@ -345,3 +356,68 @@ def test_past_the_limit_only_the_start_is_compared_and_that_is_said(monkeypatch)
     found = compare("a.xlsx", old, new)
     assert found.summary == "1 cell changed, only the first 2 rows of Sheet compared"
     assert "leading zeros" in in_words(found.losses.values())
+
+
+def totals(code=""):
+    book = workbook(["item", "qty"], ["pen", 2], ["ink", 3], ["cap", 4], ["All", "=SUM(B2:B4)"])
+    book.create_sheet("Top").append(["=Sheet!B5", "=SUM(Sheet!B:B)"])
+    exec(code, {"f": book, "s": book.active})
+    return saved(book.save)
+
+
+@pytest.mark.parametrize(
+    ("code", "stale"),
+    [
+        ("s.insert_rows(2)", ["B6", "A1"]),
+        ("s.delete_rows(3)", ["B4", "A1"]),
+        ("s.insert_cols(1)", ["C5", "A1", "B1"]),
+        ("s.title = 'Sales'", ["A1", "B1"]),
+        ("del f['Sheet']", ["A1", "B1"]),
+        ("s.insert_rows(2); s['B6'] = '=SUM(B2:B5)'; f['Top']['A1'] = '=Sheet!B6'", []),
+        ("s['A2'], s['B2'], s['A4'], s['B4'] = 'cap', 4, 'pen', 2", []),
+        ("s['A2'], s['B2'], s['A3'], s['B3'] = 'ink', 3, 'cap', 4", []),
+        ("s.append(['Note'])", []),
+    ],
+)
+def test_a_formula_that_did_not_follow_its_cells_is_damage(code, stale):
+    lost = unasked(compare("a.xlsx", totals(), totals(code)).losses.values(), code)
+    assert [at for loss in lost for at in loss.examples] == stale
+
+
+@pytest.mark.parametrize("code", ["s.delete_rows(3)", "s['C3'].value = None"])
+def test_removing_something_else_does_not_excuse_formulas_that_became_their_values(code):
+    old = rezipped(saved(workbook(["a", 2]).save), (b"<v>2</v>", b"<f>1+1</f><v>2</v>"))
+    assert harm("a.xlsx", old, saved(workbook(["a", 2]).save), code) == "1 formula in Sheet (B1)"
+
+
+def test_a_formula_that_was_typed_over_is_named():
+    found = compare("a.xlsx", FILES["xlsx"], edited("xlsx", "f.active['C2'] = 5"))
+    assert found.news == ["1 formula replaced by a value: Sheet C2"]
+
+
+@pytest.mark.parametrize("code", ["f.active.delete_rows(3)", "del f['Notes']"])
+def test_a_copy_with_a_little_taken_out_is_still_compared_with_its_original(code):
+    after = edited("xlsx", f"{code}\nf.active._charts = []")
+    lost = unasked(copied_badly("b.xlsx", after, {"a.xlsx": FILES["xlsx"]}), code)
+    assert [loss.kind for loss in lost if loss.kind == "chart"] == ["chart"]
+
+
+def test_where_cells_would_not_show_a_change_of_a_csv_file_its_lines_must(monkeypatch):
+    assert readable_diff("t.csv", b'a,b\n"1","x"\n', b"a,b\n1,x\n") is None
+    monkeypatch.setattr("autoagent.documents.comparing.MAX_TABLE_BYTES", 8)
+    assert readable_diff("t.csv", b"a,b\n1,x\n2,y\n", b"a,b\n1,x\n2,z\n") is None
+
+
+def test_the_diff_shows_names_links_and_rules_and_else_the_parts_that_differ():
+    def made(n, width=9):
+        book = workbook(["a"])
+        book.active["A1"].hyperlink = f"https://example.com/{n}"
+        book.active.column_dimensions["A"].width = width
+        book.active.add_data_validation(DataValidation("list", f'"{n},9"', sqref="B1"))
+        book.defined_names["Rate"] = openpyxl.workbook.defined_name.DefinedName("Rate", attr_text=n)
+        return saved(book.save)
+
+    found = compare("a.xlsx", made("1"), made("2"))
+    assert found.summary == "1 link changed, 1 name changed, 1 validation rule changed"
+    assert {"-the name Rate = 1", "+the link to https://example.com/2"} < {*found.lines}
+    assert "sheet1.xml" in readable_diff("a.xlsx", made("1"), made("1", 20))

@@ -249,3 +249,45 @@ def test_nothing_is_written_to_a_csv_file_that_rests_on_a_guessed_encoding():
         delimited.with_cells(data, "", {(2, 1): "Тверь"})
     new = delimited.with_cells(data, "", {(2, 1): "Тверь"}, encoding="cp1251")
     assert new.decode("cp1251") == "город,n\nТверь,1\n"
+
+
+def misread(book, sheet):
+    sheet.write_row("A1", [1, 2])
+    for column in "AB":  # The calculator leaves out the 4.
+        sheet.write_formula(f"{column}2", f'=SUMSQ("2",{column}1)', None, 5 if column == "A" else 8)
+    sheet.write_formula("A3", "=A2*2", None, 10)
+
+
+def by_openpyxl(data, code):
+    exec(code, {"book": (book := opened(data, values=False)), "sheet": book.active})
+    return with_values(saved(book.save), data)[0]
+
+
+def test_what_the_calculator_misreads_gets_no_value_from_later_edits_or_from_reading():
+    first = with_cells(made(misread), "", {(1, 1): 3})
+    for later in (with_cells(first, "", {(1, 2): 4}), by_openpyxl(first, "sheet['B1'] = 4")):
+        assert [opened(later).active[at].value for at in ("A2", "A3", "B2")] == [None] * 3
+    assert formulas.compute(later, {("My Data", 3, 1): "=A2*2"}, set()) == {}
+    assert opened(in_workbook(first, "", {"A2": "=A1+1"}).data).active["A3"].value == 8
+
+
+def test_a_function_of_a_range_within_sumproduct_is_left_to_excel():
+    cases = ["=IFERROR(SUMPRODUCT(--(LEN(A1:B1)>0),A1:B1),0)", "=SUMPRODUCT((A1:B1)*2)/SUM(A1:B1)"]
+    new, _ = with_values(saved(workbook([1, 2], cases).save), None)
+    assert [cell.value for cell in opened(new).active[2]] == [None, 2]
+
+
+@pytest.mark.parametrize(
+    "code", ["del book['My Data']", "sheet.title = 'New'", "sheet.row_dimensions[1].hidden = True"]
+)
+def test_no_old_value_outlives_its_sheet_or_the_hiding_of_its_row(code):
+    def fill(book, sheet):
+        sheet.write_column("A1", [1, 2])
+        book.add_worksheet("Top").write_formula("A1", "=SUBTOTAL(109,'My Data'!A1:A2)", None, 3)
+
+    assert opened(by_openpyxl(made(fill), code))["Top"]["A1"].value in (None, "#REF!")
+
+
+def test_empty_sheets_need_not_be_told_from_the_one_in_use():
+    (book := workbook([1])).create_sheet("Sheet2")
+    assert in_workbook(saved(book.save), "", {"A1": 2}).changes == [("Sheet!A1", "1", "2")]

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import threading
 import time
@@ -184,3 +185,56 @@ def test_diff_is_by_cell_when_asked_and_a_patch_in_a_pipe(play, cli, workspace, 
     patch = os.fsencode(cli("diff", "-w", workspace).out)
     subprocess.run(["git", "apply"], input=patch, cwd=tmp_path, check=True)
     assert (tmp_path / "a.xlsx").read_bytes() == new
+
+
+def test_what_git_or_a_copy_of_the_users_own_file_brings_stays(play, people, workspace):
+    (workspace / "export.csv").write_text(MANGLED + "Cy,1,2\n")
+    (workspace / "other.csv").write_text(PEOPLE)
+    people.write_text(MANGLED)
+    commit = "git add .; git -c user.name=a -c user.email=a@b commit -qm."
+    subprocess.run(f"git init -q; {commit}", shell=True, cwd=workspace, check=True)
+    people.write_text(PEOPLE)
+    line = "git checkout people.csv", "cp export.csv other.csv"
+    run = play(*(call("execute_shell", command_line=each) for each in line), done())
+    assert (people.read_text(), run.result["doubts"]) == (MANGLED, [])
+    assert (workspace / "other.csv").read_text().startswith(MANGLED)
+
+
+def test_our_commands_excuse_only_the_file_that_they_edited(play, people):
+    text = "text = ''.join(open('people.csv').read().split('00'))\n"
+    codes = [
+        text
+        + "with open('people.csv', 'w') as f: print(text, file=f)\nappend_to_file('n.txt', 'x')",
+        text + "write_to_file('people.csv', text)",
+    ]
+    run = play(*(call("execute_python_code", code=code) for code in codes), done())
+    assert [LOST in result for result in run.results[:2]] == [True, True]
+    assert people.read_text() == PEOPLE
+
+
+def test_the_same_save_after_other_cells_is_not_insisting(play, people):
+    save = call("execute_python_code", code="to_csv('people.csv')")
+    define = call("execute_python_code", code=CARELESS)
+    run = play(define, save, define, save, done())
+    assert (people.read_text(), run.result["doubts"]) == (PEOPLE, [])
+
+
+def test_a_folder_edit_splits_no_cell_and_names_what_it_passed_over(play, people, workspace):
+    for name in ("a.txt", "b.xltx", "~$c.docx"):
+        (workspace / name).write_text("Bob")
+    run = play(call("edit_file", file=".", old="Bob", new="Bob, Jr", all=True), done(), done())
+    assert people.read_text() == PEOPLE
+    assert "people.csv. That would give some rows another number of columns" in run.results[0]
+    assert "Not searched: b.xltx." in run.results[0]
+    assert "~$" not in run.results[0]
+
+
+def test_the_report_and_the_reviewer_are_shown_a_workbooks_old_and_new_cell(
+    play, cli, server, workspace, tmp_path
+):
+    (workspace / "a.xlsx").write_bytes(saved(workbook(["item", "qty"], ["pen", 2]).save))
+    edit, verdict = call("set_cells", file="a.xlsx", cells={"B2": 5}), done("1 | unmet | | No.")
+    play(edit, done(), "1. There are 5 pens.", *[verdict] * 3, flags=["--verify"])
+    assert any("-B2 (qty): 2\n+B2 (qty): 5" in request.text for request in server.requests)
+    cli("report", "-w", workspace, "-o", page := tmp_path / "report.html")
+    assert re.findall(r"B2 \(qty\): (\d)", page.read_text())[:2] == ["2", "5"]

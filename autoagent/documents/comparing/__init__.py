@@ -7,7 +7,12 @@ from collections.abc import Mapping
 
 from autoagent.core.errors import CommandError
 from autoagent.documents.bounds import bounded
-from autoagent.documents.comparing.findings import Comparison, Loss
+from autoagent.documents.comparing.findings import (
+    MAX_TABLE_BYTES,
+    NO_DIFFERENCE,
+    Comparison,
+    Loss,
+)
 from autoagent.documents.delimited import is_delimited
 
 __all__ = ["Comparison", "Loss", "compare", "copied_badly", "is_comparable", "readable_diff"]
@@ -31,15 +36,18 @@ def copied_badly(path: str, data: bytes, sources: Mapping[str, bytes]) -> list[L
 
 
 def readable_diff(path: str, before: bytes | None, after: bytes | None) -> str | None:
-    """Lines in the manner of a unified diff. `None` for other kinds of file."""
-    if not is_comparable(path):
+    """Lines in the manner of a unified diff. `None` where a diff of the lines says more."""
+    is_cut = is_delimited(path) and max(len(before or b""), len(after or b"")) > MAX_TABLE_BYTES
+    if is_cut or not is_comparable(path):
         return None
     try:
         lines = compare(path, before, after).lines
     except CommandError as error:
         if is_delimited(path):
-            return None  # A diff of its lines says more than this could.
+            return None
         lines = [f" Not compared: {error}"]
+    if is_delimited(path) and lines == [NO_DIFFERENCE]:
+        return None
     old = "/dev/null" if before is None else f"a/{path}"
     new = "/dev/null" if after is None else f"b/{path}"
     return "\n".join([f"--- {old}", f"+++ {new}", *lines])

@@ -14,6 +14,7 @@ from autoagent.documents.comparing.findings import (
     short,
 )
 from autoagent.documents.comparing.matching import NEW, OLD, match
+from autoagent.documents.comparing.moves import Axis, Moves
 from autoagent.documents.comparing.values import SPELLING, loose, mangling
 from autoagent.documents.sheets import letters
 
@@ -22,9 +23,10 @@ _COMMON = 50
 _ROW_CHARACTERS = 400
 
 
-def compare_cells(old: Section, new: Section, found: Comparison) -> None:
+def compare_cells(old: Section, new: Section, found: Comparison) -> Moves:
     if old.rows or new.rows:
-        _Tables(old, new, found).compare()
+        return _Tables(old, new, found).compare()
+    return Moves(old, new, Axis({}), Axis({}))
 
 
 def heading(table: Section, column: int) -> str:
@@ -49,7 +51,7 @@ class _Tables:
         """By old column: the cells that have a really different value."""
         self._mangled: list[tuple[int, Loss]] = []
 
-    def compare(self) -> None:
+    def compare(self) -> Moves:
         old, new, found = self._old, self._new, self._found
         pairs = match(
             (len(old.rows), len(new.rows)),
@@ -81,6 +83,20 @@ class _Tables:
                 found.losses.add(loss)
         if pairs and old.formulas and not new.formulas:
             self._formulas_in_lost_rows(pairs)
+        rows = {old.numbers[i]: new.numbers[j] for i, j in sorted(pairs.items())}
+        columns = {a + 1: b + 1 for a, b in self._columns.items()}
+        is_shift = old.noun == "sheet" and self._has_shifted(pairs)
+        return Moves(old, new, Axis(rows, is_shift=is_shift), Axis(columns))
+
+    def _has_shifted(self, pairs: dict[int, int]) -> bool:
+        """Among equal rows, an edit in place can look like a move."""
+        places = {number: j for j, number in enumerate(self._new.numbers)}
+        still = {i: places[n] for i, n in enumerate(self._old.numbers) if n in places}
+        same = [
+            sum(self._row(OLD, i) == self._row(NEW, j) for i, j in each.items())
+            for each in (pairs, still)
+        ]
+        return pairs != still and same[0] > same[1]
 
     def _row(self, side: int, at: int) -> Row:
         table, columns = self._sides[side]
@@ -162,8 +178,14 @@ class _Tables:
     def _judge_value(self, here: tuple[int, int], was: str, now: str, stored_now: str) -> None:
         old, column = self._old, here[1]
         if here in old.formulas:
-            if now == "=" or (now[:1] != "=" and loose(stored_now) == loose(old.values[here])):
+            is_value = now[:1] != "="
+            is_frozen = is_value and loose(stored_now) == loose(old.values[here])
+            # One that had no value turns into a blank, but then so do all the others.
+            if now == "=" or (is_frozen and (now or not self._new.formulas)):
                 self._lose_formula(here)
+            elif is_value and now:
+                where = f"{old.name} {_address(here)}"
+                self._found.count("formula", "replaced by a value", where)
         elif kind := mangling(was, now):
             example = f"{quoted(short(was, 40))} → {quoted(short(now, 40))}"
             place, name = column_name(old, column), heading(old, column)
@@ -177,10 +199,11 @@ class _Tables:
         self._found.losses.add(Loss("formula", "formula", self._old.name, 1, "", names, [*names]))
 
     def _formulas_in_lost_rows(self, pairs: dict[int, int]) -> None:
-        """A row of nothing but formulas is empty once they are gone."""
+        """A row of nothing but formulas without values is empty once they are gone."""
         for i, (number, row) in enumerate(zip(self._old.numbers, self._old.rows, strict=True)):
             places = [(number, column) for column, text in enumerate(row) if text]
-            if i not in pairs and self._old.formulas.issuperset(places):
+            is_bare = all(p in self._old.formulas and not self._old.values[p] for p in places)
+            if i not in pairs and is_bare:
                 for place in places:
                     self._lose_formula(place)
 

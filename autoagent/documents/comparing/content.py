@@ -71,6 +71,10 @@ class Content:
     """How a CSV file is written: its separator, encoding and line ends."""
     embedded: set[int] = field(default_factory=set)
     """Checksums of the pictures and other files in it."""
+    settings: set[tuple[str, str]] = field(default_factory=set)
+    """What its links, names and validation rules say, each after its kind."""
+    members: dict[str, int] = field(default_factory=dict)
+    """The checksum of each part."""
 
 
 def cell(row: Row, column: int) -> str:

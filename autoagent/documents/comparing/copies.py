@@ -50,11 +50,13 @@ def losses_in_copy(path: str, data: bytes, sources: Mapping[str, bytes]) -> list
 def _as_version(old: Content, new: Content) -> list[Loss] | None:
     """What it lacks, if it is the old file saved under another name, with edits."""
     found = compare_contents(old, new)
-    size = sum(len(s.rows) + sum(bool(p.text.strip()) for p in s.paragraphs) for s in old.sections)
+    sizes = [len(s.rows) + sum(bool(p.text.strip()) for p in s.paragraphs) for s in old.sections]
+    lost = {name for x in found.losses.values() if x.way == "section" for name in x.names}
     gone = found.counts["row", "removed"] + found.counts["paragraph", "removed"]
-    is_other = any(loss.way == "section" for loss in found.losses.values())
-    is_other |= bool(found.counts["column", "removed"] or found.counts["row", "removed"])
-    if is_other or 2 * (gone + found.counts["paragraph", "changed"]) > size + 1:
+    gone += sum(size for s, size in zip(old.sections, sizes, strict=True) if s.name in lost)
+    is_other = {s.noun for s in old.sections} != {s.noun for s in new.sections}
+    is_other |= 2 * found.counts["column", "removed"] > sum(s.width for s in old.sections)
+    if is_other or 2 * (gone + found.counts["paragraph", "changed"]) > sum(sizes) + (not lost):
         return None
     return [loss for loss in found.losses.values() if loss.way not in ("value", "look")]
 

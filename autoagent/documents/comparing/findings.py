@@ -8,13 +8,16 @@ from typing import Literal, get_args
 from autoagent.core.text import count_of, listed, without_cut_words
 
 HEADER_AGAIN, EMPTIED = "repeated header", "all its rows"
+NO_DIFFERENCE = " No cell, paragraph or kind of part differs."
 MAX_LINES = 2_000
 MAX_TABLE_BYTES = 10_000_000
 """Of a larger CSV file, only this much of the start is compared."""
 MAX_CELLS = 500_000
 _EXAMPLES = 3
 
-Way = Literal["file", "section", "end", "formula", "value", "part", "removed", "format", "look"]
+Way = Literal[
+    "file", "section", "end", "formula", "reference", "value", "part", "removed", "format", "look"
+]
 """The gravest first. A `section` is a sheet or a slide, and the `end` is a table's last rows. What
 is `removed` went with its paragraph or its shape. A `format` is a text's, and a `look` a cell's."""
 GOES_WITH = {

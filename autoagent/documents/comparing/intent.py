@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 from autoagent.documents.comparing.findings import EMPTIED, GOES_WITH, Loss
+from autoagent.documents.comparing.values import SIGN, ZEROS
 
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:^|(?<=\s))#.*""", re.M)
 _SHOWS = re.compile(r"^\s*(?:print\(|assert\b).*", re.M)
@@ -29,12 +30,15 @@ _SAVES = re.compile(
     r"""\b(?:save\w*|to_csv|to_excel|write(?!_to_file)\w*|DictWriter|mv|cp|tee|zip|soffice)\b"""
     r"""|\s-i\b|>\s*["']?[^\s>]*(?:\$|\.(?:\wsv|xl|do|pp))"""
     r"|\b(?:shutil|os)\.(?:move|copy|replace|rename)"
+    r"""|\bopen\(.*["'][wa]b?\+?["']"""
 )
 _CONVERTS = re.compile(
-    r"\b(?:int|float|round|to_numeric|lstrip|removeprefix|fillna|number_format|format|sed|awk)\b"
+    r"\b(?:int|float|round|to_numeric|lstrip|removeprefix|number_format|format|sed|awk)\b"
     r"""|\bastype\((?!["']?str)|:\.\d[fg]\b|\.(?:title|capitalize)\("""
-    r"""|\b(?:replace|sub|strip)\(.{0,12}(?:\+|["'^]0|N/?A|null|None)"""
+    r"""|\b(?:replace|sub|strip)\(.{0,12}(?:\+|["'^]0|N/?A|null|None)|\breplace\(["'],["']"""
 )
+_CASTS = re.compile(r"\b(?:int|float|round)\b")
+_SOME_ROWS = re.compile(r"\.i?(?:loc|at)\[(?!:)")
 _PART_WORDS = {
     "chart": r"chart",
     "picture": r"image|picture|drawing|inline_shape|blip|media",
@@ -147,8 +151,8 @@ def _asks(loss: Loss, code: str) -> bool:
             is_named = _spells(code, loss.names) and has(rf"{_DELETES}|!=|\bnot in\b")
             return is_named or (has(_DELETES) and not starts_anew)
         case "formula":
-            is_sought = has(r"""startswith\(["']=|data_type\s*==\s*["']f|\bdelete_rows\b""")
-            return is_sought or _spells(code, loss.names) or has(r"\.value\s*=\s*None")
+            is_sought = has(r"""startswith\(["']=|data_type\s*==\s*["']f""")
+            return is_sought or _spells(code, loss.names)
         case "look":
             return has(rf"\.(?:{_LOOK_WORDS.get(loss.kind, 'font')}|_?style)\s*=[^=]")
         case "removed" if _TAKES_OUT.search(code) and not starts_anew:
@@ -184,14 +188,18 @@ def _removes(word: str, code: str) -> bool:
 def _converts(loss: Loss, code: str, *, is_aimed: bool) -> bool:
     """`is_aimed`: one column suffered, and no library that guesses types has had the values."""
     lines = [line for line in code.splitlines() if _CONVERTS.search(line)]
+    name = rf"""["'.]{re.escape(loss.column)}(?!\w)"""
+    if loss.kind in (ZEROS, SIGN):  # To make numbers of all that looks like one is the very slip.
+        lines = [x for x in lines if _CONVERTS.search(_CASTS.sub("", x)) or re.search(name, x)]
     if is_aimed:
         is_blanked = not any(loss.names) and re.search(rf"=\s*{_EMPTY}", code, re.M)
         typed = {*re.findall(r"[\w.+-]+", code)}
         return bool(lines or is_blanked or typed.issuperset(loss.names))
     if loss.kind.startswith("the spelling") and "float_format" in code:
         return True
-    name = rf"""["'.]{re.escape(loss.column)}(?!\w)"""
-    return bool(loss.column) and any(re.search(name, line) for line in lines)
+    # To convert some rows is not to ask for anything in the others.
+    whole = (line for line in lines if not _SOME_ROWS.search(line))
+    return bool(loss.column) and any(re.search(name, line) for line in whole)
 
 
 def _spells(code: str, texts: Iterable[str]) -> bool:

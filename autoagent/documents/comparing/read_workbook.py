@@ -60,7 +60,7 @@ def workbook_content(book: Part) -> Content:
         content.sections.append(sheet := Section(name, "sheet", name))
         sheet.parts["hidden sheet setting"] += entry.get("state", "visible") != "visible"
         if part := book.follow(attribute(entry, "id")):
-            reader.read(sheet, part)
+            reader.read(sheet, part, content)
             sheet.parts += linked_parts(
                 book.package, part.path.lstrip("/"), _KINDS, content.embedded
             )
@@ -71,6 +71,8 @@ def workbook_content(book: Part) -> Content:
         # Excel keeps a filter's range under a name, and a name that leads nowhere holds nothing.
         if not (named.get("name") == "_xlnm._FilterDatabase" or "#REF!" in (named.text or "#REF!")):
             owners.get(named.get("localSheetId"), whole).parts["named range"] += 1
+            if not named.get("name", "").startswith("_xlnm."):
+                content.settings.add(("name", f"{named.get('name')} = {named.text}"))
     content.sections.append(whole)
     return content
 
@@ -88,7 +90,7 @@ class _Reader:
                     self._strings.append(_rich_text(entry))
                     entry.clear()
 
-    def read(self, sheet: Section, part: Part) -> None:
+    def read(self, sheet: Section, part: Part, content: Content) -> None:
         number, self._shared = 0, {}
         with part.package.open(part.path) as file:
             rows = etree.iterparse(file, tag="{*}row", **SAFE)
@@ -102,6 +104,10 @@ class _Reader:
                         self._read_row(sheet, number, row)
                     row.clear()
         sheet.parts.update(things_in(rows.root, _KINDS))
+        for rule in every(rows.root, "dataValidation"):
+            terms = " ".join(text for each in rule for text in each.itertext() if text.strip())
+            cells = " ".join(sorted(rule.get("sqref", "").split()))
+            content.settings.add(("validation rule", f"for {sheet.name}!{cells}: {terms}"))
         for column in every(child(rows.root, "cols"), "col"):
             span = int(column.get("max")) - int(column.get("min")) + 1
             if column.get("hidden") in _ON:

@@ -9,6 +9,7 @@ LETTERS, SPELLING = "accented or foreign letters", "the spelling of the value"
 NUMBER = re.compile(r"[+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,3})?", re.ASCII)
 # What pandas takes for no value, and Excel's errors, which it drops too.
 _MISSING = re.compile(r"n/?a|nan|null|none|<na>|nat|#[\w/]+[!?]?", re.I)
+_WITH_COMMA = re.compile(r"[+-]?\d[\d.,]{0,40}", re.ASCII)
 _PADDED = re.compile(r"[+-]?0\d")
 
 
@@ -29,9 +30,22 @@ def mangling(old: str, new: str) -> str | None:
         return None
     if NUMBER.fullmatch(old) and NUMBER.fullmatch(new):
         return _of_number(old, new)
+    if "," in old and not new.startswith(old) and _amounts(old) & _amounts(new):
+        return SPELLING
     if not (old and new):
         return TEXT if _MISSING.fullmatch(old) else SPELLING if new == "nan" else None
     return SPELLING if new in ("True", "False") and old.lower() == new.lower() else None
+
+
+def _amounts(text: str) -> set[Decimal]:
+    """What it may mean, as a comma marks either the decimals or the thousands."""
+    if "," not in text or not _WITH_COMMA.fullmatch(text):
+        return {Decimal(text)} if NUMBER.fullmatch(text) else set()
+    found = set()
+    for group, point in (".,", ",."):
+        if re.fullmatch(rf"[+-]?(?:\d+|\d{{1,3}}(?:[{group}]\d{{3}})+)(?:[{point}]\d+)?", text):
+            found.add(Decimal(text.replace(group, "").replace(point, ".")))
+    return found
 
 
 def _of_number(old: str, new: str) -> str | None:

@@ -1,12 +1,16 @@
 """Two versions of a file, compared sheet by sheet or slide by slide."""
 
+import io
+import zipfile
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 
-from autoagent.core.text import count_of, one_line
+from autoagent.core.text import count_of, listed, one_line
 from autoagent.documents.comparing.cells import compare_cells
 from autoagent.documents.comparing.content import Content, Section
-from autoagent.documents.comparing.findings import Comparison, Loss
+from autoagent.documents.comparing.findings import NO_DIFFERENCE, Comparison, Loss, short
 from autoagent.documents.comparing.matching import match
+from autoagent.documents.comparing.moves import stale_references
 from autoagent.documents.comparing.paragraphs import compare_paragraphs, words
 from autoagent.documents.comparing.read_csv import csv_content
 from autoagent.documents.comparing.values import loose
@@ -33,7 +37,15 @@ def read(path: str, data: bytes, earlier: Content | None = None) -> Content:
 
     main = Package(data).main
     readers = {"workbook": workbook_content, "document": word_content}
-    return (readers | {"presentation": slides_content})[name_of(main.root)](main)
+    content = (readers | {"presentation": slides_content})[name_of(main.root)](main)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        content.members = {member.filename: member.CRC for member in archive.infolist()}
+    for name in content.members:
+        with suppress(SyntaxError):  # A list of links that nothing uses may be broken.
+            links = main.package.xml(name) if name.endswith(".rels") else ()
+            outer = (link for link in links if link.get("TargetMode") == "External")
+            content.settings |= {("link", f"to {link.get('Target')}") for link in outer}
+    return content
 
 
 def compare_versions(path: str, before: bytes | None, after: bytes | None) -> Comparison:
@@ -56,6 +68,7 @@ def compare_versions(path: str, before: bytes | None, after: bytes | None) -> Co
 def compare_contents(old: Content, new: Content) -> Comparison:
     found, parts = Comparison(), Comparison()
     parts.under("parts")
+    moves = []
     for was, now in _sections(old.sections, new.sections, found):
         found.under(now.name or was.name or ("rows" if was.rows or now.rows else "text"))
         if was.noun != now.noun:
@@ -66,7 +79,7 @@ def compare_contents(old: Content, new: Content) -> Comparison:
             found.count("sheet", "renamed")
             found.losses.add(Loss("section", f'the sheet name "{was.name}"', names=[now.name]))
         removed = found.counts["row", "removed"] + found.counts["column", "removed"]
-        compare_cells(was, now, found)
+        moves.append(compare_cells(was, now, found))
         lost_cells = found.counts["row", "removed"] + found.counts["column", "removed"] > removed
         emptied = compare_paragraphs(was, now, found)
         for sign, odd in (("-", was.parts - now.parts), ("+", now.parts - was.parts)):
@@ -83,6 +96,10 @@ def compare_contents(old: Content, new: Content) -> Comparison:
             rows = count_of(min(len(was.rows), len(now.rows)), "row")
             found.remarks.append(f"only the first {rows} of {was.name or 'it'} compared")
             parts.show(f" {found.remarks[-1].capitalize()}.")
+    had, has = ({s.name.casefold() for s in side.sections} for side in (old, new))
+    for loss in stale_references(moves, had - has):
+        found.losses.add(loss)
+    _changed_settings(old, new, found, parts)
     if old.embedded - new.embedded and new.embedded - old.embedded:
         parts.show(" A picture or an embedded file has other content.")
     for name in sorted(old.form.keys() & new.form.keys()):
@@ -90,10 +107,24 @@ def compare_contents(old: Content, new: Content) -> Comparison:
             parts.show(f"-{name}: {old.form[name]}", f"+{name}: {new.form[name]}")
             found.remarks.append(f"{name} now {new.form[name]} (was {old.form[name]})")
     # Parts come first, as a long diff is cut at its end.
-    found.lines = [*parts.lines, *found.lines] or [" No cell, paragraph or kind of part differs."]
+    found.lines = [*parts.lines, *found.lines] or [NO_DIFFERENCE]
+    other = [name for name, crc in new.members.items() if old.members.get(name, crc) != crc]
+    if other and found.lines == [NO_DIFFERENCE]:
+        found.lines.append(f" These parts are written differently: {short(listed(other, 20), 600)}")
     if left_out := found.left_out + parts.left_out:
         found.lines.append(f" [{count_of(left_out, 'more line')} left out.]")
     return found
+
+
+def _changed_settings(old: Content, new: Content, found: Comparison, parts: Comparison) -> None:
+    """Those that only came or went are counted among the parts."""
+    gone, come = sorted(old.settings - new.settings), sorted(new.settings - old.settings)
+    for kind in sorted({kind for kind, _ in gone} & {kind for kind, _ in come}):
+        sides = [[text for own, text in side if own == kind] for side in (gone, come)]
+        for sign, texts in zip("-+", sides, strict=True):
+            for text in texts:
+                parts.show(f"{sign}the {kind} {short(text, 300)}")
+        found.counts[kind, "changed"] += min(map(len, sides))
 
 
 def _odd_section(was: Section, now: Section, found: Comparison, parts: Comparison) -> None:

@@ -3,6 +3,7 @@
 Beyond plain arithmetic, only what a change reaches is computed: Excel's values are better. One
 that is out of date and cannot be computed is taken out, and Excel is asked to compute it. That
 includes each formula for which the calculator does not get Excel's value from before the change.
+Such a formula is marked, since the next change has no value left to judge by.
 """
 
 import math
@@ -12,15 +13,17 @@ from typing import NamedTuple
 from autoagent.documents import formulas as calculator
 from autoagent.documents import limits
 from autoagent.documents.editing.cells import store
-from autoagent.documents.editing.dependencies import Dependencies
 from autoagent.documents.markup import Element, attribute, child, name_of
 from autoagent.documents.ooxml.book import ON, Book, Cell, CellFormula, Error, Stored, place_of
+from autoagent.documents.ooxml.dependencies import Dependencies
 from autoagent.documents.ooxml.draft import make
+from autoagent.documents.ooxml.references import copied
 from autoagent.documents.sheets import address
 
 _ABOUT_NOW = {"NOW", "TODAY"}
 _UNSTEADY = {*_ABOUT_NOW, "RAND", "RANDBETWEEN"}
 _ARITHMETIC = {"SUM", "AVERAGE", "MIN", "MAX", "COUNT", "ROUND", "ABS", "IF"}
+_SKIP_HIDDEN = {"SUBTOTAL", "AGGREGATE", "_XLFN.AGGREGATE"}
 _ABOUT_PLACES = {"ROW", "ROWS", "CELL", "FORMULATEXT"}
 _EXCELS_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
@@ -63,20 +66,33 @@ def misread_now(book: Book) -> Misread:
     """For a change that is about to move cells."""
     formulas = _formulas_of(book)
     elements = {formulas[cell].element for cell in _misread(book, formulas, formulas)}
-    return lambda asked: {cell for cell, formula in asked.items() if formula.element in elements}
+
+    def among(asked: Formulas) -> set[Cell]:
+        """A new row's formula is misread like the one that it is copied from."""
+        now = _formulas_of(book) if elements else {}
+        shapes = {_shape(cell, f) for cell, f in now.items() if f.element in elements}
+        return {cell for cell, f in asked.items() if shapes and _shape(cell, f) in shapes}
+
+    return among
+
+
+def _shape(cell: Cell, formula: CellFormula) -> str:
+    return copied(formula.text, 1 - cell[1], 1 - cell[2])
 
 
 def _misread(book: Book, formulas: Formulas, asked: Formulas) -> set[Cell]:
-    if _asks_for_calculation(book) or _is_manual(book):
-        return set()  # Its values prove nothing.
+    marked = {cell for cell, formula in asked.items() if formula.is_left_to_excel}
+    if _is_manual(book) or all(_value(book, formula) is None for formula in formulas.values()):
+        return marked  # Its values prove nothing.
     graph = Dependencies(book, formulas)
     unsteady = graph.reached(cell for cell, words in graph.words.items() if words & _UNSTEADY)
-    known = {c: f for c, f in asked.items() if c not in unsteady and _value(book, f) is not None}
+    stored = {c: book.stored(f.element.getparent()) for c, f in asked.items() if c not in unsteady}
+    known = {cell: asked[cell] for cell, value in stored.items() if value is not None}
     values, _ = _computed(book, known, graph) if known else ({}, ())
-    return {
+    return marked | {
         cell
-        for cell, formula in known.items()
-        if not _is_same(old := _value(book, formula), new := values.get(cell), _ROUNDING)
+        for cell in known
+        if not _is_same(old := stored[cell], new := values.get(cell), _ROUNDING)
         if old != 0 or type(new) is not float  # Some programs store 0 for want of a value.
     }
 
@@ -111,7 +127,12 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
     was, now = _contents(old, old_formulas), _contents(book, formulas)
     changed = {cell for cell in was.keys() | now.keys() if was.get(cell) != now.get(cell)}
     changed |= {cell for cell, words in graph.words.items() if words & unsettled}
-    reached = graph.reached(changed)
+    if old.sheets.keys() - book.sheets.keys():  # A reference to a missing sheet reaches nothing.
+        changed |= Dependencies(old, old_formulas).reached(changed)
+    # The calculator cannot tell a row that a filter hides from one that was hidden by hand.
+    filtered = {cell for cell, words in graph.words.items() if words & _SKIP_HIDDEN}
+    filtered = filtered if filtered and _hidden_rows(old) != _hidden_rows(book) else set()
+    misread, reached = misread_in(earlier), graph.reached(changed | filtered)
     outdated, restored = set(), set()
     for cell, formula in formulas.items():
         if cell not in old_formulas:
@@ -124,8 +145,15 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
             for (sheet, *place), element in _results(book, cell, formula):
                 kept = old.stored(old.sheets[sheet].find((place[0], place[1])))
                 store(element, kept, is_result=True)
-    result = _recalculate(book, formulas, graph, misread_in(earlier), outdated, reached, restored)
+    result = _recalculate(
+        book, formulas, graph, lambda asked: misread(asked) | filtered, outdated, reached, restored
+    )
     return book.draft.saved(), result
+
+
+def _hidden_rows(book: Book) -> set[tuple[str, int]]:
+    rows = ((name, *row) for name, sheet in book.sheets.items() for row in sheet.rows.items())
+    return {(name, number) for name, number, row in rows if row.get("hidden") in ON}
 
 
 def _readable(data: bytes | None) -> Book | None:
@@ -210,7 +238,9 @@ def _recalculate(
         for cell in asked - beyond
         if cell not in plain or type(values[cell]) is not float
     }
-    beyond |= graph.reached(misread(intricate)) if intricate else set()
+    wrong = misread(intricate) if intricate else set()
+    wrong |= {cell for cell in asked if formulas[cell].is_left_to_excel}
+    beyond |= graph.reached(wrong) if wrong else set()
     result = Recalculated([], [])
     for cell in (cell for cell in formulas if cell in asked):
         # Excel will show an error for a function that lacks its prefix, so no value may hide that.
@@ -224,6 +254,8 @@ def _recalculate(
                 store(element, None, is_result=True)
         if not is_known and cell in outdated:
             result.unknown.append(_name(cell))
+            if cell in wrong:
+                formulas[cell].leave_to_excel()
     if result.unknown:
         _ask_for_calculation(book)
     return result

@@ -41,6 +41,17 @@ class CellFormula(NamedTuple):
     def kind(self) -> str:
         return str(self.element.get("t", "normal"))
 
+    @property
+    def is_left_to_excel(self) -> bool:
+        """It has no value and asks to be calculated. Excel itself saves no such formula."""
+        cell = self.element.getparent()
+        has_value = cell.findtext("{*}v") or cell.get("t") == "str"
+        return self.element.get("ca") in ON and not has_value
+
+    def leave_to_excel(self) -> None:
+        """The mark is in the file, so that it holds for later edits and later runs."""
+        self.element.set("ca", "1")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -121,6 +132,10 @@ class Worksheet:
     @cached_property
     def tables(self) -> list[Table]:
         return [Table(self.name, part.root) for part in self.part.related("table")]
+
+    @property
+    def is_empty(self) -> bool:
+        return self.grid.find("*/*/*") is None and not any(self.part.related("drawing"))
 
     def rows_have_moved(self) -> None:
         self._cells.clear()
@@ -219,13 +234,15 @@ class Book:
         self.is_from_1904 = attribute(child(self.part.root, "workbookPr"), "date1904") in ON
 
     def sheet(self, name: str) -> Worksheet:
-        """With no name, the only one that is shown."""
+        """With no name, the only one that is shown and not empty."""
         if name:
             alike = [n for n in self.sheets if n.strip().casefold() == name.strip().casefold()]
             found = [name] if name in self.sheets else alike
         else:
             shown = {e.get("name") for e in self.entries if e.get("state", "visible") == "visible"}
             found = [n for n in self.sheets if n in shown]
+            if len(found) > 1:
+                found = [n for n in found if not self.sheets[n].is_empty]
         if len(found) == 1:
             return self.sheets[found[0]]
         problem = f'There is no sheet "{name}".' if name else "Say which sheet."
