@@ -108,12 +108,13 @@ def _count(element, styles: dict, look: dict[str, str], seen: Counter[str], is_s
     look = look | _look(element.get("style-name"), styles)
     marks = [f"{key} {value}" for key, value in look.items() if value not in _DEFAULTS]
     if element.tag == "table" and is_sheet:
-        seen[f"sheet {element.get('name')}"] += 1
+        # A linked workbook's sheet is named by way of this file's path.
+        seen[f"sheet {element.get('name').rpartition('/')[2]}"] += 1
         _style_cells_by_column(element)
         _count_grid(element, styles, seen)
     if element.tag == "table-cell" and is_sheet:
         text = "\n".join("".join(p.itertext()) for p in element.iterfind("p"))
-        if value := element.get("formula") or text:
+        if value := "".join(element.get("formula", "").split()) or text:
             times = int(element.get("number-columns-repeated", 1))
             seen.update(dict.fromkeys([f"value {value}", *(f"cell {m}" for m in marks)], times))
         seen["merged cells"] += "number-rows-spanned" in element.attrib

@@ -421,3 +421,16 @@ def test_the_diff_shows_names_links_and_rules_and_else_the_parts_that_differ():
     assert found.summary == "1 link changed, 1 name changed, 1 validation rule changed"
     assert {"-the name Rate = 1", "+the link to https://example.com/2"} < {*found.lines}
     assert "sheet1.xml" in readable_diff("a.xlsx", made("1"), made("1", 20))
+
+
+def test_a_word_changed_in_a_list_item_with_a_level_and_a_bullet_loses_neither():
+    def made(text):
+        slides = pptx.Presentation()
+        slide = slides.slides.add_slide(slides.slide_layouts[5])
+        paragraph = slide.shapes.title.text_frame.paragraphs[0]
+        paragraph.text, paragraph.level = text, 1
+        layout = paragraph._p.pPr
+        layout.append(layout.makeelement(layout.tag.replace("pPr", "buChar"), {"char": "-"}))
+        return saved(slides.save)
+
+    assert harm("a.pptx", made("the cat and the dog"), made("one cat and the dog")) == ""

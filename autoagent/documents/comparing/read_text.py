@@ -150,7 +150,10 @@ def _paragraph(paragraph: Element, inherited: dict[str, str]) -> Paragraph:
         for run in nearest(paragraph, "r", "fld", "br", skip=("del", "moveFrom", "Fallback"))
     ]
     text = "".join(piece for piece, _ in runs)
-    formats = [(*pair, text) for pair in _settings(child(paragraph, "pPr"), _LAYOUT) if text]
+    layout: dict[str, list[str]] = {}
+    for kind, how in _settings(child(paragraph, "pPr"), _LAYOUT):
+        layout.setdefault(kind, []).append(how)  # Each kind once, or its words would count twice.
+    formats = [(kind, " ".join(hows), text) for kind, hows in layout.items() if text]
     for kind in dict.fromkeys(kind for _, look in runs for kind in look):
         spoken = ((piece, look.get(kind)) for piece, look in runs if piece)
         for setting, stretch in groupby(spoken, key=lambda run: run[1]):

@@ -32,7 +32,7 @@ _KINDS: Kinds = {
     "sparkline": "sparkline",
     "hyperlink": "link",
     "comment": "comment",
-    "text": lambda e: "" if child(e, "r", "rPr") is None else "comment format",
+    "text": lambda e: "comment format" if _has_emphasis(e) else "",
     "mergeCell": "merged range",
     "autoFilter": "filter",
     "pane": "frozen pane",
@@ -97,8 +97,8 @@ class _Reader:
             for _, row in rows:
                 if name_of(row.getparent()) == "sheetData":
                     number = int(row.get("r") or number + 1)
-                    sheet.parts["hidden row"] += row.get("hidden") in _ON and len(row) > 0
-                    sheet.parts["row height"] += row.get("customHeight") in _ON and len(row) > 0
+                    sheet.parts["hidden row"] += row.get("hidden") in _ON
+                    sheet.parts["row height"] += row.get("customHeight") in _ON
                     sheet.is_cut = self._room <= 0
                     if not sheet.is_cut:
                         self._read_row(sheet, number, row)
@@ -242,6 +242,12 @@ def _colour(element: Element) -> str:
         if found := attribute(element, name):
             return word + found[-6:].upper()
     return "automatic"
+
+
+def _has_emphasis(comment: Element) -> bool:
+    """Excel gives every comment a font, a size and a colour of its own choice."""
+    looks = {pair for run in every(comment, "rPr") for pair in _font(run)}
+    return any(kind not in ("font", "font size") and how != "index 81" for kind, how in looks)
 
 
 def _is_control(shape: Element) -> bool:
