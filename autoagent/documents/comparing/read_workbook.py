@@ -32,7 +32,7 @@ _KINDS: Kinds = {
     "sparkline": "sparkline",
     "hyperlink": "link",
     "comment": "comment",
-    "text": lambda e: "" if child(e, "r", "rPr") is None else "comment format",
+    "text": lambda e: "comment format" if _has_emphasis(e) else "",
     "mergeCell": "merged range",
     "autoFilter": "filter",
     "pane": "frozen pane",
@@ -60,7 +60,7 @@ def workbook_content(book: Part) -> Content:
         content.sections.append(sheet := Section(name, "sheet", name))
         sheet.parts["hidden sheet setting"] += entry.get("state", "visible") != "visible"
         if part := book.follow(attribute(entry, "id")):
-            reader.read(sheet, part)
+            reader.read(sheet, part, content)
             sheet.parts += linked_parts(
                 book.package, part.path.lstrip("/"), _KINDS, content.embedded
             )
@@ -71,6 +71,8 @@ def workbook_content(book: Part) -> Content:
         # Excel keeps a filter's range under a name, and a name that leads nowhere holds nothing.
         if not (named.get("name") == "_xlnm._FilterDatabase" or "#REF!" in (named.text or "#REF!")):
             owners.get(named.get("localSheetId"), whole).parts["named range"] += 1
+            if not named.get("name", "").startswith("_xlnm."):
+                content.settings.add(("name", f"{named.get('name')} = {named.text}"))
     content.sections.append(whole)
     return content
 
@@ -88,20 +90,24 @@ class _Reader:
                     self._strings.append(_rich_text(entry))
                     entry.clear()
 
-    def read(self, sheet: Section, part: Part) -> None:
+    def read(self, sheet: Section, part: Part, content: Content) -> None:
         number, self._shared = 0, {}
         with part.package.open(part.path) as file:
             rows = etree.iterparse(file, tag="{*}row", **SAFE)
             for _, row in rows:
                 if name_of(row.getparent()) == "sheetData":
                     number = int(row.get("r") or number + 1)
-                    sheet.parts["hidden row"] += row.get("hidden") in _ON and len(row) > 0
-                    sheet.parts["row height"] += row.get("customHeight") in _ON and len(row) > 0
+                    sheet.parts["hidden row"] += row.get("hidden") in _ON
+                    sheet.parts["row height"] += row.get("customHeight") in _ON
                     sheet.is_cut = self._room <= 0
                     if not sheet.is_cut:
                         self._read_row(sheet, number, row)
                     row.clear()
         sheet.parts.update(things_in(rows.root, _KINDS))
+        for rule in every(rows.root, "dataValidation"):
+            terms = " ".join(text for each in rule for text in each.itertext() if text.strip())
+            cells = " ".join(sorted(rule.get("sqref", "").split()))
+            content.settings.add(("validation rule", f"for {sheet.name}!{cells}: {terms}"))
         for column in every(child(rows.root, "cols"), "col"):
             span = int(column.get("max")) - int(column.get("min")) + 1
             if column.get("hidden") in _ON:
@@ -236,6 +242,12 @@ def _colour(element: Element) -> str:
         if found := attribute(element, name):
             return word + found[-6:].upper()
     return "automatic"
+
+
+def _has_emphasis(comment: Element) -> bool:
+    """Excel gives every comment a font, a size and a colour of its own choice."""
+    looks = {pair for run in every(comment, "rPr") for pair in _font(run)}
+    return any(kind not in ("font", "font size") and how != "index 81" for kind, how in looks)
 
 
 def _is_control(shape: Element) -> bool:
