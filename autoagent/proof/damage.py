@@ -13,6 +13,7 @@ from autoagent.documents.comparing.findings import MAX_TABLE_BYTES, in_words
 from autoagent.documents.delimited import is_delimited
 from autoagent.engine.state import RunState
 from autoagent.proof.evidence import Evidence
+from autoagent.proof.goal_words import is_reason
 from autoagent.proof.time_limit import time_for_files
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.store import Snapshots
@@ -55,7 +56,7 @@ def _is_meant(evidence: Evidence, path: str, damaged: Collection[str]) -> bool:
     under_way = [call.started for call in list(state.calls.values())]
     for started in (*(call.started for call in evidence.calls), *under_way):
         step, meant = started.step, str(started.args.get("meant") or "").strip()
-        if meant and step >= since and started.frame not in state.reviewers:
+        if is_reason(meant) and step >= since and started.frame not in state.reviewers:
             named = [name for name in damaged if PurePosixPath(name).name in meant]
             kinds = (key.partition("/")[0] for key in event.unasked)
             is_told = any(claim < step for claim in heard) or any(kind in meant for kind in kinds)
