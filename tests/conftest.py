@@ -26,22 +26,36 @@ _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAV
 _SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
 
 
+@pytest.fixture(scope="session")
+def _private(tmp_path_factory):
+    """Apart from the others, since pytest lists all of those for each `tmp_path`."""
+    return tmp_path_factory.mktemp("private")
+
+
 @pytest.fixture(autouse=True)
-def _isolated(request, tmp_path_factory, monkeypatch):
+def _isolated(request, _private, monkeypatch):
     """No test sees the developer's keys, `.env` or runs, or reaches a hub."""
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("AUTOAGENT_HOME", str(tmp_path_factory.mktemp(f"home-{uuid4().hex}", False)))
+    (home := _private / f"home-{uuid4().hex}").mkdir(0o700)
+    (cwd := _private / f"cwd-{uuid4().hex}").mkdir(0o700)
+    monkeypatch.setenv("AUTOAGENT_HOME", str(home))
     monkeypatch.setenv("AUTOAGENT_RETRY_SECONDS", "0.001")
-    monkeypatch.chdir(tmp_path_factory.mktemp(f"cwd-{uuid4().hex}", False))
+    monkeypatch.chdir(cwd)
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
 
 
-def pytest_collection_finish():
-    """Otherwise each full collection walks every module and every collected test."""
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Modules and collected tests stay for good, so the garbage collector need not walk them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +63,13 @@ def _no_window_probes(request, monkeypatch):
     """The scripted server has no window to find, and ten requests a run would look for one."""
     if request.path.parent.name not in ("models", "cli", "release"):
         monkeypatch.setattr("autoagent.models.client.loaded_window", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def _no_installed_plugins(request, monkeypatch):
+    """Each run would look through every installed package. The plugins' own tests still do."""
+    if request.path.parent.name not in ("config", "cli", "release", "docs"):
+        monkeypatch.setattr("autoagent.config.plugins._entry_points", lambda _: ())
 
 
 _PROVEN = set()

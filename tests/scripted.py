@@ -1,6 +1,7 @@
 """A strict server on loopback that plays a script, in any of the three protocols."""
 
 import json
+import socket
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -95,16 +96,24 @@ class ScriptedServer:
         self._http.owner = self
         self._http.handle_error = lambda *_: None  # Killed clients break their connections.
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     def script(self, *replies):
         self._replies = list(replies)
         self.respond = self._next
 
     def close(self):
-        self._closed.set()
-        self._http.shutdown()
-        self._http.server_close()
+        if not self._closed.is_set():
+            self._closed.set()
+            socket.create_connection(self._http.server_address).close()  # Wakes `_serve`.
+            self._thread.join()
+            self._http.server_close()
+
+    def _serve(self):
+        """`serve_forever` polls, so it is either slow to stop or never at rest."""
+        while not self._closed.is_set():
+            self._http.handle_request()
 
     def _next(self, request):
         if not self._replies:

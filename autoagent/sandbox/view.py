@@ -53,7 +53,11 @@ class View:
 
     def access(self, path: Path) -> Access:
         """What code may do with a real path."""
-        return next((self.rules[p] for p in (path, *path.parents) if p in self.rules), Access.NONE)
+        while (access := self.rules.get(path)) is None:
+            if (parent := path.parent) == path:
+                return Access.NONE
+            path = parent
+        return access
 
     def can_read(self, path: Path) -> bool:
         return self.access(Path(os.path.realpath(path))) is not Access.NONE

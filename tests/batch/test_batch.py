@@ -9,10 +9,11 @@ from contextlib import closing, suppress
 import pytest
 
 from tests.batch.rig import SeparateCluster, is_first, job_of, results, two_steps, until
+from tests.extras import needs
 from tests.scripted import done
 
 psutil = pytest.importorskip("psutil", reason="needs the cluster extra")
-pytest.importorskip("distributed", reason="needs the cluster extra")
+pytestmark = needs("distributed", "cluster")
 
 
 def test_a_killed_worker_costs_only_the_job_that_it_held(cli, server, tmp_path, monkeypatch):

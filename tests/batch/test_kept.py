@@ -12,9 +12,10 @@ import pytest
 from autoagent.batch import transfer
 from autoagent.batch.messages import JobResult
 from tests.batch.rig import is_first, results
+from tests.extras import needs
 from tests.scripted import call, done
 
-pytest.importorskip("distributed", reason="needs the cluster extra")
+pytestmark = needs("distributed", "cluster")
 
 
 class InlineCluster:

@@ -22,10 +22,11 @@ from autoagent.core.records import Usage
 from autoagent.runs.result import Result
 from tests.batch.rig import job_of, results, until
 from tests.commands.test_repository import _identity, git, repository  # noqa: F401
+from tests.extras import needs
 from tests.safety.crashes import Crash, crashing
 from tests.scripted import Raw, Stream, call, done
 
-pytest.importorskip("distributed", reason="needs the cluster extra")
+pytestmark = needs("distributed", "cluster")
 
 # With --price 0,100, each reply costs a cent.
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}

@@ -10,7 +10,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import gguf
-import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -90,6 +89,8 @@ def home(tmp_path):
 @pytest.fixture
 def weights(hub):
     """Has the hub serve only a tiny checkpoint, and returns its tensors."""
+    import ml_dtypes  # Slow, and every worker collects this file.
+
     shapes = {
         "model.embed_tokens.weight": (4, 32),
         "model.layers.0.self_attn.q_proj.weight": (32, 32),

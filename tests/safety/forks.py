@@ -1,5 +1,6 @@
 """Real processes of the command line that start at once: forks of one that has imported it."""
 
+import gc
 import json
 import os
 import resource
@@ -12,6 +13,8 @@ from importlib import import_module
 from pathlib import Path
 
 _IMPORTED = ("cli.main", "cli.run_agent", "cli.past_runs", "models.client", "commands.catalog")
+# What a run imports late, and so each fork would import again.
+_IMPORTED += ("proof.claims.of_run", "documents.html")
 
 
 class Forks:
@@ -72,12 +75,17 @@ def _become(order):
 
 
 def _serve():
+    gc.disable()
     for name in _IMPORTED:
         import_module(f"autoagent.{name}")
     for event in import_module("autoagent.core.events").EVENT_TYPES.values():
         event.model_rebuild()
     list(import_module("autoagent.commands.catalog").builtin_commands())
     import_module("autoagent.models.prices").context_window("any", None)
+    import_module("httpcore2")
+    import_module("autoagent.core.decoding").decode("Déjà vu".encode("cp1252"))
+    gc.freeze()  # Or a fork's first collection would copy every page.
+    gc.enable()
     with suppress(EOFError):
         while order := json.loads(input()):
             pid = os.fork() or _become(order)

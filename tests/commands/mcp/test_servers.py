@@ -11,10 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.commands.mcp import awkward_server
+from tests.extras import needs
 from tests.protocols import tools
 from tests.scripted import call, done
 
-pytest.importorskip("mcp")
+pytestmark = needs("mcp", "mcp")
 AWKWARD = {"command": sys.executable, "args": ["-S", awkward_server.__file__]}
 
 
