@@ -106,7 +106,7 @@ def _compile_bytecode() -> None:
     # uv would also compile the packages' own tests, which doubles the time.
     skip = ["-x", "site-packages/(pip|setuptools|.*/tests)/"]
     command = [sys.executable, "-m", "compileall", "-qq", "-j0", *skip, f"{sys.prefix}/lib"]
-    subprocess.run(command, capture_output=True)
+    subprocess.run([*command, "autoagent"], capture_output=True)
 
 
 def _run(command: list[str]) -> None:

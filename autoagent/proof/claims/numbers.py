@@ -24,10 +24,11 @@ _DECIMALS = re.compile(r"\d([.,])\d\d?(?![.,]?\d)")
 _MILLIONS = re.compile(r"(?<![\d.,])\d{1,3}([.,])\d{3}\1\d{3}(?![\d.,]\d)")
 _SAMPLE = 20_000
 
-_SCALE = "|".join(
-    re.escape(word) + ("" if word >= "\u2e80" else r"(?![^\W\u2e80-\ud7af])\.??")
-    for word in sorted(words.SCALES, key=len, reverse=True)
-)
+_SCALES = sorted(words.SCALES, key=len, reverse=True)
+_SPACED = "|".join(re.escape(word) for word in _SCALES if word < "\u2e80")
+_UNSPACED = "|".join(word for word in _SCALES if word >= "\u2e80")
+# One look-ahead for all the words: its wide range is slow to compile.
+_SCALE = rf"(?:{_SPACED})(?![^\W\u2e80-\ud7af])\.??|{_UNSPACED}"
 _NO_LETTER = r"(?![A-Za-zÀ-ÿ])"
 _MEASURE = "|".join(f"(?P<is_{sign}>{word})" for sign, word in words.UNIT_WORDS.items())
 _UNIT = (
