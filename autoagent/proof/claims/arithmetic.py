@@ -66,7 +66,8 @@ def _kinds_named(figure: Figure) -> set[str]:
     if passage.row:
         near += f" | {passage.header.text if passage.header else ''} | {passage.row[0].text}"
     kinds = {"multiple", "conversion"}  # These are tried only where words name them.
-    if words.FOLLOWS.search(figure.before) or number.unit in ("times", "points"):
+    is_announced = words.FOLLOWS.search(figure.before) or words.ABOUT.search(figure.before)
+    if is_announced or number.unit in ("times", "points"):
         return kinds | {"total", "change", "share", "rate"}
     if any(
         period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()
@@ -74,7 +75,7 @@ def _kinds_named(figure: Figure) -> set[str]:
         kinds.add("change")
     cues = {"total": words.TOTAL, "change": words.CHANGE, "share": words.SHARE, "rate": words.RATE}
     kinds |= {kind for kind, cue in cues.items() if cue.search(near)}
-    return kinds | ({"rate"} if words.ABOUT.search(figure.before) else set())
+    return kinds
 
 
 def _of_series(figure: Figure, operands: Sequence[Operand]) -> Iterator[_Sum]:

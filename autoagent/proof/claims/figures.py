@@ -165,8 +165,13 @@ def figures_in(passage: Passage, mark: str, stated: frozenset[float]) -> Iterato
         return
     prose = _NOT_FIGURES.sub(lambda found: HIDDEN * len(found[0]), passage.prose)
     sentences = iter(passage.sentences())
-    sentence = range(0)
+    sentence, last = range(0), None
     for number in numbers_in(prose, mark):
         while number.start not in sentence:
             sentence = next(sentences)
-        yield Figure(passage, number, sentence, stated)
+        # In a list, the scale may be written only with the first.
+        is_listed = last is not None and last.start in sentence and not number.unit
+        yield Figure(
+            passage, number, sentence, stated | {*(last.scales if last and is_listed else ())}
+        )
+        last = number if number.scales else last

@@ -37,10 +37,11 @@ _UNIT = (
     rf"(?:{_MEASURE})){_NO_LETTER}"
 )
 _SUFFIX = re.compile(
-    rf"[*_\\]{{0,3}}[+多余餘]?(?:\s|&nbsp;|-(?=[a-z]))?"
+    rf"(?:[*_\\]{{1,3}}|\$\$)?[+多余餘]?(?:[^\S\n]{{1,3}}|\n|&nbsp;|-(?=[a-z]))?"
     rf"(?:(?P<points>(?i:{words.POINTS}))|(?P<percent>(?i:{words.PERCENT}))"
     rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))|{_UNIT}"
-    rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMm]|(?<=\d)[BbGT]|[BGT](?=[$€£])){_NO_LETTER})"
+    rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMm]|(?<=\d)[BbGT]|[BGT](?=[$€£]"
+    rf"|EUR\b))(?:(?=EUR)|{_NO_LETTER}))"
 )
 _UNIT_AFTER_SCALE = re.compile(rf"\.?\s?(?:de )?(?:{_UNIT})")
 _MONEY_AFTER = re.compile(rf"\.?\s?(?:d['’e] ?)?(?:{words.MONEY_WORD})")
@@ -96,11 +97,14 @@ def decimal_mark(text: str, *, is_prose: bool = True) -> str:
     """The mark that the text clearly uses, or that its language does; else none."""
     marks, groups = (pattern.findall(text, 0, _SAMPLE) for pattern in (_DECIMALS, _MILLIONS))
     points, commas = marks.count(".") + groups.count(","), marks.count(",") + groups.count(".")
-    if is_prose:
-        said = set(text[:1_000].lower().split())
-        points += 2 * (not commas and len(said & words.WITH_POINTS) > 1)
-        commas += 2 * (not points and len(said & words.WITH_COMMAS) > 1)
-    return "." if points > 4 * commas + 1 else "," if commas > 4 * points + 1 else ""
+    used = "." if points > 4 * commas + 1 else "," if commas > 4 * points + 1 else ""
+    said = set(text[:1_000].lower().split()) if is_prose else set()
+    english, other = len(said & words.WITH_POINTS), len(said & words.WITH_COMMAS)
+    usual = "." if english > other + 1 else "," if other > english + 1 else ""
+    # A few numbers of sections or versions can look like decimals.
+    if usual and (commas if usual == "." else points):
+        return usual if used == usual else ""
+    return usual or used
 
 
 @lru_cache(maxsize=1 << 16)
@@ -120,6 +124,8 @@ def readings_of(numeral: str, mark: str = "") -> tuple[Reading, ...]:
         whole, own, decimals, power = plain.groups("")
         value = float(f"{whole}.{decimals}e{power or 0}")
         reading = Reading(value, 10.0 ** (int(power or 0) - len(decimals)))
+        if found and decimals == "000":  # Nobody writes such decimals in prose.
+            return tuple(found.values())
         if found and not mark:
             return (*found.values(), reading)
         found[own == mark] = reading
@@ -177,6 +183,8 @@ def _scales(suffix: re.Match[str], is_money: bool) -> tuple[float, ...]:
     if scale := suffix["scale"]:
         # The German Billion is a million millions.
         return (words.SCALES[scale.lower().rstrip(".")], *([1e12] if scale == "Billion" else []))
+    if suffix["letter"] == "T" and is_money:
+        return (1e3, 1e12)  # German accounts count in T€.
     if letter := suffix["letter"]:
         return (words.LETTERS[letter], *([] if is_money else [1]))
     return ()
@@ -213,6 +221,8 @@ def stated_scales(text: str) -> set[float]:
 def _stated(found: re.Match[str]) -> float:
     if found["power"] or found["divisor"]:  # Code has divided by it.
         return 10.0 ** int(found["power"] or found["divisor"].count("0"))
+    if found["first"] == "T":
+        return 1e3
     if found["scale"]:
         return words.SCALES[found["scale"].lower().rstrip(".")]
     return words.LETTERS.get(found["letter"] or found["first"], 1e3)

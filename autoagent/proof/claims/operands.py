@@ -125,8 +125,10 @@ def _moments(each: Tracing) -> list[Operand]:
     passage, end = each.figure.passage, each.figure.number.end
     unit = passage.text[end : end + 12].lstrip(" -多")
     if words.PERIODS[365].match(unit):
-        years = (o.figure for o in each.others[max(each.place - 8, 0) : each.place + 4])
-        return [operand_of(year) for year in years if is_year(year.number.numeral)]
+        around = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + 10]
+        around = sorted(around, key=lambda other: abs(other.place - each.place))
+        years = {o.figure.text: o.figure for o in around if is_year(o.figure.number.numeral)}
+        return [operand_of(year) for year in years.values()][:6]
     minutes = (
         1 if words.PERIODS[1 / 1440].match(unit) else 60 if words.PERIODS[1 / 24].match(unit) else 0
     )

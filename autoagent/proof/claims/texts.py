@@ -134,6 +134,10 @@ class Text:
         if self.is_table or self.kind == "output":
             return True
         line = self.text[max(at - 60, 0) : at].rpartition("\n")[2]
+        if re.fullmatch(r"\W*", line) and re.match(
+            r"[\d.,]+\d[ \t]*(?:\n|$)", self.text[at : at + 30]
+        ):
+            return True  # It is alone on its line.
         return bool(re.search(r'\||\t|<td|"\s?:\s?"?$|[\d"][,;]\s?-?$', line))
 
 

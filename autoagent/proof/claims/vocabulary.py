@@ -154,7 +154,8 @@ CHANGE = re.compile(
     re.I,
 )
 SHARE = re.compile(
-    r"\b(?:of|share|rate|margin|\w*anteil|\w*quote|der|des|davon|aller|part|taux|du|de (?:la|ses"
+    r"\b(?:of|share|rate|margin|\w*anteil|\w*quote|der|des|von|davon|aller|part|taux|du|de (?:la"
+    r"|ses"
     r"|l))\b"
     r"|[占率]|比[例重]",
     re.I,
@@ -165,7 +166,8 @@ RATE = re.compile(
 FOLLOWS = re.compile(
     r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also"
     r"|das sind"
-    r"|entspr\w+|umgerechnet|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即|相当于|折合"
+    r"|entspr\w+|umgerechnet|rechnerisch|macht|ergibt|soit|donc|équiva\w+|revient|es decir)\b|即"
+    r"|相当于|折合"
     r"|也就是)"
     r"[^\d.;。]{,24}$",
     re.I,
