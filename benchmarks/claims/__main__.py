@@ -81,6 +81,7 @@ def play(case: Case, text: str, server: ScriptedServer, workspace: Path) -> Resu
         finish = done(local(text if case.kind == "answer" else case.answer))
         server.script(*replies, *writing(case.kind, local(text)), finish, finish)
         place = {"workspace": workspace, "base_url": server.url, "model": "scripted"}
+        place["context_tokens"] = 400_000  # Or a handover would take one of the replies.
         return Agent(case.goal, allow_hosts=[host] if host else [], **place).run()
 
 
