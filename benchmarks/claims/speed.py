@@ -6,6 +6,7 @@ Every sentence of a source has a figure. Half of the claims cite nothing, and 1 
 import random
 import time
 
+from autoagent.cli import gc_tuning
 from autoagent.proof.claims.numbers import readings_of
 from autoagent.proof.claims.passages import markdown_passages
 from autoagent.proof.claims.texts import Text
@@ -41,6 +42,7 @@ def seconds(figures: int, sources: int) -> tuple[float, int]:
 
 
 def main() -> None:
+    gc_tuning.hold(until_run_starts=False)  # As the command line has it.
     small, large = (seconds(FIGURES * times, SOURCES * times) for times in (1, 10))
     print(f"{small[1]:,} figures in {SOURCES} sources of 50 KB: {small[0]:.2f} s")
     print(

@@ -12,10 +12,10 @@ from autoagent.proof.claims.texts import Found, Index, Text
 
 _POWERS = (0, -2, 2, 3, -3, 6, -6, 9, -9, 4, -4, 8, -8, 1, -1, 12, -12, 5, -5, 7, -7)
 _USUAL_SCALES = (1e3, 1e4, 1e6, 1e8, 1e9)
-_TRIED = 300
-"""Of the numbers at each power of ten."""
-_COMPARED = 60
+_COMPARED, _COMMONPLACE = 8, 20
 _WINDOW = 250
+MANY_TEXTS = 50
+"""Among more, most short figures occur many times, and their words cannot all be compared."""
 _BY_CHANCE = 0.1
 _SHORT_TABLE = 100
 _ONE_LANGUAGE = 0.6
@@ -30,15 +30,18 @@ _SLIP_BETTER, _CLEARLY_BETTER = 1.5, 3.5
 def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     """Of the numbers that say the same, the one whose words are most like the figure's."""
     same = ((i, f) for i in indexes for f in _alike(figure, i) if says_same(figure, f))
-    rated: list[tuple[float, Found, Index]] = []
-    for index, found in islice(same, _COMPARED):
-        rated.append((likeness(figure, found), found, index))
-        if rated[-1][0] >= 2 * _AT_HOME:
+    meant: list[tuple[float, Found]] = []
+    first = None
+    for count, (index, found) in enumerate(same, 1):
+        first = first or found
+        if _is_meant(figure, found, index):
+            meant.append((likeness(figure, found), found))
+        if len(meant) == _COMPARED or (meant and meant[-1][0] >= _AT_HOME):
             break
-    rated.sort(key=lambda each: -each[0])
-    if len(rated) == _COMPARED:  # The right one may be among the rest.
-        return rated[0][1]
-    return next((found for _, found, index in rated if _is_meant(figure, found, index)), None)
+        if count == _COMMONPLACE:  # The right one may be among the rest.
+            meant.append((0, first))
+            break
+    return max(meant, key=lambda each: each[0])[1] if meant else None
 
 
 def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
@@ -55,6 +58,8 @@ def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
         return chance < _BY_CHANCE or (is_exact(figure, found) and rows < _SHORT_TABLE)
     least = _LEAST_ALIKE * (1 if is_exact(figure, found) else 2)
     if text.is_data(found.number.start) or likeness(figure, found) >= least:
+        return True
+    if len(index.texts) > MANY_TEXTS:
         return True
     words = [stem for stem in figure.stems if stem.isalpha()]
     is_translated = sum(text.count(word) > 0 for word in words) <= len(words) * _ONE_LANGUAGE
@@ -184,7 +189,7 @@ def _alike(figure: Figure, index: Index) -> Iterator[Found]:
     factors += [1024, 1 / 1024, 1024**2, 1024**3] if figure.number.unit == "B" else []
     for factor in factors:
         for low, high in figure.spans:
-            yield from islice(index.between(low * factor, high * factor), _TRIED)
+            yield from index.between(low * factor, high * factor, figure.stems)
 
 
 def says_same(figure: Figure, found: Found) -> bool:

@@ -6,7 +6,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,6 +29,7 @@ EXCERPT_SIDE = 110
 _ADDRESS = re.compile(r"\]\([^()\s]*\)|https?://[^\s<>\"'()\[\]|,]+")
 _SAMPLE = 200_000
 _HEADER = 1_000
+_MOST_FOUND = 100
 
 
 @dataclass(eq=False)
@@ -165,8 +166,21 @@ class Index:
         around = self._place(value * 2) - self._place(value / 2)
         return (around - 1) * width / math.log(4)
 
-    def between(self, low: float, high: float) -> Iterator[Found]:
-        """Those nearest to the middle come first."""
+    def between(self, low: float, high: float, stems: Collection[str] = ()) -> Iterator[Found]:
+        """Some of those in that range: first those among these words, then those in its middle."""
+        places = list(islice(self._places(low, high), _MOST_FOUND))
+        if stems and len(places) > 1:
+            longest = sorted(stems, key=lambda stem: (-len(stem), stem))[:8]
+
+            def shared(place: tuple[Text, int, str]) -> int:
+                near = place[0].text[max(place[1] - EXCERPT_SIDE, 0) : place[1] + EXCERPT_SIDE]
+                return sum(map(near.lower().__contains__, longest))
+
+            places.sort(key=shared, reverse=True)
+        for text, start, numeral in places:
+            yield Found(text, number_at(text.text, start, numeral, text.mark))
+
+    def _places(self, low: float, high: float) -> Iterator[tuple[Text, int, str]]:
         entries, middle = self._entries, (low + high) / 2
         first, last = self._place(low), bisect_right(entries, high, key=itemgetter(0))
         left = right = self._place(middle)
@@ -178,5 +192,4 @@ class Index:
             else:
                 (_, text, numeral), right = entries[right], right + 1
             if not text.is_echo(numeral):
-                for start in text.places[numeral]:
-                    yield Found(text, number_at(text.text, start, numeral, text.mark))
+                yield from ((text, start, numeral) for start in text.places[numeral])

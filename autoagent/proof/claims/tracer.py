@@ -65,6 +65,8 @@ class Tracer:
         taken = {(e.found.text, e.found.number.start) for _, _, e in tracings if e.found}
         for _, _, each in tracings:
             texts = self._sources[-3:] if each.cited is None else each.cited
+            if each.cited is None and len(self._sources) > matching.MANY_TEXTS:
+                continue
             if rival := matching.rival_of(each.figure, each.found, texts, taken):
                 open_ += [each] if each.found else []
                 each.claim, each.found, each.rival = None, None, rival
