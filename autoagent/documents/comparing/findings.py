@@ -22,6 +22,7 @@ Way = Literal[
 is `removed` went with its paragraph or its shape. A `format` is a text's, and a `look` a cell's."""
 GOES_WITH = {
     **dict.fromkeys(("chart line or bar", "trend line", "chart theme"), "chart"),
+    "automatic chart title": "chart",
     **dict.fromkeys(("comment thread", "comment format"), "comment"),
     "control setting": "control",
     "data bar setting": "conditional format",

@@ -45,6 +45,7 @@ _KINDS: Kinds = {
     "pageSetup": lambda e: "landscape setting" if e.get("orientation") == "landscape" else "",
     "ser": "chart line or bar",
     "trendline": "trend line",
+    "title": lambda e: "automatic chart title" if child(e, "tx") is None else "",
 }
 
 

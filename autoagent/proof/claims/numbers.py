@@ -29,7 +29,7 @@ _SPACED = "|".join(re.escape(word) for word in _SCALES if word < "\u2e80")
 _UNSPACED = "|".join(word for word in _SCALES if word >= "\u2e80")
 # One look-ahead for all the words: its wide range is slow to compile.
 _SCALE = rf"(?:{_SPACED})(?![^\W\u2e80-\ud7af])\.??|{_UNSPACED}"
-_NO_LETTER = r"(?![A-Za-zÀ-ÿ])"
+_NO_LETTER = r"(?![A-Za-zÀ-ÿ]|['’][a-zà-ÿ])"
 _MEASURE = "|".join(f"(?P<is_{sign}>{word})" for sign, word in words.UNIT_WORDS.items())
 _UNIT = (
     rf"(?P<prefix>[nµμmckKMGTP]?)(?P<unit>Wh|W|(?<=[kKMGTP])(?:i?B|o)|s|g|t|(?<=[nµμmck])m|Hz)"
