@@ -1,5 +1,4 @@
 import io
-import zipfile
 
 import docx
 import openpyxl
@@ -438,8 +437,6 @@ def test_a_word_changed_in_a_list_item_with_a_level_and_a_bullet_loses_neither()
 
 
 def test_a_charts_automatic_title_is_lost_when_openpyxl_writes_none_into_it():
-    name = "xl/charts/chart1.xml"
-    chart = zipfile.ZipFile(io.BytesIO(FILES["xlsx"])).read(name)
-    before = rezipped(FILES["xlsx"], {name: chart.replace(b"<chart>", b"<chart><title/>")})
+    before = rezipped(FILES["xlsx"], (b"<chart>", b"<chart><title/>"))
     after = saved(openpyxl.load_workbook(io.BytesIO(before)).save)
     assert "-1 automatic chart title" in readable_diff("a.xlsx", before, after)

@@ -30,7 +30,7 @@ def statuses(*args, **options):
         ("412.6 million euros", "412,6 Mio. €", "412,6 Mrd. €"),
         ("412,600,000", "4.126亿", "4.126万"),
         ("4億1260万円", "412.6 million yen", "41.26 million yen"),
-        ("1.840 Stück, 2,5 mal, 3,5 mal", "1,840", "1.84"),
+        ("1.840 Stück, die mit der Bahn und dem Rad kamen", "1,840", "1.84"),
         ("1\u202f840,5", "1'840.5", "18,405"),
         ("12,34,567", "12.3 lakh", "12.3 crore"),
         ("171 T€", "171.000 €", "171 Mio. €"),
