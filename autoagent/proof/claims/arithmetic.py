@@ -98,14 +98,12 @@ def _of_one(figure: Figure, one: Operand) -> Iterator[_Sum]:
         return
     if figure.is_share or number.unit == "times":
         return
-    is_multiple = one.unit == number.unit and words.MULTIPLE.search(
-        f"{figure.context} {one.beside}"
-    )
+    said = f"{figure.context} {one.beside}"
+    is_multiple = one.unit == number.unit and words.MULTIPLE.search(said)
     for times in (2, 0.5, 3) if is_multiple else ():
         yield _Sum(amount * times, f"{one.text} × {times}", "multiple")
     periods = [days for days, word in words.PERIODS.items() if word.search(figure.context)]
     factors = [(longer / shorter, "rate") for longer, shorter in combinations(periods, 2)]
-    said = f"{figure.context} {one.beside}"
     factors += [(f, "conversion") for f, unit in words.CONVERSIONS.items() if unit.search(said)]
     for factor, kind in factors:
         yield _Sum(amount * factor, f"{one.text} × {factor:,.4g}", kind)
@@ -143,7 +141,6 @@ def _of_amounts(figure: Figure, a: float, less: Operand, b: float, more: Operand
         if are_alike and not shares and unit != "points":
             yield _Sum(100 * (b - a) / a, f"({y} − {x}) ÷ {x}", "change")
             yield _Sum(100 * (b - a) / b, f"({y} − {x}) ÷ {y}", "change")
-        if are_alike and not shares and unit != "points":
             yield _Sum(100 * a / b, f"{x} ÷ {y}", "share")
             yield _Sum(100 * a / (a + b), f"{x} ÷ ({x} + {y})", "total")
             yield _Sum(100 * b / (a + b), f"{y} ÷ ({x} + {y})", "total")

@@ -10,7 +10,7 @@ from autoagent.core import events as ev
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.links import addresses_in
-from autoagent.proof.claims.passages import Link, Passage
+from autoagent.proof.claims.passages import HIDDEN, Link, Passage
 from autoagent.proof.claims.reading import Reading
 from autoagent.proof.claims.vocabulary import SOURCES
 from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence
@@ -18,7 +18,9 @@ from autoagent.proof.evidence import MAX_FILE_BYTES, Evidence
 MAX_INPUT_BYTES = 100_000_000
 _OWN_MACHINE = re.compile(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1)\b")
 _TRACKING = re.compile(r"[?&]utm_\w+=[^&]*")
-_CLONED = re.compile(r"\.git$")
+_FETCHES = re.compile(
+    r"^.*(?:curl|wget|clone|get\(|urlopen|urlretrieve|read_\w+\(|url\w*\s*=).*", re.M | re.I
+)
 
 
 def key_of(address: str) -> str:
@@ -27,7 +29,7 @@ def key_of(address: str) -> str:
         return unquote(address.partition("#")[0]).removeprefix("./")
     host, _, rest = address.partition("://")[2].partition("#")[0].partition("/")
     rest = _TRACKING.sub("", unquote(rest).replace("&amp;", "&"))
-    return _CLONED.sub("", f"{host.lower().removeprefix('www.')}/{rest}".rstrip("/"))
+    return f"{host.lower().removeprefix('www.')}/{rest}".rstrip("/").removesuffix(".git")
 
 
 def unread_addresses(
@@ -56,9 +58,9 @@ def unread_addresses(
     _drop(links, addresses_in("\n".join(reading.given)))
     if links:
         # What was only seen may be passed on, but not cited.
-        typed = {key_of(address) for address in addresses_in(reading.typed.text)}
+        cited &= {key_of(address) for address in addresses_in(reading.typed.text)}
         met = _met(evidence, reading)
-        _drop(links, (a for a, is_web in met if not (is_web and key_of(a) in cited & typed)))
+        _drop(links, (a for a, is_web in met if not (is_web and key_of(a) in cited)))
     _drop(links, _in_inputs(evidence))
     return [*failed.values(), *links.values()]
 
@@ -77,7 +79,7 @@ def _is_citation(passage: Passage, link: Link) -> bool:
     before = passage.text[max(link.offset - 40, 0) : link.offset]
     if passage.kind == "entry" or SOURCES.search(f"{passage.heading} {header} {before}"):
         return True
-    if passage.prose[link.offset : link.offset + 1] == "\0" and not link.is_bare:
+    if passage.prose[link.offset : link.offset + 1] == HIDDEN and not link.is_bare:
         return True
     if passage.kind == "cell":
         return bool(re.search(r"\d", passage.prose)) and not link.is_bare
@@ -97,11 +99,6 @@ def _opened(evidence: Evidence) -> Iterator[str]:
             yield from addresses_in(call.text)
         elif is_open and call.started.executes:
             yield from addresses_in(" ".join(_FETCHES.findall(call.text)))
-
-
-_FETCHES = re.compile(
-    r"^.*(?:curl|wget|clone|get\(|urlopen|urlretrieve|read_\w+\(|url\w*\s*=).*", re.M | re.I
-)
 
 
 def _failed(evidence: Evidence) -> Iterator[str]:

@@ -20,7 +20,7 @@ from autoagent.proof.claims.passages import (
     markdown_passages,
     table_passages,
 )
-from autoagent.proof.claims.reading import Reading
+from autoagent.proof.claims.reading import Reading, suffix_of
 from autoagent.proof.claims.typed import Typed, values_of
 from autoagent.proof.evidence import Evidence
 from autoagent.proof.weakened_tests import is_test
@@ -88,9 +88,8 @@ def written_files(evidence: Evidence, reading: Reading) -> tuple[list[Written], 
 
 def _content(data: bytes | None, path: str) -> Content:
     from autoagent.documents import document_text, is_document
-    from autoagent.documents.html import html_text
 
-    suffix = PurePosixPath(path).suffix.lower()
+    suffix = suffix_of(path)
     if not data:
         return Content([])
     if suffix in _WORKBOOKS and is_document(data, path):
@@ -103,7 +102,10 @@ def _content(data: bytes | None, path: str) -> Content:
         rows = list(_delimited(decode(data).text))
         return Content(table_passages(rows), is_cut=sum(map(len, rows)) >= MAX_CELLS)
     text = document_text(data, path) if is_document(data, path) else decode(data).text
-    text = html_text(text, path) if suffix in _PAGES else text
+    if suffix in _PAGES:
+        from autoagent.documents.html import html_text
+
+        text = html_text(text, path)
     if suffix != ".md":  # Only there does an indent make code.
         text = "\n".join(line.lstrip() for line in text.splitlines())
     return Content(markdown_passages(text[:MAX_CHARACTERS]), is_cut=len(text) > MAX_CHARACTERS)
@@ -171,8 +173,10 @@ def typed_in(file: Written, typed: Typed, by_code: bool) -> Callable[[Passage, i
             return False
         if not RUN.match(text) or len(text.split()) > 3:
             return typed.has_words(text)
-        if not by_code or not is_known(text):
-            return is_known(text)
+        if not is_known(text):
+            return False
+        if not by_code:
+            return True
         known, others = (columns[id(passage.header), each] for each in (True, False))
         is_long = sum(map(str.isdigit, text.strip("0.,"))) > 2
         if passage.kind == "cell" and (known >= others or (is_long and others < _SHORT_COLUMN)):

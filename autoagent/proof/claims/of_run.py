@@ -11,7 +11,7 @@ from autoagent.proof.claims.citations import key_of, unread_addresses
 from autoagent.proof.claims.deliverables import MAX_CHARACTERS, Written, typed_in, written_files
 from autoagent.proof.claims.job import Job
 from autoagent.proof.claims.passages import Passage, json_passages, markdown_passages, names_sources
-from autoagent.proof.claims.reading import EDIT, QUERY, Reading
+from autoagent.proof.claims.reading import Reading, computes
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
 from autoagent.proof.claims.typed import values_of
@@ -44,9 +44,11 @@ def trace_run(
     doubts = [render("claims.unread", names=listed(addresses, _NAMED))] if addresses else []
     claims: list[Claim] = []
     if job.has_sources:
+        by_code = {c.path for call in evidence.calls if computes(call) for c in call.result.changes}
         try:
-            claims = _claims(evidence, reading, job, said, files)
-            unread = _typed_only(evidence, unread)
+            claims = _claims(evidence, reading, job, said, files, by_code)
+            # Many files, or a huge one, are computed when code makes them.
+            unread = [path for path in unread if path not in by_code]
         except _TooSlowError:
             unread = ["the answer", *(file.path for file in files)]
         doubts += _doubts(claims, reading.saw_pictures)
@@ -60,19 +62,13 @@ def trace_run(
     return tuple(claims), tuple(cited), tuple(doubts)
 
 
-def _by_code(evidence: Evidence) -> set[str]:
-    ran = (c for c in evidence.calls if c.started.executes or c.result.name in (QUERY, EDIT))
-    return {change.path for call in ran for change in call.result.changes}
-
-
-def _typed_only(evidence: Evidence, paths: Sequence[str]) -> list[str]:
-    """Many files, or a huge one, are computed when code makes them."""
-    by_code = _by_code(evidence)
-    return [path for path in paths if path not in by_code]
-
-
 def _claims(
-    evidence: Evidence, reading: Reading, job: Job, said: list[Passage], files: Sequence[Written]
+    evidence: Evidence,
+    reading: Reading,
+    job: Job,
+    said: list[Passage],
+    files: Sequence[Written],
+    by_code: set[str],
 ) -> list[Claim]:
     texts: list[Text] = []
     read_at: dict[str, list[Text]] = {}
@@ -88,14 +84,15 @@ def _claims(
         limits = " ".join(_LIMIT.findall(text.code))
         texts += [Text(text.name, limits, "output", text.step)] if limits else []
         text.code = f"{text.code[:5_000]}\n{headers}"
-    by_code, deliverables = _by_code(evidence), []
+    deliverables = []
     for file in files:
         is_typed = typed_in(file, reading.typed, file.path in by_code)
         deliverables.append(Deliverable(file.path, file.now.passages, is_typed))
         texts += _texts_in(file, evidence, reading, file.path in by_code)
+    written = {file.path for file in files}
     for path, change in list(evidence.changes.items())[:200]:
         # The answer may tell of a value in the code or the settings that the run edited.
-        if (change.before or job.is_coding) and path not in {file.path for file in files}:
+        if (change.before or job.is_coding) and path not in written:
             texts += [Text(path, evidence.text(state)) for state in (change.before, change.after)]
     end = time.monotonic() + MAX_SECONDS
 

@@ -173,7 +173,8 @@ def _apart(one: Tracing, other: Tracing) -> float:
 def series_for(each: Tracing) -> Iterator[list[Operand]]:
     """The figures that it may be the total or the mean of."""
     figure, passage = each.figure, each.figure.passage
-    is_total = bool(words.TOTAL.search(figure.context))
+    if not (words.TOTAL.search(figure.context) or figure.number.digits > 2):
+        return
     by_place: dict[object, list[Tracing]] = {}
     for other in each.others[max(each.place - _LONGEST_COLUMN, 0) : each.place + 300]:
         theirs = other.figure.passage
@@ -184,12 +185,12 @@ def series_for(each: Tracing) -> Iterator[list[Operand]]:
         elif passage.row and theirs.group == passage.group:
             keys = ["column"] if theirs.header is passage.header else []
             keys += ["row"] if theirs.row is passage.row else []
-        elif abs(theirs.group - passage.group) <= 2 and (is_total or figure.number.digits > 2):
+        elif abs(theirs.group - passage.group) <= 2:
             keys = [(theirs.group, theirs.header)]
         else:
             continue
         for key in keys:
             by_place.setdefault((key, other.figure.number.unit), []).append(other)
     for members in by_place.values():
-        if all(other.stands for other in members) and (is_total or figure.number.digits > 2):
+        if all(other.stands for other in members):
             yield [operand_of(other.figure) for other in members]

@@ -7,14 +7,14 @@ from pathlib import PurePosixPath
 
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
+from autoagent.engine.teams.team import USER
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.totals import totals_of
 from autoagent.proof.claims.typed import READS_MANY, Typed, names, values_in, values_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 
 GOALS = "the goals"
-QUERY, EDIT = "query_table", "edit_table"
-"""SQL computes, as code does."""
+QUERY = "query_table"
 TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".db", ".sqlite"}
 _CODE_ADVICE = ("evaluate_code", "improve_code", "write_tests")
 # Their results repeat what a model said.
@@ -67,7 +67,7 @@ class Reading:
             if told.task and told.frame == ev.ROOT:
                 said.setdefault(told.task, step)
         asked = (each.answer for each in run.recorder.journal.find(ev.Asked) if not each.assumed)
-        posts = (post.text for post in run.state.board if post.author == "user")
+        posts = (post.text for post in run.state.board if post.author == USER)
         return dict.fromkeys([*asked, *posts], 0) | said
 
     def texts(self) -> Iterator[tuple[Text, tuple[str, ...]]]:
@@ -100,7 +100,7 @@ class Reading:
     def _text_of(self, call: RecordedCall) -> Text | None:
         result, step = call.result, call.result.step
         command = self._run.registry.find(result.name)
-        if call.started.executes or result.name in (ev.CHECK_CALL, QUERY, EDIT):
+        if computes(call) or result.name == ev.CHECK_CALL:
             if result.status not in ("ok", "error"):
                 return None
             printed = self.whole(call)
@@ -151,6 +151,11 @@ class Reading:
             return any(map(is_typed, values)) if values else self.typed.has_words(text, step)
 
         return is_echo
+
+
+def computes(call: RecordedCall) -> bool:
+    """SQL does, as code does."""
+    return call.started.executes or call.result.name in (QUERY, "edit_table")
 
 
 def suffix_of(path: str) -> str:

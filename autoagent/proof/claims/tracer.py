@@ -19,7 +19,6 @@ from autoagent.proof.claims.spelled import find_spelled
 from autoagent.proof.claims.texts import Found, Index, Text
 
 MAX_CLAIMS = 5_000
-_NEIGHBOURS = 30
 _NEAREST_SOUGHT = 100
 _BEFORE = 40
 
@@ -64,10 +63,9 @@ class Tracer:
         # Only now is it known which numbers of a source other figures have taken.
         taken = {(e.found.text, e.found.number.start) for _, _, e in tracings if e.found}
         for _, _, each in tracings:
-            texts = self._sources[-3:] if each.cited is None else each.cited
             if each.cited is None and len(self._sources) > matching.MANY_TEXTS:
                 continue
-            if rival := matching.rival_of(each.figure, each.found, texts, taken):
+            if rival := matching.rival_of(each.figure, each.found, self._likeliest(each), taken):
                 open_ += [each] if each.found else []
                 each.claim, each.found, each.rival = None, None, rival
         restated = _Restated([each for _, _, each in tracings])
@@ -144,6 +142,10 @@ class Tracer:
             return [self._all_read]
         return [Index([text]) for text in cited]
 
+    def _likeliest(self, each: Tracing) -> list[Text]:
+        """What it cites; otherwise what was read last."""
+        return self._sources[-3:] if each.cited is None else each.cited
+
     def _look_up(self, each: Tracing) -> bool:
         self._checkpoint()
         figure, scope = each.figure, [*self._scope(each.cited), self._given]
@@ -170,7 +172,7 @@ class Tracer:
         return is_prose and any(line in each.text for each in self._sources if not each.is_table)
 
     def _by_sum(self, each: Tracing) -> Claim | None:
-        pairs = pairs_for(each, self._sources[-3:] if each.cited is None else each.cited)
+        pairs = pairs_for(each, self._likeliest(each))
         if text := worked_out(each.figure, pairs, series_for(each), is_suspect=bool(each.rival)):
             return _claim(each, "computed").model_copy(update={"excerpt": text})
         return None

@@ -22,7 +22,6 @@ _NAME = re.compile(r"\w+")
 
 class _Call(NamedTuple):
     step: int
-    frame: int
     text: str
     file: str
     code: str
@@ -45,7 +44,7 @@ def values_of(numeral: str) -> set[float]:
 class Typed:
     def __init__(self, events: Iterable[ev.Event]) -> None:
         self._calls = [
-            _Call(event.step, event.frame, text, _argument(call, "file"), _argument(call, "code"))
+            _Call(event.step, text, _argument(call, "file"), _argument(call, "code"))
             for event in events
             if isinstance(event, ev.Replied)
             for call in event.calls
