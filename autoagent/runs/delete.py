@@ -32,11 +32,8 @@ def is_waiting(folder: Path) -> bool:
 def keep_waiting_work(folder: Path, home: Home) -> Path | None:
     """Before the run is deleted. Returns the folder that then has its version of each file."""
     with locked(folder), Journal(folder) as journal:
-        ledger, started, kept = (
-            Ledger(journal),
-            journal.last(RunStarted),
-            keeping_place(home, folder),
-        )
+        ledger, started = Ledger(journal), journal.last(RunStarted)
+        kept = keeping_place(home, folder)
         if started and (copied := ledger.delivery.last_copy):
             copy = Copy(folder, Path(started.settings.workspace), copied)
             merge = FolderMerge(Snapshots(started.settings, home), copy.relocation)

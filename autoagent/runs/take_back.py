@@ -105,11 +105,7 @@ class TakeBack:
 
     def refs(self, *, is_partial: bool) -> list[FileChange]:
         """With `is_partial`, only some files are undone, and the steps stand."""
-        names = {
-            giver.event.copy_name
-            for entry, giver in self._givers.items()
-            if entry.is_own_git or self._branch
-        }
+        names = set(self._copies_with_refs())
         # A branch's later commits rest on those that are undone.
         given = (
             a
@@ -132,16 +128,17 @@ class TakeBack:
         if not refs:
             return []
         moves = {name: (new, old) for name, (old, new) in git_state.net_moves(refs).items()}
-        name = [g.event.copy_name for e, g in self._givers.items() if e.is_own_git or self._branch][
-            -1
-        ]
         return [
             Applied(
-                copy_name=name,
+                copy_name=self._copies_with_refs()[-1],
                 changes=tuple(git_state.as_changes(moves)),
                 commits=tuple(self._commits),
             )
         ]
+
+    def _copies_with_refs(self) -> list[str]:
+        """The names of those that gave the user's repository what is now undone."""
+        return [g.event.copy_name for e, g in self._givers.items() if e.is_own_git or self._branch]
 
     def _targets(
         self, repository: Repository, moves: git_state.Moves, is_partial: bool

@@ -36,15 +36,16 @@ def to_folder(handover: Handover, only: Sequence[str]) -> None:
 
     # What only the check wrote, such as its coverage, is no work of the run's.
     work = {unit_of(e.change.path) for e in entries if e.position not in ledger.by_check}
-    handover.changes += [_left_alone(p) for p in paths if unit_of(p) in left.keys() - work]
-    for unit in left.keys() & work:
+    conflicts, droppings = left.keys() & work, left.keys() - work
+    handover.changes += [_left_alone(p) for p in paths if unit_of(p) in droppings]
+    for unit in conflicts:
         handover.conflicts.add(unit)
         handover.problems[unit] = (
             f"Merge by hand, as you changed it too: {unit}"
             if left[unit] == SAVED
             else f"Mend this, and then `apply`: {unit} could not be written. {left[unit]}."
         )
-    handover.keep([change for change in changes if unit_of(change.path) in left.keys() & work])
+    handover.keep([change for change in changes if unit_of(change.path) in conflicts])
     if only or not (used_git and is_open):
         return
     if copy.exists:

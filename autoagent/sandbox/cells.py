@@ -70,11 +70,6 @@ class Kernels(Service):
         for scope, kernel in list(self._kernels.items()):
             self._discard(scope, kernel)
 
-    def start_afresh(self) -> None:
-        """For a new attempt, which knows of no variables that it could miss."""
-        self.close()
-        self._lost_unseen.clear()
-
     def _kernel_for(self, call: Call) -> tuple[Kernel, str | None]:
         """Only one thread works in a scope at a time, so a slow start holds up no other."""
         scope = call.kernel_scope

@@ -163,10 +163,8 @@ def make_copy(
 def _fill(
     users: Services, copy: Copy, found: Survey, branch: Branch | None, checkpoint: Checkpoint
 ) -> None:
-    moved, repository = (
-        copy.relocation,
-        None if copy.event.source else users.get(Workspace).repository,
-    )
+    moved = copy.relocation
+    repository = None if copy.event.source else users.get(Workspace).repository
     top = moved.copy
     if repository:
         # Before the files: a commit made in between then looks like a draft, not like a revert.

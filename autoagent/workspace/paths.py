@@ -96,10 +96,11 @@ class Workspace(Service):
 
     def before_losing(self, path: Path) -> None:
         """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
-        if self.root in path.parents and not self.may_lose(self.relative(path)):
+        if self.root not in path.parents:
+            return
+        if not self.may_lose(self.relative(path)):
             self.keep_for_undo(path)
-        if self.root in path.parents:
-            self.before_write(path)
+        self.before_write(path)
 
     def may_lose(self, path: str) -> bool:
         """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""
