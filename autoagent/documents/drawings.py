@@ -7,6 +7,7 @@ from autoagent.core.text import listed
 from autoagent.documents.equations import office_math
 from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Run, Style, aside, marked
 from autoagent.documents.markup import (
+    ON,
     Element,
     attribute,
     child,
@@ -23,7 +24,6 @@ from autoagent.documents.symbols import in_font, is_private
 from autoagent.documents.tables import MERGED_LEFT, MERGED_UP, covered, document_table
 
 _MAX_POINTS = 50
-_ON = ("1", "true")
 SHAPES = ("sp", "pic", "graphicFrame")
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 
@@ -43,7 +43,7 @@ def shape_lines(holder: Element, part: Part) -> Iterator[str]:
 def shape_text(shape: Element, part: Part) -> str:
     about = next(every(shape, "cNvPr"), None)
     holders = [shape, *shape.iterancestors("{*}grpSp")]
-    is_hidden = any(attribute(next(every(h, "cNvPr"), None), "hidden") in _ON for h in holders)
+    is_hidden = any(attribute(next(every(h, "cNvPr"), None), "hidden") in ON for h in holders)
     if name_of(shape) == "sp":
         text = body_text(child(shape, "txBody"), part)
     elif (table := next(every(shape, "tbl"), None)) is not None:
@@ -57,9 +57,9 @@ def shape_text(shape: Element, part: Part) -> str:
 
 def _cell_text(cell: Element, part: Part) -> str:
     text = body_text(cell, part)
-    if cell.get("hMerge") in _ON:
+    if cell.get("hMerge") in ON:
         return covered(MERGED_LEFT, text)
-    return covered(MERGED_UP, text) if cell.get("vMerge") in _ON else text
+    return covered(MERGED_UP, text) if cell.get("vMerge") in ON else text
 
 
 def graphic_text(graphic: Element, part: Part, description: str) -> str:

@@ -17,23 +17,22 @@ from autoagent.documents.excel_parts import (
     Font,
     SharedStrings,
     font_of,
+    format_codes,
     rich_runs,
     row_count,
     unescaped,
 )
 from autoagent.documents.marks import PLAIN, Run, Style, aside, comment, marked
-from autoagent.documents.markup import SAFE, Element, attribute, child, every, name_of, text_in
-from autoagent.documents.number_formats import BUILT_IN, number_text
+from autoagent.documents.markup import ON, SAFE, Element, attribute, child, every, name_of, text_in
+from autoagent.documents.number_formats import number_text
 from autoagent.documents.package import Package, Part
 from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of, margin_notes
 
 _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d+)")
 _LONG_WHOLE = re.compile(r"-?[1-9]\d{15,}")
-_SPILLING = re.compile(r"=[_a-z.]*(FILTER|SORT|SORTBY|UNIQUE|SEQUENCE|TEXTSPLIT|[HV]STACK)\(")
 _WANTED = [
     "{*}" + name for name in ("row", "dimension", "col", "mergeCell", "hyperlink", "headerFooter")
 ]
-_ON = ("1", "true")
 _MAX_COLUMNS = 16_384
 _BYTES_A_CELL = 50
 
@@ -53,7 +52,7 @@ class _Workbook:
     def __init__(self, part: Part, whole: bool, rounded: bool) -> None:
         self._part, self._rounded = part, rounded
         self._largest = limits.MAX_CELLS * _BYTES_A_CELL if whole else limits.LARGE_TABLE_BYTES
-        self._from_1904 = attribute(child(part.root, "workbookPr"), "date1904") in _ON
+        self._from_1904 = attribute(child(part.root, "workbookPr"), "date1904") in ON
         self._strings = SharedStrings(next(part.related("sharedStrings"), None))
         self._looks = _looks(part.related_root("styles"))
         self._cells = 0
@@ -96,7 +95,7 @@ class _Workbook:
 
     def _read_row(self, sheet: Sheet, number: int, row: Element) -> None:
         self._count(len(row))
-        if row.get("hidden") in _ON:
+        if row.get("hidden") in ON:
             sheet.hidden_rows.append(number)
         column = 0
         for cell in row:
@@ -128,7 +127,7 @@ class _Workbook:
         if kind == "e":
             sheet.errors[place] = stored
         elif kind == "b":
-            return self._shown(stored in _ON, look), False
+            return self._shown(stored in ON, look), False
         elif kind == "d":
             return self._shown(
                 re.sub(r"T00:00:00[.0]*Z?$", "", stored).replace("T", " "), look
@@ -207,7 +206,7 @@ class _Workbook:
         if not asked:
             return
         # XlsxWriter, which pandas uses, stores 0 for every formula and asks for a recalculation.
-        is_stale = attribute(child(self._part.root, "calcPr"), "fullCalcOnLoad") in _ON
+        is_stale = attribute(child(self._part.root, "calcPr"), "fullCalcOnLoad") in ON
         stored = {cell for cell, text in self._stored.items() if not (is_stale and text == "0")}
         values, why = {}, "they need another file, or a function or name that is not known here"
         if any(sheet.full_rows for sheet in sheets):
@@ -240,7 +239,7 @@ class _Workbook:
                         f"Excel will show #NAME? unless {name} is written _xlfn.{name}"
                     )
             if computed:
-                spills = any(map(_SPILLING.match, sheet.formulas.values()))
+                spills = any(formulas.spills(text[1:]) for text in sheet.formulas.values())
                 rest = " Of one that spills into other cells, later values may be missing." * spills
                 sheet.notes.append(f"[Computed here: {count_of(computed, 'formula')}.{rest}]")
             if left:
@@ -249,8 +248,7 @@ class _Workbook:
 
 
 def _looks(styles: Element) -> dict[str, Look]:
-    own = every(child(styles, "numFmts"), "numFmt")
-    codes = BUILT_IN | {int(e.get("numFmtId")): e.get("formatCode", "") for e in own}
+    codes = format_codes(styles)
     fonts = dict(enumerate(map(font_of, every(child(styles, "fonts"), "font"))))
     return {
         str(at): (
@@ -268,7 +266,7 @@ def _place(reference: str) -> Place:
 
 def _lay_out(sheet: Sheet, element: Element, part: Part) -> None:
     match name_of(element):
-        case "col" if element.get("hidden") in _ON:
+        case "col" if element.get("hidden") in ON:
             last = min(int(element.get("max")), _MAX_COLUMNS)
             sheet.hidden_columns += range(max(int(element.get("min")), 1), last + 1)
         case "mergeCell":
@@ -277,7 +275,7 @@ def _lay_out(sheet: Sheet, element: Element, part: Part) -> None:
             switches = {"even": "differentOddEven", "first": "differentFirst"}
             for margin in element:
                 pages, kind = name_of(margin)[:-6], name_of(margin)[-6:]
-                if pages not in switches or element.get(switches[pages]) in _ON:
+                if pages not in switches or element.get(switches[pages]) in ON:
                     sheet.margins += margin_notes(kind, unescaped(margin.text or ""))
         case "hyperlink" if link := part.address(element):
             link += f"#{element.get('location')}" if element.get("location") else ""

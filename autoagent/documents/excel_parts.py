@@ -10,7 +10,8 @@ from typing import IO
 from lxml import etree
 
 from autoagent.documents.marks import LOWERED, PLAIN, RAISED, Run, Style
-from autoagent.documents.markup import Element, child, is_on, name_of, text_in, value
+from autoagent.documents.markup import Element, child, every, is_on, name_of, text_in, value
+from autoagent.documents.number_formats import BUILT_IN
 from autoagent.documents.package import Part
 from autoagent.documents.symbols import in_font
 
@@ -30,6 +31,12 @@ def font_of(settings: Element) -> Font:
     script = {"superscript": RAISED, "subscript": LOWERED}.get(value(settings, "vertAlign"), "")
     name = value(settings, "name") or value(settings, "rFont")
     return Style(script, is_on(child(settings, "strike"))), name
+
+
+def format_codes(styles: Element) -> dict[int, str]:
+    """A workbook's number formats, by their ids."""
+    own = every(child(styles, "numFmts"), "numFmt")
+    return BUILT_IN | {int(e.get("numFmtId")): e.get("formatCode", "") for e in own}
 
 
 def unescaped(text: str) -> str:

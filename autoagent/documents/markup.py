@@ -8,6 +8,7 @@ from lxml import etree
 Element = Any
 
 SAFE: dict[str, Any] = {"resolve_entities": False, "remove_comments": True, "remove_pis": True}
+ON = ("1", "true")
 
 
 def parse(data: bytes) -> Element:

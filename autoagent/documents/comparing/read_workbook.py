@@ -8,13 +8,22 @@ from lxml import etree
 from autoagent.documents.comparing import findings
 from autoagent.documents.comparing.content import PLAIN, Content, Look, Paragraph, Section
 from autoagent.documents.comparing.parts import Kinds, is_fallback, linked_parts, things_in
-from autoagent.documents.excel_parts import unescaped
-from autoagent.documents.markup import SAFE, Element, attribute, child, every, is_on, name_of, value
-from autoagent.documents.number_formats import BUILT_IN, number_text
+from autoagent.documents.excel_parts import format_codes, unescaped
+from autoagent.documents.markup import (
+    ON,
+    SAFE,
+    Element,
+    attribute,
+    child,
+    every,
+    is_on,
+    name_of,
+    value,
+)
+from autoagent.documents.number_formats import number_text
 from autoagent.documents.package import Part
 from autoagent.documents.sheets import column_of, letters
 
-_ON = ("1", "true")
 _MIXED = frozenset({("mixed formatting", "")})
 _REFERENCE = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(!])""")
 _MARGINS = [page + edge for page in ("odd", "even", "first") for edge in ("Header", "Footer")]
@@ -41,7 +50,7 @@ _KINDS: Kinds = {
     "scenario": "scenario",
     "customSheetView": "custom view",
     "protectedRange": "protected range",
-    "sheetProtection": lambda e: "sheet protection" if e.get("sheet") in _ON else "",
+    "sheetProtection": lambda e: "sheet protection" if e.get("sheet") in ON else "",
     "pageSetup": lambda e: "landscape setting" if e.get("orientation") == "landscape" else "",
     "ser": "chart line or bar",
     "trendline": "trend line",
@@ -55,7 +64,7 @@ def workbook_content(book: Part) -> Content:
     font = dict(_font(child(book.related_root("styles"), "fonts", "font")))
     whole.parts[f"default font ({font.get('font')} {font.get('font size')})"] = "font" in font
     lock = child(book.root, "workbookProtection")
-    whole.parts["workbook protection"] = lock is not None and lock.get("lockStructure") in _ON
+    whole.parts["workbook protection"] = lock is not None and lock.get("lockStructure") in ON
     for entry in every(child(book.root, "sheets"), "sheet"):
         name = entry.get("name", "")
         content.sections.append(sheet := Section(name, "sheet", name))
@@ -80,7 +89,7 @@ def workbook_content(book: Part) -> Content:
 
 class _Reader:
     def __init__(self, book: Part) -> None:
-        self._from_1904 = attribute(child(book.root, "workbookPr"), "date1904") in _ON
+        self._from_1904 = attribute(child(book.root, "workbookPr"), "date1904") in ON
         self._styles = _styles(book.related_root("styles"))
         self._strings: list[tuple[str, bool]] = []
         self._room = findings.MAX_CELLS
@@ -98,8 +107,8 @@ class _Reader:
             for _, row in rows:
                 if name_of(row.getparent()) == "sheetData":
                     number = int(row.get("r") or number + 1)
-                    sheet.parts["hidden row"] += row.get("hidden") in _ON
-                    sheet.parts["row height"] += row.get("customHeight") in _ON
+                    sheet.parts["hidden row"] += row.get("hidden") in ON
+                    sheet.parts["row height"] += row.get("customHeight") in ON
                     sheet.is_cut = self._room <= 0
                     if not sheet.is_cut:
                         self._read_row(sheet, number, row)
@@ -111,9 +120,9 @@ class _Reader:
             content.settings.add(("validation rule", f"for {sheet.name}!{cells}: {terms}"))
         for column in every(child(rows.root, "cols"), "col"):
             span = int(column.get("max")) - int(column.get("min")) + 1
-            if column.get("hidden") in _ON:
+            if column.get("hidden") in ON:
                 sheet.parts["hidden column"] += span
-            elif column.get("customWidth") in _ON:
+            elif column.get("customWidth") in ON:
                 sheet.parts["column width"] += span
         notes = [*every(part.related_root("comments"), "text")]
         notes += (p for drawing in part.related("drawing") for p in every(drawing.root, "p"))
@@ -151,7 +160,7 @@ class _Reader:
         elif kind == "s" and text:
             text, is_mixed = self._strings[int(text)]
         elif kind == "b" and text:
-            text = "TRUE" if text in _ON else "FALSE"
+            text = "TRUE" if text in ON else "FALSE"
         elif kind == "n" and text:
             with suppress(ValueError, OverflowError):
                 amount = float(f"{float(text):.15g}")  # All the digits that a sheet keeps.
@@ -199,8 +208,7 @@ def _rich_text(holder: Element) -> tuple[str, bool]:
 
 def _styles(root: Element) -> dict[str, tuple[str, Look]]:
     """By a cell's `s`: its number format and its look."""
-    own = every(child(root, "numFmts"), "numFmt")
-    codes = BUILT_IN | {int(e.get("numFmtId")): e.get("formatCode", "") for e in own}
+    codes = format_codes(root)
     fonts = dict(enumerate(map(_font, every(child(root, "fonts"), "font"))))
     fills = dict(enumerate(every(child(root, "fills"), "fill")))
     borders = dict(enumerate(every(child(root, "borders"), "border")))
@@ -219,7 +227,7 @@ def _styles(root: Element) -> dict[str, tuple[str, Look]]:
                 sorted({e.get("style", "") for e in every(borders.get(border), "*")} - {"", "none"})
             ),
             "alignment": attribute(child(style, "alignment"), "horizontal").replace("general", ""),
-            "wrapping": "on" if attribute(child(style, "alignment"), "wrapText") in _ON else "",
+            "wrapping": "on" if attribute(child(style, "alignment"), "wrapText") in ON else "",
         }
         own_font = fonts.get(font, PLAIN) - fonts.get(0, PLAIN)
         styles[str(at)] = code, own_font | {pair for pair in look.items() if pair[1]}

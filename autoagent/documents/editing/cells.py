@@ -12,8 +12,9 @@ from autoagent.core.errors import CommandError
 from autoagent.core.text import one_line
 from autoagent.documents import formulas
 from autoagent.documents.editing.values import CellValue, Formula, Typed, digits_of
+from autoagent.documents.excel_parts import format_codes
 from autoagent.documents.markup import Element, child, every
-from autoagent.documents.number_formats import BUILT_IN, number_text
+from autoagent.documents.number_formats import number_text
 from autoagent.documents.ooxml.book import Book, Error, Stored, Worksheet
 from autoagent.documents.ooxml.draft import drop, make, set_text
 from autoagent.documents.ooxml.references import reworded
@@ -135,9 +136,7 @@ class Writer:
 
     @cached_property
     def _codes(self) -> dict[int, str]:
-        own = every(child(self._styles, "numFmts"), "numFmt")
-        codes = {int(each.get("numFmtId")): each.get("formatCode", "") for each in own}
-        return {**BUILT_IN, _TEXT_FORMAT: "@", **codes}
+        return {_TEXT_FORMAT: "@"} | format_codes(self._styles)
 
     def _look_of(self, cell: Element) -> Element:
         return self._looks[at] if (at := int(cell.get("s") or 0)) < len(self._looks) else None

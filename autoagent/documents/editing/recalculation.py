@@ -13,8 +13,8 @@ from typing import NamedTuple
 from autoagent.documents import formulas as calculator
 from autoagent.documents import limits
 from autoagent.documents.editing.cells import store
-from autoagent.documents.markup import Element, attribute, child, name_of
-from autoagent.documents.ooxml.book import ON, Book, Cell, CellFormula, Error, Stored, place_of
+from autoagent.documents.markup import ON, Element, attribute, child, name_of
+from autoagent.documents.ooxml.book import Book, Cell, CellFormula, Error, Stored, place_of
 from autoagent.documents.ooxml.dependencies import Dependencies
 from autoagent.documents.ooxml.draft import make
 from autoagent.documents.ooxml.references import copied

@@ -13,7 +13,7 @@ from autoagent.core.text import count_of, listed, one_line
 from autoagent.documents.editing import NoMatchError
 from autoagent.documents.editing.story import WALL, Story, plain
 from autoagent.documents.markup import Element, attribute, child, every, is_on, name_of, text_in
-from autoagent.documents.ooxml.draft import Draft, links_of
+from autoagent.documents.ooxml.draft import Draft, drop, links_of
 from autoagent.documents.package import Part
 
 _NOT_FOR_XML = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -179,5 +179,4 @@ def _follow_binding(main: Part, control: Element, before: str) -> None:
                 is_unset = child(control, "sdtPr", "showingPlcHdr") is not None
                 if etree.iselement(node) and not len(node) and (is_unset or node.text == before):
                     node.text = after
-    if (prompt := child(control, "sdtPr", "showingPlcHdr")) is not None:
-        prompt.getparent().remove(prompt)
+    drop(child(control, "sdtPr", "showingPlcHdr"))

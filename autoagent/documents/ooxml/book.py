@@ -10,13 +10,12 @@ from typing import NamedTuple
 from autoagent.core.errors import CommandError
 from autoagent.core.text import listed
 from autoagent.documents.excel_parts import unescaped
-from autoagent.documents.markup import Element, attribute, child, every
+from autoagent.documents.markup import ON, Element, attribute, child, every
 from autoagent.documents.ooxml.draft import Draft, drop, make
 from autoagent.documents.ooxml.references import Area, Word, area_of, copied
 from autoagent.documents.package import Part
 from autoagent.documents.sheets import Place, address, column_of
 
-ON = ("1", "true")
 _TABLE_PART = re.compile(r"\[@?((?:'.|[^\[\]'])+)\]")
 _CHUNK_BYTES = 1 << 20
 Cell = tuple[str, int, int]
