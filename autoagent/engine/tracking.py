@@ -59,17 +59,7 @@ def as_call(
     """Record as a call, for undo, what the run itself does to its files."""
     place, is_check = run.workplace, name == CHECK_CALL
     with tracking(run, place):
-        with run.recorder.lock:
-            started = CallStarted(
-                step=run.state.steps,
-                call=run.state.last_call + 1,
-                name=name,
-                args=args,
-                from_code=True,
-                tracked=True,
-                guarded=is_check and place.guards_protected,
-            )
-            run.recorder.record(started)
+        started = _start_own(run, name, args, guarded=is_check and place.guards_protected)
         passed, output = act()
         with halt_on_error():
             changes = place.end_call(was_confined=is_check)
@@ -90,18 +80,23 @@ def close_workplace(run: Run) -> None:
     close_open_calls(run.recorder, place.tracker, place.services)
     # In a copy, what no event names would never reach the user.
     if place.copy and (changes := place.last_changes()):
-        with run.recorder.lock:
-            call = run.state.last_call + 1
-            started = CallStarted(
-                step=run.state.steps,
-                call=call,
-                name="background",
-                args={},
-                from_code=True,
-                tracked=True,
-            )
-            run.recorder.record(started)
+        started = _start_own(run, "background", {}, guarded=False)
         _finish_own(run, started, "Background processes have written these.", changes)
+
+
+def _start_own(run: Run, name: str, args: dict[str, str | None], *, guarded: bool) -> CallStarted:
+    with run.recorder.lock:
+        started = CallStarted(
+            step=run.state.steps,
+            call=run.state.last_call + 1,
+            name=name,
+            args=args,
+            from_code=True,
+            tracked=True,
+            guarded=guarded,
+        )
+        run.recorder.record(started)
+    return started
 
 
 def _finish_own(run: Run, started: CallStarted, text: str, changes: Sequence[FileChange]) -> None:

@@ -100,13 +100,13 @@ def _files(
         if (target := workspace.resolve(name)).is_file()
     }
     names, paths = _names(workspace, list(found.values())), []
+    books = [path for path in names if is_table(path) and path.lower().endswith(WORKBOOKS)]
     for name in wanted:
         own = [found[name]] if name in found else files_for(name, names)
         if len(own) > 1:
             options = listed([names[path] for path in own], 20)
             raise CommandError(f'"{name}" fits several files. Name one of: {options}.')
         # It may be a sheet's name.
-        books = [path for path in names if is_table(path) and path.lower().endswith(WORKBOOKS)]
         if not own and (not books or "." in name or len(books) > _MOST_SEARCHED):
             raise _missing(name, [own for path, own in names.items() if is_table(path)])
         paths += own or books

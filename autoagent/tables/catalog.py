@@ -52,4 +52,5 @@ def files_for(name: str, names: dict[str, str]) -> list[str]:
             length = max(map(len, starts))
             if path.lower().endswith(WORKBOOKS) or key[length:].isdigit():
                 scores[path] = length
-    return [path for path, score in scores.items() if score == max(scores.values())]
+    best = max(scores.values(), default=0)
+    return [path for path, score in scores.items() if score == best]

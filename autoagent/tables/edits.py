@@ -352,10 +352,10 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
         day = moment.date() if moment.time() == time() else moment
         if not reading or reading.kind != "date":
             return str(day), day
-        is_native = isinstance(reading, Moment) and reading.is_iso and not reading.has_zone
-        return (text := reading.written(value)), day if is_native else Typed(
-            text
-        ) if text.isdigit() else text
+        text = reading.written(value)
+        if isinstance(reading, Moment) and reading.is_iso and not reading.has_zone:
+            return text, day
+        return text, Typed(text) if text.isdigit() else text
     if isinstance(value, time):
         return (reading if isinstance(reading, Clock) else Clock()).written(value), value
     text = text_of(value)
@@ -365,9 +365,9 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
             f"{literal(short(text))} is no {column.reading.kind}, unlike the rest of {column.name}."
         )
         plan.notes += [note] if note not in plan.notes and len(plan.notes) < 5 else []
-    return _safe(text, plan.table), Typed(
-        text
-    ) if is_value and not column.is_stored_as_text else text or None
+    if is_value and not column.is_stored_as_text:
+        return _safe(text, plan.table), Typed(text)
+    return _safe(text, plan.table), text or None
 
 
 def applied(plan: Plan, data: bytes) -> bytes:

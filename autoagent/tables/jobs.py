@@ -172,7 +172,7 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
 def edit(site: Site, sql: str) -> Edit:
     from autoagent.tables.edits import applied, plan_of
 
-    statement, file = dialects.parse(sql), site.files[0]
+    statement = dialects.parse(sql)
     with _engine(site, by_rows=True) as engine:
         plan = engine.attempt(lambda: plan_of(engine, statement))
         file = next(each for each in site.files if each.path == plan.table.file)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -246,8 +247,7 @@ def _save_delimited(
                 as_text(f.header) for f in fields
             )
     with path.open("ab") as whole, body.open("rb") as rest:
-        while chunk := rest.read(1 << 20):
-            whole.write(chunk)
+        shutil.copyfileobj(rest, whole, 1 << 20)
     unordered = rows.rpartition(" ORDER BY ")[0] if rows.endswith("r.rowid") else rows
     guarded = engine.rows(f"SELECT {' + '.join(risks)} {unordered}")[0][0] if risks else 0
     note = (
