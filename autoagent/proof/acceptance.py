@@ -82,15 +82,12 @@ class Acceptance:
         current = [j for j in (check, found) if j and j.claim == evidence.claim]
         unmet = [*(outcome.unmet or evidence.unmet_by_member)]
         owned_up = " ".join(unmet)
-        unmet += [s.text for s in shortfalls(evidence) if not (s.meant or s.name in owned_up)]
+        lacking = shortfalls(evidence)
+        unmet += [s.text for s in lacking if not (s.meant or s.name in owned_up)]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
         traced = trace(evidence, outcome.reason)
         doubts = [
-            *(
-                render("proof.meant", what=s.text, why=s.meant)
-                for s in shortfalls(evidence)
-                if s.meant
-            ),
+            *(render("proof.meant", what=s.text, why=s.meant) for s in lacking if s.meant),
             *doubts_of(evidence, outcome.reason),
             *traced.doubts,
             *(d for j in current for d in j.doubts),

@@ -99,12 +99,9 @@ def _has_looked_for(call: RecordedCall, name: str) -> bool:
 
 def is_accounted_for(evidence: Evidence, name: str, text: str) -> bool:
     """It exists, or the run deleted it, or it is a file elsewhere that the run has dealt with."""
-    workspace, state = evidence.workspace, evidence.run.state
-    try:
-        if workspace.resolve(name).exists():
-            return True
-    except (CommandError, OSError):
-        return True  # It lies outside the workspace, where nothing can be said of it.
+    if _may_exist(evidence, name):
+        return True
+    state = evidence.run.state
     handled = [*state.changes, *(s.partition("?")[0] for s in state.sources)]
     if any(may_mean(name, path) for path in handled):
         return True
@@ -113,6 +110,13 @@ def is_accounted_for(evidence: Evidence, name: str, text: str) -> bool:
     # "old summary.md" is meant by summary.md only if the text spells it out.
     spelled = (p for p in old if p.rpartition("/")[2].casefold() in text.casefold())
     return any(path in state.seen or "/" not in path or path in used for path in spelled)
+
+
+def _may_exist(evidence: Evidence, name: str) -> bool:
+    try:
+        return evidence.workspace.resolve(name).exists()
+    except (CommandError, OSError):
+        return True  # It lies outside the workspace, where nothing can be said of it.
 
 
 def misplaced_files(evidence: Evidence, answer: str) -> list[str]:
@@ -201,13 +205,9 @@ def _is_missing(evidence: Evidence, name: str, text: str) -> bool:
 
 def _is_there(evidence: Evidence, name: str, text: str) -> bool:
     """At that path, however it is spelled, or at another that the run has written to."""
-    workspace = evidence.workspace
-    try:
-        if workspace.resolve(name).exists():
-            return True
-    except (CommandError, OSError):
-        return True  # It lies outside the workspace, where nothing can be said of it.
-    root, changes = workspace.original.as_posix(), evidence.run.state.changes
+    if _may_exist(evidence, name):
+        return True
+    root, changes = evidence.workspace.original.as_posix(), evidence.run.state.changes
     for path in (*changes, *evidence.once(_listing)):
         if may_mean(name.casefold(), f"{root}/{path}".casefold()):
             is_spelled = f"/{name}".casefold().endswith(f"/{path}".casefold()) or (

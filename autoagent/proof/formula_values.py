@@ -164,9 +164,9 @@ class FormulaValues(Hook):
             data = place.workspace.read_bytes(path)
         except CommandError:
             return None
-        earlier = place.services.get(Snapshots).content(before, MAX_DOCUMENT_BYTES)
         if not data.startswith(b"PK"):
             return None
+        earlier = place.services.get(Snapshots).content(before, MAX_DOCUMENT_BYTES)
         try:
             with watched_by(self._run.checkpoint):
                 new, result = bounded(path, with_values, data, earlier)

@@ -34,6 +34,7 @@ MAX_SECONDS = 30
 _MARKDOWN = (".md", ".markdown")
 _TABLES = (".csv", ".tsv")
 _DOCUMENTS = (*NAMED.keys() - {".zip"}, ".ipynb")
+_ALWAYS_DRAWN = (*_MARKDOWN, *_TABLES, *_DOCUMENTS)
 _PAGES = (".html", ".htm")
 _PLAIN = (".txt", ".rst", ".tex")
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
@@ -73,8 +74,7 @@ class Work:
         self, changes: Collection[FileChange], with_claims: Collection[str | None]
     ) -> list[FileChange]:
         """New files first, then the shallowest, then prose before figures."""
-        kinds = (*_MARKDOWN, *_TABLES, *_DOCUMENTS)
-        wanted = (c for c in changes if _suffix(c.path) in kinds or c.path in with_claims)
+        wanted = (c for c in changes if _suffix(c.path) in _ALWAYS_DRAWN or c.path in with_claims)
         return sorted(filter(self._is_own, wanted), key=_rank)
 
     def deliverables(
@@ -88,9 +88,8 @@ class Work:
         own = [c for c in changes if self._is_own(c) and c.after and c.after.digest not in users]
         own.sort(key=_rank)
         pictures = [c for c in own if _suffix(c.path) in _PICTURES]
-        kinds = (*_MARKDOWN, *_TABLES, *_DOCUMENTS)
-        shown = [c for c in own if _suffix(c.path) in kinds or c.path in with_claims]
-        readable = (c for c in own if _suffix(c.path) in (*kinds, *_PAGES, *_PLAIN))
+        shown = self.documents(own, with_claims)
+        readable = (c for c in own if _suffix(c.path) in (*_ALWAYS_DRAWN, *_PAGES, *_PLAIN))
         named = {change.path for change in readable if _names(said, change.path)}
         has_prose = any(_suffix(path) not in (*_TABLES, ".xlsx") for path in named)
         for_people = _DOCUMENTS if has_prose else (*_DOCUMENTS, *_MARKDOWN)
@@ -158,14 +157,14 @@ class Drafter:
             content = Illustrated(decode(data).text)
         # Redacted first: a secret may span cells, or the place where the text is cut.
         text, remark = bounded(path, excerpt, self.redact(content.text), is_table=suffix in _TABLES)
-        syntax: Syntax = "document" if suffix in (*_DOCUMENTS, *_TABLES) else "plain"
-        if suffix in (*_MARKDOWN, *_PAGES, ".pdf"):
-            syntax = "plain" if suffix == ".pdf" else "markdown"
         picture = partial(self.pictures.named, folder=posixpath.dirname(path))
         claims = self.claims.get(path, [])
         graphic = partial(self._graphic, dict(enumerate(content.graphics)), claims)
         prose = Prose(name, claims, picture, graphic)
-        piece.drawn, piece.formulas = prose.drawn(printable(text), syntax), content.formulas
+        piece.drawn, piece.formulas = (
+            prose.drawn(printable(text), _syntax(suffix)),
+            content.formulas,
+        )
         piece.remark = (
             f"{remark} {_HIDDEN if content.hidden or content.hidden_cells else ''}".strip()
         )
@@ -189,6 +188,12 @@ class Drafter:
 
 def _suffix(path: str) -> str:
     return PurePosixPath(path).suffix.lower()
+
+
+def _syntax(suffix: str) -> Syntax:
+    if suffix in (*_MARKDOWN, *_PAGES):
+        return "markdown"
+    return "document" if suffix in (*_DOCUMENTS, *_TABLES) and suffix != ".pdf" else "plain"
 
 
 def _rank(change: FileChange) -> tuple[bool, int, int, str]:
