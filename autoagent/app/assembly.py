@@ -36,7 +36,7 @@ from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.advice import shortcomings
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.workspace.instructions import Instructions, is_instruction
+from autoagent.workspace.instructions import Instructions, Skill, is_instruction
 from autoagent.workspace.paths import Workspace
 
 
@@ -108,16 +108,35 @@ def load_instructions(services: Services, recorder: Recorder, closing: ExitStack
     elif recorder.state.outcome is None or recorder.state.outcome.status != "completed":
         authorship.keep(folder)  # Going on wipes the traces of how it was cut off.
     trust_store().note_tracked({workspace.root / ".env", *workspace.secret_files.paths()})
-    services.get(Instructions).load(authorship.unasked, recorder.tell_user)
+    instructions = services.get(Instructions)
+    instructions.load(authorship.unasked, recorder.tell_user)
+
+    def may_instruct(path: str) -> bool:
+        # A subfolder's instructions, which this run has not read, may import it.
+        may_be_imported = instructions.has_imports or (
+            path.endswith(".md") and workspace.repository
+        )
+        return is_instruction(path) or bool(may_be_imported)
 
     def keep() -> None:
         """Later runs look only in the journals of the folders around them, and folders move."""
-        if services.get(Settings).allow_write or any(map(is_instruction, recorder.state.changes)):
+        if services.get(Settings).allow_write or any(map(may_instruct, recorder.state.changes)):
             with suppress(AutoagentError):
                 authorship.keep(folder)
 
     closing.callback(keep)
     closing.enter_context(timing_background(folder, lambda: sandbox.has_background))
+
+
+def user_skills(settings: Settings, environment: Environment, home: Home) -> list[Skill]:
+    """Those that `/name` starts, for a menu. It needs no run, and `Skill.text` gives one's text."""
+    services = Services(settings, environment, home)
+    try:
+        instructions = services.get(Instructions)
+        instructions.load(services.get(Authorship).unasked, lambda _: None)
+        return [skill for skill in instructions.skills if skill.for_user]
+    finally:
+        services.close()
 
 
 def workplace_notices(services: Services) -> list[str]:

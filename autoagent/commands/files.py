@@ -225,6 +225,7 @@ class _Edit(NamedTuple):
     data: bytes
     places: int
     document: DocumentEdit | None = None
+    note: str = ""
 
     def diff(self, workspace: Workspace) -> str:
         if self.document:
@@ -252,10 +253,15 @@ def _edit(
         return _Edit(source, old, new, document.data, document.places, document)
     source = _to_change(call, workspace, file, encoding, must_exist=True)
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
+    if all:
+        note = f"{missed} That was not changed." if (missed := source.missed_by(old)) else ""
+    else:
+        old, new, odd = source.as_spelled(old, new)
+        note = f"The file had {odd}. Unchanged text keeps the file's characters." if odd else ""
     data = source.with_edit(old, new, everywhere=all)
     if all and is_delimited(file):
         refuse_split_cells(source.text, decode(data, source.decoded.encoding).text)
-    return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1)
+    return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1, note=note)
 
 
 def _edits(
@@ -270,7 +276,7 @@ def _edits(
     names = files_named(workspace, file, call.checkpoint)
     # Most files can be passed over undecoded: ASCII is the same in all but the wide encodings.
     is_masked = bool(workspace.secrets.placeholders_in(old))
-    sign = b"" if is_masked else max(re.findall(r"[ -~]+", old), key=len, default="").encode()
+    sign = b"" if is_masked else max(re.findall("[A-Za-z0-9]+", old), key=len, default="").encode()
     for name in names:
         call.checkpoint()
         if _NOT_SEARCHED.search(name) and not is_document(name):
@@ -285,6 +291,8 @@ def _edits(
                 if source.decoded.binary and not encoding:
                     continue
                 if not encoding and not source.holds(workspace.secrets.unmask(old, source.text)):
+                    if missed := source.missed_by(old):
+                        notes.append(f"Not changed: {name}. {missed}")
                     continue
             edits.append(_edit(call, workspace, name, old, new, True, encoding))
         except NoMatchError:
@@ -313,7 +321,7 @@ def _edit_many(call: Call, workspace: Workspace, edits: list[_Edit], notes: list
             notes.append(f"Not changed: {name}. {error}")
         else:
             places += edit.places
-            own = edit.document.notes if edit.document else []
+            own = edit.document.notes if edit.document else filter(None, [edit.note])
             lines.append(" ".join([f"{name}: {count_of(edit.places, 'place')}.", *own]))
     if not lines:
         raise CommandError("\n".join(notes))
@@ -361,7 +369,8 @@ def edit_file(
         lines = "\n".join(edit.document.shown(mask))
     else:
         lines = changed_lines(edit.source, edit.old, edit.new, mask)
-    return f"Edited {file}{places} (now {size}).\n{lines}".rstrip("\n")
+    done = f"Edited {file}{places} (now {size}). {edit.note}".rstrip()
+    return f"{done}\n{lines}".rstrip("\n")
 
 
 def _preview_delete(workspace: Workspace, file: str) -> str:

@@ -26,6 +26,7 @@ from autoagent.documents.formats import (
 from autoagent.documents.fragile_parts import fragile_parts_note
 from autoagent.documents.pictures import is_picture
 from autoagent.sandbox.limits import MESSAGE_BYTES
+from autoagent.window.excerpts import Excerpt
 from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
@@ -86,8 +87,9 @@ def read_file(
         text, opening = read_pdf(call, data, file, may_show=not wants_all)
     else:
         text = document_text(data, file, whole=wants_all)
-    if text and (start_line or end_line):
-        text = _line_range(text, start_line or 1, end_line or -1)
+    first, is_range = 1, bool(start_line or end_line)
+    if text and is_range:
+        text, first = _line_range(text, start_line or 1, end_line or -1)
     if call.from_code and len(text) > MESSAGE_BYTES:
         raise CommandError(
             f"The result takes at least {len(text):,} bytes, over the limit of "
@@ -109,11 +111,21 @@ def read_file(
         return Output(opening.text + shown, image=opening.image)
     if page and kind in PAGED:
         return f"[As text: pictures cannot be shown here.]\n{shown}"
+    note = source.decoded.note if is_text else ""
     if kind is Kind.NOTEBOOK and not is_text:
-        return f'[Shown as cells. encoding="utf-8" gives the JSON, which edits apply to.]\n{shown}'
-    if is_text and not (source.encoding or source.decoded.encoding.startswith("utf")):
-        return f"[Read as {source.decoded.encoding}. If that is wrong, name the encoding.]\n{shown}"
-    return source.decoded.note + shown if is_text else shown
+        note = '[Shown as cells. encoding="utf-8" gives the JSON, which edits apply to.]\n'
+    elif is_text and not (source.encoding or source.decoded.encoding.startswith("utf")):
+        note = f"[Read as {source.decoded.encoding}. If that is wrong, name the encoding.]\n"
+    if not (is_text or is_range):  # A document's lines are counted in its whole text, not in this.
+        return note + shown
+    return Excerpt(
+        note + shown,
+        first=first,
+        last=first + shown.count("\n") - shown.endswith("\n"),
+        notes=note.count("\n"),
+        is_range=is_range,
+        has_end=bool(end_line),
+    )
 
 
 def _split(workspace: Workspace, file: str) -> tuple[str, str]:
@@ -154,14 +166,17 @@ def _page(
     return read_page(call, data, file, number)
 
 
-def _line_range(text: str, start: int, end: int) -> str:
-    """The text is never split whole: as a list, short lines take thirty times their size."""
+def _line_range(text: str, start: int, end: int) -> tuple[str, int]:
+    """Those lines, and the number of the first.
+
+    The text is never split whole: as a list, short lines take thirty times their size.
+    """
     count = _line_ends(text) + (not text.endswith(("\r", "\n")))
     first, last = (number + count + 1 if number < 0 else number for number in (start, end))
     chosen = text[_after_lines(text, max(first - 1, 0)) : _after_lines(text, max(last, 0))]
     if not chosen:
         raise CommandError(f"That range holds no lines: the file has {count_of(count, 'line')}.")
-    return chosen
+    return chosen, max(first, 1)
 
 
 def _after_lines(text: str, count: int) -> int:

@@ -11,6 +11,7 @@ from autoagent.core.prompts import render
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
 from autoagent.journal.store import BETWEEN_RESULTS
+from autoagent.window.excerpts import Excerpt, cut_at_line
 
 # The model does not read what its code's calls return, so a start is record enough.
 RECORDED_FOR_CODE = 500
@@ -38,10 +39,14 @@ def bounded(
     tokens = frame.run.tokens
     text = redact(encodable(output.text))
     whole = text if output.whole is None else redact(encodable(output.whole))
-    limit, size = frame.result_tokens, f"{len(whole):,}"
+    excerpt = output if isinstance(output, Excerpt) else None
+    limit = frame.result_room if excerpt and excerpt.has_end else frame.result_tokens
+    size = f"{len(whole):,}"
     fits = tokens.fitting(text, limit) == len(text)
     if fits and whole == text:
         return text, whole
+    if excerpt and not fits and (lines := cut_at_line(text, excerpt, limit, tokens)):
+        return lines, whole
     # `read_result` gives the results of a reply's calls as one text.
     earlier = frame.run.recorder.journal.results_of(step)[: len(frame.state.answered)]
     start = sum(len(result) + len(BETWEEN_RESULTS) for result in earlier)

@@ -13,6 +13,7 @@ from autoagent.core.text import listed, one_line
 from autoagent.workspace.checkout import branch_of, uncommitted
 from autoagent.workspace.file_kinds import suffixes_in
 from autoagent.workspace.instructions import Instructions
+from autoagent.workspace.outline import outline
 from autoagent.workspace.paths import Workspace
 
 _FILES_NAMED = 25
@@ -47,11 +48,12 @@ class Briefing:
             return re.sub(mention_of(settings.workspace), ".", settings.check)
         return settings.check
 
-    def files(self) -> dict[str, object]:
+    def files(self, context_tokens: int) -> dict[str, object]:
         """Template values that list the workspace."""
         files = self.workspace.listing(_FILES_NAMED + 1)
         names = [one_line(name, _NAME_CHARACTERS) for name in files[:_FILES_NAMED]]
-        return {"files": names, "more": len(files) > _FILES_NAMED, "given": self.given}
+        lines = outline(self.workspace, context_tokens) if len(files) > _FILES_NAMED else []
+        return {"files": names, "outline": lines, "given": self.given}
 
     def for_present_files(self, commands: Sequence[Command]) -> dict[str, object]:
         """Template values on the commands for the kinds of file that the workspace holds now."""
@@ -77,16 +79,17 @@ class Briefing:
             is_users=is_first,
         ).strip()
 
-    def repository(self) -> str:
+    def repository(self, context_tokens: int) -> str:
         """All that an opening turn says of the repository."""
-        return "\n\n".join(filter(None, [self.instructions(), self.checkout()]))
+        return "\n\n".join(filter(None, [self.instructions(context_tokens), self.checkout()]))
 
-    def instructions(self) -> str:
+    def instructions(self, context_tokens: int) -> str:
         """The sections on the repository's instructions and the skills; empty without any."""
         found = self.services.get(Instructions)
-        sections = [render("code.guides", guides=found.guides)] if found.guides else []
-        sections += [render("code.skills", skills=found.skills)] if found.skills else []
-        return "\n\n".join(section.strip() for section in sections)
+        guides = found.fitting(found.guides, context_tokens)
+        sections = [render("instructions.guides", guides=guides)] if guides else []
+        sections += [render("instructions.skills", skills=found.offered)] if found.offered else []
+        return "\n\n".join(sections)
 
     def line(self, command: Command) -> str:
         hint = command.hint(**self.services.arguments(command.hint)) if command.hint else ""

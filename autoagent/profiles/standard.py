@@ -66,13 +66,14 @@ class Standard:
             unlisted=sum(not c.for_files for c in situation.commands) - len(listed),
             format=situation.format,
             reasoning=not guards_its_reasoning(situation.model),
-            repository=self._briefing.instructions(),
+            repository=self._briefing.instructions(situation.context_tokens),
         )
         return [system]
 
     def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         own = None if persona.goals else task  # The root's goals are in its system message.
-        checkout, files = self._briefing.checkout(is_first=own is None), self._briefing.files()
+        checkout = self._briefing.checkout(is_first=own is None)
+        files = self._briefing.files(situation.context_tokens)
         # Files come and go, so these are not in the preamble, which a resume writes anew.
         further = self._briefing.for_present_files(situation.commands)
         text = render(

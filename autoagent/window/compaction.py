@@ -12,7 +12,7 @@ from autoagent.window.window import LEDGER_LINES, Window
 
 # Shares of the room that the fixed part leaves.
 _WHOLE, _MASKED, _NEWEST_AT_MOST = 0.3, 0.08, 0.6
-_TASK, _NOTES, _GUIDES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.1, 0.06, 0.05, 0.1
+_TASK, _NOTES, _GUIDES, _PLAN, _REMINDERS, _LEDGER = 0.6, 0.15, 0.25, 0.06, 0.05, 0.1
 _OWN_NOTES, _FILES, _CHECK, _HANDOVER = 0.08, 0.03, 0.03, 0.08
 
 # Even cached, old results are paid for at every step, and hiding all but the last ten does
@@ -75,15 +75,38 @@ def compact(
     leaving = older[: len(older) - masked]
     kept = [replace(t, masked=True) for t in older[len(leaving) :]] + turns[len(older) :]
     free = room - sum(turn.size(tokens) for turn in kept)
-    digest = _digest(window, leaving, lasting, room, tokens)
+    guides = _instructions(window, turns[len(older) :], int(min(room * _GUIDES, free / 2)), tokens)
+    digest = _digest(window, leaving, lasting, guides, room, tokens)
     digest = tokens.clip(digest, free)
     return Compacted(
         frame=frame, whole=whole, masked=masked, digest=digest, bare=bare, handover=lasting.handover
     )
 
 
+def _instructions(window: Window, whole: Sequence[Turn], room: int, tokens: Tokens) -> list[str]:
+    """Those that no whole step shows. The latest get the room, and the rest are named."""
+    shown = [note for turn in whole for note in turn.notes]
+    kept: list[str] = []
+    left: list[str] = []
+    for note in (note for note in reversed(window.instructions.values()) if note not in shown):
+        text = note.later or note.text
+        if not kept:
+            text = tokens.clip(text, room, f"\n{render('instructions.cut', file=note.file)}\n")
+        if text and (size := tokens.count(text)) <= room:
+            kept.insert(0, text)
+            room -= size
+        elif note.file:
+            left.append(note.file)
+    return [*kept, render("instructions.left", files=left)] if left else kept
+
+
 def _digest(
-    window: Window, leaving: Sequence[Turn], lasting: Lasting, room: int, tokens: Tokens
+    window: Window,
+    leaving: Sequence[Turn],
+    lasting: Lasting,
+    guides: Sequence[str],
+    room: int,
+    tokens: Tokens,
 ) -> str:
     def newest(texts: Sequence[str], share: float) -> Sequence[str]:
         count = _how_many((tokens.count(t) + 2 for t in reversed(texts)), room * share)
@@ -95,7 +118,6 @@ def _digest(
     notes = [*window.pinned, *window.notes_to_pin(leaving)]
     task = [note for note in notes if note.kind == "task"][-1:]
     feedback = newest(clipped((n for n in notes if n.kind == "feedback"), _NOTES), _NOTES)
-    guides = newest(clipped((n for n in notes if n.kind == "instructions"), _GUIDES), _GUIDES)
     earlier = [note for note in notes if note.kind == "task"][:-1]
     ledger = [*window.ledger, *(line for t in leaving for line in t.ledger_lines)][-LEDGER_LINES:]
     kept = newest(

@@ -17,8 +17,8 @@ from autoagent.window.tokens import Tokens
 
 MESSAGE_OVERHEAD = 5
 IMAGE_TOKENS = 1_500
-LASTING_NOTES = ("task", "feedback", "instructions")
-"""The kinds that outlast a compaction."""
+LASTING_NOTES = ("task", "feedback")
+"""The kinds that stay with a step that has lost its results. Instructions move to the digest."""
 _CALL_OVERHEAD = 25
 _WORTH_MASKING = 200
 

@@ -29,6 +29,8 @@ class Window:
         self.ledger: deque[str] = deque(maxlen=LEDGER_LINES)
         self.pinned: deque[Told] = deque(maxlen=PINNED_NOTES)
         """Tasks and feedback from steps that have left."""
+        self.instructions: dict[str, Told] = {}
+        """By file, the latest last. They hold however long ago they were given."""
         self.plan = ""
         self.handover = ""
         self.is_edited = False
@@ -41,10 +43,14 @@ class Window:
         child.turns = copy(self.turns)
         child.ledger = copy(self.ledger)
         child.pinned = copy(self.pinned)
+        child.instructions = copy(self.instructions)
         return child
 
     def apply(self, event: Event) -> None:
         self.is_edited |= isinstance(event, Compacted | Briefed | Adapted)
+        if isinstance(event, Told) and event.kind == "instructions":
+            self.instructions.pop(key := event.file or event.text, None)
+            self.instructions[key] = event
         match event:
             case Replied():
                 self.is_edited = False

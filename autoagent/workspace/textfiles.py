@@ -16,6 +16,7 @@ from typing import AnyStr
 from autoagent.core.decoding import UNREADABLE, Decoded, decode
 from autoagent.core.errors import CommandError
 from autoagent.core.text import clip_middle, count_of
+from autoagent.workspace.lookalikes import MAX_CHARACTERS, difference, places_like, respelled
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -23,6 +24,7 @@ _BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
 # With the sign after each such letter, which may really be the second byte of one character.
 _WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?>(?:[^\0-\x7f][@-~]?[A-Za-z]*+)+)")
 _CONTEXT_LINES = 3
+_MOST_COMPARED = 10_000
 _MOST_CHANGED_LINES = 20
 _LONGEST_CHANGED_LINE = 200
 _MAX_DIFF_LINES = 2_000
@@ -226,7 +228,29 @@ class TextFile:
             )
         return matches[0].span(1)
 
+    def as_spelled(self, old: str, new: str) -> tuple[str, str, str]:
+        """Both in the file's spelling, if one place only looks like `old`; and how that differs."""
+        if len(new) > MAX_CHARACTERS or self.holds(old) or len(like := self._like(old, 2)) != 1:
+            return old, new, ""
+        old, new = (with_line_ends(text, "\n") for text in (old, new))
+        return like[0], respelled(old, new, like[0]), difference(old, like[0])
+
+    def missed_by(self, old: str) -> str:
+        """Names a place that only looks like `old`, if there is one."""
+        typed = with_line_ends(old, "\n")
+        found = next((each for each in self._like(old, _MOST_COMPARED) if each != typed), None)
+        if found is None:
+            return ""
+        text = with_line_ends(self.text, "\n")
+        line = text.count("\n", 0, text.index(found)) + 1
+        return f"Line {line} looks the same, but has {difference(typed, found)}."
+
+    def _like(self, old: str, most: int) -> list[str]:
+        return places_like(with_line_ends(old, "\n"), with_line_ends(self.text, "\n"), most)
+
     def _nearest(self, old: str) -> str:
+        if missed := self.missed_by(old):
+            return f"{missed} Copy it exactly."
         wanted = [line.strip()[:200] for line in lines_of(old.strip())]
         lines = lines_of(self.text[:1_000_000])[:5_000]
         bare = [line.strip()[:200] for line in lines]
@@ -239,8 +263,11 @@ class TextFile:
             return "Read the file again, and copy the text exactly."
         start = max(starts, key=lambda n: len(set(bare[n : n + len(wanted)]) & set(wanted)))
         passage = with_line_ends("".join(lines[start : start + len(wanted)]), "\n").rstrip("\n")
+        typed = with_line_ends(old, "\n")
+        odd = difference(typed, passage) or difference(typed.strip(), passage.strip())
         return (
-            f"Copy it exactly, with its spaces. The nearest text, from line {start + 1}:\n"
+            (f"The file has {odd}. " if odd else "")
+            + f"Copy it exactly, with its spaces. The nearest text, from line {start + 1}:\n"
             + clip_middle(passage, 2_000)
         )
 

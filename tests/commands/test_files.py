@@ -206,3 +206,15 @@ def test_a_write_that_was_cut_off_leaves_no_draft(play, again, server, workspace
     server.script(done())
     assert again("resume").result["files"] == ["a.txt"]
     assert [path.name for path in workspace.iterdir()] == ["a.txt"]
+
+
+def test_an_edit_says_where_the_file_only_looks_like_old(play, workspace):
+    for name, text in {"a": "1\xa0kg", "b": "1 kg\n1\xa0kg", "c": "1\xa0kg"}.items():
+        (workspace / name).write_text(text)
+    edit = {"old": "1 kg", "new": "2 kg"}
+    one, many, _ = play(
+        call("edit_file", file="a", **edit), call("edit_file", file=".", all=True, **edit), done()
+    ).results
+    assert ((workspace / "a").read_text(), "U+00A0" in one) == ("2\xa0kg", True)
+    assert "b: 1 place. Line 2 looks the same" in many
+    assert "Not changed: c. Line 1 looks the same" in many

@@ -52,7 +52,7 @@ def test_a_range_of_lines_is_found_wherever_a_chunk_ends(chunk, last, monkeypatc
     lines = ["a\r\n", "\r", "b\fc\n", "\n", "\r\n", last]
     for start in range(1, 7):
         for end in range(start, 9):
-            assert reading._line_range("".join(lines), start, end) == "".join(
+            assert reading._line_range("".join(lines), start, end)[0] == "".join(
                 lines[start - 1 : end]
             )
         assert reading._line_range("".join(lines), -start, -1) == "".join(lines[-start:])

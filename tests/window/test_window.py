@@ -55,12 +55,13 @@ def test_a_20_mb_result_takes_a_bounded_share_and_pages_without_gaps(play, serve
     (workspace / "big.log").write_text("".join(f"line {n:08} {'.' * 85}\n" for n in range(200_000)))
 
     def next_page(request):
-        return call("read_result", step=1, offset=int(re.search(r"offset=(\d+)", request.last)[1]))
+        line = int(re.search(r"start_line=(\d+)", request.last)[1])
+        return call("read_file", file="big.log", start_line=line)
 
     run = play(call("read_file", file="big.log"), next_page, next_page, done())
     assert all(len(request.last) < 32_000 for request in server.requests)
     first, *pages, _ = run.results
-    shown = first.split("\n[…")[0] + "".join(page.split("\n[Next page")[0] for page in pages)
+    shown = "".join(page.split("[…")[0] for page in (first, *pages))
     assert len(shown) > 2 * len(first)
     assert (workspace / "big.log").read_text().startswith(shown)
     assert "line 00199999" in first

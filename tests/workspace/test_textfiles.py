@@ -76,3 +76,34 @@ def test_a_diff_deep_in_a_long_file_has_the_right_line_numbers():
 
 def test_a_diff_too_long_to_show_says_so():
     assert unified_diff("a", None, "line\n" * 9_000).endswith("are compared.]")
+
+
+@pytest.mark.parametrize(
+    ("held", "old", "new", "saved", "said"),
+    [
+        ("It is 10\xa0kg.", "is 10 kg", "was 20 kg", "It was 20\xa0kg.", "U+00A0 (no-break space)"),
+        ("a\r\n“b” \u2013 c", 'a\n"b" - c', 'a\n"d" - c', "a\r\n“d” \u2013 c", "U+201C"),
+        ("cafe\u0301 one", "café one", "café two", "cafe\u0301 two", "accents"),
+        ("a\u200bb = 1", "ab = 1", "ab = 2", "a\u200bb = 2", "U+200B"),
+        ("a b, a\xa0b", "a b", "c", "c, a\xa0b", ""),
+    ],
+)
+def test_an_edit_finds_look_alikes_and_keeps_the_files_own(held, old, new, saved, said):
+    file = TextFile("a", held.encode())
+    old, new, odd = file.as_spelled(old, new)
+    assert (file.with_edit(old, new).decode(), said in odd) == (saved, True)
+
+
+@pytest.mark.parametrize(
+    ("held", "old", "said"),
+    [
+        ("x\na\xa0b\na\u202fb", "a b", "Line 2 looks the same, but has U+00A0"),
+        ("total = p\u0430id + 1", "total = paid + 1", "U+0430 (cyrillic small letter a) where"),
+        ("if a:\n\treturn 1", "if a:\n    return 1", 'U+0009 (tab) where "old" has a space'),
+    ],
+)
+def test_an_edit_that_would_be_a_guess_names_the_character(held, old, said):
+    file = TextFile("a", held.encode())
+    with pytest.raises(CommandError) as refusal:
+        file.with_edit(*file.as_spelled(old, "c")[:2])
+    assert said in str(refusal.value)
