@@ -55,7 +55,10 @@ def test_a_range_of_lines_is_found_wherever_a_chunk_ends(chunk, last, monkeypatc
             assert reading._line_range("".join(lines), start, end)[0] == "".join(
                 lines[start - 1 : end]
             )
-        assert reading._line_range("".join(lines), -start, -1) == "".join(lines[-start:])
+        assert reading._line_range("".join(lines), -start, -1) == (
+            "".join(lines[-start:]),
+            7 - start,
+        )
 
 
 def test_a_scanned_page_is_shown_to_a_model_that_can_see(play, server, workspace):
