@@ -55,6 +55,8 @@ class RunWrites:
         self._started: ev.RunStarted | None = None
         self._named: set[str] = set()
         """The words and paths in what the user has said."""
+        self._linked: set[str] = set()
+        """Where the instructions that they named lead."""
         self._before: dict[Path, str] = {}
         """For each changed path, the digest that it last had before a change."""
         self._open: dict[int, float] = {}
@@ -137,12 +139,17 @@ class RunWrites:
             self._named.add(path.removeprefix(f"{self._root}/").lower())
             if os.path.basename(path) in GUIDE_NAMES:
                 # CLAUDE.md is often a link, and writing it changes the file that it leads to.
-                self._named.add(os.path.relpath((self._root / path).resolve(), self._root).lower())
+                self._linked.add(os.path.relpath((self._root / path).resolve(), self._root).lower())
 
     def _is_named(self, name: str) -> bool:
         path, named = PurePosixPath(name.lower()), self._named
-        if {str(path), f"{self._root.name.lower()}/{path}"} & named:
+        if str(path) in self._linked:
             return True
+        if {str(path), f"{self._root.name.lower()}/{path}"} & named:
+            # To ask for a README is not to ask for instructions, though AGENTS.md may import it.
+            folders_above = (self._root / folder for folder in Path(name).parents)
+            if is_instruction(name) or any(os.path.isfile(f / "SKILL.md") for f in folders_above):
+                return True
         if "skills" not in path.parts[:-2]:
             return False
         # A skill is a folder, so naming that names its files.

@@ -132,6 +132,10 @@ class Told(Event):
     """It is what the user typed instead of approving a command."""
     picture: int | None = None
     """For a frame's first task: the call whose picture is shown with it."""
+    file: str = ""
+    """For `instructions`: where they are from."""
+    later: str = ""
+    """For `instructions` that point to a result: their text once that has left the window."""
 
 
 class Asked(Event):

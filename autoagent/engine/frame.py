@@ -109,15 +109,20 @@ class Frame:
 
     @property
     def result_tokens(self) -> int:
+        """Whoever sets the window wants all of it used. Otherwise a result is kept cheap."""
+        room = self.result_room
+        return room if self.run.settings.context_tokens else min(room, _MOST_RESULT_TOKENS)
+
+    @property
+    def result_room(self) -> int:
+        """The most that the window has room for in the next result."""
         room, state = self.budget - self._fixed_size, self.state
         share = room * _RESULT_SHARE
         if state.pending and (calls := len(state.pending.calls)) > 1:
             # The calls of a reply share the room, and what one leaves goes to the next.
             used = sum(self.run.tokens.count(r.text) for r in state.answered)
             share = min(share, (room * _RESULTS_SHARE - used) / (calls - len(state.answered)))
-        return min(
-            self.context_tokens // 8, max(int(share), _LEAST_RESULT_TOKENS), _MOST_RESULT_TOKENS
-        )
+        return min(self.context_tokens // 8, max(int(share), _LEAST_RESULT_TOKENS))
 
     @cached_property
     def _fixed_size(self) -> int:

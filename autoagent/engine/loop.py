@@ -7,6 +7,7 @@ from autoagent.core.text import one_line
 from autoagent.engine import gate
 from autoagent.engine.budget import near_cap
 from autoagent.engine.frame import Frame
+from autoagent.engine.instructing import give_started_skills
 from autoagent.engine.preamble import update_preamble
 from autoagent.engine.stuck import UNUSABLE_IN_A_ROW
 from autoagent.engine.thinking import think
@@ -28,6 +29,7 @@ def work(frame: Frame) -> Outcome:
             elif reason := _why_stuck(frame):
                 frame.end(Outcome(status="stuck", reason=reason))
             else:
+                give_started_skills(frame)
                 _warn(frame)
                 _point_out_map(frame)
                 think(frame)

@@ -8,10 +8,10 @@ from typing import Any
 from autoagent.core.decoding import escape_name
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import CHECK_CALL, ROOT, CallFinished, CallStarted, HostRequested
-from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.engine.commits import commits_of
 from autoagent.engine.frame import Frame
+from autoagent.engine.instructing import give_for_paths
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.engine.stray_placeholders import point_out_placeholders
@@ -20,7 +20,6 @@ from autoagent.workplace.git_warnings import git_warnings
 from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workplace.place import TrackedWorkplace
 from autoagent.workspace.disk import SavedError
-from autoagent.workspace.instructions import Instructions
 
 # The arguments that tell which folder the agent works in.
 _IS_PATH, _NAMES_PATHS = ("file", "directory"), ("command_line", "code")
@@ -148,10 +147,6 @@ def after_call(
         for news in place.take_news():
             frame.tell("guidance", news)
         point_out_placeholders(frame, changes)
-        # A file that the call wrote is the agent's own words.
-        written = {path for path in files if path.endswith(".md")}
         named = (w for n in _NAMES_PATHS for w in _WORD.findall(str(args.get(n, ""))[:_LOOKED_AT]))
         places = [*named, *(str(args[n]) for n in _IS_PATH if n in args), *files]
-        guides = place.services.get(Instructions).new_guides(frame.id, places)
-        if guides := [guide for guide in guides if guide.name not in written]:
-            frame.tell("instructions", render("code.guides", guides=guides).strip())
+        give_for_paths(frame, places, written=files)

@@ -66,10 +66,11 @@ class Small:
     def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         briefing, settings = self._briefing, self._briefing.settings
         further = [] if situation.format == "tools" else moves.further(situation)
+        repository = briefing.repository(situation.context_tokens)
         about = render(
             "small.about",
             persona=persona if settings.name or settings.role or not persona.goals else None,
-            rules=[*settings.constraints, *settings.resources, briefing.repository()],
+            rules=[*settings.constraints, *settings.resources, repository],
             further=[entry(briefing, command) for command in further],
         )
         may_read = any(command.name == "read_file" for command in situation.commands)

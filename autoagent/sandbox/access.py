@@ -32,7 +32,7 @@ def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, co
     """Make it while no code runs, which could turn any of these paths into a link."""
     root, repository = workspace.root, workspace.repository
     view = system_view(grants.user_home)
-    readable = [*grants.reads, *grants.needed]
+    readable = [*grants.reads, *grants.needed, *workspace.skills_outside]
     if environment := interpreter.project_environment(root):
         readable += interpreter.base_of(environment)
     if repository:
@@ -45,7 +45,7 @@ def workspace_view(workspace: Workspace, grants: Grants, dotenv: Path | None, co
     view.set(Access.READ, [path for path in guarded if path.resolve() == path])
     view.absent = [path for path in workspace.git_files.guarded if not os.path.lexists(path)]
 
-    tops = [*grants.reads, *grants.writes, *workspace.skill_folders]
+    tops = [*grants.reads, *grants.writes, *workspace.skill_folders, *workspace.skills_outside]
     secrets = [path for top in tops for path in top.glob(".env*") if is_secret_name(path.name)]
     secrets += [grants.user_home / name for name in _REGISTRY_LOGINS]
     secrets += filter(None, [dotenv, *workspace.secret_files.paths()])

@@ -234,7 +234,7 @@ def services_in(users: Services, copy: Copy, *, is_throwaway: bool = False) -> I
     shared = (users.get(Environment), users.get(Instructions), users.get(Memories))
     with closing(Services(settings, home, *shared)) as services:
         workspace, original = services.get(Workspace), users.get(Workspace)
-        workspace.original = original.root
+        workspace.original, workspace.skills_outside = original.root, original.skills_outside
         # What the user's git would run is decided by their settings, which name their folder.
         theirs = (p for p in original.git_files.guarded if p.name != ".git")
         workspace.git_files.guarded = sorted(

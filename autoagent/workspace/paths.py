@@ -41,6 +41,8 @@ class Workspace(Service):
         """The user's folder, if this is a copy of it. A path into that means the copy's file."""
         self.secrets = environment.secrets
         self.skill_folders = [Path(folder).resolve() for folder in settings.skills]
+        self.skills_outside: list[Path] = []
+        """The real places of the skills that were found outside the workspace."""
         self._protect = [self._pattern("protect", entry) for entry in settings.protect]
         self._matches_protected = glob_matcher(self._protect)
         expendable = [self._pattern("allow_loss", entry) for entry in settings.allow_loss]
@@ -119,7 +121,13 @@ class Workspace(Service):
         return sorted(p for p in found if os.path.lexists(p) and found.isdisjoint(p.parents))
 
     def skill_folder_of(self, path: str) -> Path | None:
-        """The `--skills` folder outside the workspace that holds this file, which may be read."""
+        """The skills' folder outside the workspace that holds this file, which may be read."""
+        for skill in self.skills_outside:
+            real = Path(os.path.realpath(self._join(path)))
+            if real.is_relative_to(skill) and not real.is_relative_to(self.root):
+                is_secret = is_secret_name(real.name) or is_credentials_file(real.name)
+                if not (is_secret or ".git" in real.relative_to(skill).parts):
+                    return skill.parent if real == skill else skill
         written = Path(os.path.normpath(self._join(path))) if self.skill_folders else self.root
         for folder in self.skill_folders:
             if folder in written.parents and self.root not in written.parents:

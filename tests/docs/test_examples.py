@@ -16,7 +16,7 @@ from tests.scripted import call, done
 ONLY_PARSED = re.compile(r"^(batch|tell|stop)\b|--mcp|--model (local|\S+\.gguf)|--install-compl")
 # These pages' commands differ little from the README's, so to save time they too are only parsed.
 LIKE_THE_README = {f"docs/{name}.md" for name in ("overnight", "repository", "code", "files")}
-LIKE_THE_README |= {"docs/media.md", "docs/limits.md", "docs/tables.md"}
+LIKE_THE_README |= {"docs/media.md", "docs/limits.md", "docs/tables.md", "docs/instructions.md"}
 NOTES, ADDED = "Tea.\n", "Oolong.\n"
 INPUTS = {
     "sales.csv": "month,sales\nMay,3\n",
