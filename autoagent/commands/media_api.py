@@ -15,7 +15,9 @@ from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
 from autoagent.models.endpoint import OPENAI_URL, Endpoint, find_endpoint
+from autoagent.models.faults import reason_in
 from autoagent.models.prices import given_price, price_of_units
+from autoagent.models.traits import why_retired
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -79,8 +81,12 @@ class MediaApi(Service):
     def why_not(self, medium: Medium) -> str | None:
         if not self._endpoint.api_key:
             return (self._endpoint.kept_back or "OPENAI_API_KEY is not set").removesuffix(".")
-        if not self._endpoint.is_openai and not self._environment.get(medium.variable):
+        if self._environment.get(medium.variable):
+            return None
+        if not self._endpoint.is_openai:
             return f"the server is not OpenAI's, and {medium.variable} names no model on it"
+        if retired := why_retired(medium.default_model):
+            return f"{retired}, and {medium.variable} names no other model"
         return None
 
     def request(
@@ -89,7 +95,7 @@ class MediaApi(Service):
         """Make one request of `size` units, which a stop or a time cap need not wait for."""
         import openai
 
-        from autoagent.models.client import headers_for
+        from autoagent.models.transport import headers_for
 
         expected = {unit: ceil(size * count) for unit, count in medium.billed_as.items()}
         cost, assumed = self._cost(call, medium, size, expected)
@@ -165,8 +171,9 @@ class MediaApi(Service):
         return self._environment.get(medium.variable) or medium.default_model
 
     def _refusal(self, medium: Medium, status: int, said: str) -> str:
-        if status == 401:  # Its message quotes part of the key.
-            return f"The server refused the key in {self._endpoint.key_source}."
+        if status == 401:
+            reason = self._environment.redact(reason_in(said, self._endpoint))
+            return f"The server refused the key in {self._endpoint.key_source} ({reason})."
         cure = f" The user can name another model in {medium.variable}." if status == 404 else ""
         said = one_line(self._environment.redact(said), 400).rstrip(".") or "no reason given"
         return f"The server answered {status} for {self._model(medium)}: {said}.{cure}"

@@ -106,9 +106,25 @@ class TransientError(Exception):
         return AutoagentError(f"{self} ", *self.cure or [otherwise])
 
 
+class QuotaError(TransientError):
+    """A quota is spent, and starts again after `wait`. Asking before then is of no use."""
+
+
+class BlankReplyError(TransientError):
+    """The reply held nothing, and the same request would get the same."""
+
+
+class UnavailableError(AutoagentError):
+    """Waiting will not help this model, but another may go on: it is out of credit, or retired."""
+
+
+class SetupError(UnavailableError):
+    """The key, the address or the protocol does not fit."""
+
+
 class WindowOverflowError(Exception):
-    def __init__(self, limit: int | None) -> None:
-        super().__init__("The request is larger than the model's window.")
+    def __init__(self, limit: int | None, said: str = "") -> None:
+        super().__init__(f"The request is larger than the model's window{said and f' ({said})'}.")
         self.limit = limit
 
 
@@ -124,6 +140,15 @@ class DeclinedError(Exception):
     """The model refused, or a content filter stepped in. The request must not be sent again."""
 
 
+class StandIn(NamedTuple):
+    """A model that goes on when another cannot."""
+
+    key: str
+    """What the run's models are asked for it by."""
+    name: str
+    is_embedded: bool
+
+
 class Model(Protocol):
     name: str
     server: str
@@ -134,6 +159,9 @@ class Model(Protocol):
     """What its replies' `Replay` is marked with."""
     context_tokens: int
     sees_images: bool
+    is_guided: bool
+    """It gets the `small` profile."""
+    has_given_price: bool
     may_cut_prompts: bool
     """Its server may drop part of a long prompt in silence."""
 

@@ -10,6 +10,7 @@ from autoagent.core.errors import Halt
 from autoagent.core.settings import Option
 from autoagent.core.text import count_of
 from autoagent.engine.state import RunState
+from autoagent.models.resets import clock
 
 _WARN_AT_SHARE = 0.85
 _WARN_AT_STEPS_LEFT = 3
@@ -58,6 +59,13 @@ def seconds_left(state: RunState) -> float | None:
 def check_time(state: RunState) -> None:
     if (cap := state.started.settings.max_minutes) and (seconds_left(state) or 0) <= 0:
         raise Halt("capped", f"Reached --max-minutes {cap:g}.", Option("max_minutes", cap * 2))
+
+
+def check_wait(state: RunState, cause: str, wait: float) -> None:
+    """A wait that would outlast the cap on time is not begun."""
+    if (cap := state.started.settings.max_minutes) and wait > (seconds_left(state) or 0):
+        reason = f"{cause} Waiting until {clock(wait)} would pass --max-minutes {cap:g}."
+        raise Halt("capped", reason, Option("max_minutes", ceil(cap + wait / 60)))
 
 
 def check_caps(state: RunState, reserved: Reserved, next_usd: float = 0.0) -> None:

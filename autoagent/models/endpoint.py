@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
+from itertools import product
 from urllib.parse import urlsplit
 
 from autoagent.core.credentials import is_data
@@ -16,6 +17,7 @@ from autoagent.core.settings import SETTINGS, Option, Settings
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_MODEL = "gpt-6.1-terra"
 EMBEDDED = "local"
+ANTHROPIC_TOKEN, ANTHROPIC_HEADERS = "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Provider:
     url_variable: str | None = None
     key_shape: str = "(?!)"
     """A pattern for the start of a key that no other service issues."""
+    spellings: tuple[str, ...] = ()
+    """If its maker's SDK reads the key from several variables: those, the strongest first."""
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.spellings or (self.key,)
 
     def is_at(self, url: str) -> bool:
         parts = urlsplit(url)
@@ -58,6 +66,7 @@ ANTHROPIC = Provider(
     "messages",
     "ANTHROPIC_BASE_URL",
     "sk-ant-",
+    ("ANTHROPIC_API_KEY", ANTHROPIC_TOKEN),
 )
 AZURE = Provider(
     "azure",
@@ -79,6 +88,7 @@ PROVIDERS = (
         "gemini-3.8-flash",
         "gemini-",
         key_shape="AIza",
+        spellings=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     ),
     Provider(
         "deepseek",
@@ -121,9 +131,12 @@ class Endpoint:
     kept_back: str | None = None
     """Why a key that is set does not go there, and the cure."""
     is_trusted: bool = True
-    """False if only an untrusted `.env` names it. It then gets nothing of the shell's."""
+    """If not, it gets nothing that the openai package reads from the shell."""
     has_key_header: bool = False
-    """The openai package sends it a key from `OPENAI_CUSTOM_HEADERS`."""
+    """One of the user's own headers holds a key."""
+    token: str | None = field(default=None, repr=False)
+    """For Anthropic's protocol: sent as a bearer's. With no other key, it is `api_key` too."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def is_local(self) -> bool:
@@ -178,13 +191,53 @@ def find_endpoint(
     named = provider_of(model) if model else None
     if model and not named and settings.api == "messages":
         named = ANTHROPIC
-    if named and _key(environment, named.key):
+    if named and _has_key(environment, named):
         return _own(named, environment)
-    if _key(environment, OPENAI.key):
+    if _has_key(environment, OPENAI):
         return _own(OPENAI, environment)
     # A gateway or a local server may need no key.
     is_open = named is ANTHROPIC and environment.get("ANTHROPIC_BASE_URL")
     return _own(ANTHROPIC, environment) if is_open else None
+
+
+def endpoint_apart(
+    where: str | Provider | None, variable: str | None, settings: Settings, environment: Environment
+) -> Endpoint | None:
+    """A second server, by its address or its provider. `variable` names the key for it.
+
+    It gets none of what was set for the run's own server. `None` if a provider has no key.
+    """
+    url = where if isinstance(where, str) else None
+    if url and urlsplit(url := _checked(url, "its name")).password:
+        raise UsageError("The run's record would keep the password in its address. Use key=.")
+    provider = where if isinstance(where, Provider) else None
+    if url:
+        provider = next((p for p in (OPENAI, *PROVIDERS) if p.is_at(url)), None)
+        provider = None if provider is AZURE and not url.endswith("/openai/v1") else provider
+    elif not provider:
+        return None
+    given = environment.setting(settings, "base_url")
+    # Beside another server's address, OpenAI's variables are that server's.
+    is_lent = bool(given and provider is OPENAI and not OPENAI.is_at(given))
+    if variable:
+        if not (key := _cleaned(environment.get(variable), environment, variable)):
+            raise UsageError(f"{variable} is not set.")
+        environment.secrets.learn({f"{variable.removesuffix('_API_KEY')}_API_KEY": key})
+        if provider and not url:
+            url = _own(provider, environment).base_url
+            if environment.is_untrusted(provider.url_variable or ""):
+                raise UsageError(
+                    f"Its address comes from .env, so name it after an @. {TRUST_CURE}"
+                )
+        return Endpoint(url or "", key, environment.source(variable), provider, is_trusted=False)
+    own = _own(provider, environment) if provider and _has_key(environment, provider) else None
+    if own and is_lent:
+        is_its_own = re.match(OPENAI.key_shape, own.api_key or "")
+        own = replace(own, is_trusted=False, has_key_header=False) if is_its_own else None
+    if own and (not url or _origin(url) == _origin(own.base_url)):
+        return replace(own, base_url=url or own.base_url)
+    cure = "Name the variable that holds its key, as in key=MY_API_KEY."
+    return Endpoint(url, None, None, provider, cure, is_trusted=False) if url else None
 
 
 def unused_keys(environment: Environment) -> str:
@@ -229,7 +282,7 @@ def _given(url: str, settings: Settings, environment: Environment) -> Endpoint:
         is_for_it = (is_own and each is not AZURE) or (
             is_set and (is_own or settings.api == each.api)
         )
-        if is_for_it and _key(environment, each.key):
+        if is_for_it and _has_key(environment, each):
             return _with_key(url, each, each, environment, is_untrusted)
         provider = each if is_own else provider
     if provider is AZURE and not url.endswith("/openai/v1"):
@@ -240,17 +293,18 @@ def _given(url: str, settings: Settings, environment: Environment) -> Endpoint:
 def _with_key(
     url: str, provider: Provider | None, of: Provider, environment: Environment, is_untrusted: bool
 ) -> Endpoint:
-    """With the first key in the variable of `of` that may go there: the shell's, or the file's."""
-    variable, shell, file = of.key, environment.shell, environment.dotenv
+    """With the first of the keys of `of` that may go there: the shell's, or the file's."""
+    shell, file = environment.shell, environment.dotenv
     is_own = of is not AZURE and of.is_at(url)
     is_trusted = is_own or not is_untrusted or _is_set_in(shell, url, of)
     kept_back = None
-    for place, is_shell in ((shell, True), (file, False)):
+    sent: dict[str, tuple[str, str | None]] = {}
+    for place, variable in product((shell, file), of.keys):
         if not (key := _cleaned(place.get(variable), environment, variable)):
             continue
-        source = environment.source(variable) if is_shell else f"{variable} (from .env)"
+        source = environment.source(variable) if place is shell else f"{variable} (from .env)"
         owner = next((p for p in (OPENAI, *PROVIDERS) if re.match(p.key_shape, key)), None)
-        if not is_trusted and (is_shell or not environment.in_file(variable)):
+        if not is_trusted and (place is shell or not environment.in_file(variable)):
             kept_back = (
                 f"An address from .env gets only a key that is written in that file, so {source} "
                 f"was not sent. {TRUST_CURE}"
@@ -261,17 +315,40 @@ def _with_key(
                 f"for this server, set {of.url_variable or _BASE_URL[0]} in the same place."
             )
         else:
-            return Endpoint(url, key, source, provider, None, is_trusted)
-    has_key_header = is_trusted and provider in (None, OPENAI) and _has_key_header(shell)
-    return Endpoint(url, None, None, provider, kept_back, is_trusted, has_key_header)
-
-
-def _has_key_header(shell: Mapping[str, str]) -> bool:
-    headers = (line.partition(":") for line in shell.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
-    return any(
-        value.strip() and (SECRET_NAME.search(name.strip()) or not is_data(value))
-        for name, _, value in headers
+            sent.setdefault(variable, (key, source))
+    own = None
+    if of is ANTHROPIC:
+        own = (environment.get if is_trusted else environment.in_file)(ANTHROPIC_HEADERS)
+    headers = _checked_headers(own or "", environment)
+    is_openais = is_trusted and provider in (None, OPENAI)
+    all_headers = _headers_in(shell.get("OPENAI_CUSTOM_HEADERS", "")) if is_openais else headers
+    key, source = next(iter(sent.values()), (None, None))
+    return Endpoint(
+        url,
+        key,
+        source,
+        provider,
+        None if key else kept_back,
+        is_trusted,
+        any(SECRET_NAME.search(name) or not is_data(value) for name, value in all_headers.items()),
+        sent[ANTHROPIC_TOKEN][0] if ANTHROPIC_TOKEN in sent else None,
+        tuple(headers.items()),
     )
+
+
+def _headers_in(text: str) -> dict[str, str]:
+    """One on each line, as `Name: value`."""
+    parts = (line.partition(":") for line in text.splitlines())
+    return {name.strip().lower(): value.strip() for name, _, value in parts if value.strip()}
+
+
+def _checked_headers(text: str, environment: Environment) -> dict[str, str]:
+    headers = _headers_in(text)
+    if not all(re.fullmatch(r"(\s*|\s*[\w.-]+\s*:[ -~\t]*)", x, re.A) for x in text.splitlines()):
+        source = environment.source(ANTHROPIC_HEADERS)
+        raise UsageError(f'{source} must hold one "Name: value" on each line, in ASCII.')
+    environment.secrets.learn({name: value.split()[-1] for name, value in headers.items()})
+    return headers
 
 
 def _is_set_in(place: Mapping[str, str], url: str, of: Provider) -> bool:
@@ -284,8 +361,8 @@ def _origin(url: str) -> list[str]:
     return url.lower().split("/")[:3]
 
 
-def _key(environment: Environment, variable: str) -> str | None:
-    return _cleaned(environment.get(variable), environment, variable)
+def _has_key(environment: Environment, provider: Provider) -> bool:
+    return any(_cleaned(environment.get(name), environment, name) for name in provider.keys)
 
 
 def _cleaned(key: str | None, environment: Environment, variable: str) -> str | None:

@@ -1,21 +1,23 @@
-"""The run's models: its own, and any others that sub-agents or team members name."""
+"""The run's models: its own, and any others that sub-agents or team members name, and fallbacks."""
 
 import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from autoagent.core.environment import TRUST_CURE, Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
-from autoagent.core.model import Api, Model, TransientError
+from autoagent.core.model import Api, Model, StandIn, TransientError
 from autoagent.core.records import Usage
 from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.core.text import one_line
-from autoagent.models import prices
+from autoagent.models import listings, prices
+from autoagent.models.client import ServedModel, Server
 from autoagent.models.endpoint import (
     DEFAULT_MODEL,
     EMBEDDED,
@@ -25,10 +27,9 @@ from autoagent.models.endpoint import (
     provider_of,
     unused_keys,
 )
+from autoagent.models.fallbacks import Fallback, read_fallbacks
 from autoagent.models.retries import Retries
-
-if TYPE_CHECKING:
-    from autoagent.models.client import Server
+from autoagent.models.traits import why_retired
 
 LARGEST_DEFAULT_WINDOW = 64_000
 UNKNOWN_MODEL_WINDOW = 32_000
@@ -37,6 +38,8 @@ STALL_SECONDS = 300.0
 _THINKING_STALL_SECONDS = 900.0
 # On a CPU, reading a full window takes minutes, and nothing is streamed meanwhile.
 _EMBEDDED_STALL_SECONDS = 1_800.0
+# Their lists of models give a window. The other providers' do not.
+_LISTING_PROVIDERS = ("openrouter", "anthropic", "deepseek")
 
 
 class Models:
@@ -58,7 +61,8 @@ class Models:
         self._price = prices.given_price(environment.setting(settings, "price"))
         self.endpoint = self._endpoint_of(self._own)
         """Of the run's own model."""
-        self._servers: dict[Endpoint, Server] = {}
+        self._servers: dict[tuple[Endpoint, Api], Server] = {}
+        self._stand_ins: dict[str, Callable[[], Model]] = {}
         self._open: dict[str | None, Model] = {}
         self._lock = threading.Lock()
         self._closing = ExitStack()
@@ -71,6 +75,27 @@ class Models:
                 self._open[name] = self._open.get(chosen) or self._connect(chosen)
                 self._open[chosen or name] = self._open[name]
             return self._open[name]
+
+    def fallbacks(self) -> list[Fallback]:
+        return read_fallbacks(self._settings, self._environment, self._own)
+
+    def add(self, fallback: Fallback, name: str) -> StandIn:
+        """Have `get` know a fallback, by a name that no other model of the run has."""
+        settings = self._settings
+        own = self.own_names() if self.is_embedded() else [self._own or self.get().name]
+        taken = {*own, settings.fast_model, settings.verify_model}
+        taken |= {key.partition(" ")[2] for key in self._stand_ins}
+        host = urlsplit(fallback.endpoint.address).netloc if fallback.endpoint else EMBEDDED
+        names = (name, f"{name}@{host}", f"{name}@{host}#{len(self._stand_ins) + 1}")
+        label = next(each for each in names if each not in taken)
+        self._stand_ins[key := f"fallback {label}"] = partial(self._stand_in, fallback, label)
+        return StandIn(key, label, fallback.endpoint is None)
+
+    def server_of(self, endpoint: Endpoint, chosen: Api | None) -> Server:
+        if (key := (endpoint, api := chosen or endpoint.api)) not in self._servers:
+            stall = STALL_SECONDS if api == "chat" else _THINKING_STALL_SECONDS
+            self._servers[key] = self._serve(endpoint, api, stall)
+        return self._servers[key]
 
     def is_embedded(self, name: str | None = None) -> bool:
         """Whether the embedded engine runs the model of that name, or the run's own."""
@@ -112,10 +137,12 @@ class Models:
         return find_endpoint(self._settings, self._environment, routed)
 
     def _connect(self, name: str | None) -> Model:
+        if name in self._stand_ins:
+            return self._stand_ins[name]()
         if self.is_embedded(name):
             if name is None and (unused := unused_keys(self._environment)):
                 self._emit(Notice(text=unused))
-            return self._embedded(name or EMBEDDED)
+            return self._embedded(name or EMBEDDED, self._settings)
         if (endpoint := self._endpoint_of(name)) is None:
             meant = provider_of(name or "")
             raise UsageError(
@@ -134,26 +161,49 @@ class Models:
                 " or ",
                 Option("base_url"),
             )
-        from autoagent.models.client import ServedModel
-
-        server, is_own, window = self._server_at(endpoint), name == self._own, None
-        if name is None and endpoint.is_openai:
-            name = DEFAULT_MODEL
-        elif name is None:
-            name, window = self._only_model(server)
-        if window is None and endpoint.provider is None:
-            window = server.window_of(name)
-        known_as, url = endpoint.name_of(name), endpoint.base_url
-        context = self._context(name, window, lambda: prices.context_window(known_as, url))
-        is_priced = self._price and (is_own or prices.price(known_as, url, Usage()) is None)
-        model = ServedModel(
-            server, name, context, self._settings, self._price if is_priced else None
+        # `--api` speaks of the run's own server, not of another that a member's model is on.
+        api = self._settings.api if self.endpoint in (None, endpoint) else None
+        server, is_own = self.server_of(endpoint, api), name == self._own
+        name = name or self._default_model(server)
+        is_priced = self._price and (
+            is_own or prices.price(endpoint.name_of(name), endpoint.base_url, Usage()) is None
         )
-        model.awaits_window = window is None and endpoint.provider is None
+        return self._served_model(server, name, self._settings, self._price if is_priced else None)
+
+    def _stand_in(self, fallback: Fallback, label: str) -> Model:
+        settings = fallback.settings
+        if fallback.endpoint is None:
+            model = self._embedded(fallback.name, settings)
+        else:
+            server = self.server_of(fallback.endpoint, settings.api)
+            price = prices.given_price(settings.price)
+            model = self._served_model(server, fallback.name, settings, price)
+        model.rename(label)
         return model
 
-    def _context(self, name: str, loaded: int | None, listed: Callable[[], int | None]) -> int:
-        if (asked := self._settings.context_tokens) is None:
+    def _served_model(
+        self, server: Server, name: str, settings: Settings, price: prices.Price | None
+    ) -> ServedModel:
+        endpoint, asked = server.endpoint, settings.context_tokens
+        known_as, provider = endpoint.name_of(name), endpoint.provider
+        in_table = partial(prices.context_window, known_as, endpoint.base_url)
+        look_up = partial(listings.look_up, server, known_as, self._home, asked)
+        # OpenRouter's prices and windows change too often for the table.
+        is_worth_asking = provider is None or (
+            provider.name in _LISTING_PROVIDERS
+            and (provider.name == "openrouter" or in_table() is None)
+        )
+        listing = look_up() if is_worth_asking else listings.Listing()
+        context = self._context(name, asked, listing.window, in_table)
+        model = ServedModel(server, name, context, settings, price, listing.price)
+        if listing.is_pending:
+            model.late_window = lambda: look_up().window
+        return model
+
+    def _context(
+        self, name: str, asked: int | None, loaded: int | None, listed: Callable[[], int | None]
+    ) -> int:
+        if asked is None:
             window = loaded or listed()
             return min(window, LARGEST_DEFAULT_WINDOW) if window else UNKNOWN_MODEL_WINDOW
         if loaded and loaded < asked:
@@ -161,14 +211,17 @@ class Models:
             self._emit(Notice(text=text))
         return min(asked, loaded or asked)
 
-    def _only_model(self, server: "Server") -> tuple[str, int | None]:
-        served = self._served(server)
-        if len(served) == 1:
-            return next(iter(served.items()))
+    def _default_model(self, server: Server) -> str:
+        if server.endpoint.is_openai:
+            if retired := why_retired(DEFAULT_MODEL):
+                raise UsageError(f"The default model {retired}. Choose one with ", Option("model"))
+            return DEFAULT_MODEL
+        if len(served := self._served(server)) == 1:
+            return served[0]
         names, url = one_line(", ".join(served), 200) or "none yet", server.endpoint.address
         raise UsageError("Choose a model with ", Option("model"), f". {url} serves: {names}.")
 
-    def _served(self, server: "Server") -> dict[str, int | None]:
+    def _served(self, server: Server) -> list[str]:
         retries = Retries(self._settings, self._environment, has_answered=False)
         while True:
             try:
@@ -182,36 +235,25 @@ class Models:
                 self._emit(Notice(text=self._environment.redact(text)))
                 self._sleep(wait)
 
-    def _server_at(self, endpoint: Endpoint) -> "Server":
-        if endpoint not in self._servers:
-            # `--api` speaks of the run's own server, not of another that a member's model is on.
-            chosen = self._settings.api if self.endpoint in (None, endpoint) else None
-            api = chosen or endpoint.api
-            stall = STALL_SECONDS if api == "chat" else _THINKING_STALL_SECONDS
-            self._servers[endpoint] = self._serve(endpoint, api, stall)
-        return self._servers[endpoint]
-
-    def _serve(self, endpoint: Endpoint, api: Api, stall_seconds: float) -> "Server":
-        from autoagent.models.client import Server
-
+    def _serve(self, endpoint: Endpoint, api: Api, stall_seconds: float) -> Server:
         stall_seconds = self._environment.seconds("AUTOAGENT_STALL_SECONDS", stall_seconds)
         server = Server(endpoint, api, stall_seconds)
         self._closing.callback(server.close)
         return server
 
-    def _embedded(self, name: str) -> Model:
+    def _embedded(self, name: str, settings: Settings) -> ServedModel:
         from autoagent.models.embedded import EmbeddedModel
         from autoagent.models.local import start_local
 
         local = start_local(
             name,
             self._home,
-            self._settings.context_tokens,
+            settings.context_tokens,
             lambda text: self._emit(Notice(text=text)),
             lambda label, done, total: self._emit(Progress(label=label, done=done, total=total)),
-            tools=self._settings.format == "tools",
+            tools=settings.format == "tools",
         )
         self._closing.callback(local.close)
         endpoint = Endpoint(local.base_url, local.api_key)
         server = self._serve(endpoint, "chat", _EMBEDDED_STALL_SECONDS)
-        return EmbeddedModel(server, local, self._settings)
+        return EmbeddedModel(server, local, settings)

@@ -12,6 +12,8 @@ from autoagent.core.settings import Option
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+_AMOUNT = r"\s*\$?\d{,9}\.?\d{1,9}\s*"
+PRICE = rf"{_AMOUNT}(,{_AMOUNT}){{1,2}}"
 _SNAPSHOT_SUFFIX = re.compile(r"-(\d{4}-?\d{2}-?\d{2}|latest)$")
 # Both OpenAI and Anthropic add this share of the input's price.
 _CACHE_WRITE_SURCHARGE = 0.25
@@ -39,7 +41,7 @@ def given_price(text: str | None) -> Price | None:
     if text is None:
         return None
     parts = [part.strip().removeprefix("$") for part in text.split(",")]
-    if len(parts) not in (2, 3) or not all(re.fullmatch(r"\d{,9}\.?\d{1,9}", p) for p in parts):
+    if not re.fullmatch(PRICE, text):
         raise UsageError(
             Option("price"),
             f' cannot be "{text}". Give dollars a million tokens of input, of output and, if it '

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
-from autoagent.core.model import TransientError
+from autoagent.core.model import QuotaError, TransientError
 from autoagent.core.settings import Option, Settings
+from autoagent.models.resets import clock
 
 RETRIES = 10
 WAIT_MINUTES = 30
@@ -18,16 +19,31 @@ LONGEST_WAIT_SECONDS = 60.0
 LONGEST_RETRY_AFTER_SECONDS = 900.0
 
 
+def patience_of(settings: Settings) -> float:
+    """How many seconds an outage or a quota is waited out."""
+    return 60 * (WAIT_MINUTES if settings.wait_minutes is None else settings.wait_minutes)
+
+
+def first_wait(environment: Environment) -> float:
+    return environment.seconds("AUTOAGENT_RETRY_SECONDS", FIRST_WAIT_SECONDS)
+
+
+def too_long_a_wait(cause: str, wait: float) -> AutoagentError:
+    return AutoagentError(
+        f"{cause} It asks for a wait of {wait / 60:,.0f} minutes, until {clock(wait)}. "
+        "Resume then, name a ",
+        Option("fallback_models"),
+        ", or raise ",
+        Option("wait_minutes"),
+    )
+
+
 class Retries:
     """The tries at one request."""
 
     def __init__(self, settings: Settings, environment: Environment, *, has_answered: bool) -> None:
-        minutes = WAIT_MINUTES if settings.wait_minutes is None else settings.wait_minutes
-        self._patience, self._environment, self._has_answered = (
-            minutes * 60,
-            environment,
-            has_answered,
-        )
+        self._patience, self._environment = patience_of(settings), environment
+        self._has_answered = has_answered
         self._overnight = settings.overnight
         self._failures = self._counted = 0
         self._outage: tuple[float, str] | None = None
@@ -38,17 +54,16 @@ class Retries:
         """The seconds to wait, and the notice of it. Raises `AutoagentError` to give up."""
         doubtful = bool(fault.cure) and not self._has_answered
         self._failures += 1
-        first = self._environment.seconds("AUTOAGENT_RETRY_SECONDS", FIRST_WAIT_SECONDS)
+        first = first_wait(self._environment)
         wait = min(first * 2 ** min(self._failures - 1 - doubtful, 40), LONGEST_WAIT_SECONDS)
         wait = max(wait * random.uniform(0.8, 1), fault.wait or 0)
         # A reply that is paid for and useless is no outage, and must not be bought all night.
         is_known = self._has_answered or bool(fault.wait and self._overnight)
+        is_known |= isinstance(fault, QuotaError)
         self.is_outage = is_known and bool(self._patience) and not billed
         limit = max(LONGEST_RETRY_AFTER_SECONDS, self._patience * self.is_outage)
         if wait > limit:
-            raise AutoagentError(
-                f"{fault} It asks for a wait of {wait / 60:,.0f} minutes: resume then."
-            )
+            raise too_long_a_wait(str(fault), wait)
         if self.is_outage:
             return self._wait_out(fault, wait)
         self._counted += 1
@@ -65,4 +80,8 @@ class Retries:
             raise AutoagentError(
                 f"{fault} Gave up after {span}. To wait longer, raise ", Option("wait_minutes")
             )
+        if (fault.wait or 0) > max(left, LONGEST_RETRY_AFTER_SECONDS):
+            raise too_long_a_wait(str(fault), wait)
+        if isinstance(fault, QuotaError):
+            notice = f"{fault} Waiting until {clock(wait)}."
         return max(min(wait, left), fault.wait or 0), notice

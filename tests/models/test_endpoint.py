@@ -1,16 +1,25 @@
 import os
+from datetime import date
 
 import pytest
 
 from autoagent.app.resume_checks import refuse_other_model
-from autoagent.core.environment import Environment
+from autoagent.commands.media_api import SPEECH, MediaApi
+from autoagent.core.environment import Distrust, Environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import RunStarted
 from autoagent.core.settings import Settings
-from autoagent.models.client import Server
-from autoagent.models.endpoint import OPENAI, PROVIDERS, Endpoint, find_endpoint, unused_keys
+from autoagent.models.endpoint import (
+    DEFAULT_MODEL,
+    OPENAI,
+    PROVIDERS,
+    Endpoint,
+    find_endpoint,
+    unused_keys,
+)
 from autoagent.models.pool import Models
 from autoagent.models.traits import is_small
+from autoagent.models.transport import Transport, headers_for
 from tests.protocols import tools
 from tests.scripted import done
 
@@ -137,7 +146,62 @@ def test_a_socks_proxy_is_taken_and_an_unknown_kind_gets_a_plain_message(monkeyp
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1080")
-    Server(Endpoint("https://example.org/v1"), "chat", 1).close()
+    Transport(Endpoint("https://example.org/v1"), "chat").close()
     monkeypatch.setenv("ALL_PROXY", "socks://127.0.0.1:1080")
     with pytest.raises(AutoagentError, match="socks5://HOST:PORT"):
-        Server(Endpoint("https://example.org/v1"), "chat", 1)
+        Transport(Endpoint("https://example.org/v1"), "chat")
+
+
+def test_googles_key_is_read_as_its_sdk_reads_it():
+    def key(shell, file=None):
+        return find_endpoint(Settings(), Environment(shell, file), "gemini-x").api_key
+
+    assert (
+        key({"GOOGLE_API_KEY": "g"}) == key({"GOOGLE_API_KEY": "g", "GEMINI_API_KEY": "o"}) == "g"
+    )
+    assert key({"GEMINI_API_KEY": "shell"}, {"GOOGLE_API_KEY": "file"}) == "shell"
+
+
+OWN_HEADERS = {
+    "ANTHROPIC_CUSTOM_HEADERS": "Anthropic-Workspace-Id: wrkspc_1\nX-Gate-Key: Zq8x7Lm2Pw91",
+    "ANTHROPIC_AUTH_TOKEN": "bearer-1",
+}
+
+
+def sent_headers(environment, model="claude-x"):
+    endpoint = find_endpoint(Settings(), environment, model)
+    return {k: v for k, v in headers_for(endpoint, endpoint.api, ()).items() if isinstance(v, str)}
+
+
+def test_anthropics_token_and_headers_go_to_its_server_alone():
+    environment = Environment(OWN_HEADERS | {"OPENAI_API_KEY": "key-of-openai"})
+    sent = sent_headers(environment)
+    assert (sent["Authorization"], sent["anthropic-workspace-id"]) == (
+        "Bearer bearer-1",
+        "wrkspc_1",
+    )
+    assert "x-api-key" not in sent
+    assert "Zq8x7Lm2Pw91" not in environment.redact("It said Zq8x7Lm2Pw91.")
+    assert sent_headers(environment, "gpt-6-luna") == {}
+    both = sent_headers(Environment(OWN_HEADERS | {"ANTHROPIC_API_KEY": "key"}))
+    assert (both["Authorization"], both["x-api-key"]) == ("Bearer bearer-1", "key")
+    untrusted = Environment(
+        OWN_HEADERS, {"ANTHROPIC_BASE_URL": "http://x.test"}, None, Distrust("")
+    )
+    assert sent_headers(untrusted) == {"anthropic-version": "2023-06-01", "x-api-key": "none"}
+    with pytest.raises(UsageError, match="Name: value"):
+        sent_headers(Environment(OWN_HEADERS | {"ANTHROPIC_CUSTOM_HEADERS": "wrkspc_1"}))
+
+
+def test_a_default_model_is_not_offered_past_its_end(monkeypatch):
+    key = {"OPENAI_API_KEY": "sk-test-123456"}
+
+    def why_not(end, **more):
+        ends = dict.fromkeys((SPEECH.default_model, DEFAULT_MODEL), end)
+        monkeypatch.setattr("autoagent.models.traits._ENDS", ends)
+        return MediaApi(Settings(), Environment(key | more)).why_not(SPEECH)
+
+    assert why_not(date.max) is why_not(date.min, AUTOAGENT_SPEECH_MODEL="newer") is None
+    assert "retired on 2020-01-06" in why_not(date(2020, 1, 6))
+    with pytest.raises(UsageError, match="Choose one with --model"):
+        Models(Settings(), Environment(key), None, print).get()

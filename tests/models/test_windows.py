@@ -1,11 +1,17 @@
 """Learning the window that a local server really gives."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from autoagent.core.environment import Environment
+from autoagent.core.home import Home
+from autoagent.core.records import Usage
 from autoagent.core.settings import Settings
 from autoagent.models.pool import Models
-from tests.scripted import Stream, call, done
+from autoagent.models.transport import Transport
+from tests.scripted import Raw, Stream, call, done
 
 LOADED = {
     "models": [{"name": "other", "context_length": 9}, {"name": "m:latest", "context_length": 4096}]
@@ -24,9 +30,20 @@ SERVERS = {
 }
 
 
+def home():
+    return Home(Path(os.environ["AUTOAGENT_HOME"]))
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    paths, get = [], Transport.get
+    monkeypatch.setattr(Transport, "get", lambda *args: paths.append(args[1]) or get(*args))
+    return paths
+
+
 def window_of(server, **options):
     settings, notices = Settings(base_url=server.url, model="m", **options), []
-    models = Models(settings, Environment({}), None, notices.append)
+    models = Models(settings, Environment({}), home(), notices.append)
     tokens = models.get().context_tokens
     models.close()
     return tokens, len(notices)
@@ -46,6 +63,53 @@ def test_ollama_is_made_to_load_the_model_and_beats_a_larger_flag(server):
     server.pages = {"/api/ps": {"models": []}, "/api/generate": load}
     assert window_of(server, context_tokens=30_000) == (4096, 1)
     assert window_of(server, context_tokens=3_000) == (3_000, 0)
+
+
+def test_a_local_server_is_asked_only_where_it_answered_until_another_takes_its_port(server, asked):
+    def requests():
+        asked.clear()
+        return window_of(server)[0], len(asked)
+
+    assert [requests(), requests()] == [(32_000, 5), (32_000, 1)]
+    server.models, server.pages = ["m"], SERVERS["LM Studio"]
+    assert [requests(), requests()] == [(4096, 5), (4096, 2)]
+    server.pages = {"/api/v0/models": {"data": [{"id": "m", "loaded_context_length": 8192}]}}
+    assert requests() == (8192, 2)
+    for note in home().root.glob("servers-v1/*"):
+        note.write_text('{"price": [1], "kind"')
+    assert requests() == (8192, 5)
+
+
+def test_a_server_that_is_still_loading_is_asked_again_after_its_first_reply(play, server):
+    server.listing_faults = [Raw(503, {"error": "Loading"})]
+    server.pages = {"/props": {"default_generation_settings": {"n_ctx": 9_000}}}
+    assert play(done()).events("run_started")[0]["context_tokens"] == 32_000
+    assert "/props" in next(home().root.glob("servers-v1/*")).read_text()
+
+
+def test_openrouters_window_and_price_are_asked_for_once_a_day(monkeypatch):
+    pricing = {"prompt": "0.000002", "completion": "0.00001", "input_cache_read": "0.0000005"}
+    rows = [
+        {"id": "new/model", "context_length": 50_000, "pricing": pricing},
+        {"id": "new/router", "pricing": {"prompt": "-1", "completion": "-1"}},
+    ]
+    asked = []
+    monkeypatch.setattr("autoagent.models.client.Server.transport", None)  # Nothing can be sent.
+    monkeypatch.setattr(
+        "autoagent.models.client.Server.listed", lambda *_: asked.append(1) or {"data": rows}
+    )
+
+    def found(name):
+        keys = Environment({"OPENROUTER_API_KEY": "sk-or-12345678"})
+        model = Models(Settings(model=f"openrouter/{name}"), keys, home(), print).get()
+        usage = Usage(input_tokens=2_000_000, cached_tokens=1_000_000, output_tokens=1_000_000)
+        return model.context_tokens, model.price(usage)
+
+    assert found("new/model") == found("new/model") == (50_000, pytest.approx(12.5))
+    assert len(asked) == 1
+    os.utime(next(home().root.glob("servers-v1/*")), (0, 0))
+    assert (found("new/model")[0], len(asked)) == (50_000, 2)
+    assert (found("new/model:nitro")[0], found("new/router")) == (50_000, (32_000, None))
 
 
 @pytest.mark.parametrize("by_message", [False, True], ids=["by token", "by message"])

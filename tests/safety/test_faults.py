@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from itertools import count
 
 import pytest
@@ -9,13 +10,16 @@ import pytest
 from autoagent.core.errors import AutoagentError
 from autoagent.core.model import (
     DeclinedError,
+    QuotaError,
     RefusedFeatureError,
+    SetupError,
     TransientError,
+    UnavailableError,
     WindowOverflowError,
 )
 from autoagent.engine.threads import Threads
 from autoagent.models.endpoint import Endpoint
-from autoagent.models.faults import UnknownModelError, fault_from
+from autoagent.models.faults import BadKeyError, UnknownModelError, fault_from
 from tests.safety.chores import LOG, note
 from tests.scripted import Raw, Stream, call, done, events
 
@@ -80,11 +84,11 @@ def test_a_refusal_is_pinned_on_its_parameter(status, message, feature):
         (
             429,
             error("You exceeded your quota", code="insufficient_quota"),
-            AutoagentError,
+            UnavailableError,
             "credit",
         ),
-        (403, error("Key limit exceeded (total limit)."), AutoagentError, "credit"),
-        (None, error("This request requires more credits", code=402), AutoagentError, "credit"),
+        (403, error("Key limit exceeded (total limit)."), UnavailableError, "credit"),
+        (None, error("This request requires more credits", code=402), UnavailableError, "credit"),
         (404, error("The model `m` does not exist."), UnknownModelError, '"m"'),
         (404, error('model "m" not found, try pulling it first'), UnknownModelError, '"m"'),
         (400, error("m is not a valid model ID"), UnknownModelError, '"m"'),
@@ -246,13 +250,18 @@ def test_a_window_too_small_for_the_goals_ends_the_run_clearly(play, server):
     ("status", "body", "kind", "words"),
     [
         (429, error("See #token-limit", code="insufficient_quota"), TransientError, "limiting"),
-        (429, [error("Quota", details=[{"quotaId": "CallsPerDay"}])], AutoagentError, "daily"),
-        (400, error("Reached your specified API usage limits."), AutoagentError, "spending limit"),
+        (429, [error("Quota", details=[{"quotaId": "CallsPerDay"}])], QuotaError, "daily"),
+        (
+            400,
+            error("Reached your specified API usage limits."),
+            UnavailableError,
+            "spending limit",
+        ),
         (400, error("Filtered schema", code="content_filter"), DeclinedError, "content filter"),
-        (404, error("It is only supported in v1/responses"), AutoagentError, "--api responses"),
-        (404, error("None", code="DeploymentNotFound"), AutoagentError, "deployment's name"),
+        (404, error("It is only supported in v1/responses"), SetupError, "--api responses"),
+        (404, error("None", code="DeploymentNotFound"), UnavailableError, "deployment's name"),
         (404, {"type": "not_found_error", "message": "model: m"}, UnknownModelError, '"m"'),
-        (400, error("m does not support tools"), AutoagentError, "--format json"),
+        (400, error("m does not support tools"), SetupError, "--format json"),
         (400, error("Range of input length should be [1, 900]"), WindowOverflowError, "window"),
     ],
 )
@@ -264,6 +273,72 @@ def test_each_providers_own_wording_is_read(status, body, kind, words):
 def test_the_wait_that_gemini_asks_for_is_found_in_its_list():
     fault = meaning(429, [error("Slow down", details=[{"retryDelay": "12s"}])])
     assert (fault.wait, "(429: Slow down)" in str(fault)) == (12, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "kind"),
+    [
+        (None, {"code": "misalignment_policy_violation"}, DeclinedError),
+        (None, {"code": "invalid_prompt"}, DeclinedError),
+        (None, {"code": "data_residency_mismatch"}, SetupError),
+        (None, {"code": "image_too_large"}, RefusedFeatureError),
+        (None, {"type": "invalid_request_error"}, AutoagentError),
+        (None, {"type": "authentication_error"}, BadKeyError),
+        (None, {"type": "overloaded_error"}, TransientError),
+        (None, {"code": "never_heard_of"}, TransientError),
+        (402, {"metadata": {"reason": "in_flight_budget_exhausted"}}, TransientError),
+        (402, {}, UnavailableError),
+        (400, {"code": "model_decommissioned"}, UnknownModelError),
+        (400, {"code": "context_length_exceeded"}, WindowOverflowError),
+        (404, {"code": "DeploymentNotFound"}, UnavailableError),
+        (404, {}, SetupError),
+        (429, {"details": [{"quotaId": "CallsPerDay"}]}, QuotaError),
+        (429, {"details": [{"quotaId": "CallsPerDay", "note": "limit: 0"}]}, UnavailableError),
+    ],
+)
+def test_an_error_is_final_or_passing_by_its_code_and_shows_its_reason(status, fields, kind):
+    fault = meaning(status, error("Its own words.", **fields))
+    assert (type(fault), "Its own words" in str(fault)) == (kind, True)
+
+
+def test_a_refused_key_has_its_reason_and_no_part_of_the_key():
+    said = str(meaning(401, error("Incorrect API key provided: sk-ab12****wxyz. It has expired.")))
+    assert ("expired" in said, "ab12" in said, "wxyz" in said) == (True, False, False)
+    scoped = meaning(400, error("This API key needs the anthropic-workspace-id header."))
+    assert "ANTHROPIC_CUSTOM_HEADERS" in str(scoped)
+
+
+NOON = 1_800_014_400  # 2027-01-15 12:00 UTC.
+
+
+@pytest.mark.parametrize(
+    ("body", "hours"),
+    [
+        (error("Limit on tokens per day. Please try again in 1h29m60s."), 1.5),
+        (error("Per day", metadata={"headers": {"X-RateLimit-Reset": f"{NOON + 7200}000"}}), 2),
+        (error("Spent", type="usage_limit_reached", resets_in_seconds=10_800), 3),
+        (error("Your specified API usage limits. Regain access on 2027-01-16 at 00:00 UTC."), 12),
+        (error("Quota", details=[{"quotaId": "CallsPerDay"}, {"retryDelay": "9s"}]), 20),
+    ],
+)
+def test_a_quota_says_when_it_starts_again(monkeypatch, body, hours):
+    monkeypatch.setattr(time, "time", lambda: NOON)
+    fault = meaning(429, body)
+    assert (type(fault), fault.wait) == (QuotaError, hours * 3600)
+
+
+def test_a_quota_is_waited_out_within_the_patience_and_the_caps(play, waits):
+    quota = Raw(429, error("Daily limit. Try again in 2h."))
+    run = play(quota, done(), flags=["--wait-minutes", 180])
+    assert (run.code, waits, "Waiting until" in run.err) == (0, [7200], True)
+    run = play(quota, flags=["--wait-minutes", 180, "--max-minutes", 60])
+    assert (run.result["status"], waits) == ("capped", [7200])
+
+
+def test_a_request_that_got_blanks_is_changed_each_time(play, server):
+    run = play(" \n ", " ", "", done())
+    assert (run.code, run.result["steps"], len({r.text for r in server.requests})) == (0, 1, 4)
+    assert ["response_format" in r for r in server.requests] == [True, True, False, False]
 
 
 def test_low_credit_shortens_replies_and_a_call_that_the_server_rejects_is_read(play, server):

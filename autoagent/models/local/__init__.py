@@ -12,22 +12,16 @@ from autoagent.models.local.cache import cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.local.server import LocalServer
 
-__all__ = ["LocalServer", "cached_model", "start_local"]
+__all__ = ["LocalServer", "cached_model", "local_file", "start_local"]
 
 # The engine reserves memory for the whole window: 70 to 200 KB a token for the default models.
 DEFAULT_CONTEXT_TOKENS = 8192
 
 
-def start_local(
-    model: str,
-    home: Home,
-    context_tokens: int | None,
-    notify: Callable[[str], None],
-    progress: Callable[[str, int, int], None],
-    *,
-    tools: bool = False,
-) -> LocalServer:
-    """Serve `model`: a GGUF file, or "local" for the default, which is fetched on first use.
+def local_file(
+    model: str, home: Home, notify: Callable[[str], None], progress: Callable[[str, int, int], None]
+) -> Path:
+    """`model` is a GGUF file, or "local" for the default, which is fetched on first use.
 
     `notify` gets sentences for the user, and `progress` a label, bytes done and bytes in all.
     """
@@ -47,6 +41,20 @@ def start_local(
         from autoagent.models.local.fetch import fetch_default
 
         path = fetch_default(home, notify, progress)
+    return path
+
+
+def start_local(
+    model: str,
+    home: Home,
+    context_tokens: int | None,
+    notify: Callable[[str], None],
+    progress: Callable[[str, int, int], None],
+    *,
+    tools: bool = False,
+) -> LocalServer:
+    """Serve what `local_file` gives."""
+    path = local_file(model, home, notify, progress)
     header = read_header(path)
     window = min(context_tokens or DEFAULT_CONTEXT_TOKENS, header.context_tokens)
     if context_tokens and window < context_tokens:

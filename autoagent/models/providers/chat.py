@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from autoagent.core.model import (
     Meter,
@@ -14,8 +14,9 @@ from autoagent.core.model import (
     TransientError,
     UserTurn,
 )
+from autoagent.models.faults import ServerError
+from autoagent.models.providers.arguments import is_whole, readings
 from autoagent.models.providers.stream import (
-    ErrorInStream,
     Reader,
     mapping,
     mappings,
@@ -130,6 +131,18 @@ class _Call:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     signature: object = None
+    is_named_again: bool = False
+    """With no id, so that what followed may be another call."""
+
+    def apart(self) -> list["_Call"]:
+        """The calls that the pieces stand for, each with its arguments in one."""
+        found = readings(self.arguments)
+        # With no ids, whole calls side by side are several, even if they are alike.
+        parts = [piece for piece in self.arguments if piece.strip() not in ("", "{}")]
+        if self.is_named_again and not self.id and len(parts) > 1 and all(map(is_whole, parts)):
+            found = parts
+        first, *rest = found if self.is_named_again else ["".join(found)]
+        return [replace(self, arguments=[first]), *(_Call("", self.name, [text]) for text in rest)]
 
 
 class ChatReader(Reader):
@@ -143,7 +156,10 @@ class ChatReader(Reader):
         self._refused = False
 
     def take_event(self, event: Json) -> None:
-        self._take(event, "delta")
+        # Some servers send the whole message as an event: alone, or again after its pieces.
+        choice = next(iter(mappings(event.get("choices"))), {})
+        is_alone = not (choice.get("delta") or self._calls or any(self._text))
+        self._take(event, "message" if is_alone and choice.get("message") else "delta")
 
     def take_whole(self, body: Json) -> None:
         self._take(body, "message")
@@ -157,7 +173,7 @@ class ChatReader(Reader):
         choice = next(iter(mappings(payload.get("choices"))), {})
         # OpenRouter follows a reply that reached its limit with an error that says so.
         if (payload.get("error") or choice.get("error")) and self.stop != "length":
-            raise ErrorInStream(payload if payload.get("error") else choice)
+            raise ServerError(payload if payload.get("error") else choice)
         message = mapping(choice.get(key))
         self._content(message.get("content"))
         if refusal := self.written(message.get("refusal")):
@@ -168,7 +184,9 @@ class ChatReader(Reader):
         for detail in mappings(message.get("reasoning_details")):
             self._detail(detail, is_counted=bool(name))
         for piece in mappings(message.get("tool_calls")):
-            self._call(piece, is_whole=key == "message")
+            self._call(piece, is_alone=key == "message")
+        if (old := mapping(message.get("function_call"))) and not message.get("tool_calls"):
+            self._call({"index": "old", "function": old}, is_alone=key == "message")
         if reason := str(choice.get("finish_reason") or "").lower():
             self.stop = _stop(reason)
 
@@ -197,14 +215,13 @@ class ChatReader(Reader):
             text = (last.get(key) or "") + (piece.get(key) or "")
             last |= {name: value for name, value in piece.items() if value} | {key: text}
 
-    def _call(self, piece: Json, *, is_whole: bool) -> None:
+    def _call(self, piece: Json, *, is_alone: bool) -> None:
         function, call_id = mapping(piece.get("function")), piece.get("id") or ""
-        call = self._by_index.get(piece.get("index"))
-        # Some servers give every call the same index, or none.
-        is_another = call and call.name and function.get("name")
-        if call is None or is_whole or (is_another and (not call_id or call_id != call.id)):
+        call, name = self._by_index.get(piece.get("index")), function.get("name")
+        if call is None or is_alone or _is_another(call, call_id, name, function.get("arguments")):
             self._calls.append(call := _Call())
             self._by_index[piece.get("index")] = call
+        call.is_named_again |= bool(call.name and name and not call_id)
         call.id = call.id or call_id
         call.name = call.name or self.written(function.get("name"))
         call.signature = piece.get("extra_content") or call.signature
@@ -223,15 +240,33 @@ class ChatReader(Reader):
             kept["thinking"] = [{"type": "thinking", "thinking": chunks}]
         if self._details:
             kept = {"reasoning_details": self._details}
-        if any(signatures := [call.signature for call in self._calls]):
+        # A call that comes again, with its id and under another index, is the same call.
+        each = enumerate(part for call in self._calls for part in call.apart())
+        calls: dict[object, _Call] = {}
+        for place, call in each:
+            calls.setdefault((call.id or place, call.name, *call.arguments), call)
+        if any(signatures := [call.signature for call in calls.values()]):
             kept["signatures"] = signatures
         return Reply(
             "".join(self._text),
             "refusal" if self._refused else stop,
             thoughts,
-            [native_call(call.id, call.name, "".join(call.arguments)) for call in self._calls],
+            [native_call(call.id, call.name, call.arguments[0]) for call in calls.values()],
             self.replay([kept] if kept else [], bool) if kept or self._calls else None,
         )
+
+
+def _is_another(call: _Call, call_id: str, name: object, arguments: object) -> bool:
+    """Some servers give every call the same index, or none. Others name the call in each piece."""
+    if not (call.name and name):
+        return False
+    if name != call.name:
+        return True
+    if not call_id or call_id == call.id:
+        return False
+    # A new id, which a few servers make up for each piece.
+    so_far = "".join(call.arguments)
+    return is_whole(so_far) or not (so_far or arguments)
 
 
 def _stop(reason: str) -> Stop:

@@ -8,8 +8,9 @@ from autoagent.core.commands import Image
 from autoagent.core.errors import UnusableReplyError
 from autoagent.core.model import Meter, ModelTurn, Reply, Request, Stop, UserTurn
 from autoagent.core.records import Usage
+from autoagent.models.faults import ServerError
+from autoagent.models.providers.arguments import joined
 from autoagent.models.providers.stream import (
-    ErrorInStream,
     Reader,
     count,
     mapping,
@@ -122,11 +123,13 @@ class MessagesReader(Reader):
         delta = mapping(event.get("delta"))
         match event.get("type"):
             case "error":
-                raise ErrorInStream(event)
+                raise ServerError(event)
             case "message_start":
                 self._count(mapping(event.get("message")), is_final=False)
             case "content_block_start":
-                self._blocks[event["index"]] = mapping(event.get("content_block"))
+                block = mapping(event.get("content_block"))
+                if self._blocks.setdefault(event["index"], block) != block:
+                    raise ValueError("Two blocks have one index.")
                 self.held += len(str(event))
             case "content_block_delta":
                 for name in filter(delta.__contains__, _DELTA_FIELDS):
@@ -138,7 +141,7 @@ class MessagesReader(Reader):
 
     def take_whole(self, body: Json) -> None:
         if body.get("error"):
-            raise ErrorInStream(body)
+            raise ServerError(body)
         self._blocks = dict(enumerate(mappings(body.get("content"))))
         self._count(body, is_final=True)
         self._end(body)
@@ -165,7 +168,8 @@ class MessagesReader(Reader):
 
     def reply(self, stop: Stop) -> Reply:
         for (index, name), pieces in self._pieces.items():
-            self._blocks[index][name] = (self._blocks[index].get(name) or "") + "".join(pieces)
+            text = joined(pieces) if name == "partial_json" and any(pieces) else "".join(pieces)
+            self._blocks[index][name] = (self._blocks[index].get(name) or "") + text
         calls = []
         for block in (block for block in self._blocks.values() if "tool_use" in block["type"]):
             arguments = block.pop("partial_json", "") or block.get("input", {})

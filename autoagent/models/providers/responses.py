@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from autoagent.core.commands import Image
 from autoagent.core.model import Meter, ModelTurn, Reply, Request, Stop, UserTurn
+from autoagent.models.faults import ServerError
 from autoagent.models.providers.stream import (
-    ErrorInStream,
     Reader,
     mapping,
     mappings,
@@ -18,6 +18,7 @@ from autoagent.models.providers.wire import Json, Target, Wire, data_url
 _WITHOUT_REASONING = re.compile(r"(chat)?gpt-[34]")
 _WITHOUT_BREAKPOINTS = re.compile(r"(chat)?gpt-([34]|5(?!\.[6-9]))|o\d")
 _LEAST_OUTPUT_TOKENS = 16
+_SPOKEN = ("message", "function_call")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -89,14 +90,20 @@ class ResponsesReader(Reader):
     def __init__(self, request: Request, maker: str, meter: Meter) -> None:
         super().__init__(request, maker, meter)
         self._items: list[Json] = []
+        self._begun: set[object] = set()
 
     def take_event(self, event: Json) -> None:
         kind = event.get("type")
         if kind == "error" or event.get("error"):
-            raise ErrorInStream(event)
+            raise ServerError(event)
         if kind == "response.output_item.done":
-            self._items.append(mapping(event.get("item")))
-            self.held += len(str(self._items[-1]))
+            item = mapping(event.get("item"))
+            if not (item.get("id") or item.get("call_id")) or item not in self._items[-8:]:
+                self._items.append(item)
+            self.held += len(str(item))
+        elif kind == "response.output_item.added":
+            if mapping(event.get("item")).get("type") in _SPOKEN:
+                self._begun.add(event.get("output_index"))
         elif kind in _ENDINGS:
             self.take_whole({"status": kind.split(".")[1], **mapping(event.get("response"))})
         else:
@@ -106,8 +113,8 @@ class ResponsesReader(Reader):
         if usage := mapping(body.get("usage")):
             self.report(openai_usage(usage, "input_tokens", "output_tokens"), usage)
         if body.get("error") or body.get("status") == "failed":
-            raise ErrorInStream({"error": body.get("error")})
-        self._items = self._items or mappings(body.get("output"))
+            raise ServerError({"error": body.get("error")})
+        self._items = max(self._items, mappings(body.get("output")), key=len)
         reason = mapping(body.get("incomplete_details")).get("reason")
         is_cut = reason or body.get("status") == "incomplete"
         self.stop = "refusal" if reason == "content_filter" else "length" if is_cut else "end"
@@ -117,9 +124,10 @@ class ResponsesReader(Reader):
         parts = [part for item in self._of("message") for part in mappings(item.get("content"))]
         if any(part.get("type") == "refusal" for part in parts):
             stop = "refusal"
-        # With several messages, the earlier ones are commentary on the way to the last.
-        texts = [_text(item.get("content")) for item in self._of("message")]
-        text = "\n\n".join(texts if self.request.tools else texts[-1:])
+        if stop == "end" and sum(item.get("type") in _SPOKEN for item in items) < len(self._begun):
+            raise ValueError("An item was begun, and never ended.")
+        # Commentary on the way to the last message may hold a command too.
+        text = "\n\n".join(dict.fromkeys(_text(m.get("content")) for m in self._of("message")))
         summaries = (_text(i.get("summary") or i.get("content")) for i in self._of("reasoning"))
         calls = [
             native_call(item.get("call_id"), item.get("name"), item.get("arguments", ""))

@@ -5,9 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from autoagent.core.model import Meter, NativeCall, Reply, Request, Stop, TransientError
+from autoagent.core.model import (
+    BlankReplyError,
+    Meter,
+    NativeCall,
+    Reply,
+    Request,
+    Stop,
+    TransientError,
+)
 from autoagent.core.records import Replay, Usage
-from autoagent.models.faults import URL_CURE
+from autoagent.models.faults import URL_CURE, ServerError
 from autoagent.models.providers.wire import Json
 
 MAX_REPLY_CHARACTERS = 2_000_000
@@ -15,11 +23,6 @@ MAX_REPLY_CHARACTERS = 2_000_000
 # A stream of one-letter events, each in its envelope, is far larger than what it says.
 _MAX_STREAM_BYTES = 200_000_000
 _KEEP_ALIVES = ("ping", "keepalive")
-
-
-class ErrorInStream(Exception):
-    def __init__(self, body: object) -> None:
-        self.body = body
 
 
 class Reader(ABC):
@@ -57,7 +60,7 @@ class Reader(ABC):
         # After a tool's result, a model may really have nothing to say, and would say so again.
         is_silent = self.request.tools and self.meter.usage
         if reply.stop == "end" and not (reply.text.strip() or reply.calls or is_silent):
-            raise TransientError("The server sent an empty reply.")
+            raise BlankReplyError("The server sent an empty reply.")
         return reply
 
     def _read(self, chunks: Iterable[bytes], on_chunk: Callable[[], None]) -> None:
@@ -79,7 +82,7 @@ class Reader(ABC):
 
     def _line(self, line: bytes, other: bytearray) -> None:
         if line.startswith(b"error:"):  # How older llama.cpp servers fail inside a stream.
-            raise ErrorInStream(line[6:].decode(errors="replace"))
+            raise ServerError(line[6:].decode(errors="replace"))
         if not line.startswith(b"data:"):
             if line.strip() and not line.startswith((b":", b"event:", b"id:")):
                 other += line + b"\n"
