@@ -27,6 +27,7 @@ from autoagent.core.prompts import render
 from autoagent.core.settings import Option, Settings
 from autoagent.engine.parse_reply import read_reply
 from autoagent.models.endpoint import EMBEDDED, unused_keys
+from autoagent.models.fallbacks import refusal
 from autoagent.models.local.cache import FALLBACK, PREFERRED, SMALLEST, cached_model
 from autoagent.models.local.header import read_header
 from autoagent.models.pool import Models
@@ -69,6 +70,29 @@ def try_model(
         return "note", f"{found} Its reply was cut off, so the {model.format} format is unproven."
     other = Option("format", "react" if model.format == "json" else "json")
     return "note", f"{found} It gave no command in the {model.format} format. Try {other}."
+
+
+def try_fallbacks(
+    settings: Settings, environment: Environment, home: Home
+) -> tuple[Literal["ok", "note"], str]:
+    """One short request to each, which also shows an account that has no credit."""
+    found, statuses = [], []
+    with closing(Models(settings, environment, home, lambda _: None)) as models:
+        for fallback in models.fallbacks():
+            if fallback.endpoint is None:
+                status, text = _embedded(fallback.name, home)
+            else:
+                model = models.get(models.add(fallback, fallback.name).key)
+                try:
+                    reply = _ask_for_a_command(model)[0]
+                except AutoagentError as error:
+                    raise refusal(fallback.name, str(error)) from error
+                status = "ok" if "decision" in read_reply(reply, model.format, 1) else "note"
+                gave = f"{'a' if status == 'ok' else 'no'} command in the {model.format} format"
+                text = f"{model.name} answers at {model.server}. It gave {gave}."
+            found.append(text)
+            statuses.append(status)
+    return "note" if "note" in statuses else "ok", "\n".join(found)
 
 
 def _embedded(name: str, home: Home) -> tuple[Literal["ok", "note"], str]:

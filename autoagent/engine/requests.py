@@ -8,18 +8,24 @@ from dataclasses import dataclass, replace
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import Adapted, Notice, Spent, Streamed, Thinking
 from autoagent.core.model import (
+    BlankReplyError,
     DeclinedError,
     Meter,
     Model,
+    QuotaError,
     RefusedFeatureError,
     Reply,
     Request,
     TransientError,
+    UnavailableError,
+    UserTurn,
 )
+from autoagent.core.prompts import render
 from autoagent.core.records import Usage
 from autoagent.core.settings import Option
 from autoagent.core.text import one_line
-from autoagent.engine.budget import check_caps, seconds_left
+from autoagent.engine.budget import check_caps, check_wait, seconds_left
+from autoagent.engine.fallback import ModelFailedError, wait_before_retry
 from autoagent.engine.frame import Frame
 from autoagent.engine.run import Run
 from autoagent.models.prices import ASSUMED
@@ -61,7 +67,8 @@ def request_reply(
     """Ask the frame's model. Record the answer inside the block, while its place is held.
 
     `size` is the request in our tokens, and `cached` how much of it the server has seen.
-    Unless `patient`, a passing fault is raised and not waited out.
+    Unless `patient`, a passing fault is raised and not waited out. If it is, and the run has
+    fallbacks, a fault that another model may not have is raised as `ModelFailedError`.
     """
     run, model = frame.run, frame.model
     tokens = int(size * run.corrections.get(model.name, 1.0))
@@ -94,10 +101,12 @@ def expected_cost(run: Run, model: Model, expected: Usage) -> float:
         return 0.0
     if (cost := model.price(expected)) is not None:
         return cost
+    is_fallback = any(model.name == each.name for each in run.fallbacks)
+    cure = Option("fallback_models", "NAME price=2,10") if is_fallback else Option("price", "2,10")
     run.recorder.tell_user(
         f"The price of {model.name} is unknown, so --max-cost assumes a high one: "
         f"${ASSUMED.input:g} a million tokens of input and ${ASSUMED.output:g} of output, unless "
-        f"the server states its charge. Give the real one as in {Option('price', '2,10')}."
+        f"the server states its charge. Give the real one as in {cure}."
     )
     return model.assumed_price(expected)
 
@@ -110,7 +119,8 @@ def _billed(frame: Frame, reply: Reply, meter: Meter, expected: Usage) -> Answer
         usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
     cost, run = meter.cost_usd, frame.run
     # A gateway states 0 for a model whose price it does not know, and the user may know it.
-    if cost is None or (cost == 0 and run.environment.setting(run.settings, "price")):
+    is_given = frame.model.has_given_price or run.environment.setting(run.settings, "price")
+    if cost is None or (cost == 0 and is_given):
         cost = frame.model.price(usage)
     assumed = frame.model.assumed_price(usage) if cost is None else 0.0
     return Answer(reply, usage, cost, assumed, meter.usage is not None)
@@ -142,27 +152,51 @@ def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
     return _billed(frame, reply, meter, expected)
 
 
+def _after_blanks(request: Request, blanks: int) -> Request:
+    """Each try differs from the last. In JSON mode, some models write nothing but spaces."""
+    *earlier, last = request.turns
+    if not blanks or not isinstance(last, UserTurn):
+        return request
+    text = f"{last.text}\n\n{render('replies.blank', count=blanks)}".lstrip()
+    schema = request.schema if blanks == 1 else None
+    return replace(request, turns=[*earlier, last._replace(text=text)], schema=schema)
+
+
 def _complete(frame: Frame, request: Request, expected: Usage, patient: bool) -> Answer:
     run, model = frame.run, frame.model
     known = run.state.refused.get(model.name, set())
     dropped: list[str] = []
     retries = Retries(run.settings, run.environment, has_answered=model.name in run.corrections)
+    began, failures, blanks = time.monotonic(), 0, 0
     while True:
         run.checkpoint()
         run.recorder.record(Thinking(frame=frame.id))
         spent = run.state.usage
         try:
             now = replace(request, refused={*known, *dropped}, seconds_left=seconds_left(run.state))
-            answer = _ask_once(frame, now, expected)
+            answer = _ask_once(frame, _after_blanks(now, blanks), expected)
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
+        except UnavailableError as fault:
+            if patient and run.fallbacks:
+                raise ModelFailedError(fault, time.monotonic() - began) from fault
+            raise
         except TransientError as fault:
             if not patient:
                 raise
             if billed := run.state.usage != spent:
                 check_caps(run.state, run.reserved)
             run.checkpoint()
-            wait, text = retries.after(fault, billed=billed)
+            failures, blanks = failures + 1, blanks + isinstance(fault, BlankReplyError)
+            if run.fallbacks:
+                lost = time.monotonic() - began
+                if (wait := wait_before_retry(frame, fault, failures, lost)) is None:
+                    raise ModelFailedError(fault, lost, billed=billed) from fault
+                text = f"{fault} Asking {model.name} again in {wait:.1f} s."
+            else:
+                wait, text = retries.after(fault, billed=billed)
+            if isinstance(fault, QuotaError):
+                check_wait(run.state, str(fault), wait)
             if retries.is_outage:
                 run.recorder.tell_user(text)  # Once, however many tries and frames there are.
             else:

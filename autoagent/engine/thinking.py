@@ -1,5 +1,6 @@
 """The first half of a step: fit the window, ask the model, and read its reply."""
 
+from copy import copy
 from functools import partial
 
 from autoagent.core.errors import CommandError, Halt
@@ -10,6 +11,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.settings import Option
 from autoagent.core.text import encodable
+from autoagent.engine.fallback import Relay, TooLargeError
 from autoagent.engine.frame import Frame
 from autoagent.engine.handover import lasting
 from autoagent.engine.parse_reply import read_reply
@@ -27,13 +29,23 @@ _MARGIN = 1.25
 
 def think(frame: Frame) -> None:
     """Record one `Replied`, or end the frame if the model declines."""
+    try:
+        Relay(frame).ask(_think, is_step=True)
+    except TooLargeError as error:
+        # Only its own file is too large, and no compaction shortens that.
+        if not frame.opened.file or frame.state.window.turns:
+            raise Halt("failed", str(error)) from None
+        frame.end(Outcome(status="failed", reason=render("notices.file_too_large")))
+
+
+def _think(frame: Frame) -> None:
     run, window = frame.run, frame.state.window
     steering = frame.profile.steer(frame.situation)
     if steering.guidance and not any(note.kind == "guidance" for note in window.newest_notes):
         frame.tell("guidance", steering.guidance)
-    overflowed = False
+    overflow: WindowOverflowError | None = None
     while True:
-        own, cached = _fit(frame, steering, overflowed)
+        own, cached = _fit(frame, steering, overflow)
         request, size = _request(frame, steering, window), own + frame.tools_size
         try:
             with request_reply(frame, request, size, is_step=True, cached=cached) as answer:
@@ -43,12 +55,10 @@ def think(frame: Frame) -> None:
             frame.asked = {replied.step: replied.calls}
             run.tokens.load()  # Only now, so that the first request does not wait for it.
             return None
-        except WindowOverflowError as overflow:
-            # Only its own file is too large, and no compaction shortens that.
-            if frame.opened.file and not window.turns:
-                return frame.end(Outcome(status="failed", reason=render("notices.file_too_large")))
-            _shrink(frame, overflow, own)
-            overflowed = True
+        except WindowOverflowError as error:
+            if frame.opened.file and not window.turns:  # The other files may fit the window.
+                raise TooLargeError(str(error)) from None
+            _shrink(frame, overflow := error, own)
         except DeclinedError as declined:
             if frame.opened.kind not in ("call", "map", "agent"):
                 cure = f"Reword the goals, undo the last step, or use another {Option('model')}."
@@ -58,8 +68,16 @@ def think(frame: Frame) -> None:
 
 def ask(frame: Frame, prompt: str) -> str:
     """One plain question, outside any window."""
+    try:
+        # A copy, so that the call that asks ends under the profile that it began with.
+        return Relay(copy(frame)).ask(partial(_ask, prompt), is_step=False)
+    except TooLargeError as error:
+        raise CommandError(str(error)) from None
+
+
+def _ask(prompt: str, frame: Frame) -> str:
     run, settings = frame.run, frame.run.settings
-    too_long = CommandError(f"That does not fit the model's {frame.context_tokens:,} tokens.")
+    too_long = TooLargeError(f"That does not fit the model's {frame.context_tokens:,} tokens.")
     if run.tokens.fitting(prompt, frame.budget) < len(prompt):
         raise too_long
     request = Request(
@@ -67,7 +85,7 @@ def ask(frame: Frame, prompt: str) -> str:
         [UserTurn(run.environment.redact(encodable(prompt)))],
         temperature=settings.temperature,
         reasoning_effort=settings.reasoning_effort,
-        max_tokens=settings.max_reply_tokens,
+        max_tokens=frame.max_reply_tokens,
     )
     try:
         with request_reply(frame, request, run.tokens.count(prompt), is_step=False) as answer:
@@ -101,28 +119,29 @@ def _request(frame: Frame, steering: Steering, window: Window) -> Request:
         grammar=steering.grammar,
         temperature=temperature,
         reasoning_effort=settings.reasoning_effort,
-        max_tokens=settings.max_reply_tokens or limit,
+        max_tokens=frame.max_reply_tokens or limit,
         shared_turns=(len(window.preamble) - 1) * steering.shares_preamble,
     )
 
 
-def _fit(frame: Frame, steering: Steering, overflowed: bool) -> tuple[int, int]:
+def _fit(frame: Frame, steering: Steering, overflow: WindowOverflowError | None) -> tuple[int, int]:
     """Compact the window if it is full. Returns its size, and what the server has seen of it."""
     run, window = frame.run, frame.state.window
     # Whoever sets the window wants all of it used.
     stale = run.settings.context_tokens is None and is_stale(window, run.tokens)
     if (size := window.size(run.tokens)) <= frame.budget and not stale:
-        return size, window.turns[-1].replied.usage.input_tokens if window.turns else 0
+        own = [turn.replied for turn in window.turns[-1:] if turn.replied.model == frame.model.name]
+        return size, own[0].usage.input_tokens if own else 0
     if window.fixed_size(run.tokens) + 2 > frame.budget:
-        raise Halt(
-            "failed",
+        raise TooLargeError(
             f"A window of {frame.context_tokens:,} tokens cannot hold the goals, the commands and "
-            "a reply. Raise --context-tokens or the server's own limit, or shorten the goals.",
+            "a reply. Raise --context-tokens or the server's own limit, or shorten the goals."
+            + (f" {overflow}" if overflow else "")
         )
     recall, journal = run.recall(), run.recorder.journal
     # A schema is part of the cached prefix. A small model's leaves no room for a handover.
     steering = Steering(schema=None if frame.profile.guard else steering.schema)
-    kept = lasting(frame, None if overflowed else partial(_request, frame, steering))
+    kept = lasting(frame, None if overflow else partial(_request, frame, steering))
     compacted = compact(window, frame.id, frame.budget, run.tokens, kept)
     leaving = [t for t in window.turns[: len(window.turns) - compacted.whole] if not t.masked]
     # Archived, their results would crowd out the memories that they repeat, and outlive deletion.

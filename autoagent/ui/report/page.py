@@ -20,7 +20,7 @@ from autoagent.core.text import count_of, size_text
 from autoagent.documents.bounds import time_limit
 from autoagent.documents.charts import OfficeChart
 from autoagent.engine.state import RunState
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import cost_text, steps_text
 from autoagent.ui.report.attempts import Attempts
 from autoagent.ui.report.changes import Changes, Shown, is_shown
 from autoagent.ui.report.chart import Chart
@@ -205,6 +205,7 @@ def _jinja(filters: Filters) -> jinja2.Environment:
     )
     jinja.filters |= {"text": filters.text, "line": filters.line, "count_of": count_of}
     jinja.filters |= {"cost": cost_text, "size": size_text, "duration": _duration}
+    jinja.filters["steps"] = steps_text
     jinja.tests["web_address"] = is_web_address
     jinja.filters["grouped"] = lambda number: f"{number:,.0f}"
     return jinja
