@@ -14,6 +14,7 @@ from uuid import uuid4
 import pytest
 from hypothesis import settings
 
+from autoagent.models.listings import Listing
 from autoagent.sandbox.confinement import Sandbox
 from tests.scripted import ScriptedServer
 
@@ -24,6 +25,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAVE_", "TW_", "X_")
 _SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
+_SETTINGS += ("GOOGLE_API_KEY",)
 
 
 @pytest.fixture(scope="session")
@@ -60,9 +62,9 @@ def pytest_collection():
 
 @pytest.fixture(autouse=True)
 def _no_window_probes(request, monkeypatch):
-    """The scripted server has no window to find, and ten requests a run would look for one."""
+    """The scripted server has no window to find, and five requests a run would look for one."""
     if request.path.parent.name not in ("models", "cli", "release"):
-        monkeypatch.setattr("autoagent.models.client.loaded_window", lambda *_: None)
+        monkeypatch.setattr("autoagent.models.listings.look_up", lambda *_: Listing())
 
 
 @pytest.fixture(autouse=True)

@@ -133,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path in owner.pages:
             page = owner.pages[self.path]
             self._raw(Raw(200, page() if callable(page) else page))
-        elif self.path.endswith("/models") and not self.path.startswith("/api/v"):
+        elif self.path.split("?")[0].endswith("/models") and not self.path.startswith("/api/v"):
             listing = Raw(200, {"data": [{"id": name} for name in owner.models]})
             self._raw(owner.listing_faults.pop(0) if owner.listing_faults else listing)
         else:

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,7 +29,6 @@ from autoagent.engine.policy import Policy
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.registry import Registry
 from autoagent.models.pool import Models
-from autoagent.models.traits import is_guided
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
 from autoagent.sandbox.advice import shortcomings
@@ -125,11 +122,7 @@ def workplace_notices(services: Services) -> list[str]:
     settings, sandbox = services.get(Settings), services.get(Sandbox)
     if "execute" in settings.deny:
         return services.get(Instructions).problems
-    # The trial runs in another process, so it can overlap the slow import of the API client.
-    with ThreadPoolExecutor(1) as beside:
-        lacks = beside.submit(shortcomings, sandbox, settings)
-        import_module("autoagent.models.client")
-    return lacks.result() + services.get(Instructions).problems
+    return shortcomings(sandbox, settings) + services.get(Instructions).problems
 
 
 def _mcp_tools(
@@ -180,7 +173,7 @@ def profiles(
 
     @cache
     def for_model(name: str | None) -> Profile:
-        if not is_guided(models.get(name).name, settings):
+        if not models.get(name).is_guided:
             return Standard(briefing)
         from autoagent.profiles.small import Small
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from autoagent.app.assembly import make_workspace
-from autoagent.app.model_check import try_model
+from autoagent.app.model_check import try_fallbacks, try_model
 from autoagent.commands.catalog import builtin_commands
 from autoagent.config.autogpt import advice
 from autoagent.config.plugins import own_commands
@@ -83,6 +83,7 @@ class Doctor:
             "state": self._state,
             "workspace": self._workspace_folder,
             "model": lambda: try_model(self._settings, self._environment, self._home),
+            **({"fallbacks": self._fallbacks} if self._settings.fallback_models else {}),
             "sandbox": self._sandbox,
             "search": self._search,
             "memory": self._memory,
@@ -105,6 +106,9 @@ class Doctor:
             if SECRET_NAME.search(names[0]) and (key := self._environment.get(*names)):
                 text = re.sub(rf"(?<![\w/-]){re.escape(key)}(?![\w/-])", REDACTED, text)
         return _URL_SECRETS.sub(REDACTED, self._environment.redact(text))
+
+    def _fallbacks(self) -> _Verdict:
+        return try_fallbacks(self._settings, self._environment, self._home)
 
     def _dotenv(self) -> _Verdict:
         if self._unreadable:

@@ -15,6 +15,7 @@ from autoagent.app.assembly import (
     toolkit,
     workplace_notices,
 )
+from autoagent.app.fallbacks import prepare_fallbacks
 from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
@@ -148,6 +149,7 @@ def _assemble(
     for text in kit.notices:
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
+    fallbacks = prepare_fallbacks(models, host.home, host.listener)
     services = kit.services
     refuse_unfit(services, is_new=not recorder.state.has_begun)
     # With --branch, the checkout is not touched.
@@ -184,6 +186,7 @@ def _assemble(
         tokens=Tokens(may_download=bool(models.endpoint and models.endpoint.is_openai)),
         threads=host.threads,
         model=models.get,
+        fallbacks=fallbacks,
         profiles_in=partial(profiles, settings, models, given),
         recall=lambda: services.get(Memories),
     )

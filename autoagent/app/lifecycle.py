@@ -12,6 +12,7 @@ from pathlib import Path
 
 from autoagent.app.attempt import ENDINGS, outcome_of
 from autoagent.app.attempts import with_attempts
+from autoagent.app.fallbacks import tell_of_fallbacks
 from autoagent.app.inbox import has_mail, stopping_when_asked
 from autoagent.app.notify import Notifier
 from autoagent.app.workers import tell_of_restart, workers_of
@@ -75,6 +76,7 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
             "for its own, so undoing one can move the other's files aside."
         )
     expected_cost(run, model, Usage(input_tokens=1))  # Warns now if the price is unknown.
+    tell_of_fallbacks(run)
     tell_of_restart(run)
     schema = settings.output_schema and json.dumps(settings.output_schema, ensure_ascii=False)
     terms = render("proof.terms", protect=settings.protect, schema=schema)

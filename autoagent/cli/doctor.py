@@ -11,7 +11,7 @@ _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 _MARGIN = 18
 
 
-@f.with_settings(["workspace", "model", "base_url", "api", "format"])
+@f.with_settings(["workspace", "model", "fallback_models", "base_url", "api", "format"])
 def doctor(json: f.Json = False, **options: Any) -> None:
     """Check the set-up, and say how to mend what is wrong.
 

@@ -6,7 +6,7 @@ from autoagent.cli.changes import print_changes
 from autoagent.cli.output import program
 from autoagent.core.settings import Option
 from autoagent.core.text import count_of
-from autoagent.ui.plain import claims_text, cost_text
+from autoagent.ui.plain import claims_text, cost_text, steps_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
@@ -35,6 +35,9 @@ def print_summary(
     print_changes(screen, result)
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
     screen.line((" · ".join((*figures, cost_text(result.cost_usd))), "dim"))
+    for use in result.models if len(result.models) > 1 else ():
+        share = f"{use['model']}: {steps_text(use['steps'])} · {cost_text(use['cost_usd'])}"
+        screen.line((share, "dim"), margin="  ")
     if result.status != "completed" and (hint or cure):
         command = f"{program()} resume {result.run}"
         more = ' --message "..."' * (result.status in ("stuck", "gave_up", "partial"))

@@ -7,15 +7,17 @@ from autoagent.commands.social import X_KEYS
 from autoagent.config.dotenv_file import Dotenv
 from autoagent.config.variables import NAMES
 from autoagent.core.settings import SETTINGS
-from autoagent.models.endpoint import OPENAI, PROVIDERS
+from autoagent.models.endpoint import ANTHROPIC, ANTHROPIC_HEADERS, OPENAI, PROVIDERS
 
 # Each address, with the keys that the same file holds for it.
 _KEYS_FOR = {
     **dict.fromkeys(SETTINGS["base_url"].variables, (OPENAI.key,)),
-    **{p.url_variable: (p.key,) for p in PROVIDERS if p.url_variable},
+    **{p.url_variable: p.keys for p in PROVIDERS if p.url_variable},
+    str(ANTHROPIC.url_variable): (*ANTHROPIC.keys, ANTHROPIC_HEADERS),
     "X_API_URL": tuple(name for spellings in X_KEYS for name in spellings),
 }
-_KEYS = {"BRAVE_API_KEY", *(p.key for p in PROVIDERS), *(k for v in _KEYS_FOR.values() for k in v)}
+_KEYS = {"BRAVE_API_KEY", *(k for p in PROVIDERS for k in p.keys)}
+_KEYS |= {key for keys in _KEYS_FOR.values() for key in keys}
 # What is harmless is listed, so that a new setting needs trust until someone decides otherwise.
 _HARMLESS = re.compile(r"\w+_(MODEL|LLM|FORMAT|VOICE|SECONDS)|HF_HUB_OFFLINE")
 _SHARED = re.compile(r"(https?|all|no)_proxy|HF_ENDPOINT|HF_HUB_OFFLINE", re.I)

@@ -113,6 +113,8 @@ def _normal(name: str, value: Any) -> object:
             return load_schema(value)
         case "workspace":
             return os.path.realpath(_absolute(value))
+        case "fallback_models":
+            return [_normal("model", each) if isinstance(each, str) else each for each in value]
         case "model" | "fast_model" if value != EMBEDDED and is_embedded(value):
             return _absolute(value) if os.path.isfile(_absolute(value)) else value
     if SETTINGS[name].is_path:

@@ -2,12 +2,13 @@
 
 from autoagent.commands.social import X_KEYS
 from autoagent.core.settings import SETTINGS
-from autoagent.models.endpoint import PROVIDERS
+from autoagent.models.endpoint import ANTHROPIC_HEADERS, PROVIDERS
 
 # Each under all its spellings, the preferred one first. Those with a flag come from `Settings`.
 VARIABLES: tuple[tuple[str, ...], ...] = (
     ("OPENAI_API_KEY",),
-    *((name,) for p in PROVIDERS for name in (p.key, p.url_variable) if name),
+    *((name,) for p in PROVIDERS for name in (*p.keys, p.url_variable) if name),
+    (ANTHROPIC_HEADERS,),
     *(setting.variables for setting in SETTINGS.values() if setting.variables),
     ("AUTOAGENT_HOME",),
     ("AUTOAGENT_SANDBOX",),

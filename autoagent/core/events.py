@@ -300,6 +300,18 @@ class Adapted(Event):
     context_tokens: int | None = None
 
 
+class ModelDown(Event):
+    """A model could not answer, so its frames go on with a fallback."""
+
+    type: Literal["model_down"] = "model_down"
+    model: str
+    reason: str
+    back: float | None
+    """The earliest time at which it may answer. `None` if waiting will not help."""
+    until: float
+    """The time before which it is left alone, as long as another model works."""
+
+
 class Notice(Event):
     """For the person; the model does not see it."""
 

@@ -14,7 +14,7 @@ from autoagent.core.placeholder_store import PlaceholderStore
 SECRET_NAME = re.compile(
     r"(?:keys?|token|secret|password|passwd|pass|credentials?|cookies?|(?<![a-z])pat)"
     r"(?:[\W_]|$|(?-i:(?<=[a-z])[A-Z]))|auth(?:orization|entication)?(?:[-_]?header)?$"
-    r"|^AUTOAGENT_NOTIFY$",
+    r"|^AUTOAGENT_NOTIFY$|^ANTHROPIC_CUSTOM_HEADERS$",
     re.I,
 )
 REDACTED = "[secret]"

@@ -151,6 +151,11 @@ class Settings(Service):
         "A cheaper model for sub-agents.",
         variables=("FAST_LLM", "FAST_LLM_MODEL"),
     )
+    fallback_models: _List = setting(
+        "--fallback-model NAME[@URL]",
+        "Who goes on when the model is out of quota, retired or down; repeat for more.",
+        (),
+    )
     base_url: str | None = setting(
         "--base-url URL",
         "An OpenAI-compatible server.",

@@ -9,10 +9,11 @@ from autoagent.core.commands import Command, Effect
 from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT, FrameEnded, FrameOpened, NoteKind, Told
 from autoagent.core.model import Model, Tool
-from autoagent.core.profile import PastCall, Persona, Situation
+from autoagent.core.profile import PastCall, Persona, Profile, Situation
 from autoagent.core.records import Outcome, ToolCall
 from autoagent.core.settings import Option
 from autoagent.engine.hooks import Hook, Scene
+from autoagent.engine.lean import lean
 from autoagent.engine.run import Run
 from autoagent.workplace.place import Workplace
 
@@ -49,7 +50,24 @@ class Frame:
         """The newest step's calls, as the model made them."""
         self._tools: dict[int, tuple[Sequence[Tool], int]] = {}
         self.closing = ExitStack()
-        self.profile = run.profile(self.opened.model)
+        self.is_briefed = False
+        """Its preamble is known to suit its model, though models have changed."""
+        key = run.serving(self.opened.model)
+        if self.state.pending and run.fallbacks:  # A call runs under the profile that it came from.
+            key = run.chain(self.opened.model).get(self.state.pending.model, key)
+        self._key, self.model, self.profile = key, run.model(key), self._profile_for(key)
+
+    def use(self, key: str | None) -> bool:
+        """Go on with another model. Returns whether it is one."""
+        if key == self._key:
+            return False
+        self._key, self.model, self.profile = key, self.run.model(key), self._profile_for(key)
+        self._tools = {}
+        vars(self).pop("_fixed_size", None)
+        return True
+
+    def _profile_for(self, key: str | None) -> Profile:
+        return lean(self.run.profile(key)) if self.opened.file else self.run.profile(key)
 
     def child(self, frame_id: int, hook: Hook | None = None) -> "Frame":
         """It works where this frame does."""
@@ -61,9 +79,13 @@ class Frame:
     def scene(self) -> Scene:
         return Scene(self.profile, self.situation, self.workplace)
 
-    @cached_property
-    def model(self) -> Model:
-        return self.run.model(self.opened.model)
+    @property
+    def max_reply_tokens(self) -> int | None:
+        """The user's limit was chosen for the first model, and may fill a fallback's window."""
+        limit = self.run.settings.max_reply_tokens
+        if limit and self._key != self.opened.model:
+            return min(limit, self.context_tokens // 4)
+        return limit
 
     @cached_property
     def commands(self) -> list[Command]:
@@ -102,7 +124,7 @@ class Frame:
     def budget(self) -> int:
         """The most that the window may hold, in our tokens, beside the tools and the reply."""
         context = self.context_tokens
-        reply = self.run.settings.max_reply_tokens or min(context // 5, _MOST_REPLY_TOKENS)
+        reply = self.max_reply_tokens or min(context // 5, _MOST_REPLY_TOKENS)
         correction = self.run.corrections.get(self.model.name, 1.0)
         room = (context - reply) * (_FILL if self.state.window.turns else 1)
         return int(room / correction) - self.tools_size
@@ -175,10 +197,10 @@ def open_frame(run: Run, opened: FrameOpened, task: Told, persona: Persona | Non
     """
     if opened.depth > MAX_DEPTH:
         raise CommandError(f"Agents nest at most {MAX_DEPTH} deep. Do this task yourself.")
-    profile = run.profile(opened.model)
+    profile = run.profile(key := run.serving(opened.model))
     preamble = opened.preamble
     if persona:
-        commands, model = offered(run, opened.commands), run.model(opened.model)
+        commands, model = offered(run, opened.commands), run.model(key)
         asked = task.task or task.text
         situation = _situation(opened, model, commands, asked, (), model.context_tokens)
         preamble = tuple(profile.preamble(persona, situation))

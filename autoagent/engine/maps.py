@@ -179,8 +179,6 @@ class _Map:
         if halt := self._halt:  # At a cap those in flight go on, but no more are opened.
             raise Halt(halt.status, halt.reason, halt.cure)
         frame = open_subtask(self._parent, job.opened, job.told, job.task)
-        if job.task.file:
-            frame.profile = self._profile
         try:
             return answer_of(self._work, frame)
         except Halt as halt:

@@ -81,6 +81,7 @@ def _native(reply: Reply, step: int) -> dict[str, Any]:
         if not call.id or any(call.id == earlier.id for earlier in calls):
             call = call._replace(id=spare_id(step, index))
         calls.append(read_call(call))
+    _refuse_another_in(text, calls)
     thoughts = Thoughts(text=clip_middle(text, _THOUGHTS_KEPT), reasoning=_summary(reply))
     decision = Decision(thoughts=thoughts, name=calls[0].name, args=calls[0].args)
     return {"text": text, "decision": decision, "calls": calls, "replay": reply.replay}
@@ -93,6 +94,7 @@ def _written(reply: Reply, reply_format: Format) -> dict[str, Any]:
         if (call := read_call(reply.calls[0])).problem:
             raise UnusableReplyError(call.problem)
         decision, text = Decision(name=call.name, args=call.args), ""
+        _refuse_another_in(reply.text, [call])
     else:
         text = reply.text
         decision = parse_reply(text, "stop" if reply.stop == "end" else "length")
@@ -104,6 +106,18 @@ def _written(reply: Reply, reply_format: Format) -> dict[str, Any]:
     is_faithful = not reply.calls and (reply_format == "json" or "Observation" not in text)
     replay = reply.replay if is_faithful and reply.replay and reply.replay.opaque else None
     return {"text": encodable(kept), "decision": decision, "replay": replay}
+
+
+def _refuse_another_in(text: str, calls: list[ToolCall]) -> None:
+    """A command that is written out beside the calls must not be dropped in silence."""
+    if not text.lstrip().startswith(_ONLY_A_CALL):
+        return
+    try:
+        written = parse_reply(text, "stop")
+    except UnusableReplyError:
+        return
+    if all((written.name, written.args) != (call.name, call.args) for call in calls):
+        raise refusal("several")
 
 
 def _summary(reply: Reply) -> str:

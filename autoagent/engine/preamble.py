@@ -1,4 +1,4 @@
-"""After a resume, bringing a frame's preamble up to date with the settings now in force."""
+"""Bringing a frame's preamble up to date, after a resume or a change of model."""
 
 import re
 from dataclasses import replace
@@ -7,22 +7,30 @@ from datetime import date
 from autoagent.core.events import Briefed
 from autoagent.core.profile import Persona
 from autoagent.engine.frame import Frame
+from autoagent.engine.lean import lean
 
 
 def update_preamble(frame: Frame) -> None:
+    if frame.id not in frame.run.briefed and frame.opened.preamble:
+        frame.run.briefed.add(frame.id)
+        rebrief(frame)
+
+
+def rebrief(frame: Frame) -> None:
     """Record a `Briefed`, but only if it says something new: it costs the server's cache."""
-    run, opened, window, profile = frame.run, frame.opened, frame.state.window, frame.profile
-    if frame.id in run.briefed or not opened.preamble:
-        return
-    run.briefed.add(frame.id)
+    run, window, owner = frame.run, frame.state.window, frame.state
+    while not owner.opened.preamble and owner.opened.parent is not None:  # It has its caller's.
+        owner = run.state.frames[owner.opened.parent]
+    opened = owner.opened
+    profile = lean(frame.profile) if opened.file and not frame.opened.file else frame.profile
     goals = run.settings.goals if opened.kind == "root" else ()
     persona = Persona(opened.name, opened.role, goals)
     situation = replace(frame.situation, history=(), context_tokens=frame.model.context_tokens)
     preamble = tuple(map(run.environment.redact, profile.preamble(persona, situation)))
     opening = None
     if profile.name != window.profile:
-        task = "\n".join(goals) or frame.state.first_told
-        opening = profile.opening(persona, situation, task).text
+        task = "\n".join(goals) or owner.first_told
+        opening = None if opened.file else profile.opening(persona, situation, task).text
     elif _same_but_for_the_date("\n".join(window.preamble), "\n".join(preamble)):
         return
     run.recorder.record(

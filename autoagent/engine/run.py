@@ -6,7 +6,7 @@ from threading import Semaphore
 from typing import Protocol
 
 from autoagent.core.environment import Environment
-from autoagent.core.model import Model
+from autoagent.core.model import Model, StandIn
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
@@ -50,6 +50,7 @@ class Run:
     profiles_in: Callable[[Services], Callable[[str | None], Profile]]
     recall: Callable[[], Recall]
 
+    fallbacks: Sequence[StandIn] = ()
     hear: Callable[[int], None] = lambda frame: None
     """Passes on what the user has said, just before that frame thinks."""
     ask_user: Callable[[str, str], str | None] = lambda question, default: None
@@ -75,6 +76,15 @@ class Run:
     @property
     def state(self) -> RunState:
         return self.recorder.state
+
+    def chain(self, model: str | None) -> dict[str, str | None]:
+        """Who may do that model's work, in order: each one's name, and what `model` takes."""
+        return {self.model(model).name: model} | {each.name: each.key for each in self.fallbacks}
+
+    def serving(self, model: str | None) -> str | None:
+        """That model, or the fallback that stands in for it now."""
+        chain = self.chain(model) if self.state.models.down else {}
+        return chain.get(self.state.models.first_up(chain) or "", model)
 
     def checkpoint(self) -> None:
         self.threads.checkpoint()

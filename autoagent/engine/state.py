@@ -12,6 +12,7 @@ from autoagent.core.settings import Settings
 from autoagent.engine.delivery import Delivery
 from autoagent.engine.exposure import Footprint, Given
 from autoagent.engine.kept_answers import KeptAnswers
+from autoagent.engine.model_use import ModelUse
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
 from autoagent.window.window import Window
@@ -135,6 +136,7 @@ class RunState:
         """In dollars, or in tokens where the price is unknown."""
         self.seconds = 0.0
         self.last_time = 0.0
+        self.models = ModelUse()
         self.refused: dict[str, set[str]] = {}
         self.window_limits: dict[str, int] = {}
         self.hosts: dict[str, bool] = {}
@@ -171,6 +173,7 @@ class RunState:
 
     def apply(self, event: ev.Event, stands: bool = True) -> None:
         self._account(event)
+        self.models.apply(event)
         self.footprint.apply(event)
         self.given.apply(event)
         self.delivery.apply(event, stands)

@@ -87,6 +87,8 @@ class Result:
     """How much the proof shows: how the check and the new tests fared without the work."""
     edits: dict[str, str] = field(default_factory=dict)
     """For tables and documents in `files`: what changed in each, or was lost, in words."""
+    models: list[dict[str, Any]] = field(default_factory=list)
+    """Each `model`, with its `steps` as pairs of first and last, `total_tokens` and `cost_usd`."""
 
 
 def exit_code(result: Result) -> int:
@@ -145,6 +147,7 @@ def result_of(
             if e.path in files and not e.put_back
         },
         sources=list(state.sources),
+        models=state.models.listed(),
         assumptions=[{"question": a.question, "default": a.answer} for a in state.assumptions],
         refused_hosts=[host for host, allowed in state.hosts.items() if not allowed],
         commits=[

@@ -25,6 +25,14 @@ def cost_text(cost_usd: float | None) -> str:
     return f"${cost_usd:,.2f}" if cost_usd >= 0.1 or not cost_usd else f"${max(cost_usd, 1e-4):.4f}"
 
 
+def steps_text(stretches: Sequence[Sequence[int]], most: int = 6) -> str:
+    """From pairs of a first and a last step."""
+    total = sum(last - first + 1 for first, last in stretches)
+    parts = [f"{first}-{last}" if last > first else str(first) for first, last in stretches[:most]]
+    more = f" and others, {total:,} in all" * (len(stretches) > most)
+    return f"step{'s' * (total > 1)} {', '.join(parts)}{more}" if total else "no step"
+
+
 def claims_text(claims: Sequence[Mapping[str, object]]) -> str:
     kinds = Counter(str(claim.get("kind")) for claim in claims)
     statuses = Counter(claim["status"] for claim in claims)

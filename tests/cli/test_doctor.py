@@ -5,6 +5,7 @@ import pytest
 
 from autoagent.app.model_check import try_model
 from autoagent.core.environment import Environment
+from autoagent.core.home import Home
 from autoagent.core.settings import Settings
 from tests.protocols import tools
 from tests.scripted import Raw, call
@@ -39,7 +40,7 @@ def test_a_sound_set_up_passes_for_one_short_reply(doctor, server):
 def test_the_chosen_protocol_and_format_are_tried(server, api, reply, status, said):
     server.script(reply)
     settings = Settings(base_url=server.url, model="m", api=api, format="tools")
-    found = try_model(settings, Environment({}), None)
+    found = try_model(settings, Environment({}), Home(Path("home")))
     assert (found[0], said in found[1], f"--api {api}" in found[1]) == (status, True, True)
     assert server.requests[0]["tools"]
 

@@ -114,7 +114,8 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     ours = set(re.findall(r"[\"']((?:AUTOAGENT|OPENAI|SMART|FAST|X|TW)_[A-Z_]+)[\"']", code))
     asked = re.findall(r"(?:environ|environment)(?:\.get\(|\.seconds\(|\[)([^)\]]*)", code)
     read = ours | set(re.findall(r'"([A-Z][A-Z_]+)"', " ".join(asked)))
-    read |= {name for p in PROVIDERS for name in (p.key, p.url_variable) if name}
+    read |= {name for p in PROVIDERS for name in (*p.keys, p.url_variable) if name}
+    read.add("ANTHROPIC_CUSTOM_HEADERS")
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     assert read - listed - {"HOME", "PATH"} == set()
     assert ours - NAMES == {"AUTOAGENT_COMMAND", "OPENAI_CUSTOM_HEADERS"}  # The shell's alone.

@@ -219,7 +219,7 @@ def test_a_key_from_the_shell_by_another_name_still_goes_to_its_provider(monkeyp
 
 def test_openai_does_not_stand_in_for_a_server_that_is_ignored(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", SHELL_KEY)
-    monkeypatch.setattr("autoagent.models.client.Server", None)  # So that nothing can be sent.
+    monkeypatch.setattr("autoagent.models.pool.Server", None)  # So that nothing can be sent.
     cloned(URL + "SMART_LLM=private-model\n")
     with pytest.raises(AutoagentError, match=r"autoagent trust.*model="):
         Agent("Go.").run()

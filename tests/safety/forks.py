@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-_IMPORTED = ("cli.main", "cli.run_agent", "cli.past_runs", "models.client", "commands.catalog")
+_IMPORTED = ("cli.main", "cli.run_agent", "cli.past_runs", "models.transport", "commands.catalog")
 # What a run imports late, and so each fork would import again.
 _IMPORTED += ("proof.claims.of_run", "documents.html")
 
