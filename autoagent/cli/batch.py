@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from autoagent.cli import flags as f
+from autoagent.cli.detaching import need_own_process
 from autoagent.cli.flags import flag
 from autoagent.core.settings import SETTINGS
 
@@ -44,6 +45,7 @@ def batch(
       autoagent batch jobs.csv --out done --workers 8 --max-cost 0.5 --max-total-cost 20
       autoagent batch jobs.jsonl --out done --scheduler tcp://10.0.0.5:8786
     """
+    need_own_process(detach)
     from autoagent.cli.batch_progress import drive
 
     own = {"workers": workers, "scheduler": scheduler, "max_total_cost": max_total_cost}

@@ -13,6 +13,7 @@ from autoagent.cli import (
     batch,
     chat,
     commands,
+    detaching,
     doctor,
     exports,
     gc_tuning,
@@ -99,6 +100,8 @@ def invoke(args: list[str]) -> int:
         _program("".join(args[:1]))(past_runs_flags.spread_only(args), prog_name="autoagent")
     except SystemExit as done:
         return int(done.code or 0)
+    except detaching.NeedsOwnProcess:
+        return detaching.detach(args)
     except KeyboardInterrupt:  # Before Typer has taken over.
         return 130
     except AutoagentError as error:
@@ -118,7 +121,7 @@ def main() -> None:
         if signal.getsignal(stop) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(stop, signal.default_int_handler)
     try:
-        code = invoke(locales.arguments())
+        code = invoke(detaching.received_words() or locales.arguments())
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from autoagent.cli import flags as f
+from autoagent.cli.detaching import need_own_process
 from autoagent.cli.flags import flag
 from autoagent.core.settings import SETTINGS
 
@@ -29,6 +30,7 @@ def run(
       autoagent run -c -w . --check "pytest tests" --goal "Make the tests pass"
       autoagent run --overnight --detach -w . --goal-file tonight.md
     """
+    need_own_process(detach)
     from autoagent.cli.run_agent import start
 
     start(options, goal_file, ai_settings, json, detach)
@@ -55,6 +57,7 @@ def resume(
       autoagent resume -l 20
       autoagent resume --message "Now add a chart"
     """
+    need_own_process(detach)
     from autoagent.cli.run_agent import go_on
 
     go_on(run, message, {"workspace": workspace, **options}, json, detach)
