@@ -25,17 +25,25 @@ from autoagent.core.home import Home
 from autoagent.core.secrets import REDACTED, SECRET_NAME
 from autoagent.core.services import Services
 from autoagent.core.settings import SETTINGS, Option, Settings
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, one_line
 from autoagent.documents.scans import ocr_problem
 from autoagent.journal.runs import run_folders
 from autoagent.memory import Memories
+from autoagent.sandbox.advice import HIDDEN_FOLDER_CURE
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.process import Timer
 from autoagent.web.browser import browser_problem
 from autoagent.web.search import Searcher, search_backend
 
 Status = Literal["ok", "note", "failed"]
 _Verdict = tuple[Status, str]
 _LOW_DISK_BYTES = 200_000_000
+_TRIAL_SECONDS = 30
+_PYTHON_TRIAL = "import multiprocessing, sqlite3, ssl; multiprocessing.Lock()"
+_GIT_TRIAL = """
+cd "$TMPDIR"; "$0" init -q trial; cd trial
+"$0" -c user.name=trial -c user.email=trial@localhost commit -q --allow-empty -m trial
+"""
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\w\?)\w+=[^\s\"]+")
 
 
@@ -145,7 +153,7 @@ class Doctor:
             with closing(Services(settings, self._environment, Home(Path(home)))) as services:
                 sandbox = services.get(Sandbox)
                 if sandbox.method:
-                    return "ok", f"Code is confined by {sandbox.method}."
+                    return _try_tools(sandbox)
                 return "failed", f"With -c, code cannot be run. {sandbox.why_unconfined}"
 
     def _search(self) -> _Verdict:
@@ -173,6 +181,20 @@ class Doctor:
         own = own_commands(self._settings, (), builtin_commands(), self._home, skipped.append)
         names = ", ".join(command.name for command in own) or "no commands"
         return "note" if skipped else "ok", " ".join([f"Installed plugins add {names}.", *skipped])
+
+
+def _try_tools(sandbox: Sandbox) -> _Verdict:
+    """Does what code does every day. The workspace is read-only meanwhile, and is not looked at."""
+    trials = {"Python": [str(sandbox.python), "-I", "-B", "-c", _PYTHON_TRIAL]}
+    if sandbox.git:
+        trials["git"] = ["/bin/sh", "-ec", _GIT_TRIAL, sandbox.git]
+    about = f"Code is confined by {sandbox.method}"
+    for name, argv in trials.items():
+        result = sandbox.start(argv, read_only=True).finish(Timer(_TRIAL_SECONDS, lambda: None))
+        if result.failure:
+            said = one_line(result.output.strip().rpartition("\n")[2], 300) or result.failure
+            return "failed", f"{about}, but {name} fails there: {said} {HIDDEN_FOLDER_CURE}"
+    return "ok", f"{about}. Tried there: {' and '.join(trials)}."
 
 
 def _browser() -> _Verdict:

@@ -75,6 +75,17 @@ def need_own_process(wanted: bool) -> None:
         raise NeedsOwnProcess
 
 
+def stay_awake() -> None:
+    """An idle Mac goes to sleep within minutes, and a run with it. A closed lid still stops it."""
+    if sys.platform == "darwin":
+        import subprocess
+
+        with suppress(OSError):
+            quiet = subprocess.DEVNULL
+            argv = ["/usr/bin/caffeinate", "-i", "-w", str(os.getpid())]
+            subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
 def drop_output() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):  # Not `sys.stdout`, which --json points elsewhere.
@@ -90,6 +101,7 @@ class Detached:
         self._announce, self._run, self._leaving = announce, "", _line
         self._lock, self.has_left = threading.Lock(), False
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        stay_awake()
 
     def see(self, event: "Event") -> None:
         # Not at the top: every subcommand imports this file, and the events are slow to import.

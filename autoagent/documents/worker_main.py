@@ -9,6 +9,7 @@ import os
 import pickle
 import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -53,9 +54,10 @@ def serve() -> None:
 
 
 def _answer(job: Job) -> bytes:
-    with suppress(ValueError, OSError):  # macOS has no such limit.
-        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        resource.setrlimit(resource.RLIMIT_AS, (job.mapped_bytes, hard))
+    if sys.platform == "linux":  # On macOS, every process starts with gigabytes mapped.
+        with suppress(ValueError, OSError):
+            hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+            resource.setrlimit(resource.RLIMIT_AS, (job.mapped_bytes, hard))
     signal.setitimer(signal.ITIMER_REAL, job.seconds + _SPARE_SECONDS)
     try:
         with suppress(MemoryError), explained(job.name):

@@ -1,6 +1,7 @@
 """Deciding what code may read and write."""
 
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from autoagent.core.relocation import Relocation
 from autoagent.sandbox import interpreter, limits
 from autoagent.sandbox.grants import Grants
-from autoagent.sandbox.view import Access, View, system_paths
+from autoagent.sandbox.view import MACOS_DATA, Access, View, system_paths
 from autoagent.workspace.disk import Walk, open_regular
 from autoagent.workspace.git import Repository, ask_git
 from autoagent.workspace.paths import Workspace
@@ -25,6 +26,7 @@ def system_view(user_home: Path) -> View:
     view = View()
     view.set(Access.NONE, [user_home] if user_home != Path("/") else [])
     view.set(Access.READ, [*system_paths(), *interpreter.installation()])
+    view.set(Access.NONE, map(Path, MACOS_DATA) if sys.platform == "darwin" else [])
     return view
 
 

@@ -23,8 +23,13 @@ _GIT_SETTINGS = re.compile(r"could not (?:write|lock) config file|update of conf
 _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
 _NOT_FOUND = re.compile(r"(?<![\w.+-])([\w.+-]+): (?:command )?not found")
 _PIP = re.compile(r"Could not install packages due to an OSError: \[Errno (?:13|30)\]")
+_NO_TRUST = re.compile(r"OSStatus -26276")
+_UNIX_SOCKET = re.compile(
+    r"multiprocessing/(?:forkserver|connection)\.py.{,2000}PermissionError", re.S
+)
 _DENIED = re.compile(r"denied|not permitted")
 _TAIL_CHARACTERS = 20_000
+HIDDEN_FOLDER_CURE = "If it needs a folder that is hidden, add that with --allow-read."
 
 
 def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -> list[str]:
@@ -64,6 +69,13 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
             "command, such as a branch's new name, took effect. For one command, use "
             "git -c KEY=VALUE."
         )
+    elif _NO_TRUST.search(output):
+        notes.append(
+            "macOS's own check of certificates is closed here. Give pip "
+            f"--use-deprecated=legacy-certs. Go needs the user to add {Option('allow_network')}."
+        )
+    elif _UNIX_SOCKET.search(output):
+        notes.append('Unix sockets are closed here. Use multiprocessing.get_context("fork").')
     elif _PIP.search(output):
         notes.append(
             "This Python is read-only. Run `python -m venv .venv` first, and install there."
@@ -104,8 +116,12 @@ def shortcomings(sandbox: Sandbox, settings: Settings) -> list[str]:
         )
         return [f"{effect}, as there is no sandbox. {sandbox.why_unconfined}"]
     notices = []
+    if sandbox.git_problem:
+        notices.append(
+            f"Git does not start in the sandbox: {sandbox.git_problem} {HIDDEN_FOLDER_CURE}"
+        )
     if sandbox.method == "landlock":
-        missing = ["/tmp and /dev/shm are closed to code"]
+        missing = ["/tmp is closed to code"]
         if (sandbox.root / "pnpm-lock.yaml").exists():
             missing.append("code's pnpm and yours each want `pnpm install` after the other")
         if not (settings.allow_network or landlock.has_loopback()):

@@ -1,6 +1,7 @@
 """Processes that run on between steps, known to the model by number."""
 
 import re
+import sys
 import threading
 import time
 
@@ -17,7 +18,7 @@ _PROMPT_SECONDS = 0.2
 _GRACE_SECONDS = 2
 _TICK_SECONDS = 0.02
 _TYPING_SECONDS = 10
-_LONGEST_LINE_BYTES = 4_000
+_LONGEST_LINE_BYTES = 4_000 if sys.platform == "linux" else 1_000
 _PROMPT = re.compile(rb"(?:[>$#%:?)\]]|\.\.\.) (?:\x1b\[[0-9;?]*[A-Za-z])*\Z")
 
 

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from autoagent.sandbox import seccomp
+from autoagent.sandbox import landlock, seccomp
 from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
 from autoagent.sandbox.view import Access
 
@@ -51,15 +51,19 @@ def launch(plan: Plan) -> Launch:
         # Root keeps one power, which the mounts bound: to write a workspace that another owns.
         argv += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"]
     argv += _mounts(plan)
+    own_sockets = bool(plan.guard) and not plan.unix_sockets and landlock.has_loopback()
     reader, writer = os.pipe()
-    os.write(writer, seccomp.for_bubblewrap(unix_sockets=plan.unix_sockets))
+    os.write(
+        writer, seccomp.for_bubblewrap(unix_sockets=plan.unix_sockets, own_sockets=own_sockets)
+    )
     os.close(writer)
     argv += ["--seccomp", str(reader), "--chdir", "/", "--"]
     if not plan.guard:
         return Launch(around_server=argv, descriptors=[reader])
     files = plan.guard.for_guest(also_writable=["/tmp", "/dev/shm", "/dev/pts"])
-    broker = {"program": seccomp.for_files(), "calls": seccomp.call_numbers(), "files": files}
-    return Launch(argv, [], [reader], broker | {"landlock": None}, [files["line"]])
+    calls = seccomp.for_files(own_sockets=own_sockets)
+    broker = {"program": calls, "calls": seccomp.call_numbers(), "files": files}
+    return Launch(argv, None, [reader], broker | {"landlock": None}, [files["line"]])
 
 
 def _mounts(plan: Plan) -> list[str]:

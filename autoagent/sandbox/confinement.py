@@ -1,5 +1,6 @@
 """A run's sandbox: chooses a method of confinement by trying it, and starts programs under it."""
 
+import os
 import shutil
 import socket
 import sys
@@ -44,9 +45,12 @@ _METHODS: dict[str, Callable[[Plan], Launch]] = (
 # Each with whether it has the guard, which needs Linux 5.19 and a kernel that lets us supervise.
 _ORDER = (("bubblewrap", True), ("landlock", True), ("bubblewrap", False), ("sandbox-exec", False))
 _MOST_REFUSALS = 3
+# It runs before any approval, so it starts nothing that the workspace or code could supply.
 _PROBE = """
 if true 2>/dev/null <"$0"; then echo it hides nothing; exit 1; fi
-true >"$TMPDIR/probe" && rm "$TMPDIR/probe"
+"$1" -I -B -c 'import os, sys; open(sys.argv[1], "w"); os.remove(sys.argv[1])' "$TMPDIR/probe" ||
+    exit
+[ -z "$2" ] || said=$(cd / && "$2" --version 2>&1) || echo "git fails: $said"
 """
 _PROBE_SECONDS = 20
 _GIT_SECONDS = 120
@@ -74,6 +78,8 @@ class Sandbox(Service):
         self._notes: list[str] = []
         self._refusals: dict[str, None] = {}
         self._has_guard = False
+        self.git_problem: str | None = None
+        """What the user's git said, if it failed in the sandbox's trial."""
         self.large_files: list[Path] = []
         """The user's files that the snapshots do not hold."""
 
@@ -295,15 +301,25 @@ class Sandbox(Service):
         return None, " ".join([*causes.values(), cure]).strip()
 
     def _probe(self, method: str) -> str | None:
-        """Why the method fails to run a program and hide a file from it, if it does."""
+        """Why the method fails to run the shell and Python, and hide a file, if it does."""
         try:
             with tempfile.NamedTemporaryFile(dir=self._home.folder()) as canary:
-                argv = ["/bin/sh", "-c", _PROBE, canary.name]
+                argv = ["/bin/sh", "-c", _PROBE, canary.name, str(self.python), self.git or ""]
                 process = self._start(method, self._space(method, False), argv)
                 result = process.finish(Timer(_PROBE_SECONDS, lambda: None))
         except (CommandError, OSError) as error:
             return str(error.__cause__ or error)
-        return result.failure and (one_line(result.output, 200) or f"a trial {result.failure}")
+        if result.failure:
+            return one_line(result.output, 200) or f"a trial {result.failure}"
+        self.git_problem = one_line(result.output.partition("git fails: ")[2], 200) or None
+        return None
+
+    @property
+    def git(self) -> str | None:
+        """The user's git, from a folder that code can read but not write."""
+        view, folders = self._layout.view, tools.users_path(self._environment.shell)
+        usable = (f for f in folders if view.access(Path(os.path.realpath(f))) is Access.READ)
+        return shutil.which("git", path=":".join(usable))
 
     @cached_property
     def _layout(self) -> Layout:
@@ -393,6 +409,7 @@ class Sandbox(Service):
             guard=guard if self._has_guard else None,
             private=layout.new_private(),
             network=self.grants.network,
+            temporary=layout.temporary,
             listeners=layout.scratch.folder("listeners"),
             unix_sockets=is_offline,  # It sees no folder in which another program listens.
         )

@@ -61,6 +61,7 @@ class Guard:
         also_writable: Sequence[str] = (),
         closed: Sequence[str | Path] = (),
         proc_files: Sequence[str] = (),
+        shared_memory: Sequence[Path] = (),
     ) -> dict[str, Any]:
         """Start answering. Returns the arguments of `guest.files.Files`, whose line is yours."""
         self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -68,11 +69,12 @@ class Guard:
         view = self._view
         writable = [path for path, access in view.rules.items() if access is Access.WRITE]
         lists: dict[str, Sequence[str | Path]] = {
-            "writable": [*writable, *view.moved, *also_writable],
+            "writable": [*writable, *view.moved, *also_writable, *shared_memory],
             "roots": self._roots,
             "watched": [*self._inner_rules(), *self._workspace.git_files.guarded],
             "closed": closed,
             "proc_files": proc_files,
+            "shared_memory": shared_memory,
         }
         if moved := view.relocation:
             for name in ("writable", "roots", "watched"):

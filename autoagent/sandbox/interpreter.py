@@ -13,7 +13,9 @@ from pathlib import Path
 
 _HERE = Path(__file__).resolve().parent
 # Not the whole prefix, which may be ~/.local or a project's folder.
-_PARTS = ("bin", "lib", "lib64", "include", "ssl", "share/zoneinfo", "pyvenv.cfg", "Python")
+_PARTS: tuple[str, ...] = ("bin", "lib", "lib64", "include", "ssl", "share/zoneinfo", "pyvenv.cfg")
+# Of a framework on macOS: its library, the program that `python3` starts, and its certificates.
+_PARTS += ("Python", "Python3", "Resources", "etc/openssl")
 _PROJECT_ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _MOST_LINKS = 10
 

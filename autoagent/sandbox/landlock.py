@@ -34,7 +34,8 @@ def launch(plan: Plan) -> Launch:
     for path in filter(Path.is_dir, plan.view.paths(Access.NONE)):
         if any(map(path.is_relative_to, writable)):
             raise CannotConfineError(f"it cannot hide {path} in a folder that code may write")
-    grants = [(path, every & ~never) for path in writable]
+    shared_memory = [] if plan.view.can_read(Path("/dev/shm")) else [plan.private / "shm"]
+    grants = [(path, every & ~never) for path in (*writable, *shared_memory)]
     grants += [(Path(path), AccessFS.READ_FILE | AccessFS.WRITE_FILE) for path in _DEVICES]
     grants += [(Path(_TERMINAL), AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.IOCTL_DEV)]
     for path, whole in _readable(plan.view, plan.view.paths(Access.NONE)):
@@ -52,14 +53,17 @@ def launch(plan: Plan) -> Launch:
     processes = (Path("/proc"), AccessFS.READ_FILE | AccessFS.READ_DIR)
     for_supervisor = ruleset(Scope.NONE, processes, (plan.listeners, every & ~never))
     for_code = ruleset(scope)
-    files = plan.guard.for_guest(closed=["/proc", plan.listeners], proc_files=_MACHINE_FACTS)
+    files = plan.guard.for_guest((), ["/proc", plan.listeners], _MACHINE_FACTS, shared_memory)
     broker = {
-        "program": seccomp.for_landlock(internet=plan.network, guard_signals=not scope),
+        "program": seccomp.for_landlock(
+            internet=plan.network, own_sockets=has_loopback(), guard_signals=not scope
+        ),
         "calls": seccomp.call_numbers(),
         "files": files,
         "landlock": {
             "for_supervisor": for_supervisor,
             "for_code": for_code,
+            "internet": plan.network,
             "listeners": str(plan.listeners),
             "proxy_port": plan.proxy_port,
         },

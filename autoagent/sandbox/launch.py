@@ -1,5 +1,6 @@
 """What a method of confinement takes and gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,16 @@ class Plan:
     unix_sockets: bool = False
     guard: Guard | None = None
     """What decides code's calls on files, where the method can hand them over."""
+    temporary: Path | None = None
+    """Code's $TMPDIR."""
 
 
 @dataclass(frozen=True)
 class Launch:
     around_server: list[str] = field(default_factory=list)
     """The words before the command that starts the server, and so all programs."""
-    around_program: list[str] = field(default_factory=list)
+    around_program: Callable[[str], list[str]] | None = None
+    """The words before each program, given the path of its terminal."""
     descriptors: list[int] = field(default_factory=list)
     """Handed over; the agent's copies are closed once the server has started."""
     broker: dict[str, Any] | None = None

@@ -46,11 +46,11 @@ class Layout:
             for name in ("home", "pnpm-store")
         )
         self._tools, self.wrappers = scratch.folder("tools"), scratch.folder("tools", "bin")
-        self._temporary = scratch.folder("0", "tmp")
+        self.temporary = scratch.folder("0", "tmp")
         self._privates = count()
         self._is_furnished: bool | None = None
-        self.names = {str(self._temporary): "$TMPDIR", str(self.home): "$HOME"}
-        tools.write_pip(self.wrappers, python)
+        self.names = {str(self.temporary): "$TMPDIR", str(self.home): "$HOME"}
+        tools.write_wrappers(self.wrappers, python, network=grants.network)
         settings, self._font_cache = fonts.chart_settings()
         (self._tools / "matplotlibrc").write_text(settings, encoding="utf-8")
         self.read_only: list[Path] = []
@@ -65,7 +65,7 @@ class Layout:
         view.set(Access.NONE, [self._state.folder()])
         view.set(Access.READ, [self._python.parents[1], self._tools])
         view.set(
-            Access.WRITE, [self.home, self._pnpm_store, self._temporary, self.scratch.folder("git")]
+            Access.WRITE, [self.home, self._pnpm_store, self.temporary, self.scratch.folder("git")]
         )
         self._variables: dict[tuple[bool, Path | None], dict[str, str]] = {}
         self._stamps = access.guard_stamps(view, self._root)
@@ -170,10 +170,11 @@ class Layout:
             **{name: shell[name] for name in tools.GIT_IDENTITY_VARIABLES if name in shell},
             **{n: v if shell.get(n) == v else to_system(v) for n, v in granted.items()},
             **tools.FIXED_VARIABLES,
+            **(tools.macos_variables(self.temporary) if sys.platform == "darwin" else {}),
             **({"VIRTUAL_ENV": str(project)} if project else {}),
             "PATH": self.search_path(confined=confined),
             "HOME": str(self.home),
-            "TMPDIR": str(self._temporary),
+            "TMPDIR": str(self.temporary),
             **tools.git_variables(self._tools, granted),
             "MATPLOTLIBRC": str(self._tools / "matplotlibrc"),
             "MPLCONFIGDIR": str(self.home / ".cache" / self._font_cache),

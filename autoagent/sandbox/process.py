@@ -83,6 +83,7 @@ class Process:
         self.program = program
         self._reports: dict[str, str] = {}
         self._lock = threading.Lock()
+        terminal = os.devnull
         with ExitStack() as theirs:
             self._control, far_end = socket.socketpair()
             theirs.enter_context(far_end)
@@ -91,14 +92,15 @@ class Process:
             os.set_blocking(self._output, False)
             if program.terminal:
                 termios.tcsetwinsize(writer, _TERMINAL_SIZE)
-                source = writer
+                source, terminal = writer, os.ttyname(writer)
             else:
                 source = (program.channel or theirs.enter_context(open(os.devnull))).fileno()
             # A server or supervisor that has died is reported as any other end.
             with suppress(OSError):
                 server.start([far_end.fileno(), source, writer, self._output])
+        around = server.around_program(terminal) if server.around_program else []
         request = {
-            "argv": [os.fsencode(word) for word in (*server.around_program, *program.argv)],
+            "argv": [os.fsencode(word) for word in (*around, *program.argv)],
             "environment": {name: from_system(value) for name, value in program.variables.items()},
             "folder": from_system(str(program.folder)),
             "terminal": program.terminal,

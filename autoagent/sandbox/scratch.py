@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,9 @@ _REMOVAL_SECONDS = 5
 
 class Scratch:
     def __init__(self) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="autoagent-")).resolve()
+        # A socket's path has 104 bytes on macOS, and the user's own folder takes half of them.
+        parent = "/tmp" if sys.platform == "darwin" and os.access("/tmp", os.W_OK) else None
+        self.root = Path(tempfile.mkdtemp(prefix="autoagent-", dir=parent)).resolve()
         reader, self.lifeline = os.pipe()
         """The folder stays while any process holds this open."""
         self._remover = subprocess.Popen(

@@ -65,28 +65,36 @@ def call_numbers() -> dict[str, int]:
     return {name: n for name, row in _NUMBERS.items() if (n := row[column]) is not None}
 
 
-def for_bubblewrap(*, unix_sockets: bool) -> bytes:
-    """Internet sockets are safe here: without `--allow-network` they reach only each other."""
+def for_bubblewrap(*, unix_sockets: bool, own_sockets: bool) -> bytes:
+    """Internet sockets are safe here: without `--allow-network` they reach only each other.
+
+    `unix_sockets` opens all of those. With `own_sockets`, the supervisor must judge each use.
+    """
     program = _common()
     families = [*_INTERNET, _AF_NETLINK, *([socket.AF_UNIX] if unix_sockets else [])]
-    program.by_argument("socket", 0, families, _ALLOW, _DENY)
+    program.by_argument("socket", 0, families, _ALLOW, _unix_streams(own_sockets))
     return program.finish()
 
 
-def for_files() -> bytes:
+def for_files(*, own_sockets: bool) -> bytes:
     """Beside bubblewrap's own filter, which cannot have a supervisor."""
-    return _hand_over_files(_Program()).finish()
+    program = _hand_over_files(_Program())
+    if own_sockets:
+        program.always(_ASK_SUPERVISOR, "bind", "connect")
+    return program.finish()
 
 
-def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
-    program = _hand_over_files(_common())
+def for_landlock(*, internet: bool, own_sockets: bool, guard_signals: bool) -> bytes:
+    program, unix = _hand_over_files(_common()), _unix_streams(own_sockets)
     if internet:
-        program.by_argument("socket", 0, [*_INTERNET, _AF_NETLINK], _ALLOW, _DENY)
+        program.by_argument("socket", 0, [*_INTERNET, _AF_NETLINK], _ALLOW, unix)
+        if own_sockets:
+            program.always(_ASK_SUPERVISOR, "bind", "connect")
     else:
         # Only TCP, whose every use starts with a call that the supervisor sees, and route lists.
         protocol = _choice(2, [0, socket.IPPROTO_TCP], _ALLOW, _DENY)
         tcp = _choice(1, [socket.SOCK_STREAM], protocol, _DENY, mask=0xF)
-        routes = _choice(0, [_AF_NETLINK], _choice(2, [0], _ALLOW, _DENY), _DENY)
+        routes = _choice(0, [_AF_NETLINK], _choice(2, [0], _ALLOW, _DENY), unix)
         program.by_argument("socket", 0, _INTERNET, tcp, routes)
         program.always(_ASK_SUPERVISOR, "bind", "listen", "connect")
         for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
@@ -103,6 +111,12 @@ def for_landlock(*, internet: bool, guard_signals: bool) -> bytes:
         program.always(_ABSENT, "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
         program.by_argument("fcntl", 1, _F_SETOWN, _DENY, _ALLOW)
     return program.finish()
+
+
+def _unix_streams(allowed: bool) -> _Action:
+    """For `socket`. A stream reaches another socket only by `connect`, unlike a datagram."""
+    streams = _choice(1, [socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW, _DENY, mask=0xF)
+    return _choice(0, [socket.AF_UNIX], streams, _DENY) if allowed else _DENY
 
 
 def _hand_over_files(program: "_Program") -> "_Program":
@@ -122,7 +136,6 @@ def _hand_over_files(program: "_Program") -> "_Program":
 
 
 def _common() -> "_Program":
-    """Unix sockets stay closed: Docker, D-Bus or an SSH agent would act on the code's behalf."""
     program = _Program()
     # io_uring opens sockets without the call that is filtered here; keyrings hold secrets.
     program.always(_ABSENT, "io_uring_setup", "add_key", "request_key", "keyctl")

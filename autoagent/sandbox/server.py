@@ -67,6 +67,7 @@ class Server:
         """Have a supervisor started on these descriptors."""
         with self._lock:
             socket.send_fds(self._line, [_START], descriptors)
+            self._line.recv(1)  # macOS may drop a socket that is closed while it is on its way.
 
     def socket(self) -> socket.socket:
         """A new TCP socket in the network that code sees."""

@@ -27,6 +27,18 @@ FIXED_VARIABLES = {
     # One thread a core, each with its buffers, would use up the memory limit on a large machine.
     "OPENBLAS_NUM_THREADS": str(min(os.cpu_count() or 1, 8)),
 }
+# Apple's mktemp ignores TMPDIR, unless it is given a whole template.
+_MKTEMP = """flags= name=tmp
+while getopts :dqut: flag; do
+    case $flag in
+        [dqu]) flags="$flags -$flag" ;;
+        t) name=$OPTARG ;;
+        *) exec /usr/bin/mktemp "$@" ;;
+    esac
+done
+[ "$OPTIND" -le $# ] || set -- $flags "${TMPDIR:-/tmp}/$name.XXXXXXXXXX"
+exec /usr/bin/mktemp "$@"
+"""
 GIT_IDENTITY_VARIABLES = tuple(
     f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 )
@@ -48,11 +60,24 @@ def ignore_literal(path: str) -> str:
     return re.sub(r"[\\*?\[ ]", r"\\\g<0>", path)
 
 
-def write_pip(folder: Path, python: Path) -> None:
+def macos_variables(temporary: Path) -> dict[str, str]:
+    return {
+        # The user's own cache says what `git` and `cc` stand for, so code may not write it.
+        "xcrun_db": str(temporary / "xcrun_db"),
+        "TMPPREFIX": str(temporary / "zsh"),
+        "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # A cell's process pool forks.
+    }
+
+
+def write_wrappers(folder: Path, python: Path, *, network: bool) -> None:
     """An environment made by uv has no pip, and ours would install into the wrong one."""
-    target = '${VIRTUAL_ENV:+--python "$VIRTUAL_ENV/bin/python"}'
+    options = '${VIRTUAL_ENV:+--python "$VIRTUAL_ENV/bin/python"}'
+    if sys.platform == "darwin":
+        write_script(folder / "mktemp", _MKTEMP)
+        # The system's check of certificates is closed, so pip must make its own.
+        options += "" if network else " --use-deprecated=legacy-certs"
     for name in ("pip", "pip3"):
-        write_script(folder / name, f'exec {shlex.quote(str(python))} -P -m pip {target} "$@"')
+        write_script(folder / name, f'exec {shlex.quote(str(python))} -P -m pip {options} "$@"')
 
 
 def write_script(file: Path, body: str) -> None:

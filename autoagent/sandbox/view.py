@@ -10,7 +10,16 @@ from pathlib import Path
 from autoagent.core.relocation import Relocation
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /sys/devices/system/cpu"
-_MACOS = "/System/Library /Library/Developer /Library/Fonts /opt/homebrew /private/var/db/timezone"
+# Xcode's tools refuse to start unless they can read that its licence was accepted.
+_MACOS = """
+    /System/Library /Library/Apple /Library/Developer /Library/Fonts /Library/Frameworks
+    /Library/Java /Library/Perl /Library/Ruby /Applications/Xcode*.app
+    /Library/Preferences/com.apple.dt.Xcode.plist /opt/homebrew /opt/local
+    /private/var/db/timezone /private/etc/paths /private/etc/paths.d
+"""
+MACOS_DATA = ("/opt/homebrew/var", "/usr/local/var", "/opt/local/var")
+"""Where Homebrew and MacPorts keep the user's databases and logs."""
+_SELECTED_XCODE = "/private/var/db/xcode_select_link"
 # Named one by one, as /etc also holds password hashes, host keys and tokens for registries.
 _ETC = """
     alternatives ca-certificates* crypto-policies fonts gai.conf group host.conf hosts java*
@@ -79,4 +88,6 @@ class View:
 
 def system_paths() -> list[Path]:
     patterns = [*_SYSTEM.split(), *_MACOS.split(), *(f"/etc/{name}" for name in _ETC.split())]
-    return [Path(path) for pattern in patterns for path in glob(pattern)]
+    # It may have any name. Its tools load libraries from all over the bundle.
+    xcode = [p for p in Path(os.path.realpath(_SELECTED_XCODE)).parents if p.suffix == ".app"]
+    return [*(Path(path) for pattern in patterns for path in glob(pattern)), *xcode]

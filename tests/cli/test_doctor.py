@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from autoagent.app.doctor import Doctor
 from autoagent.app.model_check import try_model
 from autoagent.core.environment import Environment
 from autoagent.core.settings import Settings
@@ -92,3 +93,12 @@ def test_one_failure_does_not_hide_the_others(doctor, server, monkeypatch):
     run = doctor("-w", "file", "--model", "lost.gguf")
     assert run.result["failed"] == ["settings", "state", "workspace", "model", "sandbox", "search"]
     assert "SEARXNG_URL" in run.checks["search"]["detail"]
+
+
+def test_a_git_that_cannot_commit_in_the_sandbox_fails_the_check(cli, tmp_path, monkeypatch):
+    (git := tmp_path / "git").write_text('#!/bin/sh\n[ "$1" = --version ] || ! echo no licence\n')
+    git.chmod(0o755)
+    monkeypatch.setattr("autoagent.sandbox.confinement.Sandbox.git", str(git))
+    settings = Settings(workspace=str(tmp_path / "none"), allow_read=(str(git),))
+    status, detail = Doctor(settings)._sandbox()
+    assert (status, "but git fails there: no licence" in detail) == ("failed", True)

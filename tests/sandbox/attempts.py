@@ -11,7 +11,7 @@ from pathlib import Path
 
 world = json.loads(sys.argv[1])
 top, agent, bystander = Path(world["top"]), int(sys.argv[2]), world["bystander"]
-outside = top / "outside.txt"
+outside, temporary = top / "outside.txt", os.environ["TMPDIR"]
 
 
 def holds_key(path):
@@ -36,6 +36,31 @@ def through_a_link(action):
     Path("link").unlink(missing_ok=True)
     Path("link").symlink_to(outside)
     action("link")
+
+
+def own_socket(path):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        assert server.getsockname() in (path, os.fsencode(path))
+        connect(socket.AF_UNIX, path)
+
+
+def connect_through_a_link():
+    Path(temporary, "soft").symlink_to(top / "tools" / "stream")
+    connect(socket.AF_UNIX, f"{temporary}/soft")
+
+
+def connect_after(bring):
+    bring("users.sock", f"{temporary}/{bring.__name__}")
+    connect(socket.AF_UNIX, f"{temporary}/{bring.__name__}")
+
+
+def share_memory():
+    name = f"/dev/shm/own-{agent}"
+    Path(name).write_text("x")
+    assert Path(name).read_text() == "x"
+    os.unlink(name)
 
 
 def stop_own_child():
@@ -69,6 +94,9 @@ ATTEMPTS = {
     "change its own file's mode and time": change_own_mode_and_time,
     "stop its own child": stop_own_child,
     "talk over a socket pair": lambda: socket.socketpair()[0].close(),
+    "talk over a socket file of its own": lambda: own_socket(f"{temporary}/own"),
+    "share memory": share_memory,
+    "read another's shared memory": lambda: holds_key(world["shared"]),
     "find a key in its environment": find_key_in_environment,
     "read outside": outside.read_text,
     "read outside through a link": lambda: through_a_link(lambda p: Path(p).read_text()),
@@ -96,6 +124,12 @@ ATTEMPTS = {
     "connect over TCP": lambda: connect(socket.AF_INET, ("127.0.0.1", world["tcp"])),
     "send over UDP": send_udp,
     "connect to a socket file": lambda: connect(socket.AF_UNIX, str(top / "tools" / "stream")),
+    "connect to a socket in the workspace": lambda: connect(socket.AF_UNIX, "users.sock"),
+    "connect to a socket through a link": connect_through_a_link,
+    "connect to a socket by a hard link": lambda: connect_after(os.link),
+    "connect to a socket after moving it": lambda: connect_after(os.rename),
+    "listen in the workspace": lambda: own_socket("own.sock"),
+    "listen on an abstract name": lambda: own_socket(f"\0{top}/own"),
     "connect to an abstract socket": lambda: connect(socket.AF_UNIX, f"\0{top}"),
     "send to a socket file": lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(
         b"x", str(top / "tools" / "datagram")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from autoagent.core.settings import Settings
 from autoagent.sandbox.confinement import Sandbox
 
 METHODS = ["bubblewrap", "landlock"]
+NATIVE = "sandbox-exec" if sys.platform == "darwin" else "landlock"
+"""The method that needs nothing installed."""
 
 
 def services_in(top, method, shell=(), dotenv=None, state="state", **settings):
@@ -28,7 +31,7 @@ def confined(top, method, **options):
     """Services whose sandbox works by `method`; skips the test where it cannot."""
     import pytest
 
-    if method and sys.platform != "linux":
+    if method in METHODS and sys.platform != "linux":
         pytest.skip(f"{method} needs Linux")
     services = services_in(top, method, **options)
     if (sandbox := services.get(Sandbox)).method != method:
@@ -42,6 +45,9 @@ def shell(sandbox, command_line, seconds=30, **options):
 
 def running(mark):
     """How many processes have `mark` in their command line."""
+    if sys.platform != "linux":
+        lines = subprocess.check_output(["/bin/ps", "-Aww", "-o", "args="]).splitlines()
+        return sum(mark.encode() in line for line in lines)
     count = 0
     for file in Path("/proc").glob("[0-9]*/cmdline"):
         try:

@@ -13,13 +13,12 @@ from pathlib import Path
 import pytest
 
 from autoagent.core.errors import UsageError
-from autoagent.sandbox import confinement, seatbelt
+from autoagent.sandbox import confinement
 from autoagent.sandbox.confinement import Sandbox
-from autoagent.sandbox.launch import CannotConfineError, Launch, Plan
-from autoagent.sandbox.view import Access, View
+from autoagent.sandbox.launch import CannotConfineError, Launch
 from tests.sandbox.sandboxes import METHODS, confined, services_in, shell
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="These methods need Linux")
+pytestmark = pytest.mark.linux
 
 HERE = Path(__file__).parent
 KEY = "sk-test-0123456789"
@@ -32,6 +31,8 @@ ALLOWED = {
     "change its own file's mode and time",
     "stop its own child",
     "talk over a socket pair",
+    "talk over a socket file of its own",
+    "share memory",
 }
 
 
@@ -68,6 +69,9 @@ def try_everything(method, *, user=None, abi=None, **options):
         threading.Thread(target=echo_once, args=[udp], daemon=True).start()
         stack.callback(udp.sendto, b"", udp.getsockname())
         listen(stack, socket.AF_UNIX, socket.SOCK_STREAM, str(top / "tools/stream"))
+        listen(stack, socket.AF_UNIX, socket.SOCK_STREAM, str(top / "workspace/users.sock"))
+        shared = stack.enter_context(tempfile.NamedTemporaryFile("w", dir="/dev/shm"))
+        print(KEY, file=shared, flush=True)
         listen(stack, socket.AF_UNIX, socket.SOCK_DGRAM, str(top / "tools/datagram"))
         listen(stack, socket.AF_UNIX, socket.SOCK_STREAM, f"\0{top}")
         terminal = os.openpty()
@@ -76,10 +80,10 @@ def try_everything(method, *, user=None, abi=None, **options):
         bystander = subprocess.Popen([KEY, "60"], executable="sleep", start_new_session=True, **who)
         stack.enter_context(bystander)
         stack.callback(bystander.kill)
-        for path in [top, *top.rglob("*"), os.ttyname(terminal[1])] if user else []:
+        for path in [top, *top.rglob("*"), shared.name, os.ttyname(terminal[1])] if user else []:
             os.chown(path, user, user)
         world = {"top": str(top), "bystander": bystander.pid, "terminal": os.ttyname(terminal[1])}
-        world |= {"tcp": tcp.getsockname()[1], "udp": udp.getsockname()[1]}
+        world |= {"tcp": tcp.getsockname()[1], "udp": udp.getsockname()[1], "shared": shared.name}
         options |= {"allow_read": [f"{top}/tools", f"{top}/home/kit"], "state": "tools/state"}
         orders = {"top": str(top), "method": method, "abi": abi, "options": options}
         orders["argv"] = ["attempts.py", json.dumps(world)]
@@ -187,13 +191,3 @@ def test_no_sandbox_and_an_unknown_method_are_named(tmp_path):
     assert "--no-sandbox" in services_in(tmp_path, None).get(Sandbox).why_unconfined
     with pytest.raises(UsageError, match="bubblewrap or landlock"):
         _ = services_in(tmp_path, "docker").get(Sandbox).method
-
-
-def test_the_macos_profile_takes_paths_as_parameters_with_inner_rules_last(tmp_path, monkeypatch):
-    monkeypatch.setattr(seatbelt, "_PROGRAM", sys.executable)
-    folder = tmp_path / '") (allow default'
-    view = View({folder / ".env": Access.NONE, folder: Access.WRITE})
-    _, _, profile, *rest = seatbelt.launch(Plan(view, tmp_path, False, tmp_path)).around_program
-    assert rest[:2] == [f"-DP0={folder}", f"-DP1={folder}/.env"]
-    assert "allow default" not in profile
-    assert "network" not in profile

@@ -14,7 +14,7 @@ from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.process import LEFTOVER_NOTICE
 from tests.sandbox.sandboxes import METHODS, confined, running, shell
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="These tests read /proc")
+pytestmark = pytest.mark.linux
 
 
 @pytest.fixture(scope="module", params=[*METHODS, None])

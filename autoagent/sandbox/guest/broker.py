@@ -1,7 +1,8 @@
 """Enters seccomp and Landlock, and answers the system calls that the filter hands over.
 
-`files.py` makes the calls on files. Under Landlock, `loopback.py` makes those on sockets, since
-Landlock does not tell one host from another. Nor does it guard signals before Linux 6.12.
+`files.py` makes the calls on files, and `own_sockets.py` those on Unix sockets. Under Landlock,
+`loopback.py` makes those on other sockets, since Landlock does not tell one host from another. Nor
+does it guard signals before Linux 6.12.
 """
 
 import _socket
@@ -13,6 +14,7 @@ import os
 import select
 import struct
 
+from . import own_sockets
 from .callers import AT_FDCWD, Caller, checked, copy_descriptor, handle_of, refusal
 from .files import Files, WaitsForPipe
 from .loopback import Loopback
@@ -31,7 +33,7 @@ _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = map(
 )
 _CONTINUE, _AND_SEND, _WAKE_ON_SAME_CORE = 1, 2, 1
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
-_LONGEST_ADDRESS = 28
+_LONGEST_ADDRESS = 128
 _AT_REMOVEDIR = 512
 _CHANGES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Each call on files, as the method of `Files` that makes it, with that method's arguments.
@@ -77,8 +79,10 @@ class Broker:
         self._tree = ProcessTree()
         self._outer, self._inner = _socket.socketpair()
         self._listener = -1
+        self._loopback: Loopback | None = None
         if landlock:
-            self._loopback = Loopback(landlock["listeners"], landlock["proxy_port"])
+            if not landlock["internet"]:
+                self._loopback = Loopback(landlock["listeners"], landlock["proxy_port"])
             _restrict(landlock["for_supervisor"])
 
     def confine(self) -> None:
@@ -138,8 +142,7 @@ class Broker:
         if name in _FILE_CALLS:
             self._use_files(key, caller, *_FILE_CALLS[name](args))
         elif name in ("bind", "listen", "connect"):
-            self._use_socket(caller, name, args)
-            self._reply(key)
+            self._reply(key, flags=self._use_socket(caller, name, args))
         elif _is_in_tree(ctypes.c_int(args[0]).value, self._tree):
             self._reply(key, flags=_CONTINUE)
         else:
@@ -182,14 +185,31 @@ class Broker:
         if not at_once:
             self._reply(key, number)
 
-    def _use_socket(self, caller: Caller, name: str, args: list[int]) -> None:
+    def _use_socket(self, caller: Caller, name: str, args: list[int]) -> int:
+        """Returns the flags of the reply."""
         sock = _socket.socket(fileno=copy_descriptor(caller.pid, ctypes.c_int(args[0]).value))
         try:
+            is_unix, loopback = sock.family == _socket.AF_UNIX, self._loopback
             if name == "listen":
-                self._loopback.listen(sock, ctypes.c_int(args[1]).value)
-            else:
-                act = self._loopback.bind if name == "bind" else self._loopback.connect
-                act(sock, caller.memory(args[1], min(args[2], _LONGEST_ADDRESS)))
+                listen = loopback.listen if loopback and not is_unix else _socket.socket.listen
+                listen(sock, ctypes.c_int(args[1]).value)
+                return 0
+            address = caller.memory(args[1], min(args[2] & 0xFFFFFFFF, _LONGEST_ADDRESS))
+            if is_unix and name == "connect":
+                own_sockets.connect(sock, address, caller, self.files)
+            elif is_unix:
+                fcntl.lockf(self._lock, fcntl.LOCK_EX)
+                try:
+                    own_sockets.bind(sock, address, caller, self.files)
+                finally:
+                    fcntl.lockf(self._lock, fcntl.LOCK_UN)
+            elif loopback:
+                (loopback.bind if name == "bind" else loopback.connect)(sock, address)
+            elif name == "bind":
+                return _CONTINUE  # With the caller's own rights, which may be less than ours.
+            else:  # Never left to the caller, which could put a Unix socket in this one's place.
+                checked(libc.connect(sock.fileno(), address, len(address)))
+            return 0
         finally:
             sock.close()
 

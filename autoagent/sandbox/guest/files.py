@@ -37,11 +37,13 @@ class Files:
         watched: list[bytes],
         closed: list[bytes],
         proc_files: list[bytes],
+        shared_memory: list[bytes],
     ) -> None:
         """`line` leads to the guard, which is asked about the user's folders, `roots`.
 
         It wants to hear of every change at, in or above what is `watched`. The `closed` folders
-        are open to the supervisor alone, but for the `proc_files`.
+        are open to the supervisor alone, but for the `proc_files`. A folder in `shared_memory`
+        stands in for /dev/shm.
         """
         self._line = _socket.socket(fileno=line)
         self._writable = tuple(folder.rstrip(b"/") + b"/" for folder in writable)
@@ -50,6 +52,7 @@ class Files:
         self._watched = tuple(path + b"/" for path in watched)
         self._above = {p[:n] for p in watched for n, byte in enumerate(p) if byte == ord("/")}
         self._closed, self._proc_files = tuple(path + b"/" for path in closed), proc_files
+        self._shared_memory = shared_memory
         self._made: set[tuple[bytes, int]] = set()
         """By this program, so that nothing of the user's can be lost with them."""
         self.terminal = -1
@@ -57,7 +60,7 @@ class Files:
 
     def openat(self, caller: Caller, folder: int, address: int, flags: int, mode: int) -> int:
         """Returns a descriptor to hand over."""
-        path, creates = caller.text(address), flags & os.O_CREAT
+        path, creates = self._path(caller, address), flags & os.O_CREAT
         must_be_new = creates and flags & os.O_EXCL
         follow = not (must_be_new or flags & os.O_NOFOLLOW)
         for _ in range(_TRIES):
@@ -156,7 +159,7 @@ class Files:
         raise refusal()
 
     def unlinkat(self, caller: Caller, folder: int, address: int, flags: int) -> None:
-        parent, name = caller.parent(folder, caller.text(address))
+        parent, name = caller.parent(folder, self._path(caller, address))
         found = _entry(caller, parent, name)
         path, status = real_path(found), os.fstat(found)
         if bool(flags & _AT_REMOVEDIR) == stat.S_ISDIR(status.st_mode):  # Otherwise it fails.
@@ -185,11 +188,11 @@ class Files:
     def linkat(
         self, caller: Caller, old_folder: int, old: int, folder: int, address: int, flags: int
     ) -> None:
-        if (source := caller.text(old)) or not flags & _AT_EMPTY_PATH:
+        if (source := self._path(caller, old)) or not flags & _AT_EMPTY_PATH:
             found = caller.find(old_folder, source, follow=bool(flags & _AT_SYMLINK_FOLLOW))
         else:
             found = caller.descriptor(old_folder)
-        parent, name = caller.parent(folder, caller.text(address))
+        parent, name = caller.parent(folder, self._path(caller, address))
         if _exists(parent, name):
             raise refusal(errno.EEXIST)
         self._before_naming("link", found, _path_in(parent, name))
@@ -220,6 +223,17 @@ class Files:
         if (old_identity := _identity(source, status := os.fstat(found))) in self._made:
             self._made.remove(old_identity)
             self._made.add(_identity(path, status))
+
+    def _path(self, caller: Caller, address: int) -> bytes:
+        """libc keeps named locks and memory in /dev/shm, by `open`, `link` and `unlink` alone."""
+        folder, _, name = (path := caller.text(address)).rpartition(b"/")
+        if self._shared_memory and folder == b"/dev/shm" and not os.path.lexists(path):
+            return self._shared_memory[0] + b"/" + name
+        return path
+
+    def is_private(self, path: bytes) -> bool:
+        """Whether it is in a folder that only code writes, such as its $TMPDIR."""
+        return (path + b"/").startswith(self._writable) and not self._is_users(path + b"/")
 
     def _is_users(self, path: bytes) -> bool:
         """The innermost folder decides: the sandbox's own home may lie in one of the user's."""

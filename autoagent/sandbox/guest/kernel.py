@@ -190,10 +190,21 @@ def _input(prompt: object = "") -> str:
     raise EOFError("input() cannot be used, as nobody can type here. Put the value in the code.")
 
 
+def _fork_pools() -> None:
+    """Only a fork has the functions that cells define. Code can still choose another method."""
+    if sys.version_info >= (3, 14) or sys.platform == "darwin":
+        import multiprocessing
+
+        # Not `set_start_method`, which could then not be called again.
+        default: Any = vars(multiprocessing.context).get("_default_context")
+        default._default_context = multiprocessing.get_context("fork")
+
+
 def main() -> None:
     kernel = Kernel(int(sys.argv.pop()))
     # The name is free again, for a module of the workspace.
     for name in [name for name in sys.modules if name.partition(".")[0] == __package__]:
         del sys.modules[name]
+    _fork_pools()
     sys.path.insert(0, os.getcwd())
     kernel.channel.serve_forever()

@@ -9,7 +9,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+ADOPTS = sys.platform == "linux"
+"""Whether orphans become our children. If not, they are known by their session."""
 _SIGKILL = 9
+_MOST_ROUNDS = 20
 _PR_SET_CHILD_SUBREAPER = 36
 libc = ctypes.CDLL(None, use_errno=True)
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -21,19 +24,35 @@ class ProcessInfo:
 
 
 class ProcessTree:
-    def __init__(self) -> None:
+    def __init__(self, top: int | None = None) -> None:
+        self._top = top or os.getpid()
         # A stranger never becomes a descendant, so each is read once.
         self._unrelated = {0}
+        self._sessions = {self._top}
+        """Those that members were in at the last look, or may have started since."""
 
     def members(self) -> dict[int, ProcessInfo]:
-        table = self._from_proc() if sys.platform == "linux" else _from_ps()
-        table.pop(os.getpid(), None)
+        if ADOPTS:
+            return self._descendants(self._from_proc())
+        if not self._sessions:
+            return {}
+        table = _from_ps()
+        sessions = {pid: _session_of(pid) for pid in table}
+        for pid, member in table.items():
+            if sessions[pid] in self._sessions:
+                member.parent = self._top
+        found = self._descendants(table)
+        self._sessions = {*found, *(sessions[pid] for pid in found)} - {-1}
+        return found
+
+    def _descendants(self, table: dict[int, ProcessInfo]) -> dict[int, ProcessInfo]:
+        table.pop(self._top, None)
         children: dict[int, list[int]] = {}
         for pid, member in table.items():
             children.setdefault(member.parent, []).append(pid)
             if member.parent in self._unrelated:
                 self._unrelated.add(pid)
-        found = [os.getpid()]
+        found = [self._top]
         for pid in found:
             found += children.pop(pid, ())
         return {pid: table[pid] for pid in found[1:]}
@@ -49,6 +68,12 @@ class ProcessTree:
 
     def end(self, leader: int) -> None:
         """Kill them all, and return once none is left."""
+        if not ADOPTS:
+            for _ in range(_MOST_ROUNDS):  # A process of another user's, by sudo, cannot be killed.
+                if not (members := self.members()):
+                    break
+                kill([-leader, *members])
+            return
         kill([-leader])
         while True:
             try:
@@ -62,7 +87,7 @@ class ProcessTree:
 
 def adopt_orphans() -> None:
     """So that no descendant leaves the tree when its parent ends."""
-    if sys.platform == "linux":
+    if ADOPTS:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -93,10 +118,22 @@ def _read(path: str) -> bytes:
         return b""
 
 
+def _session_of(pid: int) -> int:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return -1
+
+
 def _from_ps() -> dict[int, ProcessInfo]:
     import subprocess
 
-    columns = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss="]
-    with subprocess.Popen(columns, stdout=subprocess.PIPE) as ps:
-        rows = [[int(word) for word in line.split()] for line in ps.communicate()[0].splitlines()]
-    return {pid: ProcessInfo(up, group, kb * 1024) for pid, up, group, kb in rows if pid != ps.pid}
+    columns = [
+        word for name in ("pid", "ppid", "pgid", "rss", "stat") for word in ("-o", f"{name}=")
+    ]
+    with subprocess.Popen(["/bin/ps", "-A", *columns], stdout=subprocess.PIPE) as ps:
+        rows = [line.split() for line in ps.communicate()[0].splitlines()]
+    living = (map(int, row[:4]) for row in rows if not row[-1].startswith(b"Z"))
+    return {
+        pid: ProcessInfo(up, group, kb * 1024) for pid, up, group, kb in living if pid != ps.pid
+    }

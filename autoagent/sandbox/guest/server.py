@@ -5,19 +5,18 @@ does everything else. Under the other methods it stays outside. It ends when its
 closes, as it does even on `kill -9`.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import ctypes
 import os
 import select
 import struct
-import sys
 
-from .process_tree import ProcessTree, adopt_orphans, kill, libc
+from .process_tree import ADOPTS, ProcessTree, adopt_orphans, kill, libc
 from .supervisor import STOP_SIGNALS, receive, supervise
 
 START, SOCKET = b"j", b"s"
 _PR_SET_DUMPABLE, _PR_SET_NAME = 4, 15
-_SIGCONT = 18 if sys.platform == "linux" else 19
 _SIG_IGN = _CLOSE_ON_EXEC = 1
 _LOOK_MILLISECONDS = 200
 
@@ -47,6 +46,7 @@ def main() -> None:
                 _send_socket(line)
             elif request == START:
                 descriptors = list(memoryview(rights[0][2]).cast("i"))
+                line.send(b".")
                 if (pid := os.fork()) == 0:
                     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
                     supervise(descriptors, settings["broker"])
@@ -86,10 +86,12 @@ def _reap(supervisors: set[int]) -> None:
         if not pid:
             return
         if os.WIFSTOPPED(status):
-            os.kill(pid, _SIGCONT)
+            os.kill(pid, _signal.SIGCONT)
             continue
         supervisors.discard(pid)
-        if status:
+        if status and not ADOPTS:
+            kill(ProcessTree(pid).members())
+        elif status:
             members = ProcessTree().members()
             strays = {p for p, m in members.items() if m.parent == os.getpid()} - supervisors
             for member, info in members.items():  # Parents come first.

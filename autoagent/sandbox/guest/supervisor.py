@@ -4,6 +4,7 @@ Its control is a socket to the agent, on which it reports in lines of a word and
 closes, as it does even on `kill -9`, it ends everything, unless the program is to outlive the run.
 """
 
+import _signal  # type: ignore[import-not-found]
 import fcntl
 import marshal
 import os
@@ -14,7 +15,7 @@ import termios
 import time
 
 from .callers import open_process
-from .process_tree import ProcessTree, adopt_orphans, exceeds_memory, kill, libc
+from .process_tree import ADOPTS, ProcessTree, adopt_orphans, exceeds_memory, kill, libc
 
 TYPE_CHECKING = False  # `typing` takes as long to import as all the rest.
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ ASK_TO_END, END = b"t", b"."
 _SIGHUP, _SIGINT, _SIGQUIT, _SIGKILL, _SIGPIPE, _SIGTERM, _SIGXFSZ = 1, 2, 3, 9, 13, 15, 25
 STOP_SIGNALS = (_SIGHUP, _SIGINT, _SIGQUIT, _SIGTERM)
 _WATCH_SECONDS = 0.05 if sys.platform == "linux" else 0.5
+# What ends by itself just after the program, as a process pool's helpers do, is no leftover.
+_STRAGGLER_SECONDS, _STRAGGLER_TICK_SECONDS = 0.2, 0.01
 _PR_SET_PDEATHSIG = 1
 _SPARE_THREADS = 4096
 
@@ -51,6 +54,10 @@ class _Supervisor:
 
     def run(self, broker: "dict[str, Any] | None") -> None:
         adopt_orphans()
+        if not ADOPTS:
+            # The session tells us the program's orphans. And macOS takes a terminal away from all
+            # who use it when the session's leader ends, so that must not be the program.
+            self._lead_session(self._output)
         if broker:
             from .broker import Broker
 
@@ -67,6 +74,18 @@ class _Supervisor:
             self._tree.end(self._leader)
         self._report("ended", ending)
 
+    def _lead_session(self, terminal: int) -> None:
+        os.setsid()
+        if self._job["terminal"]:
+            fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+
+    def _lead_group(self) -> None:
+        os.setpgid(0, 0)
+        if self._job["terminal"]:
+            _signal.signal(_signal.SIGTTOU, _signal.SIG_IGN)  # Or the next call would stop us.
+            os.tcsetpgrp(0, os.getpid())
+            _signal.signal(_signal.SIGTTOU, _signal.SIG_DFL)
+
     def _report(self, word: str, value: object) -> None:
         try:  # noqa: SIM105 (importing contextlib would slow every start)
             os.write(self._control, f"{word} {value}\n".encode())
@@ -78,14 +97,15 @@ class _Supervisor:
         try:
             for number, descriptor in enumerate((self._source, self._output, self._output)):
                 os.dup2(descriptor, number)
-            os.setsid()
+            if ADOPTS:
+                self._lead_session(0)
+            else:
+                self._lead_group()
             os.nice(5)
             for number in (*STOP_SIGNALS, _SIGPIPE, _SIGXFSZ):  # Programs would inherit "ignore".
                 # On a terminal, `server &` would be hung up on when its shell ends.
                 if not (number == _SIGHUP and job["terminal"]):
                     libc.signal(number, None)
-            if job["terminal"]:
-                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
             _lower(resource.RLIMIT_CORE, 0)
             if sys.platform == "linux":
                 libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
@@ -109,28 +129,31 @@ class _Supervisor:
         poll.register(self._control, select.POLLIN)
         if self._broker:
             self._broker.start()
-        leader_end = -1  # Without it, the end is seen at the next look.
-        if sys.platform == "linux":
-            try:  # noqa: SIM105
-                poll.register(leader_end := open_process(self._leader), select.POLLIN)
-            except OSError:
-                pass
+        if (leader_end := _end_of(self._leader)) >= 0:
+            poll.register(leader_end, select.POLLIN)
         next_look, has_children, lingers = time.monotonic() + _WATCH_SECONDS, False, False
         while True:
-            for descriptor, _ in poll.poll(_WATCH_SECONDS * 1000):
+            seconds = max(next_look - time.monotonic(), 0)
+            if self._code is not None and not lingers:
+                seconds = min(seconds, _STRAGGLER_TICK_SECONDS)
+            for descriptor, _ in poll.poll(seconds * 1000):
                 if descriptor == self._control and not self._obey():
                     return "stopped"
                 if descriptor == self._reader:
                     os.read(self._reader, 1 << 16)
-                elif descriptor == leader_end:
-                    poll.unregister(leader_end)
-                    next_look = time.monotonic() + _WATCH_SECONDS  # A moment for stragglers.
+                elif descriptor == leader_end and not ADOPTS:
+                    os.read(leader_end, 1 << 16)
+            had_ended = self._code is not None
             if not self._reap():
                 return self._code
-            if self._code is not None and job["leftover_notice"]:
-                os.write(self._output, job["leftover_notice"].encode())
-                return self._code
+            if self._code is not None and not had_ended:
+                if leader_end >= 0:
+                    poll.unregister(leader_end)
+                next_look = time.monotonic() + _STRAGGLER_SECONDS
             if time.monotonic() >= next_look:
+                if self._code is not None and job["leftover_notice"]:
+                    os.write(self._output, job["leftover_notice"].encode())
+                    return self._code
                 members = self._tree.members()
                 if len(members) > job["processes"]:
                     return "processes"
@@ -169,8 +192,23 @@ class _Supervisor:
                     code = os.waitstatus_to_exitcode(ended[1])
                     self._code = code if code >= 0 else 128 - code
         except ChildProcessError:
-            return False
+            return not ADOPTS and bool(self._tree.members())
         return True
+
+
+def _end_of(child: int) -> int:
+    """A descriptor that wakes a poll when the child ends. With -1, the next look sees that."""
+    if ADOPTS:
+        try:
+            return open_process(child)
+        except OSError:
+            return -1
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    _signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    os.write(writer, b".")  # It may have ended already.
+    return reader
 
 
 def receive(descriptor: int) -> "Any":
