@@ -17,6 +17,7 @@ from autoagent.core.errors import CommandError, UsageError, did_you_mean
 from autoagent.core.prompts import render
 from autoagent.core.services import Service
 from autoagent.core.settings import Option, Settings
+from autoagent.core.spelling import folded, ignores_case, on_disk, real_path
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, parent_of, replacing
 from autoagent.workspace.git import Repository, repository_of
@@ -42,7 +43,10 @@ class Workspace(Service):
         self.secrets = environment.secrets
         self.skill_folders = [Path(folder).resolve() for folder in settings.skills]
         self._protect = [self._pattern("protect", entry) for entry in settings.protect]
-        self._matches_protected = glob_matcher(self._protect)
+        # A new "Data.CSV" is protected by "*.csv" wherever programs would take one for the other.
+        self._fold: Callable[[str], str] = folded if ignores_case(self.root) else str
+        matches = glob_matcher(list(map(self._fold, self._protect)))
+        self._matches_protected = lambda path: matches(self._fold(path))
         expendable = [self._pattern("allow_loss", entry) for entry in settings.allow_loss]
         self._matches_expendable = glob_matcher(expendable)
         self.keep_for_undo: Callable[[Path], None] = lambda path: None
@@ -73,6 +77,9 @@ class Workspace(Service):
         """Where `path` leads, links followed. It need not exist."""
         written = self._join(path)
         target = Path(os.path.realpath(written))
+        # `_join` has spelled what lies plainly inside.
+        if target != written or not target.is_relative_to(self.root):
+            target = on_disk(target)
         if not target.is_relative_to(self.root):
             raise CommandError(
                 f'"{path}" leads outside the workspace. Use a relative path, such as "notes.md".'
@@ -237,7 +244,7 @@ class Workspace(Service):
         """The entry that is shown as `name`. On disk it may hold a secret, or accents set apart."""
         placeholders = self.secrets.placeholders_in(name)
         if (name.isascii() and not placeholders) or os.path.lexists(folder / name):
-            return folder / name
+            return on_disk(folder / name, folder)
         with suppress(OSError):
             for entry in sorted(os.listdir(folder)):
                 if normalize("NFC", self.secrets.mask(entry)) == normalize("NFC", name):
@@ -251,6 +258,7 @@ class Workspace(Service):
             name = os.path.relpath(spelling, self.root)
             if is_run_by_git(name):
                 raise CommandError(f'"{path}" is protected: git would run what it names.')
+            spelling = self._as_guarded(spelling)
             if self.git_files.guards(spelling):
                 raise CommandError(self.git_files.why_guarded(spelling, path))
             if self.is_protected(escape_name(name)):
@@ -259,9 +267,16 @@ class Workspace(Service):
                     "for it. Do the job without changing it."
                 )
 
+    def _as_guarded(self, path: Path) -> Path:
+        """Git would also find a file that is not there yet, if it were made in another case."""
+        for guarded in self.git_files.guarded if self._fold is folded else ():
+            if Path(folded(str(path))).is_relative_to(folded(str(guarded))):
+                return guarded.joinpath(*path.parts[len(guarded.parts) :])
+        return path
+
     def _pattern(self, option: str, entry: str) -> str:
         name = entry if os.path.lexists(self.root / entry) else to_system(entry)
-        path = Path(os.path.realpath(self.root / os.path.expanduser(name)))
+        path = real_path(self.root / os.path.expanduser(name))
         if not entry.strip() or not path.is_relative_to(self.root):
             raise UsageError(Option(option), f' takes a path inside the workspace, not "{entry}".')
         return path.relative_to(self.root).as_posix()
