@@ -26,6 +26,11 @@ _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAV
 _SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
 
 
+def pytest_runtest_setup(item):
+    if sys.platform != "linux" and item.get_closest_marker("linux"):
+        pytest.skip("needs Linux")
+
+
 @pytest.fixture(scope="session")
 def _private(tmp_path_factory):
     """Apart from the others, since pytest lists all of those for each `tmp_path`."""

@@ -14,7 +14,7 @@ import typer
 
 from autoagent.app.agent import Agent
 from autoagent.cli import gc_tuning
-from autoagent.cli.detaching import Detached, drop_output
+from autoagent.cli.detaching import Detached, drop_output, stay_awake
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, program
@@ -142,6 +142,8 @@ class Driver:
         if isinstance(event, RunStarted) and self._started is None:
             self._started = event
             gc_tuning.release()
+            if event.settings.overnight and not self._detached:
+                stay_awake()
             if (
                 event.settings.overnight
                 and signal.getsignal(signal.SIGHUP) is signal.default_int_handler

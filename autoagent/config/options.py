@@ -16,6 +16,7 @@ from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.events import RunStarted
 from autoagent.core.secrets import ANY_PLACEHOLDER, in_texts
 from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
+from autoagent.core.spelling import real_path
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
 _VALIDATOR = TypeAdapter(Settings)
@@ -112,7 +113,7 @@ def _normal(name: str, value: Any) -> object:
         case "output_schema":
             return load_schema(value)
         case "workspace":
-            return os.path.realpath(_absolute(value))
+            return str(real_path(_absolute(value)))
         case "model" | "fast_model" if value != EMBEDDED and is_embedded(value):
             return _absolute(value) if os.path.isfile(_absolute(value)) else value
     if SETTINGS[name].is_path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from autoagent.core.errors import UsageError
 from autoagent.core.relocation import Relocation
 from autoagent.core.services import Service
+from autoagent.core.spelling import real_path
 
 
 class Home(Service):
@@ -38,4 +39,4 @@ class Home(Service):
 
     @staticmethod
     def key_of(workspace: Path) -> str:
-        return hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:16]
+        return hashlib.sha256(os.fsencode(real_path(workspace))).hexdigest()[:16]

@@ -4,11 +4,13 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Applied, Applying
 from autoagent.core.home import Home
 from autoagent.core.records import Outcome
 from autoagent.core.services import Services
+from autoagent.core.spelling import twins
 from autoagent.core.text import one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.journal.heartbeat import heartbeat
@@ -58,6 +60,7 @@ def settle_interrupted(recorder: Recorder, home: Home) -> None:
     planned = {c.path: c for event in ledger.interrupted for c in event.changes}
     files = [c for c in planned.values() if not git_state.is_git_state(c.path)]
     merge.clear_drafts(change.path for change in files)
+    merge.twins = twins(Path(settings.workspace, unescape_name(c.path)) for c in files)
     done = [c for c in files if is_same(merge.look(c.path, like=c.after), c.after)]
     moves = git_state.net_moves(planned.values())
     if moves and (users := repository_of(copy.workspace)):

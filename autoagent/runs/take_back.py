@@ -5,11 +5,13 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Applied
 from autoagent.core.home import Home
 from autoagent.core.records import Commit, FileChange
 from autoagent.core.services import Services
+from autoagent.core.spelling import twins
 from autoagent.core.text import listed
 from autoagent.engine.recorder import Recorder
 from autoagent.runs.ledger import Application, Entry, Ledger
@@ -44,6 +46,7 @@ class TakeBack:
         self._givers = {entry: giver for entry in entries if (giver := ledger.giver_of(entry))}
         self._commits: list[Commit] = []
         """Those that were made to hold what stays of a branch."""
+        self._twins = twins(self._snapshots.root / unescape_name(e.change.path) for e in entries)
 
     def files(self) -> list[FileChange]:
         """Oldest first. Where the user has edited a file, only the run's part of it goes."""
@@ -89,6 +92,7 @@ class TakeBack:
             hops += changes
         if not (hops := by_path(hops).get(path, [])):
             return []
+        merge.twins = self._twins
         now = wanted = merge.look(path, like=hops[-1].after)
         if path.endswith(".git/index"):  # The user's `git status` rewrites it, which is no edit.
             return [FileChange(path=path, before=hops[0].before, after=now)]

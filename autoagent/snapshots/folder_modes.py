@@ -6,12 +6,16 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from autoagent.core.spelling import is_misspelled
+
 
 class FolderModes:
     """Opens closed folders as they are met, and sets their modes again in `close`."""
 
     def __init__(self, root: Path, note: Path) -> None:
         self._root = root
+        self.twins: set[Path] = set()
+        """Each of these is there only if its folder lists that very spelling."""
         # The modes are noted on disk, so that the next undo sets them if this one is killed.
         self._note = note
         self._modes: dict[str, int] = {}
@@ -22,6 +26,8 @@ class FolderModes:
     def look(self, path: Path) -> os.stat_result | None:
         """The entry at `path`; `None` if there is none, or only by way of a link."""
         if path != self._root and not self.enter(path.parent):
+            return None
+        if path in self.twins and is_misspelled(path):
             return None
         try:
             found = path.lstat()

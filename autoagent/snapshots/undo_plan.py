@@ -11,6 +11,7 @@ from pathlib import Path
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
+from autoagent.core.spelling import twins
 from autoagent.snapshots.blobs import open_unfollowed
 from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.scan import same, time_in
@@ -60,6 +61,7 @@ def plan(
 ) -> list[PathUndo]:
     """Each path that the run changed, parents first."""
     undos = _net_changes(snapshots.root, changes)
+    folders.twins = twins(undos)
     _add_parents(snapshots.root, undos, folders)
     todo = []
     for path in sorted(undos):

@@ -17,10 +17,12 @@ from autoagent.sandbox.process import Checkpoint
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, replacing
 from autoagent.workspace.secret_files import is_secret_name
 
-_CP = ("cp", "-a", "-c" if sys.platform == "darwin" else "--reflink=auto")
+_CLONE = "-c" if sys.platform == "darwin" else "--reflink=auto"
 _NAMES_AT_ONCE = 200
 # The user goes on working meanwhile. What they cannot read, code could not read either.
-_HARMLESS = re.compile(rb"Permission denied|No such file|not permitted|replaced while being copied")
+_HARMLESS = re.compile(
+    rb"Permission denied|No such file|not permitted|replaced while being copied|is a socket"
+)
 # The files in which installers write the project's own path.
 _HOLDS_PATH = re.compile(
     r"/(?:site-packages/(?:[^/]+\.(?:pth|egg-link)|_[^/]*editable[^/]*\.py|[^/]+/direct_url\.json)"
@@ -116,9 +118,10 @@ def copy_tree(found: Survey, target: Path, blank: Collection[Path], checkpoint: 
             _relink(link, found.top, target)
 
 
-def _cp(paths: list[Path], into: Path, checkpoint: Checkpoint) -> None:
+def _cp(paths: list[Path], into: Path, checkpoint: Checkpoint, *, clone: bool = True) -> None:
+    argv = ["cp", "-a", *([_CLONE] if clone else []), "--", *map(str, paths), str(into)]
     with TemporaryFile() as errors:
-        with subprocess.Popen([*_CP, "--", *paths, into], stderr=errors, env=_PATH) as process:
+        with subprocess.Popen(argv, stderr=errors, env=_PATH) as process:
             try:
                 while process.returncode is None:
                     checkpoint()
@@ -128,7 +131,11 @@ def _cp(paths: list[Path], into: Path, checkpoint: Checkpoint) -> None:
                 process.kill()
         errors.seek(0)
         faults = [line for line in errors if not _HARMLESS.search(line)]
-    if faults or process.returncode < 0:
+    if clone and any(b"clonefile" in line for line in faults):  # A Mac, from another disk.
+        for path in paths:
+            remove_tree(into / path.name)
+        _cp(paths, into, checkpoint, clone=False)
+    elif faults or process.returncode < 0:
         raise OSError(0, os.fsdecode(faults[0]).strip() if faults else "cp was killed")
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.relocation import Relocation, repointed
+from autoagent.core.spelling import is_misspelled, twins
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.scan import state_at, time_in
 from autoagent.snapshots.store import Snapshots
@@ -43,12 +44,15 @@ class FolderMerge:
     def __init__(self, snapshots: Snapshots, relocation: Relocation) -> None:
         self._root, self._blobs, self._moved = snapshots.root, snapshots.blobs, relocation
         self._stamps: dict[str, object] = {}
+        self.twins: set[Path] = set()
+        """Each of these is there only if its folder lists that very spelling."""
         self.written_in_place: Collection[str] = ()
         """Files to write into, as a script did, though a kill could then leave them torn."""
 
     def plan(self, changes: Sequence[FileChange]) -> Plan:
         """`changes` are the run's, oldest first. Nothing in the user's folder is touched."""
         plan, chains = Plan(), by_path(changes)
+        self.twins |= twins(self._root / unescape_name(path) for path in chains)
         for path, chain in sorted(chains.items()):
             hops = [(self.as_users(c.before), self.as_users(c.after)) for c in chain]
             now = self.look(path, like=hops[0][0])
@@ -144,7 +148,9 @@ class FolderMerge:
                 os.unlink(_DRAFT, dir_fd=parent)
 
     def _stamp(self, file: Path) -> object:
-        """`None` if nothing is there, or only by way of a link."""
+        """`None` if nothing is there, or only by way of a link or of a twin's spelling."""
+        if self.twins and any(map(is_misspelled, self.twins & {file, *file.parents})):
+            return None
         with suppress(OSError), parent_of(self._root, file) as folder:
             return _stamp_of(os.lstat(file.name, dir_fd=folder))
         return None

@@ -33,6 +33,8 @@ STEPS = [
     (call("read_file", file="a.zip/ёж.txt"), "Колючий"),
 ]
 
+pytestmark = pytest.mark.linux
+
 
 @pytest.fixture(scope="session")
 def locales(tmp_path_factory):

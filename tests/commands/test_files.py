@@ -90,6 +90,7 @@ def test_an_unread_file_is_shown_first_and_replaced_on_the_next_try(play, worksp
     assert [(workspace / name).read_text() for name in ("a.txt", "b.txt")] == ["new", "new"]
 
 
+@pytest.mark.linux
 def test_changes_keep_the_encoding_and_undo_reverts_them(play, cli, workspace):
     original = "姓名,城市\r\n张三,北京\r\n".encode("gbk")
     (workspace / "a.csv").write_bytes(original)

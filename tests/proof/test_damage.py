@@ -71,6 +71,7 @@ def test_the_user_is_shown_the_loss_when_the_model_insists_and_it_is_then_a_doub
     assert f"- people.csv has lost {LOST}" in run.out
 
 
+@pytest.mark.linux
 def test_rows_that_went_cost_no_step_and_are_named_to_both(cli, server, run_flags, people):
     server.script(call("execute_shell", command_line="sed -i -e 1p -e /Bob/d people.csv"), done())
     run = cli("run", "-c", *run_flags, "--goal", "Tidy it.")
@@ -122,6 +123,7 @@ def test_a_step_that_was_cut_off_is_judged_at_the_end(play, again, server, peopl
     assert again("resume", "-c").result["doubts"] == [f"people.csv has lost {LOST}"]
 
 
+@pytest.mark.linux
 def test_a_save_of_the_users_after_the_steps_own_write_stays(play, people, workspace):
     def save():
         while people.read_text() != MANGLED:
@@ -159,6 +161,7 @@ def test_a_small_models_next_script_starts_from_the_file_as_it_was_put_back(play
 
 
 @pytest.mark.parametrize("writers", ["run", "run run", "user run", "run user", "run user run"])
+@pytest.mark.linux
 def test_a_file_is_the_runs_alone_only_if_each_write_was_announced(people, workspace, writers):
     place = Workspace(Settings(workspace=str(workspace)), Environment({}))
     before = FileState(kind="file", mode=0o644, digest=sha256(people.read_bytes()).hexdigest())

@@ -126,7 +126,7 @@ def test_new_tests_are_tried_on_what_each_code_builds(play, workspace, sign, not
 def test_a_check_that_passes_only_where_it_cannot_write_failed_before(play, workspace):
     (workspace / ".apprc").write_text("port=1")
     check = ["--check", "grep =1 .apprc >lint.log; test ! -s lint.log"]
-    run = play(shell("sed -i s/1/2/ .apprc"), done(), goal="Mend .apprc", flags=check)
+    run = play(shell("perl -pi -e s/1/2/ .apprc"), done(), goal="Mend .apprc", flags=check)
     assert run.result["proof_notes"] == ["The check failed before the work."]
 
 

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import stat
 import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -67,7 +68,8 @@ def picture(root):
 
 
 def change_at_random(root, rng):
-    names = ["a", "b", "中", os.fsdecode(b"caf\xe9"), ".git"]
+    odd = os.fsdecode(b"caf\xe9") if sys.platform == "linux" else "c"  # A Mac takes only UTF-8.
+    names = ["a", "b", "中", odd, ".git"]
     path = root.joinpath(*rng.choices(names, k=rng.randint(1, 3)))
     if any(p.is_symlink() or p.is_file() for p in path.parents if root in p.parents):
         return

@@ -22,7 +22,7 @@ from tests.scripted import Raw, call, done
 from tests.workplace.folders import POEM, meanwhile, texts
 
 FIRST = call("edit_file", file="a.txt", old="line 1\n", new="first\n")
-LAST = "sed -i 's/line 9/last/' a.txt"
+LAST = "perl -pi -e 's/line 9/last/' a.txt"
 BOTH = POEM.replace("line 1", "first").replace("line 9", "last")
 THEIRS = POEM.replace("line 9", "last")
 
@@ -52,7 +52,7 @@ def test_the_work_is_merged_with_the_users_and_undo_takes_only_its_part(
         "old/mine.txt": "mine\n",
     }
     assert "last" not in cli("diff", "-w", workspace).out
-    user(workspace, "sed -i 's/line 5/middle/' a.txt")
+    user(workspace, "perl -pi -e 's/line 5/middle/' a.txt")
     assert again("undo").code == 0
     assert texts(workspace) == {
         "a.txt": THEIRS.replace("line 5", "middle"),
@@ -63,7 +63,7 @@ def test_the_work_is_merged_with_the_users_and_undo_takes_only_its_part(
 
 
 @pytest.mark.parametrize(
-    "save", ["sed -i 's/line 1/mine/' a.txt", "rm a.txt", "printf '\\0' >>a.txt"]
+    "save", ["perl -pi -e 's/line 1/mine/' a.txt", "rm a.txt", "printf '\\0' >>a.txt"]
 )
 def test_a_conflict_leaves_the_users_file_and_keeps_the_runs(play, again, server, workspace, save):
     fill(workspace, {"a.txt": POEM})
