@@ -1,51 +1,67 @@
-"""Showing what the current folder's files of settings would allow, and accepting them."""
+"""What the current folder's `.env` and jobs would allow, for the user to accept."""
 
+import json
+import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from autoagent.config.dotenv_file import parse_dotenv
-from autoagent.config.dotenv_rules import is_setting, needs_trust
-from autoagent.config.sources import dotenv_path, read_bytes, text_in, trust_store
+from autoagent.config.sources import read_bytes, text_in
+from autoagent.config.toml_file import TomlFile
+from autoagent.config.trust import FileSet, Grant
 from autoagent.core.environment import Environment
 from autoagent.core.secrets import REDACTED, SECRET_NAME
+from autoagent.core.text import count_of
 
+JOBS = Path(".autoagent", "jobs")
+JOB_FILE, JOB_SCRIPT = "job.toml", "script.py"
+# Options that name files which say what to run, and so are trusted with the file that names them.
+_PROGRAMS = ("plugins", "mcp", "team")
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)\S+")
 # Many of Apprise's addresses have a token where the host would be.
 _NOTIFY = re.compile(r"([\w+]+://)(?:\S*@)?((?:[\w-]+\.[\w.-]+|localhost)(?::\d+)?(?=/|$))?")
 
 
-@dataclass(frozen=True)
-class Grant:
-    """One thing that a file allows once it is accepted."""
-
-    name: str
-    value: str
-    """Without its secrets."""
-    takes: tuple[str, ...] = ()
-    """The shell's variables that go into it."""
+def dotenv_files(path: Path, shell: Environment, warn: Callable[[str], None]) -> FileSet:
+    data = read_bytes(path, "the settings file")
+    text = text_in(data, f"the settings file {path}", warn)
+    return FileSet(path, {path: data}, tuple(_dotenv_grants(text, shell)))
 
 
-@dataclass(frozen=True)
-class SettingsFile:
-    path: Path
-    data: bytes
-    """As it was shown. This is what is accepted, whatever the file holds by then."""
-    grants: tuple[Grant, ...]
+def job_files(folder: Path, environment: Environment) -> FileSet:
+    """The job in FOLDER/.autoagent/jobs/NAME. Paths in its settings start from FOLDER."""
+    folder = folder.absolute()
+    files = {folder / JOB_FILE: read_bytes(folder / JOB_FILE, "the job")}
+    job = TomlFile(folder / JOB_FILE, files[folder / JOB_FILE]).values
+    settings = job["settings"] if isinstance(job.get("settings"), dict) else {}
+    shown = {name: job[name] for name in ("goals", "parameters") if job.get(name)}
+    grants = grants_of(shown | settings, environment)
+    if os.path.lexists(script := folder / JOB_SCRIPT):
+        files[script] = read_bytes(script, "the job's script")
+        lines = count_of(len(files[script].splitlines()), "line")
+        grants += (Grant(JOB_SCRIPT, f"{lines} of Python, which run unasked"),)
+    return FileSet(folder, programs_in(settings, folder.parents[2]) | files, grants)
 
-    def accept(self) -> None:
-        trust_store().accept(self.path, self.data)
+
+def grants_of(options: Mapping[str, Any], environment: Environment) -> tuple[Grant, ...]:
+    return tuple(
+        Grant(name, environment.redact(json.dumps(value, default=str, ensure_ascii=False)))
+        for name, value in options.items()
+    )
 
 
-def settings_files(shell: Environment, warn: Callable[[str], None]) -> Iterator[SettingsFile]:
-    if path := dotenv_path():
-        data = read_bytes(path, "the settings file")
-        text = text_in(data, f"the settings file {path}", warn)
-        yield SettingsFile(path, data, tuple(_dotenv_grants(text, shell)))
+def programs_in(options: Mapping[str, Any], base: Path) -> dict[Path, bytes]:
+    values = (options.get(name, []) for name in _PROGRAMS)
+    names = (name for value in values for name in (value if type(value) is list else [value]))
+    paths = (base / os.path.expanduser(name) for name in names if isinstance(name, str))
+    return {path: read_bytes(path, "the file") for path in paths if os.path.isfile(path)}
 
 
 def _dotenv_grants(text: str, shell: Environment) -> Iterator[Grant]:
+    from autoagent.config.dotenv_file import parse_dotenv
+    from autoagent.config.dotenv_rules import is_setting, needs_trust
+
     file = parse_dotenv(text, shell)
     shell.secrets.learn({n: v for n, v in file.values.items() if n != "AUTOAGENT_NOTIFY"})
     for name, written in file.written.items():

@@ -18,7 +18,7 @@ from autoagent.core.secrets import ANY_PLACEHOLDER, in_texts
 from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
-_VALIDATOR = TypeAdapter(Settings)
+VALIDATOR = TypeAdapter(Settings)
 # The workspace is fixed too, but it also says where to look for the run.
 FIXED_ON_RESUME = [n for n, s in SETTINGS.items() if s.on_resume == "fixed" and n != "workspace"]
 
@@ -31,7 +31,7 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if "verify_model" in given:
         given.setdefault("verify", True)
     try:
-        valid = _VALIDATOR.validate_python(given)
+        valid = VALIDATOR.validate_python(given)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f" cannot be {first['input']!r}: {first['msg'].lower()}."

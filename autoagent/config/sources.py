@@ -8,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from autoagent.config.provenance import run_that_wrote
-from autoagent.config.trust import TrustStore
+from autoagent.config.trust_store import TrustStore
 from autoagent.core.decoding import decode
 from autoagent.core.environment import TRUST_CURE, Distrust, Environment
 from autoagent.core.errors import UsageError

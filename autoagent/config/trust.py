@@ -1,91 +1,75 @@
-"""Which files of settings the user has accepted, and which came with a repository."""
+"""Files that count only once the user has accepted them, just as they are."""
 
 import hashlib
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from autoagent.config.sources import trust_store
 from autoagent.core.errors import UsageError
-from autoagent.core.home import Home
-from autoagent.workspace.git import GitError, git
+from autoagent.core.text import listed
 
-_STORE = ("trust", "v1")
-_TRACKED = "git tracks it"
+_MOST_NAMED = 6
 
 
-class TrustStore:
-    """One mark for each file, which holds the digest of the content that it is for.
+@dataclass(frozen=True)
+class Grant:
+    """One thing that a file allows once it is accepted."""
 
-    Give it the home that the shell names: a folder's settings must not choose their own judge.
-    """
-
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
-    def accept(self, path: Path, data: bytes) -> None:
-        self._mark("accepted", path, data)
-
-    def forget(self, path: Path) -> None:
-        self._file("accepted", path).unlink(missing_ok=True)
-
-    def is_accepted(self, path: Path, data: bytes) -> bool:
-        return self._is_marked("accepted", path, data)
-
-    def why_foreign(self, path: Path, data: bytes) -> str | None:
-        """Why the file may be a repository's and not the user's own, if it may."""
-        if why := _why_tracked(path):
-            return why
-        return "git tracked it" if self._is_marked("tracked", path, data) else None
-
-    def note_tracked(self, paths: Iterable[Path]) -> None:
-        """Before a run, which could make a file look like the user's own with `git rm --cached`."""
-        for path in paths:
-            with suppress(OSError, UsageError):
-                if path.is_file() and _why_tracked(path) == _TRACKED:
-                    self._mark("tracked", path, path.read_bytes())
-
-    def _file(self, kind: str, path: Path) -> Path:
-        # Two links to one file are two settings files, as each speaks for its own folder.
-        place = os.fsencode(path.parent.resolve() / path.name)
-        return self._home.root.joinpath(*_STORE, f"{_digest(place)}.{kind}")
-
-    def _is_marked(self, kind: str, path: Path, data: bytes) -> bool:
-        with suppress(OSError):
-            return self._file(kind, path).read_bytes() == _digest(data).encode()
-        return False
-
-    def _mark(self, kind: str, path: Path, data: bytes) -> None:
-        if self._is_marked(kind, path, data):
-            return
-        folder, file = self._home.folder(*_STORE), self._file(kind, path)
-        try:
-            file.touch(mode=0o600)
-            file.write_text(_digest(data))
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write in {folder}: {error.strerror}. "
-                "Set AUTOAGENT_HOME in your shell to a folder that you can write."
-            ) from error
+    name: str
+    value: str
+    """Without its secrets."""
+    takes: tuple[str, ...] = ()
+    """The shell's variables that go into it."""
 
 
-def _why_tracked(path: Path) -> str | None:
-    for file in dict.fromkeys([path.parent.resolve() / path.name, path.resolve()]):
-        # From the top: lower down, git would believe a bare repository that the clone holds.
-        if (top := next(filter(_is_top, file.parents), None)) is None:
-            continue
-        try:
-            if git(top, "ls-files", "--", f":(literal,icase){file.relative_to(top)}"):
-                return _TRACKED
-        except GitError as error:
-            said = str(error).partition("\n")[0].removeprefix("fatal: ")
-            return f"git cannot say whether it tracks it ({said})"
-    return None
+@dataclass(frozen=True)
+class FileSet:
+    """Files that are trusted together: a change to any takes the trust from all."""
+
+    path: Path
+    """What the user knows them as: the main file, or a job's folder."""
+    files: Mapping[Path, bytes]
+    """As they were shown. Use these bytes, whatever the files hold by then."""
+    grants: tuple[Grant, ...]
+
+    @property
+    def content(self) -> bytes:
+        if list(self.files) == [self.path]:
+            return self.files[self.path]
+        return b"".join(self._digests())
+
+    def _digests(self) -> Iterator[bytes]:
+        for path, data in sorted(self.files.items()):
+            name = os.fsencode(os.path.relpath(path, self.path))
+            yield b"\0%b\0%b" % (name, hashlib.sha256(data).digest())
 
 
-def _is_top(folder: Path) -> bool:
-    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git" / "HEAD")
+AskTrust = Callable[[FileSet, str], bool]
+"""Shows the files and why they need trust, and returns the user's answer."""
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def accept(files: FileSet) -> None:
+    trust_store().accept(files.path, files.content)
+
+
+def is_trusted(files: FileSet) -> bool:
+    return trust_store().is_accepted(files.path, files.content)
+
+
+def require_trust(files: FileSet, ask: AskTrust | None = None, why: str | None = None) -> None:
+    """Return only if the files are trusted, or the user now says so. `why` follows their name."""
+    if is_trusted(files):
+        return
+    if why is None:
+        names = listed([grant.name for grant in files.grants], _MOST_NAMED)
+        was = trust_store().was_accepted(files.path)
+        why = "has changed since you trusted it" if was else "is not trusted yet"
+        why += f", and it sets {names}" if names else ""
+    if not (ask and ask(files, why)):
+        raise UsageError(
+            f"{files.path} {why}. Read it over, and if you agree, run `autoagent trust` in "
+            f"{Path.cwd()}."
+        )
+    accept(files)
