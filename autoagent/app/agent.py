@@ -1,17 +1,23 @@
 """The agent, for programs. The command line is a client of this."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from autoagent.app import launch
-from autoagent.config.options import read_options, refuse_fixed_changes, settings_for_start
-from autoagent.config.sources import home_of, load_environment
+from autoagent.config.options import (
+    read_options,
+    refuse_fixed_changes,
+    settings_for_start,
+    with_login_set_aside,
+)
+from autoagent.config.sources import has_settings_files, home_of, load_environment
 from autoagent.core.commands import Command
+from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import Event, Notice, RunStarted
-from autoagent.core.settings import Option, Settings
+from autoagent.core.settings import SETTINGS, Option, Settings
 from autoagent.engine.policy import Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
@@ -27,7 +33,7 @@ class Agent:
     With `approve`, each command waits for its answer: `True` runs it, `False` skips it, and text
     skips it and goes to the model as feedback. Without `approve`, the agent runs as with `-c`.
     `ask` takes the agent's question and its default, and returns the answer, or `None`.
-    The options are the settings of `autoagent run`; `None` leaves one unset.
+    The options are the settings of `autoagent run`; `None` leaves one to `autoagent.toml`.
     """
 
     def __init__(
@@ -55,10 +61,13 @@ class Agent:
     def run(self) -> Result:
         """Start a new run, and return when it ends. Raises `AutoagentError` if it cannot start."""
         with _library_errors():
-            if not self._given.get("goals"):
+            host = self._host()
+            # Whether there is someone to ask is the program's to say, and no file's.
+            given = {"continuous": not self._approve, **self._given}
+            given = self._with_files(given, host.environment)
+            if not given.get("goals"):
                 example = Option("goals", "Write a haiku to poem.txt")
                 raise UsageError("There is no goal. Give one, as in ", example)
-            host, given = self._host(), {"continuous": not self._approve, **self._given}
             return launch.start(host, settings_for_start(given, host.environment))
 
     def resume(self, run: str | None = None, *, message: str | None = None) -> Result:
@@ -68,8 +77,9 @@ class Agent:
         """
         with _library_errors():
             host = self._host()
-            workspace = Path(self._given.get("workspace", Settings.workspace)).resolve()
+            workspace = self._workspace(run, host.environment)
             given = {"continuous": False, **self._given} if self._approve else self._given
+            given = with_login_set_aside(given, host.environment)
             folder = find_run(host.home, run, workspace)
             with Journal(folder) as journal:
                 starts = journal.find(RunStarted)
@@ -77,6 +87,9 @@ class Agent:
                 if "workspace" in given:
                     refuse_other_workspace(starts[-1], workspace)
                 refuse_fixed_changes(starts, given, host.environment)
+                if starts[-1].settings.notify:  # A run keeps its settings, but does not store this.
+                    with suppress(UsageError):
+                        given = self._with_files(given, host.environment, only=["notify"])
             return launch.resume(host, folder, given, message)
 
     def tell(self, text: str) -> None:
@@ -94,13 +107,34 @@ class Agent:
         if self._threads:
             self._threads.stop(Halt("stopped", "You stopped the run."))
 
+    def _with_files(
+        self, given: dict[str, Any], environment: Environment, only: Collection[str] = SETTINGS
+    ) -> dict[str, Any]:
+        if not has_settings_files():
+            return given
+        from autoagent.config.option_tables import with_lower
+        from autoagent.config.settings_files import file_options
+
+        return with_lower(given, file_options(given, environment, None, self._warn, only))
+
+    def _workspace(self, run: str | None, environment: Environment) -> Path:
+        named = self._given.get("workspace")
+        if not (named or run or self._given.get("no_settings")) and has_settings_files():
+            from autoagent.config.settings_files import workspace_in_files
+
+            named = workspace_in_files(environment)
+        return Path(named or Settings.workspace).resolve()
+
+    def _warn(self, text: str) -> None:
+        self._listener(Notice(text=text))
+
     def _on_event(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             self._run = event.run
         self._listener(event)
 
     def _host(self) -> launch.Host:
-        environment = load_environment(lambda text: self._listener(Notice(text=text)))
+        environment = load_environment(self._warn)
         self._threads = Threads()
         approve = self._approve or _nobody_to_ask
         home = home_of(environment)

@@ -5,13 +5,12 @@ from typing import Any
 import typer
 
 from autoagent.cli import flags as f
-from autoagent.core.settings import Settings
 
 _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 _MARGIN = 18
 
 
-@f.with_settings(["workspace", "model", "base_url", "api", "format"])
+@f.with_settings(["workspace", "model", "base_url", "api", "format", "memory", "no_settings"])
 def doctor(json: f.Json = False, **options: Any) -> None:
     """Check the set-up, and say how to mend what is wrong.
 
@@ -22,22 +21,24 @@ def doctor(json: f.Json = False, **options: Any) -> None:
       autoagent doctor --base-url http://localhost:11434/v1 --model qwen3:8b
     """
     from dataclasses import asdict
+    from itertools import chain
 
     from autoagent.app.doctor import Doctor
+    from autoagent.cli.doctor_settings import Sources
     from autoagent.cli.output import print_json
-    from autoagent.config.options import read_options
     from autoagent.ui.screen import Screen
 
-    doctor = Doctor(Settings(**read_options(options)))
+    sources = Sources(options)
+    doctor = Doctor(sources.settings)
     screen, failed = Screen(), []
-    for setting in doctor.settings():
+    for setting in sources.rows(doctor.settings()):
         if json:
             print_json({"type": "setting", **asdict(setting)})
         else:
             screen.line(f"{setting.name} = {setting.value}", (f"  ({setting.source})", "dim"))
     if not json:
         screen.line()
-    for finding in doctor.findings():
+    for finding in chain(sources.findings(), doctor.findings()):
         failed += [finding.name] * (finding.status == "failed")
         if json:
             print_json({"type": "check", **asdict(finding)})

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from pathlib import Path
+from pathlib import Path, PosixPath
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -14,20 +14,46 @@ F = TypeVar("F", bound=Callable[..., None])
 DEFAULT_WORKSPACE = Path(Settings.workspace)
 
 
-def flag(usage: str, help: str) -> Any:
+class _Unnamed(PosixPath):
+    """The workspace that a settings file gives, where there is no -w."""
+
+
+def flag(usage: str, help: str, **more: Any) -> Any:
     """`usage` has the flag's spellings, then any name for its value: "-o --output FILE"."""
     words = usage.split()
     metavar = None if words[-1].startswith("-") else words.pop()
-    return typer.Option(*words, help=help, metavar=metavar, show_default=False)
+    return typer.Option(*words, help=help, metavar=metavar, show_default=False, **more)
 
 
 def named(workspace: Path) -> Path | None:
     """The value of -w, unless it is the default."""
-    return None if workspace == DEFAULT_WORKSPACE else workspace
+    return None if workspace == DEFAULT_WORKSPACE or type(workspace) is _Unnamed else workspace
 
 
-def _flag_of(name: str) -> Any:
-    return flag(SETTINGS[name].usage, SETTINGS[name].help)
+def _flag_of(name: str, **more: Any) -> Any:
+    usage = SETTINGS[name].usage
+    if getattr(Settings, name) is False and "/" not in usage and name != "no_settings":
+        # So that a flag can turn off what a file has turned on.
+        word = usage.rpartition("--")[2]
+        usage += f"/--{word[3:]}" if word.startswith("no-") else f"/--no-{word}"
+    return flag(usage, SETTINGS[name].help, **more)
+
+
+def _or_from_files(context: typer.Context, value: Path) -> Path:
+    source, given = context.get_parameter_source("workspace"), context.params
+    if context.resilient_parsing or (source and source.name != "DEFAULT"):
+        return value
+    from autoagent.config.sources import has_settings_files, load_environment
+
+    if given.get("run") or given.get("runs") or given.get("no_settings"):
+        return value
+    if not has_settings_files():
+        return value
+    from autoagent.cli.trust_prompt import asking_for_trust
+    from autoagent.config.settings_files import workspace_in_files
+
+    found = workspace_in_files(load_environment(), asking_for_trust())
+    return _Unnamed(found) if found else value
 
 
 Run = Annotated[
@@ -36,7 +62,8 @@ Run = Annotated[
         metavar="[RUN]", help="A run's id. Default: the workspace's newest.", show_default=False
     ),
 ]
-Workspace = Annotated[Path, _flag_of("workspace")]
+Workspace = Annotated[Path, _flag_of("workspace", callback=_or_from_files)]
+Memory = Annotated[str | None, _flag_of("memory")]
 Json = Annotated[bool, flag("--json", "Print JSON Lines, and nothing else.")]
 
 
@@ -66,6 +93,6 @@ def _parameter(name: str) -> inspect.Parameter:
     return inspect.Parameter(
         name,
         inspect.Parameter.POSITIONAL_OR_KEYWORD,
-        default=DEFAULT_WORKSPACE if name == "workspace" else None,
+        default=None,
         annotation=Annotated[kind | None, _flag_of(name)],
     )

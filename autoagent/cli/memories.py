@@ -1,8 +1,8 @@
 """`memories list`, `search` and `delete`. Each imports its work late, to keep `--help` quick."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ import typer
 from autoagent.cli import flags as f
 from autoagent.cli.flags import flag
 from autoagent.core.errors import UsageError
+from autoagent.core.settings import Option
 from autoagent.core.text import count_of
 
 if TYPE_CHECKING:
@@ -31,11 +32,12 @@ app = typer.Typer(
 def list_memories(
     steps: Annotated[bool, flag("--steps", "Also the passages of old steps.")] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    memory: f.Memory = None,
     json: f.Json = False,
 ) -> None:
     """List the agent's notes, newest first."""
-    with _open(workspace) as memories:
-        listed = memories.store.newest(None, None if steps else "note")
+    with _open(workspace, memory) as memories:
+        listed = memories.newest(None if steps else "note")
     _print(listed, json, f"Nothing is remembered in {workspace}.")
 
 
@@ -43,13 +45,14 @@ def list_memories(
 def search(
     query: Annotated[list[str], typer.Argument(metavar="WORDS...", show_default=False)],
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    memory: f.Memory = None,
     json: f.Json = False,
 ) -> None:
     """Search notes and old steps, as the agent's `recall` does."""
     from autoagent.ui.screen import Screen
 
     tell_user = Screen(sys.stderr).line
-    with _open(workspace) as memories:
+    with _open(workspace, memory) as memories:
         found = memories.search(" ".join(query), _HITS, tell_user)
     if found.words_only:
         tell_user(f"{found.words_only:,} of the memories could only be matched by their words.")
@@ -59,8 +62,9 @@ def search(
 @app.command()
 def delete(
     ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...", show_default=False)] = None,
-    everything: Annotated[bool, flag("--all", "Every memory of the workspace.")] = False,
+    everything: Annotated[bool, flag("--all", "All of the workspace's, or of --memory's.")] = False,
     workspace: f.Workspace = f.DEFAULT_WORKSPACE,
+    memory: f.Memory = None,
     json: f.Json = False,
 ) -> None:
     """Delete memories, by the ids that `list` and `search` show."""
@@ -68,9 +72,9 @@ def delete(
 
     if bool(ids) == everything:
         raise UsageError("Give the ids of the memories to delete, or --all.")
-    with _open(workspace) as memories:
+    with _open(workspace, memory) as memories:
         try:
-            count = memories.store.delete(ids or None)
+            count = _delete(memories, ids or None, is_server_named=bool(memory))
         except KeyError as missing:
             raise UsageError(
                 f"There is no memory {missing} in {workspace}, so nothing was deleted. "
@@ -82,13 +86,36 @@ def delete(
         print(f"Deleted {count_of(count, 'item')}.")
 
 
-def _open(workspace: Path) -> "closing[Memories]":
-    from autoagent.config.sources import home_of, load_environment
-    from autoagent.core.settings import Settings
-    from autoagent.memory import Memories
+def _delete(memories: "Memories", ids: list[int] | None, *, is_server_named: bool) -> int:
+    if not (shared := memories.shared):
+        return memories.store.delete(ids)
+    if ids is None:
+        if is_server_named:
+            return shared.store.delete(None)
+        flag = Option("memory", shared.address)
+        print(f"The shared notes stay. To delete them for all machines: {flag}", file=sys.stderr)
+        return memories.store.delete(None)
+    known = {memory.id: memory.is_shared for memory in memories.newest(None)}
+    theirs = [id for id in ids if known[id]]
+    return shared.store.delete(theirs) + memories.store.delete([*{*ids} - {*theirs}])
 
-    environment = load_environment()
-    return closing(Memories(Settings(workspace=str(workspace)), home_of(environment), environment))
+
+@contextmanager
+def _open(workspace: Path, url: str | None) -> "Iterator[Memories]":
+    from autoagent.cli.settings_files import from_files
+    from autoagent.config.options import settings_for_start
+    from autoagent.config.sources import home_of, load_environment
+    from autoagent.memory import Memories
+    from autoagent.ui.screen import Screen
+
+    environment, tell_user = load_environment(), Screen(sys.stderr).line
+    given = from_files({}, only=["memory"]) if url is None else {"memory": url}
+    settings = settings_for_start({**given, "workspace": workspace}, environment)
+    with closing(Memories(settings, home_of(environment), environment)) as memories:
+        if memories.shared:
+            memories.connect(tell_user)
+        yield memories
+        memories.send_the_rest(tell_user)
 
 
 def _print(memories: "Sequence[Memory]", as_lines: bool, if_none: str) -> None:
@@ -104,6 +131,7 @@ def _print(memories: "Sequence[Memory]", as_lines: bool, if_none: str) -> None:
             print_json({"type": "memory", **asdict(memory), "created": created.isoformat()})
             continue
         origin = f"{created:%Y-%m-%d}  run {memory.run}, step {memory.step}"
-        screen.line((f"{memory.id}  {memory.source or 'note'}", "bold"), (f"  {origin}", "dim"))
+        what = memory.source or ("shared note" if memory.is_shared else "note")
+        screen.line((f"{memory.id}  {what}", "bold"), (f"  {origin}", "dim"))
         for line in memory.text.splitlines():
             screen.line(f"  {line}")

@@ -6,8 +6,9 @@ from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.memory import Memories, Memory
+from autoagent.memory.memories import SHARED
+from autoagent.memory.store import MAX_NOTE_CHARACTERS
 
-MAX_NOTE_CHARACTERS = 2_000
 _HITS = 5
 
 
@@ -21,7 +22,7 @@ def remember(call: Call, memories: Memories, text: str) -> str:
             f"The text has {len(text):,} characters, and a memory holds {MAX_NOTE_CHARACTERS:,}. "
             "Remember one fact at a time, or write a file."
         )
-    is_new = memories.remember(call.run_id, call.step, text)
+    is_new = memories.remember(call.run_id, call.step, text, call.checkpoint)
     return "Remembered." if is_new else "That was already remembered."
 
 
@@ -44,6 +45,8 @@ def recall(call: Call, memories: Memories, query: str) -> Output:
 
 def _origin(memory: Memory, run_id: str) -> str:
     day = date.fromtimestamp(memory.created)
+    if memory.is_shared and memory.run != run_id:
+        return f"A note of {day}, {SHARED}"
     if memory.kind == "note":
         return f"Remembered on {day}"
     # Another run's step number would send the model to the wrong `read_result`.

@@ -19,7 +19,7 @@ _WITHOUT_EFFECT = {
     "RESTRICT_TO_WORKSPACE": (r"false", "use -w, -f or --allow-read"),
     "AI_SETTINGS_FILE": (r".*", "use -C"),
     "ALLOWLISTED_PLUGINS": (r".*", "use --plugin"),
-    "MEMORY_BACKEND": (r"(?!local$|json_file$).*", "memory is built in"),
+    "MEMORY_BACKEND": (r"(?!local$|json_file$).*", "memory is built in, or use --memory"),
 }
 
 

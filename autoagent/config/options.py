@@ -16,6 +16,7 @@ from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.events import RunStarted
 from autoagent.core.secrets import ANY_PLACEHOLDER, in_texts
 from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
+from autoagent.memory.address import VARIABLE, without_login
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
 VALIDATOR = TypeAdapter(Settings)
@@ -42,8 +43,21 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def settings_for_start(given: Mapping[str, Any], environment: Environment) -> Settings:
     variables = {n: s.variables for n, s in SETTINGS.items() if s.stores_variable}
     unset = {n: environment.get(*names) for n, names in variables.items() if not given.get(n)}
+    if given.get("memory") == "":  # Turned off for this run.
+        del unset["memory"]
     workspace = os.path.realpath(given.get("workspace", Settings.workspace))
-    return Settings(**{**given, **read_options(unset), "workspace": workspace})
+    options = {**given, **read_options(unset), "workspace": workspace}
+    return Settings(**with_login_set_aside(options, environment))
+
+
+def with_login_set_aside(given: Mapping[str, Any], environment: Environment) -> dict[str, Any]:
+    """Settings are stored, so the password of `memory` goes where secrets are kept."""
+    if "@" not in (url := given.get("memory") or ""):
+        return {**given, "memory": without_login(url)} if url else dict(given)
+    environment.dotenv[VARIABLE] = url
+    environment.shell.pop(VARIABLE, None)
+    environment.secrets.learn({VARIABLE: url})
+    return {**given, "memory": without_login(url)}
 
 
 def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
@@ -105,6 +119,8 @@ def _normal(name: str, value: Any) -> object:
 
             for entry in value:
                 parse_allowed(entry)
+        case "memory" if value and isinstance(value, str):
+            without_login(value)
         case "goals":
             return [goal.strip() for goal in value if goal.strip()]
         case "team":

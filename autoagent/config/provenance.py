@@ -21,6 +21,7 @@ from autoagent.core.events import (
     Undone,
 )
 from autoagent.core.home import Home
+from autoagent.journal.heartbeat import last_alive
 from autoagent.journal.runs import is_running, run_folders
 from autoagent.journal.store import Journal
 
@@ -51,6 +52,65 @@ def run_that_wrote(path: Path, home: Home) -> str | None:
     return None
 
 
+def run_that_could_write(path: Path, home: Home) -> str | None:
+    """Any run that was at work, and had the file within reach, when it last changed."""
+    with suppress(OSError):
+        return (home.root / "distrusted" / _version_of(path)).read_text()
+    for folder, _, _ in _suspects(path, home):
+        return folder.name
+    changed = max(path.lstat().st_ctime, path.stat().st_ctime)
+    for folder, journal in _runs_since(changed, home):
+        if _reaches_outside(path, journal) and _was_at_work(journal, changed):
+            return folder.name
+    return None
+
+
+def run_that_removed(path: Path, since: float, home: Home) -> str | None:
+    """A run whose record shows the removal, or cannot show it: it was killed, or worked outside."""
+    for folder, journal in _runs_since(since, home):
+        if not (started := journal.last(RunStarted)):
+            continue
+        root, finished = Path(started.settings.workspace), journal.find(CallFinished)
+        calls = {c.call for c in journal.find(CallStarted) if c.tracked and c.time >= since}
+        if not path.is_relative_to(root):
+            with suppress(OSError):
+                if _reaches_outside(path, journal) and _was_at_work(
+                    journal, path.parent.stat().st_mtime
+                ):
+                    return folder.name
+            continue
+        events: list[CallFinished | Applying] = [*finished, *journal.find(Applying)]
+        changes = (change for event in events if event.time >= since for change in event.changes)
+        if calls.difference(event.call for event in finished) or any(
+            change.after is None and root / unescape_name(change.path) == path for change in changes
+        ):
+            return folder.name
+    return None
+
+
+def _runs_since(moment: float, home: Home) -> Iterator[tuple[Path, Journal]]:
+    """Those that may have been at work at that time or later."""
+    for folder in run_folders(home):
+        with suppress(AutoagentError, OSError):
+            newest = max(entry.lstat().st_mtime for entry in folder.iterdir())
+            if last_alive(folder, newest) >= moment or is_running(folder):
+                with Journal(folder) as journal:
+                    yield folder, journal
+
+
+def _reaches_outside(path: Path, journal: Journal) -> bool:
+    places = (path.parent.resolve() / path.name, path.resolve())
+    return any(
+        start.settings.no_sandbox
+        or any(
+            place.is_relative_to(Path(opened).resolve())
+            for opened in start.settings.allow_write
+            for place in places
+        )
+        for start in journal.find(RunStarted)
+    )
+
+
 def note_if_killed(journal: Journal) -> None:
     """For a run that is not at work. A killed one has no time of ending, so give it one."""
     if isinstance(last := journal.last(RunStarted, RunEnded), RunStarted):
@@ -63,9 +123,10 @@ def _death_mark(journal: Journal, started: float) -> Path:
 
 
 def keep_distrust(journal: Journal, workspace: Path, home: Home) -> None:
-    """Before a run is deleted, note the `.env` files that only its journal shows to be a run's."""
+    """Before a run is deleted, note the settings files that only its journal shows it wrote."""
     changed = {c.path for event in journal.find(CallFinished) for c in event.changes}
-    for path in {workspace / p for p in (".env", *changed) if Path(p).name == ".env"}:
+    names = (".env", "autoagent.toml")
+    for path in {workspace / p for p in (*names, *changed) if Path(p).name in names}:
         if run := run_that_wrote(path, home):
             with suppress(OSError):
                 (home.folder("distrusted") / _version_of(path)).write_text(run)

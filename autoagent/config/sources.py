@@ -1,11 +1,11 @@
-"""Reading the environment and `.env`, and finding the home that they name."""
+"""Reading the environment and `.env`, and finding the home and the files that they name."""
 
 import os
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from platformdirs import user_data_path
+from platformdirs import user_config_path, user_data_path
 
 from autoagent.config.provenance import run_that_wrote
 from autoagent.config.trust_store import TrustStore
@@ -16,6 +16,7 @@ from autoagent.core.home import Home
 from autoagent.core.text import listed
 
 MAX_SETTINGS_BYTES = 1_000_000
+SETTINGS_FILE = "autoagent.toml"
 _MOST_WARNINGS = 10
 
 
@@ -48,6 +49,23 @@ def dotenv_path() -> Path | None:
     path = Path(".env").absolute()
     # A folder of that name is someone's virtual environment.
     return path if path.exists() and not (path / "pyvenv.cfg").exists() else None
+
+
+def settings_paths() -> dict[str, Path]:
+    """Where the "user"'s file and the "folder"'s would be. Only the shell can move the first."""
+    named, folders = os.environ.get("AUTOAGENT_SETTINGS"), Path(SETTINGS_FILE).absolute()
+    users = Path(named).expanduser() if named else user_config_path("autoagent") / SETTINGS_FILE
+    if named == os.devnull:
+        return {"folder": folders}
+    if os.path.realpath(users.parent) == str(folders.parent) and users.name == SETTINGS_FILE:
+        return {"user": folders}
+    return {"user": users.absolute(), "folder": folders}
+
+
+def has_settings_files() -> bool:
+    """Or had, at the last look. Without them, nothing that reads them need be imported."""
+    store = trust_store()
+    return any(os.path.lexists(path) or store.last_used(path) for path in settings_paths().values())
 
 
 def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environment:

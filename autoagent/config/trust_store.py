@@ -27,7 +27,8 @@ class TrustStore:
         self._mark("accepted", path, data)
 
     def forget(self, path: Path) -> None:
-        self._file("accepted", path).unlink(missing_ok=True)
+        if self.was_accepted(path):
+            self._file("accepted", path).unlink(missing_ok=True)
 
     def is_accepted(self, path: Path, data: bytes) -> bool:
         return self._is_marked("accepted", path, data)
@@ -35,6 +36,25 @@ class TrustStore:
     def was_accepted(self, path: Path) -> bool:
         """With any content."""
         return os.path.exists(self._file("accepted", path))
+
+    def note_used(self, path: Path, data: bytes) -> None:
+        """The content is the user's, so a later one can be told from it."""
+        with suppress(OSError, UsageError):
+            self._mark("used", path, data)
+            os.utime(self._file("used", path))
+
+    def is_used(self, path: Path, data: bytes) -> bool:
+        return self._is_marked("used", path, data)
+
+    def last_used(self, path: Path) -> float | None:
+        with suppress(OSError):
+            return self._file("used", path).stat().st_mtime
+        return None
+
+    def note_gone(self, path: Path) -> None:
+        for kind in ("used", "accepted"):
+            with suppress(OSError):
+                self._file(kind, path).unlink()
 
     def why_foreign(self, path: Path, data: bytes) -> str | None:
         """Why the file may be a repository's and not the user's own, if it may."""

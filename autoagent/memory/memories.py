@@ -1,26 +1,31 @@
 """Long-term memory as a run and the command line use it."""
 
+import logging
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autoagent.core import credentials
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
+from autoagent.core.secrets import REDACTED
 from autoagent.core.services import Service
-from autoagent.core.settings import Settings
-from autoagent.core.text import clip_middle, encodable, one_line
+from autoagent.core.settings import Option, Settings
+from autoagent.core.text import clip_middle, count_of, encodable, one_line
 from autoagent.memory import words
 from autoagent.memory.semantic import SemanticSearch
-from autoagent.memory.store import Memory, Store
+from autoagent.memory.shared import SharedNotes, refuse_without_client
+from autoagent.memory.store import Kind, Memory, Store
 
 MAX_STEP_CHARACTERS = 100_000
 """Of a longer step, both ends are kept."""
 MAX_QUERY_CHARACTERS = 8_000
+SHARED = "from a shared server, not from the user"
 _STEP_WAIT_SECONDS = 0.02
 _MAX_UNSAVED_PASSAGES = 5_000
 _CANDIDATES = 20
@@ -42,14 +47,60 @@ class Memories(Service):
         self._unsaved: deque[tuple[str, int, str, str]] = deque(maxlen=_MAX_UNSAVED_PASSAGES)
         self._unsaved_lock = threading.Lock()
         self.semantic = SemanticSearch(home, environment)
+        self._shared_semantic = SemanticSearch(home, environment)
+        self._url, self._is_team = settings.memory, bool(settings.team)
+        self._tell_user: Callable[[str], None] = logging.getLogger(__name__).warning
+        self._problem = ""
+        """With the server, as the user last heard."""
+
+    @cached_property
+    def shared(self) -> SharedNotes | None:
+        """Where new notes go, if not to the workspace's own record."""
+        return SharedNotes(self._url, self._home, self._environment) if self._url else None
 
     @cached_property
     def store(self) -> Store:
         return Store(self._home.of_workspace(self._workspace, "memory") / "memories.db")
 
-    def remember(self, run_id: str, step: int, text: str) -> bool:
+    def connect(
+        self, tell_user: Callable[[str], None], checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        """Fetch the server's notes. From now on, `tell_user` hears when it goes or comes back."""
+        refuse_without_client()
+        self._tell_user = tell_user
+        self._sync(checkpoint)
+
+    def send_the_rest(self, tell_user: Callable[[str], None]) -> None:
+        """The last try, as a run or a command ends."""
+        self._tell_user = tell_user
+        with suppress(AutoagentError):
+            if self.shared:
+                self._send(self.shared)
+
+    def remember(
+        self, run_id: str, step: int, text: str, checkpoint: Callable[[], None] = lambda: None
+    ) -> bool:
         """Keep a note, and say whether it is new."""
-        return self.store.add_note(run_id, step, self._storable(text).strip())
+        text = self._storable(text).strip()
+        if not self.shared:
+            return self.store.add_note(run_id, step, text)
+        # Masking leaves what the user told the model readable, but others are not to read that.
+        for start, end in reversed(credentials.find(text)):
+            text = text[:start] + REDACTED + text[end:]
+        is_new = self.shared.store.add_note(run_id, step, text)
+        self._sync(checkpoint)
+        return is_new
+
+    def newest(self, kind: Kind | None) -> list[Memory]:
+        """The server's notes, then the workspace's own memories."""
+        shared = self.shared.store.newest(None) if self.shared else []
+        return shared + self.store.newest(None, kind)
+
+    def sharing_runs(self) -> set[str]:
+        """The runs whose notes the server holds."""
+        with suppress(AutoagentError):
+            return {note.run for note in self.shared.store.newest(None)} if self.shared else set()
+        return set()
 
     def archive(self, run_id: str, steps: Sequence[tuple[int, str]]) -> None:
         """Keep steps that leave the window. If the record is busy, they wait for the next call."""
@@ -65,21 +116,23 @@ class Memories(Service):
     def earlier_notes(self, goals: Sequence[str], limit: int) -> list[str]:
         """For a run's start, where most workspaces have no record and should not wait for one."""
         exists = (self._home.of_workspace(self._workspace) / "memory").exists()
-        return self.reminders(" ".join(goals), limit) if exists else []
+        notes = self.reminders(" ".join(goals), limit) if exists or self.shared else []
+        # A team's opening is posted in the user's name. Its members can still `recall` these.
+        return [note for note in notes if not (self._is_team and note.startswith(f"({SHARED})"))]
 
     def notes_of(self, run_id: str) -> list[str]:
         """Oldest first; none if the record cannot be read now."""
-        with suppress(AutoagentError):
-            notes = Store(self.store.path, _STEP_WAIT_SECONDS).newest(_MOST_NOTES, "note")
-            return [note.text for note in reversed(notes) if note.run == run_id]
-        return []
+        found = self._from_each(lambda store: store.newest(_MOST_NOTES, "note"))
+        return [note.text for notes in found for note in reversed(notes) if note.run == run_id]
 
     def reminders(self, query: str, limit: int) -> list[str]:
         """The notes that best match the query's words; none if the record cannot be read now."""
-        with suppress(AutoagentError):
-            store = Store(self.store.path, _STEP_WAIT_SECONDS)
-            return [note.text for note in store.matching(self._query(query), limit, "note")]
-        return []
+        found = self._from_each(lambda store: store.matching(self._query(query), limit, "note"))
+        return [
+            # On one line, so that it cannot pass for a part of the prompt.
+            f"({SHARED}) {' '.join(note.text.split())}" if note.is_shared else note.text
+            for note in _merged(*found)[:limit]
+        ]
 
     def search(
         self,
@@ -90,29 +143,79 @@ class Memories(Service):
     ) -> Found:
         """Notes and steps, by words and by meaning. `checkpoint` may raise to end a wait."""
         self._save([], self.store.wait_seconds)
-        if not self.store.newest(1):
-            return Found([], 0)
-        while self.store.index_words():
-            checkpoint()
+        self._sync(checkpoint)
         query, depth = self._query(query), max(limit, _CANDIDATES)
-        by_words = self.store.matching(query, depth)
-        digests, waiting = self.semantic.nearest(self.store, query, depth, tell_user, checkpoint)
-        by_meaning = list(self.store.with_digests(digests).values())
-        return Found(_merged(by_words, by_meaning)[:limit], waiting)
+        searches = [(self.store, self.semantic)]
+        searches += [(self.shared.store, self._shared_semantic)] if self.shared else []
+        rankings, words_only = [], 0
+        for store, semantic in searches:
+            if not store.newest(1):
+                continue
+            while store.index_words():
+                checkpoint()
+            rankings.append(store.matching(query, depth))
+            digests, waiting = semantic.nearest(store, query, depth, tell_user, checkpoint)
+            rankings.append(list(store.with_digests(digests).values()))
+            words_only += waiting
+        return Found(_merged(*rankings)[:limit], words_only)
 
     def forget_run(self, run_id: str, after_step: int = 0) -> None:
         """Delete the notes and steps that a run stored after a step."""
-        self._save([], self.store.wait_seconds)
-        self.store.delete_run(run_id, after_step)
+        self._forget(lambda store: store.delete_run(run_id, after_step))
 
     def forget_steps(self, run_id: str, steps: Collection[int]) -> None:
-        self._save([], self.store.wait_seconds)
-        self.store.delete_steps(run_id, steps)
+        self._forget(lambda store: store.delete_steps(run_id, steps))
 
     def close(self) -> None:
         self.semantic.close()
+        self._shared_semantic.close()
+        if shared := vars(self).get("shared"):
+            shared.close()
         with suppress(AutoagentError):
             self._save([], wait_seconds=2)
+
+    def _forget(self, delete: Callable[[Store], None]) -> None:
+        self._save([], self.store.wait_seconds)
+        delete(self.store)
+        # A resume may have named another server than the run's start did.
+        for each in SharedNotes.all_in(self._home, self._environment):
+            with closing(each):
+                is_ours = self.shared and self.shared.address == each.address
+                before = each.store.records("doomed")
+                delete(each.store)
+                if each.store.records("doomed") != before:
+                    self._send(self.shared if self.shared and is_ours else each)
+
+    def _sync(self, checkpoint: Callable[[], None]) -> None:
+        if not self.shared:
+            return
+        problem, address = self.shared.sync(checkpoint), self.shared.address
+        if problem and not self._problem:
+            self._tell_user(
+                f"Cannot use the notes at {address}: {problem}. This machine's copy serves, "
+                "and keeps new notes until they can be sent."
+            )
+        elif self._problem and not problem:
+            self._tell_user(f"The notes at {address} can be used again.")
+        self._problem = problem
+
+    def _send(self, shared: SharedNotes) -> None:
+        if shared.unsent and (problem := shared.sync(patient=True)) and (count := shared.unsent):
+            self._tell_user(
+                f"{count_of(count, 'change')} to the notes at {shared.address} could not be sent: "
+                f"{problem}. The next run here that uses it tries again, as does: "
+                f"autoagent memories list {Option('memory', shared.address)}"
+            )
+
+    def _from_each(self, read: Callable[[Store], list[Memory]]) -> list[list[Memory]]:
+        """From each record that can be read without a wait."""
+        found = []
+        with suppress(AutoagentError):
+            found.append(read(Store(self.store.path, _STEP_WAIT_SECONDS)))
+        with suppress(AutoagentError):
+            if self.shared:  # Other runs on this machine write to it, though briefly.
+                found.append(read(self.shared.store))
+        return found
 
     def _save(self, rows: list[tuple[str, int, str, str]], wait_seconds: float) -> None:
         # The lock is never held while writing: a step must not wait behind a patient caller.

@@ -13,12 +13,13 @@ from typing import Literal
 from autoagent.core.errors import AutoagentError
 from autoagent.memory import words
 
+MAX_NOTE_CHARACTERS = 2_000
 MAX_ARCHIVED_PASSAGES = 20_000
 """Past this, the oldest passages of steps go. Notes stay."""
 _INDEXING_BATCH = 250
 
 # A file's format version is how many of these it has had. Add to them; never edit one.
-_MIGRATIONS = (
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE memories (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -58,10 +59,15 @@ class Memory:
     source: str
     """For a step, the command that gave this text."""
     text: str
+    is_shared: bool = False
+    """A server holds it, so anyone who can reach that may have written it."""
 
 
 class Store:
     """Each call has a connection of its own, so threads and processes share the file safely."""
+
+    migrations = MIGRATIONS
+    is_shared = False
 
     def __init__(self, path: Path, wait_seconds: float = 10) -> None:
         self.path = path
@@ -70,14 +76,14 @@ class Store:
     def add_note(self, run: str, step: int, text: str) -> bool:
         """Whether the note is new."""
         with self._writing() as db:
-            is_new = _insert(db, "note", [(run, step, "", text)]) > 0
-            _index_some(db, "note")
+            is_new = insert(db, "note", [(run, step, "", text)]) > 0
+            index_some(db, "note")
         return is_new
 
     def add_passages(self, passages: Iterable[tuple[str, int, str, str]]) -> None:
         """Keep each run, step, source and text. `index_words` makes them searchable."""
         with self._writing() as db:
-            _insert(db, "step", passages)
+            insert(db, "step", passages)
             db.execute(
                 """DELETE FROM memories WHERE kind = 'step' AND id <= (
                 SELECT id FROM memories WHERE kind = 'step' ORDER BY id DESC LIMIT 1 OFFSET ?)""",
@@ -87,7 +93,7 @@ class Store:
     def index_words(self) -> bool:
         """Index a batch of the waiting passages, and say whether more may wait."""
         with self._writing() as db:
-            return _index_some(db, "step") == _INDEXING_BATCH
+            return index_some(db, "step") == _INDEXING_BATCH
 
     def matching(self, query: str, limit: int, kind: Kind | None = None) -> list[Memory]:
         """The memories that share words with the query, best first."""
@@ -114,7 +120,7 @@ class Store:
         """Those that still exist, in the order given."""
         with self._open() as db:
             rows = {d: db.execute(f"{_SELECT} WHERE digest = ?", [d]).fetchone() for d in digests}
-        return {digest: Memory(*row) for digest, row in rows.items() if row}
+        return {digest: self._memory(row) for digest, row in rows.items() if row}
 
     def delete(self, ids: Sequence[int] | None) -> int:
         """Delete these memories, or all with `None`. If one does not exist, none is deleted."""
@@ -140,7 +146,10 @@ class Store:
 
     def _memories(self, clause: str, values: Sequence[object]) -> list[Memory]:
         with self._open() as db:
-            return [Memory(*row) for row in db.execute(f"{_SELECT} {clause}", values)]
+            return [self._memory(row) for row in db.execute(f"{_SELECT} {clause}", values)]
+
+    def _memory(self, row: tuple[int, Kind, str, int, float, str, str]) -> Memory:
+        return Memory(*row, self.is_shared)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -167,39 +176,45 @@ class Store:
             ) from error
 
     def _migrate(self, db: sqlite3.Connection) -> None:
-        if _version(db) == len(_MIGRATIONS):
+        if _version(db) == len(self.migrations):
             return
         with db:
             db.execute("BEGIN IMMEDIATE")
-            if _version(db) > len(_MIGRATIONS):
+            if _version(db) > len(self.migrations):
                 raise MemoryStoreError(
                     f"A newer autoagent wrote the memories in {self.path}. Upgrade to use them."
                 )
-            for migration in _MIGRATIONS[_version(db) :]:
+            for migration in self.migrations[_version(db) :]:
                 for statement in migration:
                     db.execute(statement)
-            db.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+            db.execute(f"PRAGMA user_version = {len(self.migrations)}")
 
 
 def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _insert(db: sqlite3.Connection, kind: Kind, rows: Iterable[tuple[str, int, str, str]]) -> int:
+def digest_of(kind: Kind, text: str) -> str:
+    return hashlib.sha256(f"{kind} {text}".encode()).hexdigest()[:24]
+
+
+def insert(
+    db: sqlite3.Connection,
+    kind: Kind,
+    rows: Iterable[tuple[str, int, str, str]],
+    created: float | None = None,
+) -> int:
     """A text that is already kept stays with the run and step that first had it."""
-    now = time.time()
+    now = created or time.time()
     return db.executemany(
         """INSERT INTO memories (digest, kind, created, run, step, source, text)
         SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
         WHERE NOT EXISTS (SELECT 1 FROM memories WHERE digest = ?1)""",
-        (
-            (hashlib.sha256(f"{kind} {row[-1]}".encode()).hexdigest()[:24], kind, now, *row)
-            for row in rows
-        ),
+        ((digest_of(kind, row[-1]), kind, now, *row) for row in rows),
     ).rowcount
 
 
-def _index_some(db: sqlite3.Connection, kind: Kind) -> int:
+def index_some(db: sqlite3.Connection, kind: Kind) -> int:
     rows = db.execute(
         "SELECT id, text FROM memories INDEXED BY unindexed WHERE NOT is_indexed AND kind = ? "
         "LIMIT ?",

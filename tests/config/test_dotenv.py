@@ -105,7 +105,9 @@ def test_an_azure_key_is_not_sent_to_openai():
 def test_the_example_sets_nothing_and_reads_cleanly_once_uncommented():
     example = (ROOT / ".env.example").read_text()
     assert load(example)[0].dotenv == {}
-    assert load(re.sub(r"(?m)^# (?=[A-Z_]+=)(?!AUTOAGENT_COMMAND)", "", example))[1] == []
+    assert (
+        load(re.sub(r"(?m)^# (?=[A-Z_]+=)(?!AUTOAGENT_(?:COMMAND|SETTINGS))", "", example))[1] == []
+    )
 
 
 def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
@@ -117,5 +119,6 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     read |= {name for p in PROVIDERS for name in (p.key, p.url_variable) if name}
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     assert read - listed - {"HOME", "PATH"} == set()
-    assert ours - NAMES == {"AUTOAGENT_COMMAND", "OPENAI_CUSTOM_HEADERS"}  # The shell's alone.
+    shells_alone = {"AUTOAGENT_COMMAND", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_HEADERS"}
+    assert ours - NAMES == shells_alone
     assert NAMES - read == set()
