@@ -25,6 +25,7 @@ def for_batch(flags: Mapping[str, Any], *, is_remote: bool) -> dict[str, Any]:
     from autoagent.config.options import read_options
     from autoagent.config.settings_files import counted
     from autoagent.memory.address import without_login
+    from autoagent.memory.shared import refuse_without_client
     from autoagent.ui.screen import Screen
 
     names, environment = [n for n, each in SETTINGS.items() if each.in_batch], load_environment()
@@ -36,4 +37,6 @@ def for_batch(flags: Mapping[str, Any], *, is_remote: bool) -> dict[str, Any]:
     if memory := options.get("memory", environment.get(*SETTINGS["memory"].variables)):
         # No secret is sent to a cluster. Its workers have the password in their own variable.
         options["memory"] = without_login(memory) if is_remote else memory
+        if not is_remote:
+            refuse_without_client()
     return options | {"no_settings": True}

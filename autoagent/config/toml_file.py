@@ -21,6 +21,7 @@ _PLACE = re.compile(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", r
 # By what the parser's complaint and the line hold. The line is never shown: it may hold a key.
 _HINTS = (
     (r"overwrite|twice", "It is set twice. Keep one."),
+    (r"\n\s*```", "Remove the lines of backticks."),
     (r"\n.*[“”„‘’]", "Use straight quotes."),
     (r"\n.*[\xa0\u2000-\u200b\u3000\ufeff]", "It holds an unusual space. Type it again."),
     (r'\n.*".*\\', "Put text that holds a backslash in 'single quotes'."),
