@@ -21,6 +21,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the processes that tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["AUTOAGENT_SETTINGS"] = os.devnull  # For fixtures that outlast one test.
 
 _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAVE_", "TW_", "X_")
 _SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
@@ -40,6 +41,7 @@ def _isolated(request, _private, monkeypatch):
     (home := _private / f"home-{uuid4().hex}").mkdir(0o700)
     (cwd := _private / f"cwd-{uuid4().hex}").mkdir(0o700)
     monkeypatch.setenv("AUTOAGENT_HOME", str(home))
+    monkeypatch.setenv("AUTOAGENT_SETTINGS", os.devnull)
     monkeypatch.setenv("AUTOAGENT_RETRY_SECONDS", "0.001")
     monkeypatch.chdir(cwd)
     if not request.node.get_closest_marker("real_model"):

@@ -153,6 +153,10 @@ def _assemble(
     # With --branch, the checkout is not touched.
     given = [] if settings.branch else copy_inputs(Workplace(services, services, None))
     load_instructions(services, recorder, closing)
+    if settings.memory:
+        memories = services.get(Memories)
+        memories.connect(recorder.tell_user, host.threads.checkpoint)
+        closing.callback(memories.send_the_rest, lambda text: host.listener(Notice(text=text)))
     for text in workplace_notices(services):
         host.listener(Notice(text=text))
     name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)

@@ -45,6 +45,8 @@ def batch(
       autoagent batch jobs.jsonl --out done --scheduler tcp://10.0.0.5:8786
     """
     from autoagent.cli.batch_progress import drive
+    from autoagent.cli.settings_files import for_batch
 
     own = {"workers": workers, "scheduler": scheduler, "max_total_cost": max_total_cost}
+    options = for_batch(options, is_remote=bool(scheduler))
     drive(file, options, json, detach, out=out, repo=repo, **own)

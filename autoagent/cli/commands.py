@@ -15,13 +15,16 @@ def commands(json: f.Json = False, **options: Any) -> None:
 
     from autoagent.app.assembly import toolkit
     from autoagent.cli.output import print_json
+    from autoagent.cli.settings_files import from_files
+    from autoagent.config.option_tables import with_lower
     from autoagent.config.options import read_options, settings_for_start
     from autoagent.config.sources import home_of, load_environment
     from autoagent.ui.screen import Screen
 
     environment, screen = load_environment(), Screen()
     with ExitStack() as closing:
-        settings = settings_for_start(read_options(options), environment)
+        given = with_lower(read_options(options), from_files(options))
+        settings = settings_for_start(given, environment)
         kit = toolkit(settings, environment, home_of(environment), (), closing)
         for notice in kit.notices:
             Screen(sys.stderr).line((notice, "yellow"))

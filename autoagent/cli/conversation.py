@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.app.agent import Agent
+from autoagent.cli.flags import DEFAULT_WORKSPACE
 from autoagent.cli.output import program
 from autoagent.cli.run_agent import Driver
+from autoagent.cli.settings_files import from_files
 from autoagent.config.options import FIXED_ON_RESUME, read_options
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
@@ -24,8 +26,16 @@ _HELP = "Ctrl-C ends a step, /undo takes back a turn, Alt-Enter adds a line, and
 
 def converse(options: dict[str, Any], as_lines: bool) -> None:
     first = "\n".join(options.pop("goals") or ())
-    options["continuous"] = bool(options["continuous"] or options["overnight"])
-    options["allow"] = [*(options["allow"] or ()), "read"]
+    in_files = from_files({**options, "goals": "Each turn has its own."})
+    options["continuous"] = bool(
+        options["overnight"] or in_files.get("continuous")
+        if options["continuous"] is None
+        else options["continuous"]
+    )
+    options["allow"] = [*(options["allow"] or in_files.get("allow", ())), "read"]
+    options["workspace"] = Path(
+        options["workspace"] or in_files.get("workspace", DEFAULT_WORKSPACE)
+    )
     read_options(options)  # A bad flag is reported before the user has typed anything.
     conversation = _Conversation(options, Driver(as_lines))
     screen = conversation.driver.screen

@@ -150,13 +150,15 @@ class Privacy:
             return None
         shown = " ".join(" ".join(texts).split())
         with suppress(AutoagentError):
-            notes = self._services.get(Memories).store.newest(None, "note")
+            notes = self._services.get(Memories).newest("note")
             starts = (" ".join(n.text.split())[:_NOTE_START] for n in notes if n.run in runs)
             if not any(start in shown for start in starts):
                 return None
         return "a note of an earlier run"
 
     def _private_runs(self) -> set[str]:
-        if not (self._services.get(Home).of_workspace(self.files.root) / "memory").exists():
-            return set()
-        return {folder.name for folder, run in self.files.other_runs().items() if run.private}
+        # Nobody here knows what the writer of a shared note had seen.
+        runs = self._services.get(Memories).sharing_runs() - {self._recorder.journal.folder.name}
+        if (self._services.get(Home).of_workspace(self.files.root) / "memory").exists():
+            runs |= {folder.name for folder, run in self.files.other_runs().items() if run.private}
+        return runs
