@@ -47,6 +47,8 @@ def batch(
     """
     need_own_process(detach)
     from autoagent.cli.batch_progress import drive
+    from autoagent.cli.settings_files import for_batch
 
     own = {"workers": workers, "scheduler": scheduler, "max_total_cost": max_total_cost}
+    options = for_batch(options, is_remote=bool(scheduler))
     drive(file, options, json, detach, out=out, repo=repo, **own)

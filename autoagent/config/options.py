@@ -17,9 +17,10 @@ from autoagent.core.events import RunStarted
 from autoagent.core.secrets import ANY_PLACEHOLDER, in_texts
 from autoagent.core.settings import OVERNIGHT, SETTINGS, Option, Settings
 from autoagent.core.spelling import real_path
+from autoagent.memory.address import VARIABLE, without_login
 from autoagent.models.endpoint import EMBEDDED, is_embedded
 
-_VALIDATOR = TypeAdapter(Settings)
+VALIDATOR = TypeAdapter(Settings)
 # The workspace is fixed too, but it also says where to look for the run.
 FIXED_ON_RESUME = [n for n, s in SETTINGS.items() if s.on_resume == "fixed" and n != "workspace"]
 
@@ -32,7 +33,7 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if "verify_model" in given:
         given.setdefault("verify", True)
     try:
-        valid = _VALIDATOR.validate_python(given)
+        valid = VALIDATOR.validate_python(given)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f" cannot be {first['input']!r}: {first['msg'].lower()}."
@@ -43,8 +44,21 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def settings_for_start(given: Mapping[str, Any], environment: Environment) -> Settings:
     variables = {n: s.variables for n, s in SETTINGS.items() if s.stores_variable}
     unset = {n: environment.get(*names) for n, names in variables.items() if not given.get(n)}
+    if given.get("memory") == "":  # Turned off for this run.
+        del unset["memory"]
     workspace = os.path.realpath(given.get("workspace", Settings.workspace))
-    return Settings(**{**given, **read_options(unset), "workspace": workspace})
+    options = {**given, **read_options(unset), "workspace": workspace}
+    return Settings(**with_login_set_aside(options, environment))
+
+
+def with_login_set_aside(given: Mapping[str, Any], environment: Environment) -> dict[str, Any]:
+    """Settings are stored, so the password of `memory` goes where secrets are kept."""
+    if "@" not in (url := given.get("memory") or ""):
+        return {**given, "memory": without_login(url)} if url else dict(given)
+    environment.dotenv[VARIABLE] = url
+    environment.shell.pop(VARIABLE, None)
+    environment.secrets.learn({VARIABLE: url})
+    return {**given, "memory": without_login(url)}
 
 
 def settings_for_resume(stored: Settings, given: Mapping[str, Any]) -> Settings:
@@ -106,6 +120,8 @@ def _normal(name: str, value: Any) -> object:
 
             for entry in value:
                 parse_allowed(entry)
+        case "memory" if value and isinstance(value, str):
+            without_login(value)
         case "goals":
             return [goal.strip() for goal in value if goal.strip()]
         case "team":
