@@ -12,7 +12,7 @@ from autoagent.core.commands import Command
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import Event, Notice, RunStarted
 from autoagent.core.settings import Option, Settings
-from autoagent.engine.policy import Approval
+from autoagent.engine.policy import Answer, Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
@@ -36,7 +36,7 @@ class Agent:
         *,
         commands: Iterable[Command] = (),
         on_event: Callable[[Event], None] | None = None,
-        approve: Callable[[Approval], bool | str] | None = None,
+        approve: Callable[[Approval], Answer] | None = None,
         ask: Callable[[str, str], str | None] | None = None,
         **options: Any,
     ) -> None:

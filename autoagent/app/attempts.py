@@ -72,7 +72,7 @@ def _most(run: Run) -> int:
     if not (settings.continuous and needs_agreement(run) and run.profile(None).name == "small"):
         return 1
     # Any of these could reach past a copy, to the user's own folder.
-    is_open = settings.leave_running or settings.allow_write
+    is_open = settings.leave_running or settings.allow_write or run.is_conversation
     if is_open or any(not command.is_built_in for command in run.registry):
         return 1
     copy = plan_copy(place.users, run.recorder.journal.folder, "attempt", place.copy)

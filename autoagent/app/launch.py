@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,9 @@ from autoagent.app.assembly import (
 )
 from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
+from autoagent.app.parts import Parts
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
-from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks, workplace_in
+from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.config.team_file import check_commands
@@ -29,7 +30,7 @@ from autoagent.core.events import Notice
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
 from autoagent.core.settings import Settings
-from autoagent.engine.policy import Approval, Approver
+from autoagent.engine.policy import Answer, Approval, Approver
 from autoagent.engine.recorder import Listener, Recorder
 from autoagent.engine.run import Run
 from autoagent.engine.state import RunState
@@ -62,6 +63,7 @@ class Host:
     approve: Approver
     threads: Threads
     ask: Callable[[str, str], str | None] | None = None
+    parts: Parts = field(default_factory=Parts)
 
 
 def start(host: Host, settings: Settings) -> Result:
@@ -131,9 +133,8 @@ def _notifier(host: Host, settings: Settings) -> Notifier:
 
 
 def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
-    models = Models(settings, host.environment, host.home, host.listener, host.threads.sleep)
-    closing.callback(models.close)
-    return models
+    make = partial(Models, settings, host.environment, host.home, host.listener, host.threads.sleep)
+    return host.parts.models(make, closing)
 
 
 def _assemble(
@@ -144,7 +145,8 @@ def _assemble(
     notifier: Notifier,
     closing: ExitStack,
 ) -> Run:
-    kit = toolkit(settings, host.environment, host.home, host.commands, closing)
+    make = partial(toolkit, settings, host.environment, host.home, host.commands)
+    kit = host.parts.toolkit(settings, make, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
@@ -158,10 +160,10 @@ def _assemble(
     name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)
     inbox.stop_mark.unlink(missing_ok=True)
     copy = copy_for(services, recorder, host.threads.checkpoint)
-    workplace = workplace_in(services, copy, recorder, closing)
+    workplace = host.parts.workplace(services, copy, recorder, closing)
     given = copy_inputs(workplace) if settings.branch else given
 
-    def approve(asked: Approval) -> bool | str:
+    def approve(asked: Approval) -> Answer:
         with notifier.waiting(name, f"May it run {asked.name}?", _NOTIFY_AFTER_SECONDS):
             return host.approve(asked)
 
@@ -187,5 +189,6 @@ def _assemble(
         profiles_in=partial(profiles, settings, models, given),
         recall=lambda: services.get(Memories),
     )
+    host.parts.adopt(run)
     prepare_check(run)
     return with_hooks(run, closing)

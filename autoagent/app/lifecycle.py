@@ -122,6 +122,7 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
     recorder, inbox = run.recorder, Inbox(run.recorder.journal.folder)
     try:
         with stopping_when_asked(run, inbox):
+            run.on_begin(run)
             check_before_work(run)
             outcome = with_attempts(run, _attempt)
     except ENDINGS as ending:
@@ -176,7 +177,9 @@ def _hand_over(run: Run, outcome: Outcome) -> tuple[list[Event], Outcome]:
     outcome = outcome.model_copy(
         update={"reason": outcome.reason.replace(str(moved.copy), str(moved.original))}
     )
-    if run.settings.hold and run.state.changes:
+    if (run.settings.hold and run.state.changes) or (
+        run.is_conversation and run.settings.wants_copy
+    ):
         return [], outcome
     try:
         applied = deliver(run.recorder, run.workplace.users)

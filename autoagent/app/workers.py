@@ -46,6 +46,8 @@ def workers_of(run: Run) -> Workers:
 
 
 def tell_of_restart(run: Run) -> None:
+    if run.is_warm:
+        return
     text = render("notices.fresh_kernel", left=run.settings.leave_running)
     for frame in [f for f in run.state.frames.values() if f.ran_code]:
         run.recorder.record(Told(frame=frame.id, kind="restart", text=text))
@@ -108,6 +110,7 @@ class Solo:
             # After a finished run the message is the new job; before that, it is a hint.
             statuses = {outcome.status for outcome in (ended, root.state.outcome) if outcome}
             finished = "completed" in statuses and "partial" not in statuses
+            finished |= run.is_conversation
             text = render("notices.follow_up" if finished else "notices.hint", text=message)
             task = message if finished else f"{root.state.task}\n{message}"
             run.recorder.record(Told(kind="task", text=text, task=task))

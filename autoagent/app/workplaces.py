@@ -196,5 +196,6 @@ def run_in(run: Run, copy: Copy, recorder: Recorder, closing: ExitStack) -> Run:
         threads=run.threads.child(),
         reserved=run.reserved.shared(),
         briefed=set(run.briefed),
+        is_warm=False,
     )
     return with_hooks(own, closing)

@@ -167,7 +167,7 @@ class Replied(Event):
     calls: tuple[ToolCall, ...] = ()
     problem: str | None = None
     only_text: bool = False
-    """A model that has tools spoke, and called none."""
+    """The model spoke, and called nothing. In a conversation, that stands for `task_complete`."""
     stores_note: bool = False
     """One of its calls puts text into long-term memory."""
     replay: Replay | None = None

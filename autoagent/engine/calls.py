@@ -153,4 +153,5 @@ class FrameCall(Call):
         self.frame.ending = outcome
 
     def at_frame_end(self, action: Callable[[], None]) -> None:
-        self.frame.closing.callback(action)
+        if not (self.is_root and self._run.is_conversation):  # It works on in the next turn.
+            self.frame.closing.callback(action)

@@ -37,7 +37,7 @@ from autoagent.engine.frame import Frame, Work
 from autoagent.engine.hooks import Attempted, Elsewhere
 from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
-from autoagent.engine.policy import Approval
+from autoagent.engine.policy import ALWAYS, Approval
 from autoagent.engine.step_code import code_of, mark_of, put_back_before
 from autoagent.engine.tracking import (
     after_call,
@@ -91,12 +91,19 @@ def dispatch_next(work: Work, frame: Frame, replied: Replied) -> None:
     command = frame.run.registry.find(call.name)
     if call.problem:
         _finish(pending, "error", render("window.not_run", why=call.problem))
+    elif frame.run.is_conversation and _has_new_task(frame):
+        _finish(pending, "skipped", render("window.after_user"))
     elif "unknown" in earlier:
         _finish(pending, "skipped", render("window.after_unknown"))
     elif earlier - {"ok"} and command and command.finishes:
         _finish(pending, "skipped", render("window.after_failure"))
     else:
         _dispatch(work, pending)
+
+
+def _has_new_task(frame: Frame) -> bool:
+    """A message has come since the newest reply, with a resume."""
+    return any(note.kind == "task" for note in frame.state.window.newest_notes)
 
 
 def dispatch_for_code(
@@ -200,7 +207,7 @@ def _approved(
     pending: _PendingCall, command: Command, arguments: Mapping[str, Any], leak: Objection | None
 ) -> bool:
     run = pending.frame.run
-    if not (leak or run.policy.needs_approval(command)):
+    if not (leak or run.policy.needs_approval(command, pending.args)):
         return True
     harm = _harm_done_before(pending)
     warnings = [run.environment.redact(leak.warning) if leak else run.policy.warning(command)]
@@ -224,7 +231,9 @@ def _approved(
         raise Halt("failed", f"Asking for approval failed: {error!r}") from error
     pending.feedback = answer if isinstance(answer, str) else None
     pending.drops_rest = render("window.after_user") if pending.feedback else None
-    return answer is True
+    if answer is ALWAYS:
+        run.policy.allow_always(command, pending.args)
+    return answer is True or answer is ALWAYS
 
 
 def _harm_done_before(pending: _PendingCall) -> list[Compared]:
@@ -361,7 +370,7 @@ def _finish(
             events.append(Told(frame=frame.id, kind="feedback", text=text, by_user=True))
         if frame.ending and not pending.from_code:
             # A message that came after this decision, with a resume, has yet to be read.
-            if all(note.kind != "task" for note in frame.state.window.newest_notes):
+            if not _has_new_task(frame):
                 events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
             frame.ending = None
         kept = None if pending.for_code or whole == shown else whole

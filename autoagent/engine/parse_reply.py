@@ -1,6 +1,7 @@
 """From a model's reply to the step that is recorded: its calls, or why it has none."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,30 @@ _LOOP_TAIL, _LOOP_TURNS = 200, 3
 _THOUGHTS_KEPT = 4_000
 # A small model's server may fail to see a call in its text. Prose that quotes one is no call.
 _ONLY_A_CALL = ("{", "<tool_call>", "<function", "[TOOL_CALLS]")
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.S)
+# How a command begins or is written, in any format. Text with one of these may be a broken one.
+_MEANS_A_COMMAND = re.compile(
+    r"""\A(?:\{|```(?:json)?\s*\{|<|\[TOOL_CALLS]|[*# ]*(?:Thought|Plan)\W{0,3}:)"""
+    r"""|^[*# ]*(?:Action(?: Input)?|Final Answer|DONE)\W{0,3}:|^SAVE\b"""
+    r"""|["'](?:command|action|tool)["']\s*:\s*\{|["'](?:args|arguments|thoughts)["']\s*:"""
+    r"""|<tool_call>|<function|<invoke|\bto=functions\.""",
+    re.M,
+)
+
+
+def read_answer(reply: Reply, reply_format: Format) -> dict[str, Any] | None:
+    """In a conversation, plain text stands for `task_complete`, and so meets the same proof."""
+    text = encodable(_THINKING.sub("", reply.text).strip())
+    if reply.calls or reply.stop != "end" or not text:
+        return None
+    if reply_format == "tools":
+        if text.startswith(_ONLY_A_CALL) and text.endswith(("}", ">", "]")):
+            return None
+    elif _MEANS_A_COMMAND.search(text) or (reply_format == "code" and "```" in text):
+        return None
+    thoughts = Thoughts(reasoning=_summary(reply))
+    decision = Decision(thoughts=thoughts, name="task_complete", args={"reason": text})
+    return {"text": text, "decision": decision, "only_text": True, "replay": reply.replay}
 
 
 def read_reply(reply: Reply, reply_format: Format, step: int) -> dict[str, Any]:

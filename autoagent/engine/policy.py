@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Any, Final, NamedTuple
 
 from autoagent.core.commands import Command, Effect, Outbound
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.settings import Option, Settings
+from autoagent.engine.command_kinds import kind_of
 from autoagent.engine.registry import Registry
 from autoagent.sandbox.network import cure_for
 from autoagent.web.addresses import authority
@@ -26,9 +28,27 @@ class Approval:
     """Set when this very call must be looked at, whatever was approved before."""
     from_code: bool = False
 
+    @property
+    def kind(self) -> str:
+        """What `ALWAYS` would allow, in words: the command, or one kind of shell command."""
+        return _kind(self.name, self.args)
 
-Approver = Callable[[Approval], bool | str]
-"""Returns `True` to run the command, `False` to skip it, or text to skip it with feedback."""
+
+class Always(Enum):
+    ALWAYS = "always"
+
+
+ALWAYS: Final = Always.ALWAYS
+Answer = bool | str | Always
+"""`True` runs the command, `False` skips it, and text skips it with feedback.
+
+`ALWAYS` runs it, and all of its `kind` from now on, apart from those with a `warning`.
+"""
+Approver = Callable[[Approval], Answer]
+
+
+def _kind(name: str, args: Mapping[str, Any]) -> str:
+    return kind_of(str(args.get("command_line", ""))) if name == "execute_shell" else name
 
 
 class Refusal(NamedTuple):
@@ -48,6 +68,15 @@ class Policy:
             raise UsageError(Option("deny"), f" cannot take {name}: no run could end without it.")
         self._unconfined = (lambda: None) if settings.no_sandbox else why_unconfined
         self._domains = [parse_domain(e) for e in settings.allow_domains if e != REGISTRIES]
+        self._always: set[str] = set()
+        self._is_conversation = False
+
+    def converse(self, always: set[str]) -> None:
+        """What only reads runs unasked. `always` lasts from turn to turn."""
+        self._always, self._is_conversation = always, True
+
+    def allow_always(self, command: Command, args: Mapping[str, Any]) -> None:
+        self._always.add(_kind(command.name, args))
 
     def _names(self, option: Option, words: Sequence[str]) -> set[str]:
         known = {
@@ -84,10 +113,12 @@ class Policy:
             return Refusal(f"It needs {cure}.", cure)
         return None
 
-    def needs_approval(self, command: Command) -> bool:
-        if command.is_question:
+    def needs_approval(self, command: Command, args: Mapping[str, Any] | None = None) -> bool:
+        if command.is_question or self._continuous:
             return False
-        return not self._continuous and bool(self.warning(command) or not self._allowed(command))
+        if self.warning(command):
+            return True
+        return not (self._allowed(command) or _kind(command.name, args or {}) in self._always)
 
     def warning(self, command: Command) -> str | None:
         if command.confined and self._unconfined():
@@ -105,5 +136,6 @@ class Policy:
         return cure_for(authority(host, port))
 
     def _allowed(self, command: Command) -> bool:
-        by_effect = not command.needs_allow and command.effects <= self._allow
+        effects = command.effects - ({Effect.READ} if self._is_conversation else set())
+        by_effect = not command.needs_allow and effects <= self._allow
         return by_effect or bool(self._allow & {command.name, command.group})

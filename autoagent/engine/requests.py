@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import Adapted, Notice, Spent, Streamed, Thinking
@@ -128,7 +129,10 @@ def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
             run.recorder.record(Streamed(frame=frame.id, text="".join(meter.written[:2_000])))
 
     try:
-        reply = frame.model.complete(request, on_chunk, meter)
+        complete = partial(frame.model.complete, request, on_chunk, meter)
+        if run.is_conversation:  # So that a turn can be cancelled while the server is silent.
+            complete = run.threads.first_done([run.threads.start(complete)]).result
+        reply = complete()
         if reply.stop == "refusal":
             said = f" ({one_line(reply.text, 200)})" if reply.text.strip() else ""
             raise DeclinedError(

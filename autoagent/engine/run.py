@@ -55,6 +55,12 @@ class Run:
     ask_user: Callable[[str, str], str | None] = lambda question, default: None
     is_retry: bool = False
     """An attempt has gone before, which this one should not copy."""
+    is_conversation: bool = False
+    """This is one turn of it: what is alive stays so, and a plain answer ends the work."""
+    is_warm: bool = False
+    """The processes and variables of the turn before are still there."""
+    on_begin: Callable[["Run"], None] = lambda run: None
+    """Called once the user's message is recorded, before the work."""
     reserved: Reserved = field(default_factory=Reserved)
     in_flight: Semaphore = field(default_factory=lambda: Semaphore(MOST_AT_ONCE))
     """Limits requests, not frames, so that nested maps cannot deadlock."""

@@ -83,7 +83,7 @@ class FrameState:
             case ev.Replied():
                 self.steps += 1
                 self.pending, self.answered = event if event.calls else None, []
-                self.only_text = self.only_text + 1 if event.only_text else 0
+                self.only_text = self.only_text + 1 if event.only_text and not event.calls else 0
                 self.unusable = 0 if event.decision else self.unusable + 1
             case ev.CallFinished(from_code=False) if self.pending:
                 args = self.pending.calls[len(self.answered)].args

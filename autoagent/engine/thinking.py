@@ -12,7 +12,7 @@ from autoagent.core.settings import Option
 from autoagent.core.text import encodable
 from autoagent.engine.frame import Frame
 from autoagent.engine.handover import lasting
-from autoagent.engine.parse_reply import read_reply
+from autoagent.engine.parse_reply import read_answer, read_reply
 from autoagent.engine.requests import Answer, request_reply
 from autoagent.journal.store import Journal
 from autoagent.window.compaction import compact, is_stale
@@ -169,7 +169,9 @@ def _refuse_if_cut(frame: Frame, request: Request, answer: Answer) -> None:
 
 def _read(frame: Frame, answer: Answer) -> Replied:
     step = frame.run.state.steps + 1
-    read = read_reply(answer.reply, frame.model.format, step)
+    may_answer = frame.run.is_conversation and frame.opened.kind == "root"
+    read = read_answer(answer.reply, frame.model.format) if may_answer else None
+    read = read or read_reply(answer.reply, frame.model.format, step)
     if (guard := frame.profile.guard) and "decision" in read and "calls" not in read:
         read["decision"] = guard.meant(frame.situation, read["decision"])
     replied = Replied(

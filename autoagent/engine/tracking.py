@@ -12,6 +12,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.engine.commits import commits_of
 from autoagent.engine.frame import Frame
+from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.engine.stray_placeholders import point_out_placeholders
@@ -59,12 +60,14 @@ def as_call(
     """Record as a call, for undo, what the run itself does to its files."""
     place, is_check = run.workplace, name == CHECK_CALL
     with tracking(run, place):
-        started = _start_own(run, name, args, guarded=is_check and place.guards_protected)
+        guarded = is_check and place.guards_protected
+        started = _start_own(run.recorder, name, args, guarded=guarded)
         passed, output = act()
         with halt_on_error():
             changes = place.end_call(was_confined=is_check)
         _finish_own(
-            run,
+            run.recorder,
+            place,
             started,
             output if not is_check else "It passed." if passed else "It failed.",
             changes,
@@ -79,35 +82,49 @@ def close_workplace(run: Run) -> None:
     place = run.workplace
     close_open_calls(run.recorder, place.tracker, place.services)
     # In a copy, what no event names would never reach the user.
-    if place.copy and (changes := place.last_changes()):
-        started = _start_own(run, "background", {}, guarded=False)
-        _finish_own(run, started, "Background processes have written these.", changes)
+    if place.copy:
+        record_background(run.recorder, place, place.last_changes())
 
 
-def _start_own(run: Run, name: str, args: dict[str, str | None], *, guarded: bool) -> CallStarted:
-    with run.recorder.lock:
+def record_background(
+    recorder: Recorder, place: TrackedWorkplace, changes: Sequence[FileChange]
+) -> None:
+    if changes:
+        started = _start_own(recorder, "background", {}, guarded=False)
+        _finish_own(recorder, place, started, "Background processes have written these.", changes)
+
+
+def _start_own(
+    recorder: Recorder, name: str, args: dict[str, str | None], *, guarded: bool
+) -> CallStarted:
+    with recorder.lock:
         started = CallStarted(
-            step=run.state.steps,
-            call=run.state.last_call + 1,
+            step=recorder.state.steps,
+            call=recorder.state.last_call + 1,
             name=name,
             args=args,
             from_code=True,
             tracked=True,
             guarded=guarded,
         )
-        run.recorder.record(started)
+        recorder.record(started)
     return started
 
 
-def _finish_own(run: Run, started: CallStarted, text: str, changes: Sequence[FileChange]) -> None:
-    place = run.workplace
-    run.recorder.record(
+def _finish_own(
+    recorder: Recorder,
+    place: TrackedWorkplace,
+    started: CallStarted,
+    text: str,
+    changes: Sequence[FileChange],
+) -> None:
+    recorder.record(
         CallFinished(
             **started.model_dump(include={"step", "call", "name", "from_code"}),
             status="ok",
             text=text,
             changes=tuple(changes),
-            commits=commits_of(run.state, place.tracker, changes, place.services),
+            commits=commits_of(recorder.state, place.tracker, changes, place.services),
         )
     )
 

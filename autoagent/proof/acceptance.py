@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from autoagent.core.errors import CommandError, Halt
-from autoagent.core.events import Judged, Notice, Replied
+from autoagent.core.events import Judged, Notice, Replied, RunEnded
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.engine.budget import HeldBack, check_caps
@@ -47,6 +47,8 @@ class Acceptance:
         """The cheap layers come first, so that a review is paid for only once they pass."""
         self._unless_mail()
         output_of(self._run.settings.output_schema, answer)
+        if self._run.is_conversation and not Evidence(self._run).has_worked:
+            return  # Only an answer. The user reads it now, with any doubts, and can reply.
         self._check()
         self._raise_doubts(answer)
         self._review(answer)
@@ -171,6 +173,9 @@ class Acceptance:
             if trial and trial.failed == 0
             else (trial.doubts if trial else ()),
         }
+        if self._run.is_conversation and (ended := self._run.recorder.journal.last(RunEnded)):
+            known = ended.outcome.doubts  # The user has seen these, and has gone on.
+            found = {topic: [t for t in texts if t not in known] for topic, texts in found.items()}
         if not any(texts and topic not in heard for topic, texts in found.items()):
             return None
         return Judged(

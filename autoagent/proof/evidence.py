@@ -75,6 +75,7 @@ class _History(Service):
 
     def __init__(self) -> None:
         self._last_undo: ev.Event | None = None
+        self._is_conversation = False
         self._start_over()
 
     def _start_over(self) -> None:
@@ -93,7 +94,7 @@ class _History(Service):
         self.reviewer: ev.FrameOpened | None = None
 
     def catch_up(self, run: Run) -> None:
-        journal = run.recorder.journal
+        journal, self._is_conversation = run.recorder.journal, run.is_conversation
         with run.recorder.lock:
             # An undo changes which of the earlier events stand.
             if (undo := journal.last(ev.Undone, ev.Redone, ev.Picked)) != self._last_undo:
@@ -155,7 +156,7 @@ class _History(Service):
                 request.changes = kept | left
             case ev.RunEnded() if event.outcome.status in ("completed", "partial"):
                 self.judged = []
-                if event.outcome.status == "completed":
+                if event.outcome.status == "completed" or self._is_conversation:
                     self.request = Request(position, earlier=dict(self.latest))
 
     def _note_meant(self, event: ev.CallStarted, position: int) -> None:
@@ -220,6 +221,8 @@ class Evidence:
     def goals(self) -> str:
         root = self.run.state.frames.get(ev.ROOT)
         goals = "\n".join(self.run.state.started.settings.goals)
+        if root and self.run.is_conversation and self.request.is_follow_up:
+            return root.task  # The first message is no more lasting than any other.
         if root is None or root.task.startswith(goals):
             return root.task if root else goals
         return f"{goals}\nThen: {root.task}"

@@ -122,6 +122,10 @@ class Processes(Service):
         self._lock = threading.Lock()
 
     @property
+    def started(self) -> list[Background]:
+        return list(self._all)
+
+    @property
     def is_full(self) -> bool:
         return sum(each.is_running for each in self._all) >= limits.BACKGROUND_PROCESSES
 

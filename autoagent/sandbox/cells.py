@@ -55,6 +55,7 @@ class Kernels(Service):
             ending = f"The code {stop}. {_VARIABLES_LOST}"
             raise CommandError(_lines(cell.printed(), ending, cell.orphaned())) from None
         except BaseException:
+            self._lost_unseen.add(call.kernel_scope)
             self._discard(call.kernel_scope, kernel)
             raise
         finally:

@@ -78,7 +78,8 @@ class Guard:
             for name in ("writable", "roots", "watched"):
                 lists[name] = [*lists[name], *(moved.outside(Path(p)) for p in lists[name])]
         encoded = {name: list(map(os.fsencode, paths)) for name, paths in lists.items()}
-        return {"line": far_end.detach(), **encoded}
+        tells_all = self._workspace.touched_by_code is not None
+        return {"line": far_end.detach(), "tells_all": tells_all, **encoded}
 
     def close(self) -> None:
         if self._line:
@@ -107,6 +108,9 @@ class Guard:
         # The kernel adds this to the path of a file that is open, and has lost its name.
         path = self._real(name if found.st_nlink else name.removesuffix(b" (deleted)"))
         try:
+            if action == "note" and (touched := self._workspace.touched_by_code) is not None:
+                touched.add(path)
+                return ALLOWED
             if action == "opened":
                 self._own_while_open(file)
                 return ALLOWED

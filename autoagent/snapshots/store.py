@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -86,17 +86,23 @@ class Tracker:
         self._is_settled = False
         """The last scan ended, and left nothing to try again."""
 
-    def before(self, *, must_keep: bool = True, claim: bool = False) -> list[FileChange]:
+    def before(
+        self,
+        *,
+        must_keep: bool = True,
+        claim: bool = False,
+        own: Callable[[list[FileChange]], list[FileChange]] = list,
+    ) -> list[FileChange]:
         """Make the present state the baseline, and keep its content.
 
         With `claim`, what has changed since the last look is the run's work, not the user's. It
-        is returned, and `changes` starts with it.
+        is returned, and `changes` starts with it. `own` picks the run's part of it.
         """
         with self._lock, _explained(self._file):
             last = self._latest
             old, new = self._baseline or {}, self._scan(must_keep=must_keep, may_skip=not claim)
             edits = list(_differences(last, new)) if last is not None else []
-            self._claimed, self.found_edits = edits if claim else [], bool(edits)
+            self._claimed, self.found_edits = own(edits) if claim else [], bool(edits)
             self.large_files.note_made(self._claimed)
             self.large_files.take_stock(new)
             if self._claimed:

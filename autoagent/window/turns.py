@@ -51,9 +51,10 @@ class Turn:
         replied, notes = self.replied, self._notes
         is_own = replied.replay and replied.replay.maker == audience.maker and not self.bare
         replay = replied.replay if is_own and audience.native == replied.is_native else None
-        if not replied.calls:
+        if replied.only_text or not replied.calls:
             yield ModelTurn(replied.text, replay=replied.replay if is_own else None)
-            yield UserTurn(_joined(self._outcomes[0], notes))
+            is_answered = bool(notes and self.results) and not self._failed(0)
+            yield UserTurn(notes if is_answered else _joined(self._outcomes[0], notes))
         elif audience.native:
             calls = self._calls
             if replay is None:  # Ids of nine letters and digits suit every provider.

@@ -20,6 +20,7 @@ from autoagent.snapshots.planted import disarm
 from autoagent.snapshots.ranks import Rank, is_clutter, rank_of
 from autoagent.snapshots.store import Snapshots, Tracker
 from autoagent.workplace.copies import CannotCopyError, Copy, make_copy, plan_copy, services_in
+from autoagent.workplace.live_writes import LiveWrites
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
@@ -83,11 +84,13 @@ class TrackedWorkplace(Workplace):
     ) -> None:
         """`step_name` names the run and its present step, for a folder of rescued files."""
         super().__init__(place.services, place.users, place.copy)
-        self.tracker, self._tell_user, self._step_name = tracker, tell_user, step_name
+        self.tracker, self.tell_user, self._step_name = tracker, tell_user, step_name
         self.changing = threading.Lock()
         """Held through an outermost changing call, so that each change belongs to one call."""
         self.git_changes: list[FileChange] = []
         """What the present call has moved, by way of a copy, in a repository that lies outside."""
+        self.live_writes: LiveWrites | None = None
+        """In a conversation, where processes outlast the turn and the user works beside them."""
 
     @property
     def rescue_folder(self) -> Path:
@@ -96,13 +99,13 @@ class TrackedWorkplace(Workplace):
     def begin_call(self) -> None:
         """Take the snapshot that `end_call` compares with."""
         workspace, tracker = self.workspace, self.tracker
-        tracker.before(claim=self.sandbox.had_background())
+        self._take_stock(claim=self.sandbox.had_background())
         workspace.keep_for_undo = tracker.large_files.keep
         workspace.secret_files.look_at(tracker.secret_files())
         own = (path for path in tracker.large_files.of_user() if rank_of(path) is Rank.OWN)
         self.sandbox.large_files = [workspace.root / path for path in own]
         if tracker.is_short_of_room():
-            self._tell_user(
+            self.tell_user(
                 "The disk that holds the snapshots is nearly full, and the run will stop if they "
                 "no longer fit. `autoagent delete --older-than DAYS` frees those of old runs."
             )
@@ -110,6 +113,8 @@ class TrackedWorkplace(Workplace):
     def end_call(self, *, was_confined: bool) -> list[FileChange]:
         """What the call changed. One that `was_confined` kept to the workspace's rules."""
         self.sandbox.had_background()
+        if self.live_writes:
+            self.live_writes.look(is_end_of_call=True)
         self.workspace.secret_files.end_of_call()
         changes = self.tracker.changes(all_ended=self.sandbox.is_idle)
         if self._disarm_git(changes):
@@ -140,11 +145,11 @@ class TrackedWorkplace(Workplace):
         if not self.changing.acquire(blocking=False):
             return []
         try:
-            if is_last_look:
+            if is_last_look and not self.live_writes:
                 self.sandbox.end_background()
             if not self.sandbox.had_background():
                 return []
-            changes = self.tracker.before(claim=True)
+            changes = self._take_stock(claim=True)
             if self._disarm_git(changes):
                 changes = [*changes, *self.tracker.before(claim=True)]
             return [*self._without_users(changes), *self.sandbox.take_git_changes()]
@@ -154,8 +159,15 @@ class TrackedWorkplace(Workplace):
     def last_changes(self) -> list[FileChange]:
         """End all code, and return what it has written since the last call."""
         changes = self.background_changes(is_last_look=True)
-        self.sandbox.end_processes()
+        if not self.live_writes:
+            self.sandbox.end_processes()
         return changes
+
+    def _take_stock(self, *, claim: bool) -> list[FileChange]:
+        if not (self.live_writes and claim):
+            return self.tracker.before(claim=claim)
+        self.live_writes.look()
+        return self.tracker.before(claim=True, own=self.live_writes.own)
 
     def stamp(self) -> str:
         """Differs whenever a file that people write has changed, whoever changed it."""
@@ -205,6 +217,6 @@ class TrackedWorkplace(Workplace):
         if names:
             files = listed(names, 5)
             said = f"What git would run later, outside the sandbox, was taken out of {files}."
-            self._tell_user(f"{said} It is kept in {rescue}.")
+            self.tell_user(f"{said} It is kept in {rescue}.")
             self.add_news(said)
         return bool(names)

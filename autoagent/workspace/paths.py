@@ -50,6 +50,8 @@ class Workspace(Service):
         self.written_by_code: set[Path] = set()
         """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
         self.before_write: Callable[[Path], None] = lambda path: None
+        self.touched_by_code: set[Path] | None = None
+        """If it is a set when the sandbox starts, the guard adds each path that code changes."""
         """Hears of each file that the run is about to replace or delete."""
         # The rest are found later, by the snapshots' walk or when they are asked for.
         found = [

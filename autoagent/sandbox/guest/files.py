@@ -37,6 +37,7 @@ class Files:
         watched: list[bytes],
         closed: list[bytes],
         proc_files: list[bytes],
+        tells_all: bool = False,
     ) -> None:
         """`line` leads to the guard, which is asked about the user's folders, `roots`.
 
@@ -52,6 +53,7 @@ class Files:
         self._closed, self._proc_files = tuple(path + b"/" for path in closed), proc_files
         self._made: set[tuple[bytes, int]] = set()
         """By this program, so that nothing of the user's can be lost with them."""
+        self._tells_all = tells_all
         self.terminal = -1
         """The program's own, which is not in the sandbox's /dev."""
 
@@ -242,7 +244,8 @@ class Files:
         )
 
     def _before_making(self, caller: Caller, action: str, parent: int, name: bytes) -> bytes:
-        if self._is_watched(path := _path_in(parent, name)):
+        self._note(path := _path_in(parent, name), parent)
+        if self._is_watched(path):
             if _exists(parent, name):
                 raise refusal(errno.EEXIST)
             self._ask(action, path, parent)
@@ -253,6 +256,7 @@ class Files:
         self, action: str, path: bytes, found: int, status: os.stat_result, source: bytes = b""
     ) -> bool:
         """Returns whether the guard has put a copy in the file's place."""
+        self._note(path, found)
         is_shared = status.st_nlink > 1 and action in ("write", "touch")
         may_be_lost = action != "touch" and _identity(path, status) not in self._made
         matters = stat.S_ISREG(status.st_mode) and (is_shared or may_be_lost)
@@ -261,7 +265,8 @@ class Files:
         return False
 
     def _before_naming(self, action: str, found: int, path: bytes) -> None:
-        source = real_path(found)
+        self._note(source := real_path(found), found)
+        self._note(path, found)
         leaves = self._is_users(source) and not self._is_users(path)
         enters = self._is_users(path) and not self._is_users(source)
         if leaves or (enters and os.path.isdir(found)):
@@ -272,6 +277,12 @@ class Files:
         may_hide = is_cached or os.path.isdir(found)
         if self._is_watched(source) | self._is_watched(path) or (may_hide and self._is_users(path)):
             self._ask(action, path, found, source)
+
+    def _note(self, path: bytes, found: int) -> None:
+        """Say who changes the path. Installs, with their many files, stay at full speed."""
+        is_installed = b"/node_modules/" in path or b"/site-packages/" in path
+        if self._tells_all and self._is_users(path) and not is_installed:
+            self._ask("note", path, found)
 
     def _ask(self, action: str, path: bytes, found: int, source: bytes = b"") -> bool:
         """Raises unless the guard agrees, as when the agent has died."""
