@@ -1,11 +1,16 @@
 """Running an `Agent` from the command line: its input, its output and its exit code."""
 
 import os
-import select
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+)
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +38,7 @@ from autoagent.ui.approval import Prompt
 from autoagent.ui.screen import Screen
 from autoagent.ui.status import Status
 from autoagent.ui.terminal import Terminal
+from autoagent.workspace.git import repository_of
 
 
 def start(
@@ -44,6 +50,11 @@ def start(
 ) -> None:
     options["continuous"] = bool(_continuous(options, detach))
     driver = Driver(as_lines)
+    if not named(options["workspace"]) and (top := repository_here()):
+        flag = Option("workspace", os.path.relpath(top))
+        driver.screen.line(
+            (f"It works in ./workspace. To work on this repository, add {flag}", "yellow")
+        )
     gather_goals(options, goal_file, ai_settings, driver.screen)
     driver.detach_if(detach)
     driver.exit(driver.drive(options, lambda agent: agent().run()))
@@ -69,6 +80,15 @@ def go_on(
     driver.exit(driver.drive(options, resume))
 
 
+def repository_here() -> Path | None:
+    """The top of the one that we stand in, unless there is a ./workspace or it cannot be one."""
+    if os.path.lexists(DEFAULT_WORKSPACE) or not (repository := repository_of(Path.cwd())):
+        return None
+    # A home folder under git is no project.
+    own = (Path.home(), home_of(load_environment()).root)
+    return None if any(p.resolve().is_relative_to(repository.top) for p in own) else repository.top
+
+
 def _continuous(options: dict[str, Any], detach: bool) -> bool | None:
     given: bool | None = options["continuous"]
     if detach and given is False:
@@ -79,14 +99,16 @@ def _continuous(options: dict[str, Any], detach: bool) -> bool | None:
 class Driver:
     """The terminal's side of a run."""
 
-    def __init__(self, as_lines: bool) -> None:
+    def __init__(self, as_lines: bool, terminal: type[Terminal] = Terminal) -> None:
         self._as_lines, self._stdout = as_lines, sys.stdout
         self.screen = Screen(sys.stderr if as_lines else sys.stdout)
-        self.status, self._prompt = Status(Terminal(self.screen)), Prompt(self.screen)
+        self.status, self.prompt = Status(terminal(self.screen)), Prompt(self.screen)
         self._detached: Detached | None = None
         self._started: RunStarted | None = None
-        self._cure: Option | None = None
+        self.cure: Option | None = None
         self._typing = ExitStack()
+        self.takes_over: Callable[[str], bool] = lambda text: False
+        """Sees what is typed during a continuous run, and says whether that was meant for it."""
 
     def detach_if(self, wanted: bool) -> None:
         if wanted:
@@ -108,29 +130,43 @@ class Driver:
 
         def agent(**more: Any) -> Agent:
             given = options | more
-            ask = None if given["continuous"] else self._ask
-            return Agent(on_event=self._listen, approve=self._prompt, ask=ask, **given)
+            return Agent(**self.callbacks(given["continuous"]), **given)
 
-        self._started = None
         try:
-            # What a plugin prints must not get among the JSON lines.
-            with self._typing, redirect_stdout(sys.stderr) if self._as_lines else nullcontext():
-                result = go(agent)
+            with self.at_work():
+                return go(agent)
         except AutoagentError as error:
             if self._as_lines and not isinstance(error, UsageError):
                 workspace = Path(options["workspace"] or DEFAULT_WORKSPACE)
                 failed = Result("", "failed", error.for_terminal(), 0, [], Usage(), 0, workspace)
                 print_json({**as_json(failed), "run": None})
             raise
+
+    def callbacks(self, continuous: bool | None) -> dict[str, Any]:
+        return {
+            "on_event": self.listen,
+            "approve": self.prompt,
+            "ask": None if continuous else self._ask,
+        }
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        self._started = None
+        try:
+            with self._typing, self.aside_from_lines():
+                yield
         finally:
             if self._detached:
                 self._detached.stay()
             self._shown(self.screen.settle)
-        return result
 
-    def summarise(self, result: Result, *, hint: bool = True) -> None:
+    def aside_from_lines(self) -> AbstractContextManager[object]:
+        """What a plugin prints, say, must not get among the JSON lines."""
+        return redirect_stdout(sys.stderr) if self._as_lines else nullcontext()
+
+    def summarise(self, result: Result) -> None:
         if not self._as_lines:
-            return print_summary(self.screen, result, self._cure, hint=hint)
+            return print_summary(self.screen, result, self.cure)
         print_json(as_json(result))
         return self.screen.line(result.reason) if result.status == "failed" else None
 
@@ -138,7 +174,7 @@ class Driver:
         self._shown(partial(self.summarise, result))
         raise typer.Exit(exit_code(result))
 
-    def _listen(self, event: Event) -> None:
+    def listen(self, event: Event) -> None:
         if isinstance(event, RunStarted) and self._started is None:
             self._started = event
             gc_tuning.release()
@@ -151,7 +187,7 @@ class Driver:
                 typing = partial(setattr, self.status, "typed")
                 self._typing.enter_context(keyboard.listening(self._tell, typing))
         elif isinstance(event, RunEnded):
-            self._cure = event.outcome.cure
+            self.cure = event.outcome.cure
         if self._detached:
             self._detached.see(event)
             if self._detached.has_left or not isinstance(event, Notice | Progress):
@@ -187,6 +223,8 @@ class Driver:
         return Inbox(find_run(home_of(load_environment()), self._started.run, Path()))
 
     def _tell(self, text: str) -> None:
+        if self.takes_over(text):
+            return
         said = "Sent. The model reads it before its next step."
         try:
             self._inbox().send(text, load_environment())
@@ -196,18 +234,22 @@ class Driver:
 
     def _ask(self, question: str, default: str) -> str | None:
         """The answer comes from the keyboard, or from `tell`."""
+        from autoagent.ui.editor import Aids
+
         inbox, earlier = self._inbox(), self._inbox().waiting()
+
+        def told() -> str | None:
+            for message, text in inbox.waiting().items():
+                if message not in earlier:
+                    inbox.remove(message)
+                    return text
+            return None
+
         with self.screen.question():
             self.screen.line((question, "bold"))
-            prompt = f"Your answer [{default}]: "
-            if not (sys.stdin and sys.stdin.isatty()):
-                return self.screen.ask(prompt)
-            keyboard.discard_typed()
-            self.screen.show_prompt(prompt)
-            while not select.select([sys.stdin], [], [], 0.2)[0]:
-                for message, text in inbox.waiting().items():
-                    if message not in earlier:
-                        self.screen.line(text)
-                        inbox.remove(message)
-                        return text
-            return self.screen.ask("", pasted=True)
+            while True:
+                answer = self.screen.ask(
+                    f"Your answer [{default}]: ", aids=Aids(from_elsewhere=told)
+                )
+                if not (answer and self.prompt.takes_over(answer)):
+                    return answer

@@ -22,6 +22,7 @@ from autoagent.sandbox.cells import Kernels
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.fonts import without_font_warnings
 from autoagent.sandbox.interpreter import project_environment
+from autoagent.sandbox.only_reading import NeedsMoreError
 from autoagent.sandbox.packages import Packages
 from autoagent.sandbox.process import Result, Timer
 from autoagent.workspace.paths import Workspace
@@ -132,6 +133,16 @@ def execute_shell(
     if background:
         processes.refuse_if_full()
     sandbox.sync_git()
+    notes = []
+    if _ENDS_IN_SHELL_STATE.search(command_line.rstrip()):
+        notes.append("The next command starts in the workspace again: cd and export do not last.")
+    if call.only_reads:
+        if background:
+            raise NeedsMoreError
+        result = sandbox.run_reading(argv, timer, read_only=call.read_only)
+        return _shown(
+            sandbox, settings, result, "The command", [_TOO_SLOW] * result.timed_out + notes
+        )
     process = sandbox.start(
         argv, read_only=call.read_only, terminal=background, lingers=not processes.is_full
     )
@@ -141,15 +152,13 @@ def execute_shell(
         _say_if_it_outlives(call, started)
         return report(started, sandbox, settings)
     result = process.finish(timer)
-    notes = [_TOO_SLOW] * result.timed_out
+    notes += [_TOO_SLOW] * result.timed_out
     if process.lingers:
         left = processes.add(command_line, process, read_only=call.read_only)
         _say_if_it_outlives(call, left)
         notes.append(f"What it left in the background runs on, as process {left.number}.")
     else:
         process.close()
-    if _ENDS_IN_SHELL_STATE.search(command_line.rstrip()):
-        notes.append("The next command starts in the workspace again: cd and export do not last.")
     return _shown(sandbox, settings, result, "The command", notes)
 
 

@@ -38,6 +38,8 @@ class Call(Service, ABC):
     """Frames with the same scope share a kernel: `agent.run` children have their parent's."""
     read_only: bool
     """The frame may not change the workspace, as in `agent.map`."""
+    only_reads: bool = False
+    """Nobody has approved the call. Raise `NeedsMoreError` unless it can be held to reading."""
     sees_images: bool
     result_tokens: int
     """How much of a result the model is shown."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoagent.core.commands import Command, Effect, Output
 from autoagent.core.errors import (
@@ -46,6 +46,7 @@ from autoagent.engine.tracking import (
     tracked_workplace,
     tracking,
 )
+from autoagent.sandbox.only_reading import NeedsMoreError
 
 _RECORDED_ARGUMENT = 2_000
 _FILES_WARNED_OF = 10
@@ -159,7 +160,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         return _finish(pending, "refused", leak.refusal)
     if command.is_lasting:
         run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
-    if pending.started is None and not _approved(pending, command, arguments, leak):
+    read = None if pending.started else _if_only_reading(pending.call, command, arguments)
+    if not (read or pending.started or _approved(pending, command, arguments, leak)):
         return _finish(pending, "skipped", _why_skipped(pending))
 
     with tracking(run, place) if place else nullcontext():
@@ -171,9 +173,11 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
-            began = time.monotonic()
-            status, output, pending.saved = _act(
-                pending.call, command, arguments, next(filter(None, wishes), None)
+            began = time.monotonic() - (read.seconds if read else 0)
+            status, output, pending.saved = (
+                read.result
+                if read
+                else _act(pending.call, command, arguments, next(filter(None, wishes), None))
             )
             pending.acted = command
             # Time that a model took, for a child or a question, was not spent waiting.
@@ -183,6 +187,26 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer
+
+
+class _Read(NamedTuple):
+    result: tuple[CallStatus, Output, Sequence[str]]
+    seconds: float
+
+
+def _if_only_reading(
+    call: FrameCall, command: Command, arguments: Mapping[str, Any]
+) -> _Read | None:
+    """Try the call, held to reading. That has no effect, so it needs no recorded intent."""
+    if not call.frame.run.policy.may_try_reading(command, arguments):
+        return None
+    call.only_reads, began = True, time.monotonic()
+    try:
+        return _Read(_act(call, command, arguments, None), time.monotonic() - began)
+    except NeedsMoreError:
+        return None
+    finally:
+        call.only_reads = False
 
 
 def _act(
@@ -197,6 +221,8 @@ def _act(
     except (CommandError, AutoagentError) as error:
         output = Output(str(error), silent=isinstance(error, SilentFailureError))
         return "error", output, saved_by_user(error)
+    except NeedsMoreError:
+        raise
     except (Exception, SystemExit) as error:
         return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}"), ()
     finally:

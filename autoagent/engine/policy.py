@@ -120,6 +120,11 @@ class Policy:
             return True
         return not (self._allowed(command) or _kind(command.name, args or {}) in self._always)
 
+    def may_try_reading(self, command: Command, args: Mapping[str, Any]) -> bool:
+        """Whether the call would be asked about, and need not be if it turns out only to read."""
+        is_shell = command.name == "execute_shell" and command.is_built_in
+        return self._is_conversation and is_shell and self.needs_approval(command, args)
+
     def warning(self, command: Command) -> str | None:
         if command.confined and self._unconfined():
             return f"This runs with no sandbox. {self._unconfined()}"

@@ -21,7 +21,15 @@ from autoagent.core.relocation import Relocation
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.text import one_line
-from autoagent.sandbox import access, bubblewrap, interpreter, landlock, seatbelt, tools
+from autoagent.sandbox import (
+    access,
+    bubblewrap,
+    interpreter,
+    landlock,
+    only_reading,
+    seatbelt,
+    tools,
+)
 from autoagent.sandbox.git_mirror import GitMirror
 from autoagent.sandbox.grants import Grants
 from autoagent.sandbox.guard import Guard
@@ -143,6 +151,18 @@ class Sandbox(Service):
             space = self._open(method, read_only, also_writes)
         with closing(space.server):
             return self._start(method, space, argv).finish(timer)
+
+    def run_reading(self, argv: Sequence[str], timer: Timer, *, read_only: bool) -> Result:
+        """Raises `NeedsMoreError` unless the program is held to reading, and wants no more."""
+        if not self.has_guard:
+            raise only_reading.NeedsMoreError
+        with self._lock:
+            space = self._space(self.method, read_only)
+            process = self._start(self.method, space, argv, only_reads=True)
+        result = process.finish(timer)
+        if process.needed_more:
+            raise only_reading.NeedsMoreError
+        return result
 
     def run_outside(
         self, argv: Sequence[str], variables: Mapping[str, str], seconds: float, check: Checkpoint
@@ -413,10 +433,11 @@ class Sandbox(Service):
         channel: socket.socket | None = None,
         terminal: bool = False,
         lingers: bool = False,
+        only_reads: bool = False,
     ) -> Process:
         layout = self._layout
         variables = layout.variables(confined=method is not None) | dict(space.variables)
-        variables |= self.grants.chosen_variables
+        variables |= self.grants.chosen_variables | (only_reading.VARIABLES if only_reads else {})
         outlives = lingers and self._settings.leave_running and method is None
         program = Program(
             argv,
@@ -427,6 +448,7 @@ class Sandbox(Service):
             terminal,
             lingers,
             outlives,
+            only_reading.first_filter() if only_reads else b"",
         )
         with self._lock, _explained():
             self._processes.add(process := Process(space.server, program))

@@ -45,6 +45,8 @@ class Program:
     """What it leaves in the background runs on."""
     outlives: bool = False
     """That runs on even after the agent has gone."""
+    only_reads: bytes = b""
+    """The filter that holds it to reading, if any."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ class Process:
             "folder": from_system(str(program.folder)),
             "terminal": program.terminal,
             "outlives": program.outlives,
+            "only_reads": program.only_reads,
             "reports_children": program.channel is not None,
             "memory": limits.MEMORY_BYTES,
             "processes": limits.PROCESSES,
@@ -172,6 +175,11 @@ class Process:
         if self.has_ended():
             return False
         return self.program.terminal or self.lingers or self._reports.get("children") == "1"
+
+    @property
+    def needed_more(self) -> bool:
+        """It was held to reading, and was ended for wanting more."""
+        return "needs_more" in self._reports
 
     @property
     def pid(self) -> str:

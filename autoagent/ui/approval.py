@@ -2,17 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from autoagent.core.commands import Effect
 from autoagent.core.errors import Halt
 from autoagent.core.text import count_of
-from autoagent.engine.policy import Approval
+from autoagent.engine.policy import ALWAYS, Answer, Approval
 from autoagent.ui.screen import Screen
 
 _SEVERAL = re.compile(r"y(?:es)?\s*-\s*(\d{1,9})")
 _SHORT_ARGUMENTS = 70
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_CHOICES = "y = run, y -N = run N, a = always this command, n = stop, or type feedback"
 
 
 class Prompt:
@@ -20,8 +20,10 @@ class Prompt:
         self._screen = screen
         self._prepaid = 0
         self._always: set[str] = set()
+        self.takes_over: Callable[[str], bool] = lambda answer: False
+        """Sees each answer first, and says whether that was meant for it. It may raise `Halt`."""
 
-    def __call__(self, approval: Approval) -> bool | str:
+    def __call__(self, approval: Approval) -> Answer:
         if not approval.warning:
             if approval.name in self._always:
                 return True
@@ -31,12 +33,14 @@ class Prompt:
         with self._screen.question():
             return self._ask(approval)
 
-    def _ask(self, approval: Approval) -> bool | str:
+    def _ask(self, approval: Approval) -> Answer:
         brief = _brief(approval)
         self._show(approval, arguments=not (brief or _diff_says_all(approval)))
         while True:
-            self._screen.line((_CHOICES, "dim"))
+            self._screen.line((_choices(approval), "dim"))
             answer = self._screen.ask(f"Run {approval.name}{brief}? ")
+            if answer and self.takes_over(answer):
+                continue
             word = "n" if answer is None else answer.lower()
             if word in ("n", "no"):
                 why = (
@@ -45,6 +49,8 @@ class Prompt:
                     else "You stopped the run."
                 )
                 raise Halt("stopped", why)
+            if word == "k":
+                return ALWAYS
             if word == "a":
                 self._always.add(approval.name)
             elif (several := _SEVERAL.fullmatch(word)) and int(several[1]):
@@ -67,6 +73,14 @@ class Prompt:
             line(text, margin="  ")
         if approval.warning:
             line((approval.warning, "bold red"))
+
+
+def _choices(approval: Approval) -> str:
+    always = f"a = always {approval.name}, "
+    if approval.kind != approval.name:
+        kind = "this very line" if approval.kind.startswith("exactly") else approval.kind
+        always = f"k = always {kind}, a = always any shell command, "
+    return f"y = run, y -N = run N, {'' if approval.warning else always}n = stop, or type feedback"
 
 
 def _diff_says_all(approval: Approval) -> bool:

@@ -1,4 +1,4 @@
-"""Input at a terminal that no question asked for: typed early, pasted, or typed during a run."""
+"""Input at a terminal that no question asked for: typed early, or during a run."""
 
 import codecs
 import os
@@ -11,8 +11,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from autoagent.core.decoding import decode
-
 _PASTE_GAP_SECONDS = 0.1
 _LOCAL_MODES = 3
 _KEY_CODES = re.compile(r"\x1b(?:\[[0-9;]*[~A-Za-z]|O.)?")
@@ -21,25 +19,6 @@ _KEY_CODES = re.compile(r"\x1b(?:\[[0-9;]*[~A-Za-z]|O.)?")
 def discard_typed() -> None:
     with suppress(termios.error, OSError):
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
-
-
-def rest_of_paste() -> str:
-    """What came straight after the line that was just read, up to the next Enter."""
-    data = b""
-    with suppress(termios.error, OSError):
-        terminal = sys.stdin.fileno()
-        usual, raw = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
-        raw[_LOCAL_MODES] &= ~termios.ICANON  # Or a last line with no line end would stay unseen.
-        termios.tcsetattr(terminal, termios.TCSANOW, raw)
-        try:
-            while select.select([terminal], [], [], _PASTE_GAP_SECONDS)[0]:
-                if not (chunk := os.read(terminal, 1 << 16)):
-                    break
-                data += chunk
-        finally:
-            termios.tcsetattr(terminal, termios.TCSANOW, usual)
-    is_whole = not data or data.endswith(b"\n")
-    return decode(data, sys.stdin.encoding).text + ("" if is_whole else sys.stdin.readline())
 
 
 @contextmanager

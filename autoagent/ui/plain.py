@@ -7,6 +7,18 @@ from collections.abc import Mapping, Sequence
 
 # Escape codes, and the marks that reorder text: either could hide what a command really does.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FIGURE_AT_END = re.compile(r"(?:\d[.,'’ \xa0\u202f]?)*\Z")
+_FIGURE_GOES_ON = re.compile(r"[.,'’ \xa0\u202f]?\d")
+
+
+def start_of(line: str, limit: int) -> str:
+    """Cut short, but not inside a figure. It keeps spaces, which have meaning in code."""
+    if len(line) <= limit:
+        return line
+    start = line[: limit - 1]
+    if _FIGURE_GOES_ON.match(line, limit - 1):
+        start = start[:-30] + _FIGURE_AT_END.sub("", start[-30:], 1)
+    return start + "…"
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Lines of styled text on a stream. Nothing that passes through is read as markup."""
 
+import os
 import sys
 import threading
 import time
@@ -8,12 +9,13 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
-from autoagent.ui import keyboard
-from autoagent.ui.plain import printable
+from autoagent.ui.plain import printable, start_of
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
     from rich.live import Live
+
+    from autoagent.ui.editor import Aids
 
 Part = str | tuple[str, str]
 """Text, or text with a rich style."""
@@ -23,15 +25,15 @@ class _Waiting:
     def __init__(self, text: str, footer: Callable[[], list[str]], is_unicode: bool) -> None:
         self._text, self._footer, self._is_unicode = text, footer, is_unicode
 
-    def __rich__(self) -> "RenderableType":
-        from rich.console import Group
+    def __rich_console__(self, _: "Console", options: "ConsoleOptions") -> "RenderResult":
         from rich.spinner import Spinner
         from rich.text import Text
 
         frames = Spinner("dots" if self._is_unicode else "line").frames
         first = f"{frames[int(time.monotonic() * 10) % len(frames)]} {self._text}"
         rows = (printable(row).replace("\n", " ") for row in (first, *self._footer()))
-        return Group(*(Text(row, "dim", no_wrap=True, overflow="ellipsis") for row in rows))
+        for row in rows:
+            yield Text(start_of(row, options.max_width), "dim", no_wrap=True, overflow="ellipsis")
 
 
 class Screen:
@@ -81,17 +83,9 @@ class Screen:
         """Rendered on a terminal, and as it is in a pipe."""
         if not self.is_terminal:
             return self.line(text)
-        from markdown_it import MarkdownIt
-        from rich.markdown import Markdown
+        from autoagent.ui.markdown import rendered
 
-        shown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
-        # With HTML on, rich would drop whatever looks like a tag.
-        parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-        shown.parsed = parser.parse(printable(text))
-        for inner in (child for token in shown.parsed for child in token.children or ()):
-            inner.type = inner.type.replace("softbreak", "hardbreak")  # A poem keeps its lines.
-            inner.content = printable(inner.content)  # An entity can spell a control character.
-        return self.console.print(shown)
+        return self.console.print(rendered(text))
 
     def draw(self, drawing: Callable[[], None]) -> None:
         """Draw now, or after the open question. It never waits for one: callers hold locks."""
@@ -120,27 +114,33 @@ class Screen:
                 for drawing in held:
                     drawing()
 
-    def ask(self, question: str, *, pasted: bool = False) -> str | None:
-        """One line from the user, or with `pasted` all of a paste; `None` once input has ended."""
+    def ask(self, question: str, *, pasted: bool = False, aids: "Aids | None" = None) -> str | None:
+        """The user's answer, or `None` once input has ended. From a pipe, that is one line.
+
+        What was typed before the question could be seen is dropped, unless it may be `pasted`.
+        """
         self.settle()
-        typed = bool(sys.stdin and sys.stdin.isatty())
-        if typed and not pasted:
-            keyboard.discard_typed()  # It was typed without seeing this question.
-        self.show_prompt(question)
+        question = printable(question)
+        if sys.stdin and sys.stdin.isatty():
+            answer = self._edit(question, pasted, aids)
+            return answer and answer.strip()
+        self.stream.write(question)
+        self.stream.flush()
         try:
             line = sys.stdin.readline() if sys.stdin else ""
-            if typed and pasted and line.endswith("\n"):
-                line += keyboard.rest_of_paste()
-        except KeyboardInterrupt:
-            self.line()
-            raise
-        if not line.endswith("\n") or not (self.is_terminal and typed):
+        finally:
             self.line()  # No Enter key has ended the line on this screen.
         return line.strip() if line else None
 
-    def show_prompt(self, question: str) -> None:
-        self.stream.write(printable(question))
+    def _edit(self, question: str, pasted: bool, aids: "Aids | None") -> str | None:
+        from autoagent.ui.editor import Aids, edit
+
         self.stream.flush()
+        if self.is_terminal:
+            return edit(question, self.stream, aids or Aids(), keeps_typed=pasted)
+        # Output goes to a log, but the keys still come from a terminal.
+        with open(os.dup(sys.stdin.fileno()), "w", encoding=sys.stdin.encoding) as terminal:
+            return edit(question, terminal, aids or Aids(), keeps_typed=pasted)
 
     def aside(self, text: str) -> None:
         """A line that leaves the spinner turning."""

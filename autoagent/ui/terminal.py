@@ -8,7 +8,7 @@ from typing import Any
 from autoagent.core import events as ev
 from autoagent.core.records import Findings, ToolCall, Usage
 from autoagent.core.text import count_of, listed, one_line, size_text
-from autoagent.ui.plain import cost_sum, cost_text, short_path
+from autoagent.ui.plain import cost_sum, cost_text, short_path, start_of
 from autoagent.ui.screen import Part, Screen
 
 _RESULT_LINES = 6
@@ -28,16 +28,11 @@ _THOUGHTS = {
 def call_text(name: str, args: Mapping[str, Any], limit: int = 60) -> str:
     shown = (
         f"{one_line(key, limit)}{'=' * bool(key)}"
-        + _start(json.dumps(value, ensure_ascii=False), limit)
+        + start_of(json.dumps(value, ensure_ascii=False), limit)
         for key, value in args.items()
         if value is not None
     )
-    return _start(f"{one_line(name, limit)}({', '.join(shown)})", limit * 5)
-
-
-def _start(line: str, limit: int) -> str:
-    """Unlike `one_line`, it keeps spaces, which have meaning in code."""
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return start_of(f"{one_line(name, limit)}({', '.join(shown)})", limit * 5)
 
 
 class Terminal:
@@ -195,7 +190,8 @@ class Terminal:
         )
         if event.only_text:
             self._field(event, "Says", self._short(event.text), "dim")
-            self._field(event, "No call", "Text alone does not end the work.", "yellow")
+            if not event.calls:
+                self._field(event, "No call", "Text alone does not end the work.", "yellow")
             return
         if event.decision is None:
             self._field(event, "Unusable", event.problem or "", "red")
@@ -230,7 +226,7 @@ class Terminal:
         if self._whole_results:
             return text
         lines = text.strip("\n").split("\n")
-        shown = [_start(line, line_characters) for line in lines[:_RESULT_LINES]]
+        shown = [start_of(line, line_characters) for line in lines[:_RESULT_LINES]]
         more = len(lines) - _RESULT_LINES
         return "\n".join(shown + [f"… {count_of(more, 'more line')}"] * (more > 0))
 

@@ -62,6 +62,8 @@ _FILE_CALLS: "dict[str, Callable[[list[int]], tuple[Any, ...]]]" = {
 
 
 class Broker:
+    files_class = Files
+
     def __init__(
         self,
         program: bytes,
@@ -73,7 +75,7 @@ class Broker:
         """`lock` is a file that all supervisors of the sandbox hold in turn."""
         self._program, self._calls, self._lock, self._landlock = program, calls, lock, landlock
         self._names = {number: name for name, number in calls.items()}
-        self.files = Files(**files)
+        self.files = self.files_class(**files)
         self._tree = ProcessTree()
         self._outer, self._inner = _socket.socketpair()
         self._listener = -1

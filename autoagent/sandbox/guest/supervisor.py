@@ -51,7 +51,11 @@ class _Supervisor:
 
     def run(self, broker: "dict[str, Any] | None") -> None:
         adopt_orphans()
-        if broker:
+        if broker and (first_filter := self._job["only_reads"]):
+            from .reading import ReadingBroker
+
+            self._broker = ReadingBroker(first_filter, self._end_for_more, **broker)
+        elif broker:
             from .broker import Broker
 
             self._broker = Broker(**broker)
@@ -66,6 +70,10 @@ class _Supervisor:
         finally:
             self._tree.end(self._leader)
         self._report("ended", ending)
+
+    def _end_for_more(self) -> None:
+        self._report("needs_more", 1)
+        kill(self._tree.members(), _SIGKILL)
 
     def _report(self, word: str, value: object) -> None:
         try:  # noqa: SIM105 (importing contextlib would slow every start)
@@ -128,6 +136,8 @@ class _Supervisor:
             if not self._reap():
                 return self._code
             if self._code is not None and job["leftover_notice"]:
+                if job["only_reads"]:  # It wants to run on in the background.
+                    self._report("needs_more", 1)
                 os.write(self._output, job["leftover_notice"].encode())
                 return self._code
             if time.monotonic() >= next_look:
