@@ -9,7 +9,6 @@ from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, CallFinished, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
-from autoagent.core.text import size_text
 from autoagent.engine import gate
 from autoagent.engine.frame import Frame
 from autoagent.engine.loop import work
@@ -44,7 +43,7 @@ def _located(name: str, workspace: Path) -> Attachment:
         if is_secret_name(path.name):
             problem = "it holds secrets"
         elif not path.is_file() or path.stat().st_size > MAX_OUTSIDE_BYTES:
-            problem = f"outside the workspace, it must be a file of {size_text(MAX_OUTSIDE_BYTES)} at most"
+            problem = f"from outside, only a file of up to {MAX_OUTSIDE_BYTES:,} bytes is read"
         elif (content := decode(path.read_bytes())).binary:
             problem = "it is not text, and lies outside the workspace. Copy it in"
         else:
@@ -73,6 +72,7 @@ def attach(run: Run, attachments: Sequence[Attachment]) -> None:
             text, is_picture = output.text, output.image is not None
             if read := run.recorder.journal.last(CallFinished):
                 versions = read.versions
+        text = run.environment.redact(text)  # Before the cut, which could halve a secret.
         shown = text[: run.tokens.fitting(text, room)]
         said = render(
             "conversation.attached",

@@ -28,6 +28,7 @@ from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.settings import Option, Settings
+from autoagent.core.text import listed
 from autoagent.engine.policy import Approval, Approver
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.run import Run
@@ -98,7 +99,9 @@ class Conversation:
         self._news: list[str] = []
         """For the model, at the next turn."""
         self._notices: set[str] = set()
-        self._is_starting = self._is_introduced = False
+        self._is_starting = self._knows_rules = False
+        self._is_ours = False
+        """The run's last turn was here, so its copy is ours to merge."""
         self._position = 0
         """The end of the journal, as we left it."""
         self._processes_before: list[int] = []
@@ -193,7 +196,8 @@ class Conversation:
             if not (self.folder and (turns := self._turns(self.folder))):
                 raise UsageError("There is no turn to undo.")
             folder, turn = self.folder, turns[-1]
-            stopped = self._stop_processes_of(turn)
+            if stopped := self._stop_processes_of(turn):  # Said now, as the undo may be refused.
+                self._listener(ev.Notice(text=f"Stopped: {listed(stopped, 5)}"))
             self._catch_up()
             if turn.has_steps:
                 environment, home = self._environment, self._home
@@ -205,8 +209,11 @@ class Conversation:
                     recorder.record(ev.Undone(to_step=turn.to_step, since=turn.since + 1))
                 files = Undo(turn.to_step)
             self._processes_before = self._processes_before[:-1]
+            self._knows_rules &= bool(self._processes_before)
             place = self._parts.place
             if len(turns) == 1:  # The first message is the run's goal, so another run begins.
+                if place and place.copy and place.copy.exists:  # With no step, it holds nothing.
+                    self._apply(folder)
                 self._forget_run()
             elif place and place.copy and not place.copy.exists:
                 stopped += self.processes
@@ -235,14 +242,13 @@ class Conversation:
         with self._busy:
             try:
                 self._end_processes()
-                if not (self.folder and self._is_introduced):
+                if not (self.folder and self._is_ours):
                     return None
                 with Journal(self.folder) as journal:
                     state = RunState.load(journal)
                 is_held = state.started.settings.hold and state.changes
                 return self._apply(self.folder) if state.delivery.copy and not is_held else None
             finally:
-                self._is_introduced = False
                 self.release()
 
     def release(self) -> None:
@@ -250,6 +256,7 @@ class Conversation:
         try:
             self._end_processes()
         finally:
+            self._is_ours = self._knows_rules = False
             self._parts.close_toolkit()
             self._parts.exchange_models(None)
 
@@ -312,11 +319,11 @@ class Conversation:
         self._processes_before.append(len(self._parts.processes))
         news, self._news = self._news, []
         if ev.ROOT in run.state.frames:
-            if not self._is_introduced and run.profile(None).name != "small":
+            if not self._knows_rules and run.profile(None).name != "small":
                 run.recorder.record(ev.Told(kind="instructions", text=render("conversation.rules")))
             for text in news:
                 run.recorder.record(ev.Told(kind="guidance", text=text))
-        self._is_introduced = True
+        self._is_ours = self._knows_rules = True
         attach(run, self._attachments)
 
     def _after_turn(self) -> None:
@@ -330,7 +337,7 @@ class Conversation:
 
     def _forget_run(self) -> None:
         self._parts.close_toolkit()
-        self.folder, self._news, self._is_introduced, self._position = None, [], False, 0
+        self.folder, self._news, self._knows_rules, self._position = None, [], False, 0
 
     def _note_position(self) -> None:
         self._position = self._end_of_journal()
@@ -349,6 +356,7 @@ class Conversation:
             self._forget_run()
             self._listener(ev.Notice(text=f"Run {gone} was deleted, so a new one begins."))
         elif self._parts.place and self._end_of_journal() != self._position:
+            self._is_ours = self._knows_rules = False
             self._parts.close_toolkit()
             text = "Another process has changed this run, so its processes and variables are gone."
             self._listener(ev.Notice(text=text))
@@ -381,8 +389,8 @@ class Conversation:
         running = [each for each in self._parts.processes[first:] if each.is_running]
         for each in running:
             each.stop()
-        if older := [each.number for each in running if first == 0]:
-            self._news.append(render("conversation.stopped", numbers=older))
+        if running:
+            self._news.append(render("conversation.stopped", names=[p.title for p in running]))
         return [each.title for each in running]
 
     @staticmethod
@@ -399,8 +407,8 @@ class Conversation:
                         start = 0
                     case ev.CallStarted(name="execute_python_code") if turns:
                         turns[-1].ran_python = True
-                    case ev.CallFinished() if turns:
-                        turns[-1].changes += event.changes
+                    case ev.CallFinished(changes=changes) if turns:
+                        turns[-1].changes += changes
                 if stands and isinstance(event, ev.Replied):
                     step, turns[-1].has_steps = event.step, True
         return turns

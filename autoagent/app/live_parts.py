@@ -66,7 +66,6 @@ class LiveParts(Parts):
             keep = self._closing_place.enter_context
             services = keep(services_in(users, copy)) if copy else users
             tracker = services.get(Snapshots).tracker(copy.folder if copy else folder)
-            self._closing_place.callback(lambda: self.place and self.place.tracker.close())
             sandbox = services.get(Sandbox)
             keep(timing_background(folder, lambda: sandbox.has_background))
             writes = LiveWrites(services.get(Workspace), is_shared=copy is None)
@@ -88,12 +87,11 @@ class LiveParts(Parts):
         return self.place.services.get(Processes).started if self.place else []
 
     def close_place(self) -> None:
-        if self.place and not self.place.copy:
-            self.place.sandbox.end_background()
-        try:
-            self._closing_place.close()
-        finally:
-            self.place = None
+        place, self.place = self.place, None
+        with self._closing_place:
+            if place:
+                place.sandbox.end_background()
+                place.tracker.close()
 
     def close_toolkit(self) -> None:
         """Ends the processes, the kernels, the browser and the MCP connections."""

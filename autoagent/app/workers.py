@@ -112,6 +112,8 @@ class Solo:
             finished = "completed" in statuses and "partial" not in statuses
             finished |= run.is_conversation
             text = render("notices.follow_up" if finished else "notices.hint", text=message)
+            if run.is_conversation and not root.profile.guard:
+                text = render("conversation.message", text=message)
             task = message if finished else f"{root.state.task}\n{message}"
             run.recorder.record(Told(kind="task", text=text, task=task))
         elif (

@@ -41,7 +41,7 @@ def command_in(text: str) -> tuple[str, str] | None:
 
 
 def mentions(text: str, workspace: Path) -> tuple[list[str], list[str]]:
-    """The paths after `@` that exist, and those that only look like paths. `@property` is neither."""
+    """The paths after `@` that exist, and those that do not. `@property` is neither."""
     found, missing = [], []
     for quoted, word in _MENTION.findall(text):
         bare = word.rstrip(_PUNCTUATION)
@@ -50,7 +50,11 @@ def mentions(text: str, workspace: Path) -> tuple[list[str], list[str]]:
             found.append(name)
         elif quoted or re.fullmatch(r"[\w./~-]*(?:/[\w.-]*|\.\w{1,4})", bare):
             missing.append(quoted or bare)
-    return found, missing
+    return list(dict.fromkeys(found)), missing
+
+
+def is_outside(name: str, workspace: Path) -> bool:
+    return not Path(os.path.realpath(_path(name, workspace))).is_relative_to(workspace)
 
 
 def _path(name: str, workspace: Path) -> Path:

@@ -14,7 +14,14 @@ import typer
 
 from autoagent.app.conversation import Attachment, Conversation
 from autoagent.cli.changes import print_application
-from autoagent.cli.chat_input import COMMANDS, ChatCompleter, MaskedHistory, command_in, mentions
+from autoagent.cli.chat_input import (
+    COMMANDS,
+    ChatCompleter,
+    MaskedHistory,
+    command_in,
+    is_outside,
+    mentions,
+)
 from autoagent.cli.flags import named
 from autoagent.cli.output import program
 from autoagent.cli.past_runs import diff_run
@@ -57,7 +64,8 @@ class _Chat:
         self._driver = driver = Driver(as_lines, ChatTerminal)
         self._screen = driver.screen
         driver.prompt.takes_over, driver.takes_over = self._interrupt_with, self._typed_meanwhile
-        callbacks = driver.callbacks(options["continuous"]) | {"on_event": self._listen}
+        callbacks = driver.callbacks(options["continuous"])
+        callbacks["on_event"] = self._listen
         self._talk = Conversation(run, **callbacks, **options)
         self._model: str | None = options["model"]
         self._next = ""
@@ -104,6 +112,8 @@ class _Chat:
                 self._screen.line(f"To go on: {program()} chat --resume {self._talk.run}")
 
     def _take_one(self, aids: Aids) -> None:
+        # What was being typed as a continuous turn ended.
+        aids, self._driver.status.typed = replace(aids, draft=self._driver.status.typed), ""
         try:
             self._screen.line()
             text, self._next = self._next or self._screen.ask("> ", pasted=True, aids=aids), ""
@@ -175,6 +185,12 @@ class _Chat:
             self._screen.line(
                 (f"Not attached, as there is no such file: {listed(missing, 5)}", "yellow")
             )
+        workspace = self._talk.workspace
+        for name in [name for name in found if is_outside(name, workspace)]:
+            if "\n" in text:  # Pasted text may name any file.
+                found.remove(name)
+            said = "Attached from" if name in found else "In a paste, so not attached from"
+            self._screen.line((f"{said} outside the workspace: {name}", "yellow"))
         with self._driver.at_work():
             result = self._talk.say(text, [Attachment(name) for name in found])
         last, self._last = self._last, result
@@ -201,16 +217,15 @@ class _Chat:
                 print_undone_turn(self._screen, talk.undo(force=bool(rest)))
                 self._last = talk.result()
             case "/cost", "" if result := talk.result():
-                used = result.usage
+                used, steps = result.usage, count_of(result.steps, "step")
                 line(
-                    f"{cost_text(result.cost_usd).capitalize()} in {count_of(result.steps, 'step')}: "
+                    f"{cost_text(result.cost_usd).capitalize()} in {steps}: "
                     f"{used.input_tokens:,} tokens in, {used.cached_tokens:,} of them cached, "
                     f"and {used.output_tokens:,} out."
                 )
             case "/model", "":
-                line(
-                    f"The model is {self._model or 'chosen at the first turn'}. /model NAME changes it."
-                )
+                model = self._model or "chosen at the first turn"
+                line(f"The model is {model}. /model NAME changes it.")
             case "/model", _:
                 self._model, self._options["model"] = talk.set_model(rest), rest
                 line(f"The model is now {self._model}.")

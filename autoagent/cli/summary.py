@@ -76,7 +76,6 @@ def print_undone_turn(screen: Screen, undone: "UndoneTurn") -> None:
         (f"Copies are kept in {files.rescue}", restored.rescued),
         ("Could not be put back", restored.not_restored),
         ("Outside the workspace, so not undone", files.lasting),
-        ("Stopped", undone.stopped),
     ):
         if names:
             screen.line((f"{title}: ", "bold"), listed(sorted(names, key=is_clutter), 10))

@@ -131,8 +131,9 @@ def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
     try:
         complete = partial(frame.model.complete, request, on_chunk, meter)
         if run.is_conversation:  # So that a turn can be cancelled while the server is silent.
-            complete = run.threads.first_done([run.threads.start(complete)]).result
-        reply = complete()
+            reply = run.threads.first_done([run.threads.start(complete)]).result()
+        else:
+            reply = complete()
         if reply.stop == "refusal":
             said = f" ({one_line(reply.text, 200)})" if reply.text.strip() else ""
             raise DeclinedError(

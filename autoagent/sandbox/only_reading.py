@@ -41,10 +41,11 @@ _HARMLESS = """
     getrandom:318:278 getcpu:309:168 sched_getaffinity:204:123 sched_getparam:143:121
     sched_getscheduler:145:120 capget:125:90 sysinfo:99:179 uname:63:160 times:100:153 time:201
     gettimeofday:96:169 clock_gettime:228:113 clock_getres:229:114 open:2 openat:257:56
-    openat2:437:437 io_uring_setup:425:425 sendmsg:46:211 pkey_alloc:330:289
+    openat2:437:437 io_uring_setup:425:425 sendmsg:46:211 pkey_alloc:330:289 mbind:237:235
+    set_mempolicy:238:237
 """
 # These are harmless if the argument at that index has one of the values.
-_HARMLESS_WITH = {
+_HARMLESS_WITH: dict[str, tuple[int, list[int]]] = {
     # The sandbox refuses these anyway. The C library tries one to look up a user's name.
     "socket": (0, [socket.AF_UNIX]),
     "prlimit64": (0, [0]),

@@ -24,10 +24,10 @@ class ChatTerminal(Terminal):
     def _step(self, event: ev.Replied) -> None:
         if event.frame != ev.ROOT or event.decision is None:
             return super()._step(event)
-        thoughts = event.decision.thoughts
-        if (
-            said := (thoughts.speak or thoughts.text).strip()
-        ) and event.decision.name not in _ENDINGS:
+        thoughts, is_last = event.decision.thoughts, event.decision.name in _ENDINGS
+        if event.is_native and event.text and event.text != event.decision.args.get("reason"):
+            self.screen.markdown(event.text)  # Beside its last call, this may be the real answer.
+        elif not is_last and (said := (thoughts.speak or thoughts.text).strip()):
             self._line(event, (self._short(said), "italic"))
         return self._next_command(event)
 

@@ -1,6 +1,7 @@
 """The line editor, for every question at a terminal."""
 
 import asyncio
+import os
 import select
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import TextIO
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import Completer
+from prompt_toolkit.formatted_text import FormattedText
 from prompt_toolkit.history import History
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.input.vt100 import Vt100Input
@@ -27,6 +29,7 @@ _LINE_ENDS = (Keys.ControlM, Keys.ControlJ)
 class Aids:
     history: History | None = None
     completer: Completer | None = None
+    draft: str = ""
     from_elsewhere: Callable[[], str | None] | None = None
     """Asked now and then. An answer that it gives stands for a typed one."""
 
@@ -62,6 +65,9 @@ def edit(question: str, terminal: TextIO, aids: Aids, *, keeps_typed: bool) -> s
         keyboard.discard_typed()
         clear_typeahead(source)
     keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    output = Vt100_Output.from_pty(terminal, os.environ.get("TERM"), enable_bell=False)
+    # Not every terminal says where its cursor is, and a late answer would count as typed.
+    output.enable_cpr = False
     session = PromptSession[str](
         history=aids.history,
         completer=aids.completer,
@@ -70,23 +76,23 @@ def edit(question: str, terminal: TextIO, aids: Aids, *, keeps_typed: bool) -> s
         enable_suspend=True,
         key_bindings=keys,
         input=source,
-        output=Vt100_Output.from_pty(terminal, enable_bell=False),
+        output=output,
     )
-    # Not every terminal says where its cursor is, and a late answer would count as typed.
-    session.output.enable_cpr = False  # type: ignore[attr-defined]
 
     async def listen(from_elsewhere: Callable[[], str | None]) -> None:
         while (answer := from_elsewhere()) is None:
             await asyncio.sleep(_POLL_SECONDS)
         if not session.app.is_done:
             session.default_buffer.text = answer
-            session.app.exit(answer)
+            session.app.exit(result=answer)
 
     def begin() -> None:
         if aids.from_elsewhere:
             session.app.create_background_task(listen(aids.from_elsewhere))
 
     try:
-        return session.prompt(question, pre_run=begin, set_exception_handler=False)
+        # With no colour at all, the space at the question's end would not be written.
+        shown = FormattedText([("fg:default", question)])
+        return session.prompt(shown, default=aids.draft, pre_run=begin, set_exception_handler=False)
     except EOFError:
         return None

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, TextIO
 
 from autoagent.ui.plain import printable, start_of
@@ -103,6 +104,8 @@ class Screen:
     @contextmanager
     def question(self) -> Iterator[None]:
         """Keep the screen for this thread, and hold back what others `draw`."""
+        if sys.stdin and sys.stdin.isatty():  # Now, or a quick answer would come before the editor.
+            import_module("autoagent.ui.editor")
         try:
             with self._lock:
                 self._held = []

@@ -109,6 +109,7 @@ async def launch(chromium: "BrowserType", *flags: str) -> tuple["Browser", bool]
             env={name: os.environ[name] for name in _INHERITED if name in os.environ},
             proxy={"server": _DEAD_END, "bypass": _NO_BYPASS},
             chromium_sandbox=sandboxed,
+            handle_sigint=False,  # In a conversation, Ctrl-C ends only the turn.
             timeout=30_000,
         )
         return browser, sandboxed

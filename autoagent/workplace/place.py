@@ -135,6 +135,8 @@ class TrackedWorkplace(Workplace):
 
     def abandon_call(self) -> None:
         """The run is stopping, and recovery will record what the call changed."""
+        if self.live_writes:
+            self.live_writes.look(is_end_of_call=True)
         with suppress(AutoagentError):
             if self.sandbox.has_run_code:
                 self._disarm_git(self.tracker.changes())

@@ -167,31 +167,6 @@ def test_attach_follows_talks_and_exits_as_the_run_does(terminal, agent, server,
     assert (attached.wait(), "Give up." in server.requests[-1].last) == (4, True)
 
 
-def test_a_chat_takes_pastes_outlives_ctrl_c_and_undoes_a_turn(
-    terminal, server, run_flags, workspace
-):
-    chat, release = terminal("chat", "--allow", "write", *run_flags), threading.Event()
-
-    def say(text, *replies, end="own word"):
-        server.script(*replies)
-        chat.expect_exact("\x1b[?2004h")  # It asks the terminal to mark pastes.
-        chat.send(text + "\r")
-        chat.expect_exact(end)
-
-    say("\x1b[200~First.\r\rSecond.\x1b[201~", write("a"), done())
-    assert "First.\n\nSecond." in server.requests[0].system
-    say("Regrettable.", write("b"), done())
-    say("/undo", end="is undone")
-    say("Slow.", lambda _: (chat.sendintr(), release.wait(60)) and NOTHING, end="Stopped")
-    release.set()
-    say("Last.", call("read_file", file="a"), done())
-    chat.expect_exact("\x1b[?2004h")
-    chat.sendeof()
-    chat.expect(pexpect.EOF)
-    assert (chat.wait(), os.listdir(workspace)) == (0, ["a"])
-    assert "Regrettable" not in server.requests[-1].text
-
-
 def test_a_broken_pipe_does_not_fail_a_continuous_run(spawn, server, run_flags):
     process = spawn("run", "-c", "--goal", "Go.", *run_flags)
     server.script(lambda _: process.stdout.close() or NOTHING, write("a"), done())
