@@ -18,7 +18,7 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import Event, Notice, RunStarted
 from autoagent.core.settings import SETTINGS, Option, Settings
-from autoagent.engine.policy import Approval
+from autoagent.engine.policy import Answer, Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
 from autoagent.journal.store import Journal
@@ -42,7 +42,7 @@ class Agent:
         *,
         commands: Iterable[Command] = (),
         on_event: Callable[[Event], None] | None = None,
-        approve: Callable[[Approval], bool | str] | None = None,
+        approve: Callable[[Approval], Answer] | None = None,
         ask: Callable[[str, str], str | None] | None = None,
         **options: Any,
     ) -> None:
@@ -64,7 +64,7 @@ class Agent:
             host = self._host()
             # Whether there is someone to ask is the program's to say, and no file's.
             given = {"continuous": not self._approve, **self._given}
-            given = self._with_files(given, host.environment)
+            given = with_files(given, host.environment, self._warn)
             if not given.get("goals"):
                 example = Option("goals", "Write a haiku to poem.txt")
                 raise UsageError("There is no goal. Give one, as in ", example)
@@ -89,7 +89,7 @@ class Agent:
                 refuse_fixed_changes(starts, given, host.environment)
                 if starts[-1].settings.notify:  # A run keeps its settings, but does not store this.
                     with suppress(UsageError):
-                        given = self._with_files(given, host.environment, only=["notify"])
+                        given = with_files(given, host.environment, self._warn, ["notify"])
             return launch.resume(host, folder, given, message)
 
     def tell(self, text: str) -> None:
@@ -106,16 +106,6 @@ class Agent:
         """Stop the run that is under way, from any thread or from a callback. It can be resumed."""
         if self._threads:
             self._threads.stop(Halt("stopped", "You stopped the run."))
-
-    def _with_files(
-        self, given: dict[str, Any], environment: Environment, only: Collection[str] = SETTINGS
-    ) -> dict[str, Any]:
-        if not has_settings_files():
-            return given
-        from autoagent.config.option_tables import with_lower
-        from autoagent.config.settings_files import file_options
-
-        return with_lower(given, file_options(given, environment, None, self._warn, only))
 
     def _workspace(self, run: str | None, environment: Environment) -> Path:
         named = self._given.get("workspace")
@@ -136,14 +126,29 @@ class Agent:
     def _host(self) -> launch.Host:
         environment = load_environment(self._warn)
         self._threads = Threads()
-        approve = self._approve or _nobody_to_ask
+        approve = self._approve or nobody_to_ask
         home = home_of(environment)
         return launch.Host(
             environment, home, self._commands, self._on_event, approve, self._threads, self._ask
         )
 
 
-def _nobody_to_ask(approval: Approval) -> bool:
+def with_files(
+    given: dict[str, Any],
+    environment: Environment,
+    warn: Callable[[str], None],
+    only: Collection[str] = SETTINGS,
+) -> dict[str, Any]:
+    """The options, over those of the settings files."""
+    if not has_settings_files():
+        return given
+    from autoagent.config.option_tables import with_lower
+    from autoagent.config.settings_files import file_options
+
+    return with_lower(given, file_options(given, environment, None, warn, only))
+
+
+def nobody_to_ask(approval: Approval) -> bool:
     raise Halt("stopped", f"{approval.name} needs approval: pass approve=, or continuous=True.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoagent.core.commands import Command, Effect, Output
 from autoagent.core.errors import (
@@ -37,7 +37,7 @@ from autoagent.engine.frame import Frame, Work
 from autoagent.engine.hooks import Attempted, Elsewhere
 from autoagent.engine.masking import masked
 from autoagent.engine.outbound import Objection, given_by, objection_to
-from autoagent.engine.policy import Approval
+from autoagent.engine.policy import ALWAYS, Approval
 from autoagent.engine.step_code import code_of, mark_of, put_back_before
 from autoagent.engine.tracking import (
     after_call,
@@ -46,6 +46,7 @@ from autoagent.engine.tracking import (
     tracked_workplace,
     tracking,
 )
+from autoagent.sandbox.only_reading import NeedsMoreError
 
 _RECORDED_ARGUMENT = 2_000
 _FILES_WARNED_OF = 10
@@ -91,12 +92,19 @@ def dispatch_next(work: Work, frame: Frame, replied: Replied) -> None:
     command = frame.run.registry.find(call.name)
     if call.problem:
         _finish(pending, "error", render("window.not_run", why=call.problem))
+    elif frame.run.is_conversation and _has_new_task(frame):
+        _finish(pending, "skipped", render("window.after_user"))
     elif "unknown" in earlier:
         _finish(pending, "skipped", render("window.after_unknown"))
     elif earlier - {"ok"} and command and command.finishes:
         _finish(pending, "skipped", render("window.after_failure"))
     else:
         _dispatch(work, pending)
+
+
+def _has_new_task(frame: Frame) -> bool:
+    """A message has come since the newest reply, with a resume."""
+    return any(note.kind == "task" for note in frame.state.window.newest_notes)
 
 
 def dispatch_for_code(
@@ -152,7 +160,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         return _finish(pending, "refused", leak.refusal)
     if command.is_lasting:
         run.recorder.tell_user(f"Undo cannot take back what {command.name} does elsewhere.")
-    if pending.started is None and not _approved(pending, command, arguments, leak):
+    read = None if pending.started else _if_only_reading(pending.call, command, arguments)
+    if not (read or pending.started or _approved(pending, command, arguments, leak)):
         return _finish(pending, "skipped", _why_skipped(pending))
 
     with tracking(run, place) if place else nullcontext():
@@ -164,9 +173,11 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         try:
-            began = time.monotonic()
-            status, output, pending.saved = _act(
-                pending.call, command, arguments, next(filter(None, wishes), None)
+            began = time.monotonic() - (read.seconds if read else 0)
+            status, output, pending.saved = (
+                read.result
+                if read
+                else _act(pending.call, command, arguments, next(filter(None, wishes), None))
             )
             pending.acted = command
             # Time that a model took, for a child or a question, was not spent waiting.
@@ -176,6 +187,26 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer
+
+
+class _Read(NamedTuple):
+    result: tuple[CallStatus, Output, Sequence[str]]
+    seconds: float
+
+
+def _if_only_reading(
+    call: FrameCall, command: Command, arguments: Mapping[str, Any]
+) -> _Read | None:
+    """Try the call, held to reading. That has no effect, so it needs no recorded intent."""
+    if not call.frame.run.policy.may_try_reading(command, arguments):
+        return None
+    call.only_reads, began = True, time.monotonic()
+    try:
+        return _Read(_act(call, command, arguments, None), time.monotonic() - began)
+    except NeedsMoreError:
+        return None
+    finally:
+        call.only_reads = False
 
 
 def _act(
@@ -190,6 +221,8 @@ def _act(
     except (CommandError, AutoagentError) as error:
         output = Output(str(error), silent=isinstance(error, SilentFailureError))
         return "error", output, saved_by_user(error)
+    except NeedsMoreError:
+        raise
     except (Exception, SystemExit) as error:
         return "error", Output(f"{command.name} failed with {type(error).__name__}: {error}"), ()
     finally:
@@ -200,7 +233,7 @@ def _approved(
     pending: _PendingCall, command: Command, arguments: Mapping[str, Any], leak: Objection | None
 ) -> bool:
     run = pending.frame.run
-    if not (leak or run.policy.needs_approval(command)):
+    if not (leak or run.policy.needs_approval(command, pending.args)):
         return True
     harm = _harm_done_before(pending)
     warnings = [run.environment.redact(leak.warning) if leak else run.policy.warning(command)]
@@ -224,7 +257,9 @@ def _approved(
         raise Halt("failed", f"Asking for approval failed: {error!r}") from error
     pending.feedback = answer if isinstance(answer, str) else None
     pending.drops_rest = render("window.after_user") if pending.feedback else None
-    return answer is True
+    if answer is ALWAYS:
+        run.policy.allow_always(command, pending.args)
+    return answer is True or answer is ALWAYS
 
 
 def _harm_done_before(pending: _PendingCall) -> list[Compared]:
@@ -361,7 +396,7 @@ def _finish(
             events.append(Told(frame=frame.id, kind="feedback", text=text, by_user=True))
         if frame.ending and not pending.from_code:
             # A message that came after this decision, with a resume, has yet to be read.
-            if all(note.kind != "task" for note in frame.state.window.newest_notes):
+            if not _has_new_task(frame):
                 events.append(FrameEnded(frame=frame.id, outcome=frame.ending))
             frame.ending = None
         kept = None if pending.for_code or whole == shown else whole

@@ -58,7 +58,11 @@ class _Supervisor:
             # The session tells us the program's orphans. And macOS takes a terminal away from all
             # who use it when the session's leader ends, so that must not be the program.
             self._lead_session(self._output)
-        if broker:
+        if broker and (first_filter := self._job["only_reads"]):
+            from .reading import ReadingBroker
+
+            self._broker = ReadingBroker(first_filter, self._end_for_more, **broker)
+        elif broker:
             from .broker import Broker
 
             self._broker = Broker(**broker)
@@ -85,6 +89,10 @@ class _Supervisor:
             _signal.signal(_signal.SIGTTOU, _signal.SIG_IGN)  # Or the next call would stop us.
             os.tcsetpgrp(0, os.getpid())
             _signal.signal(_signal.SIGTTOU, _signal.SIG_DFL)
+
+    def _end_for_more(self) -> None:
+        self._report("needs_more", 1)
+        kill(self._tree.members(), _SIGKILL)
 
     def _report(self, word: str, value: object) -> None:
         try:  # noqa: SIM105 (importing contextlib would slow every start)
@@ -152,6 +160,8 @@ class _Supervisor:
                 next_look = time.monotonic() + _STRAGGLER_SECONDS
             if time.monotonic() >= next_look:
                 if self._code is not None and job["leftover_notice"]:
+                    if job["only_reads"]:  # It wants to run on in the background.
+                        self._report("needs_more", 1)
                     os.write(self._output, job["leftover_notice"].encode())
                     return self._code
                 members = self._tree.members()
