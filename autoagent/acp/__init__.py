@@ -1,0 +1,1 @@
+"""Serving an editor, by the Agent Client Protocol."""

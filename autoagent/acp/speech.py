@@ -1,0 +1,133 @@
+"""A reply's thoughts and its answer, passed on as they are written. Nothing can be unsaid."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from acp import schema
+from pydantic_core import from_json
+
+from autoagent.acp.markdown import PICTURE, without_pictures
+from autoagent.core import credentials
+from autoagent.core.events import Replied, Streamed
+from autoagent.core.secrets import Secrets
+from autoagent.ui.plain import printable
+
+Chunk = schema.AgentMessageChunk | schema.AgentThoughtChunk
+
+_MESSAGES = ("said", "speak", "answer")
+_THOUGHTS = ("text", "reasoning", "criticism")
+# A key may be cut anywhere. Scripts that have no spaces need not wait for one.
+_LAST_WORD = re.compile(r"[!-~]*")
+_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.S)
+# How text begins that may turn out to be a command, by whether the model has tools for those.
+_A_COMMAND = {
+    True: re.compile(r"<|\[TOOL"),
+    False: re.compile(r"[<\[`]|[*# ]*(?:Thought|Plan|Action|Final|DONE|SAVE)|.*?(?:```|\{)", re.S),
+}
+_OVERLAP = 40
+
+
+class Speech:
+    """One reply."""
+
+    def __init__(self, secrets: Secrets, *, is_plain: bool) -> None:
+        """`is_plain` says that its text is no command, as the model calls tools."""
+        self._secrets, self._is_plain = secrets, is_plain
+        self.is_over = False
+        self._id = uuid4().hex
+        self._sent: dict[str, str] = {}
+
+    def streamed(self, event: Streamed) -> list[Chunk]:
+        parts, said = {"thinking": event.reasoning}, event.said
+        if thinking := _THINKING.match(said):
+            parts["thinking"], said = thinking[1], said[thinking.end() :]
+        if (written := said.lstrip("`json\n ")).startswith("{"):
+            parts |= _written_so_far(written)
+        elif written and not _A_COMMAND[self._is_plain].match(said.lstrip()):
+            parts["said"] = said
+        names = [name for name, text in parts.items() if text.strip()]
+        return [
+            chunk
+            for name in names
+            for chunk in self._more(
+                name, settled(parts[name], self._secrets, is_whole=name != names[-1])
+            )
+        ]
+
+    def replied(self, event: Replied) -> list[Chunk]:
+        thoughts, self.is_over = event.thoughts, True
+        is_summary = "thinking" in self._sent and "reasoning" not in self._sent
+        parts = {"thinking" if is_summary else "reasoning": thoughts.reasoning}
+        if event.is_native or event.only_text:
+            parts["said"] = event.text.removeprefix("…")
+        else:
+            parts = {"text": thoughts.text, **parts, "criticism": thoughts.criticism}
+            if not any(call.name == "task_complete" for call in event.calls):
+                parts["speak"] = thoughts.speak
+        return [chunk for name, text in parts.items() for chunk in self._more(name, text)]
+
+    def answered(self, answer: str) -> list[Chunk]:
+        """What is still unsaid of the turn's answer."""
+        is_said = _shown(answer) == self._sent.get("said")
+        return [] if is_said else self._more("answer", answer)
+
+    def _more(self, name: str, text: str) -> list[Chunk]:
+        text, sent = _shown(text), self._sent.get(name, "")
+        if sent.startswith(text):
+            return []
+        self._sent[name] = text
+        if not sent:
+            # Many editors join all the chunks of one kind.
+            rest = "\n\n" * (len(self._sent) > 1) + text
+        elif text.startswith(sent):
+            rest = text[len(sent) :]
+        else:  # The journal keeps only the two ends of a long thought.
+            _, found, rest = text.rpartition(sent[-_OVERLAP:])
+            rest = rest if found else f"\n\n{rest}"
+        is_message = name in _MESSAGES
+        kind = schema.AgentMessageChunk if is_message else schema.AgentThoughtChunk
+        message = self._id + "-thought" * (not is_message)
+        return (
+            [kind(content=schema.TextContentBlock(text=rest), message_id=message)] if rest else []
+        )
+
+
+def settled(text: str, secrets: Secrets, *, is_whole: bool = False) -> str:
+    """The start of `text` that masking will leave alone, however it goes on."""
+    if not is_whole and (word := _LAST_WORD.match(text[::-1])):
+        end = len(text) - word.end()
+    else:
+        end = len(text)
+    ends = [end, *(start for start, _ in credentials.find(text)[:1])]
+    ends += [text.find("-----BEGIN"), picture.start() if (picture := PICTURE.search(text)) else -1]
+    for secret in secrets.known():
+        ends.append(text.find(secret))
+        start = text.find(secret[0], max(len(text) - len(secret), 0))
+        while start >= 0 and not secret.startswith(text[start:]):
+            start = text.find(secret[0], start + 1)
+        ends.append(-1 if is_whole else start)
+    return text[: min(end for end in ends if end >= 0)]
+
+
+def _shown(text: str) -> str:
+    return without_pictures(printable(text)).strip()
+
+
+def _written_so_far(text: str) -> dict[str, str]:
+    """The parts of a reply in JSON that is not yet whole."""
+    parts: dict[str, Any] = {}
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        reply = from_json(text, allow_partial="trailing-strings")
+        thoughts = reply.get("thoughts")
+        parts |= {n: thoughts.get(n) for n in _THOUGHTS} if isinstance(thoughts, dict) else {}
+        if reply["command"]["name"] == "task_complete":
+            args = reply["command"]["args"]
+            pairs = args.items() if isinstance(args, dict) else map(_pair, args)
+            parts["answer"] = dict(pairs)["reason"]
+    return {name: part for name, part in parts.items() if isinstance(part, str)}
+
+
+def _pair(argument: dict[str, Any]) -> tuple[Any, Any]:
+    return argument.get("key"), argument.get("value")
