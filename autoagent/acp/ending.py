@@ -68,8 +68,10 @@ def undone(turn: UndoneTurn) -> str:
 def applied(application: Application) -> str:
     event, lines = application.event, list(application.notices)
     if event:
+        files = [change for change in files_among(event.changes) if change.before != change.after]
         lines += _listed(
-            ("Applied", [c.path for c in files_among(event.changes) if c.before != c.after]),
+            ("Applied", [c.path for c in files if c.after]),
+            ("Deleted", [c.path for c in files if not c.after]),
             ("Merged with your own changes", event.merged),
             ("The run's version is in", [event.kept_in] if event.kept_in else []),
             ("The work is on", [event.branch] if event.branch else []),

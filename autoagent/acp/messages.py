@@ -58,9 +58,13 @@ def _read(block: Block, workspace: Path, number: int) -> tuple[str, Attachment |
             path, name = _named(resource.uri, workspace)
             if is_secret_name(PurePosixPath(unquote(urlsplit(resource.uri).path)).name):
                 raise ValueError(f"Cannot attach {name}: it holds secrets")
+            # A file that the message names, and that the workspace lacks, would raise a doubt.
+            is_there = path and path.is_relative_to(workspace) and os.path.exists(path)
+            words = name if is_there else f"[attachment {number}]"
+            name = name if is_there else f"{words} {name}"
             if isinstance(resource, schema.TextResourceContents):
-                return name, Attachment(name, resource.text)
-            return name, _embedded(name, _bytes_of(resource.blob, name))
+                return words, Attachment(name, resource.text)
+            return words, _embedded(name, _bytes_of(resource.blob, name))
     raise ValueError("Sound cannot be attached. Save it in the workspace, and name the file")
 
 

@@ -1,7 +1,7 @@
 """One conversation of an editor's. All its work is done in one thread, which its processes need."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -86,7 +86,7 @@ class Session:
             conversation.cancel()
 
     def close(self) -> Future[None]:
-        closed = self._thread.submit(self._end_conversation)
+        closed = self._thread.submit(self._end_conversation, Conversation.close)
         self._thread.shutdown(wait=False)
         return closed
 
@@ -104,14 +104,14 @@ class Session:
             else:
                 result = conversation.say(text, attachments)
                 if result.is_waiting:
-                    self._show(self._updates.note("The work is in a copy. /apply merges it in."))
+                    self._say("The work waits in a copy. `/apply` merges it in.")
                 outcome = turn.outcome or Outcome(status=result.status, reason=result.reason)
                 return self._ended(conversation, outcome)
         except Halt:
             return "cancelled"
         except AutoagentError as error:
             if not self._is_proven:  # Start afresh, for the user may now mend a setting.
-                self._end_conversation()
+                self._end_conversation(Conversation.release)
             error.parts = (self._folder.environment.redact(error.for_terminal()),)
             raise
         finally:
@@ -154,12 +154,12 @@ class Session:
             )
         return self._conversation
 
-    def _end_conversation(self) -> None:
+    def _end_conversation(self, end: Callable[[Conversation], object]) -> None:
         conversation, self._conversation = self._conversation, None
         with self._closing:
             if conversation:
                 self._keep(conversation.folder)
-                conversation.close()
+                end(conversation)
 
     def _keep(self, run: Path | None) -> None:
         if run != self._run:
@@ -168,7 +168,7 @@ class Session:
 
     def _listen(self, event: ev.Event) -> None:
         turn = self._turn
-        if isinstance(event, ev.Thinking) and self._conversation:
+        if isinstance(event, ev.RunStarted) and self._conversation:
             self._keep(self._conversation.folder)  # Before any work, as a kill may come.
         elif isinstance(event, ev.Replied):
             turn.has_steps = self._is_proven = True

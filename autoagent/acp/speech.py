@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
 from acp import schema
@@ -43,17 +43,16 @@ class Speech:
         parts, said = {"thinking": event.reasoning}, event.said
         if thinking := _THINKING.match(said):
             parts["thinking"], said = thinking[1], said[thinking.end() :]
+        whole = {"thinking"} if said else set()
         if (written := said.lstrip("`json\n ")).startswith("{"):
-            parts |= _written_so_far(written)
+            parts |= _parts_of(written, "trailing-strings")
+            whole.update(_parts_of(written, "on"))
         elif written and not _A_COMMAND[self._is_plain].match(said.lstrip()):
             parts["said"] = said
-        names = [name for name, text in parts.items() if text.strip()]
         return [
             chunk
-            for name in names
-            for chunk in self._more(
-                name, settled(parts[name], self._secrets, is_whole=name != names[-1])
-            )
+            for name, text in parts.items()
+            for chunk in self._more(name, settled(text, self._secrets, is_whole=name in whole))
         ]
 
     def replied(self, event: Replied) -> list[Chunk]:
@@ -63,7 +62,8 @@ class Speech:
         if event.is_native or event.only_text:
             parts["said"] = event.text.removeprefix("…")
         else:
-            parts = {"text": thoughts.text, **parts, "criticism": thoughts.criticism}
+            first = "said" if "said" in self._sent else "text"  # Prose may come before a command.
+            parts = {first: thoughts.text, **parts, "criticism": thoughts.criticism}
             if not any(call.name == "task_complete" for call in event.calls):
                 parts["speak"] = thoughts.speak
         return [chunk for name, text in parts.items() for chunk in self._more(name, text)]
@@ -77,16 +77,15 @@ class Speech:
         text, sent = _shown(text), self._sent.get(name, "")
         if sent.startswith(text):
             return []
-        self._sent[name] = text
+        self._sent[name], is_message = text, name in _MESSAGES
         if not sent:
             # Many editors join all the chunks of one kind.
-            rest = "\n\n" * (len(self._sent) > 1) + text
+            rest = "\n\n" * (sum((n in _MESSAGES) == is_message for n in self._sent) > 1) + text
         elif text.startswith(sent):
             rest = text[len(sent) :]
         else:  # The journal keeps only the two ends of a long thought.
             _, found, rest = text.rpartition(sent[-_OVERLAP:])
             rest = rest if found else f"\n\n{rest}"
-        is_message = name in _MESSAGES
         kind = schema.AgentMessageChunk if is_message else schema.AgentThoughtChunk
         message = self._id + "-thought" * (not is_message)
         return (
@@ -115,11 +114,11 @@ def _shown(text: str) -> str:
     return without_pictures(printable(text)).strip()
 
 
-def _written_so_far(text: str) -> dict[str, str]:
-    """The parts of a reply in JSON that is not yet whole."""
+def _parts_of(text: str, partial: Literal["on", "trailing-strings"]) -> dict[str, str]:
+    """Of a reply in JSON that is not yet whole: with the text that is being written, or without."""
     parts: dict[str, Any] = {}
     with suppress(ValueError, KeyError, TypeError, AttributeError):
-        reply = from_json(text, allow_partial="trailing-strings")
+        reply = from_json(text, allow_partial=partial)
         thoughts = reply.get("thoughts")
         parts |= {n: thoughts.get(n) for n in _THOUGHTS} if isinstance(thoughts, dict) else {}
         if reply["command"]["name"] == "task_complete":

@@ -12,7 +12,7 @@ from acp import schema
 from autoagent.acp import diffs
 from autoagent.acp.markdown import fenced, literal
 from autoagent.core.commands import Effect
-from autoagent.core.events import CallFinished, CallStarted
+from autoagent.core.events import CHECK_CALL, CallFinished, CallStarted
 from autoagent.core.secrets import in_texts
 from autoagent.core.text import clip_middle, one_line
 from autoagent.engine.policy import Approval
@@ -34,6 +34,7 @@ _KNOWN: dict[str, tuple[schema.ToolKind, str]] = {
     "delete_file": ("delete", "Delete {file}"),
     "query_table": ("search", "{sql}"),
     "execute_shell": ("execute", "{command_line}"),
+    CHECK_CALL: ("execute", "Check: {command_line}"),
     "execute_python_code": ("execute", "Python: {code}"),
     "execute_python_file": ("execute", "Run {file}"),
     "browse_website": ("fetch", "Open {url}"),

@@ -50,6 +50,7 @@ class Updates:
         self._frames: dict[int, ev.FrameOpened] = {}
         self._plan: list[schema.PlanEntry] = []
         self._noted: set[str] = set()
+        self._is_starting = True
         self._cost: float | None = 0.0
 
     def replay(self, history: Iterable[tuple[int, ev.Event, bool]]) -> Iterator[Update]:
@@ -75,6 +76,8 @@ class Updates:
 
     def take(self, event: ev.Event) -> Iterator[Update]:
         self._count(event)
+        if isinstance(event, ev.Replied | ev.RunEnded):
+            self._is_starting = isinstance(event, ev.RunEnded)
         # Of several attempts or agents, none speaks for the run before it has ended.
         is_own = event.frame == ev.ROOT and not event.in_attempt
         match event:
@@ -110,15 +113,17 @@ class Updates:
             case ev.HostRequested(allowed=False):
                 cure = cure_for(event.host)
                 yield from self.note(f"Code was refused {event.host}. To allow that: {cure}")
-            case ev.Progress():
+            case ev.Progress() if event.label not in self._noted:
+                self._noted.add(event.label)
                 yield from self.note(f"{event.label}: {size_text(event.total)}.")
             case ev.RunEnded():
                 yield from self._ended(event.outcome)
 
     def note(self, text: str) -> Iterator[Update]:
-        """Once: each turn starts as a run does, with the same notices."""
+        """Each turn starts as a run does, with the same notices. Those are shown once."""
         if text not in self._noted:
-            self._noted.add(text)
+            if self._is_starting:
+                self._noted.add(text)
             yield message(f"> {literal(self._secrets.mask(text))}")
 
     def _count(self, event: ev.Event) -> None:

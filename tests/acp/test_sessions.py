@@ -180,11 +180,14 @@ def test_caps_and_refusals_have_their_own_stop_reasons(open_editor, server, work
     assert "Something bad." not in server.requests[-1].text
 
 
-def test_a_turn_ends_with_its_doubts(editor, server):
-    server.respond = lambda _: done("I wrote report.md.")
-    assert editor.say("Write a report to report.md.") == "end_turn"
-    assert editor.calls[0]["title"] == "The answer was not accepted"
-    assert "report.md" in editor.text().partition("doubt")[2]
+def test_a_turn_ends_with_its_doubts(editor, server, workspace):
+    (workspace / "sales.txt").write_text("Sales were 1,204 units.")
+    answer = done("Sales were 9,731 units.")
+    server.script(call("read_file", file="sales.txt"), write("a.txt", "a"), answer, answer)
+    editor.answers = ["allow_once"]
+    assert editor.say("How were sales?") == "end_turn"
+    assert editor.calls[-1]["title"] == "The answer was not accepted"
+    assert "9,731" in editor.text().partition("**1 doubt:**")[2]
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -201,11 +204,15 @@ def test_pictures_files_and_reasoning_pass_in_each_protocol(
     editor.say("Compare", picture, picture, "with", link, buffer)
     editor.say(picture)
     assert [json.dumps(request).count("iVBORw0K") for request in server.requests] == [2, 3]
-    for words in ("[picture 1] [picture 2] with my notes.txt b.py", "Saved words.", "Typed."):
+    for words in (
+        "[picture 1] [picture 2] with my notes.txt [attachment 4]",
+        "Saved words.",
+        "Typed.",
+    ):
         assert words in server.requests[0].text
     assert editor.text("agent_thought") == "Let me look."
     said = [chunk["content"]["text"] for chunk in editor.updates("agent_message_chunk")]
-    assert said[-4:] == ["Both are", " red.", "This", " too."]
+    assert said == ["Both are", " red.", "This", " too."]
 
 
 def test_a_file_with_unsaved_changes_is_left_alone(open_editor, server, workspace, monkeypatch):

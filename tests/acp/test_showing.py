@@ -63,6 +63,11 @@ def test_no_part_of_a_secret_is_streamed(part, secret):
     _, (_, said) = spoken(speech, written, replied(masked, only_text=True), masked)
     assert said == masked != written
 
+    speech = part("speech").Speech(secrets, is_plain=False)
+    reordered = json.dumps({"thoughts": {"criticism": "None.", "text": written}})
+    early, _ = spoken(speech, reordered, replied(), "")
+    assert "".join(chunk.content.text for chunk in early).split() == ["None.", "It", "is"]
+
 
 @pytest.mark.parametrize(
     ("text", "is_kept"),
@@ -137,9 +142,10 @@ def test_what_cannot_be_attached_is_refused_with_the_reason(rig, part):
             part("messages").read_prompt([block], Path("/top"))
 
 
-def test_a_link_to_a_page_is_only_named_and_a_selection_keeps_its_lines(rig, part):
+def test_a_link_to_a_page_is_only_named_and_a_selection_keeps_its_lines(rig, part, tmp_path):
+    (tmp_path / "a.py").touch()
     page = rig.link("https://example.com/a?b")
-    lines = rig.embedded("file:///top/a.py#L3:5", text="x")
-    text, attachments = part("messages").read_prompt([page, lines], Path("/top"))
+    lines = rig.embedded(f"file://{tmp_path}/a.py#L3:5", text="x")
+    text, attachments = part("messages").read_prompt([page, lines], tmp_path)
     assert text == "https://example.com/a?b a.py (L3:5)"
     assert [(each.name, each.text) for each in attachments] == [("a.py (L3:5)", "x")]
