@@ -58,7 +58,7 @@ class Session:
         is_new: bool,
     ) -> None:
         self.id, self.workspace, self._flags, self._servers = id, workspace, flags, servers
-        self._folder = Folder(workspace, flags)
+        self._folder = Folder(workspace)
         make_workspace(workspace, home := self._folder.home)
         if is_new:
             stored.keep(home, workspace, id, None)
