@@ -58,7 +58,6 @@ def undone(turn: UndoneTurn) -> str:
         (f"Copies are kept in {files.rescue}", restored.rescued),
         ("Could not be put back", restored.not_restored),
         ("Done elsewhere, and not taken back", files.lasting),
-        ("Stopped", turn.stopped),
     )
     lines += files.about_commits()
     lines += ["Python's variables are gone."] * turn.lost_variables
