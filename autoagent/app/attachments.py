@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoagent.core.commands import Image
 from autoagent.core.decoding import decode
 from autoagent.core.errors import UsageError
 from autoagent.core.events import ROOT, CallFinished, Told
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
+from autoagent.core.settings import Option
 from autoagent.engine import gate
 from autoagent.engine.frame import Frame
 from autoagent.engine.loop import work
@@ -26,6 +28,7 @@ class Attachment:
 
     name: str
     text: str | None = None
+    picture: Image | None = None
 
 
 def resolved(attachments: Sequence[Attachment], workspace: Path) -> list[Attachment]:
@@ -73,6 +76,16 @@ def attach(run: Run, attachments: Sequence[Attachment]) -> None:
             if read := run.recorder.journal.last(CallFinished):
                 versions = read.versions
         text = run.environment.redact(text)  # Before the cut, which could halve a secret.
+        picture, key_of_picture = each.picture if frame.model.sees_images else None, None
+        if picture:
+            key_of_picture = (
+                min([0, *(t.picture or 0 for t in run.recorder.journal.find(Told))]) - 1
+            )
+        elif each.picture:
+            text += " You cannot see it."
+            run.recorder.tell_user(
+                f"{frame.model.name} cannot see pictures. If it can, give {Option('vision')}."
+            )
         shown = text[: run.tokens.fitting(text, room)]
         said = render(
             "conversation.attached",
@@ -81,6 +94,7 @@ def attach(run: Run, attachments: Sequence[Attachment]) -> None:
             is_cut=len(shown) < len(text),
             is_picture=is_picture,
         )
+        told = Told(kind="guidance", text=said, versions=versions, picture=key_of_picture)
         run.recorder.record(
-            *(Told(frame=one, kind="guidance", text=said, versions=versions) for one in listeners)
+            *(told.model_copy(update={"frame": one}) for one in listeners), image=picture
         )

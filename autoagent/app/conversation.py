@@ -24,11 +24,13 @@ from autoagent.config.options import (
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core import events as ev
 from autoagent.core.commands import Command
+from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed
+from autoagent.engine.hooks import Hook
 from autoagent.engine.policy import Approval, Approver
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.run import Run
@@ -86,12 +88,17 @@ class Conversation:
         on_event: Callable[[ev.Event], None] | None = None,
         approve: Approver | None = None,
         ask: Callable[[str, str], str | None] | None = None,
+        environment: Environment | None = None,
+        hooks: Sequence[Hook] = (),
         **options: Any,
     ) -> None:
         self._commands, self._approve, self._ask = list(commands), approve, ask
         self._listener = on_event or (lambda _: None)
         self._given = {"continuous": not approve, **read_options(options)}
-        self._environment = load_environment(lambda text: self._listener(ev.Notice(text=text)))
+        self._hooks = hooks
+        self._environment = environment or load_environment(
+            lambda text: self._listener(ev.Notice(text=text))
+        )
         self._home = home_of(self._environment)
         self._parts, self._busy = LiveParts(self._begin), threading.Lock()
         self._threads = Threads()
@@ -314,6 +321,7 @@ class Conversation:
         self._listener(event)
 
     def _begin(self, run: Run) -> None:
+        run.hooks = [*run.hooks, *self._hooks]
         if not run.is_warm:
             self._processes_before = []
         self._processes_before.append(len(self._parts.processes))

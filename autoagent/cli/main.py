@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from autoagent.cli import (
+    acp,
     batch,
     chat,
     commands,
@@ -29,6 +30,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     run.run,
     run.resume,
     chat.chat,
+    acp.acp,
     live_runs_flags.tell,
     live_runs_flags.attach,
     live_runs_flags.stop,

@@ -131,7 +131,7 @@ class Told(Event):
     by_user: bool = False
     """It is what the user typed instead of approving a command."""
     picture: int | None = None
-    """For a frame's first task: the call whose picture is shown with it."""
+    """For a first task: the call whose picture is shown with it. Below 0: the user's own."""
 
 
 class Asked(Event):
@@ -496,6 +496,16 @@ class Streamed(Event):
     stored = False
     type: Literal["streamed"] = "streamed"
     text: str
+    said: str = ""
+    """All its own text so far, without reasoning and native calls."""
+    reasoning: str = ""
+
+
+class Declined(Event):
+    """The model or a content filter refused the request, which ends the run."""
+
+    stored = False
+    type: Literal["declined"] = "declined"
 
 
 class Progress(Event):

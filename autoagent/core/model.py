@@ -43,6 +43,8 @@ class UserTurn(NamedTuple):
     image: Image | None = None
     results: Sequence[NativeResult] = ()
     """One for each call of the turn before, in order. They come before the text."""
+    pictures: Sequence[Image] = ()
+    """Those that the user attached."""
 
 
 class ModelTurn(NamedTuple):
@@ -86,6 +88,8 @@ class Meter:
     """What a request has used. It is filled as the reply streams, so a broken one counts too."""
 
     written: list[str] = field(default_factory=list)
+    parts: dict[str, list[str]] = field(default_factory=lambda: {"said": [], "reasoning": []})
+    """The pieces of `written` that a person may read as they come."""
     usage: Usage | None = None
     is_final: bool = False
     """`usage` covers all that was written."""

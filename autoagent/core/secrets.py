@@ -68,6 +68,10 @@ class Secrets:
     def __iter__(self) -> Iterator[str]:
         return iter(self._placeholders)
 
+    def known(self) -> list[str]:
+        """Every value that is masked wherever it stands."""
+        return [*self._placeholders, *self._remembered]
+
     def learn(self, values: Mapping[str, str]) -> None:
         """Take in those of the values that look like keys or passwords."""
         found = [(name, v.strip()) for name, v in values.items() if _is_secret(name, v.strip())]

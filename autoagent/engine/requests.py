@@ -126,7 +126,9 @@ def _ask_once(frame: Frame, request: Request, expected: Usage) -> Answer:
         run.checkpoint()
         if meter.written and time.monotonic() - shown > _SHOW_EVERY_SECONDS:
             shown = time.monotonic()
-            run.recorder.record(Streamed(frame=frame.id, text="".join(meter.written[:2_000])))
+            said, reasoning = ("".join(meter.parts[name]) for name in ("said", "reasoning"))
+            text = "".join(meter.written[:2_000])
+            run.recorder.record(Streamed(frame=frame.id, text=text, said=said, reasoning=reasoning))
 
     try:
         complete = partial(frame.model.complete, request, on_chunk, meter)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from autoagent.core.errors import CommandError, Halt
-from autoagent.core.events import Adapted, Notice, Replied
+from autoagent.core.events import Adapted, Declined, Notice, Replied
 from autoagent.core.model import DeclinedError, Request, UserTurn, WindowOverflowError
 from autoagent.core.profile import WARM, Steering
 from autoagent.core.prompts import render
@@ -52,6 +52,7 @@ def think(frame: Frame) -> None:
         except DeclinedError as declined:
             if frame.opened.kind not in ("call", "map", "agent"):
                 cure = f"Reword the goals, undo the last step, or use another {Option('model')}."
+                run.recorder.record(Declined(frame=frame.id))
                 raise Halt("failed", f"{declined} {cure}") from None
             return frame.end(Outcome(status="failed", reason=str(declined)))
 

@@ -21,6 +21,7 @@ from autoagent.core.events import (
     Event,
     Picked,
     Redone,
+    Told,
     Undone,
 )
 from autoagent.journal.migrations import MIGRATIONS, migrate, version_of
@@ -116,6 +117,9 @@ class Journal:
         if isinstance(event, CallFinished) and image is not None:
             row = (event.call, image.media_type, image.data)
             self._db.execute("REPLACE INTO images VALUES (?,?,?)", row)
+        elif isinstance(event, Told) and image is not None:
+            attached = (event.picture, image.media_type, image.data)
+            self._db.execute("REPLACE INTO images VALUES (?,?,?)", attached)
 
     def history(self, after: int = 0) -> Iterator[tuple[int, Event, bool]]:
         """Each event in order, with its position and whether it stands.

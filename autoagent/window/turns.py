@@ -137,8 +137,18 @@ class Turn:
                 reasoning = usage.reasoning_tokens or max(usage.output_tokens - said, 0)
             answer = tokens.count(_joined(*self._outcomes, self._notes)) + MESSAGE_OVERHEAD
             images = 0 if self.masked else sum(result.has_image for result in self.results)
+            images += len(self.pictures)
             self._sizes[:] = said, reasoning, answer + IMAGE_TOKENS * images
         return self._sizes
+
+    @cached_property
+    def pictures(self) -> list[int]:
+        return [] if self.masked else pictures_in(self.notes)
+
+
+def pictures_in(notes: tuple[Told, ...]) -> list[int]:
+    """Those that the user attached."""
+    return [note.picture for note in notes if note.picture and note.picture < 0]
 
 
 def spare_id(step: int, index: int) -> str:

@@ -9,7 +9,14 @@ from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Eve
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
 from autoagent.core.text import encodable
 from autoagent.window.tokens import Tokens
-from autoagent.window.turns import IMAGE_TOKENS, LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
+from autoagent.window.turns import (
+    IMAGE_TOKENS,
+    LASTING_NOTES,
+    MESSAGE_OVERHEAD,
+    Audience,
+    Turn,
+    pictures_in,
+)
 
 LEDGER_LINES = 60
 PINNED_NOTES = 30
@@ -102,7 +109,7 @@ class Window:
         if self._head_size[0] != (first := self._first_turn):
             head = sum(tokens.count(t) + MESSAGE_OVERHEAD for t in (*self.preamble, first))
             self._head_size = (first, head)
-        picture = IMAGE_TOKENS if self.picture else 0
+        picture = IMAGE_TOKENS * (bool(self.picture) + len(pictures_in(self.early_notes)))
         return self._head_size[1] + picture + sum(turn.size(tokens) for turn in self.turns)
 
     def spoken(self, audience: Audience) -> list[UserTurn | ModelTurn]:
@@ -111,4 +118,13 @@ class Window:
         head = [ModelTurn(text) if i % 2 else UserTurn(text) for i, text in enumerate(first)]
         if self.picture and audience.image_of:
             head[-1] = UserTurn(first[-1], audience.image_of(self.picture))
-        return [*head, *(said for turn in self.turns for said in turn.spoken(audience))]
+        _attach(head, pictures_in(self.early_notes), audience)
+        for turn in self.turns:
+            head += turn.spoken(audience)
+            _attach(head, turn.pictures, audience)
+        return head
+
+
+def _attach(turns: list[UserTurn | ModelTurn], pictures: list[int], audience: Audience) -> None:
+    if pictures and audience.image_of and isinstance(last := turns[-1], UserTurn):
+        turns[-1] = last._replace(pictures=[*map(audience.image_of, pictures)])

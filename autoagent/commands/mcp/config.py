@@ -69,7 +69,7 @@ def servers_in(text: str, file: Path, environment: Environment) -> list[Server]:
         except ValueError as error:
             raise UsageError(f'{file}, server "{name}": {error}.') from None
     for server in servers:
-        _learn_secrets(server, environment)
+        learn_secrets(server, environment)
     return servers
 
 
@@ -128,7 +128,7 @@ def _expanded(value: Any, environment: Environment) -> Any:
     return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
-def _learn_secrets(server: Server, environment: Environment) -> None:
+def learn_secrets(server: Server, environment: Environment) -> None:
     words = [part for arg in server.args for part in arg.split("=", 1)]
     flags = [(a, b) for a, b in pairwise(words) if a.startswith("-")]
     query = parse_qsl(urlsplit(server.url).query)

@@ -102,7 +102,9 @@ def _user(wire: Wire, target: Target, turn: UserTurn) -> Iterator[Json]:
     # A tool's message holds only text, so its picture follows in the user's.
     pictures = [
         {"type": "image_url", "image_url": {"url": data_url(image)}}
-        for image in map(wire.shows, [*(result.image for result in turn.results), turn.image])
+        for image in map(
+            wire.shows, [*(result.image for result in turn.results), turn.image, *turn.pictures]
+        )
         if image
     ]
     if turn.results and not (pictures or turn.text):
@@ -164,7 +166,7 @@ class ChatReader(Reader):
             self._text.append(refusal)
             self._refused = True
         if name := next((name for name in _REASONING if message.get(name)), None):
-            self._reasoning.setdefault(name, []).append(self.written(message[name]))
+            self._reasoning.setdefault(name, []).append(self.written(message[name], "reasoning"))
         for detail in mappings(message.get("reasoning_details")):
             self._detail(detail, is_counted=bool(name))
         for piece in mappings(message.get("tool_calls")):
@@ -175,20 +177,20 @@ class ChatReader(Reader):
     def _content(self, content: object) -> None:
         for part in content if isinstance(content, list) else [content]:
             if not isinstance(part, dict):
-                self._text.append(self.written(part))
+                self._text.append(self.written(part, "said"))
             elif part.get("type") == "thinking":
                 inner = part.get("thinking")
                 texts = [chunk.get("text") for chunk in mappings(inner)] or [inner]
                 self._reasoning.setdefault("thinking", []).extend(map(self.written, texts))
             else:
                 self._refused |= part.get("type") == "refusal"
-                self._text.append(self.written(part.get("text") or part.get("refusal")))
+                self._text.append(self.written(part.get("text") or part.get("refusal"), "said"))
 
     def _detail(self, piece: Json, *, is_counted: bool) -> None:
         """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
         key = "summary" if "summary" in piece else "text"
         if not is_counted:
-            self.written(piece.get(key) or piece.get("data"))
+            self.written(piece.get(key) or piece.get("data"), "reasoning" * (key in piece))
         last = self._details[-1] if self._details else {}
         is_same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
         if not last or not is_same or "data" in piece or last.get("signature"):

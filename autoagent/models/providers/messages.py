@@ -34,6 +34,7 @@ _STOPS: dict[str, Stop] = {
     "schema_enforcement_failed": "invalid",
 }
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
+_PARTS = {"text": "said", "thinking": "reasoning"}
 
 
 def encode(target: Target, request: Request) -> Wire:
@@ -95,7 +96,8 @@ def _user(wire: Wire, turn: UserTurn) -> list[Json]:
         }
         for result in turn.results
     ]
-    return results + _texts(turn.text) + _images(wire.shows(turn.image))
+    images = [part for each in (turn.image, *turn.pictures) for part in _images(wire.shows(each))]
+    return results + _texts(turn.text) + images
 
 
 def _texts(text: str) -> list[Json]:
@@ -131,7 +133,7 @@ class MessagesReader(Reader):
             case "content_block_delta":
                 for name in filter(delta.__contains__, _DELTA_FIELDS):
                     pieces = self._pieces.setdefault((event["index"], name), [])
-                    pieces.append(self.written(delta[name]))
+                    pieces.append(self.written(delta[name], _PARTS.get(name, "")))
             case "message_delta":
                 self._count(event, is_final=True)
                 self._end(delta)

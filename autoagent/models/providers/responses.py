@@ -76,6 +76,8 @@ def _user(wire: Wire, turn: UserTurn) -> Iterator[Json]:
         yield {"type": "function_call_output", "call_id": result.id, "output": output}
     if turn.text or not turn.results:
         yield {"role": "user", "content": _content(turn.text, wire.shows(turn.image))}
+    for picture in filter(None, map(wire.shows, turn.pictures)):
+        yield {"role": "user", "content": _content("Attached:", picture)}
 
 
 def _content(text: str, image: Image | None) -> str | list[Json]:
@@ -100,7 +102,8 @@ class ResponsesReader(Reader):
         elif kind in _ENDINGS:
             self.take_whole({"status": kind.split(".")[1], **mapping(event.get("response"))})
         else:
-            self.written(event.get("delta"))
+            part = "said" if kind == "response.output_text.delta" else ""
+            self.written(event.get("delta"), "reasoning" if "reasoning" in str(kind) else part)
 
     def take_whole(self, body: Json) -> None:
         if usage := mapping(body.get("usage")):

@@ -102,12 +102,13 @@ class Reader(ABC):
         self.take_whole(mapping(parsed[0] if isinstance(parsed, list) and parsed else parsed))
         self.stop = self.stop or "end"
 
-    def written(self, piece: object) -> str:
+    def written(self, piece: object, part: str = "") -> str:
         """Count a piece of the reply towards its limit and its bill. Returns it as text."""
         if not isinstance(piece, str):
             return ""
         if piece:
             self.meter.written.append(piece)
+            self.meter.parts.get(part, []).append(piece)
             self._size += len(piece)
         return piece
 
