@@ -109,6 +109,27 @@ def test_one_sum_of_traced_figures_is_computed(text, right, wrong, how):
     assert (good.status, good.excerpt, bad.status) == ("computed", how, "untraced")
 
 
+@pytest.mark.parametrize(
+    ("source", "text", "right", "wrong"),
+    [
+        ("Grants were €1,844,000 (last year €2,054,000).", "Grants fell by {}% to €1.84 million.", "10", "16"),
+        ("It was −41.8 °C, and 41.5 °C.", "Between −41.8 °C and 41.5 °C lies a gap of {} degrees.", "83.3", "38.3"),
+        ("The plan costs $5.8 trillion.", "It costs $5.8 trillion over 2025–2034.\n\nThat averages about ${} billion a year.", "580", "850"),
+        ("Rates: 28.8% and 43.6%.", "The rate went from 28.8% to 43.6%, up {} points.", "14.8", "18.4"),
+        ("Clean days rose by 3.9 percentage points.", "Clean days rose by {} points.", "3.9", "9.3"),
+        ("Holidays last 27 days. See § 38.", "Holidays last {} days.", "27", "38"),
+    ],
+)  # fmt: skip
+def test_a_figure_worked_out_as_writers_do_is_traced_and_a_wrong_one_is_not(
+    source, text, right, wrong
+):
+    untraced = [
+        sum(claim.status == "untraced" for claim in traced(text.format(figure), source))
+        for figure in (right, wrong)
+    ]
+    assert untraced == [0, 1]
+
+
 def test_a_printed_fraction_is_a_percentage():
     [claim] = traced("The margin is 38.4%.", "", printed="margin 0.38417")
     assert (claim.status, claim.source, claim.step) == ("computed", "step 3", 3)

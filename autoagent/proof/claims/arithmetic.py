@@ -1,158 +1,204 @@
-"""The one sum, difference, ratio or share of traced figures that gives another figure.
-
-Among enough sums, one gives any figure. So fewer are tried the fewer digits the figure has, and
-most of them are of the kinds that its sentence names.
-"""
+"""The sums, differences, ratios and shares of other numbers that give a figure."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, islice, product
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.figures import Figure
-from autoagent.proof.claims.operands import Operand, Pair
-
-_NAMED, _UNNAMED = 0.5, 0.01
-"""How many sums are tried, as a share of the figures that could be written in its place."""
-_FEWEST_NAMED, _FEWEST, _MOST = 8, 1, 200
-_VAGUE = 0.1
+from autoagent.proof.claims.operands import Operand, Traits, noun_at, together
 
 
-class _Sum(NamedTuple):
-    value: float
+class Sum(NamedTuple):
     text: str
-    kind: str
+    name: str
+    cue: str
+    """The kind of word that announces it."""
+    traits: Traits
 
 
-def worked_out(
-    figure: Figure, pairs: Sequence[Pair], series: Iterable[Sequence[Operand]], *, is_suspect: bool
-) -> str | None:
-    """The sum, in words. A figure that looks like a slip of the pen gets fewer tries."""
-    kinds, trust = _kinds_named(figure), 0.25 if is_suspect else 1
-
-    amounts = [r.value * scale for r in figure.number.readings for scale in figure.scales]
-
-    def sums() -> Iterator[_Sum]:
-        met: set[tuple[str, int]] = set()
-        for one, other in pairs[:_MOST]:
-            for each in _of_pair(figure, one, other) if other else _of_one(figure, one):
-                if not any(amount / 3 < abs(each.value) < amount * 3 for amount in amounts):
-                    continue  # It could not have met the figure, and so is no try.
-                # Sums of like operands often come to the same figure, and are then one try.
-                key = (each.kind, round(math.log(abs(each.value)) / figure.width))
-                if key not in met:
-                    met.add(key)
-                    yield each
-
-    def room(share: float, fewest: int) -> int:
-        is_vague = figure.width > _VAGUE and figure.number.unit not in ("times", "points")
-        return int(trust * min(max(share / figure.width, 0 if is_vague else fewest), _MOST))
-
-    for tried in (
-        (each for operands in series for each in _of_series(figure, operands)),
-        islice((each for each in sums() if each.kind in kinds), room(_NAMED, _FEWEST_NAMED)),
-        islice(sums(), room(_UNNAMED, _FEWEST)),
-    ):
-        for each in tried:
-            if any(figure.holds(abs(each.value) / scale) for scale in figure.scales):
-                return each.text
-    return None
+class _Operation(NamedTuple):
+    name: str
+    cue: str
+    text: str
+    value: Callable[[Any, Any], Any]
+    """Of the smaller and the larger."""
 
 
-def _kinds_named(figure: Figure) -> set[str]:
-    number, passage = figure.number, figure.passage
-    near = passage.text[max(number.start - 70, figure.sentence.start) : number.end + 30]
-    if passage.row:
-        near += f" | {passage.header.text if passage.header else ''} | {passage.row[0].text}"
-    kinds = {"multiple", "conversion"}  # These are tried only where words name them.
-    is_announced = words.FOLLOWS.search(figure.before) or words.ABOUT.search(figure.before)
-    if is_announced or number.unit in ("times", "points"):
-        return kinds | {"total", "change", "share", "rate"}
-    if any(
-        period.match(passage.text[number.end :][:12].lstrip()) for period in words.PERIODS.values()
-    ):
-        kinds.add("change")
-    cues = {"total": words.TOTAL, "change": words.CHANGE, "share": words.SHARE, "rate": words.RATE}
-    kinds |= {kind for kind, cue in cues.items() if cue.search(near)}
-    return kinds
+_PLUS_MINUS = [
+    _Operation("difference", "change", "{b} − {a}", lambda a, b: b - a),
+    _Operation("sum", "total", "{a} + {b}", lambda a, b: a + b),
+]
+_PERCENTAGES = [
+    _Operation("rise", "change", "({b} − {a}) ÷ {a}", lambda a, b: 100 * (b - a) / a),
+    _Operation("fall", "change", "({b} − {a}) ÷ {b}", lambda a, b: 100 * (b - a) / b),
+    _Operation("share", "share", "{a} ÷ {b}", lambda a, b: 100 * a / b),
+    _Operation("part", "total", "{a} ÷ ({a} + {b})", lambda a, b: 100 * a / (a + b)),
+    _Operation("part", "total", "{b} ÷ ({a} + {b})", lambda a, b: 100 * b / (a + b)),
+]
+_RATIO = _Operation("ratio", "rate", "{b} ÷ {a}", lambda a, b: b / a)
+_PRODUCTS = [
+    _RATIO,
+    _Operation("fraction", "rate", "{a} ÷ {b}", lambda a, b: a / b),
+    _Operation("product", "rate", "{a} × {b}", lambda a, b: a * b),
+    _Operation("share of", "share", "{a} × {b}", lambda a, b: a * b / 100),
+]
 
 
-def _of_series(figure: Figure, operands: Sequence[Operand]) -> Iterator[_Sum]:
-    if len(operands) > 1:
-        total = sum(operand.amounts[0] for operand in operands)
-        texts = [operand.text for operand in operands]
-        text = " + ".join(texts if len(texts) < 9 else [*texts[:4], "…", *texts[-2:]])
-        if figure.is_share == (operands[0].unit == "%"):
-            yield _Sum(total, text, "total")
-            yield _Sum(total / len(operands), f"({text}) ÷ {len(operands)}", "total")
-        if figure.is_share and operands[0].unit == "%":
-            yield _Sum(100 - total, f"100% − ({text})", "total")
+def _holds(figure: Figure, value: float) -> bool:
+    return any(figure.holds(abs(value) / scale) for scale in figure.scales)
 
 
-def _of_one(figure: Figure, one: Operand) -> Iterator[_Sum]:
+def of_series(figure: Figure, what: str, operands: Sequence[Operand]) -> Iterator[Sum]:
+    if figure.is_share != (operands[0].unit == "%"):
+        return
+    total, texts = sum(each.amounts[0] for each in operands), [each.text for each in operands]
+    text = " + ".join(texts if len(texts) < 9 else [*texts[:4], "…", *texts[-2:]])
+    values = [("total", total, text), ("mean", total / len(texts), f"({text}) ÷ {len(texts)}")]
+    values += [("rest", 100 - total, f"100% − ({text})")] if figure.is_share else []
+    for name, value, said in values:
+        if _holds(figure, value):
+            yield Sum(said, name, "total", {f"of {what}": 1})
+
+
+def of_one(figure: Figure, one: Operand) -> Iterator[Sum]:
+    for value, text, name, cue in _converted(figure, one):
+        if _holds(figure, value):
+            yield Sum(text, name, cue, one.traits)
+
+
+def _converted(figure: Figure, one: Operand) -> Iterator[tuple[float, str, str, str]]:
     amount, number = one.amounts[0], figure.number
-    if one.unit == "%":
-        if figure.is_share:
-            yield _Sum(100 - amount, f"100% − {one.text}", "total")
+    if one.unit == "%" and figure.is_share:
+        yield 100 - amount, f"100% − {one.text}", "complement", "total"
+    if figure.is_share or one.unit in ("%", "year") or number.unit == "times":
         return
-    if figure.is_share or number.unit == "times":
-        return
-    said = f"{figure.context} {one.beside}"
-    is_multiple = one.unit == number.unit and words.MULTIPLE.search(said)
-    for times in (2, 0.5, 3) if is_multiple else ():
-        yield _Sum(amount * times, f"{one.text} × {times}", "multiple")
-    periods = [days for days, word in words.PERIODS.items() if word.search(figure.context)]
-    factors = [(longer / shorter, "rate") for longer, shorter in combinations(periods, 2)]
-    factors += [(f, "conversion") for f, unit in words.CONVERSIONS.items() if unit.search(said)]
-    for factor, kind in factors:
-        yield _Sum(amount * factor, f"{one.text} × {factor:,.4g}", kind)
-        yield _Sum(amount / factor, f"{one.text} ÷ {factor:,.4g}", kind)
+    end = one.found.number.end if one.found else 0
+    said = f"{figure.context} {one.found.text.text[end : end + 40] if one.found else ''}"
+    for times in (2, 0.5, 3) if one.unit == number.unit else ():
+        if _holds(figure, amount * times):
+            name = "multiple" if words.MULTIPLE.search(said) else "silent multiple"
+            yield amount * times, f"{one.text} × {times}", name, ""
+    factors = [(longer / shorter, "period") for longer, shorter in combinations(figure.periods, 2)]
+    for factor, unit in words.CONVERSIONS.items():
+        if (_holds(figure, amount * factor) or _holds(figure, amount / factor)) and unit.search(
+            said
+        ):
+            factors.append((factor, "conversion"))
+    for factor, name in factors:
+        yield amount * factor, f"{one.text} × {factor:,.4g}", name, ""
+        yield amount / factor, f"{one.text} ÷ {factor:,.4g}", name, ""
     if figure.passage.text[number.end : number.end + 3].strip().startswith("°"):
-        yield _Sum((amount - 32) / 1.8, f"({one.text} − 32) ÷ 1.8", "conversion")
-        yield _Sum(amount * 1.8 + 32, f"{one.text} × 1.8 + 32", "conversion")
+        yield (amount - 32) / 1.8, f"({one.text} − 32) ÷ 1.8", "conversion", ""
+        yield amount * 1.8 + 32, f"{one.text} × 1.8 + 32", "conversion", ""
 
 
-def _of_pair(figure: Figure, one: Operand, other: Operand) -> Iterator[_Sum]:
-    is_one_measure = one.unit == other.unit
-    for a, b in product(one.amounts, other.amounts):
-        a, b = (a * one.size, b * other.size) if is_one_measure else (a, b)
-        if a and b:
-            less, more = sorted([(a, one), (b, other)], key=lambda each: each[0])
-            yield from _of_amounts(figure, *less, *more)
+def of_pairs(figure: Figure, operands: Sequence[Operand]) -> Iterator[Sum]:
+    """Those of the earlier operands first."""
+    entries = [(each, amount) for each in operands for amount in each.amounts if amount > 0]
+    amounts = np.array([amount * each.size for each, amount in entries])
+    ones, others = np.tril_indices(len(entries), -1)
+    is_less = amounts[ones] < amounts[others]
+    less, more = np.where(is_less, ones, others), np.where(is_less, others, ones)
+    sizes = np.array([each.size for each, _ in entries])
+    units = np.array([hash(each.unit) for each, _ in entries])
+    # Amounts in one measure are compared in its base unit. Others are taken as they are written.
+    is_one_measure = units[less] == units[more]
+    a, b = (amounts[side] / np.where(is_one_measure, 1, sizes[side]) for side in (less, more))
+    size = np.where(
+        is_one_measure, figure.number.size if figure.number.is_measure else sizes[more], 1
+    )
+    hits: list[tuple[int, _Operation]] = []
+    for operation in _operations(figure):
+        with np.errstate(all="ignore"):
+            values = [operation.value(a, b) / (size if operation in _PLUS_MINUS else 1)]
+            if operation.name == "product":
+                values.append(amounts[less] * amounts[more] / figure.number.size)
+        met = np.zeros(len(a), bool)
+        for value, scale in ((value, scale) for value in values for scale in figure.scales):
+            for low, high in figure.spans:
+                met |= (low * scale <= value) & (value <= high * scale)
+        hits += ((pair, operation) for pair in np.flatnonzero(met).tolist())
+    noun = noun_at(figure.passage.text, figure.number.end)
+    for pair, operation in sorted(hits, key=lambda hit: hit[0]):
+        one, other = entries[less[pair]][0], entries[more[pair]][0]
+        if one.text != other.text and _fits(figure, operation.name, one, other):
+            yield _sum(figure, noun, operation, one, other, b[pair] / a[pair])
 
 
-def _of_amounts(figure: Figure, a: float, less: Operand, b: float, more: Operand) -> Iterator[_Sum]:
-    unit, x, y = figure.number.unit, less.text, more.text
-    shares = (less.unit == "%") + (more.unit == "%")
-    # A currency's sign is often left out of a table.
-    are_alike = less.unit == more.unit or {less.unit, more.unit} == {"", "money"}
-    if "times" in (less.unit, more.unit) and not are_alike:
-        return
-    size = 1.0
-    if less.unit == more.unit:
-        size = figure.number.size if unit == less.unit else more.size
-    is_their_unit = less.unit in ("", "%", unit) or unit in ("", "money")
-    if are_alike and is_their_unit and unit != "times" and figure.is_share == bool(shares):
-        yield _Sum((b - a) / size, f"{y} − {x}", "change")
-        if unit != "points":
-            yield _Sum((a + b) / size, f"{x} + {y}", "total")
+def _operations(figure: Figure) -> list[_Operation]:
+    if figure.number.unit == "times":
+        return [_RATIO]
     if figure.is_share:
-        if are_alike and not shares and unit != "points":
-            yield _Sum(100 * (b - a) / a, f"({y} − {x}) ÷ {x}", "change")
-            yield _Sum(100 * (b - a) / b, f"({y} − {x}) ÷ {y}", "change")
-            yield _Sum(100 * a / b, f"{x} ÷ {y}", "share")
-            yield _Sum(100 * a / (a + b), f"{x} ÷ ({x} + {y})", "total")
-            yield _Sum(100 * b / (a + b), f"{y} ÷ ({x} + {y})", "total")
-        return
-    if shares == 1 and unit != "times":
-        yield _Sum(a * b / 100, f"{x} × {y}", "share")
-        yield _Sum(b / a, f"{y} ÷ {x}", "rate")
-    elif not shares or unit == "times":
-        yield _Sum(b / a, f"{y} ÷ {x}", "rate")
-    if not shares and unit != "times":
-        for product_ in dict.fromkeys((a * b, a * b * less.size * more.size / figure.number.size)):
-            yield _Sum(product_, f"{x} × {y}", "rate")
-        yield _Sum(a / b, f"{x} ÷ {y}", "rate")
-        for base in words.per_bases(figure.context):
-            yield _Sum(base * a / b, f"{x} ÷ {y} × {base:,.0f}", "rate")
+        return _PLUS_MINUS + (_PERCENTAGES if figure.number.unit != "points" else [])
+    per = [
+        _Operation("per", "rate", f"{{a}} ÷ {{b}} × {n:,.0f}", lambda a, b, n=n: n * a / b)  # type: ignore[misc]
+        for n in words.per_bases(figure.context)
+    ]
+    return _PLUS_MINUS + _PRODUCTS + per
+
+
+def _fits(figure: Figure, name: str, one: Operand, other: Operand) -> bool:
+    """Whether the units allow it."""
+    unit, units = figure.number.unit, {one.unit, other.unit}
+    # A currency's sign is often left out of a table.
+    are_alike = len(units) == 1 or units == {"", "money"}
+    if "year" in units:
+        return are_alike and name == "difference"
+    if name not in ("difference", "sum") and [1] in (one.amounts, other.amounts) and unit != "%":
+        return False
+    if name in ("difference", "sum"):
+        if "%" in units:
+            return are_alike and (figure.is_share or figure.says_points)
+        is_their_unit = one.unit in ("", unit) or unit in ("", "money")
+        return are_alike and is_their_unit and not figure.is_share
+    if figure.is_share or unit == "times":
+        return are_alike
+    shares = (one.unit == "%") + (other.unit == "%")
+    if name == "share of":
+        return shares == 1 and "times" not in units
+    return (not shares or (shares == 1 and name == "ratio")) and not (
+        name == "product"
+        and one.unit
+        and other.unit
+        and "times" not in units
+        and not _is_rate(one, other)
+    )
+
+
+def _is_rate(*operands: Operand) -> bool:
+    """Kilograms times centimetres is nothing, but a price times an amount is."""
+    return any(each.unit in ("money", "s", "W") for each in operands)
+
+
+def _sum(
+    figure: Figure, noun: str, operation: _Operation, one: Operand, other: Operand, ratio: float
+) -> Sum:
+    name, cue, text, _ = operation
+    if name == "sum" and one.is_negative != other.is_negative:
+        name, cue, text = "difference", "change", "{b} − (−{a})"
+        one, other = (other, one) if other.is_negative else (one, other)
+    traits = {
+        key: one.traits.get(key, 0) + other.traits.get(key, 0) for key in one.traits | other.traits
+    }
+    traits |= together(one, other)
+    is_same_kind = operation in _PLUS_MINUS or figure.is_share or figure.number.unit == "times"
+    family = "like" if is_same_kind else "unlike"
+    traits[f"{family} amounts"] = 1
+    for key in ("one noun", "one unit"):
+        traits[f"{key}, {family}"] = traits.pop(key)
+    traits["its own noun"] = bool(noun) and noun in (one.noun, other.noun)
+    traits["its own unit"] = bool(figure.number.unit) and figure.number.unit in (
+        one.unit,
+        other.unit,
+    )
+    if is_same_kind and name != "share":
+        traits["far apart in size"] = min(abs(math.log10(ratio)), 3)
+    traits["of percentages"] = one.unit == "%" and operation in _PERCENTAGES
+    traits["of years"] = one.unit == "year"
+    # It would meet the figure without the other operand.
+    traits["one is enough"] = any(_holds(figure, a) for each in (one, other) for a in each.amounts)
+    return Sum(text.format(a=one.text, b=other.text), name, cue, traits)

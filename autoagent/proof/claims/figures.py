@@ -91,6 +91,16 @@ class Figure:
         return any(_PERCENT.search(cell.prose) for cell in self._heads)
 
     @cached_property
+    def says_points(self) -> bool:
+        """Plain points may be a score, or percentage points."""
+        return bool(words.PLAIN_POINTS.match(self.passage.text, self.number.end))
+
+    @cached_property
+    def periods(self) -> list[float]:
+        """Those that its sentence names, in days, the longest first."""
+        return [days for days, word in words.PERIODS.items() if word.search(self.context)]
+
+    @cached_property
     def _heads(self) -> list[Passage]:
         """The cells that may hold its unit or scale."""
         header, row = self.passage.header, self.passage.row

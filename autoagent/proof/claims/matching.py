@@ -47,15 +47,23 @@ def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
 def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
     """Where a text has many numbers of that size, the words around must agree too."""
     text, chance = found.text, index.chance(found.number.readings[0].value, figure.width)
-    if chance < _BY_CHANCE or text.kind != "source":
+    if text.kind != "source":
         return True
+    before = text.text[max(found.number.start - 3, 0) : found.number.start]
+    if "§" in before:  # The number of a law's section.
+        return False
     if text.is_table:
         row = text.excerpt(found.number.start, found.number.end)[0].lower()
         labels = [s for s in figure.stems if s in row and s not in figure.number.numeral]
         rows = text.count("\n") + 1
         # A label that many rows share says little.
         chance *= math.prod(min(text.count(stem) / rows, 1) for stem in labels)
-        return chance < _BY_CHANCE or (is_exact(figure, found) and rows < _SHORT_TABLE)
+        if rows < _SHORT_TABLE:
+            return chance < _BY_CHANCE or is_exact(figure, found)
+        # Few read a long table by eye, and fewer round or rescale what they find there.
+        return chance < (_BY_CHANCE / 2 if is_exact(figure, found) else _BY_CHANCE / 50)
+    if chance < _BY_CHANCE:
+        return True
     least = _LEAST_ALIKE * (1 if is_exact(figure, found) else 2)
     if text.is_data(found.number.start) or likeness(figure, found) >= least:
         return True
@@ -206,7 +214,7 @@ def value_in(figure: Figure, found: Found) -> float | None:
 
     is_bare = not (other.unit or other.scales)
     if other.is_share:
-        is_plain = not (own.unit or own.scales) and own.digits > 2
+        is_plain = not (own.unit or own.scales) and (own.digits > 2 or figure.says_points)
         factors = [1] if own.is_share or is_plain else [1, 0.01] if figure.is_bare_cell else []
         return fitting(factors)
     if figure.is_share and is_bare and text.is_data(other.start):

@@ -1,9 +1,9 @@
-"""The traced figures that another may have been worked out from, the likeliest first."""
+"""The numbers that a figure may have been worked out from, and how each one stands to it."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, product
 from typing import NamedTuple
 
 from autoagent.core.records import Claim
@@ -13,11 +13,14 @@ from autoagent.proof.claims.matching import likeness, passage_like, value_in
 from autoagent.proof.claims.numbers import is_year
 from autoagent.proof.claims.texts import Found, Text
 
-_NEIGHBOURS = 60
+Traits = dict[str, float]
+"""What speaks for or against a sum. `weights.json` says how much."""
+
+_NEIGHBOURS = 40
 _LONGEST_COLUMN = 2_000
-_BESIDE = 80
-_FARTHEST = 6
-_PRECISE = 0.002
+_BESIDE = 100
+_NOUN = re.compile(r"[\s*_]*(?:d[e'’] ?)?([^\W\d_\u2e80-\u9fff]{1,4}|[\u2e80-\u9fff])")
+_YEARS = re.compile(r"\b((?:19|20)\d\d)\s?(?:[-–—]|to|bis|à|至|到)\s?((?:19|20)\d\d)")
 
 
 @dataclass(eq=False)
@@ -45,152 +48,181 @@ class Operand(NamedTuple):
     amounts: Sequence[float]
     unit: str
     size: float = 1
-    beside: str = ""
-    """What follows it in its source, which may name its unit, or say "twice as many"."""
+    noun: str = ""
+    """How the word after it begins."""
+    is_negative: bool = False
+    traits: Traits = {}  # noqa: RUF012
+    shown: Tracing | None = None
+    found: Found | None = None
 
 
-Pair = tuple[Operand, Operand | None]
-"""One alone may be converted, or be the rest of a whole."""
+def noun_at(text: str, end: int) -> str:
+    return found[1].lower() if (found := _NOUN.match(text, end)) else ""
 
 
-def operand_of(figure: Figure, found: Found | None = None) -> Operand:
+def operand_of(each: Tracing) -> Operand:
     """A writer may have worked from the source's value, and shown it rounded."""
-    scale = figure.scales[0]
-    values = [reading.value for reading in figure.number.readings]
-    if found and (exact := value_in(figure, found)) is not None:
+    figure, number = each.figure, each.figure.number
+    values = [reading.value for reading in number.readings]
+    if each.found and (exact := value_in(figure, each.found)) is not None:
         values = [value for value in values if abs(value - exact) < value / 2] + [exact]
-    amounts = list(dict.fromkeys(float(f"{value * scale:.12g}") for value in values))
-    unit = "%" if figure.is_share else figure.number.unit
-    beside = found.text.text[found.number.end : found.number.end + _BESIDE] if found else ""
-    return Operand(figure.text, amounts, unit, figure.number.size, beside)
+    amounts = list(dict.fromkeys(float(f"{value * figure.scales[0]:.12g}") for value in values))
+    unit, noun = "%" if figure.is_share else number.unit, noun_at(figure.passage.text, number.end)
+    is_negative = bool(words.MINUS.search(figure.before))
+    return Operand(figure.text, amounts, unit, number.size, noun, is_negative, {}, each, each.found)
 
 
-def _of_source(found: Found) -> Operand:
-    number = found.number
+def _of_source(found: Found, traits: Traits) -> Operand:
+    number, text = found.number, found.text.text
     scales = number.scales or (1, *found.text.stated(number.start))
-    amounts = [number.readings[0].value * scale for scale in scales[:2]]
-    text = found.text.text[number.start : number.end]
-    beside = found.text.text[number.end : number.end + 15]
-    return Operand(text, amounts, "%" if number.is_share else number.unit, number.size, beside)
+    return Operand(
+        text[number.start : number.end],
+        [number.readings[0].value * scale for scale in scales[:2]],
+        "year" if is_year(number.numeral) else "%" if number.is_share else number.unit,
+        number.size,
+        noun_at(text, number.end),
+        traits=traits | {"only in the source": 1, "one digit": number.digits == 1},
+        found=found,
+    )
 
 
-def pairs_for(each: Tracing, sources: Sequence[Text]) -> list[Pair]:
+def operands_for(each: Tracing, sources: Sequence[Text]) -> list[Operand]:
     figure = each.figure
-    around = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + _NEIGHBOURS]
-    standing = [
-        other
-        for other in around
+    near = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + _NEIGHBOURS // 2]
+    shown = [
+        operand_of(other)._replace(traits=_traits(each, other))
+        for other in near
         if other is not each and other.stands and (other.claim or _is_beside(each, other))
     ]
-    operands = {other: operand_of(other.figure, other.found) for other in standing}
-    far = {other: _distance(each, other) for other in standing}
-    ranked: list[tuple[float, Operand, Operand | None]] = [
-        (far[other], operands[other], None) for other in standing if far[other] < 2
-    ]
-    for one, other in combinations(sorted(standing, key=far.__getitem__)[:30], 2):
-        ranked.append((far[one] + far[other] + _apart(one, other), operands[one], operands[other]))
-    # One of the two, or both, may stand only in the source.
-    for other in (other for other in standing if other.found and far[other] < 3):
-        assert other.found
-        text, start = other.found.text, other.found.number.start
-        for found in text.numbers(start - _BESIDE, start + _BESIDE):
-            if found.number.start != start and not is_year(found.number.numeral):
-                cost = far[other] + 2 + abs(found.number.start - start) / _BESIDE
-                ranked.append((cost, operands[other], _of_source(found)))
+    operands = [*shown, *_in_sources(each, shown, sources)]
+    after = figure.passage.text[figure.number.end :][:12].lstrip(" -多")
+    if words.PERIODS[365].match(after):
+        years = (other for other in near if is_year(other.figure.number.numeral))
+        operands += (operand_of(o)._replace(unit="year", traits=_traits(each, o)) for o in years)
+    else:
+        operands = [operand for operand in operands if operand.unit != "year"]
+    return [*operands, *_periods(each, near, after)]
+
+
+def _in_sources(each: Tracing, shown: list[Operand], sources: Sequence[Text]) -> list[Operand]:
+    """A writer need not show both: "down 10% to 1.8 million"."""
+    figure, places = each.figure, dict[tuple[Text, int], Found]()
+    for operand in shown:
+        if operand.found and operand.traits["same passage"]:
+            text, start = operand.found.text, operand.found.number.start
+            beside = text.numbers(start - _BESIDE, start + _BESIDE)
+            places |= {(text, found.number.start): found for found in beside}
     clause = frozenset(stem[:4] for stem in stems_of(figure.before))
-    for text, stems in product(sources[:3], (figure.stems, clause)):
-        numbers = [f for f in passage_like(stems, text) if not is_year(f.number.numeral)][:24]
-        costs = [max(3 - likeness(figure, found, stems) / 2, 1.2) for found in numbers]
-        # The source may give it in miles, and the deliverable only in kilometres.
-        ranked += ((c + 2, _of_source(f), None) for c, f in zip(costs, numbers, strict=True))
-        for a, b in combinations(range(len(numbers)), 2):
-            if b - a < 4:
-                between = text.text[numbers[a].number.end : numbers[b].number.start]
-                # Two cells side by side are most often two years of one thing.
-                apart = -1 if between.strip() == "|" else (b - a) / 4
-                pair = _of_source(numbers[a]), _of_source(numbers[b])
-                ranked.append((costs[a] + costs[b] + apart, *pair))
-    ranked += ((1, *pair) for pair in combinations(_moments(each), 2))
-    ranked.sort(key=lambda pair: pair[0])
-    unique = {
-        (a.text, b and b.text): (a, b)
-        for cost, a, b in ranked
-        if (cost < _FARTHEST or figure.width < _PRECISE) and (not b or a.text != b.text)
-    }
-    return list(unique.values())
+    for text in sources[:3]:
+        for stems in (figure.stems, clause):
+            places |= {(text, f.number.start): f for f in passage_like(stems, text)[:24]}
+    taken = {(o.found.text, o.found.number.start) for o in shown if o.found}
+    return [
+        _of_source(
+            found,
+            {
+                "among its words": math.log1p(likeness(figure, found)),
+                "among its clause's words": math.log1p(likeness(figure, found, clause or ["\0"])),
+            },
+        )
+        for place, found in places.items()
+        if place not in taken
+    ]
 
 
-def _moments(each: Tracing) -> list[Operand]:
-    """For a span of time: the years or the times of day around it."""
-    passage, end = each.figure.passage, each.figure.number.end
-    unit = passage.text[end : end + 12].lstrip(" -多")
-    if words.PERIODS[365].match(unit):
-        around = each.others[max(each.place - _NEIGHBOURS, 0) : each.place + 10]
-        around = sorted(around, key=lambda other: abs(other.place - each.place))
-        years = {o.figure.text: o.figure for o in around if is_year(o.figure.number.numeral)}
-        return [operand_of(year) for year in years.values()][:6]
-    minutes = (
-        1 if words.PERIODS[1 / 1440].match(unit) else 60 if words.PERIODS[1 / 24].match(unit) else 0
-    )
-    times = re.findall(r"\b(\d\d?):(\d\d)\b", passage.text)[:6] if minutes else []
-    return [Operand(f"{h}:{m}", [(int(h) * 60 + int(m)) / minutes], "") for h, m in times]
+def _periods(each: Tracing, near: list[Tracing], after: str) -> Iterator[Operand]:
+    """Times of day for a duration, and a range of years for a yearly amount."""
+    figure, traits = each.figure, {"same passage": 1.0}
+    for minutes in (m for m in (1, 60) if words.PERIODS[m / 1440].match(after)):
+        for hour, minute in re.findall(r"\b(\d\d?):(\d\d)\b", figure.passage.text)[:6]:
+            amount = (int(hour) * 60 + int(minute)) / minutes
+            yield Operand(f"{hour}:{minute}", [amount], "year", traits=traits)
+    if words.YEARLY.search(figure.context):
+        texts = dict.fromkeys(other.figure.passage.text[:2_000] for other in near)
+        for first, last in {span for text in texts for span in _YEARS.findall(text)}:
+            count = int(last) - int(first) + 1
+            yield Operand(f"{count} years", [count], "", noun="year", traits=traits)
 
 
 def _is_beside(each: Tracing, other: Tracing) -> bool:
     """Only then does a small count or a given number take part."""
-    figure, theirs = each.figure, other.figure
-    return bool(theirs.passage.row) or (theirs.passage, theirs.sentence) == (
-        figure.passage,
-        figure.sentence,
-    )
+    return bool(other.figure.passage.row) or other.figure.passage is each.figure.passage
 
 
-def _distance(each: Tracing, other: Tracing) -> float:
+def _traits(each: Tracing, other: Tracing) -> Traits:
     figure, theirs = each.figure, other.figure
     own, passage = figure.passage, theirs.passage
-    steps = abs(other.place - each.place) / 20 + (other.place > each.place) / 5
-    if passage is own:
-        return steps + (0 if theirs.sentence == figure.sentence else 1)
+    traits: Traits = {
+        "steps away": math.log(abs(other.place - each.place)),
+        "later": other.place > each.place,
+        "same passage": passage is own or (bool(own.row) and passage.row is own.row),
+        "same sentence": passage is own and theirs.sentence == figure.sentence,
+        "no claim": not other.claim,
+        "one digit": theirs.number.digits == 1,
+    }
     if own.row and passage.group == own.group:
-        return steps + (0.3 if passage.row is own.row else 1 if passage.header is own.header else 3)
-    if passage.row:  # Prose names the row and the column that it speaks of.
-        named = (cell and stems_of(cell.text) for cell in (passage.row[0], passage.header))
+        traits["same row"] = passage.row is own.row
+        traits["same column"] = passage.header is own.header
+    elif passage.row:  # Prose names the row and the column that it speaks of.
         said = stems_of(own.text[: figure.sentence.stop][-300:])
-        shares = [(len(s & figure.stems) + len(s & said)) / (2 * len(s)) for s in named if s]
-        return 3.5 - 1.3 * sum(share**0.5 for share in shares) + steps / 4
-    shared = len(figure.stems & theirs.stems)
-    return steps + (2 if passage.group == own.group else 2.6) - min(shared, 3) / 3
+        clause = stems_of(figure.before)
+        traits["a cell"] = 1
+        for name, cell in (("its row", passage.row[0]), ("its column", passage.header)):
+            if stems := cell and stems_of(cell.text):
+                traits[f"{name} is named"] = (len(stems & said) / len(stems)) ** 0.5
+                traits[f"{name} is named just before"] = bool(stems & clause)
+    elif not traits["same sentence"]:
+        traits["shared words"] = math.log1p(len(figure.stems & theirs.stems))
+    return traits
 
 
-def _apart(one: Tracing, other: Tracing) -> float:
+def together(one: Operand, other: Operand) -> Traits:
     """Two cells go together in a row or a column, and two figures in a sentence."""
-    a, b = one.figure.passage, other.figure.passage
-    if a.row and b.row:
-        return 0 if a.row is b.row or a.header is b.header else 3
-    return 0 if a is b and one.figure.sentence == other.figure.sentence else 0.5
+    traits: Traits = {
+        "one noun": bool(one.noun) and one.noun == other.noun,
+        "one unit": bool(one.unit) and one.unit == other.unit,
+    }
+    if one.shown and other.shown:
+        a, b = one.shown.figure, other.shown.figure
+        if a.passage.row and b.passage.row:
+            in_line = a.passage.row is b.passage.row or a.passage.header is b.passage.header
+            traits["cells in line" if in_line else "cells apart"] = 1
+        elif a.passage is b.passage:
+            traits["in one sentence" if a.sentence == b.sentence else "in one passage"] = 1
+        else:
+            traits["said alike"] = math.log1p(len(stems_of(a.before) & stems_of(b.before)))
+        traits["side by side"] = abs(one.shown.place - other.shown.place) == 1
+    if one.found and other.found and one.found.text is other.found.text:
+        apart = abs(one.found.number.start - other.found.number.start)
+        name = "near in the source" if one.shown and other.shown else "near, and not shown"
+        traits[name] = max(1 - apart / (2 * _BESIDE), 0) ** 2
+    return traits
 
 
-def series_for(each: Tracing) -> Iterator[list[Operand]]:
-    """The figures that it may be the total or the mean of."""
+def series_for(each: Tracing, operands: Sequence[Operand]) -> Iterator[tuple[str, list[Operand]]]:
+    """The numbers that it may be the total or the mean of, and what they have in common."""
     figure, passage = each.figure, each.figure.passage
-    if not (words.TOTAL.search(figure.context) or figure.number.digits > 2):
-        return
-    by_place: dict[object, list[Tracing]] = {}
+    by_place: dict[tuple[str, object, str], list[Tracing]] = {}
     for other in each.others[max(each.place - _LONGEST_COLUMN, 0) : each.place + 300]:
         theirs = other.figure.passage
         if other is each or is_year(other.figure.number.numeral):
             continue
+        keys: list[tuple[str, object]] = []
         if theirs is passage:
-            keys: list[object] = [other.figure.sentence, passage]
+            keys = [("its sentence", other.figure.sentence), ("its passage", None)]
         elif passage.row and theirs.group == passage.group:
-            keys = ["column"] if theirs.header is passage.header else []
-            keys += ["row"] if theirs.row is passage.row else []
+            keys = [("its line", "column")] if theirs.header is passage.header else []
+            keys += [("its line", "row")] if theirs.row is passage.row else []
         elif abs(theirs.group - passage.group) <= 2:
-            keys = [(theirs.group, theirs.header)]
-        else:
-            continue
-        for key in keys:
-            by_place.setdefault((key, other.figure.number.unit), []).append(other)
-    for members in by_place.values():
-        if all(other.stands for other in members):
-            yield [operand_of(other.figure) for other in members]
+            keys = [("a block nearby", (theirs.group, theirs.header))]
+        for name, key in keys:
+            by_place.setdefault((name, key, other.figure.number.unit), []).append(other)
+    for (name, _, _), members in by_place.items():
+        if len(members) > 1 and all(other.stands for other in members):
+            yield name, [operand_of(other) for other in members]
+    if words.TOTAL.search(figure.context):  # As in "the three largest together".
+        unit = "%" if figure.is_share else figure.number.unit
+        for is_shown in (True, False):
+            alike = [o for o in operands if o.unit == unit and bool(o.shown) == is_shown]
+            for count in (3, 4):
+                yield from (("a run", alike[i : i + count]) for i in range(len(alike) - count + 1))

@@ -1,6 +1,6 @@
 """Looking each figure and quotation up: in its source, in what steps printed, then by a sum."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,10 +9,9 @@ from autoagent.core.records import Claim
 from autoagent.core.text import one_line
 from autoagent.proof.claims import matching, quotations
 from autoagent.proof.claims import vocabulary as words
-from autoagent.proof.claims.arithmetic import worked_out
 from autoagent.proof.claims.figures import figures_in
 from autoagent.proof.claims.numbers import decimal_mark, stated_scales
-from autoagent.proof.claims.operands import Tracing, operand_of, pairs_for, series_for
+from autoagent.proof.claims.operands import Tracing
 from autoagent.proof.claims.passages import HIDDEN, Passage
 from autoagent.proof.claims.quotations import Finder, Quotation, quotations_in
 from autoagent.proof.claims.spelled import find_spelled
@@ -72,7 +71,7 @@ class Tracer:
         for _ in range(2):  # One sum may rest on a later one.
             for each in (each for each in open_ if each.claim is None):
                 self._checkpoint()
-                each.claim = restated.claim_for(each) or self._by_sum(each)
+                each.claim = restated.claim_for(each) or self._by_sum(each, taken)
                 restated.add(each)
         for order, number, each in tracings:
             claim = each.claim or self._untraced(each)
@@ -171,9 +170,11 @@ class Tracer:
         is_prose = sum(map(str.isalpha, line)) > 5
         return is_prose and any(line in each.text for each in self._sources if not each.is_table)
 
-    def _by_sum(self, each: Tracing) -> Claim | None:
-        pairs = pairs_for(each, self._likeliest(each))
-        if text := worked_out(each.figure, pairs, series_for(each), is_suspect=bool(each.rival)):
+    def _by_sum(self, each: Tracing, taken: Collection[tuple[Text, int]]) -> Claim | None:
+        # Not at the top: it brings in numpy, and most figures need no sum.
+        from autoagent.proof.claims.plausibility import worked_out
+
+        if text := worked_out(each, self._likeliest(each), taken):
             return _claim(each, "computed").model_copy(update={"excerpt": text})
         return None
 
@@ -246,8 +247,9 @@ class _Restated:
         return None
 
     def _keys(self, each: Tracing) -> list[tuple[float, bool]]:
-        operand = operand_of(each.figure)
-        return [(float(f"{amount:.12g}"), operand.unit == "%") for amount in operand.amounts]
+        figure = each.figure
+        amounts = (reading.value * figure.scales[0] for reading in figure.number.readings)
+        return [(float(f"{amount:.12g}"), figure.is_share) for amount in amounts]
 
 
 def _general_scales(passages: Sequence[Passage]) -> Iterator[float]:

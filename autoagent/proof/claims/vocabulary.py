@@ -55,6 +55,8 @@ POINTS = (
     r"percentage[- ]points?|prozentpunkt\w*|points? de pourcentage|puntos porcentuales"
     r"|p\.?p\b|%[- ]?(?:points?|punkt\w*)|个?百分点|ポイント"
 )
+PLAIN_POINTS = re.compile(r"\s?(?:points?|pts?|punkten?|puntos?)\b|\s?个点", re.I)
+MINUS = re.compile(r"(?<![\w%])[-−]$|\bminus $|零下$")
 PERCENT = (
     r"[%％]|per ?cent\w*|pct\b|prozent\w*|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
 )
@@ -172,6 +174,11 @@ FOLLOWS = re.compile(
     r"[^\d.;。]{,24}$",
     re.I,
 )
+CALCULATED = re.compile(
+    r"calcul|comput|divid|multipl|implie|works? out|rechn|geteilt|divis|计算|推算|折算|换算|估算",
+    re.I,
+)
+YEARLY = re.compile(r"\b(?:an?|per|pro|im|par) (?:year|jahr|an)\b|annu[ae]l|jährl|年均|每年", re.I)
 PERIODS = {
     days: re.compile(pattern, re.I)
     for days, pattern in {
