@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
@@ -23,6 +24,16 @@ _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")
 
 
+class OAuthClient(BaseModel):
+    """For a server at which the user must register a client by hand."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True, alias_generator=to_camel)
+
+    client_id: str = ""
+    client_secret: str = ""
+    callback_port: int = Field(0, ge=0, le=65535)
+
+
 class Server(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
 
@@ -34,6 +45,18 @@ class Server(BaseModel):
     cwd: str = "."
     url: str = ""
     headers: dict[str, str] = {}
+    oauth: OAuthClient = OAuthClient()
+
+    @property
+    def may_log_in(self) -> bool:
+        """A login's token would replace the credentials that the file gives."""
+        has_own = "authorization" in map(str.lower, self.headers) or urlsplit(self.url).username
+        return bool(self.url) and not has_own
+
+    @property
+    def is_local(self) -> bool:
+        """A proxy that is set for the internet cannot reach this machine's own servers."""
+        return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
 
     @property
     def folder(self) -> Path:
@@ -100,7 +123,9 @@ def _server(name: str, entry: Mapping[str, Any], file: Path, environment: Enviro
     fields = {
         key: _expanded(value, environment)
         for key, value in entry.items()
+        # Some clients switch OAuth on or off with a plain true or false.
         if key in Server.model_fields and value is not None
+        if not (key == "oauth" and isinstance(value, bool))
     }
     server = Server.model_validate({**fields, "name": name, "file": file})
     if bool(server.command) == bool(server.url):
@@ -134,5 +159,6 @@ def _learn_secrets(server: Server, environment: Environment) -> None:
     query = parse_qsl(urlsplit(server.url).query)
     for name, value in (*server.env.items(), *server.headers.items(), *flags, *query):
         environment.secrets.learn({name: re.sub(r"(?i)^(bearer|basic|token) +", "", value)})
+    environment.secrets.learn({"clientSecret": server.oauth.client_secret})
     for address in (server.url, *server.args):
         environment.secrets.learn({"address": address})

@@ -12,27 +12,32 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
-from urllib.parse import urlsplit
 
 import anyio
 import httpx2
 from anyio.abc import ObjectSendStream
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import ListenNotSupportedError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import CallToolResult, Tool
+from mcp.types import CallToolResult, Tool, ToolListChangedNotification
 
 from autoagent.commands.mcp.config import Server
+from autoagent.commands.mcp.logins import Logins, login_needed
 from autoagent.core.decoding import decode
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError, UsageError
+from autoagent.core.home import Home
 from autoagent.core.text import one_line
 
 START_SECONDS = 60.0
 CALL_SECONDS = 300.0
 MAX_TOOLS = 1_000
 _GOODBYE_SECONDS = 3
+_LIST_SECONDS = 20
+_LISTEN_AGAIN_SECONDS = 30
 _POLL_SECONDS = 0.1
 _LOG_BYTES = 8_000
 _LOG_LINES = 6
@@ -43,14 +48,20 @@ for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
+class LoginNeededError(CommandError):
+    """The server refused a call before acting on it. The message is for the user."""
+
+
 @contextmanager
-def connected(servers: Sequence[Server], environment: Environment) -> Iterator[list["Connection"]]:
+def connected(
+    servers: Sequence[Server], environment: Environment, home: Home
+) -> Iterator[list["Connection"]]:
     """Start the servers side by side. Raises `UsageError` for the first that fails."""
     with ExitStack() as logs, start_blocking_portal() as portal, ExitStack() as closing:
-        connections = []
+        connections, logins = [], Logins(home, environment.secrets)
         for server in servers:
             log = logs.enter_context(tempfile.TemporaryFile("a+"))
-            connections.append(Connection(server, environment, portal, log))
+            connections.append(Connection(server, environment, logins, portal, log))
             closing.callback(connections[-1].close)
         for connection in connections:
             connection.wait_until_ready()
@@ -67,10 +78,17 @@ class _Session:
 
 class Connection:
     def __init__(
-        self, server: Server, environment: Environment, portal: BlockingPortal, log: TextIO
+        self,
+        server: Server,
+        environment: Environment,
+        logins: Logins,
+        portal: BlockingPortal,
+        log: TextIO,
     ) -> None:
         self.server = server
         self.tools: list[Tool] = []
+        self.instructions = ""
+        self._logins, self._is_stale = logins, False
         self._environment, self._portal, self._log = environment, portal, log
         self._start_seconds = environment.seconds("AUTOAGENT_MCP_START_SECONDS", START_SECONDS)
         self._call_seconds = environment.seconds("AUTOAGENT_MCP_CALL_SECONDS", CALL_SECONDS)
@@ -91,7 +109,7 @@ class Connection:
         name = self.server.name
         for _ in range(2):
             session = self._live(checkpoint)
-            ask = session.client.result().call_tool
+            ask = (client := session.client.result()).call_tool
             answer: Future[CallToolResult] = self._portal.start_task_soon(ask, tool, {**arguments})
             try:
                 if not _waited([answer], self._call_seconds, checkpoint):
@@ -101,8 +119,11 @@ class Connection:
                     )
             finally:
                 answer.cancel()  # If it is still at work, this tells the server to stop.
+            # Word of a change comes on another stream, and may be later than this answer.
+            self._is_stale |= _may_change(client)
             if (error := answer.exception()) is None:
                 return answer.result()
+            self._raise_if_logged_out(error)
             # The protocol asks for a 404, but many servers answer a session they lack with 400.
             is_unknown = self._http_status == 400 and "session" in str(error).lower()
             if not (isinstance(error, SessionNotFoundError) or is_unknown):
@@ -115,6 +136,19 @@ class Connection:
                 f"The next call connects again.{self._last_words()}"
             )
         raise CommandError(f'The MCP server "{name}" failed: {self._cause(error)}')
+
+    def refresh(self, checkpoint: Callable[[], None]) -> None:
+        """List the tools again if they may have changed. If that fails, the old list stands."""
+        session = self._session
+        if not self._is_stale or session.is_lost or not session.client.done():
+            return
+        self._is_stale = False
+        tools = self._portal.start_task_soon(_all_tools, session.client.result())
+        try:
+            if _waited([tools], _LIST_SECONDS, checkpoint) and not tools.exception():
+                self.tools = tools.result()
+        finally:
+            tools.cancel()
 
     def close(self) -> None:
         if self._session.client.done():
@@ -135,11 +169,17 @@ class Connection:
                 self._session = self._open()
             if cause := self._why_not_ready(checkpoint):
                 self._session.is_lost = True
+                if self._session.serving.done():
+                    self._raise_if_logged_out(self._session.serving.exception())
                 raise CommandError(
                     f'Nothing ran. The MCP server "{self.server.name}" was lost, and connecting '
                     f"again failed: {cause}"
                 )
             return self._session
+
+    def _raise_if_logged_out(self, error: BaseException | None) -> None:
+        if isinstance(_first(error), AuthorizationRequiredError):
+            raise LoginNeededError(f'The MCP server "{self.server.name}": {self._cause(error)}')
 
     def _why_not_ready(self, checkpoint: Callable[[], None]) -> str | None:
         session = self._session
@@ -154,11 +194,34 @@ class Connection:
     async def _serve(self, session: _Session) -> None:
         """One task holds the connection, as the SDK must be left by the task that entered it."""
         with anyio.CancelScope() as scope:
-            async with Client(self._transport(session), cache=None) as client:
+            transport = self._transport(session)
+            async with Client(transport, cache=None, message_handler=self._hear) as client:
                 self.tools = await _all_tools(client)
-                session.client.set_result(client)
-                await session.leave.wait()
-                scope.deadline = anyio.current_time() + _GOODBYE_SECONDS
+                self.instructions = (client.instructions or "").strip()
+                async with anyio.create_task_group() as tasks:
+                    if _may_change(client):
+                        tasks.start_soon(self._listen, client)
+                    session.client.set_result(client)
+                    await session.leave.wait()
+                    scope.deadline = anyio.current_time() + _GOODBYE_SECONDS
+                    tasks.cancel_scope.cancel()
+
+    async def _hear(self, message: object) -> None:
+        self._is_stale |= isinstance(message, ToolListChangedNotification)
+
+    async def _listen(self, client: Client) -> None:
+        """Since the protocol of 2026-07-28, a server tells of changes only those who ask."""
+        while True:
+            try:
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._is_stale = True
+            except ListenNotSupportedError:
+                return
+            except Exception:  # A stream that lasts all night breaks in many ways.
+                pass
+            await anyio.sleep(_LISTEN_AGAIN_SECONDS)
+            self._is_stale = True
 
     @asynccontextmanager
     async def _transport(self, session: _Session) -> AsyncIterator[Any]:
@@ -181,12 +244,11 @@ class Connection:
                     yield received, write
                 tasks.cancel_scope.cancel()
             return
-        # A proxy that is set for the internet cannot reach this machine's own servers.
-        is_local = urlsplit(server.url).hostname in ("localhost", "127.0.0.1", "::1")
         http = httpx2.AsyncClient(
             headers=server.headers,
             timeout=httpx2.Timeout(None, connect=self._start_seconds),
-            trust_env=not is_local,
+            trust_env=not server.is_local,
+            auth=await self._logins.auth(server) if server.may_log_in else None,
             event_hooks={"response": [self._note_status]},
         )
         transport = streamable_http_client(
@@ -201,8 +263,11 @@ class Connection:
             self._http_status = response.status_code
 
     def _cause(self, error: BaseException | None) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        if isinstance(error := _first(error), AuthorizationRequiredError):
+            return login_needed(self.server, error)
+        if isinstance(error, OAuthError):
+            said = one_line(self._environment.redact(str(error)), 500)
+            return f"its login could not be used or renewed, so it did not act ({said})."
         if isinstance(error, ConnectionClosedError):
             if self.server.command:
                 return "it ended."
@@ -221,6 +286,16 @@ class Connection:
         lines = self._environment.redact(decode(tail).text).split("\n")
         last = [f"\n  {one_line(line, 300)}" for line in lines if line.strip()][-_LOG_LINES:]
         return f" Its last output:{''.join(last)}" if last else ""
+
+
+def _first(error: BaseException | None) -> BaseException | None:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _may_change(client: Client) -> bool:
+    return bool((tools := client.server_capabilities.tools) and tools.list_changed)
 
 
 def _waited(futures: list[Future[Any]], seconds: float, checkpoint: Callable[[], None]) -> bool:

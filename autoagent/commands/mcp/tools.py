@@ -1,8 +1,9 @@
 """A tool as a command: its arguments on the way out, and its result on the way back."""
 
 import json
+import threading
 from base64 import b64decode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,27 +13,68 @@ from jsonschema.validators import validator_for
 from mcp import types
 from referencing import Registry
 
-from autoagent.commands.mcp.connection import Connection
+from autoagent.commands.mcp.connection import Connection, LoginNeededError
 from autoagent.commands.mcp.names import command_names, group_names
 from autoagent.core.call import Call
 from autoagent.core.commands import Command, Effect, Output
 from autoagent.core.errors import CommandError
-from autoagent.core.text import one_line
+from autoagent.core.text import listed, one_line
 from autoagent.documents.pictures import picture_output
 
 _SCHEMA_SHOWN = 1_500
+_NAMED = 10
 
 
-def commands_of(connections: Sequence[Connection], others: Sequence[Command]) -> list[Command]:
-    taken = {name for other in others for name in (other.name, *other.aliases)}
-    groups = group_names([connection.server.name for connection in connections], taken)
-    by_group = {groups[connection.server.name]: connection for connection in connections}
-    names = command_names({g: [t.name for t in c.tools] for g, c in by_group.items()}, taken)
-    return [
-        _command(connection, tool, names[group, tool.name], group)
-        for group, connection in by_group.items()
-        for tool in connection.tools
-    ]
+class Tools:
+    """The commands of a run's servers, which follow the servers' changes."""
+
+    def __init__(self, connections: Sequence[Connection], others: Sequence[Command]) -> None:
+        self._taken = {name for other in others for name in (other.name, *other.aliases)}
+        groups = group_names([connection.server.name for connection in connections], self._taken)
+        self._connections = {groups[each.server.name]: each for each in connections}
+        self._made: dict[tuple[str, str], tuple[types.Tool, Command]] = {}
+        """By group and tool. None is dropped: `--allow NAME` must not pass to another tool."""
+        self._lock = threading.Lock()
+        self.commands: Sequence[Command] = []
+        self.by_name: Mapping[str, Command] = {}
+        self._update()
+
+    @property
+    def instructions(self) -> Mapping[str, str]:
+        return {group: c.instructions for group, c in self._connections.items() if c.instructions}
+
+    def refresh(self, checkpoint: Callable[[], None]) -> list[str]:
+        with self._lock:
+            for connection in self._connections.values():
+                connection.refresh(checkpoint)
+            before = self.commands
+            self._update()
+            return [text for group in self._connections if (text := self._news(group, before))]
+
+    def _update(self) -> None:
+        now = {group: connection.tools for group, connection in self._connections.items()}
+        unnamed = {g: [t.name for t in now[g] if (g, t.name) not in self._made] for g in now}
+        names = command_names(unnamed, {*self._taken, *self.by_name})
+        for group, connection in self._connections.items():
+            for tool in now[group]:
+                old = self._made.get(key := (group, tool.name))
+                if not old or old[0] != tool:
+                    name = old[1].name if old else names[key]
+                    self._made[key] = tool, _command(connection, tool, name, group)
+        self.by_name = {command.name: command for _, command in self._made.values()}
+        # In the order first seen, since a server may shuffle its list.
+        offered = {(group, tool.name) for group in now for tool in now[group]}
+        self.commands = [command for key, (_, command) in self._made.items() if key in offered]
+
+    def _news(self, group: str, before: Sequence[Command]) -> str | None:
+        old, new = ({c.name: c for c in cs if c.group == group} for cs in (before, self.commands))
+        kinds = {
+            "added": [name for name in new if name not in old],
+            "removed": [name for name in old if name not in new],
+            "changed": [name for name in new if old.get(name, new[name]) is not new[name]],
+        }
+        said = [f"{kind} {listed(names, _NAMED)}" for kind, names in kinds.items() if names]
+        return f'The MCP server "{group}" {"; ".join(said)}.' if said else None
 
 
 def _command(connection: Connection, tool: types.Tool, name: str, group: str) -> Command:
@@ -44,7 +86,11 @@ def _command(connection: Connection, tool: types.Tool, name: str, group: str) ->
         if call.read_only and not (tool.annotations and tool.annotations.read_only_hint):
             raise CommandError(f"{name} may change things, and you work beside others: read only.")
         _validate(arguments, schema)
-        return _output(connection.call(tool.name, arguments, call.checkpoint), call)
+        try:
+            return _output(connection.call(tool.name, arguments, call.checkpoint), call)
+        except LoginNeededError as error:
+            call.tell_user(str(error))
+            raise CommandError(f"Nothing ran, and only the user can mend that. {error}") from None
 
     description = (tool.description or tool.title or "").strip() or f"A tool of {group}."
     return Command(
