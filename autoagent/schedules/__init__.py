@@ -1,0 +1,1 @@
+"""Having the system's own scheduler run a job. We run no daemon."""

@@ -1,0 +1,130 @@
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from autoagent.app.notify import Notifier, fitted
+from autoagent.cli import scheduled_run
+from tests.scripted import done
+
+OWN_LINES = b"CRON_TZ=Asia/Tokyo\r\n# caf\xe9\n\n1 2 * * * echo 50\\% # autoagent-weekly\n"
+# Stands for the real one, so that no test can touch the developer's own table.
+CRONTAB = """#!/bin/sh
+[ -e "$0.broken" ] && { echo "crontab: cannot read the spool" >&2; exit 1; }
+[ "$1" = - ] && exec cat >"$0.table"
+cat "$0.table" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }
+"""
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    for name, text in (("crontab", CRONTAB), ("systemctl", "exit 1"), ("launchctl", "exit 1")):
+        (tmp_path / name).write_text(text if name == "crontab" else f"#!/bin/sh\n{text}")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr("autoagent.schedules.cron._daemon_may_run", lambda: True)
+    return tmp_path / "crontab.table"
+
+
+@pytest.fixture
+def job(cli, table):
+    (folder := Path(".autoagent/jobs/weekly").absolute()).mkdir(parents=True)
+    text = 'goals = ["Greet {who}."]\n[parameters]\nwho = "all"\n'
+    (folder / "job.toml").write_text(text)
+    assert cli("trust").code == 0
+    return folder
+
+
+def test_other_lines_of_the_crontab_are_never_harmed(cli, job, table):
+    assert cli("schedule", "weekly", "@daily", "--print").out.startswith("# crontab\n0 0 * * * ")
+    assert not table.exists()
+    table.write_bytes(OWN_LINES)
+    for cron in ("@daily", "30 6 * * mon"):
+        said = cli("schedule", "weekly", cron, "--json").result
+    assert (said["scheduler"], len(said["next"])) == ("cron", 3)
+    ours, rest = table.read_bytes().split(b"\n", 1)
+    assert (ours.startswith(b"30 6 * * 1 "), rest) == (True, OWN_LINES)
+
+    (broken := table.with_suffix(".broken")).touch()
+    for words in (["@hourly"], ["--remove"]):
+        refused = cli("schedule", "weekly", *words)
+        assert (refused.code > 0, "cannot read the spool" in refused.err) == (True, True)
+    broken.unlink()
+    shutil.rmtree(job)
+    assert cli("jobs", "--json").result["schedule"]["cron"] == "30 6 * * mon"
+    assert cli("schedule", "weekly", "--remove", "--json").result["removed"]
+    assert (table.read_bytes(), cli("jobs", "--json").out) == (OWN_LINES, "")
+
+
+def test_a_secret_of_the_shell_is_named_and_not_kept(cli, job, monkeypatch):
+    secrets = {
+        "OPENAI_API_KEY": "short",
+        "HTTPS_PROXY": "http://me:pw@proxy",
+        "BRAVE_API_KEY": "b1",
+    }
+    for name, value in secrets.items():
+        monkeypatch.setenv(name, value)
+    Path(".env").write_text("BRAVE_API_KEY=b1\n")
+    said = cli("schedule", "weekly", "@daily", "--json").result
+    [lost] = [text for text in said["warnings"] if "Only your shell" in text]
+    assert [name in lost for name in secrets] == [True, True, False]
+    assert not [name for name in secrets if name in json.dumps(said["files"])]
+
+
+def test_a_job_that_could_not_run_is_not_scheduled(cli, job, table):
+    assert 'no parameter "what"' in cli("schedule", "weekly", "@daily", "--set", "what=1").err
+    (job / "job.toml").write_text('goals = ["Something else."]')
+    assert "autoagent trust" in " ".join(cli("schedule", "weekly", "@daily").err.split())
+    assert not table.exists()
+
+
+def test_the_installed_line_runs_the_job_with_next_to_no_environment(
+    cli, job, table, server, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("AUTOAGENT_MODEL", "test-model")
+    server.script(done("Hello."))
+    who = """50% of "O'Neil" $(id)"""
+    cli("schedule", "weekly", "@hourly", "--set", f"who={who}")
+    subprocess.run(table.read_text().split(" ", 5)[5], shell=True, cwd="/", env={}, check=True)
+    assert f"Greet {who}." in server.requests[0].text
+    about = cli("jobs", "--json").result
+    assert (about["last"]["status"], about["schedule"]["missed"]) == ("completed", None)
+    assert "Hello." in Path(about["schedule"]["log"]).read_text()
+
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 7200)
+    table.write_text(f"# {table.read_text()}")
+    said = " ".join(cli("jobs").out.split())
+    assert ("Missed: it was due" in said, "is not running it" in said) == (True, True)
+
+
+@pytest.mark.parametrize("fault", ["refused", "gone"])
+def test_a_run_that_cannot_start_is_recorded_and_notified(cli, job, monkeypatch, fault):
+    sent, project = [], Path.cwd()
+    monkeypatch.setattr(Notifier, "send", lambda _, *words: sent.append(words))
+    folder = Path(cli("schedule", "weekly", "@daily", "--json").result["log"]).parent
+    if fault == "gone":
+        project.rename(f"{project}-moved")
+    else:
+        monkeypatch.setattr(scheduled_run, "_run", lambda _: (2, "Note.\nError: Not trusted.\n"))
+    assert scheduled_run.fire(folder) == 2
+    if fault == "gone":
+        os.rename(f"{project}-moved", project)
+    [(title, body)] = sent
+    reason = cli("jobs", "--json").result["last"]["reason"]
+    assert reason.startswith("Cannot reach" if fault == "gone" else "Not trusted.")
+    assert (title, body.startswith(reason)) == ("Job weekly: could not start", True)
+
+
+@pytest.mark.parametrize("room", [0, 100, 160, 1000, 4000])
+@pytest.mark.parametrize("doubts", [0, 30])
+def test_a_notification_keeps_the_outcome_and_the_answers_end(room, doubts):
+    head = "Completed." + "\nDoubt: 数 is not traced." * doubts
+    text = fitted(head, "First. " + "数字 " * 5000 + "Total: 42.", room)
+    assert (text.startswith("Completed."), text.endswith("42.")) == (True, True)
+    assert len(text.encode()) <= max(room, 60)
+    assert fitted("Completed.", "Total: 42.", room) == "Completed.\n\nTotal: 42."
