@@ -97,7 +97,7 @@ class Branches:
         run = self._run_of(task)
         if run and not run.never_got_going:
             branch, stored = run.starts[0].branch, run.state.started.settings
-            del options["goals"]
+            options = {n: v for n, v in options.items() if n not in ("goals", "job", "set")}
             if stored.max_cost and not options["max_cost"]:  # It was a share of an earlier total.
                 options["max_cost"] = _NO_CAP_USD
             if options.get("max_steps") == stored.max_steps:  # Given again, it would count anew.

@@ -144,7 +144,8 @@ class Dispatcher:
         task.spent = self.site.spent_on(task)
         # A resumed run's cap counts what it spent earlier.
         cap = min(task.spent + task.allowance, self.budget.job_cap)
-        own = {"goals": job.goal, "check": job.check, "continuous": True}
+        work = {"goals": job.goal} if job.values is None else {"set": dict(job.values)}
+        own = {**work, "check": job.check, "continuous": True}
         options = {**self.options, **own, "max_cost": None if cap == inf else cap}
         try:
             request = JobRequest(attempt=attempt, topic=self.cluster.topic, options=options)

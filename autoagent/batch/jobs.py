@@ -8,14 +8,16 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from autoagent.batch.saved_job import SavedJob
 from autoagent.core.decoding import decode
-from autoagent.core.errors import UsageError
-from autoagent.core.text import encodable, one_line
+from autoagent.core.errors import UsageError, did_you_mean
+from autoagent.core.text import encodable, listed, one_line
+from autoagent.jobs.parameters import as_text
 
 MAX_FILE_BYTES = 50_000_000
 MAX_JOBS = 100_000
@@ -25,6 +27,8 @@ RESULTS = "results.jsonl"
 
 _COLUMNS = {"goal": "goal", "id": "id", "check": "check", "files": "files"}
 _COLUMNS |= {"goals": "goal", "checks": "check", "file": "files"}
+# Before a parameter's name, so that one may be called "file" or "goal".
+_PARAMETER = "="
 _SAFE_ID = re.compile(r"\w([\w .+@=-]*[\w+@=-])?")
 # The first one is in no text, so a single column keeps its commas and semicolons.
 _DELIMITERS = "\x1f,;\t|"
@@ -39,6 +43,23 @@ class Job:
     goal: str
     check: str | None
     files: Path | None
+    values: Mapping[str, str] | None = None
+    """For a saved job: its parameters. `goal` is then only shown."""
+
+
+class _Columns:
+    def __init__(self, saved: SavedJob | None) -> None:
+        self.saved, self._known = saved, dict(_COLUMNS)
+        self.leading = {"goal"}
+        """A header names one of these."""
+        if saved:
+            own = {name.casefold(): _PARAMETER + name for name in saved.parameters}
+            self._known = {name: name for name in ("id", "check", "files")} | own
+            self.leading = {*own.values(), "files"}
+        self.names = [name.removeprefix(_PARAMETER) for name in dict.fromkeys(self._known.values())]
+
+    def of(self, name: str) -> str | None:
+        return self._known.get(re.sub(r"[ -]", "_", name.strip().casefold()))
 
 
 class _LineError(Exception):
@@ -46,22 +67,40 @@ class _LineError(Exception):
         super().__init__(f"line {line}: {problem}")
 
 
-def read_jobs(path: Path, warn: Callable[[str], None]) -> list[Job]:
+def read_jobs(path: Path, warn: Callable[[str], None], saved: SavedJob | None = None) -> list[Job]:
     """Every job of the file, or a `UsageError` for its first fault."""
-    text = _text_of(path, warn)
+    text, columns = _text_of(path, warn), _Columns(saved)
     try:
-        rows = list(islice(_rows(text, path.suffix.lower()), MAX_JOBS + 1))
+        rows = list(islice(_rows(text, path.suffix.lower(), columns), MAX_JOBS + 1))
         if len(rows) > MAX_JOBS:
             raise UsageError(f"{path} holds over {MAX_JOBS:,} jobs. Split it.")
-        jobs = list(_jobs(rows, path.parent))
+        unknown = sorted(
+            {name for _, row in rows for name, _ in row if name and not columns.of(name)}
+        )
+        if saved:
+            _refuse_misspelt(unknown, rows, saved, columns)
+        jobs = list(_jobs(rows, path.parent, columns))
     except _LineError as error:
         raise UsageError(f"{path}, {error}") from None
     if not jobs:
-        raise UsageError(f"{path} holds no goal.")
-    if unknown := {name for _, row in rows for name, _ in row if name and not _column(name)}:
-        names = one_line(", ".join(sorted(unknown)), 200)
-        warn(f"Ignoring these columns of {path}: {names}. Known: goal, id, check and files.")
+        raise UsageError(f"{path} holds no {'row' if saved else 'goal'}.")
+    if unknown:
+        known = f"{', '.join(columns.names[:-1])} and {columns.names[-1]}"
+        warn(
+            f"Ignoring these columns of {path}: {one_line(', '.join(unknown), 200)}. Known: {known}."
+        )
     return jobs
+
+
+def _refuse_misspelt(
+    unknown: list[str], rows: list[_Row], saved: SavedJob, columns: _Columns
+) -> None:
+    """Ignored, such a column would give every row the parameter's default."""
+    given = {columns.of(name) for _, row in rows for name, _ in row}
+    lacking = [name for name in saved.parameters if _PARAMETER + name not in given]
+    for name in unknown[:MAX_ROWS_ABOVE_HEADER]:
+        if hint := did_you_mean(name.casefold(), lacking, 0.8):
+            raise _LineError(rows[0][0], f'the job has no parameter "{one_line(name, 60)}".{hint}')
 
 
 def _text_of(path: Path, warn: Callable[[str], None]) -> str:
@@ -80,18 +119,16 @@ def _text_of(path: Path, warn: Callable[[str], None]) -> str:
     return re.sub(r"(\r\n?|\n)\ufeff?", "\n", decoded.text).rstrip("\x1a")
 
 
-def _column(name: str) -> str | None:
-    return _COLUMNS.get(name.strip().casefold())
-
-
-def _rows(text: str, suffix: str) -> Iterator[_Row]:
+def _rows(text: str, suffix: str, columns: _Columns) -> Iterator[_Row]:
     lines = ((n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip())
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"', text):
-        return (_json_row(n, line) for n, line in lines)
+        return (_json_row(n, line, as_typed=bool(columns.saved)) for n, line in lines)
     csv.field_size_limit(MAX_FILE_BYTES)
-    known, delimiter, header = _find_header(text)
+    known, delimiter, header = _find_header(text, columns)
     if known > 1 or (known and (not header or suffix in (".csv", ".tsv"))):
         return _table_rows(text, delimiter, header)
+    if columns.saved:
+        raise _LineError(1, f"a header must name the columns, of {listed(columns.names, 20)}.")
     if suffix in (".csv", ".tsv") and text.strip():
         raise _LineError(
             1,
@@ -101,9 +138,9 @@ def _rows(text: str, suffix: str) -> Iterator[_Row]:
     return ((n, [("goal", line)]) for n, line in lines if line.split()[0] != "#")
 
 
-def _json_row(number: int, line: str) -> _Row:
+def _json_row(number: int, line: str, *, as_typed: bool) -> _Row:
     try:
-        row = json.loads(line)
+        row = json.loads(line, parse_float=str if as_typed else float)  # 1.10 is not 1.1.
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "too large or too deep")
         raise _LineError(number, f"this is not JSON ({cause}). Put one object a line.") from None
@@ -112,14 +149,14 @@ def _json_row(number: int, line: str) -> _Row:
     return number, list(row.items())
 
 
-def _find_header(text: str) -> tuple[int, str, int]:
+def _find_header(text: str, columns: _Columns) -> tuple[int, str, int]:
     """The row that names most columns: how many, with which delimiter, and its index."""
     best = (0, "", 0)
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for index, cells in enumerate(islice(reader, MAX_ROWS_ABOVE_HEADER)):
-            known = set(filter(None, map(_column, cells)))
-            if "goal" in known and len(known) > best[0]:
+            known = set(filter(None, map(columns.of, cells)))
+            if known & columns.leading and len(known) > best[0]:
                 best = (len(known), delimiter, index)
     return best
 
@@ -141,11 +178,18 @@ def _table_rows(text: str, delimiter: str, header: int) -> Iterator[_Row]:
         line = reader.line_num + 1
 
 
-def _jobs(rows: list[_Row], folder: Path) -> Iterator[Job]:
+def _jobs(rows: list[_Row], folder: Path, columns: _Columns) -> Iterator[Job]:
     lines: dict[str, int] = {}
     repeats: Counter[str] = Counter()
     for line, row in rows:
-        values = _values(line, row)
+        values, parameters = _values(line, row, columns), None
+        if columns.saved:
+            own = {n[1:]: text for n, text in values.items() if n[0] == _PARAMETER and text}
+            try:
+                parameters = columns.saved.values(own)
+            except UsageError as error:
+                raise _LineError(line, error.for_terminal()) from None
+            values["goal"] = " ".join(own.values()) or values.get("files") or columns.saved.name
         if not (goal := values.get("goal")):
             raise _LineError(line, 'there is no "goal".')
         if not (name := values.get("id")):
@@ -167,16 +211,20 @@ def _jobs(rows: list[_Row], folder: Path) -> Iterator[Job]:
         files = folder / os.path.expanduser(values["files"]) if values.get("files") else None
         if files and not (os.path.isdir(files) or os.path.isfile(files)):
             raise _LineError(line, f'"files" names {files}, which is not there.')
-        yield Job(name, goal, values.get("check") or None, files)
+        if columns.saved and parameters is not None:  # Its id was made from the row's own words.
+            goal = columns.saved.goal(parameters)
+        yield Job(name, goal, values.get("check") or None, files, parameters)
 
 
-def _values(line: int, row: list[tuple[str, object]]) -> dict[str, str]:
+def _values(line: int, row: list[tuple[str, object]], columns: _Columns) -> dict[str, str]:
     values: dict[str, str] = {}
     for name, value in row:
-        if not (column := _column(name)) or value is None:
+        if not (column := columns.of(name)) or value is None:
             continue
         if column in values:
-            raise _LineError(line, f'there are two columns for "{column}".')
+            raise _LineError(line, f'there are two columns for "{column.lstrip(_PARAMETER)}".')
+        if column[0] == _PARAMETER and isinstance(value, int):
+            value = as_text(value)
         if not (isinstance(value, str) or (column == "id" and type(value) is int)):
             raise _LineError(line, f'"{name}" must be text, not {one_line(json.dumps(value), 60)}.')
         values[column] = encodable(str(value)).replace("\0", "").strip()

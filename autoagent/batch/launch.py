@@ -18,10 +18,12 @@ from autoagent.batch.folder import Line, OutputFolder, open_folder
 from autoagent.batch.jobs import Job, read_jobs
 from autoagent.batch.messages import JobOutcome
 from autoagent.batch.repository import default_out, refuse_unfit
+from autoagent.batch.saved_job import SavedJob
 from autoagent.batch.transfer import Entry, TransferError, pack
 from autoagent.batch.workspaces import Workspaces
 from autoagent.config.options import read_options
 from autoagent.config.sources import home_of, load_environment
+from autoagent.config.trust import AskTrust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
@@ -68,10 +70,16 @@ def plan_batch(
     workers: int | None,
     scheduler: str | None,
     max_total_cost: float | None,
+    ask: AskTrust | None = None,
 ) -> Batch:
     _check(workers, scheduler, max_total_cost)
-    options = read_options(options)
+    name, given = options.get("job"), options.get("set") or ()
+    if given and not name:
+        raise UsageError("--set gives values to a saved job. Name that with --job.")
+    options = read_options({n: value for n, value in options.items() if n not in ("job", "set")})
     environment = load_environment(tell)
+    saved = SavedJob(name, given, environment, ask) if name else None
+    options = (saved.options if saved else {}) | options
     home = home_of(environment)
     if repo:
         repo = Path(os.path.realpath(os.path.expanduser(repo)))
@@ -84,9 +92,11 @@ def plan_batch(
     def packed(files: Path) -> tuple[list[Entry], list[str]]:
         return pack(files, tuple(environment.secrets), skip=(root, home.root.resolve()))
 
-    jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, tell)]
+    jobs = [_to_send(job, environment, scheduler) for job in read_jobs(file, tell, saved)]
+    if saved and not repo and saved.workspace.is_dir():
+        jobs = [replace(job, files=job.files or saved.workspace) for job in jobs]
     # With a repository nothing travels, and the rules of -f say what is left out.
-    tasks = _tasks(jobs, packed, (lambda _: None) if repo else tell)
+    tasks = _tasks(jobs, packed, (lambda _: None) if repo else tell, saved)
     return Batch(
         tasks, root, repo, options, environment, packed, workers, scheduler, max_total_cost
     )
@@ -168,10 +178,14 @@ def _to_send(job: Job, environment: Environment, scheduler: str | None) -> Job:
             f"The check of job {job.id} holds one of your secrets, and none is sent to a cluster. "
             "Take it out, or leave out --scheduler."
         )
+    if any(environment.secrets.mask_variables(v) != v for v in (job.values or {}).values()):
+        raise UsageError("A parameter's value holds one of your secrets. Pass that with --env.")
     return replace(job, goal=environment.secrets.mask_variables(job.goal))
 
 
-def _tasks(jobs: list[Job], packed: _Pack, tell: Callable[[str], None]) -> list[Task]:
+def _tasks(
+    jobs: list[Job], packed: _Pack, tell: Callable[[str], None], saved: SavedJob | None
+) -> list[Task]:
     """Each job with its fingerprint. Inputs that cannot travel are refused now."""
 
     @cache
@@ -189,7 +203,9 @@ def _tasks(jobs: list[Job], packed: _Pack, tell: Callable[[str], None]) -> list[
         return digest.hexdigest()
 
     def fingerprint(job: Job) -> str:
-        parts = [job.goal, job.check, job.files and digest_of(job.files)]
+        parts: list[object] = [job.goal, job.check, job.files and digest_of(job.files)]
+        if saved:
+            parts += [job.values, saved.digest, *map(digest_of, saved.inputs)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     return [Task(job, fingerprint(job)) for job in jobs]

@@ -15,6 +15,7 @@ from autoagent.batch.jobs import RESULTS
 from autoagent.batch.launch import Batch, Summary, plan_batch, run_batch
 from autoagent.cli.detaching import Detached
 from autoagent.cli.output import print_json, program
+from autoagent.cli.trust import asking_for_trust
 from autoagent.core.errors import AutoagentError
 from autoagent.core.text import one_line
 from autoagent.ui.plain import cost_text, short_path
@@ -26,7 +27,7 @@ _STOPPED = 130
 
 def drive(file: Path, options: dict[str, Any], as_lines: bool, detach: bool, **own: Any) -> None:
     display = _Display(as_lines)
-    batch = plan_batch(file, options, display.notice, **own)
+    batch = plan_batch(file, options, display.notice, ask=asking_for_trust(), **own)
     if detach:
         display.detach(batch)
     try:

@@ -17,6 +17,7 @@ from autoagent.core.errors import UsageError
 from autoagent.core.settings import Settings
 from autoagent.jobs.job import Job, find_job, folder_for
 from autoagent.jobs.parameters import pairs
+from autoagent.jobs.settings_ahead import trusted_settings
 from autoagent.schedules import reach
 from autoagent.schedules import schedule as schedules
 from autoagent.schedules.times import Times
@@ -39,7 +40,8 @@ def add(
     home, values = home_of(environment), pairs(given)
     for secret in (key for key, value in values.items() if environment.redact(value) != value):
         raise UsageError(f'The value of "{secret}" is a secret, and a schedule keeps none.')
-    settings = _settings_of(job, values, environment)
+    job.values(values)
+    settings = trusted_settings(job, environment, asking_for_trust())
     Notifier(settings, Environment({}), screen.line)  # It refuses an unknown address.
     scheduler, why_not = schedules.choose(times, using)
     if why_not and not only_print:
@@ -75,20 +77,6 @@ def add(
             (f"To try it now: sh {shlex.quote(str(entry.script))}; {program()} jobs", "dim")
         )
     return None
-
-
-def _settings_of(job: Job, values: dict[str, str], environment: Environment) -> Settings:
-    from autoagent.config.acceptance import job_files
-    from autoagent.config.option_tables import options_in, with_lower
-    from autoagent.config.options import settings_for_start
-    from autoagent.config.toml_file import TomlFile
-    from autoagent.config.trust import require_trust
-
-    job.values(values)
-    require_trust(files := job_files(job.folder, environment), asking_for_trust())
-    file = TomlFile(job.folder / "job.toml", files.files[job.folder / "job.toml"])
-    options = options_in(file, environment, ("settings",), base=job.project)
-    return settings_for_start(with_lower({}, options), environment)
 
 
 def _out_of_reach(

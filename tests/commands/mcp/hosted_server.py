@@ -1,5 +1,6 @@
 """A server made with the SDK, on loopback, that wants OAuth and lets each refresh token work once."""
 
+import asyncio
 import secrets
 import socket
 import threading
@@ -110,10 +111,22 @@ class Hosted:
             await context.notify_tools_changed()
             return "Open"
 
+        async def change(context):
+            await asyncio.to_thread(self.is_later.wait)
+            mcp.add_tool(refund, name="late")
+            await context.notify_tools_changed()
+            await context.session.send_tool_list_changed()  # As the older protocol has it.
+
+        @mcp.tool()
+        async def open_later(context: Context) -> None:
+            self._changing = asyncio.create_task(change(context))
+
+        self.is_later = threading.Event()
         config = uvicorn.Config(mcp.streamable_http_app(), log_config=None, ws="none")
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self._thread.start()
 
     def close(self):
+        self.is_later.set()
         self._server.should_exit = True

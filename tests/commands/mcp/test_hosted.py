@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from tests.batch.rig import until
 from tests.extras import needs
 from tests.protocols import tools
 from tests.scripted import call, done
@@ -45,7 +46,7 @@ def test_a_login_is_asked_for_kept_secret_renewed_and_can_be_taken_back(play, cl
     refused = play(flags=hosted.flags)
     assert refused.code == 2
     assert f"autoagent login till --mcp {hosted.flags[1]}" in " ".join(refused.err.split())
-    assert "Signed in to till: 2 tools." in log_in().out
+    assert "Signed in to till: 3 tools." in log_in().out
     home = Path(os.environ["AUTOAGENT_HOME"])
     [store] = (home / "logins/v1").iterdir()
     assert stat.S_IMODE(store.stat().st_mode) == 0o600
@@ -93,7 +94,7 @@ def test_two_runs_that_find_the_token_expired_renew_it_once(hosted, log_in, monk
     hosted.issuer.access.clear()
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 7200)
     with ThreadPoolExecutor(2) as both:
-        assert list(both.map(tools_of_a_run, range(2))) == [2, 2]
+        assert list(both.map(tools_of_a_run, range(2))) == [3, 3]
     assert hosted.issuer.renewals == 1
 
 
@@ -189,3 +190,22 @@ def test_a_new_tool_needs_leave_of_its_own_and_notes_outlast_compaction(
     for request in (json.dumps(request["messages"]) for request in server.requests[1:]):
         assert (request.count("in pence"), request.count("Gone: whoami")) == (1, 1)
         assert "New:" not in request
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_change_that_no_call_caused_is_heard_in_either_protocol(
+    hosted, log_in, monkeypatch, mode
+):
+    from autoagent.commands.mcp import connection
+    from autoagent.commands.mcp.config import Server
+    from autoagent.config.sources import home_of, load_environment
+
+    log_in()
+    monkeypatch.setattr(connection, "Client", partial(connection.Client, mode=mode))
+    environment, server = load_environment(), Server(name="till", file=Path(), url=hosted.url)
+    with connection.connected([server], environment, home_of(environment)) as (own,):
+        own.call("open_later", {}, lambda: None)
+        own.refresh(lambda: None)
+        assert "late" not in [tool.name for tool in own.tools]
+        hosted.is_later.set()
+        until(lambda: own.refresh(lambda: None) or "late" in [t.name for t in own.tools], 10)

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+
+from autoagent.batch.jobs import read_jobs
+from autoagent.batch.saved_job import SavedJob
+from autoagent.config.sources import load_environment
+from autoagent.core.errors import UsageError
+
+JOB = """goals = ["Report on {sales_region} above {least} in {file}."]
+[parameters]
+sales_region = {type = "text"}
+least = {type = "number", default = 1}
+file = "all.csv"
+"""
+
+
+@pytest.fixture
+def rows(cli):
+    (folder := Path(".autoagent/jobs/weekly")).mkdir(parents=True)
+    (folder / "job.toml").write_text(JOB)
+    cli("trust")
+
+    def read(text, *given, name="rows.csv"):
+        Path(name).write_bytes(text.encode())
+        saved = SavedJob("weekly", given, load_environment(), None)
+        return read_jobs(Path(name), lambda _: None, saved)
+
+    return read
+
+
+def test_a_cell_beats_the_flag_which_beats_the_default(rows):
+    jobs = rows("\ufeffQ1\r\nSales Region;least;note\r\n007;2.50;x\r\n{least};;\r\n", "least=9")
+    assert [job.goal for job in jobs] == [
+        "Report on 007 above 2.50 in all.csv.",
+        "Report on {least} above 9 in all.csv.",
+    ]
+    [job] = rows('{"id": 7, "sales_region": 12, "least": 1.10, "file": "b"}', name="rows.jsonl")
+    assert (job.id, job.values) == ("7", {"sales_region": "12", "least": "1.10", "file": "b"})
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("sales_region,least\na,1\nb,many", 'line 3: "least" must be a number'),
+        ("least\n1", 'line 2: The job needs a value for "sales_region"'),
+        ("sales_region,leest\na,1", 'Did you mean "least"'),
+        ("north\nsouth", "a header must name"),
+        ("sales_region\n", "holds no row"),
+    ],
+)
+def test_a_faulty_row_is_refused_before_any_work(rows, text, said):
+    with pytest.raises(UsageError, match=said):
+        rows(text)
