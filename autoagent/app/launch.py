@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from autoagent.app.assembly import (
     load_instructions,
@@ -15,6 +15,7 @@ from autoagent.app.assembly import (
     toolkit,
     workplace_notices,
 )
+from autoagent.app.attempt import ENDINGS
 from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
@@ -28,6 +29,7 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Notice
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
+from autoagent.core.records import Outcome
 from autoagent.core.settings import Settings
 from autoagent.engine.policy import Approval, Approver
 from autoagent.engine.recorder import Listener, Recorder
@@ -64,7 +66,23 @@ class Host:
     ask: Callable[[str, str], str | None] | None = None
 
 
-def start(host: Host, settings: Settings) -> Result:
+class JobPart(Protocol):
+    """What running or saving a job adds to a run."""
+
+    templates: Sequence[str]
+
+    def replay(self, settings: Settings, recorder: Recorder, notifier: Notifier) -> Result | None:
+        """`None` if the model must do the work."""
+
+    def brief(self, models: Models) -> str:
+        """For the model. Raises `AutoagentError` if it is not one to be woken."""
+
+    def unwoken(self, recorder: Recorder, notifier: Notifier, why: BaseException) -> Result: ...
+
+    def afterwards(self, run: Run, outcome: Outcome) -> Outcome: ...
+
+
+def start(host: Host, settings: Settings, job: JobPart | None = None) -> Result:
     workspace = Path(settings.workspace)
     make_workspace(workspace, host.home)
     folder = new_run(host.home, workspace)
@@ -73,18 +91,37 @@ def start(host: Host, settings: Settings) -> Result:
             closing.enter_context(locked(folder))
             journal = closing.enter_context(Journal(folder, create=True))
             recorder = Recorder(journal, host.environment, host.listener)
-            notifier = _notifier(host, settings)
-            models = _models(host, settings, closing)
-            run = _assemble(host, settings, recorder, models, notifier, closing)
-            begin(run, settings.max_steps)
+            go = _set_out(host, settings, recorder, job, closing)
         except BaseException:
             remove_copies(folder)
             shutil.rmtree(folder, ignore_errors=True)  # Nothing ran, so there is no run to list.
             raise
-        return work_to_the_end(run, notifier)
+        return go()
 
 
-def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | None) -> Result:
+def _set_out(
+    host: Host, settings: Settings, recorder: Recorder, job: JobPart | None, closing: ExitStack
+) -> Callable[[], Result]:
+    """All that comes before the model's first step. Returns the rest."""
+    notifier = _notifier(host, settings)
+    if job and (replayed := job.replay(settings, recorder, notifier)):
+        return lambda: replayed
+    has_replayed = recorder.state.has_begun
+    try:
+        models = _models(host, settings, closing)
+        brief = job.brief(models) if job else ""
+        run = assemble(host, settings, recorder, models, notifier, closing)
+        begin(run, settings.max_steps, brief=brief, templates=job.templates if job else ())
+    except ENDINGS as ending:
+        if not (job and has_replayed):
+            raise
+        return partial(job.unwoken, recorder, notifier, ending)
+    return partial(work_to_the_end, run, notifier, job.afterwards if job else None)
+
+
+def resume(
+    host: Host, folder: Path, changes: dict[str, Any], message: str | None, job: JobPart | None = None
+) -> Result:
     with ExitStack() as closing:
         closing.enter_context(locked(folder))
         refuse_if_half_undone(folder)
@@ -103,18 +140,20 @@ def resume(host: Host, folder: Path, changes: dict[str, Any], message: str | Non
         refuse_other_workspace(state.started, changes.get("workspace"))
         settings = settings_for_resume(state.started.settings, changes)
         make_workspace(Path(settings.workspace), host.home)
+        if job and state.started.is_replay and not (state.outcome and state.outcome.replayed):
+            return _set_out(host, settings, recorder, job, closing)()
         notifier, models = _notifier(host, settings), _models(host, settings, closing)
         if state.started.settings.notify and not host.environment.setting(settings, "notify"):
             host.listener(
                 Notice(text="The address of --notify is not stored: give it again to be told.")
             )
-        if not changes.keys() & {"model", "base_url"}:
+        if not (changes.keys() & {"model", "base_url"} or state.started.is_replay):
             refuse_other_model(state.started, models)
-        run = _assemble(host, settings, recorder, models, notifier, closing)
+        run = assemble(host, settings, recorder, models, notifier, closing)
         if message:
             refuse_long_message(run, message)
         begin(run, settings.max_steps if "max_steps" in changes else _steps_left(state), message)
-        return work_to_the_end(run, notifier)
+        return work_to_the_end(run, notifier, job.afterwards if job else None)
 
 
 def _steps_left(state: RunState) -> int | None:
@@ -136,13 +175,15 @@ def _models(host: Host, settings: Settings, closing: ExitStack) -> Models:
     return models
 
 
-def _assemble(
+def assemble(
     host: Host,
     settings: Settings,
     recorder: Recorder,
     models: Models,
     notifier: Notifier,
     closing: ExitStack,
+    *,
+    is_replay: bool = False,
 ) -> Run:
     kit = toolkit(settings, host.environment, host.home, host.commands, closing)
     for text in kit.notices:
@@ -153,7 +194,7 @@ def _assemble(
     # With --branch, the checkout is not touched.
     given = [] if settings.branch else copy_inputs(Workplace(services, services, None))
     load_instructions(services, recorder, closing)
-    for text in workplace_notices(services):
+    for text in () if is_replay else workplace_notices(services):  # It loads the API client.
         host.listener(Notice(text=text))
     name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)
     inbox.stop_mark.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ import json
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -40,11 +40,23 @@ from autoagent.workplace.copies import Copy, copy_folders, remove_if_unused
 
 _EARLIER_NOTES = 3
 
+Afterwards = Callable[[Run, Outcome], Outcome]
+"""Called once the work is handed over. What it returns is the run's last word."""
 
-def begin(run: Run, steps: int | None, message: str | None = None) -> None:
+
+def begin(
+    run: Run,
+    steps: int | None,
+    message: str | None = None,
+    *,
+    brief: str = "",
+    templates: Sequence[str] = (),
+) -> None:
+    """With a `brief`, the model starts afresh, as it does after a replay that was thrown away."""
     settings, state, model = run.settings, run.state, run.model(None)
     steps = steps or (DEFAULT_STEP_CAP if settings.continuous else None)
-    resumed, ended = state.has_begun, state.outcome
+    resumed = state.has_begun and not brief
+    ended = state.outcome if resumed else None
     copied, news = _begin_in_copy(run)
     run.recorder.record(
         RunStarted(
@@ -59,6 +71,7 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
             profile=run.profile(None).name,
             context_tokens=model.context_tokens,
             step_cap=steps and state.steps + steps,
+            templates=tuple(templates),
         ),
         *copied,
     )
@@ -85,7 +98,7 @@ def begin(run: Run, steps: int | None, message: str | None = None) -> None:
         terms += "\n" + render(
             "notices.earlier_notes", notes=[run.tokens.clip(n, room) for n in notes]
         )
-    workers_of(run).begin(terms, ended, message)
+    workers_of(run).begin(f"{terms}\n{brief}" if brief else terms, ended, message)
     if news:
         workers_of(run).start_again(news)
 
@@ -118,7 +131,7 @@ def _attempt(run: Run, later_steps: int) -> Outcome:
     return proof.conclude(outcome)
 
 
-def work_to_the_end(run: Run, notifier: Notifier) -> Result:
+def work_to_the_end(run: Run, notifier: Notifier, afterwards: Afterwards | None = None) -> Result:
     recorder, inbox = run.recorder, Inbox(run.recorder.journal.folder)
     try:
         with stopping_when_asked(run, inbox):
@@ -129,6 +142,11 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
         if isinstance(ending, KeyboardInterrupt):
             recorder.seal()
             recorder.reload()
+    return end(run, outcome, notifier, afterwards)
+
+
+def end(run: Run, outcome: Outcome, notifier: Notifier, afterwards: Afterwards | None) -> Result:
+    recorder, inbox = run.recorder, Inbox(run.recorder.journal.folder)
     run.threads.stop(Halt("stopped", "The run has ended."))
     recorder.seal()
     outcome = redacted(RunEnded(outcome=outcome), run.environment).outcome
@@ -139,6 +157,10 @@ def work_to_the_end(run: Run, notifier: Notifier) -> Result:
             close_killed_work(recorder, run.workplace.users.get(Home))
         report_changed_check(run)
         applied, outcome = _hand_over(run, outcome)
+        if afterwards:
+            if applied:
+                recorder.record(applied.pop())
+            outcome = redacted(RunEnded(outcome=afterwards(run, outcome)), run.environment).outcome
         recorder.record(*applied, RunEnded(outcome=outcome))
         remove_spare_copies(recorder)
     # On a full disk, the last call's changes may not have reached the journal.

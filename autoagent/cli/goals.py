@@ -28,6 +28,8 @@ def gather_goals(
             _from_standard_input(warn) if piped else read_text(goal_file, "the goal file", warn)
         )
     options["goals"] = goals
+    if options.get("job"):
+        return
     is_terminal = bool(sys.stdin and sys.stdin.isatty())
     if settings_file:
         _fill_from(settings_file, options, warn)

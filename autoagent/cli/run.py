@@ -28,9 +28,12 @@ def run(
       autoagent run -c -l 30 --max-cost 1 -f sales.csv --goal "Chart sales by month"
       autoagent run -c -w . --check "pytest tests" --goal "Make the tests pass"
       autoagent run --overnight --detach -w . --goal-file tonight.md
+      autoagent run --job weekly --set region=North
     """
     from autoagent.cli.run_agent import start
 
+    if options["job"] and options["continuous"] is None:
+        options["continuous"] = True
     start(options, goal_file, ai_settings, json, detach)
 
 

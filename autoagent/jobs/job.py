@@ -2,21 +2,22 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autoagent.config.sources import read_text
+from autoagent.config.acceptance import JOB_FILE, JOB_SCRIPT, JOBS
+from autoagent.config.sources import read_bytes
+from autoagent.config.toml_file import TomlFile
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.text import listed
 from autoagent.jobs.parameters import NAME, TYPES, Parameter, as_text, values_of
 
 FORMAT = 1
-JOBS = Path(".autoagent", "jobs")
-JOB_FILE, SCRIPT_FILE = "job.toml", "script.py"
+SCRIPT_FILE = JOB_SCRIPT
 _NAME = re.compile(r"\w[\w.-]{0,63}")
+_PYTHON_TYPES = {"str": "text", "int": "integer", "float": "number", "bool": "boolean"}
 _KEYS = ("format", "goals", "outputs", "settings", "parameters")
 
 
@@ -46,7 +47,7 @@ class Job:
 
 
 def project_of(folder: Path) -> Path:
-    return folder.parents[2] if folder.parent.parts[-2:] == JOBS.parts else folder
+    return folder.parents[2]
 
 
 def folder_for(name: str, project: Path | None = None) -> Path:
@@ -65,69 +66,70 @@ def job_folders(project: Path | None = None) -> list[Path]:
 
 def find_job(name: str | os.PathLike[str], project: Path | None = None) -> Job:
     """By its name, or by the path of its folder."""
+    return load_job(locate_job(name, project))
+
+
+def locate_job(name: str | os.PathLike[str], project: Path | None = None) -> Path:
     name = os.fspath(name)
-    folder = Path(name).expanduser().resolve() if os.sep in name else folder_for(name, project)
+    folder = Path(os.path.abspath(os.path.expanduser(name))) if os.sep in name else folder_for(name, project)
+    if folder.parent.parts[-2:] != JOBS.parts:
+        raise UsageError(f"{folder} is no job's folder. Those lie in {JOBS}.")
     if not os.path.lexists(folder / JOB_FILE):
         names = [each.name for each in job_folders(project)]
         known = f" There is {listed(names, 10)}." if names else " `autoagent save NAME` makes one."
         hint = did_you_mean(folder.name, names) or known
         raise UsageError(f'There is no job "{folder.name}" in {folder.parent}.{hint}')
-    return load_job(folder)
+    return folder
 
 
-def load_job(folder: Path) -> Job:
-    file = folder / JOB_FILE
-    try:
-        data = tomllib.loads(read_text(file, "the job"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid TOML: {error}.") from None
-    if data.get("format", FORMAT) != FORMAT:
-        raise UsageError(f"{file} has format {data['format']}, not {FORMAT}. Upgrade autoagent.")
-    _refuse_unknown(data, _KEYS, f"{file}")
-    if not (goals := _texts(data, "goals", file)):
-        raise UsageError(f'{file} has no goals. Add a line such as: goals = ["Sum the sales"]')
-    parameters = {
-        name: _parameter(name, entry, file)
-        for name, entry in _table(data, "parameters", file).items()
-    }
-    settings = _table(data, "settings", file)
-    return Job(folder, goals, settings, parameters, _texts(data, "outputs", file))
+def load_job(folder: Path, data: bytes | None = None) -> Job:
+    """`data` is the content of its `job.toml`, if that has been read."""
+    path = folder / JOB_FILE
+    file = TomlFile(path, read_bytes(path, "the job") if data is None else data)
+    if (version := file.values.get("format", FORMAT)) != FORMAT:
+        raise file.error(("format",), f"this autoagent reads format {FORMAT}, not {version}.")
+    _refuse_unknown(file, (), file.values, _KEYS)
+    if not (goals := _texts(file, "goals")):
+        raise file.error(("goals",), 'there is no goal. Write: goals = ["Sum the sales"]')
+    entries = _table(file, "parameters").items()
+    parameters = {name: _parameter(file, name, entry) for name, entry in entries}
+    return Job(folder, goals, _table(file, "settings"), parameters, _texts(file, "outputs"))
 
 
-def _refuse_unknown(table: Mapping[str, Any], keys: Iterable[str], where: str) -> None:
-    for key in table.keys() - set(keys):
-        hint = did_you_mean(key, keys) or f" It takes {listed(list(keys), 10)}."
-        raise UsageError(f'{where} cannot have "{key}".{hint}')
+def _refuse_unknown(
+    file: TomlFile, place: tuple[str, ...], table: Mapping[str, Any], keys: Sequence[str]
+) -> None:
+    for key in (key for key in table if key not in keys):
+        hint = did_you_mean(key, keys) or f" There is {listed(keys, 10)}."
+        raise file.error((*place, key), f'there is no key "{key}" here.{hint}')
 
 
-def _texts(data: Mapping[str, Any], key: str, file: Path) -> tuple[str, ...]:
-    value = data.get(key, [])
+def _texts(file: TomlFile, key: str) -> tuple[str, ...]:
+    value = file.values.get(key, [])
     texts = [value] if isinstance(value, str) else value
     if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
-        raise UsageError(f'{file}: "{key}" must be a list of texts.')
-    return tuple(text for text in texts if text.strip())
+        raise file.error((key,), f"{key} must be a list of texts.")
+    return tuple(text.strip() for text in texts if text.strip())
 
 
-def _table(data: Mapping[str, Any], key: str, file: Path) -> dict[str, Any]:
-    if not isinstance(table := data.get(key, {}), dict):
-        raise UsageError(f'{file}: "{key}" must be a table, under a line [{key}].')
+def _table(file: TomlFile, key: str) -> dict[str, Any]:
+    if not isinstance(table := file.values.get(key, {}), dict):
+        raise file.error((key,), f"{key} must be a table, under the line [{key}].")
     return table
 
 
-def _parameter(name: str, entry: object, file: Path) -> Parameter:
-    where = f'{file}: the parameter "{name}"'
+def _parameter(file: TomlFile, name: str, entry: object) -> Parameter:
+    place = ("parameters", name)
     if not NAME.fullmatch(name):
-        raise UsageError(f'{where} needs a name of letters, digits and "_".')
+        raise file.error(place, 'a parameter needs a name of letters, digits and "_".')
     table = entry if isinstance(entry, dict) else {"default": entry}
-    _refuse_unknown(table, ("type", "default"), where)
+    _refuse_unknown(file, place, table, ("type", "default"))
     default = table.get("default")
-    implied = {"int": "integer", "float": "number", "bool": "boolean", "date": "date"}
-    kind = str(table.get("type", implied.get(type(default).__name__, "text")))
-    kind = (implied | {"str": "text", "string": "text"}).get(kind, kind)
-    if kind not in TYPES:
-        raise UsageError(f'{where} cannot be of type "{kind}". Use {listed(list(TYPES), 10)}.')
+    kind = str(table.get("type", "text" if default is None else type(default).__name__))
+    if (kind := _PYTHON_TYPES.get(kind, kind)) not in TYPES:
+        raise file.error(place, f'{name} cannot be of type "{kind}". Use {listed([*TYPES], 10)}.')
     if default is None:
         return Parameter(kind)
     if isinstance(default, list | dict) or Parameter(kind).read(as_text(default)) is None:
-        raise UsageError(f"{where} needs a default that is {TYPES[kind]}.")
+        raise file.error(place, f"the default of {name} must be {TYPES[kind]}.")
     return Parameter(kind, as_text(default))

@@ -13,8 +13,10 @@ from pydantic import Field, ValidationError
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.records import Record, Status
+from autoagent.jobs.baseline import Memory
+from autoagent.workspace.disk import replacing
 
-_RUNS = "runs-v1.jsonl"
+_RUNS, _MEMORY = "runs-v1.jsonl", "v1.json"
 
 
 class JobRun(Record):
@@ -61,6 +63,15 @@ class JobState:
                     each = JobRun.model_validate_json(line)
                     found[each.run or each.time] = each
         return sorted(found.values(), key=lambda each: each.time)
+
+    def memory(self, workspace: Path) -> Memory:
+        with suppress(OSError, ValidationError):
+            return Memory.model_validate_json(self.file_for(workspace, _MEMORY).read_bytes())
+        return Memory()
+
+    def remember(self, workspace: Path, memory: Memory) -> None:
+        with suppress(OSError), replacing(self.folder, self.file_for(workspace, _MEMORY), 0o600) as file:
+            file.write(memory.model_dump_json().encode())
 
     @contextmanager
     def running(self, workspace: Path) -> Iterator[None]:

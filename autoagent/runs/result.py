@@ -87,6 +87,8 @@ class Result:
     """How much the proof shows: how the check and the new tests fared without the work."""
     edits: dict[str, str] = field(default_factory=dict)
     """For tables and documents in `files`: what changed in each, or was lost, in words."""
+    replayed: bool = False
+    """A saved job's script did the work, with no model."""
 
 
 def exit_code(result: Result) -> int:

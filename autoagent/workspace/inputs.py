@@ -1,10 +1,12 @@
 """Copying the files that the user names into the workspace."""
 
 import filecmp
+import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from autoagent.core.errors import UsageError
@@ -35,6 +37,80 @@ def copy_input(source: Path, root: Path) -> Path:
             f"Cannot copy {error.filename or source} into the workspace: {error.strerror}."
         ) from error
     return root / name
+
+
+def copies_of(sources: Iterable[str], root: Path) -> dict[str, Path]:
+    """By its name in the workspace, each file that `copy_input` would put there."""
+    found = {}
+    for source in sources:
+        real, name = Path(os.path.realpath(source)), Path(os.path.abspath(source)).name
+        for path in () if real.is_relative_to(root) else _tree(real, real, root):
+            if path.is_file() and not path.is_symlink():
+                found[(name / path.relative_to(real)).as_posix()] = path
+    return found
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class FreshInputs:
+    """A job's inputs, taken anew. What they replace is moved to `aside`, and can be put back."""
+
+    def __init__(self, root: Path, aside: Path) -> None:
+        self._root, self.aside = root, aside
+        self.digests: dict[str, str] = {}
+        self._added: list[str] = []
+        self._moved: list[str] = []
+        self._folders: list[Path] = []
+
+    def take(self, sources: Collection[str], earlier: Mapping[str, str]) -> None:
+        """`earlier` has the digests of those that were taken last time. Any not given now go."""
+        try:
+            copies = copies_of(sources, self._root)
+            self.digests = {name: sha256_of(path) for name, path in copies.items()}
+            for name in {*copies, *earlier}:
+                path = self._root / name
+                held = sha256_of(path) if path.is_file() and path.resolve() == path else None
+                is_new = name in copies and held != self.digests[name]
+                self._added += [name] if is_new else []
+                self._folders += [each for each in path.parents if not os.path.lexists(each)]
+                if held and (is_new or (name not in copies and held == earlier[name])):
+                    (self.aside / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(path, self.aside / name)
+                    self._moved.append(name)
+        except OSError as error:
+            raise UsageError(f"Cannot take {error.filename} afresh: {error.strerror}.") from error
+        for source in sources:
+            copy_input(Path(source), self._root)
+
+    def put_back(self) -> None:
+        for name in self._added:
+            with suppress(OSError):
+                if sha256_of(self._root / name) == self.digests[name]:
+                    (self._root / name).unlink()
+        for name in self._moved:
+            with suppress(OSError):
+                if not os.path.lexists(self._root / name):
+                    shutil.move(self.aside / name, self._root / name)
+        _remove_empty(self._folders)
+
+    def settle(self, earlier: Mapping[str, str]) -> list[str]:
+        """Drop the old copies that nobody had changed, and return the others' names."""
+        for name in self._moved:
+            with suppress(OSError):
+                if name in self.digests and sha256_of(self.aside / name) == earlier.get(name):
+                    (self.aside / name).unlink()
+        kept = [name for name in self._moved if (self.aside / name).exists()]
+        _remove_empty([self.aside, *self.aside.rglob("*")])
+        return sorted(kept)
+
+
+def _remove_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _tree(path: Path, top: Path, root: Path) -> Iterator[Path]:

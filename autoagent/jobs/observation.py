@@ -1,0 +1,85 @@
+"""What a script was seen to do."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from autoagent.core.errors import CommandError
+from autoagent.core.records import FileState
+from autoagent.documents.bounds import bounded
+from autoagent.jobs.shapes import Content, Shape, content_of, is_table, shape_in, shape_of
+
+PROGRAMS = (".py", ".sh", ".sql", ".r", ".js", ".mjs", ".rb", ".pl", ".awk")
+
+
+@dataclass
+class Observation:
+    before: dict[str, FileState]
+    after: dict[str, FileState]
+    """The workspace's files, without hidden ones and dependencies."""
+    opened: set[str] | None
+    """Those of `before` that it read, or took away. `None` if that is not known."""
+    written: set[str]
+    """Those of `after` that it wrote, even with what they held."""
+    data_of: Callable[[str, FileState], bytes]
+    printed: str = ""
+    error: str = ""
+    swallowed: dict[str, str] = field(default_factory=dict)
+    """By digest, the exceptions that it caught and did nothing about."""
+    pages: dict[str, str] = field(default_factory=dict)
+    """By address, the text."""
+    days: tuple[date, ...] = field(default_factory=lambda: (date.today(),))
+    _shapes: dict[tuple[str, str], Shape] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> list[str]:
+        return sorted(path for path in self.written if not is_program(path))
+
+    @cached_property
+    def printed_shape(self) -> Shape:
+        return shape_in(Content(self.printed), self.days)
+
+    def shape(self, path: str, state: FileState) -> Shape:
+        if (key := (path, state.digest)) not in self._shapes:
+            try:
+                self._shapes[key] = bounded(
+                    path, shape_of, path, self.data_of(path, state), self.days
+                )
+            except CommandError:
+                self._shapes[key] = Shape(stamp_of(state))
+        return self._shapes[key]
+
+    def input_shape(self, path: str) -> Shape:
+        state = self.before[path]
+        if is_table(path):
+            return self.shape(path, state)
+        return Shape(stamp_of(state), lines=min(state.size, 1))
+
+    def content(self, path: str, state: FileState) -> Content:
+        try:
+            return bounded(path, content_of, path, self.data_of(path, state))
+        except CommandError:
+            return Content("")
+
+    def stamps(self, relevant: Iterable[str]) -> dict[str, str]:
+        """Of the files that could ever be taken for one of `relevant`; without any, of all."""
+        suffixes = set(map(suffix_of, relevant))
+        return {
+            path: stamp_of(state)
+            for path, state in sorted(self.after.items())
+            if not suffixes or suffix_of(path) in suffixes or is_table(path)
+        }
+
+
+def stamp_of(state: FileState) -> str:
+    return state.digest[:16] if state.kept else f"{state.digest} {state.size}"
+
+
+def suffix_of(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def is_program(path: str) -> bool:
+    return suffix_of(path) in PROGRAMS

@@ -1,0 +1,301 @@
+"""Why a replay cannot be trusted. Each reason is a sentence, for the user and for the model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatch
+from functools import cached_property
+from posixpath import basename, dirname
+
+from autoagent.core.records import FileState
+from autoagent.core.text import listed, one_line
+from autoagent.jobs.baseline import Baseline, Hold
+from autoagent.jobs.dates import MONTH
+from autoagent.jobs.lifting import occurrences
+from autoagent.jobs.observation import Observation, stamp_of, suffix_of
+from autoagent.jobs.shapes import Shape, digest_of, is_table
+from autoagent.jobs.table_changes import input_changes, output_changes
+
+_NAMED = 5
+_LISTS_FOLDER = re.compile(r"listdir|iterdir|scandir|os\.walk|search_files|\b(?:find|ls) ")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A replay beside the last one that was trusted."""
+
+    last: Baseline
+    now: Observation
+    code: str
+    """The script, and the programs that it wrote."""
+    values: Mapping[str, str]
+    outputs: Sequence[str]
+    left: Mapping[str, Sequence[str]]
+    """The versions of files that earlier runs wrote, newest last."""
+    is_edited: bool = False
+
+    @cached_property
+    def read(self) -> list[str]:
+        return sorted((self.now.opened or set()) - set(self.last.made))
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """The user's files that are new or not as they were, of the kinds that may matter."""
+        relied = [*self.last.read, *self.last.looked_at]
+        suffixes, own = set(map(suffix_of, relied)), {*self.last.made}
+        return [
+            path
+            for path, state in sorted(self.now.before.items())
+            if path not in own and self.last.files.get(path) != stamp_of(state)
+            if not relied or suffix_of(path) in suffixes or is_table(path) or path in self.read
+        ]
+
+    @cached_property
+    def gone(self) -> list[str]:
+        relied = (path for path in (*self.last.read, *self.last.looked_at) if path in self.last.files)
+        return [path for path in relied if path not in self.now.before]
+
+    @cached_property
+    def changed_pages(self) -> list[str]:
+        pages = self.now.pages.items()
+        return [url for url, text in pages if self.last.pages.get(url) != digest_of(text)]
+
+    @cached_property
+    def fresh(self) -> list[str]:
+        """What the script read that is new or changed."""
+        return [path for path in self.changed if path in self.read]
+
+    def news(self) -> dict[str, list[str]]:
+        new = [path for path in self.changed if path not in self.last.files]
+        changed = [path for path in self.changed if path not in new] + self.changed_pages
+        return {"New": new, "Changed": changed, "Gone": self.gone}
+
+    def reasons(self) -> list[str]:
+        if self.now.opened is None:
+            return ["It cannot be told which files the script read."]
+        found = [*self._inputs(), *self._holds(), *self._errors(), *self._edits()]
+        found += [*self._twice(), *self._outputs()]
+        return list(dict.fromkeys(found or self._unmoved()))
+
+    def column_reasons(self) -> list[str]:
+        """They often tell why a script failed, also if it did not get as far as that file."""
+        paths = [path for path in self.changed if path in self.read or self._is_like_input(path)]
+        shapes = ((path, self.now.input_shape(path)) for path in paths)
+        return [r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)]
+
+    def _inputs(self) -> Iterator[str]:
+        yield from self.column_reasons()
+        looked = [p for p in [*self.changed, *self.changed_pages] if p in self.last.looked_at]
+        if looked:
+            yield f"{_names(looked)} changed. The model had read that, and the script does not."
+        digests = Counter(self.now.before[path].digest for path in self.read)
+        unread = [
+            path
+            for path in self.changed
+            if path not in {*self.read, *looked, *self.now.written}
+            and self.now.before[path].digest not in digests
+            and self._is_like_input(path)
+        ]
+        if unread:
+            yield f"The script did not read {_names(unread)}, which is new or changed."
+        twins = [p for p in self.fresh if digests[self.now.before[p].digest] > 1 and is_table(p)]
+        if twins:
+            yield f"{_names(twins)} is the same as another input, and would count twice."
+
+    def _is_like_input(self, path: str) -> bool:
+        inputs = {*self.last.read, *self.read} - {path}
+        for name, value in self.values.items():
+            for each in self.read if value else ():  # Another month's file, say.
+                is_chosen = occurrences(value).search(each) and name.upper() in self.code
+                if is_chosen and fnmatch(path, "*".join(occurrences(value).split(each))):
+                    return False
+        if _skeleton(path) in map(_skeleton, inputs):
+            return True
+        beside = [each for each in inputs if dirname(each) == dirname(path)]
+        same_kind = sum(suffix_of(each) == suffix_of(path) for each in beside)
+        if not is_table(path):
+            return same_kind > (0 if dirname(path) else 1)
+        if dirname(path) and sum(map(is_table, beside)) > 1:
+            return True
+        own = [set(table.columns) for table in self.now.input_shape(path).tables]
+        known = [set(table.columns) for shape in self.last.read.values() for table in shape.tables]
+        return any(len(a & b) * 2 > len(b) or (same_kind and not b) for a in own for b in known)
+
+    def _holds(self) -> Iterator[str]:
+        ended: dict[str, str] = {}
+        for hold in self.last.holds:
+            is_removed = self.is_edited and hold.is_removed_from(self.code)
+            if not is_removed and hold.on not in ended and (why := self._ended(hold)):
+                ended[hold.on] = f'The script spells out "{one_line(hold.literal, 60)}", and {why}.'
+        yield from ended.values()
+
+    def _ended(self, hold: Hold) -> str | None:
+        today = date.today()
+        match hold.on:
+            case "day":
+                return f"that was on {self.last.day}" if today != self.last.day else None
+            case "year":
+                return "the year has changed" if today.year != self.last.day.year else None
+            case "rows":
+                was = sorted(t.rows for shape in self.last.read.values() for t in shape.tables)
+                now = sorted(t.rows for path in self.read for t in self._input(path).tables)
+                has_changed = was != now or not all(map(is_table, self.fresh))
+                return "the number of rows has changed" if has_changed else None
+            case "inputs":
+                if self.values != self.last.values:
+                    return "that was for other parameters"
+                moved = [*self._relied_on(), *self.gone, *self.changed_pages]
+                return f"that was before {_names(moved)} changed" if moved else None
+        return self._new_value(hold)
+
+    def _relied_on(self) -> list[str]:
+        relied = {*self.last.read, *self.last.looked_at}
+        places = {(dirname(path), suffix_of(path)) for path in relied}
+        return [
+            path
+            for path in self.changed
+            if path in relied or path in self.read or not relied or self._is_like_input(path)
+            or (path not in self.last.files and (dirname(path), suffix_of(path)) in places)
+        ]
+
+    def _new_value(self, hold: Hold) -> str | None:
+        for path in filter(is_table, self.fresh):
+            grids = self.now.content(path, self.now.before[path]).grids
+            cells = {c for g in grids for name, own in g.columns() if name == hold.column for c in own}
+            new = sorted(cell for cell in cells if digest_of(cell)[:8] not in hold.known)
+            if hold.on == "spelling":
+                bare = hold.literal.strip().casefold()
+                is_there = bare in {cell.strip().casefold() for cell in cells}
+                new = [cell for cell in new if not is_there or cell.strip().casefold() == bare]
+            if new:
+                return f'the column "{hold.column}" of {path} now has "{one_line(new[0], 40)}"'
+        return None
+
+    def _errors(self) -> Iterator[str]:
+        for key, text in self.now.swallowed.items():
+            if key not in self.last.swallowed:
+                yield f"The script passed over an error that is new: {one_line(text, 200)}"
+                return
+
+    def _edits(self) -> Iterator[str]:
+        """An output that the user has worked in since is not written over."""
+        for path in sorted(set(self.last.made) & self.now.before.keys() & self.left.keys()):
+            theirs, ours = self.now.before[path], self.now.after.get(path)
+            if theirs.digest in self.left[path] or (ours and ours.digest == theirs.digest):
+                continue
+            was = FileState(kind="file", mode=0, digest=self.left[path][-1])
+            old, edited, new = (self._cells(path, state) for state in (was, theirs, ours))
+            if not edited or ((edited - old) or edited) - new or (old - edited) & new:
+                yield f"{path} was edited after the last run, and the script would lose that edit."
+
+    def _cells(self, path: str, state: FileState | None) -> set[tuple[str, str]]:
+        """Each with the first of its row, or each line."""
+        lines = self.now.content(path, state).text.splitlines() if state else []
+        return {(line.split("\t")[0], cell) for line in lines for cell in line.split("\t")}
+
+    def _twice(self) -> Iterator[str]:
+        """For a script that adds to what it finds."""
+        again = [path for path in self.read if path not in self.changed and is_table(path)]
+        again = [path for path in again if path not in self.now.written]
+        for path in self.last.adds_to:
+            before, after = self.now.before.get(path), self.now.after.get(path)
+            if not before or not after or before.digest == after.digest:
+                continue
+            old, new = (self.now.content(path, s).text.splitlines() for s in (before, after))
+            is_log = new[: len(old)] == old
+            repeats = len(new) - len(set(new)) > len(old) - len(set(old))
+            is_new_day = self.last.day != date.today() or self.values != self.last.values
+            if self._is_taken_for_input(path):
+                yield f"The script takes its own output, {path}, for one of its inputs."
+            elif not (self.fresh or self.changed_pages or (is_new_day and is_log and not repeats)):
+                if path not in self.changed:
+                    yield f"Nothing is new, and the script would change {path} a second time."
+            elif self._rereads(again, repeats=repeats, is_log=is_log):
+                yield f"The script would add to {path} what an earlier run has added already."
+
+    def _rereads(self, again: Sequence[str], *, repeats: bool, is_log: bool) -> bool:
+        grown = [path for path in self.fresh if path in self.last.read]
+        like = [path for path in again if _skeleton(path) in map(_skeleton, self.fresh)]
+        return bool((repeats and (again or grown)) or (like and not is_log))
+
+    def _is_taken_for_input(self, path: str) -> bool:
+        if path not in (self.now.opened or ()) or path not in self.last.made:
+            return False
+        beside = [p for p in self.read if (dirname(p), suffix_of(p)) == (dirname(path), suffix_of(path))]
+        patterns = re.findall(r"[\w./-]*\*[\w.*/-]*", self.code)
+        matches = any(fnmatch(basename(path), basename(p)) for p in patterns if "." in p)
+        return bool(beside) and (matches or bool(_LISTS_FOLDER.search(self.code)))
+
+    def _outputs(self) -> Iterator[str]:
+        now, last = self.now, self.last
+        if lacking := [path for path in self.outputs if path not in now.written]:
+            if self.fresh or self.changed_pages or not now.after.keys() >= set(lacking):
+                yield f"The script did not write {_names(lacking)}."
+        elif last.wrote and not now.outputs and self.fresh:
+            yield "The script wrote nothing."
+        if self.is_edited:
+            return
+        for path in now.outputs:
+            alike = (s for p, s in last.wrote.items() if suffix_of(p) == suffix_of(path))
+            with suppress(StopIteration):
+                was = last.wrote.get(path) or next(alike)
+                yield from output_changes(path, now.shape(path, now.after[path]), was)
+        if last.printed and (self.fresh or self.gone or self.changed_pages or not now.outputs):
+            yield from output_changes("The answer", now.printed_shape, last.printed)
+
+    def _unmoved(self) -> Iterator[str]:
+        now, last = self.now, self.last
+        moved = [*self.fresh, *self.changed_pages]
+        moved += [f'"{n}"' for n, value in self.values.items() if last.values.get(n, value) != value]
+        if not moved or self.is_edited:
+            return
+        if now.outputs:
+            shapes = [now.shape(path, now.after[path]) for path in now.outputs]
+            is_same = {s.meaning for s in shapes} <= {s.meaning for s in last.wrote.values()}
+        else:
+            has_deleted = bool(now.before.keys() - now.after.keys())
+            is_same = not has_deleted and now.printed_shape == last.printed
+        if is_same:
+            yield f"{_names(moved)} is new or changed, and the result is the same as last time."
+
+    def _input(self, path: str) -> Shape:
+        is_known = path in self.last.read and path not in self.changed
+        is_known &= path not in self.last.wrote
+        return self.last.read[path] if is_known else self.now.input_shape(path)
+
+    def next_baseline(self, script: str, goals: str) -> Baseline:
+        """For when the replay stands."""
+        now, last = self.now, self.last
+        read = {path: self._input(path) for path in self.read} or last.read
+        made = (now.written - now.before.keys()) | (set(last.made) & now.after.keys())
+        holds = [h for h in last.holds if not (self.is_edited and h.is_removed_from(self.code))]
+        wrote = {path: now.shape(path, now.after[path]) for path in now.outputs}
+        update = {
+            "day": date.today(),
+            "script": script,
+            "goals": goals,
+            "values": dict(self.values),
+            "files": now.stamps([*read, *last.looked_at]),
+            "read": read,
+            "pages": {url: digest_of(text) for url, text in now.pages.items()},
+            "made": tuple(sorted(made)),
+            "wrote": wrote or last.wrote,
+            "printed": now.printed_shape,
+            "holds": tuple(holds),
+        }
+        return last.model_copy(update=update)
+
+
+def _skeleton(path: str) -> str:
+    """What the names of one series share, as do sales-2027-01.csv and Sales_Feb (2).xlsx."""
+    stem = basename(path).rpartition(".")[0].casefold().replace("_", " ")
+    stem = re.sub(r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b", "", stem)
+    stem = re.sub(r"\b(?:new|final|copy|fixed|corrected|v(?=\d))", "", MONTH.sub("", stem))
+    return re.sub(r"[\W\d]", "", stem)
+
+
+def _names(paths: Sequence[str]) -> str:
+    return listed(list(dict.fromkeys(paths)), _NAMED)
