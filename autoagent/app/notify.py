@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from autoagent.core.environment import Environment
@@ -27,6 +28,7 @@ class Notifier:
         given = environment.setting(settings, "notify") or ()
         addresses = given.split() if isinstance(given, str) else given
         self._redact, self._tell_user = environment.redact, tell_user
+        self._of_job = f"Job {Path(settings.job).name}, run" if settings.job else "Run"
         self._services: list[Any] = []
         if not addresses:
             return
@@ -58,7 +60,7 @@ class Notifier:
             lines.append(f"The work is on the branch {result.branch}.")
         lines += result.proof_notes
         lines.append(f"{count_of(result.steps, 'step')}, {cost_text(result.cost_usd)}.")
-        self.send(f"Run {result.run}: {outcome}", "\n".join(lines), result.reason)
+        self.send(f"{self._of_job} {result.run}: {outcome}", "\n".join(lines), result.reason)
 
     @contextmanager
     def waiting(self, run: str, question: str, after_seconds: float) -> Iterator[None]:

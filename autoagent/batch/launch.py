@@ -23,7 +23,6 @@ from autoagent.batch.transfer import Entry, TransferError, pack
 from autoagent.batch.workspaces import Workspaces
 from autoagent.config.options import read_options
 from autoagent.config.sources import home_of, load_environment
-from autoagent.config.trust import AskTrust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
@@ -70,16 +69,11 @@ def plan_batch(
     workers: int | None,
     scheduler: str | None,
     max_total_cost: float | None,
-    ask: AskTrust | None = None,
+    saved: SavedJob | None = None,
 ) -> Batch:
     _check(workers, scheduler, max_total_cost)
-    name, given = options.get("job"), options.get("set") or ()
-    if given and not name:
-        raise UsageError("--set gives values to a saved job. Name that with --job.")
-    options = read_options({n: value for n, value in options.items() if n not in ("job", "set")})
+    options = read_options(options)
     environment = load_environment(tell)
-    saved = SavedJob(name, given, environment, ask) if name else None
-    options = (saved.options if saved else {}) | options
     home = home_of(environment)
     if repo:
         repo = Path(os.path.realpath(os.path.expanduser(repo)))
@@ -205,7 +199,7 @@ def _tasks(
     def fingerprint(job: Job) -> str:
         parts: list[object] = [job.goal, job.check, job.files and digest_of(job.files)]
         if saved:
-            parts += [job.values, saved.digest, *map(digest_of, saved.inputs)]
+            parts += [job.values, saved.digest, *map(digest_of, saved.inputs(job.values or {}))]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     return [Task(job, fingerprint(job)) for job in jobs]

@@ -79,6 +79,7 @@ class JobOutcome(Record):
     claims: list[dict[str, Any]] = Field(default_factory=list)
     usage: Usage = Usage()
     cost_usd: Dollars | None = 0.0
+    replayed: bool = False
     worker: str | None = None
     notices: list[str] = Field(default_factory=list)
 

@@ -21,6 +21,12 @@ def batch(
     repo: Annotated[
         Path | None, flag("--repo DIR", "Each job on a copy of it, ending as branch autoagent/ID.")
     ] = None,
+    job: Annotated[
+        str | None, flag("--job NAME", "Run this saved job. The columns are its parameters.")
+    ] = None,
+    values: Annotated[
+        list[str] | None, flag("--set KEY=VALUE", "With --job: for rows that give no value.")
+    ] = None,
     detach: Annotated[bool, flag("--detach", "Go on in the background, once started.")] = False,
     workers: Annotated[
         int | None, flag("--workers N", "Jobs at once. Default: 4, or all that a cluster can.")
@@ -40,6 +46,7 @@ def batch(
     \b
     Examples:
       autoagent batch goals.txt --out done
+      autoagent batch regions.csv --job weekly --out done
       autoagent batch issues.csv --repo . --detach
       autoagent batch jobs.csv --out done --workers 8 --max-cost 0.5 --max-total-cost 20
       autoagent batch jobs.jsonl --out done --scheduler tcp://10.0.0.5:8786
@@ -47,4 +54,4 @@ def batch(
     from autoagent.cli.batch_progress import drive
 
     own = {"workers": workers, "scheduler": scheduler, "max_total_cost": max_total_cost}
-    drive(file, options, json, detach, out=out, repo=repo, **own)
+    drive(file, options, job, values or [], json, detach, out=out, repo=repo, **own)

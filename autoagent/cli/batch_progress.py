@@ -13,10 +13,13 @@ import typer
 from autoagent.batch.folder import OWN, Line
 from autoagent.batch.jobs import RESULTS
 from autoagent.batch.launch import Batch, Summary, plan_batch, run_batch
+from autoagent.batch.saved_job import SavedJob
 from autoagent.cli.detaching import Detached
 from autoagent.cli.output import print_json, program
-from autoagent.cli.trust import asking_for_trust
-from autoagent.core.errors import AutoagentError
+from autoagent.cli.settings_files import for_batch
+from autoagent.cli.trust_prompt import asking_for_trust
+from autoagent.config.sources import load_environment
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.text import one_line
 from autoagent.ui.plain import cost_text, short_path
 from autoagent.ui.screen import Part, Screen
@@ -25,9 +28,22 @@ _STYLES = {"completed": "green", "failed": "red"}
 _STOPPED = 130
 
 
-def drive(file: Path, options: dict[str, Any], as_lines: bool, detach: bool, **own: Any) -> None:
+def drive(
+    file: Path,
+    flags: dict[str, Any],
+    job: str | None,
+    values: list[str],
+    as_lines: bool,
+    detach: bool,
+    **own: Any,
+) -> None:
     display = _Display(as_lines)
-    batch = plan_batch(file, options, display.notice, ask=asking_for_trust(), **own)
+    if not job and (values or flags.get("no_replay")):
+        raise UsageError("--set and --no-replay are for a saved job. Name that with --job.")
+    saved = SavedJob(job, values, load_environment(), asking_for_trust()) if job else None
+    options = for_batch(flags, is_remote=bool(own["scheduler"]))
+    options = saved.over_files(options, flags) if saved else options
+    batch = plan_batch(file, options, display.notice, saved=saved, **own)
     if detach:
         display.detach(batch)
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from autoagent.app.notify import Notifier
 from autoagent.cli.job_list import WHEN
 from autoagent.cli.output import print_json, program
-from autoagent.cli.trust import asking_for_trust
+from autoagent.cli.trust_prompt import asking_for_trust
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
@@ -41,7 +41,7 @@ def add(
     for secret in (key for key, value in values.items() if environment.redact(value) != value):
         raise UsageError(f'The value of "{secret}" is a secret, and a schedule keeps none.')
     job.values(values)
-    settings = trusted_settings(job, environment, asking_for_trust())
+    _, settings = trusted_settings(job, environment, asking_for_trust())
     Notifier(settings, Environment({}), screen.line)  # It refuses an unknown address.
     scheduler, why_not = schedules.choose(times, using)
     if why_not and not only_print:

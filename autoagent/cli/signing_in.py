@@ -13,10 +13,11 @@ import anyio
 from mcp.client.oauth import OAuthError, PreRegistrationRequiredError, Tokens
 
 from autoagent.cli.output import print_json
+from autoagent.cli.settings_files import from_files
 from autoagent.commands.mcp.config import Server, servers_in
 from autoagent.commands.mcp.connection import connected
 from autoagent.commands.mcp.logins import Logins, sign_in_by_browser, sign_in_by_paste
-from autoagent.config.options import read_options, settings_for_start
+from autoagent.config.options import read_options
 from autoagent.config.provenance import refuse_if_run_made
 from autoagent.config.sources import home_of, load_environment, read_text
 from autoagent.core.environment import Environment
@@ -38,8 +39,8 @@ def sign_in_or_out(
     screen = Screen(sys.stderr if json else None)
     environment = load_environment(screen.line)
     home = home_of(environment)
-    settings = settings_for_start(read_options({"mcp": files}), environment)
-    server = _find(name, settings.mcp, environment, home)
+    given = read_options({"mcp": files or from_files({}, ["mcp"]).get("mcp")})
+    server = _find(name, given.get("mcp", ()), environment, home)
     logins, about = Logins(home, environment.secrets), {"type": "login", "server": name}
     try:
         if forget:

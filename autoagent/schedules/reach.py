@@ -20,6 +20,7 @@ _CARRIED = {
     *_PROXIES,
     *map(str.upper, _PROXIES),
     *("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ", "HF_HOME"),
+    "AUTOAGENT_SETTINGS",
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"),
 }
 _IN_MCP_FILE = re.compile(r"\$\{(?:env:)?(\w+)\}")
@@ -41,7 +42,7 @@ def kept_variables(environment: Environment) -> dict[str, str]:
     names = sorted(n for n in _CARRIED if shell.get(n) and not _is_secret(n, environment))
     kept = {name: shell[name] for name in names}
     # The scheduler starts in another folder.
-    for name in kept.keys() & {"AUTOAGENT_HOME", "PYTHONPATH"}:
+    for name in kept.keys() & {"AUTOAGENT_HOME", "AUTOAGENT_SETTINGS", "PYTHONPATH"}:
         paths = kept[name].split(os.pathsep) if name == "PYTHONPATH" else [kept[name]]
         kept[name] = os.pathsep.join(os.path.abspath(os.path.expanduser(path)) for path in paths)
     return kept

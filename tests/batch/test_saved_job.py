@@ -3,9 +3,11 @@ from pathlib import Path
 import pytest
 
 from autoagent.batch.jobs import read_jobs
+from autoagent.batch.launch import plan_batch
 from autoagent.batch.saved_job import SavedJob
 from autoagent.config.sources import load_environment
 from autoagent.core.errors import UsageError
+from tests.extras import needs
 
 JOB = """goals = ["Report on {sales_region} above {least} in {file}."]
 [parameters]
@@ -52,3 +54,34 @@ def test_a_cell_beats_the_flag_which_beats_the_default(rows):
 def test_a_faulty_row_is_refused_before_any_work(rows, text, said):
     with pytest.raises(UsageError, match=said):
         rows(text)
+
+
+@needs("distributed", "cluster")
+def test_each_row_replays_on_its_own_copy_until_the_data_changes(cli):
+    (folder := Path(".autoagent/jobs/sums")).mkdir(parents=True)
+    (folder / "job.toml").write_text('goals = ["Pick {region}."]\n[parameters]\nregion = "n"\n')
+    (folder / "script.py").write_text(
+        "import os\n"
+        "rows = [r for r in open('sales.csv') if r.startswith(os.environ['PARAM_REGION'])]\n"
+        "open('picked.csv', 'w').writelines(rows)\n"
+        "print('Saved picked.csv.')\n"
+    )
+    Path("workspace").mkdir()
+    Path("workspace/sales.csv").write_text("n,1\ns,2\n")
+    Path("rows.csv").write_text("id,region\nnorth,n\nsouth,s\n")
+    cli("trust")
+    words = ["rows.csv", "--job", "sums", "--out", "done", "--workers", 1, "--json"]
+    batch = cli("batch", *words)
+    assert [(line["status"], line["replayed"]) for line in batch.lines] == [("completed", True)] * 2
+    assert Path("done/south/picked.csv").read_text() == "s,2\n"
+    assert not Path("workspace/picked.csv").exists()
+
+    def fingerprints():
+        saved = SavedJob("sums", [], load_environment(), None)
+        own = dict.fromkeys(["repo", "workers", "scheduler", "max_total_cost"])
+        plan = plan_batch(Path("rows.csv"), {}, print, out=Path("done"), saved=saved, **own)
+        return {task.fingerprint for task in plan.tasks}
+
+    assert fingerprints() == (before := {line["fingerprint"] for line in batch.lines})
+    Path("workspace/sales.csv").write_text("n,1\ns,3\n")
+    assert fingerprints().isdisjoint(before)
