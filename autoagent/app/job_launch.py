@@ -17,7 +17,7 @@ from autoagent.app.notify import Notifier
 from autoagent.config.option_tables import with_lower
 from autoagent.config.options import settings_for_resume
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import Event, Notice, RunStarted
+from autoagent.core.events import Event, Notice, RunEnded, RunStarted
 from autoagent.core.records import Outcome
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed, one_line
@@ -26,7 +26,8 @@ from autoagent.engine.run import Run
 from autoagent.jobs.files import read_trusted
 from autoagent.jobs.job import folder_for, locate_job
 from autoagent.jobs.parameters import filled, pairs, variable_of
-from autoagent.jobs.state import JobRun, JobState
+from autoagent.jobs.state import JobBusyError, JobRun, JobState
+from autoagent.journal.store import Journal
 from autoagent.models.pool import Models
 from autoagent.runs.result import Result
 from autoagent.workspace.inputs import FreshInputs
@@ -50,20 +51,24 @@ def start(host: Host, given: dict[str, Any], settle: Settle) -> Result:
 
 
 def resume(
-    host: Host, run: Path, stored: Settings, changes: dict[str, Any], message: str | None
+    host: Host, run: Path, starts: Sequence[RunStarted], changes: dict[str, Any], message: str | None
 ) -> Result:
-    values = pairs(stored.set)
+    stored, values = starts[-1].settings, pairs(starts[-1].settings.set)
+    if "env" in changes:
+        changes = changes | {"env": (*changes["env"], *_variables(values))}
     if not stored.job:
-        first = _FirstRun(host, values, Path(stored.save) if stored.save else None, ())
+        first = _FirstRun(host, values, Path(stored.save or ""), ())
         return launch.resume(host, run, changes, message, first)
     folder, workspace = locate_job(stored.job), Path(stored.workspace)
     state = JobState(host.home, folder)
     with state.running(workspace), _noted(host, state) as (host, note):
         with state.updating():
             saved = read_trusted(folder, host.environment)
-        settings = settings_for_resume(stored, changes)
-        runner = JobRunner(host, saved, values, settings)
-        with _fresh_inputs(host, runner, replace(settings, files=stored.files), state) as finish:
+        runner = JobRunner(host, saved, values, settings_for_resume(stored, changes))
+        # A replay that was thrown away starts over, and so do its inputs.
+        with Journal(run) as journal:
+            has_work = not starts[-1].is_replay or any(e.outcome.replayed for e in journal.find(RunEnded))
+        with _fresh_inputs(host, runner, starts[0].settings, state, takes=not has_work) as finish:
             return finish(note(launch.resume(host, run, changes, message, runner)))
 
 
@@ -75,8 +80,11 @@ def _start_job(host: Host, given: dict[str, Any], settle: Settle) -> Result:
             saved = read_trusted(folder, host.environment)
         job = saved.job
         values = job.values(given.get("set", ()))
-        own = {"workspace": str(job.project / Settings.workspace), **saved.options}
-        own["files"] = [filled(path, values) for path in own.get("files", ())]
+        own = dict(saved.options)
+        if job.project != Path.cwd():
+            own.setdefault("workspace", str(job.project / Settings.workspace))
+        if "files" in own:
+            own["files"] = [filled(path, values) for path in own["files"]]
         settings = settle(with_lower(given, own) | {"goals": job.goals})
         settings = replace(_with_values(settings, values), job=str(folder))
         make_workspace(workspace := Path(settings.workspace), host.home)
@@ -91,8 +99,12 @@ def _with_values(settings: Settings, values: Mapping[str, str]) -> Settings:
         settings,
         goals=tuple(filled(goal, values) for goal in settings.goals),
         set=tuple(f"{name}={value}" for name, value in values.items()),
-        env=(*settings.env, *(f"{variable_of(name)}={value}" for name, value in values.items())),
+        env=(*settings.env, *_variables(values)),
     )
+
+
+def _variables(values: Mapping[str, str]) -> list[str]:
+    return [f"{variable_of(name)}={value}" for name, value in values.items()]
 
 
 @contextmanager
@@ -122,6 +134,8 @@ def _noted(host: Host, state: JobState) -> Iterator[tuple[Host, Callable[[Result
 
     try:
         yield replace(host, listener=listen), note
+    except JobBusyError:
+        raise  # The last outcome is to be that of the run that holds the job.
     except AutoagentError as error:
         reason = one_line(host.environment.redact(str(error)), 300)
         state.note(JobRun(time=began, status="failed", reason=reason))
@@ -130,7 +144,7 @@ def _noted(host: Host, state: JobState) -> Iterator[tuple[Host, Callable[[Result
 
 @contextmanager
 def _fresh_inputs(
-    host: Host, runner: JobRunner, settings: Settings, state: JobState
+    host: Host, runner: JobRunner, settings: Settings, state: JobState, *, takes: bool = True
 ) -> Iterator[Callable[[Result], Result]]:
     """A run that fails and has changed nothing leaves the old inputs too."""
     workspace, earlier = Path(settings.workspace), runner.memory.given
@@ -143,12 +157,13 @@ def _fresh_inputs(
         return result
 
     try:
-        if not settings.branch:
+        if takes := takes and not settings.branch:
             inputs.take(settings.files, earlier)
         yield finish
     finally:
         if stands:
-            state.remember(workspace, runner.memory.model_copy(update={"given": inputs.digests}))
+            given = {"given": inputs.digests if takes else earlier}
+            state.remember(workspace, runner.memory.model_copy(update=given))
         else:
             inputs.put_back()
         if kept := inputs.settle(earlier):
@@ -169,13 +184,14 @@ class _FirstRun:
         return None
 
     def brief(self, models: Models) -> str:
-        return advice(self.values)
+        return advice(self.values) if self.folder else ""
 
     def unwoken(self, recorder: Recorder, notifier: Notifier, why: BaseException) -> Result:
         raise why
 
     def afterwards(self, run: Run, outcome: Outcome) -> Outcome:
-        if not self.folder:
+        ends = run.recorder.journal.find(RunEnded)
+        if not self.folder or any(each.outcome.status == "completed" for each in ends):
             return outcome
         notes = ["The job was not saved, since the run did not complete."]
         try:

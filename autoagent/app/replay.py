@@ -95,6 +95,7 @@ class Replay:
         """The run is recorded with `settings`, which a model that goes on with it will have."""
         own = replace(settings, copy=True, verify=False, verify_model=None, team=None, format=None)
         own = replace(own, attempts=None, best_of=None, profile="standard", leave_running=False)
+        own = replace(own, memory=None)
         host = replace(host, threads=host.threads.child())
         run = self.run = assemble(
             host, own, recorder, _NoModels(), notifier, closing, is_replay=True

@@ -32,9 +32,23 @@ def run(
     """
     from autoagent.cli.run_agent import start
 
-    if options["job"] and options["continuous"] is None:
-        options["continuous"] = True
+    if options["job"]:
+        _ask_for_trust(options["job"])
+        options["continuous"] = options["continuous"] is not False
     start(options, goal_file, ai_settings, json, detach)
+
+
+def _ask_for_trust(job: str) -> None:
+    """At a terminal. Elsewhere the run itself refuses, and the job's record says so."""
+    from autoagent.cli.trust_prompt import asking_for_trust
+
+    if ask := asking_for_trust():
+        from autoagent.config.acceptance import job_files
+        from autoagent.config.sources import load_environment
+        from autoagent.config.trust import require_trust
+        from autoagent.jobs.job import locate_job
+
+        require_trust(job_files(locate_job(job), load_environment()), ask)
 
 
 @f.with_settings(
