@@ -86,9 +86,8 @@ def read_jobs(path: Path, warn: Callable[[str], None], saved: SavedJob | None = 
         raise UsageError(f"{path} holds no {'row' if saved else 'goal'}.")
     if unknown:
         known = f"{', '.join(columns.names[:-1])} and {columns.names[-1]}"
-        warn(
-            f"Ignoring these columns of {path}: {one_line(', '.join(unknown), 200)}. Known: {known}."
-        )
+        names = one_line(", ".join(unknown), 200)
+        warn(f"Ignoring these columns of {path}: {names}. Known: {known}.")
     return jobs
 
 

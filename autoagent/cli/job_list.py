@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.cli.output import print_json, program
+from autoagent.config.acceptance import JOBS
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
 from autoagent.core.text import count_of, one_line
-from autoagent.jobs.job import JOBS, SCRIPT_FILE, job_folders, load_job
+from autoagent.jobs.job import SCRIPT_FILE, job_folders, load_job
 from autoagent.jobs.state import JobState
 from autoagent.schedules.schedule import LOG, SCHEDULERS, all_schedules, folder_of, id_of, read
 from autoagent.schedules.times import Times, local

@@ -1,6 +1,7 @@
 """What a scheduler starts: the job's run, and word of it if the run cannot tell of itself."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -32,19 +33,20 @@ def fire(folder: Path) -> int:
         print(f"{folder} holds no schedule that can be read. Schedule the job again.")
         return 2
     state, began = JobState(Home(folder.parents[2]), schedule.job), time.time()
-    code, errors = _run(schedule)
+    # Skipped with no record, so that the job's last outcome is that of the run under way.
+    is_busy = state.is_running
+    code, errors = (1, "Error: Its previous run has not ended.\n") if is_busy else _run(schedule)
     print(f"{errors}== exit code {code}", flush=True)
     runs = [run for run in state.runs() if run.time >= began]
     has_crashed = code < 0 or "Traceback (most recent call last)" in errors
-    if code == 0 or (any(run.run for run in runs) and not has_crashed):
+    if code == 0 or (runs and all(run.run for run in runs) and not has_crashed):
         return code
     environment = _environment(schedule)
-    said = errors.strip().rpartition("Error: ")[2] or f"It ended with exit code {code}."
+    said = re.split(r"(?m)^Error: ", errors)[-1].strip() or f"It ended with exit code {code}."
     said = clip_middle(environment.redact(said), 1_000)
-    # If another run holds the job, the last outcome is to be that run's.
-    if not (runs or state.is_running):
+    if not (runs or is_busy):
         state.note(JobRun(time=began, status="failed", reason=said))
-    outcome = "crashed or was killed" if any(run.run for run in runs) else "could not start"
+    outcome = "broke off" if any(run.run for run in runs) else "could not start"
     with suppress(AutoagentError):
         from autoagent.app.notify import Notifier
 

@@ -89,14 +89,8 @@ def _out_of_reach(
         )
     if not (settings.notify or environment.get("AUTOAGENT_NOTIFY")):
         yield "Nobody will hear of a failure. To be told, put AUTOAGENT_NOTIFY in .env."
-    paths = [
-        job.project,
-        settings.workspace,
-        *settings.files,
-        home,
-        os.path.dirname(sys.executable),
-    ]
-    yield from reach.folder_warnings(map(Path, paths))
+    given = map(Path, [settings.workspace, *settings.files])
+    yield from reach.folder_warnings([job.project, *given, home, Path(sys.executable).parent])
 
 
 def take_away(name: str, *, as_lines: bool) -> None:

@@ -31,7 +31,7 @@ def tell_of_servers(frame: Frame) -> None:
 
 
 def _instructions(frame: Frame, said: dict[str, str], room: int) -> str:
-    run, shown = frame.run, {}
+    run, shown = frame.run, dict[str, str]()
     # The shortest first, so that what one leaves goes to the others.
     for group in sorted(said, key=lambda group: len(said[group])):
         whole = run.environment.redact(said[group])

@@ -127,7 +127,7 @@ def remove(home: Home, job: Path) -> bool:
         old, entry_id = read(folder := folder_of(home, job)), id_of(job)
         # The record is lost with the home, and the scheduler's entry is not.
         found = [
-            s for s in SCHEDULERS.values() if old and old.scheduler == s.name or s.holds(entry_id)
+            s for s in SCHEDULERS.values() if (old and old.scheduler == s.name) or s.holds(entry_id)
         ]
         for scheduler in found:
             scheduler.remove(entry_id)

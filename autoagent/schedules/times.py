@@ -60,7 +60,7 @@ class Times:
 
     @property
     def plain(self) -> str:
-        """As every cron reads it: not all take names, or "5/15". Stars stay, as they have meaning."""
+        """For any cron: not all take names, or "5/15". Stars stay, as they have a meaning."""
         return " ".join(
             field if re.fullmatch(r"\*(/\d+)?", field) else _spelled(field, values)
             for field, values in zip(self._fields, self._values, strict=True)

@@ -1,9 +1,11 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from autoagent.batch.jobs import read_jobs
 from autoagent.batch.launch import plan_batch
+from autoagent.batch.messages import JobResult
 from autoagent.batch.saved_job import SavedJob
 from autoagent.config.sources import load_environment
 from autoagent.core.errors import UsageError
@@ -56,8 +58,31 @@ def test_a_faulty_row_is_refused_before_any_work(rows, text, said):
         rows(text)
 
 
+class InProcess:
+    """Stands for Dask, which other tests start."""
+
+    topic, request = "", None
+
+    def places(self):
+        return 1
+
+    def last_reports(self):
+        return []
+
+    def submit(self, request):
+        self.request = request
+
+    def wait(self):
+        from autoagent.batch.worker import _Meter, _work_in_folder
+
+        request, meter = self.request, _Meter(self.request, lambda _: None)
+        ending = _work_in_folder(request, Path(request.workspace), meter, lambda: True)
+        return request.attempt, JobResult(ending=ending)
+
+
 @needs("distributed", "cluster")
-def test_each_row_replays_on_its_own_copy_until_the_data_changes(cli):
+def test_each_row_replays_on_its_own_copy_until_the_data_changes(cli, monkeypatch):
+    monkeypatch.setattr("autoagent.batch.cluster.open_cluster", lambda *_: nullcontext(InProcess()))
     (folder := Path(".autoagent/jobs/sums")).mkdir(parents=True)
     (folder / "job.toml").write_text('goals = ["Pick {region}."]\n[parameters]\nregion = "n"\n')
     (folder / "script.py").write_text(

@@ -9,6 +9,8 @@ import pytest
 
 from autoagent.app.notify import Notifier, fitted
 from autoagent.cli import scheduled_run
+from autoagent.core.home import Home
+from autoagent.jobs.state import JobState
 from tests.scripted import done
 
 OWN_LINES = b"CRON_TZ=Asia/Tokyo\r\n# caf\xe9\n\n1 2 * * * echo 50\\% # autoagent-weekly\n"
@@ -118,6 +120,31 @@ def test_a_run_that_cannot_start_is_recorded_and_notified(cli, job, monkeypatch,
     reason = cli("jobs", "--json").result["last"]["reason"]
     assert reason.startswith("Cannot reach" if fault == "gone" else "Not trusted.")
     assert (title, body.startswith(reason)) == ("Job weekly: could not start", True)
+
+
+def test_a_run_that_is_due_during_another_is_skipped_and_told_of(cli, job, monkeypatch):
+    sent = []
+    monkeypatch.setattr(Notifier, "send", lambda _, *words: sent.append(words))
+    folder = Path(cli("schedule", "weekly", "@daily", "--json").result["log"]).parent
+    with JobState(Home(folder.parents[2]), job).running(Path("workspace")):
+        assert scheduled_run.fire(folder) == 1
+    assert "has not ended" in sent[0][1]
+    assert cli("jobs", "--json").result["last"] is None
+
+
+def test_a_timer_replaces_the_cron_line_unless_systemd_refuses_it(cli, job, table, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(table.parent))
+    units, systemctl = table.parent / "systemd/user", table.with_name("systemctl")
+    cli("schedule", "weekly", "@daily", "--using", "cron")
+    table.with_name("loginctl").symlink_to(systemctl)
+    systemctl.write_text('#!/bin/sh\n[ "$2" != enable ]')
+    assert cli("schedule", "weekly", "@hourly", "--using", "systemd").code == 1
+    assert (table.read_text()[:9], list(units.iterdir())) == ("0 0 * * *", [])
+    systemctl.write_text("#!/bin/sh\n")
+    assert "enable-linger" in cli("schedule", "weekly", "@hourly", "--using", "systemd").out
+    assert (table.read_text(), len(list(units.iterdir()))) == ("", 2)
+    cli("schedule", "weekly", "--remove")
+    assert not list(units.iterdir())
 
 
 @pytest.mark.parametrize("room", [0, 100, 160, 1000, 4000])

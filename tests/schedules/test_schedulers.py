@@ -87,8 +87,21 @@ def test_an_awkward_path_stays_text_for_cron_and_systemd():
 
 @pytest.mark.parametrize(
     "expression",
-    ["", "monday", "* * * *", "* * * * * *", "60 * * * *", "0 0 30 2 *", "0 0 L * *", "0 0 * * 1#2"]
-    + ["@reboot", "*/0 * * * *", "0 0 * * ５", "* * * * *\n* * * * * id", "1," * 999 + "1 * * * *"],
+    [
+        "",
+        "monday",
+        "* * * *",
+        "* * * * * *",
+        "60 * * * *",
+        "0 0 30 2 *",
+        "0 0 L * *",
+        "0 0 * * 1#2",
+        "@reboot",
+        "*/0 * * * *",
+        "0 0 * * ５",
+        "* * * * *\n* * * * * id",
+        "1," * 999 + "1 * * * *",
+    ],
 )
 def test_what_no_scheduler_could_keep_is_refused(expression):
     with pytest.raises(UsageError, match="is no schedule"):

@@ -31,7 +31,7 @@ class OAuthClient(BaseModel):
 
     client_id: str = ""
     client_secret: str = ""
-    callback_port: int = Field(0, ge=0, le=65535)
+    callback_port: int = Field(default=0, ge=0, le=65535)
 
 
 class Server(BaseModel):

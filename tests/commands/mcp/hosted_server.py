@@ -1,4 +1,4 @@
-"""A server made with the SDK, on loopback, that wants OAuth and lets each refresh token work once."""
+"""A server made with the SDK, on loopback. It wants OAuth, and a refresh token works once."""
 
 import asyncio
 import secrets
