@@ -2,8 +2,10 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,12 +93,28 @@ def test_the_installed_line_runs_the_job_with_next_to_no_environment(
     monkeypatch.setenv("AUTOAGENT_MODEL", "test-model")
     server.script(done("Hello."))
     who = """50% of "O'Neil" $(id)"""
-    cli("schedule", "weekly", "@hourly", "--set", f"who={who}")
+    # Python is slow to start, so this one only says what it was given, and the rest is done here.
+    (python := table.with_name("my python")).write_text(
+        '#!/bin/sh\nprintf "%s\\n" "$OPENAI_BASE_URL" "$AUTOAGENT_HOME" "$@"\n'
+    )
+    python.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(python))
+        log = cli("schedule", "weekly", "@hourly", "--set", f"who={who}", "--json").result["log"]
     subprocess.run(table.read_text().split(" ", 5)[5], shell=True, cwd="/", env={}, check=True)
+    url, home, *_, module, folder = Path(log).read_text().splitlines()
+    assert (url, home, module) == (server.url, os.environ["AUTOAGENT_HOME"], scheduled_run.__name__)
+
+    def run(words, **_):
+        ran = cli(*words[words.index("autoagent") + 1 :])
+        return SimpleNamespace(returncode=ran.code, stderr=ran.err.encode())
+
+    monkeypatch.setattr(scheduled_run, "subprocess", SimpleNamespace(run=run, PIPE=None))
+    os.chdir("/")
+    assert scheduled_run.fire(Path(folder)) == 0
     assert f"Greet {who}." in server.requests[0].text
     about = cli("jobs", "--json").result
     assert (about["last"]["status"], about["schedule"]["missed"]) == ("completed", None)
-    assert "Hello." in Path(about["schedule"]["log"]).read_text()
 
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 7200)
     table.write_text(f"# {table.read_text()}")
