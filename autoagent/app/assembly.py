@@ -29,7 +29,7 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.recorder import Recorder
-from autoagent.engine.registry import Registry
+from autoagent.engine.registry import Registry, ToolServers
 from autoagent.models.pool import Models
 from autoagent.models.traits import is_guided
 from autoagent.profiles.briefing import Briefing
@@ -92,8 +92,9 @@ def toolkit(
     notices = advice(settings, environment)
     built_in = builtin_commands()
     own = own_commands(settings, extra, built_in, home, notices.append)
-    tools = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
-    registry = Registry([*own, *built_in, *tools], services)
+    servers = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
+    registry = Registry([*own, *built_in], services, servers)
+    tools = servers.commands if servers else ()
     sandbox = services.get(Sandbox)
     policy = Policy(settings, registry, lambda: sandbox.why_unconfined)
     return Toolkit(services, registry, policy, notices + _not_offered([*own, *tools], policy))
@@ -138,9 +139,9 @@ def _mcp_tools(
     home: Home,
     others: Sequence[Command],
     closing: ExitStack,
-) -> list[Command]:
+) -> ToolServers | None:
     if not settings.mcp:
-        return []
+        return None
     if find_spec("mcp") is None:
         raise UsageError(Option("mcp"), f' needs the "mcp" extra. {install_hint("mcp")}')
     from autoagent.commands.mcp.config import Server, servers_in
@@ -155,9 +156,9 @@ def _mcp_tools(
                 refuse_if_run_made(program, "the MCP server", home)
 
     from autoagent.commands.mcp.connection import connected
-    from autoagent.commands.mcp.tools import commands_of
+    from autoagent.commands.mcp.tools import Tools
 
-    return commands_of(closing.enter_context(connected([*servers.values()], environment)), others)
+    return Tools(closing.enter_context(connected([*servers.values()], environment, home)), others)
 
 
 def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:

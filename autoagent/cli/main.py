@@ -18,9 +18,11 @@ from autoagent.cli import (
     gc_tuning,
     live_runs_flags,
     locales,
+    login,
     memories,
     past_runs_flags,
     run,
+    schedule,
     trust,
 )
 from autoagent.core.errors import AutoagentError
@@ -42,9 +44,12 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     exports.report,
     exports.export,
     batch.batch,
+    schedule.jobs,
+    schedule.schedule,
     commands.commands,
     doctor.doctor,
     trust.trust,
+    login.login,
 )
 
 

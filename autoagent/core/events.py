@@ -27,7 +27,9 @@ CLOCK_SLACK = 0.02
 CHECK_CALL: Final = "check"
 
 FrameKind = Literal["root", "call", "map", "agent", "member", "review"]
-NoteKind = Literal["task", "feedback", "loop", "cap", "guidance", "restart", "instructions"]
+NoteKind = Literal[
+    "task", "feedback", "loop", "cap", "guidance", "restart", "instructions", "servers"
+]
 CallStatus = Literal["ok", "error", "refused", "skipped", "unknown"]
 
 

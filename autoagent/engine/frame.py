@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 
 from autoagent.core.commands import Command, Effect
@@ -66,8 +67,14 @@ class Frame:
         return self.run.model(self.opened.model)
 
     @cached_property
-    def commands(self) -> list[Command]:
+    def listed(self) -> list[Command]:
+        """Its commands as the prompt has them, though an MCP server's may have changed since."""
         return offered(self.run, self.opened.commands)
+
+    @property
+    def commands(self) -> list[Command]:
+        registry, names = self.run.registry, self.opened.commands
+        return offered(self.run, names, registry.current()) if registry.servers else self.listed
 
     @property
     def situation(self) -> Situation:
@@ -88,7 +95,7 @@ class Frame:
         if self.model.format != "tools":
             return (), 0
         if (context := self.context_tokens) not in self._tools:  # A smaller window holds fewer.
-            tools = self.profile.tools(self.situation)
+            tools = self.profile.tools(replace(self.situation, commands=self.listed))
             text = json.dumps([tool._asdict() for tool in tools], ensure_ascii=False)
             self._tools[context] = tools, self.run.tokens.count(text)
         return self._tools[context]
@@ -158,11 +165,11 @@ def _situation(
     )
 
 
-def offered(run: Run, names: Sequence[str] | None) -> list[Command]:
+def offered(run: Run, names: Sequence[str] | None, among: Sequence[Command] = ()) -> list[Command]:
     """The run's usable commands, or those of them that are named or essential."""
     return [
         command
-        for command in run.registry
+        for command in among or run.registry
         if (names is None or command.essential or command.name in names)
         and not run.policy.refusal(command)
     ]

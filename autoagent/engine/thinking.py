@@ -14,6 +14,7 @@ from autoagent.engine.frame import Frame
 from autoagent.engine.handover import lasting
 from autoagent.engine.parse_reply import read_reply
 from autoagent.engine.requests import Answer, request_reply
+from autoagent.engine.server_notes import tell_of_servers
 from autoagent.journal.store import Journal
 from autoagent.window.compaction import compact, is_stale
 from autoagent.window.cuts import window_if_cut
@@ -28,6 +29,7 @@ _MARGIN = 1.25
 def think(frame: Frame) -> None:
     """Record one `Replied`, or end the frame if the model declines."""
     run, window = frame.run, frame.state.window
+    tell_of_servers(frame)
     steering = frame.profile.steer(frame.situation)
     if steering.guidance and not any(note.kind == "guidance" for note in window.newest_notes):
         frame.tell("guidance", steering.guidance)
@@ -136,6 +138,7 @@ def _fit(frame: Frame, steering: Steering, overflowed: bool) -> tuple[int, int]:
         ],
     )
     run.recorder.record(compacted)
+    tell_of_servers(frame)
     return window.size(run.tokens), 0
 
 
