@@ -29,11 +29,28 @@ def run(
       autoagent run -c -l 30 --max-cost 1 -f sales.csv --goal "Chart sales by month"
       autoagent run -c -w . --check "pytest tests" --goal "Make the tests pass"
       autoagent run --overnight --detach -w . --goal-file tonight.md
+      autoagent run --job weekly --set region=North
     """
     need_own_process(detach)
     from autoagent.cli.run_agent import start
 
+    if options["job"]:
+        _ask_for_trust(options["job"])
+        options["continuous"] = options["continuous"] is not False
     start(options, goal_file, ai_settings, json, detach)
+
+
+def _ask_for_trust(job: str) -> None:
+    """At a terminal. Elsewhere the run itself refuses, and the job's record says so."""
+    from autoagent.cli.trust_prompt import asking_for_trust
+
+    if ask := asking_for_trust():
+        from autoagent.config.acceptance import job_files
+        from autoagent.config.sources import load_environment
+        from autoagent.config.trust import require_trust
+        from autoagent.jobs.job import locate_job
+
+        require_trust(job_files(locate_job(job), load_environment()), ask)
 
 
 @f.with_settings(

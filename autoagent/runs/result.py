@@ -89,6 +89,8 @@ class Result:
     """For tables and documents in `files`: what changed in each, or was lost, in words."""
     models: list[dict[str, Any]] = field(default_factory=list)
     """Each `model`, with its `steps` as pairs of first and last, `total_tokens` and `cost_usd`."""
+    replayed: bool = False
+    """A saved job's script did the work, with no model."""
 
 
 def exit_code(result: Result) -> int:

@@ -14,7 +14,7 @@ from tests.scripted import call, done
 
 # These need Dask, an MCP server, a real model, a run at work or the user's shell.
 ONLY_PARSED = re.compile(
-    r"^(batch|tell|stop)\b|--mcp|--fallback|--model (local|\S+\.gguf)|--install-compl"
+    r"^(batch|tell|stop|schedule)\b|--mcp|--fallback|--model (local|\S+\.gguf)|--install-compl"
 )
 # These pages' commands differ little from the README's, so to save time they too are only parsed.
 LIKE_THE_README = {f"docs/{name}.md" for name in ("overnight", "repository", "code", "files")}
