@@ -88,7 +88,7 @@ class JobRunner:
         """The outcome and the next baseline, or the reasons to wake the model."""
         if reasons := list(self._objections(script)):
             return reasons
-        seen = replay.perform(script)
+        seen = replay.perform(script, list(self._last.wrote) if self._last else ())
         code = "\n".join([script, *programs_of(seen, seen.written | (seen.opened or set())).values()])
         compared = self._comparison(seen, code)
         self._news = compared.news() if self._last else {}

@@ -139,13 +139,14 @@ class Trial:
         self._refuse_changed([*read, *looked_at] or list(seen.before.keys() - made))
 
         facts = self._facts(seen, read, looked_at, draft.pages)
-        if not says and is_composed(self._answer, seen.printed, facts):
+        programs = {"script.py": draft.code, **programs_of(seen, seen.written)}
+        code = " ".join([draft.code, *programs_of(seen, seen.written | seen.opened).values()])
+        if not says and is_composed(self._answer, seen.printed, code, facts):
             return None
         if isinstance(problem := replay.finish(seen), str):
             if self._settings.output_schema and not says:
                 return None
             raise CannotReplayError(f"its script's work does not pass. {problem.rstrip('.')}")
-        programs = {"script.py": draft.code, **programs_of(seen, seen.written)}
         holds = self._holds(programs, facts, says=says)
         baseline = Baseline(
             day=self._day,

@@ -32,6 +32,7 @@ from autoagent.jobs import swallowing
 from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
 from autoagent.jobs.shapes import MAX_BYTES
+from autoagent.jobs.warm_up import warming_up
 from autoagent.models.pool import Models
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.baseline import proves_nothing
@@ -105,6 +106,7 @@ class Replay:
         run.registry = Registry(commands, run.workplace.users)
         self._proof = _Unargued(run, 0, lambda: False)
         self._seen: Observation | None = None
+        self._outputs: Sequence[str] = ()
         assert run.workplace.copy
         started = ev.RunStarted(
             run=run.id,
@@ -119,9 +121,9 @@ class Replay:
         recorder.record(started, run.workplace.copy.event.model_copy(update={"time": started.time}))
         Solo(run).begin("", None, None)
 
-    def perform(self, script: str) -> Observation:
-        """In a Python of its own."""
-        run = self.run
+    def perform(self, script: str, outputs: Sequence[str] = ()) -> Observation:
+        """In a Python of its own. `outputs` are those that it is likely to write."""
+        run, self._outputs = self.run, outputs
         if run.state.frames[ev.ROOT].outcome:
             run.recorder.record(ev.Told(kind="task", text=SCRIPT))
         before = self._files()
@@ -186,12 +188,13 @@ class Replay:
             call, kernels, seen = others["call"], others["kernels"], self._seen
             if call.from_code or seen is None:
                 return execute(code=code, **others)  # type: ignore[no-any-return]
-            kernels.run(call, swallowing.SET_UP, limits.DEFAULT_SECONDS)
-            reads = Reads(self.run.workplace.workspace.root, seen.before)
-            try:
-                output: Output = execute(code=swallowing.noting(code), **others)
-            finally:
-                seen.opened = reads.end()
+            with warming_up(self._outputs):
+                kernels.run(call, swallowing.SET_UP, limits.DEFAULT_SECONDS)
+                reads = Reads(self.run.workplace.workspace.root, seen.before)
+                try:
+                    output: Output = execute(code=swallowing.noting(code), **others)
+                finally:
+                    seen.opened = reads.end()
             seen.printed = self.run.environment.redact(str(output.value or ""))
             report = kernels.run(call, swallowing.REPORT, limits.DEFAULT_SECONDS)
             seen.swallowed = swallowing.swallowed_in(report.value)

@@ -8,10 +8,16 @@ from autoagent.jobs.script import words_in
 _ASKS = re.compile(
     r"[?？]|\b(?:say|tell|answer|explain|which|what|who|why|whether|how (?:many|much))\b", re.I
 )
+_VERDICT = re.compile(
+    r"\b(?:odd|wrong|unusual|strange|suspicious|normal|plausible|fine|anomal\w+|outliers?"
+    r"|problems?|stands? out|whether|looks?|seems?)\b",
+    re.I,
+)
+_JUDGES = re.compile(r"\bif\b|[<>]|[=!]=|(?i:\b(?:where|having)\b)|duplicated|is(?:na|null)|grep")
 _RAW_SHARE, _FEW_LINES, _FEW_WORDS = 0.8, 3, 3
 
 
-def is_composed(answer: str, printed: str, facts: Facts) -> bool:
+def is_composed(answer: str, printed: str, code: str, facts: Facts) -> bool:
     """The answer is part of the job, and the model found it by reading, not by code."""
     if facts.outputs and not _ASKS.search(facts.goals):
         return False
@@ -29,6 +35,9 @@ def is_composed(answer: str, printed: str, facts: Facts) -> bool:
         is_found = is_figure or (word in in_data and word in capitals)
         if is_found and not _is_filed({word}, facts):
             return True
+    verdicts = words_in(" ".join(_VERDICT.findall(answer)))
+    if verdicts - shown and _VERDICT.search(facts.goals) and not _JUDGES.search(code):
+        return True
     return bool(own) and _is_raw(printed, facts)
 
 

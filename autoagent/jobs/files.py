@@ -71,7 +71,7 @@ def script_digest(script: str) -> str:
 
 def write_script(folder: Path, script: str, baseline: Baseline) -> str:
     """Returns the baseline's digest."""
-    stored = baseline.model_dump_json(exclude_defaults=True).encode() + b"\n"
+    stored = baseline.model_dump_json().encode() + b"\n"
     header = f"# Proven with {BASELINE_FILE} {digest_of(stored)}. Keep this line if you edit.\n"
     write(folder / BASELINE_FILE, stored)
     write(folder / JOB_SCRIPT, f"{header}\n{_HEADER.sub('', script)}".encode())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import permutations
 
 from autoagent.jobs.baseline import Hold
 from autoagent.jobs.dates import DATE, MONTH, RELATIVE_TIME, spellings
@@ -15,10 +16,13 @@ from autoagent.jobs.shapes import Content, digest_of
 
 MOST_VALUES = 1_000
 """A column with more holds ids, and then any change to the data ends the hold."""
+_NAMING_SHARE, _MOST_JOINED = 0.7, 8
 _WELL_KNOWN = {"0", "1", "128", "255", "256", "365", "365.25", "512", "1024", "86400", "999"}
+_UNITS = {"7", "12", "24", "52", "60", "360", "365", "3600", "86400", "1024", "1048576"}
+_UNITS |= {str(10**power) for power in range(1, 13)}
 _LABELS = {"total", "totals", "sum", "other", "all", "none", "unknown", "yes", "no", "n/a", "ok"}
 STATUS = re.compile(
-    r"\W*(?:done|ok|finished|saved|wrote|created|updated|merged|generated|see)\b"
+    r"\W*(?:done|ok|finished|saved|wrote|created|updated|merged|generated|printed|see)\b"
     r"|.*\b(?:written|saved|updated|created|generated|merged|complete[d]?|ready)\b",
     re.I,
 )
@@ -87,16 +91,47 @@ class Facts:
 def holds_in(programs: Mapping[str, str], facts: Facts) -> tuple[Hold, ...]:
     literals = [each for path, code in programs.items() for each in literals_in(path, code)]
     # "Top 5" and "over 500" only say what the code does.
-    limits = {_plain(x.text) for x in literals if x.is_number and x.role in ("limit", "count")}
-    limits |= {_plain(x.text) for x in literals if x.is_number and x.role == "other"}
+    limits = {_plain(x.text) for x in literals if x.is_number and x.role not in ("value", "test")}
     limits |= {f"{float(x) * 100:g}" for x in limits if x.startswith("0.")}
-    found = []
+    found = [*_picks(literals, facts), *_lookups(facts)]
     for literal in literals:
         check = _of_number if literal.is_number else _of_text
         found += check(literal, facts, limits)
     if any(hold.on == "inputs" for hold in found) and RELATIVE_TIME.search(facts.goals):
         found.append(Hold(literal=next(h.literal for h in found if h.on == "inputs"), on="day"))
     return tuple(dict.fromkeys(found))
+
+
+def _picks(literals: Sequence[Literal], facts: Facts) -> Iterator[Hold]:
+    """Some values of a column that names things, as the model chose them by eye."""
+    texts = {each.text.strip().casefold(): each.text for each in literals if each.role == "test"}
+    for cell, text in texts.items():
+        if (column := facts.cells.get(cell)) is None or facts.is_given(text):
+            continue
+        grids = (grid for content in facts.inputs.values() for grid in content.grids)
+        rows = sum(len(grid.rows) for grid in grids if column in grid.header)
+        values = {value.strip().casefold() for value in facts.columns[column]}
+        if len(values) > max(rows * _NAMING_SHARE, 3) and not values <= texts.keys():
+            yield Hold(literal=text, on="inputs")
+
+
+def _lookups(facts: Facts) -> Iterator[Hold]:
+    """A column whose values another input lists. A join drops those that it comes to lack."""
+    tables = list(facts.inputs.items())[:_MOST_JOINED]
+    for (_, content), (path, other) in permutations(tables, 2):
+        headers = [tuple(grid.header) for grid in other.grids]
+        for grid in (grid for grid in content.grids if headers and tuple(grid.header) not in headers):
+            for name, cells in grid.columns():
+                is_key = any(name in h for h in headers) or not any(map(NUMBER.fullmatch, cells))
+                if len(cells) > 1 and is_key and cells <= keys_in(other):
+                    yield Hold(literal=path, on="lookup", column=name)
+
+
+def keys_in(content: Content) -> set[str]:
+    """The values of its columns in which none comes twice, or the keys of its JSON."""
+    columns = ((cells, len(grid.rows)) for grid in content.grids for _, cells in grid.columns())
+    unique = [cells for cells, rows in columns if len(cells) == rows]
+    return set(re.findall(r'"([^"\n]+)"\s*:', content.text)).union(*unique)
 
 
 def _plain(number: str) -> str:
@@ -117,6 +152,10 @@ def _of_number(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hol
     if role == "row":
         yield Hold(literal=literal.text, on="inputs")
     elif role == "count" and number.isdigit() and _is_last_row(int(number), facts, 2):
+        yield Hold(literal=literal.text, on="rows")
+    elif role == "divisor" and number.isdigit() and number != "2" and number not in _UNITS:
+        yield Hold(literal=literal.text, on="rows" if _is_last_row(int(number), facts, 0) else "inputs")
+    elif role == "divisor" and number != "2" and float(number) in facts.row_counts:
         yield Hold(literal=literal.text, on="rows")
     elif number == str(facts.day.year):
         yield Hold(literal=literal.text, on="year")
@@ -142,6 +181,9 @@ def _on_values(text: str, facts: Facts) -> Hold:
 
 def _of_text(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hold]:
     text, role = literal.text, literal.role
+    if role == "row" or (role == "pick" and text.strip().casefold() in facts.cells):
+        yield from [] if facts.is_given(text) else [Hold(literal=text, on="inputs")]
+        return
     if role == "list":
         numbers = [_plain(number) for number in text.split()]
         own = [n for n in numbers if n not in facts.given_words and n not in ("0", "1", "2", "3")]

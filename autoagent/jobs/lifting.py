@@ -64,6 +64,8 @@ def _edits(
             continue
         call = parents[parent] if isinstance(parent, ast.keyword) else parent
         text = text_of(node)
+        if called(call) in SQL_CALLS and isinstance(call, ast.Call) and node is argument(call, 1, "into"):
+            call = node
         if called(call) in SHELL_CALLS:
             new = text and repr(_in_shell(text, value, variable))
         elif called(call) in SQL_CALLS:

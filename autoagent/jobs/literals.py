@@ -22,6 +22,7 @@ _SHOWING |= {"write_to_file", "append_to_file", "set_cells", "add_paragraph", "f
 _TYPING = {"write_to_file": (1, "text"), "append_to_file": (1, "text"), "edit_file": (2, "new")}
 _TYPING |= {"set_cells": (1, "cells")}
 _ROW_ARGUMENTS = ("nrows", "max_row", "row", "end_row", "skipfooter")
+_STRONGEST_FIRST = ("row", "divisor", "count", "limit", "test", "value")
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp)
 _INLINE_PYTHON = re.compile(r"python3? (?:- )?<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n(.*?)\n\1\b", re.S)
 
@@ -30,6 +31,7 @@ class Literal(NamedTuple):
     text: str
     role: str
     """`test` picks data out, `limit` bounds it, `count` may be a number of rows, `row` names one,
+    `divisor` may count anything, `pick` is one value that is both looked up and shown,
     `value` goes into the result, `typed` is written to a file as it is, `list` is several numbers
     together, and `other` is anything else."""
     is_number: bool = False
@@ -59,6 +61,8 @@ class _Python:
                 continue
             if isinstance(node, ast.Call):
                 yield from self._of_call(node, skipped)
+            elif isinstance(node, ast.Assign):
+                yield from _set_by_address(getattr(node.targets[0], "slice", None), node.value)
             elif isinstance(node, ast.Expr | ast.Assert | ast.Raise):  # No result holds these.
                 quiet = getattr(node, "msg", None) or getattr(node, "exc", None)
                 skipped.update(ast.walk(quiet) if quiet else ())
@@ -88,6 +92,8 @@ class _Python:
             if suffix_of(file) in (".py", ".sh", ".sql"):  # Read as a program, once it is whole.
                 skipped.update(ast.walk(call))
             elif not self._is_conditional(call):
+                cells = zip(content.keys, content.values, strict=True) if isinstance(content, ast.Dict) else ()
+                yield from (each for key, value in cells for each in _set_by_address(key, value))
                 values = content.values if isinstance(content, ast.Dict) else [content]
                 typed = (each.value for each in values if isinstance(each, ast.Constant))
                 yield from (Literal(str(text), "typed") for text in typed if text is not None)
@@ -126,7 +132,7 @@ class _Python:
                 is_columns = isinstance(self._parents[parent], ast.Tuple)
                 return "count" if node is parent.upper and not is_columns else "other"
             case ast.BinOp(op=ast.Div() | ast.FloorDiv()) if node is parent.right:
-                return "count"
+                return "divisor"
             case ast.For() | ast.comprehension() if node is parent.iter:
                 return "test"
             case ast.Subscript() | ast.Attribute():  # It is looked up in, as a mapping is.
@@ -138,7 +144,9 @@ class _Python:
                 return self._in_call(node, parent)
             case ast.Assign(targets=[ast.Name(id=name)]) if depth < 3:
                 roles = {self._role(use, depth + 1) for use in self._uses[name]}
-                return next((r for r in ("row", "count", "limit", "test", "value") if r in roles), "other")
+                if text_of(node) and {"test", "value"} <= roles:
+                    return "pick"
+                return next((role for role in _STRONGEST_FIRST if role in roles), "other")
             case ast.Assign(targets=[target]):
                 is_cell = isinstance(target, ast.Subscript) or getattr(target, "attr", "") == "value"
                 return "value" if is_cell else "other"
@@ -168,6 +176,13 @@ class _Python:
         return False
 
 
+def _set_by_address(key: ast.AST | None, value: ast.AST) -> Iterator[Literal]:
+    """A cell below the header that gets a fixed number, or is emptied."""
+    address = re.fullmatch(r"(?:.*!)?([A-Z]{1,2}(?:[2-9]|\d\d+))", text_of(key) or "")
+    if address and isinstance(value, ast.Constant) and not isinstance(value.value, str):
+        yield Literal(address[1], "row")
+
+
 def _template(node: ast.AST) -> str:
     if isinstance(node, ast.JoinedStr):
         return "".join(map(_template, node.values))
@@ -186,7 +201,7 @@ def _in_sql(sql: str) -> Iterator[Literal]:
         elif re.search(r"(?:[<>]=?(?<!<>)|between|and|limit)\s*(?:date\s*)?$", before):
             role = "limit"
         elif before.rstrip().endswith("/"):
-            role = "count"
+            role = "divisor"
         elif found[1] is None and re.search(r"[*+-]\s*$|round\(.*,\s*$", before):
             role = "other"
         text = found[0] if found[1] is None else found[1].replace("''", "'")
@@ -203,6 +218,8 @@ def _in_shell(line: str) -> Iterator[Literal]:
         yield Literal(found[found.lastindex or 0], "count", True)
     for found in re.finditer(r"NR ?[=!]= ?(\d+)|\bsed [^|;]*?\b(?<!,)(\d+)[dps]", line):
         yield Literal(found[found.lastindex or 0], "row", True)
+    for found in re.finditer(r"(?<![\w./-])(?:[a-z]{1,8}|\)) ?/ ?(\d+)(?![\w./-])", line):
+        yield Literal(found[1], "divisor", True)
     for found in re.finditer(r"\$\(\(([\d\s+*/-]+)\)\)", line):
         yield Literal(" ".join(NUMBER.findall(found[1])), "list")
     try:

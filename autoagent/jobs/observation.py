@@ -31,6 +31,7 @@ class Observation:
     pages: dict[str, str] = field(default_factory=dict)
     """By address, the text."""
     days: tuple[date, ...] = field(default_factory=lambda: (date.today(),))
+    _contents: dict[tuple[str, str], Content] = field(default_factory=dict)
     _shapes: dict[tuple[str, str], Shape] = field(default_factory=dict)
 
     @property
@@ -58,10 +59,12 @@ class Observation:
         return Shape(stamp_of(state), lines=min(state.size, 1))
 
     def content(self, path: str, state: FileState) -> Content:
-        try:
-            return bounded(path, content_of, path, self.data_of(path, state))
-        except CommandError:
-            return Content("")
+        if (key := (path, state.digest)) not in self._contents:
+            try:
+                self._contents[key] = bounded(path, content_of, path, self.data_of(path, state))
+            except CommandError:
+                self._contents[key] = Content("")
+        return self._contents[key]
 
     def stamps(self, relevant: Iterable[str]) -> dict[str, str]:
         """Of the files that could ever be taken for one of `relevant`; without any, of all."""

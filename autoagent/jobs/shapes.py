@@ -19,6 +19,7 @@ from autoagent.jobs.dates import without_clock
 
 MAX_BYTES = 2_000_000
 """Of a longer text, both ends are looked at. A larger workbook is only told from another."""
+_ONE_SIGN = 0.6
 _NINES = str.maketrans("012345678", "9" * 9)
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
@@ -44,6 +45,8 @@ class Table(NamedTuple):
     """Of the cells in each column."""
     sizes: tuple[float, ...]
     """Each column's median to one digit, or 0."""
+    signs: tuple[int, ...]
+    """1 or -1 where nearly all of a column's numbers have that sign."""
     rows: int
     repeated: int
     """The rows that are the same as another."""
@@ -177,17 +180,23 @@ def shape_in(content: Content, days: Sequence[date]) -> Shape:
 
 
 def _table(grid: Grid) -> Table:
-    kinds, sizes = [], []
+    kinds, sizes, signs = [], [], []
     for name, cells in grid.columns():
         forms = {cell.strip().translate(_NINES) for cell in cells if cell[0] != "="} - {""}
         kinds.append(found := tuple(sorted({_kind(form) for form in forms})))
-        sizes.append(_size(cells) if found == ("numbers",) and not _COUNTER.search(name) else 0)
+        is_amount = found == ("numbers",) and not _COUNTER.search(name)
+        numbers = [float(cell) for cell in cells if is_amount and cell.strip() and cell[0] != "="]
+        numbers = numbers if len(numbers) > 1 else [0]
+        sizes.append(float(f"{min(median(map(abs, numbers)), 1e300):.0e}"))
+        lean = sum((number > 0) - (number < 0) for number in numbers) / len(numbers)
+        signs.append(round(lean) if abs(lean) >= _ONE_SIGN else 0)
     starts = (next(filter(None, row), "") for row in grid.rows[-3:])
     return Table(
         grid.sheet,
         tuple(grid.header),
         tuple(kinds),
         tuple(sizes),
+        tuple(signs),
         len(grid.rows),
         len(grid.rows) - len(set(map(tuple, grid.rows))),
         bool(grid.header) and any(len(row) > len(grid.header) for row in grid.rows),
@@ -197,8 +206,3 @@ def _table(grid: Grid) -> Table:
 
 def _kind(form: str) -> str:
     return next((kind for kind, sign in _KINDS.items() if re.fullmatch(sign, form)), "text")
-
-
-def _size(cells: set[str]) -> float:
-    numbers = [abs(float(cell)) for cell in cells if cell.strip() and cell[0] != "="]
-    return float(f"{min(median(numbers), 1e300):.0e}") if len(numbers) > 1 else 0

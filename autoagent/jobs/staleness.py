@@ -14,6 +14,7 @@ from autoagent.core.records import FileState
 from autoagent.core.text import listed, one_line
 from autoagent.jobs.baseline import Baseline, Hold
 from autoagent.jobs.dates import MONTH
+from autoagent.jobs.holds import keys_in
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.observation import Observation, stamp_of, suffix_of
 from autoagent.jobs.shapes import Shape, digest_of, is_table
@@ -128,9 +129,25 @@ class Comparison:
         ended: dict[str, str] = {}
         for hold in self.last.holds:
             is_removed = self.is_edited and hold.is_removed_from(self.code)
-            if not is_removed and hold.on not in ended and (why := self._ended(hold)):
+            if hold.on == "lookup":
+                yield from () if is_removed else self._unlisted(hold)
+            elif not is_removed and hold.on not in ended and (why := self._ended(hold)):
                 ended[hold.on] = f'The script spells out "{one_line(hold.literal, 60)}", and {why}.'
         yield from ended.values()
+
+    def _unlisted(self, hold: Hold) -> Iterator[str]:
+        if not self.fresh or hold.literal not in self.read:
+            return
+        keys = keys_in(self.now.content(hold.literal, self.now.before[hold.literal]))
+        for path in self.read if hold.literal in self.fresh else self.fresh:
+            if path != hold.literal and (lacking := sorted(self._column(path, hold.column) - keys)):
+                value = one_line(lacking[0], 40)
+                yield f'{path} has "{value}" as {hold.column}, which {hold.literal} does not list.'
+                return
+
+    def _column(self, path: str, column: str) -> set[str]:
+        grids = self.now.content(path, self.now.before[path]).grids if is_table(path) else ()
+        return {c for g in grids for name, cells in g.columns() if name == column for c in cells}
 
     def _ended(self, hold: Hold) -> str | None:
         today = date.today()
@@ -162,9 +179,8 @@ class Comparison:
         ]
 
     def _new_value(self, hold: Hold) -> str | None:
-        for path in filter(is_table, self.fresh):
-            grids = self.now.content(path, self.now.before[path]).grids
-            cells = {c for g in grids for name, own in g.columns() if name == hold.column for c in own}
+        for path in self.fresh:
+            cells = self._column(path, hold.column)
             new = sorted(cell for cell in cells if digest_of(cell)[:8] not in hold.known)
             if hold.on == "spelling":
                 bare = hold.literal.strip().casefold()
@@ -242,9 +258,15 @@ class Comparison:
             alike = (s for p, s in last.wrote.items() if suffix_of(p) == suffix_of(path))
             with suppress(StopIteration):
                 was = last.wrote.get(path) or next(alike)
-                yield from output_changes(path, now.shape(path, now.after[path]), was)
+                yield from self._output_changes(path, now.shape(path, now.after[path]), was)
         if last.printed and (self.fresh or self.gone or self.changed_pages or not now.outputs):
-            yield from output_changes("The answer", now.printed_shape, last.printed)
+            yield from self._output_changes("The answer", now.printed_shape, last.printed)
+
+    def _output_changes(self, name: str, shape: Shape, was: Shape) -> Iterator[str]:
+        yield from output_changes(name, shape, was)
+        # A page has no columns to tell that it was laid out anew.
+        if self.changed_pages and was.lines > 3 and 0 < shape.lines * 2 <= was.lines:
+            yield f"{name} has gone from {was.lines} lines to {shape.lines}."
 
     def _unmoved(self) -> Iterator[str]:
         now, last = self.now, self.last

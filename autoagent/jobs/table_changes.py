@@ -72,6 +72,8 @@ def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) 
         elif kinds and own - kinds and not is_mixed:
             had, has = (" and ".join(sorted(each)) for each in (kinds, own - kinds))
             yield f'The column "{name}" of {where} had only {had}, and now has {has}.'
+        elif (sign := table.signs[now.index(name)]) and {-sign} == {t.signs[place] for t in alike}:
+            yield f'The numbers in the column "{name}" of {where} have changed their sign.'
         elif size and sizes and not min(sizes) / _OTHER_UNIT < size < max(sizes) * _OTHER_UNIT:
             yield f'The column "{name}" of {where} is around {size:g}, not {sizes[-1]:g}.'
 

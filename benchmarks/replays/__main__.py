@@ -1,4 +1,4 @@
-"""Run as `python -m benchmarks.replays [tuning | held-out | speed] [NAME...]`."""
+"""Run as `python -m benchmarks.replays [tuning | held-out | fresh | speed] [NAME...]`."""
 
 import sys
 from collections import Counter
@@ -21,5 +21,5 @@ def score(name: str, only: list[str]) -> None:
     print(f"{name}: of {len(pairs)} pairs, {woken['stale']} stale and {woken['sound']} sound woke it.")
 
 
-for part in sys.argv[1:2] or ["tuning", "held-out", "speed"]:
+for part in sys.argv[1:2] or ["tuning", "held-out", "fresh", "speed"]:
     speed.main() if part == "speed" else score(part, sys.argv[2:])
