@@ -40,6 +40,7 @@ def _isolated(request, _private, monkeypatch):
     (home := _private / f"home-{uuid4().hex}").mkdir(0o700)
     (cwd := _private / f"cwd-{uuid4().hex}").mkdir(0o700)
     monkeypatch.setenv("AUTOAGENT_HOME", str(home))
+    monkeypatch.setenv("AUTOAGENT_SETTINGS", os.devnull)
     monkeypatch.setenv("AUTOAGENT_RETRY_SECONDS", "0.001")
     monkeypatch.chdir(cwd)
     if not request.node.get_closest_marker("real_model"):

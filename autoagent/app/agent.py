@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from autoagent.journal.store import Journal
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.result import Result
+
+_FOR_JOBS = ("job", "set", "save", "no_replay")
 
 
 class Agent:
@@ -64,11 +67,12 @@ class Agent:
             host = self._host()
             # Whether there is someone to ask is the program's to say, and no file's.
             given = {"continuous": not self._approve, **self._given}
-            given = self._with_files(given, host.environment)
-            if not given.get("goals"):
-                example = Option("goals", "Write a haiku to poem.txt")
-                raise UsageError("There is no goal. Give one, as in ", example)
-            return launch.start(host, settings_for_start(given, host.environment))
+            settle = partial(self._settings, environment=host.environment)
+            if any(given.get(name) for name in _FOR_JOBS):
+                from autoagent.app import job_launch
+
+                return job_launch.start(host, given, settle)
+            return launch.start(host, settle(given))
 
     def resume(self, run: str | None = None, *, message: str | None = None) -> Result:
         """Go on with a run, by default the workspace's newest. Given options replace its own.
@@ -86,10 +90,19 @@ class Agent:
             if starts:
                 if "workspace" in given:
                     refuse_other_workspace(starts[-1], workspace)
+                if starts[0].templates or starts[0].settings.job or starts[0].settings.save:
+                    # The run has these with the values put in, and a job by its path.
+                    given = {n: v for n, v in given.items() if n not in ("job", "set", "save")}
+                    if given.get("goals") == starts[0].templates:
+                        del given["goals"]
                 refuse_fixed_changes(starts, given, host.environment)
                 if starts[-1].settings.notify:  # A run keeps its settings, but does not store this.
                     with suppress(UsageError):
                         given = self._with_files(given, host.environment, only=["notify"])
+                if starts[-1].settings.job or starts[-1].settings.save:
+                    from autoagent.app import job_launch
+
+                    return job_launch.resume(host, folder, starts, given, message)
             return launch.resume(host, folder, given, message)
 
     def tell(self, text: str) -> None:
@@ -106,6 +119,15 @@ class Agent:
         """Stop the run that is under way, from any thread or from a callback. It can be resumed."""
         if self._threads:
             self._threads.stop(Halt("stopped", "You stopped the run."))
+
+    def _settings(self, given: dict[str, Any], environment: Environment) -> Settings:
+        with_files = self._with_files(given, environment)
+        if not with_files.get("goals"):
+            example = Option("goals", "Write a haiku to poem.txt")
+            raise UsageError("There is no goal. Give one, as in ", example)
+        if named := [name for name in _FOR_JOBS if with_files.get(name) != given.get(name)]:
+            raise UsageError(Option(named[0]), " is for one run. Take it out of autoagent.toml.")
+        return settings_for_start(with_files, environment)
 
     def _with_files(
         self, given: dict[str, Any], environment: Environment, only: Collection[str] = SETTINGS

@@ -1,5 +1,6 @@
 """Finding a script that gives a run's result again, on a copy of the run's starting files."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -78,7 +79,9 @@ class Trial:
         self._answer, self._parameters, self._values = answer, parameters, values
         self.work = work_in(self._journal, {each.name: each for each in builtin_commands()})
         self._goals = "\n".join([*settings.users_words, *self.work.said, *values.values()])
-        self._began = self._journal.find(ev.RunStarted)[0].time
+        steps_at = (e.time for _, e, stands in self._journal.history() if stands and e.type == "replied")
+        first = next(steps_at, math.inf)
+        self._began = max(e.time for e in self._journal.find(ev.RunStarted) if e.time <= first)
         self._day = date.fromtimestamp(self._began)
         self._root = Path(settings.workspace)
         steps = (change for step in self.work.steps for change in step.changes)
@@ -148,11 +151,12 @@ class Trial:
                 return None
             raise CannotReplayError(f"its script's work does not pass. {problem.rstrip('.')}")
         holds = self._holds(programs, facts, says=says)
+        redact = self._host.environment.redact
         baseline = Baseline(
             day=self._day,
             script=script_digest(draft.code),
             goals="",
-            values=dict(self._values),
+            values={name: redact(value) for name, value in self._values.items()},
             files=seen.stamps([*read, *looked_at]),
             read={path: seen.input_shape(path) for path in read},
             pages={url: digest_of(text) for url, text in seen.pages.items()},
@@ -216,7 +220,9 @@ class Trial:
             return seen.shape(path, state).meaning if state and state.kind == "file" else None
 
         other = []
-        for path in sorted({*self._changes, *seen.written, *(seen.before.keys() - seen.after.keys())}):
+        for path in sorted(
+            {*self._changes, *seen.written, *(seen.before.keys() - seen.after.keys())}
+        ):
             wanted = change.after if (change := self._changes.get(path)) else seen.before.get(path)
             got = seen.after.get(path)
             if wanted != got and meaning(path, wanted) != meaning(path, got):
@@ -235,7 +241,14 @@ class Trial:
         shown = [step.output for step in steps[:-1] if step.name != "write_to_file"]
         shown += [step.output for step in steps[-1:] if not step.changes]
         results = [seen.content(path, seen.after[path]).text for path in seen.outputs[:200]]
-        looking = (*EXECUTING, "read_file", "search_files", "query_table", "browse_website", "google")
+        looking = (
+            *EXECUTING,
+            "read_file",
+            "search_files",
+            "query_table",
+            "browse_website",
+            "google",
+        )
         earlier = [step for step in steps[:-1] if step.name in looking and step.output]
         return Facts(
             given="\n".join([self._goals, *aside]),

@@ -6,7 +6,7 @@ from autoagent.cli import flags as f
 from autoagent.core.settings import SETTINGS
 
 
-@f.with_settings(SETTINGS)
+@f.with_settings(name for name in SETTINGS if name not in ("job", "set", "no_replay", "save"))
 def chat(json: f.Json = False, **options: Any) -> None:
     """Talk with the agent in one workspace. Commands that only read run unasked.
 

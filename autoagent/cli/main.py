@@ -21,6 +21,7 @@ from autoagent.cli import (
     memories,
     past_runs_flags,
     run,
+    save,
     trust,
 )
 from autoagent.core.errors import AutoagentError
@@ -41,6 +42,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     past_runs_flags.delete,
     exports.report,
     exports.export,
+    save.save,
     batch.batch,
     commands.commands,
     doctor.doctor,

@@ -18,6 +18,7 @@ from autoagent.cli.detaching import Detached, drop_output
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, program
+from autoagent.cli.settings_files import from_files
 from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
@@ -42,9 +43,13 @@ def start(
     as_lines: bool,
     detach: bool,
 ) -> None:
-    options["continuous"] = bool(_continuous(options, detach))
+    options["continuous"] = _continuous(options, detach)
+    in_files = from_files(options)
+    if options["continuous"] is None:
+        options["continuous"] = in_files.get("continuous", False)
     driver = Driver(as_lines)
-    gather_goals(options, goal_file, ai_settings, driver.screen)
+    if goal_file or ai_settings or not in_files.get("goals"):
+        gather_goals(options, goal_file, ai_settings, driver.screen)
     driver.detach_if(detach)
     driver.exit(driver.drive(options, lambda agent: agent().run()))
 

@@ -58,7 +58,7 @@ def _print_standing(screen: Screen, result: "Result") -> None:
     if result.proof:
         said = "Proven by " if result.verified else "It did pass "
         screen.line((said + " and ".join(result.proof) + ".", "green" * result.verified))
-    elif result.status == "completed" and not result.doubts:
+    elif result.status == "completed" and not (result.doubts or result.replayed):
         advice = "" if result.proof_notes else " --check or --verify would test it."
         screen.line((f"Done on the model's own word.{advice}", "dim"))
     for note in result.proof_notes:

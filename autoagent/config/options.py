@@ -111,6 +111,9 @@ def refuse_fixed_changes(
 def _normal(name: str, value: Any) -> object:
     if name not in SETTINGS:
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, SETTINGS)}')
+    if name == "set" and isinstance(value, Mapping):
+        texts = {k: json.dumps(v) if isinstance(v, bool) else v for k, v in value.items()}
+        return [f"{key}={text}" for key, text in texts.items() if text is not None]
     if is_list := getattr(Settings, name) == ():
         value = [value] if isinstance(value, str | os.PathLike) else list(value)
     match name:
@@ -123,6 +126,8 @@ def _normal(name: str, value: Any) -> object:
             without_login(value)
         case "goals":
             return [goal.strip() for goal in value if goal.strip()]
+        case "job" if isinstance(value, os.PathLike):
+            return _absolute(value)
         case "team":
             return load_team(Path(value).expanduser())
         case "output_schema":

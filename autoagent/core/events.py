@@ -58,6 +58,10 @@ class RunStarted(Event):
     profile: str
     context_tokens: int
     step_cap: int | None
+    templates: tuple[str, ...] = ()
+    """With `--set`: the goals before the values were put in."""
+    is_replay: bool = False
+    """A job's script is at work, and no model."""
 
 
 class FrameOpened(Event):

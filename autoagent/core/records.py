@@ -79,6 +79,7 @@ class Outcome(Record):
     claims: tuple[Claim, ...] = ()
     cited: tuple[str, ...] = ()
     """The `url` of each source that the answer or a deliverable cites."""
+    replayed: bool = False
 
 
 class Findings(Record):

@@ -28,6 +28,8 @@ class Setting(NamedTuple):
     on_resume: Literal["replace", "add", "fixed"] = "replace"
     in_batch: bool = True
     is_path: bool = False
+    harmless: bool | Literal["if_stricter"] = False
+    """A folder's autoagent.toml may set it untrusted. A harmless path must lie in that folder."""
 
     @property
     def flags(self) -> list[str]:
@@ -60,7 +62,7 @@ class Settings(Service):
     goals: _List = setting(
         "--goal TEXT", 'A goal; repeat for more. "-" reads standard input.', (), **_PER_RUN
     )
-    name: str | None = setting("--name TEXT", "The agent's name.", **_PER_RUN)
+    name: str | None = setting("--name TEXT", "The agent's name.", harmless=True, **_PER_RUN)
     role: str | None = setting("--role TEXT", "What the agent is.", **_PER_RUN)
     constraints: _List = setting("--constraint TEXT", "A rule to keep.", (), **_PER_RUN)
     resources: _List = setting("--resource TEXT", "Something to know or use.", (), **_PER_RUN)
@@ -69,22 +71,37 @@ class Settings(Service):
         "The agent's folder. Default: ./workspace.",
         "workspace",
         is_path=True,
+        harmless=True,
         **_PER_RUN,
     )
     files: _List = setting(
         "-f --file PATH", "Copy a file or folder into the workspace.", (), is_path=True, **_PER_RUN
     )
     copy: bool = setting(
-        "--copy", "Work on a private copy, and merge it in at the end.", False, in_batch=False
+        "--copy",
+        "Work on a private copy, and merge it in at the end.",
+        False,
+        in_batch=False,
+        harmless="if_stricter",
     )
     hold: bool = setting(
-        "--hold/--no-hold", "Work on a private copy, and wait for `apply`.", False, in_batch=False
+        "--hold/--no-hold",
+        "Work on a private copy, and wait for `apply`.",
+        False,
+        in_batch=False,
+        harmless="if_stricter",
     )
     branch: str | None = setting(
         "--branch NAME",
         "Work on a copy of HEAD, and end as commits on this new branch.",
+        harmless=True,
         **_PER_RUN,
     )
+
+    job: str | None = setting("--job NAME", "Run a saved job, by its script if it can.", **_PER_RUN)
+    set: _List = setting("--set KEY=VALUE", "The value of {KEY} in the goals.", (), **_PER_RUN)
+    no_replay: bool = setting("--no-replay", "With --job: go straight to the model.", False)
+    save: str | None = setting("--save NAME", "Save the run as a job if it completes.", **_PER_RUN)
 
     continuous: bool = setting(
         "-c --continuous/--ask", "Run unasked, or ask before each command.", False, in_batch=False
@@ -92,17 +109,20 @@ class Settings(Service):
     max_steps: _Count = setting(
         "--max-steps -l --continuous-limit N",
         f"Cap the steps. Default with -c: {DEFAULT_STEP_CAP}.",
+        harmless="if_stricter",
     )
-    max_cost: _Amount = setting("--max-cost USD", "Cap the run's cost.")
+    max_cost: _Amount = setting("--max-cost USD", "Cap the run's cost.", harmless="if_stricter")
     price: str | None = setting(
         "--price IN,OUT[,CACHED]",
         "The model's price, in USD a million tokens.",
         variables=("AUTOAGENT_PRICE",),
     )
-    max_tokens: _Count = setting("--max-tokens N", "Cap the run's tokens.")
-    max_minutes: _Amount = setting("--max-minutes N", "Cap the run's time.")
+    max_tokens: _Count = setting("--max-tokens N", "Cap the run's tokens.", harmless="if_stricter")
+    max_minutes: _Amount = setting("--max-minutes N", "Cap the run's time.", harmless="if_stricter")
     wait_minutes: Annotated[float, _Bounds(ge=0)] | None = setting(
-        "--wait-minutes N", "How long to wait out a server that had been answering. Default: 30."
+        "--wait-minutes N",
+        "How long to wait out a server that had been answering. Default: 30.",
+        harmless=True,
     )
     overnight: bool = setting("--overnight", f"Stands for {OVERNIGHT_FLAGS}.", False)
     notify: _List = setting(
@@ -117,27 +137,39 @@ class Settings(Service):
         "--check COMMAND", "The work is done only when this shell command passes.", in_batch=False
     )
 
-    check_minutes: _Amount = setting("--check-minutes N", "The check's time. Default: 10.")
+    check_minutes: _Amount = setting(
+        "--check-minutes N", "The check's time. Default: 10.", harmless=True
+    )
     protect: _List = setting(
-        "--protect PATH", "What the agent may not change in the workspace.", (), on_resume="add"
+        "--protect PATH",
+        "What the agent may not change in the workspace.",
+        (),
+        on_resume="add",
+        harmless=True,
     )
     verify: bool = setting(
-        "--verify/--no-verify", "A reviewer tries the work before the run may end.", False
+        "--verify/--no-verify",
+        "A reviewer tries the work before the run may end.",
+        False,
+        harmless="if_stricter",
     )
     verify_model: str | None = setting(
-        "--verify-model NAME", "The reviewer's model. Sets --verify."
+        "--verify-model NAME", "The reviewer's model. Sets --verify.", harmless=True
     )
     attempts: _Count = setting(
-        "--attempts N", "Start again from the same files, until one passes or two agree."
+        "--attempts N",
+        "Start again from the same files, until one passes or two agree.",
+        harmless=True,
     )
     best_of: Annotated[int, _Bounds(gt=0, le=MAX_BEST_OF)] | None = setting(
-        "--best-of N", "Make N attempts at once, each on a copy, and keep the best."
+        "--best-of N", "Make N attempts at once, each on a copy, and keep the best.", harmless=True
     )
     output_schema: dict[str, Any] | None = setting(
         "--output-schema FILE",
         "The answer is JSON of this schema.",
         is_path=True,
         on_resume="fixed",
+        harmless=True,
     )
 
     model: str | None = setting(
@@ -145,11 +177,13 @@ class Settings(Service):
         'A model, such as claude-sonnet-5-5, "local", or a .gguf file.',
         variables=("AUTOAGENT_MODEL", "SMART_LLM", "SMART_LLM_MODEL"),
         stores_variable=False,
+        harmless=True,
     )
     fast_model: str | None = setting(
         "--fast-model NAME",
         "A cheaper model for sub-agents.",
         variables=("FAST_LLM", "FAST_LLM_MODEL"),
+        harmless=True,
     )
     base_url: str | None = setting(
         "--base-url URL",
@@ -160,29 +194,39 @@ class Settings(Service):
     api: Literal["chat", "responses", "messages"] | None = setting(
         "--api", "The protocol. Default: by the server."
     )
-    vision: bool | None = setting("--vision/--no-vision", "Whether the model can see pictures.")
+    vision: bool | None = setting(
+        "--vision/--no-vision", "Whether the model can see pictures.", harmless=True
+    )
     profile: Literal["standard", "small"] | None = setting(
-        "--profile", "How much guidance. Default: by the model's size."
+        "--profile", "How much guidance. Default: by the model's size.", harmless=True
     )
     format: Literal["json", "react", "tools", "code"] | None = setting(
         "--format",
         "The reply format to ask for.",
         variables=("AUTOAGENT_FORMAT",),
         on_resume="fixed",
+        harmless=True,
     )
     temperature: Annotated[float, _Bounds(ge=0, le=2)] | None = setting(
-        "--temperature T", "From 0 to 2."
+        "--temperature T", "From 0 to 2.", harmless=True
     )
-    reasoning_effort: str | None = setting("--reasoning-effort LEVEL", "Such as low or high.")
-    max_reply_tokens: _Count = setting("--max-reply-tokens N", "The longest reply.")
-    context_tokens: _Count = setting("--context-tokens N", "The window, reply included.")
+    reasoning_effort: str | None = setting(
+        "--reasoning-effort LEVEL", "Such as low or high.", harmless=True
+    )
+    max_reply_tokens: _Count = setting("--max-reply-tokens N", "The longest reply.", harmless=True)
+    context_tokens: _Count = setting(
+        "--context-tokens N", "The window, reply included.", harmless=True
+    )
     handover: bool | None = setting(
         "--handover/--no-handover",
         "The model sums up its work when the window shrinks. Default: if its price is known.",
+        harmless=True,
     )
 
     allow: _List = setting("--allow X", "An effect or command to run unasked.", ())
-    deny: _List = setting("--deny X", "An effect or command never to run.", (), on_resume="add")
+    deny: _List = setting(
+        "--deny X", "An effect or command never to run.", (), on_resume="add", harmless=True
+    )
     allow_hosts: _List = setting(
         "--allow-host HOST[:PORT]", "A private address that it may browse.", ()
     )
@@ -215,6 +259,12 @@ class Settings(Service):
     """The file's content, so that a resume does not depend on the file."""
     mcp: _List = setting("--mcp FILE", "An mcpServers file.", (), is_path=True)
     plugins: _List = setting("--plugin FILE", "A Python file of extra commands.", (), is_path=True)
+    memory: str | None = setting(
+        "--memory URL",
+        "Keep notes in a Chroma server, as http://HOST:PORT/COLLECTION.",
+        variables=("AUTOAGENT_MEMORY",),
+    )
+    no_settings: bool = setting("--no-settings", "Read no autoagent.toml.", False)
 
     @property
     def users_words(self) -> list[str]:

@@ -19,7 +19,7 @@ from autoagent.jobs.dates import without_clock
 
 MAX_BYTES = 2_000_000
 """Of a longer text, both ends are looked at. A larger workbook is only told from another."""
-_ONE_SIGN = 0.6
+_ONE_SIGN, _ROWS_MEASURED = 0.6, 50
 _NINES = str.maketrans("012345678", "9" * 9)
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
@@ -135,11 +135,20 @@ def _document(path: str, data: bytes, rest: str) -> Content:
             ]
         lines += ["\t".join(row) for row in rows] + [each.text for each in section.paragraphs]
         if section.noun == "sheet" or is_delimited(path):
-            header = section.header or (section.rows[0] if len(rows) == 1 else ())
+            header = _header(section.rows)
             start = section.rows.index(header) + 1 if header else 0
             grids.append(Grid(section.name, header, rows[start:]))
     rest += str(sorted(content.embedded)) if content.embedded else ""
     return Content("\n".join(lines), grids, content.form.get("separator", ""), rest)
+
+
+def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The first row that is as full as most are, unless it holds data. A title is less full."""
+    widths = [sum(map(bool, row)) for row in rows[:_ROWS_MEASURED]]
+    usual = median(widths) if widths else 0
+    row = next((row for row, width in zip(rows, widths, strict=False) if width >= usual), ())
+    forms = (cell.strip().translate(_NINES) for cell in row if not re.fullmatch(r"20\d\d", cell))
+    return () if any(_kind(form) != "text" for form in forms) else row
 
 
 def _records(text: str) -> list[Grid]:

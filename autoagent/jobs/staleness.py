@@ -56,7 +56,9 @@ class Comparison:
 
     @cached_property
     def gone(self) -> list[str]:
-        relied = (path for path in (*self.last.read, *self.last.looked_at) if path in self.last.files)
+        relied = (
+            path for path in (*self.last.read, *self.last.looked_at) if path in self.last.files
+        )
         return [path for path in relied if path not in self.now.before]
 
     @cached_property
@@ -69,6 +71,10 @@ class Comparison:
         """What the script read that is new or changed."""
         return [path for path in self.changed if path in self.read]
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self.fresh or self.gone or self.changed_pages)
+
     def news(self) -> dict[str, list[str]]:
         new = [path for path in self.changed if path not in self.last.files]
         changed = [path for path in self.changed if path not in new] + self.changed_pages
@@ -77,6 +83,8 @@ class Comparison:
     def reasons(self) -> list[str]:
         if self.now.opened is None:
             return ["It cannot be told which files the script read."]
+        if not self.last.script:  # The user's own script, which has never run.
+            return list(self._outputs())
         found = [*self._inputs(), *self._holds(), *self._errors(), *self._edits()]
         found += [*self._twice(), *self._outputs()]
         return list(dict.fromkeys(found or self._unmoved()))
@@ -85,7 +93,9 @@ class Comparison:
         """They often tell why a script failed, also if it did not get as far as that file."""
         paths = [path for path in self.changed if path in self.read or self._is_like_input(path)]
         shapes = ((path, self.now.input_shape(path)) for path in paths)
-        return [r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)]
+        return [
+            r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)
+        ]
 
     def _inputs(self) -> Iterator[str]:
         yield from self.column_reasons()
@@ -156,6 +166,12 @@ class Comparison:
                 return f"that was on {self.last.day}" if today != self.last.day else None
             case "year":
                 return "the year has changed" if today.year != self.last.day.year else None
+            case "marker":
+                texts = {p: self.now.content(p, self.now.before[p]) for p in self.fresh}
+                lacking = [
+                    p for p, c in texts.items() if not c.grids and hold.literal not in c.text
+                ]
+                return f"that is not in {_names(lacking)}" if lacking else None
             case "rows":
                 was = sorted(t.rows for shape in self.last.read.values() for t in shape.tables)
                 now = sorted(t.rows for path in self.read for t in self._input(path).tables)
@@ -174,7 +190,10 @@ class Comparison:
         return [
             path
             for path in self.changed
-            if path in relied or path in self.read or not relied or self._is_like_input(path)
+            if path in relied
+            or path in self.read
+            or not relied
+            or self._is_like_input(path)
             or (path not in self.last.files and (dirname(path), suffix_of(path)) in places)
         ]
 
@@ -227,7 +246,7 @@ class Comparison:
             if self._is_taken_for_input(path):
                 yield f"The script takes its own output, {path}, for one of its inputs."
             elif not (self.fresh or self.changed_pages or (is_new_day and is_log and not repeats)):
-                if path not in self.changed:
+                if self.last.files.get(path, stamp_of(before)) == stamp_of(before):  # Not undone.
                     yield f"Nothing is new, and the script would change {path} a second time."
             elif self._rereads(again, repeats=repeats, is_log=is_log):
                 yield f"The script would add to {path} what an earlier run has added already."
@@ -240,7 +259,9 @@ class Comparison:
     def _is_taken_for_input(self, path: str) -> bool:
         if path not in (self.now.opened or ()) or path not in self.last.made:
             return False
-        beside = [p for p in self.read if (dirname(p), suffix_of(p)) == (dirname(path), suffix_of(path))]
+        beside = [
+            p for p in self.read if (dirname(p), suffix_of(p)) == (dirname(path), suffix_of(path))
+        ]
         patterns = re.findall(r"[\w./-]*\*[\w.*/-]*", self.code)
         matches = any(fnmatch(basename(path), basename(p)) for p in patterns if "." in p)
         return bool(beside) and (matches or bool(_LISTS_FOLDER.search(self.code)))
@@ -252,14 +273,13 @@ class Comparison:
                 yield f"The script did not write {_names(lacking)}."
         elif last.wrote and not now.outputs and self.fresh:
             yield "The script wrote nothing."
-        if self.is_edited:
-            return
         for path in now.outputs:
             alike = (s for p, s in last.wrote.items() if suffix_of(p) == suffix_of(path))
             with suppress(StopIteration):
                 was = last.wrote.get(path) or next(alike)
                 yield from self._output_changes(path, now.shape(path, now.after[path]), was)
-        if last.printed and (self.fresh or self.gone or self.changed_pages or not now.outputs):
+        may_be_quiet = self.is_edited or (now.outputs and not self.has_news)
+        if last.printed and not may_be_quiet:
             yield from self._output_changes("The answer", now.printed_shape, last.printed)
 
     def _output_changes(self, name: str, shape: Shape, was: Shape) -> Iterator[str]:
@@ -271,7 +291,9 @@ class Comparison:
     def _unmoved(self) -> Iterator[str]:
         now, last = self.now, self.last
         moved = [*self.fresh, *self.changed_pages]
-        moved += [f'"{n}"' for n, value in self.values.items() if last.values.get(n, value) != value]
+        moved += [
+            f'"{n}"' for n, value in self.values.items() if last.values.get(n, value) != value
+        ]
         if not moved or self.is_edited:
             return
         if now.outputs:
@@ -307,6 +329,7 @@ class Comparison:
             "wrote": wrote or last.wrote,
             "printed": now.printed_shape,
             "holds": tuple(holds),
+            "swallowed": last.swallowed if last.script else tuple(now.swallowed),
         }
         return last.model_copy(update=update)
 

@@ -10,6 +10,7 @@ _NAMED = 8
 _OTHER_UNIT = 40
 """Cents for euros make it 100, less what the figures move by themselves."""
 _BY_NAME = re.compile(r"DictReader|read_csv|read_excel|query_table|edit_table|json\.load")
+_ALL_SHEETS = re.compile(r"sheet_name=None|\.(?:worksheets|sheetnames)\b(?!\[)|\bin (?:wb|book)\b")
 _BY_PLACE = re.compile(
     r"csv\.reader|\.iloc\[[^\]]*,|\.iat\b|iter_rows|iter_cols|\.cell\(|\.columns *[=\[]|\bnames *="
     r"|header *= *None|usecols *= *[\[(]? *\d|\.split\(|readlines|\b(?:awk|cut|cat|tail|paste) "
@@ -32,9 +33,8 @@ def input_changes(path: str, shape: Shape, known: Mapping[str, Shape], code: str
     if shape.separator and separators and shape.separator not in separators:
         yield f"The columns of {path} are now separated by {shape.separator}s."
         return
-    if own and len(shape.tables) > len(own.tables) > 0 and "sheet_name=None" not in code:
-        if not re.search(r"\.worksheets\b(?!\[)|sheetnames\b(?!\[)|\bin wb\b", code):
-            yield f"{path} has a new sheet."
+    if own and len(shape.tables) > len(own.tables) > 0 and not _ALL_SHEETS.search(code):
+        yield f"{path} has a new sheet."
     for table in shape.tables if tables else ():
         where = f"{path} ({table.sheet})" if table.sheet and len(shape.tables) > 1 else path
         yield from _table_changes(where, table, own.tables if own and own.tables else tables, code)

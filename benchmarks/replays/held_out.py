@@ -1,4 +1,6 @@
-"""Pairs written after the rules, as a user would meet them. docs/benchmarks.md has their first score."""
+"""Pairs written after the rules, as a user would meet them."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from pathlib import Path
 
@@ -19,22 +21,33 @@ def book(*rows: list[object]) -> object:
 
 
 HOURS = "name,project,hours\nAnn,Atlas,12\nBen,Atlas,7.5\nCem,Borealis,20\nAnn,Borealis,3\nDee,Atlas,9\n"
-LATER = "name,project,hours\nAnn,Atlas,30\nBen,Atlas,8\nCem,Borealis,4\nDee,Borealis,6\nDee,Atlas,11\n"
+LATER = (
+    "name,project,hours\nAnn,Atlas,30\nBen,Atlas,8\nCem,Borealis,4\nDee,Borealis,6\nDee,Atlas,11\n"
+)
 FRAME = 'import pandas as pd\ndf = pd.read_csv("hours.csv")\n'
 BY_NAME = python(FRAME + 'by = df.groupby("name").hours.sum()\nprint(by)')
-STOCK = [["sku", "item", "count", "price"], ["K1", "Kettle", 4, 25], ["M2", "Mug", 40, 3], ["T3", "Tray", 9, 12]]
+STOCK = [
+    ["sku", "item", "count", "price"],
+    ["K1", "Kettle", 4, 25],
+    ["M2", "Mug", 40, 3],
+    ["T3", "Tray", 9, 12],
+]
 SHEET = 'import openpyxl\nwb = openpyxl.load_workbook("stock.xlsx")\nws = wb.active\n'
 VALUE = 'wb.save("valued.xlsx")\nprint("Value:", sum(r[2].value * r[3].value for r in ws.iter_rows(min_row=2) if r[3].value))'
 LOG = "10:00 INFO start\n10:01 ERROR disk full\n10:02 INFO retry\n10:03 ERROR disk full\n"
 INVOICES = "invoice,customer,due,amount\n71,Acme,2026-03-01,1200\n72,Bolt,2026-06-15,830\n73,Acme,2099-01-10,410\n"
 DUE = 'import csv, datetime\nrows = list(csv.DictReader(open("invoices.csv")))\n'
-BANK = "date,payee,amount\n2026-11-02,REWE,-54.20\n2026-11-03,Shell,-61.00\n2026-11-09,REWE,-12.80\n"
+BANK = (
+    "date,payee,amount\n2026-11-02,REWE,-54.20\n2026-11-03,Shell,-61.00\n2026-11-09,REWE,-12.80\n"
+)
 SPEND = """import csv, glob, collections
 spent = collections.Counter()
 for name in glob.glob("bank/*.csv"):
     for row in csv.DictReader(open(name)):
 """
-SPENT = 'open("spending.txt", "w").write("".join(f"{k}: {v:.2f}\\n" for k, v in sorted(spent.items())))'
+SPENT = (
+    'open("spending.txt", "w").write("".join(f"{k}: {v:.2f}\\n" for k, v in sorted(spent.items())))'
+)
 TOOL = """import csv, sys
 total = 0
 for row in csv.DictReader(open("hours.csv")):

@@ -14,6 +14,8 @@ from tests.scripted import call, done
 
 # These need Dask, an MCP server, a real model, a run at work or the user's shell.
 ONLY_PARSED = re.compile(r"^(batch|tell|stop)\b|--mcp|--model (local|\S+\.gguf)|--install-compl")
+# tests/jobs runs saved jobs, which need a model that writes a script.
+ONLY_PARSED = re.compile(rf"{ONLY_PARSED.pattern}|^save\b|--save|--job")
 # These pages' commands differ little from the README's, so to save time they too are only parsed.
 LIKE_THE_README = {f"docs/{name}.md" for name in ("overnight", "repository", "code", "files")}
 LIKE_THE_README |= {"docs/media.md", "docs/limits.md", "docs/tables.md"}
