@@ -23,6 +23,7 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.run import Run
+from autoagent.engine.state import RunState
 from autoagent.jobs.files import read_trusted
 from autoagent.jobs.job import folder_for, locate_job
 from autoagent.jobs.parameters import filled, pairs, variable_of
@@ -46,7 +47,7 @@ def start(host: Host, given: dict[str, Any], settle: Settle) -> Result:
     settings = settle(given)
     values, templates = pairs(settings.set), settings.goals
     folder = folder_for(settings.save) if settings.save else None
-    settings = replace(_with_values(settings, values), save=folder and str(folder))
+    settings = replace(_with_values(settings, values), save=str(folder) if folder else None)
     return launch.start(
         host, settings, _FirstRun(host, values, folder, templates if values else ())
     )
@@ -71,11 +72,11 @@ def resume(
         with state.updating():
             saved = read_trusted(folder, host.environment)
         runner = JobRunner(host, saved, values, settings_for_resume(stored, changes))
-        # A replay that was thrown away starts over, and so do its inputs.
         with Journal(run) as journal:
-            has_work = not starts[-1].is_replay or any(
-                e.outcome.replayed for e in journal.find(RunEnded)
-            )
+            past = RunState.load(journal)
+        # After a failure that changed nothing, the old inputs were put back.
+        has_work = not past.outcome or past.outcome.status != "failed"
+        has_work |= any(change.before != change.after for change in past.changes.values())
         with _fresh_inputs(host, runner, starts[0].settings, state, takes=not has_work) as finish:
             return finish(note(launch.resume(host, run, changes, message, runner)))
 

@@ -61,7 +61,10 @@ class JobRunner:
             return None
         try:
             with ExitStack() as closing:
-                replay = Replay(self._host, settings, recorder, notifier, closing, self.templates)
+                outputs = list(self._last.wrote) if self._last else []
+                replay = Replay(
+                    self._host, settings, recorder, notifier, closing, self.templates, outputs
+                )
                 try:
                     with stopping_when_asked(replay.run, Inbox(recorder.journal.folder)):
                         found = self._play(replay, self._saved.script)
@@ -108,6 +111,10 @@ class JobRunner:
             return reasons
         if isinstance(outcome := replay.finish(seen), str):
             return [outcome]
+        outcome = _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
+        is_same = compared.last.values == self._values and not compared.is_edited
+        if compared.read and is_same and not compared.has_news:
+            outcome = _noting(outcome, "None of its inputs is new since the last run.")
         goals = goals_digest(self._goals(self._values), self._settings)
         return outcome, compared.next_baseline(self._digest, goals)
 
@@ -138,7 +145,7 @@ class JobRunner:
         if outcome.status == "completed":
             memory = after_trusted_run(self.memory, run.state, self._saved.proven_with, baseline)
             self.memory = with_answer(memory, outcome.reason)
-        return _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
+        return outcome
 
     def brief(self, models: Models) -> str:
         named = self._host.environment.setting(self._settings, "model")
@@ -151,9 +158,7 @@ class JobRunner:
             error=self._error,
             news={kind: listed(names, 20) for kind, names in self._news.items() if names},
             answer=self.memory.answer,
-            script=clip_middle(
-                (self._saved.script or "").split("if you edit.\n")[-1], _SCRIPT_SHOWN
-            ).strip(),
+            script=clip_middle(self._saved.script or "", _SCRIPT_SHOWN).strip(),
             advice=advice(self._values),
         )
 

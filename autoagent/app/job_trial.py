@@ -1,5 +1,6 @@
 """Finding a script that gives a run's result again, on a copy of the run's starting files."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -78,7 +79,9 @@ class Trial:
         self._answer, self._parameters, self._values = answer, parameters, values
         self.work = work_in(self._journal, {each.name: each for each in builtin_commands()})
         self._goals = "\n".join([*settings.users_words, *self.work.said, *values.values()])
-        self._began = self._journal.find(ev.RunStarted)[0].time
+        steps_at = (e.time for _, e, stands in self._journal.history() if stands and e.type == "replied")
+        first = next(steps_at, math.inf)
+        self._began = max(e.time for e in self._journal.find(ev.RunStarted) if e.time <= first)
         self._day = date.fromtimestamp(self._began)
         self._root = Path(settings.workspace)
         steps = (change for step in self.work.steps for change in step.changes)
@@ -139,19 +142,21 @@ class Trial:
         self._refuse_changed([*read, *looked_at] or list(seen.before.keys() - made))
 
         facts = self._facts(seen, read, looked_at, draft.pages)
-        if not says and is_composed(self._answer, seen.printed, facts):
+        programs = {"script.py": draft.code, **programs_of(seen, seen.written)}
+        code = " ".join([draft.code, *programs_of(seen, seen.written | seen.opened).values()])
+        if not says and is_composed(self._answer, seen.printed, code, facts):
             return None
         if isinstance(problem := replay.finish(seen), str):
             if self._settings.output_schema and not says:
                 return None
             raise CannotReplayError(f"its script's work does not pass. {problem.rstrip('.')}")
-        programs = {"script.py": draft.code, **programs_of(seen, seen.written)}
         holds = self._holds(programs, facts, says=says)
+        redact = self._host.environment.redact
         baseline = Baseline(
             day=self._day,
             script=script_digest(draft.code),
             goals="",
-            values=dict(self._values),
+            values={name: redact(value) for name, value in self._values.items()},
             files=seen.stamps([*read, *looked_at]),
             read={path: seen.input_shape(path) for path in read},
             pages={url: digest_of(text) for url, text in seen.pages.items()},

@@ -32,6 +32,7 @@ from autoagent.jobs import swallowing
 from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
 from autoagent.jobs.shapes import MAX_BYTES
+from autoagent.jobs.warm_up import warming_up
 from autoagent.models.pool import Models
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.baseline import proves_nothing
@@ -53,7 +54,7 @@ class _NoModel:
     name, server, maker, context_tokens = SCRIPT, "", "", 1_000_000
     api: Api = "chat"
     format: Format = "json"
-    sees_images = may_cut_prompts = False
+    sees_images = may_cut_prompts = has_given_price = is_guided = False
 
     def complete(self, request: Request, checkpoint: Callable[[], None], meter: Meter) -> Reply:
         raise NeedsModel("failed", "The script asks a model.")
@@ -91,8 +92,14 @@ class Replay:
         notifier: Notifier,
         closing: ExitStack,
         templates: Sequence[str] = (),
+        outputs: Sequence[str] = (),
     ) -> None:
-        """The run is recorded with `settings`, which a model that goes on with it will have."""
+        """The run is recorded with `settings`, which a model that goes on with it will have.
+
+        `outputs` are the files that the script is likely to write.
+        """
+        self._warming = closing.enter_context(ExitStack())
+        self._warming.enter_context(warming_up("\n".join(settings.goals), outputs))
         own = replace(settings, copy=True, verify=False, verify_model=None, team=None, format=None)
         own = replace(own, attempts=None, best_of=None, profile="standard", leave_running=False)
         own = replace(own, memory=None)
@@ -186,12 +193,13 @@ class Replay:
             call, kernels, seen = others["call"], others["kernels"], self._seen
             if call.from_code or seen is None:
                 return execute(code=code, **others)  # type: ignore[no-any-return]
-            kernels.run(call, swallowing.SET_UP, limits.DEFAULT_SECONDS)
-            reads = Reads(self.run.workplace.workspace.root, seen.before)
-            try:
-                output: Output = execute(code=swallowing.noting(code), **others)
-            finally:
-                seen.opened = reads.end()
+            with self._warming:
+                kernels.run(call, swallowing.SET_UP, limits.DEFAULT_SECONDS)
+                reads = Reads(self.run.workplace.workspace.root, seen.before)
+                try:
+                    output: Output = execute(code=swallowing.noting(code), **others)
+                finally:
+                    seen.opened = reads.end()
             seen.printed = self.run.environment.redact(str(output.value or ""))
             report = kernels.run(call, swallowing.REPORT, limits.DEFAULT_SECONDS)
             seen.swallowed = swallowing.swallowed_in(report.value)

@@ -24,6 +24,7 @@ from autoagent.cli import (
     memories,
     past_runs_flags,
     run,
+    save,
     schedule,
     trust,
 )
@@ -46,6 +47,7 @@ _SUBCOMMANDS: tuple[Callable[..., None], ...] = (
     past_runs_flags.delete,
     exports.report,
     exports.export,
+    save.save,
     batch.batch,
     schedule.jobs,
     schedule.schedule,

@@ -55,7 +55,7 @@ def start(
         options["continuous"] = in_files.get("continuous", False)
     driver = Driver(as_lines)
     is_named = (options["workspace"] and named(options["workspace"])) or "workspace" in in_files
-    if not is_named and (top := repository_here()):
+    if not (is_named or options.get("job")) and (top := repository_here()):
         flag = Option("workspace", os.path.relpath(top))
         driver.screen.line(
             (f"It works in ./workspace. To work on this repository, add {flag}", "yellow")

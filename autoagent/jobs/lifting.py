@@ -64,6 +64,12 @@ def _edits(
             continue
         call = parents[parent] if isinstance(parent, ast.keyword) else parent
         text = text_of(node)
+        if (
+            called(call) in SQL_CALLS
+            and isinstance(call, ast.Call)
+            and node is argument(call, 1, "into")
+        ):
+            call = node
         if called(call) in SHELL_CALLS:
             new = text and repr(_in_shell(text, value, variable))
         elif called(call) in SQL_CALLS:
@@ -157,7 +163,7 @@ def _is_escaped(node: ast.AST) -> bool:
 def ignored_parameters(
     code: str, values: Mapping[str, str], proven: Mapping[str, str | None]
 ) -> Iterator[str]:
-    """Those with a new value that the script does not read, or whose old one it still spells out."""
+    """Those with a new value that the script does not read, or whose old one it spells out."""
     bare = re.sub(r"(?m)^\s*#.*|PARAM_\w+['\"], *['\"][^'\"]*", "", code)
     for name, value in values.items():
         old = proven.get(name) or ""

@@ -14,6 +14,7 @@ from autoagent.core.records import FileState
 from autoagent.core.text import listed, one_line
 from autoagent.jobs.baseline import Baseline, Hold
 from autoagent.jobs.dates import MONTH
+from autoagent.jobs.holds import keys_in
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.observation import Observation, stamp_of, suffix_of
 from autoagent.jobs.shapes import Shape, digest_of, is_table
@@ -70,6 +71,10 @@ class Comparison:
         """What the script read that is new or changed."""
         return [path for path in self.changed if path in self.read]
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self.fresh or self.gone or self.changed_pages)
+
     def news(self) -> dict[str, list[str]]:
         new = [path for path in self.changed if path not in self.last.files]
         changed = [path for path in self.changed if path not in new] + self.changed_pages
@@ -78,6 +83,8 @@ class Comparison:
     def reasons(self) -> list[str]:
         if self.now.opened is None:
             return ["It cannot be told which files the script read."]
+        if not self.last.script:  # The user's own script, which has never run.
+            return list(self._outputs())
         found = [*self._inputs(), *self._holds(), *self._errors(), *self._edits()]
         found += [*self._twice(), *self._outputs()]
         return list(dict.fromkeys(found or self._unmoved()))
@@ -132,9 +139,25 @@ class Comparison:
         ended: dict[str, str] = {}
         for hold in self.last.holds:
             is_removed = self.is_edited and hold.is_removed_from(self.code)
-            if not is_removed and hold.on not in ended and (why := self._ended(hold)):
+            if hold.on == "lookup":
+                yield from () if is_removed else self._unlisted(hold)
+            elif not is_removed and hold.on not in ended and (why := self._ended(hold)):
                 ended[hold.on] = f'The script spells out "{one_line(hold.literal, 60)}", and {why}.'
         yield from ended.values()
+
+    def _unlisted(self, hold: Hold) -> Iterator[str]:
+        if not self.fresh or hold.literal not in self.read:
+            return
+        keys = keys_in(self.now.content(hold.literal, self.now.before[hold.literal]))
+        for path in self.read if hold.literal in self.fresh else self.fresh:
+            if path != hold.literal and (lacking := sorted(self._column(path, hold.column) - keys)):
+                value = one_line(lacking[0], 40)
+                yield f'{path} has "{value}" as {hold.column}, which {hold.literal} does not list.'
+                return
+
+    def _column(self, path: str, column: str) -> set[str]:
+        grids = self.now.content(path, self.now.before[path]).grids if is_table(path) else ()
+        return {c for g in grids for name, cells in g.columns() if name == column for c in cells}
 
     def _ended(self, hold: Hold) -> str | None:
         today = date.today()
@@ -143,6 +166,12 @@ class Comparison:
                 return f"that was on {self.last.day}" if today != self.last.day else None
             case "year":
                 return "the year has changed" if today.year != self.last.day.year else None
+            case "marker":
+                texts = {p: self.now.content(p, self.now.before[p]) for p in self.fresh}
+                lacking = [
+                    p for p, c in texts.items() if not c.grids and hold.literal not in c.text
+                ]
+                return f"that is not in {_names(lacking)}" if lacking else None
             case "rows":
                 was = sorted(t.rows for shape in self.last.read.values() for t in shape.tables)
                 now = sorted(t.rows for path in self.read for t in self._input(path).tables)
@@ -169,11 +198,8 @@ class Comparison:
         ]
 
     def _new_value(self, hold: Hold) -> str | None:
-        for path in filter(is_table, self.fresh):
-            grids = self.now.content(path, self.now.before[path]).grids
-            cells = {
-                c for g in grids for name, own in g.columns() if name == hold.column for c in own
-            }
+        for path in self.fresh:
+            cells = self._column(path, hold.column)
             new = sorted(cell for cell in cells if digest_of(cell)[:8] not in hold.known)
             if hold.on == "spelling":
                 bare = hold.literal.strip().casefold()
@@ -220,7 +246,7 @@ class Comparison:
             if self._is_taken_for_input(path):
                 yield f"The script takes its own output, {path}, for one of its inputs."
             elif not (self.fresh or self.changed_pages or (is_new_day and is_log and not repeats)):
-                if path not in self.changed:
+                if self.last.files.get(path, stamp_of(before)) == stamp_of(before):  # Not undone.
                     yield f"Nothing is new, and the script would change {path} a second time."
             elif self._rereads(again, repeats=repeats, is_log=is_log):
                 yield f"The script would add to {path} what an earlier run has added already."
@@ -247,15 +273,20 @@ class Comparison:
                 yield f"The script did not write {_names(lacking)}."
         elif last.wrote and not now.outputs and self.fresh:
             yield "The script wrote nothing."
-        if self.is_edited:
-            return
         for path in now.outputs:
             alike = (s for p, s in last.wrote.items() if suffix_of(p) == suffix_of(path))
             with suppress(StopIteration):
                 was = last.wrote.get(path) or next(alike)
-                yield from output_changes(path, now.shape(path, now.after[path]), was)
-        if last.printed and (self.fresh or self.gone or self.changed_pages or not now.outputs):
-            yield from output_changes("The answer", now.printed_shape, last.printed)
+                yield from self._output_changes(path, now.shape(path, now.after[path]), was)
+        may_be_quiet = self.is_edited or (now.outputs and not self.has_news)
+        if last.printed and not may_be_quiet:
+            yield from self._output_changes("The answer", now.printed_shape, last.printed)
+
+    def _output_changes(self, name: str, shape: Shape, was: Shape) -> Iterator[str]:
+        yield from output_changes(name, shape, was)
+        # A page has no columns to tell that it was laid out anew.
+        if self.changed_pages and was.lines > 3 and 0 < shape.lines * 2 <= was.lines:
+            yield f"{name} has gone from {was.lines} lines to {shape.lines}."
 
     def _unmoved(self) -> Iterator[str]:
         now, last = self.now, self.last
@@ -298,6 +329,7 @@ class Comparison:
             "wrote": wrote or last.wrote,
             "printed": now.printed_shape,
             "holds": tuple(holds),
+            "swallowed": last.swallowed if last.script else tuple(now.swallowed),
         }
         return last.model_copy(update=update)
 

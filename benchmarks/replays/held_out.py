@@ -1,4 +1,6 @@
-"""Pairs written after the rules, as a user would meet them. docs/benchmarks.md has their first score."""
+"""Pairs written after the rules, as a user would meet them."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from pathlib import Path
 

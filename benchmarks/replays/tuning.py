@@ -1,4 +1,6 @@
 """The pairs that the rules were first tried on."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""Stands in for the shop: writes the next week's export into a folder. In week 6, a column is renamed."""
+"""Writes the shop's next weekly export into a folder. From week 6, a column has another name."""
 
 import csv
 import random
