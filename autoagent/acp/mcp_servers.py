@@ -40,21 +40,22 @@ def tools_of(
         return []
     from autoagent.commands.mcp.config import learn_secrets
     from autoagent.commands.mcp.connection import connected
-    from autoagent.commands.mcp.tools import commands_of
+    from autoagent.commands.mcp.tools import Tools
 
     def connect(each: Given) -> "list[Connection]":
         try:
             learn_secrets(server := _server(each, workspace), environment)
             for program in server.programs:
                 refuse_if_run_made(program, "the MCP server", home)
-            return closing.enter_context(connected([server], environment))
+            return closing.enter_context(connected([server], environment, home))
         except (AutoagentError, ValueError) as error:
             warn(f'Going on without the tools of "{each.name}". {error}')
             return []
 
     with ThreadPoolExecutor() as side_by_side:
         connections = side_by_side.map(connect, {each.name: each for each in given}.values())
-        return commands_of([one for found in connections for one in found], builtin_commands())
+        found = [one for each in connections for one in each]
+        return list(Tools(found, builtin_commands()).commands)
 
 
 def _server(given: Given, workspace: Path) -> "Server":

@@ -18,7 +18,7 @@ from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.events import Event, Notice, RunStarted
-from autoagent.core.settings import SETTINGS, Option, Settings
+from autoagent.core.settings import FOR_JOBS, SETTINGS, Option, Settings
 from autoagent.engine.policy import Answer, Approval
 from autoagent.engine.threads import Threads
 from autoagent.journal.runs import find_run
@@ -26,8 +26,6 @@ from autoagent.journal.store import Journal
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.location import refuse_other_workspace
 from autoagent.runs.result import Result
-
-_FOR_JOBS = ("job", "set", "save", "no_replay")
 
 
 class Agent:
@@ -68,7 +66,7 @@ class Agent:
             # Whether there is someone to ask is the program's to say, and no file's.
             given = {"continuous": not self._approve, **self._given}
             settle = partial(self._settings, environment=host.environment)
-            if any(given.get(name) for name in _FOR_JOBS):
+            if any(given.get(name) for name in FOR_JOBS):
                 from autoagent.app import job_launch
 
                 return job_launch.start(host, given, settle)
@@ -125,7 +123,7 @@ class Agent:
         if not options.get("goals"):
             example = Option("goals", "Write a haiku to poem.txt")
             raise UsageError("There is no goal. Give one, as in ", example)
-        if named := [name for name in _FOR_JOBS if options.get(name) != given.get(name)]:
+        if named := [name for name in FOR_JOBS if options.get(name) != given.get(name)]:
             raise UsageError(Option(named[0]), " is for one run. Take it out of autoagent.toml.")
         return settings_for_start(options, environment)
 

@@ -9,10 +9,10 @@ import typer
 from autoagent.cli import flags as f
 from autoagent.core.errors import UsageError
 from autoagent.core.extras import install_hint
-from autoagent.core.settings import SETTINGS
+from autoagent.core.settings import FOR_JOBS, SETTINGS
 
 
-@f.with_settings(name for name in SETTINGS if name not in ("goals", "workspace"))
+@f.with_settings(name for name in SETTINGS if name not in ("goals", "workspace", *FOR_JOBS))
 def acp(
     within: Annotated[
         Path | None, f.flag("-w --workspace DIR", "Refuse any session outside this folder.")

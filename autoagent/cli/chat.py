@@ -3,10 +3,10 @@
 from typing import Annotated, Any
 
 from autoagent.cli import flags as f
-from autoagent.core.settings import SETTINGS
+from autoagent.core.settings import FOR_JOBS, SETTINGS
 
 
-@f.with_settings([name for name in SETTINGS if name not in ("job", "set", "no_replay", "save")], go_on="files", resume="files")
+@f.with_settings([name for name in SETTINGS if name not in FOR_JOBS], go_on="files", resume="files")
 def chat(
     go_on: Annotated[bool, f.flag("--continue", "Go on with the workspace's newest run.")] = False,
     resume: Annotated[str | None, f.flag("--resume RUN", "Go on with that run.")] = None,

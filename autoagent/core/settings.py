@@ -12,6 +12,7 @@ from autoagent.core.services import Service
 
 DEFAULT_STEP_CAP = 50
 MAX_BEST_OF = 8
+FOR_JOBS = ("job", "set", "no_replay", "save")
 OVERNIGHT = {"continuous": True, "verify": True, "max_steps": 1000}
 OVERNIGHT |= {"max_minutes": 600, "max_cost": 10, "wait_minutes": 600}
 OVERNIGHT_FLAGS = "-c --verify -l 1000 --max-minutes 600 --max-cost 10 --wait-minutes 600"
