@@ -196,7 +196,7 @@ def assemble(
     for text in kit.notices:
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
-    fallbacks = prepare_fallbacks(models, host.home, host.listener)
+    fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener)
     services = kit.services
     refuse_unfit(services, is_new=not recorder.state.has_begun)
     # With --branch, the checkout is not touched.
