@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 
-from autoagent.core.errors import AutoagentError, did_you_mean
+from autoagent.core.errors import AutoagentError, UsageError, did_you_mean
 from autoagent.core.events import Event, Notice, Progress
 from autoagent.core.home import Home
 from autoagent.core.model import StandIn, TransientError
 from autoagent.core.records import Usage
+from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
@@ -22,8 +23,18 @@ _LEAST_ROOM = 1_500
 _NO_RIGHT = re.compile(r"scope|permission", re.I)
 
 
-def prepare_fallbacks(models: Models, home: Home, emit: Callable[[Event], None]) -> list[StandIn]:
+def prepare_fallbacks(
+    models: Models, home: Home, emit: Callable[[Event], None], is_resume: bool
+) -> list[StandIn]:
     """Raises `UsageError` for one that cannot work, and says where each of the others runs."""
+    try:
+        return _prepare(models, home, emit)
+    except UsageError as error:
+        cure = (" To go on without fallbacks, give an empty ", Option("fallback_models"))
+        raise UsageError(*error.parts, *cure * is_resume) from None
+
+
+def _prepare(models: Models, home: Home, emit: Callable[[Event], None]) -> list[StandIn]:
     stand_ins = []
     for fallback in models.fallbacks():
         if fallback.endpoint is None:

@@ -149,7 +149,7 @@ def _assemble(
     for text in kit.notices:
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
-    fallbacks = prepare_fallbacks(models, host.home, host.listener)
+    fallbacks = prepare_fallbacks(models, host.home, host.listener, recorder.state.has_begun)
     services = kit.services
     refuse_unfit(services, is_new=not recorder.state.has_begun)
     # With --branch, the checkout is not touched.

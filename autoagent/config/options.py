@@ -109,6 +109,13 @@ def refuse_fixed_changes(
         )
 
 
+def _normal_fallback(text: str) -> str:
+    from autoagent.models.fallbacks import parts_of
+
+    name, *words = parts_of(text)
+    return " ".join([str(_normal("model", name)), *words])
+
+
 def _normal(name: str, value: Any) -> object:
     if name not in SETTINGS:
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, SETTINGS)}')
@@ -131,7 +138,7 @@ def _normal(name: str, value: Any) -> object:
         case "workspace":
             return str(real_path(_absolute(value)))
         case "fallback_models":
-            return [_normal("model", each) if isinstance(each, str) else each for each in value]
+            return [_normal_fallback(each) if isinstance(each, str) else each for each in value]
         case "model" | "fast_model" if value != EMBEDDED and is_embedded(value):
             return _absolute(value) if os.path.isfile(_absolute(value)) else value
     if SETTINGS[name].is_path:

@@ -108,10 +108,15 @@ class Relay:
         )
         hopeful = [(each.back, each.model) for each in down if each.back is not None]
         if not hopeful or self._billed > RETRIES:
-            raise Halt("failed", f"No model can go on. {causes}")
+            raise self._ending(causes)
         back, name = min(hopeful)
         self._wait(max(back - time.time(), 0), causes)
         return name, chain[name]
+
+    def _ending(self, causes: str) -> TooLargeError | Halt:
+        """A model that is too small for this request may still serve the rest of the run."""
+        text = f"No model can go on. {causes}"
+        return TooLargeError(text) if self._unfit else Halt("failed", text)
 
     def _wait(self, wait: float, causes: str) -> None:
         run, patience = self._run, patience_of(self._run.settings)
@@ -125,7 +130,7 @@ class Relay:
         if wait >= left:
             when = "" if is_round else f" One may be back at {clock(wait)}."
             cure = f" To wait longer than {span}, raise {Option('wait_minutes')}." * is_known
-            raise Halt("failed", f"No model can go on. {causes}{when}{cure}")
+            raise self._ending(f"{causes}{when}{cure}")
         if not is_round:
             check_wait(run.state, f"No model can go on. {causes}", wait)
             notice = f"No model answers. Waiting until {clock(wait)}."

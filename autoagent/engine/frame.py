@@ -80,10 +80,14 @@ class Frame:
         return Scene(self.profile, self.situation, self.workplace)
 
     @property
+    def is_on_fallback(self) -> bool:
+        return self._key != self.opened.model
+
+    @property
     def max_reply_tokens(self) -> int | None:
         """The user's limit was chosen for the first model, and may fill a fallback's window."""
         limit = self.run.settings.max_reply_tokens
-        if limit and self._key != self.opened.model:
+        if limit and self.is_on_fallback:
             return min(limit, self.context_tokens // 4)
         return limit
 

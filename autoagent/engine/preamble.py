@@ -8,6 +8,7 @@ from autoagent.core.events import Briefed
 from autoagent.core.profile import Persona
 from autoagent.engine.frame import Frame
 from autoagent.engine.lean import lean
+from autoagent.window.messages import refitted
 
 
 def update_preamble(frame: Frame) -> None:
@@ -31,7 +32,11 @@ def rebrief(frame: Frame) -> None:
     if profile.name != window.profile:
         task = "\n".join(goals) or owner.first_told
         opening = None if opened.file else profile.opening(persona, situation, task).text
-    elif _same_but_for_the_date("\n".join(window.preamble), "\n".join(preamble)):
+    if opened.kind == "member" and frame.is_on_fallback:  # No compaction shortens an opening.
+        fitted = refitted(opening or window.opening, frame.context_tokens, run.tokens)
+        opening = None if fitted == window.opening else fitted
+    is_same = _same_but_for_the_date("\n".join(window.preamble), "\n".join(preamble))
+    if is_same and profile.name == window.profile and not opening:
         return
     run.recorder.record(
         Briefed(frame=frame.id, profile=profile.name, preamble=preamble, opening=opening)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from autoagent.core.errors import Halt, halt_on_error
+from autoagent.core.errors import AutoagentError, Halt, halt_on_error
 from autoagent.core.events import Adapted, Notice, Spent, Streamed, Thinking
 from autoagent.core.model import (
     BlankReplyError,
@@ -177,8 +177,10 @@ def _complete(frame: Frame, request: Request, expected: Usage, patient: bool) ->
             answer = _ask_once(frame, _after_blanks(now, blanks), expected)
         except RefusedFeatureError as refusal:
             dropped.append(refusal.feature)
-        except UnavailableError as fault:
-            if patient and run.fallbacks:
+        except AutoagentError as fault:
+            # A fallback that cannot take the request must not end what the others could finish.
+            is_its_own = isinstance(fault, UnavailableError) or frame.is_on_fallback
+            if patient and run.fallbacks and is_its_own:
                 raise ModelFailedError(fault, time.monotonic() - began) from fault
             raise
         except TransientError as fault:

@@ -86,6 +86,13 @@ class Run:
         chain = self.chain(model) if self.state.models.down else {}
         return chain.get(self.state.models.first_up(chain) or "", model)
 
+    def is_step_down(self, name: str, model: str | None) -> bool:
+        """Whether that name is a small fallback's, and `model` is not small."""
+        for each in self.fallbacks:
+            if each.name == name and (each.is_embedded or self.model(each.key).is_guided):
+                return not self.model(model).is_guided
+        return False
+
     def checkpoint(self) -> None:
         self.threads.checkpoint()
         check_time(self.state)

@@ -25,6 +25,7 @@ from autoagent.window.window import Window
 
 _SHRINK = 0.7
 _MARGIN = 1.25
+_SUBTASKS = ("call", "map", "agent")
 
 
 def think(frame: Frame) -> None:
@@ -33,9 +34,12 @@ def think(frame: Frame) -> None:
         Relay(frame).ask(_think, is_step=True)
     except TooLargeError as error:
         # Only its own file is too large, and no compaction shortens that.
-        if not frame.opened.file or frame.state.window.turns:
+        if frame.opened.file and not frame.state.window.turns:
+            frame.end(Outcome(status="failed", reason=render("notices.file_too_large")))
+        elif frame.is_on_fallback and frame.opened.kind in (*_SUBTASKS, "review"):
+            frame.end(Outcome(status="failed", reason=render("notices.task_too_large")))
+        else:
             raise Halt("failed", str(error)) from None
-        frame.end(Outcome(status="failed", reason=render("notices.file_too_large")))
 
 
 def _think(frame: Frame) -> None:
@@ -60,7 +64,7 @@ def _think(frame: Frame) -> None:
                 raise TooLargeError(str(error)) from None
             _shrink(frame, overflow := error, own)
         except DeclinedError as declined:
-            if frame.opened.kind not in ("call", "map", "agent"):
+            if frame.opened.kind not in _SUBTASKS:
                 cure = f"Reword the goals, undo the last step, or use another {Option('model')}."
                 raise Halt("failed", f"{declined} {cure}") from None
             return frame.end(Outcome(status="failed", reason=str(declined)))
@@ -133,9 +137,10 @@ def _fit(frame: Frame, steering: Steering, overflow: WindowOverflowError | None)
         own = [turn.replied for turn in window.turns[-1:] if turn.replied.model == frame.model.name]
         return size, own[0].usage.input_tokens if own else 0
     if window.fixed_size(run.tokens) + 2 > frame.budget:
+        limit = "its context=" if frame.is_on_fallback else "--context-tokens"
         raise TooLargeError(
             f"A window of {frame.context_tokens:,} tokens cannot hold the goals, the commands and "
-            "a reply. Raise --context-tokens or the server's own limit, or shorten the goals."
+            f"a reply. Raise {limit} or the server's own limit, or shorten the goals."
             + (f" {overflow}" if overflow else "")
         )
     recall, journal = run.recall(), run.recorder.journal

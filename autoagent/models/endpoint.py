@@ -149,8 +149,7 @@ class Endpoint:
 
     @property
     def is_free(self) -> bool:
-        parts = urlsplit(self.base_url)
-        has_login = "@" in parts.netloc or SECRET_NAME.search(parts.query)
+        has_login = _has_login(self.base_url)
         return self.is_local and not (self.api_key or self.has_key_header or has_login)
 
     @property
@@ -208,8 +207,11 @@ def endpoint_apart(
     It gets none of what was set for the run's own server. `None` if a provider has no key.
     """
     url = where if isinstance(where, str) else None
-    if url and urlsplit(url := _checked(url, "its name")).password:
-        raise UsageError("The run's record would keep the password in its address. Use key=.")
+    if url and _has_login(url := _checked(url, "its name")):
+        raise UsageError("The run's record would keep the key or password in its URL. Use key=.")
+    if variable and not url:  # Many servers offer a model, so its name cannot place a key.
+        like = where.url if isinstance(where, Provider) else None
+        raise UsageError(f"With key=, name the key's server, as in NAME@{like or 'URL'}.")
     provider = where if isinstance(where, Provider) else None
     if url:
         provider = next((p for p in (OPENAI, *PROVIDERS) if p.is_at(url)), None)
@@ -223,12 +225,6 @@ def endpoint_apart(
         if not (key := _cleaned(environment.get(variable), environment, variable)):
             raise UsageError(f"{variable} is not set.")
         environment.secrets.learn({f"{variable.removesuffix('_API_KEY')}_API_KEY": key})
-        if provider and not url:
-            url = _own(provider, environment).base_url
-            if environment.is_untrusted(provider.url_variable or ""):
-                raise UsageError(
-                    f"Its address comes from .env, so name it after an @. {TRUST_CURE}"
-                )
         return Endpoint(url or "", key, environment.source(variable), provider, is_trusted=False)
     own = _own(provider, environment) if provider and _has_key(environment, provider) else None
     if own and is_lent:
@@ -355,6 +351,11 @@ def _is_set_in(place: Mapping[str, str], url: str, of: Provider) -> bool:
     """Whether the shell, or the file, names this server beside that provider's key."""
     names = (of.url_variable, *_BASE_URL) if of.url_variable else _BASE_URL
     return any(_origin(place.get(name, "")) == _origin(url) for name in names)
+
+
+def _has_login(url: str) -> bool:
+    parts = urlsplit(url)
+    return "@" in parts.netloc or bool(SECRET_NAME.search(parts.query))
 
 
 def _origin(url: str) -> list[str]:

@@ -52,6 +52,11 @@ def read_fallbacks(settings: Settings, environment: Environment, own: str | None
     return [_read(text, settings, environment, first) for text in texts]
 
 
+def parts_of(text: str) -> list[str]:
+    """The name with its address, and then each word."""
+    return re.split(r"\s+(?=[a-z_-]+=)", text)
+
+
 def refusal(name: str, problem: str) -> UsageError:
     return UsageError(Option("fallback_models"), f" {name} cannot be used. {problem}")
 
@@ -64,13 +69,13 @@ def lacks_server(name: str) -> UsageError:
 def _read(
     text: str, settings: Settings, environment: Environment, first: Endpoint | None
 ) -> Fallback:
-    head, *rest = re.split(r"\s+(?=[a-z_-]+=)", text)
+    head, *rest = parts_of(text)
     name, *urls = re.split(r"@(?=\w+://|[\w.-]+:\d+(?:/|$))", head, maxsplit=1)
     words = dict(_word(name, each) for each in rest)
     url, key = next(iter(urls), None), words.get("key")
     runs_here = is_embedded(name) and not url
     if not name or (re.search(r"\s|://|=", name) and not runs_here):
-        raise refusal("in that form", 'Write "NAME[@URL] [key=VARIABLE] [price=IN,OUT]".')
+        raise refusal("in that form", 'Write "NAME[@URL [key=VARIABLE]] [price=IN,OUT]".')
     if (words.get("format"), words.get("profile")) == ("code", "standard"):
         raise refusal(name, "format=code needs profile=small.")
     own: dict[str, Any] = {word: words.get(word) for word in ("price", "api", "format", "profile")}
@@ -85,7 +90,7 @@ def _read(
     except UsageError as error:
         raise refusal(name, str(error)) from None
     shares = bool(first and not key and endpoint and endpoint.base_url == first.base_url)
-    shares |= endpoint is None and is_given and not key
+    shares |= endpoint is None and is_given
     needs_listing = bool(meant) and endpoint is None
     if shares:
         endpoint, own["api"] = first, own["api"] or settings.api

@@ -59,6 +59,11 @@ _SPENT = re.compile(
     r"|budget has been exceeded",
     re.I,
 )
+_SHUT_OUT = re.compile(
+    r"(account|organi[sz]ation|project|workspace)\b.{0,40}\b(suspended|disabled|deactivated)"
+    r"|(not|n't) have access to (the )?model",
+    re.I,
+)
 _DAILY_QUOTA = re.compile(r"quotaId\W+\w*PerDay")
 _REPLY_LIMIT = re.compile(r"can only afford (\d+)|max_tokens: \d+ > (\d+), which is the maximum")
 _LEAST_REPLY_TOKENS = 256
@@ -138,6 +143,8 @@ def fault_from(
     wait = stated_wait(everything, headers)
     if fault := _of_the_account(status, everything, said, endpoint, wait):
         return fault
+    if status in (400, 403) and _SHUT_OUT.search(said):
+        return SetupError(f"The server at {address} denies this account access ({said}).")
     if _WRONG_PLACE.search(everything):
         return SetupError(f"The server does not serve this region ({said}).")
     if status == 401 or (status in (400, 403) and re.search(r"api.?key", everything, re.I)):
@@ -267,7 +274,7 @@ def _of_the_account(
         text = f"{account} has no credit left ({said})."
         if wait and wait > _THROTTLE_SECONDS:
             return QuotaError(text, wait=wait)
-        return UnavailableError(f"{text} Add some, then resume.")
+        return UnavailableError(f"{text} Add some.")
     return None
 
 

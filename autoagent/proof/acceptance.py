@@ -96,6 +96,9 @@ class Acceptance:
         # What was proven of the files says nothing of a later answer that left them as they were.
         passed = [j for j in current if j.passed and not _only_repeats(evidence, j.layer)]
         proof = [self._what_passed(judged) for judged in passed]
+        last = self._run.fallbacks and not proof and self._run.recorder.journal.last(Replied)
+        if last and self._run.is_step_down(last.model, None):
+            doubts.append(render("proof.small_worker", name=last.model))
         known["proof_notes"] = tuple(self._notes(evidence, passed))
         with suppress(CommandError):
             known["output"] = output_of(self._run.settings.output_schema, outcome.reason)

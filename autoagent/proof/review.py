@@ -44,6 +44,7 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     run = evidence.run
     earlier = evidence.last("requirements")
     requirements, problem = earlier.requirements if earlier else (), ""
+    small: list[str] = []
     files = run.workplace.stamp()
     name, reviewed = f"review-{evidence.claim}-{files}", _work_now(evidence)
     try:
@@ -59,6 +60,8 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
             outcome = work(frame)
         if outcome.status == "completed":
             requirements = _Verdicts(frame, requirements).read(outcome.reason)[0]
+            judges = {turn.replied.model for turn in frame.state.window.turns}
+            small = sorted(n for n in judges if run.is_step_down(n, run.settings.verify_model))
         else:
             problem = outcome.reason
     except CommandError as error:
@@ -69,6 +72,7 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
         problem = halt.reason
     unknown = [each.text for each in requirements if each.status == "unknown"]
     left = [render("proof.unconfirmed", names=listed(unknown, 5))] if unknown else []
+    left += [render("proof.small_reviewer", name=each) for each in small]
     if saved := [path for path, state in _work_now(evidence).items() if state != reviewed[path]]:
         left.append(render("proof.saved_in_review", names=listed(saved, 5)))
     judged = Judged(

@@ -24,8 +24,11 @@ _READ_ONLY = re.compile(r"Read-only file system|EROFS|Device or resource busy")
 _NOT_FOUND = re.compile(r"(?<![\w.+-])([\w.+-]+): (?:command )?not found")
 _PIP = re.compile(r"Could not install packages due to an OSError: \[Errno (?:13|30)\]")
 _NO_TRUST = re.compile(r"OSStatus -26276")
+_POOL_SOCKET = re.compile(
+    r"multiprocessing/(?:forkserver|connection)\.py.*(?:\n.*){,5}\nPermissionError"
+)
 _UNIX_SOCKET = re.compile(
-    r"multiprocessing/(?:forkserver|connection)\.py.{,2000}PermissionError", re.S
+    r"(?:AF_UNIX|\.sock\b).{,300}(?:denied|EACCES)|(?:denied|EACCES)[^\n]{,300}\.sock\b", re.S
 )
 _DENIED = re.compile(r"denied|not permitted")
 _TAIL_CHARACTERS = 20_000
@@ -74,8 +77,10 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
             "macOS's own check of certificates is closed here. Give pip "
             f"--use-deprecated=legacy-certs. Go needs the user to add {Option('allow_network')}."
         )
-    elif _UNIX_SOCKET.search(output):
+    elif _POOL_SOCKET.search(output):
         notes.append('Unix sockets are closed here. Use multiprocessing.get_context("fork").')
+    elif _UNIX_SOCKET.search(output):
+        notes.append("A Unix socket can only be one of your own, in $TMPDIR.")
     elif _PIP.search(output):
         notes.append(
             "This Python is read-only. Run `python -m venv .venv` first, and install there."

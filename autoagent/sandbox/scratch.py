@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +9,14 @@ from pathlib import Path
 # Code may have left folders that are unreadable or nested very deep; these tools cope.
 _REMOVE = 'read -r _; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
 _REMOVAL_SECONDS = 5
+# A socket's path has 104 bytes, and a process pool's needs the rest. A Mac's own folder is longer.
+_LONGEST_PARENT = 45
 
 
 class Scratch:
     def __init__(self) -> None:
-        # A socket's path has 104 bytes on macOS, and the user's own folder takes half of them.
-        parent = "/tmp" if sys.platform == "darwin" and os.access("/tmp", os.W_OK) else None
+        is_long = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) > _LONGEST_PARENT
+        parent = "/tmp" if is_long and os.access("/tmp", os.W_OK) else None
         self.root = Path(tempfile.mkdtemp(prefix="autoagent-", dir=parent)).resolve()
         reader, self.lifeline = os.pipe()
         """The folder stays while any process holds this open."""

@@ -51,9 +51,10 @@ class Turn:
         replied, notes = self.replied, self._notes
         is_own = replied.replay and replied.replay.maker == audience.maker and not self.bare
         replay = replied.replay if is_own and audience.native == replied.is_native else None
+        outcomes = self._outcomes if audience.image_of else self._without_pictures
         if not replied.calls:
             yield ModelTurn(replied.text, replay=replied.replay if is_own else None)
-            yield UserTurn(_joined(self._outcomes[0], notes))
+            yield UserTurn(_joined(outcomes[0], notes))
         elif audience.native:
             calls = self._calls
             if replay is None:  # Ids of nine letters and digits suit every provider.
@@ -61,7 +62,7 @@ class Turn:
             text = replied.text if replied.is_native else replied.thoughts.text
             yield ModelTurn(text, calls, replay)
             results = [
-                NativeResult(call.id, self._outcomes[i], self._failed(i), self._image(i, audience))
+                NativeResult(call.id, outcomes[i], self._failed(i), self._image(i, audience))
                 for i, call in enumerate(calls)
             ]
             yield UserTurn(notes, results=results)
@@ -70,7 +71,7 @@ class Turn:
                 text = _as_text(call) if replied.is_native else replied.text
                 after = notes if index == len(replied.calls) - 1 else ""
                 yield ModelTurn(text, replay=replay)
-                yield UserTurn(_joined(self._outcomes[index], after), self._image(index, audience))
+                yield UserTurn(_joined(outcomes[index], after), self._image(index, audience))
 
     @cached_property
     def _calls(self) -> list[NativeCall]:
@@ -92,6 +93,15 @@ class Turn:
             is_next = index == len(self.results)
             outcomes.append(render("window.still_running" if is_next else "window.queued"))
         return outcomes
+
+    @cached_property
+    def _without_pictures(self) -> list[str]:
+        """For a model that cannot see, and goes on from one that could."""
+        shown = {i for i, result in enumerate(self.results) if result.has_image and not self.masked}
+        return [
+            _joined(text, render("window.no_picture")) if index in shown else text
+            for index, text in enumerate(self._outcomes)
+        ]
 
     def _outcome(self, result: CallFinished) -> str:
         step = self.replied.step

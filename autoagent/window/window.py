@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Event, Replied, Told
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
+from autoagent.core.prompts import render
 from autoagent.core.text import encodable
 from autoagent.window.tokens import Tokens
 from autoagent.window.turns import IMAGE_TOKENS, LASTING_NOTES, MESSAGE_OVERHEAD, Audience, Turn
@@ -117,4 +118,6 @@ class Window:
         head = [ModelTurn(text) if i % 2 else UserTurn(text) for i, text in enumerate(first)]
         if self.picture and audience.image_of:
             head[-1] = UserTurn(first[-1], audience.image_of(self.picture))
+        elif self.picture:
+            head[-1] = UserTurn(f"{first[-1]}\n\n{render('window.no_picture')}")
         return [*head, *(said for turn in self.turns for said in turn.spoken(audience))]

@@ -6,7 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from autoagent.config.options import read_options
 from autoagent.core.environment import Environment
 from autoagent.core.errors import Halt, UsageError
 from autoagent.core.settings import Settings
@@ -74,7 +76,7 @@ KEYS |= {"DASHSCOPE_API_KEY": "of-dashscope"}
     ("text", "url", "key"),
     [
         ("claude-x", "https://api.anthropic.com", "of-anthropic"),
-        ("claude-x key=MINE", "https://api.anthropic.com", "of-mine"),
+        ("claude-x@https://api.anthropic.com key=MINE", "https://api.anthropic.com", "of-mine"),
         ("other", GATEWAY, "of-gateway"),
         ("qwen3:8b", GATEWAY, "of-gateway"),
         ("gpt-6-luna", GATEWAY, "of-gateway"),
@@ -109,11 +111,15 @@ def test_a_fallback_has_none_of_the_first_models_settings():
         ("llama3:8b", "Name its server, as in llama3:8b@http"),
         ("m@localhost:11434", "not an http(s) address"),
         ("m@http://me:hidden@x.test/v1", "password"),
+        ("m@http://hidden@x.test/v1", "Use key="),
+        ("m@http://x.test/v1?api_key=hidden", "Use key="),
+        ("qwen3-32b key=OPENAI_API_KEY", "name the key's server"),
+        ("claude-x key=OPENAI_API_KEY", "NAME@https://api.anthropic.com"),
         ("m@http://x.test key=UNSET", "UNSET is not set"),
         ("m@http://x.test key=sk-hidden", "never the key"),
         ("m@http://x.test prise=1,2", 'Did you mean "price"'),
         ("m@http://x.test price=cheap", "as in 2,10"),
-        ("http://x.test/v1", "NAME[@URL]"),
+        ("http://x.test/v1", "NAME[@URL"),
     ],
 )
 def test_a_fallback_that_cannot_work_is_refused(text, words):
@@ -236,3 +242,50 @@ def test_parallel_subtasks_and_their_caller_all_move_over(play, server, second, 
     assert (run.code, steps(run)) == (0, {"test-model": [[1, 1]], "spare": [[2, 6]]})
     assert not any("JSON object" in request.system for request in second.requests)
     assert run.err.count("spare goes on") == 1
+
+
+def test_a_fallbacks_file_is_found_again_from_another_folder():
+    (file := Path("my model.gguf")).touch()
+    stored = read_options({"fallback_models": [f"{file} context=8192"]})["fallback_models"]
+    assert stored == (f"{file.absolute()} context=8192",)
+
+
+def test_a_fallback_that_rejects_the_request_leaves_the_run_to_wait(play, second, spare, later):
+    second.respond = lambda _: Raw(400, {"error": {"message": "Roles must alternate."}})
+    run = play(note("a"), DOWN, DOWN, DOWN, done(), flags=spare())
+    assert (run.code, steps(run)) == (0, {"test-model": [[1, 2]], "spare": []})
+
+
+def test_a_small_blind_fallback_hears_of_a_picture_and_leaves_a_doubt(
+    play, second, spare, workspace
+):
+    Image.new("RGB", (8, 8)).save(workspace / "a.png")
+    second.script(done())
+    shut_out = Raw(403, {"error": {"message": "Your account has been suspended."}})
+    flags = ["--vision", *spare("vision=no profile=small format=json")]
+    run = play(call("read_file", file="a.png"), shut_out, flags=flags)
+    assert "you cannot see" in second.requests[0].last
+    assert "small fallback spare finished" in run.result["doubts"][0]
+
+
+def test_a_small_fallbacks_review_is_no_proof(play, second, spare):
+    second.script("1. It is noted.", call("read_file", file="log.txt"), done("1 | met | step 3"))
+    run = play(note("a"), done(), EMPTY, flags=["--verify", *spare("profile=small format=json")])
+    assert (run.result["requirements"][0]["status"], run.result["verified"]) == ("met", False)
+    assert "did the review" in run.result["doubts"][0]
+
+
+def test_a_teams_messages_are_fitted_to_a_smaller_fallback(play, second, spare):
+    members = [{"name": name, "role": "Writes"} for name in ("ann", "bob", "cy")]
+    Path("team.yaml").write_text(json.dumps({"mode": "pipeline", "members": members}))
+    second.respond = lambda _: done()
+    run = play(done("Fact. " * 4_000), EMPTY, flags=["--team", "team.yaml", *spare("context=4000")])
+    assert (run.code, steps(run)["spare"]) == (0, [[2, 3]])
+    assert all("Do the job." in r.last and "Fact." in r.last for r in second.requests)
+
+
+def test_a_task_that_is_too_long_for_the_fallback_fails_alone(play, second, spare):
+    second.respond = lambda _: done()
+    start = call("start_agent", name="Ann", task="Sum up.", prompt="Fact. " * 3_000)
+    run = play(start, EMPTY, flags=spare("context=4000"))
+    assert (run.code, "too long for the smaller model" in run.results[0]) == (0, True)

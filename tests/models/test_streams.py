@@ -34,6 +34,7 @@ STREAMS = {
     "all so far each time": ([HEAD, piece(A[:3]), piece(A[:7]), piece(A)], ["a {}"]),
     "braces first": ([piece("{}", "say", "c1"), piece(A[:5]), piece(A[5:])], ["a {}"]),
     "braces as a piece of the text": ([HEAD, piece(A[:-4]), piece("{}"), piece('"}')], ["a {}"]),
+    "the name in pieces": ([piece("", "s", "c1"), piece(A[:5], "ay"), piece(A[5:])], ["a {}"]),
     "the name in each": ([HEAD, piece(A[:5], "say"), piece(A[5:], "say")], ["a {}"]),
     "the name and no id": ([piece(A[:5], "say"), piece(A[5:], "say"), piece(A, "say")], ["a {}"]),
     "a new id in each": ([HEAD, piece(A[:5], "say", "c2"), piece(A[5:], "say", "c3")], ["a {}"]),

@@ -1,7 +1,5 @@
 """One member's turn: waking its frame with the news that it has not read."""
 
-from collections.abc import Sequence
-
 from autoagent.core.events import FrameOpened, Told
 from autoagent.core.profile import Persona
 from autoagent.core.prompts import render
@@ -11,12 +9,9 @@ from autoagent.engine.state import FrameState
 from autoagent.engine.teams.board import news, requests
 from autoagent.engine.teams.modes import TeamTurn
 from autoagent.engine.teams.team import Member
-from autoagent.window.tokens import Tokens
+from autoagent.window.messages import BOARD_SHARE, fit_messages
 
-_BOARD_SHARE = 0.25
 _REQUESTS_SHARE = 0.1
-_LEAST_MESSAGE_TOKENS = 60
-_FRAMING_TOKENS = 25
 
 
 def member_frames(run: Run) -> dict[str, FrameState]:
@@ -43,11 +38,11 @@ def give_turn(run: Run, member: Member, turn: TeamTurn) -> int:
 
 def _told(run: Run, member: Member, turn: TeamTurn, frame: FrameState | None) -> Told:
     settings, board, read = run.settings, run.state.board, frame.board_read if frame else 0
-    model = run.model(member.model)
+    model = run.model(run.serving(member.model))
     window = min(model.context_tokens, run.state.window_limits.get(model.name, 2**31))
-    added = _fitted(requests(board, read), int(window * _REQUESTS_SHARE), run.tokens)
+    added = fit_messages(requests(board, read), int(window * _REQUESTS_SHARE), run.tokens)
     unread = news(board, read, member)
-    texts = _fitted([post.text for post in unread], int(window * _BOARD_SHARE), run.tokens)
+    texts = fit_messages([post.text for post in unread], int(window * BOARD_SHARE), run.tokens)
     left_out = len(unread) - len(texts)
     text = render(
         "teams.turn",
@@ -63,13 +58,3 @@ def _told(run: Run, member: Member, turn: TeamTurn, frame: FrameState | None) ->
     )
     task = turn.ask if turn.advises else "\n".join([turn.ask, *settings.goals, *added])
     return Told(frame=frame.id if frame else 0, kind="task", text=text, task=task)
-
-
-def _fitted(texts: Sequence[str], room: int, tokens: Tokens) -> list[str]:
-    """The newest texts that can fit. Short ones stay whole, and long ones share the rest."""
-    fitted = list(texts[-max(room // (_LEAST_MESSAGE_TOKENS + _FRAMING_TOKENS), 1) :])
-    for done, index in enumerate(sorted(range(len(fitted)), key=lambda i: len(fitted[i]))):
-        share = room // (len(fitted) - done) - _FRAMING_TOKENS
-        fitted[index] = tokens.clip(fitted[index], share)
-        room -= tokens.count(fitted[index]) + _FRAMING_TOKENS
-    return fitted

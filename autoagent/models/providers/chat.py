@@ -218,6 +218,8 @@ class ChatReader(Reader):
     def _call(self, piece: Json, *, is_alone: bool) -> None:
         function, call_id = mapping(piece.get("function")), piece.get("id") or ""
         call, name = self._by_index.get(piece.get("index")), function.get("name")
+        if call and not is_alone and _is_more_of_name(call, call_id, name):
+            call.name, name = call.name + self.written(name), None
         if call is None or is_alone or _is_another(call, call_id, name, function.get("arguments")):
             self._calls.append(call := _Call())
             self._by_index[piece.get("index")] = call
@@ -254,6 +256,11 @@ class ChatReader(Reader):
             [native_call(call.id, call.name, call.arguments[0]) for call in calls.values()],
             self.replay([kept] if kept else [], bool) if kept or self._calls else None,
         )
+
+
+def _is_more_of_name(call: _Call, call_id: str, name: object) -> bool:
+    is_same_call = bool(call.id) and call_id in ("", call.id) and not any(call.arguments)
+    return is_same_call and bool(name) and name != call.name
 
 
 def _is_another(call: _Call, call_id: str, name: object, arguments: object) -> bool:
