@@ -196,7 +196,8 @@ def assemble(
     for text in kit.notices:
         host.listener(Notice(text=text))
     check_commands(settings, kit.registry)
-    fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener)
+    has_begun = recorder.state.has_begun
+    fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener, has_begun)
     services = kit.services
     refuse_unfit(services, is_new=not recorder.state.has_begun)
     # With --branch, the checkout is not touched.

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from autoagent.core.events import Adapted, Briefed, CallFinished, Compacted, Event, Replied, Told
 from autoagent.core.model import SIGNATURES, ModelTurn, UserTurn
+from autoagent.core.prompts import render
 from autoagent.core.text import encodable
 from autoagent.window.tokens import Tokens
 from autoagent.window.turns import (
@@ -124,6 +125,8 @@ class Window:
         head = [ModelTurn(text) if i % 2 else UserTurn(text) for i, text in enumerate(first)]
         if self.picture and audience.image_of:
             head[-1] = UserTurn(first[-1], audience.image_of(self.picture))
+        elif self.picture:
+            head[-1] = UserTurn(f"{first[-1]}\n\n{render('window.no_picture')}")
         _attach(head, pictures_in(self.early_notes), audience)
         for turn in self.turns:
             head += turn.spoken(audience)
@@ -134,3 +137,5 @@ class Window:
 def _attach(turns: list[UserTurn | ModelTurn], pictures: list[int], audience: Audience) -> None:
     if pictures and audience.image_of and isinstance(last := turns[-1], UserTurn):
         turns[-1] = last._replace(pictures=[*map(audience.image_of, pictures)])
+    elif pictures and isinstance(last := turns[-1], UserTurn):
+        turns[-1] = last._replace(text=f"{last.text}\n\n{render('window.no_picture')}")
