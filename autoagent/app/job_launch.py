@@ -23,6 +23,7 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.run import Run
+from autoagent.engine.state import RunState
 from autoagent.jobs.files import read_trusted
 from autoagent.jobs.job import folder_for, locate_job
 from autoagent.jobs.parameters import filled, pairs, variable_of
@@ -46,12 +47,18 @@ def start(host: Host, given: dict[str, Any], settle: Settle) -> Result:
     settings = settle(given)
     values, templates = pairs(settings.set), settings.goals
     folder = folder_for(settings.save) if settings.save else None
-    settings = replace(_with_values(settings, values), save=folder and str(folder))
-    return launch.start(host, settings, _FirstRun(host, values, folder, templates if values else ()))
+    settings = replace(_with_values(settings, values), save=str(folder) if folder else None)
+    return launch.start(
+        host, settings, _FirstRun(host, values, folder, templates if values else ())
+    )
 
 
 def resume(
-    host: Host, run: Path, starts: Sequence[RunStarted], changes: dict[str, Any], message: str | None
+    host: Host,
+    run: Path,
+    starts: Sequence[RunStarted],
+    changes: dict[str, Any],
+    message: str | None,
 ) -> Result:
     stored, values = starts[-1].settings, pairs(starts[-1].settings.set)
     if "env" in changes:
@@ -65,9 +72,11 @@ def resume(
         with state.updating():
             saved = read_trusted(folder, host.environment)
         runner = JobRunner(host, saved, values, settings_for_resume(stored, changes))
-        # A replay that was thrown away starts over, and so do its inputs.
         with Journal(run) as journal:
-            has_work = not starts[-1].is_replay or any(e.outcome.replayed for e in journal.find(RunEnded))
+            past = RunState.load(journal)
+        # After a failure that changed nothing, the old inputs were put back.
+        has_work = not past.outcome or past.outcome.status != "failed"
+        has_work |= any(change.before != change.after for change in past.changes.values())
         with _fresh_inputs(host, runner, starts[0].settings, state, takes=not has_work) as finish:
             return finish(note(launch.resume(host, run, changes, message, runner)))
 
@@ -115,7 +124,9 @@ def _noted(host: Host, state: JobState) -> Iterator[tuple[Host, Callable[[Result
     def listen(event: Event) -> None:
         if isinstance(event, RunStarted):
             reason, place = "It has not ended, or was killed.", event.settings.workspace
-            state.note(JobRun(time=began, run=event.run, status="stopped", reason=reason, workspace=place))
+            state.note(
+                JobRun(time=began, run=event.run, status="stopped", reason=reason, workspace=place)
+            )
         listener(event)
 
     def note(result: Result) -> Result:
@@ -198,5 +209,7 @@ class _FirstRun:
             if outcome.status == "completed":
                 notes = save(self.host, run.recorder, outcome, self.folder).notes
         except (AutoagentError, KeyboardInterrupt) as error:
-            notes = [f"The job was not saved. {error} To try again: autoagent save {self.folder.name}"]
+            notes = [
+                f"The job was not saved. {error} To try again: autoagent save {self.folder.name}"
+            ]
         return outcome.model_copy(update={"proof_notes": (*outcome.proof_notes, *notes)})

@@ -61,7 +61,10 @@ class JobRunner:
             return None
         try:
             with ExitStack() as closing:
-                replay = Replay(self._host, settings, recorder, notifier, closing, self.templates)
+                outputs = list(self._last.wrote) if self._last else []
+                replay = Replay(
+                    self._host, settings, recorder, notifier, closing, self.templates, outputs
+                )
                 try:
                     with stopping_when_asked(replay.run, Inbox(recorder.journal.folder)):
                         found = self._play(replay, self._saved.script)
@@ -70,7 +73,9 @@ class JobRunner:
                     raise
                 if isinstance(found, tuple):
                     outcome, baseline = found
-                    return end(replay.run, outcome, notifier, lambda r, o: self._keep(r, o, baseline))
+                    return end(
+                        replay.run, outcome, notifier, lambda r, o: self._keep(r, o, baseline)
+                    )
                 self._reasons = found[:_MOST_REASONS]
         except (NeedsModel, CannotCopyError) as error:
             self._reasons = [str(error)]
@@ -88,8 +93,10 @@ class JobRunner:
         """The outcome and the next baseline, or the reasons to wake the model."""
         if reasons := list(self._objections(script)):
             return reasons
-        seen = replay.perform(script, list(self._last.wrote) if self._last else ())
-        code = "\n".join([script, *programs_of(seen, seen.written | (seen.opened or set())).values()])
+        seen = replay.perform(script)
+        code = "\n".join(
+            [script, *programs_of(seen, seen.written | (seen.opened or set())).values()]
+        )
         compared = self._comparison(seen, code)
         self._news = compared.news() if self._last else {}
         if seen.error:
@@ -104,6 +111,10 @@ class JobRunner:
             return reasons
         if isinstance(outcome := replay.finish(seen), str):
             return [outcome]
+        outcome = _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
+        is_same = compared.last.values == self._values and not compared.is_edited
+        if compared.read and is_same and not compared.has_news:
+            outcome = _noting(outcome, "None of its inputs is new since the last run.")
         goals = goals_digest(self._goals(self._values), self._settings)
         return outcome, compared.next_baseline(self._digest, goals)
 
@@ -134,7 +145,7 @@ class JobRunner:
         if outcome.status == "completed":
             memory = after_trusted_run(self.memory, run.state, self._saved.proven_with, baseline)
             self.memory = with_answer(memory, outcome.reason)
-        return _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
+        return outcome
 
     def brief(self, models: Models) -> str:
         named = self._host.environment.setting(self._settings, "model")
@@ -147,7 +158,7 @@ class JobRunner:
             error=self._error,
             news={kind: listed(names, 20) for kind, names in self._news.items() if names},
             answer=self.memory.answer,
-            script=clip_middle((self._saved.script or "").split("if you edit.\n")[-1], _SCRIPT_SHOWN).strip(),
+            script=clip_middle(self._saved.script or "", _SCRIPT_SHOWN).strip(),
             advice=advice(self._values),
         )
 
@@ -179,9 +190,14 @@ class JobRunner:
         saved, job, environment = self._saved, self._job, self._host.environment
         if outcome.doubts:
             raise CannotReplayError("the run has doubts")
-        made = self._last.made if self._last else ()
         trial = Trial(
-            self._host, run.recorder, run.settings, outcome.reason, job.parameters, self._values, made
+            self._host,
+            run.recorder,
+            run.settings,
+            outcome.reason,
+            job.parameters,
+            self._values,
+            self._last,
         )
         proven = trial.prove()
         outputs = (filled(path, self._values) for path in job.outputs)
@@ -189,7 +205,9 @@ class JobRunner:
             raise CannotReplayError(f"the model's steps do not write {listed(lacking, 5)}")
         if saved.script and _is_general(saved.baseline) and not _is_general(proven.baseline):
             typed = next(h.literal for h in proven.baseline.holds if h.on in ("inputs", "day"))
-            raise CannotReplayError(f'the model typed "{one_line(typed, 60)}", which holds only now')
+            raise CannotReplayError(
+                f'the model typed "{one_line(typed, 60)}", which holds only now'
+            )
         goals = goals_digest(self._goals(self._values), self._settings)
         baseline = proven.baseline.model_copy(update={"goals": goals})
         with self._state.updating():
@@ -203,7 +221,9 @@ class JobRunner:
         self.memory = after_trusted_run(self.memory, run.state, of, baseline)
         if is_same:
             return f'The model confirmed the script, and the job "{job.name}" was updated.'
-        said = f'The model mended the script, the mend replays, and the job "{job.name}" was updated.'
+        said = (
+            f'The model mended the script, the mend replays, and the job "{job.name}" was updated.'
+        )
         return f"{said} The old script is {kept}." if saved.script else said
 
 

@@ -13,6 +13,7 @@ from autoagent.config.acceptance import JOB_FILE
 from autoagent.core.errors import UsageError
 from autoagent.core.events import RunStarted
 from autoagent.core.records import Outcome
+from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
@@ -20,7 +21,7 @@ from autoagent.engine.state import RunState
 from autoagent.jobs.baseline import Baseline, Memory
 from autoagent.jobs.files import job_text, kept_options, trust_as_written, write, write_script
 from autoagent.jobs.job import Job
-from autoagent.jobs.parameters import declared_by, filled, pairs
+from autoagent.jobs.parameters import Parameter, declared_by, filled, pairs
 from autoagent.jobs.state import JobState
 from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
@@ -54,7 +55,10 @@ def save_run(host: Host, run: Path, folder: Path) -> Saved:
 def save(host: Host, recorder: Recorder, outcome: Outcome, folder: Path) -> Saved:
     first, started = recorder.journal.find(RunStarted)[0], recorder.state.started
     settings, values = started.settings, pairs(first.settings.set)
-    parameters = declared_by(values)
+    parameters = {
+        name: Parameter() if ANY_PLACEHOLDER.search(values[name]) else parameter
+        for name, parameter in declared_by(values).items()
+    }
     trial = Trial(host, recorder, settings, outcome.reason, parameters, values)
     try:
         proven, obstacle = trial.prove(), ""
@@ -85,7 +89,9 @@ def save(host: Host, recorder: Recorder, outcome: Outcome, folder: Path) -> Save
     else:
         said = f"It cannot replay, because {obstacle}. The model will do it each time"
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    return Saved(folder, bool(proven), [f'Saved the job "{folder.name}" in {shown}. {said}.', *notes])
+    return Saved(
+        folder, bool(proven), [f'Saved the job "{folder.name}" in {shown}. {said}.', *notes]
+    )
 
 
 def _as_long_as(baseline: Baseline) -> str:

@@ -1,5 +1,6 @@
 """Finding a script that gives a run's result again, on a copy of the run's starting files."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -70,20 +71,25 @@ class Trial:
         answer: str,
         parameters: Mapping[str, Parameter],
         values: Mapping[str, str],
-        made: Sequence[str] = (),
+        earlier: Baseline | None = None,
     ) -> None:
-        """`recorder` has the completed run. `made` are the files that earlier ones made."""
+        """`recorder` has the completed run. `earlier` is of the script that it may replace."""
         self._host = replace(host, listener=lambda _: None, ask=None)
         self._journal, self._state, self._settings = recorder.journal, recorder.state, settings
         self._answer, self._parameters, self._values = answer, parameters, values
         self.work = work_in(self._journal, {each.name: each for each in builtin_commands()})
         self._goals = "\n".join([*settings.users_words, *self.work.said, *values.values()])
-        self._began = self._journal.find(ev.RunStarted)[0].time
+        steps_at = (
+            e.time for _, e, stands in self._journal.history() if stands and e.type == "replied"
+        )
+        first = next(steps_at, math.inf)
+        self._began = max(e.time for e in self._journal.find(ev.RunStarted) if e.time <= first)
         self._day = date.fromtimestamp(self._began)
         self._root = Path(settings.workspace)
         steps = (change for step in self.work.steps for change in step.changes)
         touched = {change.path for change in steps if is_data(change.path)}
         self._changes = {p: c for p, c in self._state.changes.items() if p in touched}
+        self._earlier_holds, made = (earlier.holds, earlier.made) if earlier else ((), ())
         self._made = {*made, *(path for path, change in self._changes.items() if not change.before)}
 
     def prove(self) -> Proven:
@@ -136,7 +142,6 @@ class Trial:
         if not read or self._state.started.profile == "small":  # It was shown files unasked.
             looked |= {p for p in seen.before if p.rpartition("/")[2] in self._goals}
         looked_at = sorted((looked & seen.before.keys()) - made - set(read))
-        self._refuse_changed([*read, *looked_at] or list(seen.before.keys() - made))
 
         facts = self._facts(seen, read, looked_at, draft.pages)
         programs = {"script.py": draft.code, **programs_of(seen, seen.written)}
@@ -148,11 +153,15 @@ class Trial:
                 return None
             raise CannotReplayError(f"its script's work does not pass. {problem.rstrip('.')}")
         holds = self._holds(programs, facts, says=says)
+        self._refuse_changed(
+            [*read, *looked_at] or list(seen.before.keys() - made if holds else ())
+        )
+        redact = self._host.environment.redact
         baseline = Baseline(
             day=self._day,
             script=script_digest(draft.code),
             goals="",
-            values=dict(self._values),
+            values={name: redact(value) for name, value in self._values.items()},
             files=seen.stamps([*read, *looked_at]),
             read={path: seen.input_shape(path) for path in read},
             pages={url: digest_of(text) for url, text in seen.pages.items()},
@@ -216,7 +225,9 @@ class Trial:
             return seen.shape(path, state).meaning if state and state.kind == "file" else None
 
         other = []
-        for path in sorted({*self._changes, *seen.written, *(seen.before.keys() - seen.after.keys())}):
+        for path in sorted(
+            {*self._changes, *seen.written, *(seen.before.keys() - seen.after.keys())}
+        ):
             wanted = change.after if (change := self._changes.get(path)) else seen.before.get(path)
             got = seen.after.get(path)
             if wanted != got and meaning(path, wanted) != meaning(path, got):
@@ -235,7 +246,14 @@ class Trial:
         shown = [step.output for step in steps[:-1] if step.name != "write_to_file"]
         shown += [step.output for step in steps[-1:] if not step.changes]
         results = [seen.content(path, seen.after[path]).text for path in seen.outputs[:200]]
-        looking = (*EXECUTING, "read_file", "search_files", "query_table", "browse_website", "google")
+        looking = (
+            *EXECUTING,
+            "read_file",
+            "search_files",
+            "query_table",
+            "browse_website",
+            "google",
+        )
         earlier = [step for step in steps[:-1] if step.name in looking and step.output]
         return Facts(
             given="\n".join([self._goals, *aside]),
@@ -249,7 +267,10 @@ class Trial:
         )
 
     def _holds(self, programs: Mapping[str, str], facts: Facts, *, says: bool) -> tuple[Hold, ...]:
-        holds = list(holds_in(programs, facts))
+        holds, whole = list(holds_in(programs, facts)), "\n".join(programs.values())
+        # What was copied from the old script was typed after reading too, only in an earlier run.
+        typed_before = (h for h in self._earlier_holds if h.on == "inputs" and len(h.literal) > 3)
+        holds += [h for h in typed_before if h.literal in whole and h not in holds]
         if says:
             start = self._answer.strip().partition("\n")[0][:80]
             timed = [Hold(literal=start, on="day")] if RELATIVE_TIME.search(self._goals) else []
@@ -264,7 +285,6 @@ class Trial:
                     f'the model wrote "{one_line(typed.literal, 60)}" after reading what a replay '
                     "cannot check for changes, such as search results"
                 )
-        whole = "\n".join(programs.values())
         return tuple(h.model_copy(update={"is_verbatim": h.literal in whole}) for h in holds)
 
     def _changing_again(self, replay: Replay, script: str, first: Observation) -> Iterator[str]:

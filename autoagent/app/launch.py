@@ -120,7 +120,11 @@ def _set_out(
 
 
 def resume(
-    host: Host, folder: Path, changes: dict[str, Any], message: str | None, job: JobPart | None = None
+    host: Host,
+    folder: Path,
+    changes: dict[str, Any],
+    message: str | None,
+    job: JobPart | None = None,
 ) -> Result:
     with ExitStack() as closing:
         closing.enter_context(locked(folder))

@@ -92,8 +92,14 @@ class Replay:
         notifier: Notifier,
         closing: ExitStack,
         templates: Sequence[str] = (),
+        outputs: Sequence[str] = (),
     ) -> None:
-        """The run is recorded with `settings`, which a model that goes on with it will have."""
+        """The run is recorded with `settings`, which a model that goes on with it will have.
+
+        `outputs` are the files that the script is likely to write.
+        """
+        self._warming = closing.enter_context(ExitStack())
+        self._warming.enter_context(warming_up("\n".join(settings.goals), outputs))
         own = replace(settings, copy=True, verify=False, verify_model=None, team=None, format=None)
         own = replace(own, attempts=None, best_of=None, profile="standard", leave_running=False)
         own = replace(own, memory=None)
@@ -106,7 +112,6 @@ class Replay:
         run.registry = Registry(commands, run.workplace.users)
         self._proof = _Unargued(run, 0, lambda: False)
         self._seen: Observation | None = None
-        self._outputs: Sequence[str] = ()
         assert run.workplace.copy
         started = ev.RunStarted(
             run=run.id,
@@ -121,9 +126,9 @@ class Replay:
         recorder.record(started, run.workplace.copy.event.model_copy(update={"time": started.time}))
         Solo(run).begin("", None, None)
 
-    def perform(self, script: str, outputs: Sequence[str] = ()) -> Observation:
-        """In a Python of its own. `outputs` are those that it is likely to write."""
-        run, self._outputs = self.run, outputs
+    def perform(self, script: str) -> Observation:
+        """In a Python of its own."""
+        run = self.run
         if run.state.frames[ev.ROOT].outcome:
             run.recorder.record(ev.Told(kind="task", text=SCRIPT))
         before = self._files()
@@ -137,10 +142,14 @@ class Replay:
         seen.written = {path for path in seen.after if self._stamp(path) != stamps.get(path)}
         seen.error = "" if result.status == "ok" else result.text
         seen.pages = dict(self._pages(result.step))
+        calls = run.recorder.journal.find(ev.CallStarted, result.step)
+        saved = (
+            os.path.normpath(str(c.args.get("file"))) for c in calls if c.name == "download_file"
+        )
+        seen.downloaded = seen.written.intersection(saved)
         if seen.opened is not None:
             seen.opened |= before.keys() - seen.after.keys()
             # This command reads a file only to keep its encoding.
-            calls = run.recorder.journal.find(ev.CallStarted, result.step)
             replaced = {str(c.args.get("file")) for c in calls if c.name == "write_to_file"}
             seen.opened -= {path for path in replaced if script.count(path) == 1}
         return seen
@@ -188,7 +197,7 @@ class Replay:
             call, kernels, seen = others["call"], others["kernels"], self._seen
             if call.from_code or seen is None:
                 return execute(code=code, **others)  # type: ignore[no-any-return]
-            with warming_up(self._outputs):
+            with self._warming:
                 kernels.run(call, swallowing.SET_UP, limits.DEFAULT_SECONDS)
                 reads = Reads(self.run.workplace.workspace.root, seen.before)
                 try:

@@ -24,7 +24,9 @@ def is_composed(answer: str, printed: str, code: str, facts: Facts) -> bool:
     own = words_in(answer) - facts.given_words - words_in(" ".join([*facts.inputs, *facts.outputs]))
     if not printed.strip():
         is_status = STATUS.match(answer) and not own & facts.cells.keys()
-        return not facts.outputs or (len(own) >= _FEW_WORDS and not is_status and not _is_filed(own, facts))
+        return not facts.outputs or (
+            len(own) >= _FEW_WORDS and not is_status and not _is_filed(own, facts)
+        )
     shown = words_in(printed) | words_in(printed.replace(",", " "))
     fractions = [float(word) for word in shown if re.fullmatch(r"\d+\.\d+", word)]
     shown |= words_in(" ".join(f"{x:.{digits}f}" for x in fractions for digits in (0, 1, 2)))

@@ -13,9 +13,9 @@ class Hold(Record):
     """Something that the model typed, and that is right only while something else stays."""
 
     literal: str
-    on: Literal["inputs", "day", "year", "rows", "values", "spelling", "lookup"]
+    on: Literal["inputs", "day", "year", "rows", "values", "spelling", "lookup", "marker"]
     """With `values`, no new one comes into `column`. With `spelling`, none takes this one's place.
-    With `lookup`, each is found in the file that `literal` names."""
+    With `lookup`, each is found in the file that `literal` names. A `marker` is in each text."""
     column: str = ""
     known: tuple[str, ...] = ()
     """The digests of that column's values."""

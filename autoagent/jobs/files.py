@@ -18,8 +18,10 @@ from autoagent.config.toml_file import TomlFile
 from autoagent.config.trust import FileSet, accept, require_trust
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
+from autoagent.core.relocation import mention_of
 from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import SETTINGS, Settings
+from autoagent.engine.teams.team import TeamFile
 from autoagent.jobs.baseline import Baseline
 from autoagent.jobs.job import FORMAT, Job, load_job
 from autoagent.jobs.shapes import digest_of
@@ -60,7 +62,7 @@ def read_trusted(folder: Path, environment: Environment) -> Trusted:
     with suppress(OSError, ValidationError):
         stored = (folder / BASELINE_FILE).read_bytes().replace(b"\r\n", b"\n")
         baseline = Baseline.model_validate_json(stored) if digest_of(stored) == named else None
-    return Trusted(job, files, options, script, baseline, named)
+    return Trusted(job, files, options, _HEADER.sub("", script), baseline, named)
 
 
 def script_digest(script: str) -> str:
@@ -74,7 +76,7 @@ def write_script(folder: Path, script: str, baseline: Baseline) -> str:
     stored = baseline.model_dump_json().encode() + b"\n"
     header = f"# Proven with {BASELINE_FILE} {digest_of(stored)}. Keep this line if you edit.\n"
     write(folder / BASELINE_FILE, stored)
-    write(folder / JOB_SCRIPT, f"{header}\n{_HEADER.sub('', script)}".encode())
+    write(folder / JOB_SCRIPT, f"{header}\n{script}".encode())
     return digest_of(stored)
 
 
@@ -100,12 +102,14 @@ def kept_options(
         if (value := getattr(settings, name)) == getattr(Settings, name):
             continue
         if name in _AS_FILES:
-            write(folder / _AS_FILES[name], json.dumps(value, indent=2).encode())
+            write(folder / _AS_FILES[name], _as_file(name, value, environment))
             value = str(folder / _AS_FILES[name])
         values = list(value) if isinstance(value, tuple) else [value]
         if name == "env":
             values = [each for each in values if not each.startswith("PARAM_")]
             values = [v if _is_fit(name, v, environment) else v.partition("=")[0] for v in values]
+        if name in ("check", "protect", "allow_loss"):  # These start from the workspace.
+            values = [re.sub(mention_of(settings.workspace), ".", each) for each in values]
         if SETTINGS[name].is_path or str(value).endswith(".gguf"):
             values = [_portable(Path(each), project) for each in values]
         if not all(_is_fit(name, each, environment) for each in values):
@@ -113,6 +117,12 @@ def kept_options(
         elif values:
             kept[name] = values if isinstance(value, tuple) else values[0]
     return kept, secret
+
+
+def _as_file(name: str, value: dict[str, Any], environment: Environment) -> bytes:
+    if name == "team":  # JSON is YAML too.
+        value = TeamFile.model_validate(value).team.model_dump(mode="json", exclude_defaults=True)
+    return environment.redact(json.dumps(value, indent=2, ensure_ascii=False)).encode()
 
 
 def _is_fit(name: str, value: object, environment: Environment) -> bool:
@@ -124,10 +134,10 @@ def _is_fit(name: str, value: object, environment: Environment) -> bool:
 
 def _portable(path: Path, project: Path) -> str:
     """From the job's project, unless it has nothing to do with that."""
+    if not path.is_absolute():
+        return str(path)
     real = path.parent.resolve() / path.name
-    if not path.is_absolute() or real.is_relative_to(project.parent) and project.parent.name:
-        return os.path.relpath(real, project) if path.is_absolute() else str(path)
-    if real.is_relative_to(project):
+    if real.is_relative_to(project.parent if project.parent.name else project):
         return os.path.relpath(real, project)
     return f"~/{real.relative_to(Path.home())}" if real.is_relative_to(Path.home()) else str(path)
 
@@ -137,8 +147,9 @@ def job_text(job: Job) -> bytes:
     lines += [f"outputs = {_toml(job.outputs)}"] if job.outputs else []
     lines += ["", "[settings]", *_pairs(job.settings), "", "[parameters]"]
     for name, each in job.parameters.items():
-        default = (each.default or "") if each.type != "text" else _toml(each.default)
-        lines.append(f'{name} = {{ type = "{each.type}", default = {default} }}')
+        default = _toml(each.default) if each.type == "text" else each.default
+        rest = "" if each.default is None else f", default = {default}"
+        lines.append(f'{name} = {{ type = "{each.type}"{rest} }}')
     return "\n".join([*lines, ""]).encode(errors="replace")
 
 
@@ -151,5 +162,9 @@ def _toml(value: object) -> str:
     if isinstance(value, Sequence) and not isinstance(value, str):
         items = list(map(_toml, value))
         is_short = sum(map(len, items)) < 80
-        return f"[{', '.join(items)}]" if is_short else "[\n" + "".join(f"  {i},\n" for i in items) + "]"
+        return (
+            f"[{', '.join(items)}]"
+            if is_short
+            else "[\n" + "".join(f"  {i},\n" for i in items) + "]"
+        )
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -26,6 +26,11 @@ STATUS = re.compile(
     r"|.*\b(?:written|saved|updated|created|generated|merged|complete[d]?|ready)\b",
     re.I,
 )
+_JUDGEMENT = re.compile(
+    r"\b(?:rose|fell|grew|shrank|(?:in|de)creased|declined|improved|worsened|doubled|halved|stable"
+    r"|steady|strong|weak|healthy|as expected|on track|(?:is|are|was|were|went) (?:up|down))\b",
+    re.I,
+)
 _CELL = re.compile(r"(?<![\w$])\$?[A-Z]{1,2}\$?(\d+)(?![\w(])")
 _FILE_NAME = re.compile(r"[\w./ -]+\.[a-z]{2,4}")
 _MARKUP = re.compile(r"(?s)<(style|script)\b.*?</\1>|<[^<>\n]+>")
@@ -93,7 +98,7 @@ def holds_in(programs: Mapping[str, str], facts: Facts) -> tuple[Hold, ...]:
     # "Top 5" and "over 500" only say what the code does.
     limits = {_plain(x.text) for x in literals if x.is_number and x.role not in ("value", "test")}
     limits |= {f"{float(x) * 100:g}" for x in limits if x.startswith("0.")}
-    found = [*_picks(literals, facts), *_lookups(facts)]
+    found = [*_picks(literals, facts), *_lookups(facts), *_markers(literals, facts)]
     for literal in literals:
         check = _of_number if literal.is_number else _of_text
         found += check(literal, facts, limits)
@@ -115,12 +120,23 @@ def _picks(literals: Sequence[Literal], facts: Facts) -> Iterator[Hold]:
             yield Hold(literal=text, on="inputs")
 
 
+def _markers(literals: Sequence[Literal], facts: Facts) -> Iterator[Hold]:
+    """The words before a pattern's group, by which it finds a value in each of several texts."""
+    texts = [content.text for content in facts.inputs.values() if not content.grids]
+    for literal in (each for each in literals if each.role == "test" and texts):
+        found = re.search(r"(?<![\\\w])([^\W\d]{3,}(?: [^\W\d]+)*)[^()|]{0,12}\(", literal.text)
+        if found and all(found[1] in text for text in texts):
+            yield Hold(literal=found[1], on="marker")
+
+
 def _lookups(facts: Facts) -> Iterator[Hold]:
     """A column whose values another input lists. A join drops those that it comes to lack."""
     tables = list(facts.inputs.items())[:_MOST_JOINED]
     for (_, content), (path, other) in permutations(tables, 2):
         headers = [tuple(grid.header) for grid in other.grids]
-        for grid in (grid for grid in content.grids if headers and tuple(grid.header) not in headers):
+        for grid in (
+            grid for grid in content.grids if headers and tuple(grid.header) not in headers
+        ):
             for name, cells in grid.columns():
                 is_key = any(name in h for h in headers) or not any(map(NUMBER.fullmatch, cells))
                 if len(cells) > 1 and is_key and cells <= keys_in(other):
@@ -154,7 +170,9 @@ def _of_number(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hol
     elif role == "count" and number.isdigit() and _is_last_row(int(number), facts, 2):
         yield Hold(literal=literal.text, on="rows")
     elif role == "divisor" and number.isdigit() and number != "2" and number not in _UNITS:
-        yield Hold(literal=literal.text, on="rows" if _is_last_row(int(number), facts, 0) else "inputs")
+        yield Hold(
+            literal=literal.text, on="rows" if _is_last_row(int(number), facts, 0) else "inputs"
+        )
     elif role == "divisor" and number != "2" and float(number) in facts.row_counts:
         yield Hold(literal=literal.text, on="rows")
     elif number == str(facts.day.year):
@@ -230,6 +248,9 @@ def _typed_in(
         numbers = re.findall(r"\d+", bare) if is_name else NUMBER.findall(bare)
         own = {_plain(number) for number in numbers} - facts.given_words - limits - {"0", "1"}
         if own & facts.seen_numbers if is_data else own and not literal.is_conditional:
+            return piece
+        judged = words_in(" ".join(_JUDGEMENT.findall(piece))) - facts.given_words
+        if judged and facts.has_read and not (literal.is_conditional or piece.endswith(":")):
             return piece
         words = re.findall(r"[\w'-]+", piece.casefold())
         phrases = (" ".join(words[at : at + n]) for n in (1, 2, 3) for at in range(len(words)))

@@ -71,7 +71,11 @@ def find_job(name: str | os.PathLike[str], project: Path | None = None) -> Job:
 
 def locate_job(name: str | os.PathLike[str], project: Path | None = None) -> Path:
     name = os.fspath(name)
-    folder = Path(os.path.abspath(os.path.expanduser(name))) if os.sep in name else folder_for(name, project)
+    folder = (
+        Path(os.path.abspath(os.path.expanduser(name)))
+        if os.sep in name
+        else folder_for(name, project)
+    )
     if folder.parent.parts[-2:] != JOBS.parts:
         raise UsageError(f"{folder} is no job's folder. Those lie in {JOBS}.")
     if not os.path.lexists(folder / JOB_FILE):

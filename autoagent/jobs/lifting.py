@@ -64,13 +64,17 @@ def _edits(
             continue
         call = parents[parent] if isinstance(parent, ast.keyword) else parent
         text = text_of(node)
-        if called(call) in SQL_CALLS and isinstance(call, ast.Call) and node is argument(call, 1, "into"):
+        if (
+            called(call) in SQL_CALLS
+            and isinstance(call, ast.Call)
+            and node is argument(call, 1, "into")
+        ):
             call = node
         if called(call) in SHELL_CALLS:
             new = text and repr(_in_shell(text, value, variable))
         elif called(call) in SQL_CALLS:
             new = text and _in_sql(text, found, read, _CONVERSIONS.get(kind))
-        elif isinstance(call, ast.Call) and _takes_code(call) or text == variable:
+        elif (isinstance(call, ast.Call) and _takes_code(call)) or text == variable:
             new = None
         else:
             new = _joined([piece for part in parts for piece in _pieces(part, found, read)])
@@ -159,11 +163,13 @@ def _is_escaped(node: ast.AST) -> bool:
 def ignored_parameters(
     code: str, values: Mapping[str, str], proven: Mapping[str, str | None]
 ) -> Iterator[str]:
-    """Those with a new value that the script does not read, or whose old one it still spells out."""
+    """Those with a new value that the script does not read, or whose old one it spells out."""
     bare = re.sub(r"(?m)^\s*#.*|PARAM_\w+['\"], *['\"][^'\"]*", "", code)
     for name, value in values.items():
         old = proven.get(name) or ""
         is_word = len(old) > 1 and not re.fullmatch(r"[\d.-]{,3}|true|false", old)
         in_text = rf"""(?im)['"][^'"\n]*{occurrences(old).pattern}[^'"\n]*['"](?![\w])"""
-        if value != old and (variable_of(name) not in code or (is_word and re.search(in_text, bare))):
+        if value != old and (
+            variable_of(name) not in code or (is_word and re.search(in_text, bare))
+        ):
             yield name

@@ -92,7 +92,11 @@ class _Python:
             if suffix_of(file) in (".py", ".sh", ".sql"):  # Read as a program, once it is whole.
                 skipped.update(ast.walk(call))
             elif not self._is_conditional(call):
-                cells = zip(content.keys, content.values, strict=True) if isinstance(content, ast.Dict) else ()
+                cells = (
+                    zip(content.keys, content.values, strict=True)
+                    if isinstance(content, ast.Dict)
+                    else ()
+                )
                 yield from (each for key, value in cells for each in _set_by_address(key, value))
                 values = content.values if isinstance(content, ast.Dict) else [content]
                 typed = (each.value for each in values if isinstance(each, ast.Constant))
@@ -101,7 +105,7 @@ class _Python:
             parts = [getattr(each, "value", None) for each in call.args[:3]]
             if all(type(part) is int for part in parts):
                 skipped.update(call.args)
-                yield Literal("{}-{:02}-{:02}".format(*parts), "limit")
+                yield Literal("-".join(str(part).zfill(2) for part in parts), "limit")
 
     def _of_numbers(self, node: ast.AST) -> Iterator[Literal]:
         inner = [each for each in ast.walk(node) if isinstance(each, ast.expr)]
@@ -128,6 +132,12 @@ class _Python:
                 return "row" if is_row and type(getattr(node, "value", 0)) is int else "test"
             case ast.Tuple() if isinstance(self._parents[parent], ast.Subscript):
                 return self._role(parent, depth) if node is parent.elts[0] else "test"
+            case ast.Slice() if isinstance(
+                self._parents[self._parents[parent]], ast.BinOp
+            ) and _cuts_out(self._parents[self._parents[parent]]):
+                return "row"
+            case ast.Slice() if isinstance(node, ast.UnaryOp):
+                return "other"
             case ast.Slice():
                 is_columns = isinstance(self._parents[parent], ast.Tuple)
                 return "count" if node is parent.upper and not is_columns else "other"
@@ -148,7 +158,9 @@ class _Python:
                     return "pick"
                 return next((role for role in _STRONGEST_FIRST if role in roles), "other")
             case ast.Assign(targets=[target]):
-                is_cell = isinstance(target, ast.Subscript) or getattr(target, "attr", "") == "value"
+                is_cell = (
+                    isinstance(target, ast.Subscript) or getattr(target, "attr", "") == "value"
+                )
                 return "value" if is_cell else "other"
             case ast.BinOp(op=ast.Mult() | ast.Pow() | ast.Div()):
                 return "other"
@@ -156,7 +168,11 @@ class _Python:
                 return "other"
             case ast.expr() if not isinstance(parent, ast.FormattedValue):
                 return self._role(parent, depth)
-        return "value" if isinstance(parent, ast.FormattedValue | ast.Return | ast.AugAssign) else "other"
+        return (
+            "value"
+            if isinstance(parent, ast.FormattedValue | ast.Return | ast.AugAssign)
+            else "other"
+        )
 
     def _in_call(self, node: ast.AST, call: ast.Call) -> str:
         name, is_int = called(call), type(getattr(node, "value", 0)) is int
@@ -165,15 +181,31 @@ class _Python:
         if name in _SIZING or (name == "cell" and node in call.args[:2]):
             is_count = name in ("range", "head", "islice") or node is call.args[0]
             return "count" if is_count and name in ("range", "head", "islice", "cell") else "limit"
-        return "test" if name in _TESTING else "value" if name in _SHOWING or name == "join" else "other"
+        return (
+            "test"
+            if name in _TESTING
+            else "value"
+            if name in _SHOWING or name == "join"
+            else "other"
+        )
 
     def _is_conditional(self, node: ast.AST) -> bool:
         while parent := self._parents.get(node):
             is_main = isinstance(parent, ast.If) and "__name__" in ast.unparse(parent.test)
-            if isinstance(parent, ast.If | ast.IfExp | ast.BoolOp | ast.ExceptHandler) and not is_main:
+            if (
+                isinstance(parent, ast.If | ast.IfExp | ast.BoolOp | ast.ExceptHandler)
+                and not is_main
+            ):
                 return True
             node = parent
         return False
+
+
+def _cuts_out(node: ast.AST) -> bool:
+    """As `rows[:2] + rows[3:]` does."""
+    sides = [getattr(node, side) for side in ("left", "right")]
+    slices = [ast.unparse(side.value) for side in sides if isinstance(side, ast.Subscript)]
+    return len(slices) == 2 and slices[0] == slices[1]
 
 
 def _set_by_address(key: ast.AST | None, value: ast.AST) -> Iterator[Literal]:
@@ -194,7 +226,9 @@ def _template(node: ast.AST) -> str:
 def _in_sql(sql: str) -> Iterator[Literal]:
     for found in re.finditer(rf"'((?:[^']|'')*)'|{NUMBER.pattern.replace(',', '_')}", sql):
         before = sql[: found.start()].lower()
-        clause = re.findall(r"\b(select|where|having|when|then|else|on|set|values|by|limit)\b", before)
+        clause = re.findall(
+            r"\b(select|where|having|when|then|else|on|set|values|by|limit)\b", before
+        )
         role = "value" if clause[-1:] in (["select"], ["set"], ["values"]) else "test"
         if re.search(r"rowid\s*(?:[=<>]+|in|between)[\s(\d,]*$", before):
             role = "row"

@@ -30,6 +30,7 @@ class Observation:
     """By digest, the exceptions that it caught and did nothing about."""
     pages: dict[str, str] = field(default_factory=dict)
     """By address, the text."""
+    downloaded: set[str] = field(default_factory=set)
     days: tuple[date, ...] = field(default_factory=lambda: (date.today(),))
     _contents: dict[tuple[str, str], Content] = field(default_factory=dict)
     _shapes: dict[tuple[str, str], Shape] = field(default_factory=dict)

@@ -105,10 +105,10 @@ def _redoes(later: Step, step: Step) -> bool:
     if later.name != step.name or later.args.get("file") != step.args.get("file"):
         return False
     own, theirs = ({change.path for change in each.changes} for each in (step, later))
-    texts = (str(list(each.args.values())).split() for each in (step, later))
+    old, new = (" ".join(map(str, each.args.values())).split() for each in (step, later))
     is_whole = step.name in (*EXECUTING, "write_to_file", "query_table")
     is_covered = own <= theirs if own else later.args == step.args
-    return is_whole and is_covered and SequenceMatcher(None, *texts).ratio() > _REWRITTEN
+    return is_whole and is_covered and SequenceMatcher(None, old, new).ratio() > _REWRITTEN
 
 
 def _speaking(
@@ -132,13 +132,14 @@ def _speaking(
 
 def _with_definitions(steps: Sequence[Step], codes: Sequence[str], kept: set[int]) -> set[int]:
     """With the cells that set or changed a variable which these use."""
+    trees = {n: parsed(code) for n, code in enumerate(codes) if steps[n].name == PYTHON}
+    names = {n: _names_in(tree) for n, tree in trees.items() if tree}
+    variables = {name for _, bound, _ in names.values() for name in bound}
     wanted: set[str] = set()
-    for n in reversed(range(len(steps))):
-        if steps[n].name == PYTHON and (tree := parsed(codes[n])):
-            used, bound, changed = _names_in(tree)
-            if n in kept or wanted & (bound | changed):
-                kept.add(n)
-                wanted = (wanted - bound) | used
+    for n, (used, bound, changed) in reversed(names.items()):
+        if n in kept or wanted & (bound | changed):
+            kept.add(n)
+            wanted = (wanted - bound) | (used & variables)
     return kept
 
 

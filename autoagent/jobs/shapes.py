@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import zip_longest
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from autoagent.core.decoding import decode
@@ -19,7 +19,7 @@ from autoagent.jobs.dates import without_clock
 
 MAX_BYTES = 2_000_000
 """Of a longer text, both ends are looked at. A larger workbook is only told from another."""
-_ONE_SIGN = 0.6
+_ONE_SIGN, _ROWS_MEASURED = 0.6, 50
 _NINES = str.maketrans("012345678", "9" * 9)
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
@@ -65,6 +65,7 @@ class Shape(NamedTuple):
     has_faults: bool = False
     has_figures: bool = False
     """Other than 0."""
+    has_digits: bool = False
 
 
 class Grid(NamedTuple):
@@ -135,11 +136,20 @@ def _document(path: str, data: bytes, rest: str) -> Content:
             ]
         lines += ["\t".join(row) for row in rows] + [each.text for each in section.paragraphs]
         if section.noun == "sheet" or is_delimited(path):
-            header = section.header or (section.rows[0] if len(rows) == 1 else ())
+            header = _header(section.rows)
             start = section.rows.index(header) + 1 if header else 0
             grids.append(Grid(section.name, header, rows[start:]))
     rest += str(sorted(content.embedded)) if content.embedded else ""
     return Content("\n".join(lines), grids, content.form.get("separator", ""), rest)
+
+
+def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The first row that is as full as most are, unless it holds data. A title is less full."""
+    widths = [sum(map(bool, row)) for row in rows[:_ROWS_MEASURED]]
+    usual = median(widths) if widths else 0
+    row = next((row for row, width in zip(rows, widths, strict=False) if width >= usual), ())
+    forms = (cell.strip().translate(_NINES) for cell in row if not re.fullmatch(r"20\d\d", cell))
+    return () if any(_kind(form) != "text" for form in forms) else row
 
 
 def _records(text: str) -> list[Grid]:
@@ -176,6 +186,7 @@ def shape_in(content: Content, days: Sequence[date]) -> Shape:
         bool(_GAP.search(text)),
         bool(_FAULT.search(text[:100_000])),
         any(found[0].strip("0.,") for found in _FIGURE.finditer(text)),
+        bool(_FIGURE.search(text)),
     )
 
 
@@ -187,7 +198,7 @@ def _table(grid: Grid) -> Table:
         is_amount = found == ("numbers",) and not _COUNTER.search(name)
         numbers = [float(cell) for cell in cells if is_amount and cell.strip() and cell[0] != "="]
         numbers = numbers if len(numbers) > 1 else [0]
-        sizes.append(float(f"{min(median(map(abs, numbers)), 1e300):.0e}"))
+        sizes.append(float(f"{min(median_low(map(abs, numbers)), 1e300):.0e}"))
         lean = sum((number > 0) - (number < 0) for number in numbers) / len(numbers)
         signs.append(round(lean) if abs(lean) >= _ONE_SIGN else 0)
     starts = (next(filter(None, row), "") for row in grid.rows[-3:])

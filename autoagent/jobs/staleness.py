@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 from posixpath import basename, dirname
 
 from autoagent.core.records import FileState
@@ -18,7 +18,7 @@ from autoagent.jobs.holds import keys_in
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.observation import Observation, stamp_of, suffix_of
 from autoagent.jobs.shapes import Shape, digest_of, is_table
-from autoagent.jobs.table_changes import input_changes, output_changes
+from autoagent.jobs.table_changes import hollowness, input_changes, output_changes
 
 _NAMED = 5
 _LISTS_FOLDER = re.compile(r"listdir|iterdir|scandir|os\.walk|search_files|\b(?:find|ls) ")
@@ -56,7 +56,9 @@ class Comparison:
 
     @cached_property
     def gone(self) -> list[str]:
-        relied = (path for path in (*self.last.read, *self.last.looked_at) if path in self.last.files)
+        relied = (
+            path for path in (*self.last.read, *self.last.looked_at) if path in self.last.files
+        )
         return [path for path in relied if path not in self.now.before]
 
     @cached_property
@@ -69,6 +71,10 @@ class Comparison:
         """What the script read that is new or changed."""
         return [path for path in self.changed if path in self.read]
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self.fresh or self.gone or self.changed_pages)
+
     def news(self) -> dict[str, list[str]]:
         new = [path for path in self.changed if path not in self.last.files]
         changed = [path for path in self.changed if path not in new] + self.changed_pages
@@ -77,6 +83,8 @@ class Comparison:
     def reasons(self) -> list[str]:
         if self.now.opened is None:
             return ["It cannot be told which files the script read."]
+        if not self.last.script:  # The user's own script, which has never run.
+            return list(self._outputs())
         found = [*self._inputs(), *self._holds(), *self._errors(), *self._edits()]
         found += [*self._twice(), *self._outputs()]
         return list(dict.fromkeys(found or self._unmoved()))
@@ -85,10 +93,15 @@ class Comparison:
         """They often tell why a script failed, also if it did not get as far as that file."""
         paths = [path for path in self.changed if path in self.read or self._is_like_input(path)]
         shapes = ((path, self.now.input_shape(path)) for path in paths)
-        return [r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)]
+        return [
+            r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)
+        ]
 
     def _inputs(self) -> Iterator[str]:
         yield from self.column_reasons()
+        for path in sorted(self.now.downloaded & self.last.wrote.keys()):
+            shape = self.now.shape(path, self.now.after[path])
+            yield from input_changes(path, shape, {path: self.last.wrote[path]}, self.code)
         looked = [p for p in [*self.changed, *self.changed_pages] if p in self.last.looked_at]
         if looked:
             yield f"{_names(looked)} changed. The model had read that, and the script does not."
@@ -156,6 +169,12 @@ class Comparison:
                 return f"that was on {self.last.day}" if today != self.last.day else None
             case "year":
                 return "the year has changed" if today.year != self.last.day.year else None
+            case "marker":
+                texts = {p: self.now.content(p, self.now.before[p]) for p in self.fresh}
+                lacking = [
+                    p for p, c in texts.items() if not c.grids and hold.literal not in c.text
+                ]
+                return f"that is not in {_names(lacking)}" if lacking else None
             case "rows":
                 was = sorted(t.rows for shape in self.last.read.values() for t in shape.tables)
                 now = sorted(t.rows for path in self.read for t in self._input(path).tables)
@@ -174,7 +193,10 @@ class Comparison:
         return [
             path
             for path in self.changed
-            if path in relied or path in self.read or not relied or self._is_like_input(path)
+            if path in relied
+            or path in self.read
+            or not relied
+            or self._is_like_input(path)
             or (path not in self.last.files and (dirname(path), suffix_of(path)) in places)
         ]
 
@@ -227,7 +249,7 @@ class Comparison:
             if self._is_taken_for_input(path):
                 yield f"The script takes its own output, {path}, for one of its inputs."
             elif not (self.fresh or self.changed_pages or (is_new_day and is_log and not repeats)):
-                if path not in self.changed:
+                if self.last.files.get(path, stamp_of(before)) == stamp_of(before):  # Not undone.
                     yield f"Nothing is new, and the script would change {path} a second time."
             elif self._rereads(again, repeats=repeats, is_log=is_log):
                 yield f"The script would add to {path} what an earlier run has added already."
@@ -240,7 +262,9 @@ class Comparison:
     def _is_taken_for_input(self, path: str) -> bool:
         if path not in (self.now.opened or ()) or path not in self.last.made:
             return False
-        beside = [p for p in self.read if (dirname(p), suffix_of(p)) == (dirname(path), suffix_of(path))]
+        beside = [
+            p for p in self.read if (dirname(p), suffix_of(p)) == (dirname(path), suffix_of(path))
+        ]
         patterns = re.findall(r"[\w./-]*\*[\w.*/-]*", self.code)
         matches = any(fnmatch(basename(path), basename(p)) for p in patterns if "." in p)
         return bool(beside) and (matches or bool(_LISTS_FOLDER.search(self.code)))
@@ -252,18 +276,22 @@ class Comparison:
                 yield f"The script did not write {_names(lacking)}."
         elif last.wrote and not now.outputs and self.fresh:
             yield "The script wrote nothing."
-        if self.is_edited:
-            return
         for path in now.outputs:
             alike = (s for p, s in last.wrote.items() if suffix_of(p) == suffix_of(path))
             with suppress(StopIteration):
                 was = last.wrote.get(path) or next(alike)
                 yield from self._output_changes(path, now.shape(path, now.after[path]), was)
-        if last.printed and (self.fresh or self.gone or self.changed_pages or not now.outputs):
-            yield from self._output_changes("The answer", now.printed_shape, last.printed)
+        if (was_said := last.printed) and not self.is_edited:
+            said = now.printed_shape
+            if said.has_faults and not was_said.has_faults:
+                yield "What the script printed now speaks of an error."
+            # Beside its files, it may print only what is odd.
+            check = partial(output_changes, code=self.code) if last.wrote else self._output_changes
+            yield from check("The answer", said, was_said)
 
     def _output_changes(self, name: str, shape: Shape, was: Shape) -> Iterator[str]:
-        yield from output_changes(name, shape, was)
+        yield from hollowness(name, shape, was, self.code)
+        yield from output_changes(name, shape, was, self.code)
         # A page has no columns to tell that it was laid out anew.
         if self.changed_pages and was.lines > 3 and 0 < shape.lines * 2 <= was.lines:
             yield f"{name} has gone from {was.lines} lines to {shape.lines}."
@@ -271,7 +299,9 @@ class Comparison:
     def _unmoved(self) -> Iterator[str]:
         now, last = self.now, self.last
         moved = [*self.fresh, *self.changed_pages]
-        moved += [f'"{n}"' for n, value in self.values.items() if last.values.get(n, value) != value]
+        moved += [
+            f'"{n}"' for n, value in self.values.items() if last.values.get(n, value) != value
+        ]
         if not moved or self.is_edited:
             return
         if now.outputs:
@@ -307,6 +337,7 @@ class Comparison:
             "wrote": wrote or last.wrote,
             "printed": now.printed_shape,
             "holds": tuple(holds),
+            "swallowed": last.swallowed if last.script else tuple(now.swallowed),
         }
         return last.model_copy(update=update)
 

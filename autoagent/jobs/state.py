@@ -70,7 +70,10 @@ class JobState:
         return Memory()
 
     def remember(self, workspace: Path, memory: Memory) -> None:
-        with suppress(OSError), replacing(self.folder, self.file_for(workspace, _MEMORY), 0o600) as file:
+        with (
+            suppress(OSError),
+            replacing(self.folder, self.file_for(workspace, _MEMORY), 0o600) as file,
+        ):
             file.write(memory.model_dump_json().encode())
 
     @contextmanager

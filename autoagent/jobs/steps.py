@@ -53,7 +53,9 @@ def work_in(journal: Journal, commands: Mapping[str, Command]) -> Work:
             case _ if event.frame in reviewers:
                 pass
             case ev.FrameOpened(kind=kind) if kind != "root":
-                work.obstacle = work.obstacle or "it handed work to other agents, which need a model"
+                work.obstacle = (
+                    work.obstacle or "it handed work to other agents, which need a model"
+                )
             case ev.FilesUndone():
                 work.obstacle = "some of its changes were undone"
             case ev.Told(kind="task", frame=ev.ROOT, task=str(text)):
@@ -68,7 +70,9 @@ def work_in(journal: Journal, commands: Mapping[str, Command]) -> Work:
                 if result.name in _LEFT_OUT or (result.status != "ok" and result.from_code):
                     continue
                 if result.name not in _REPEATABLE and result.status == "ok":
-                    work.obstacle = work.obstacle or f"it used {result.name}, which no script repeats"
+                    work.obstacle = (
+                        work.obstacle or f"it used {result.name}, which no script repeats"
+                    )
                 elif replied and not result.from_code and result.status in ("ok", "error"):
                     args = replied.calls[result.index].args
                     args = commands[result.name].spell(args) if result.status == "ok" else args

@@ -30,7 +30,9 @@ def noting(script: str) -> str:
     edits: list[tuple[Node, str]] = []
     for node in ast.walk(parsed(script) or ast.Module([], [])):
         if isinstance(node, ast.ExceptHandler) and all(map(_is_idle, node.body)):
-            edits.append((node.body[0], f"_noted(); {ast.get_source_segment(script, node.body[0])}"))
+            edits.append(
+                (node.body[0], f"_noted(); {ast.get_source_segment(script, node.body[0])}")
+            )
         elif isinstance(node, ast.withitem) and called(call := node.context_expr) == "suppress":
             assert isinstance(call, ast.Call)
             edits.append((call.func, "_Suppress"))

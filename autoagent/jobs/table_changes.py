@@ -10,6 +10,8 @@ _NAMED = 8
 _OTHER_UNIT = 40
 """Cents for euros make it 100, less what the figures move by themselves."""
 _BY_NAME = re.compile(r"DictReader|read_csv|read_excel|query_table|edit_table|json\.load")
+_ALL_SHEETS = re.compile(r"sheet_name=None|\.(?:worksheets|sheetnames)\b(?!\[)|\bin (?:wb|book)\b")
+_ELSE = re.compile(r"""\b(?:else|if not|or f?['"])""")
 _BY_PLACE = re.compile(
     r"csv\.reader|\.iloc\[[^\]]*,|\.iat\b|iter_rows|iter_cols|\.cell\(|\.columns *[=\[]|\bnames *="
     r"|header *= *None|usecols *= *[\[(]? *\d|\.split\(|readlines|\b(?:awk|cut|cat|tail|paste) "
@@ -32,9 +34,8 @@ def input_changes(path: str, shape: Shape, known: Mapping[str, Shape], code: str
     if shape.separator and separators and shape.separator not in separators:
         yield f"The columns of {path} are now separated by {shape.separator}s."
         return
-    if own and len(shape.tables) > len(own.tables) > 0 and "sheet_name=None" not in code:
-        if not re.search(r"\.worksheets\b(?!\[)|sheetnames\b(?!\[)|\bin wb\b", code):
-            yield f"{path} has a new sheet."
+    if own and len(shape.tables) > len(own.tables) > 0 and not _ALL_SHEETS.search(code):
+        yield f"{path} has a new sheet."
     for table in shape.tables if tables else ():
         where = f"{path} ({table.sheet})" if table.sheet and len(shape.tables) > 1 else path
         yield from _table_changes(where, table, own.tables if own and own.tables else tables, code)
@@ -78,16 +79,19 @@ def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) 
             yield f'The column "{name}" of {where} is around {size:g}, not {sizes[-1]:g}.'
 
 
-def output_changes(name: str, shape: Shape, was: Shape) -> Iterator[str]:
+def hollowness(name: str, shape: Shape, was: Shape, code: str) -> Iterator[str]:
     had_rows = any(table.rows for table in was.tables)
+    # "Nothing is overdue." has no figure either, and the script means it.
+    is_meant = not shape.has_digits and _ELSE.search(code)
     if (was.lines and not shape.lines) or (had_rows and not any(t.rows for t in shape.tables)):
         yield f"{name} is empty, and last time it was not."
-    elif was.has_figures and not shape.has_figures:
+    elif was.has_figures and not (shape.has_figures or is_meant):
         yield f"{name} has no figure but 0, and last time it had."
-    if shape.has_gaps and not was.has_gaps:
+
+
+def output_changes(name: str, shape: Shape, was: Shape, code: str) -> Iterator[str]:
+    if shape.has_gaps and not was.has_gaps and not re.search(r"None\.?['\"]", code):
         yield f"{name} now says NaN, None or the like."
-    if shape.has_faults and not was.has_faults and not shape.tables:
-        yield f"{name} now speaks of an error."
     if any(t.is_ragged for t in shape.tables) and not any(t.is_ragged for t in was.tables):
         yield f"{name} now has a row with more cells than it has columns."
 

@@ -10,14 +10,14 @@ from autoagent.documents.bounds import bounded
 
 
 @contextmanager
-def warming_up(outputs: Sequence[str]) -> Iterator[None]:
+def warming_up(goals: str, outputs: Sequence[str]) -> Iterator[None]:
     own = ["proof.claims.of_run", "documents.syntax", "proof.damage_step"]
     readers = ["jobs.shapes", "documents.comparing.versions", "documents.syntax"]
     if any(path.lower().endswith((".xlsx", ".xlsm")) for path in outputs):
         own += ["documents.editing.recalculation"]
         readers += ["documents.comparing.read_workbook", "documents.excel"]
         readers += ["proof.claims.deliverables", "documents.editing.recalculation"]
-    threads = [Thread(target=_in_worker, args=[readers]), Thread(target=_load, args=[own])]
+    threads = [Thread(target=_in_worker, args=[readers]), Thread(target=_here, args=[own, goals])]
     for thread in threads:
         thread.start()
     try:
@@ -25,6 +25,13 @@ def warming_up(outputs: Sequence[str]) -> Iterator[None]:
     finally:
         for thread in threads:
             thread.join()
+
+
+def _here(modules: Sequence[str], goals: str) -> None:
+    from autoagent.proof.goal_words import asked_for
+
+    _load(modules)
+    asked_for(goals)  # It compiles long patterns.
 
 
 def _in_worker(modules: Sequence[str]) -> None:

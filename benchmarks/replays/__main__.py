@@ -18,7 +18,9 @@ def score(name: str, only: list[str]) -> None:
             woken[kind] += verdict == "woken"
             mark = "ok  " if verdict == wanted else "MISS"
             print(f"{mark} {pair.name}, {kind}: {verdict}. {one_line(said, 220)}", flush=True)
-    print(f"{name}: of {len(pairs)} pairs, {woken['stale']} stale and {woken['sound']} sound woke it.")
+    print(
+        f"{name}: of {len(pairs)} pairs, {woken['stale']} stale and {woken['sound']} sound woke it."
+    )
 
 
 for part in sys.argv[1:2] or ["tuning", "held-out", "fresh", "speed"]:

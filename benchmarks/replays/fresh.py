@@ -1,4 +1,6 @@
-"""Pairs written after the rules had been mended on the first two sets, with a model's false starts."""
+"""Pairs written after the rules were mended on the other sets, with a model's false starts."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from datetime import date
 
@@ -7,11 +9,17 @@ from tests.scripted import call
 
 ORDERS = "id,sku,qty\n1,K1,2\n2,M2,10\n3,K1,1\n4,T3,4\n"
 PRICES = "sku,price\nK1,25\nM2,3.5\nT3,12\n"
-JOIN = 'SELECT sum(qty * price) AS revenue FROM orders JOIN prices USING (sku)'
-TEMPS = "day,celsius\n2026-11-02,4.5\n2026-11-03,6.1\n2026-11-04,61.0\n2026-11-05,5.2\n2026-11-06,3.9\n"
-COLDER = "day,celsius\n2026-11-09,1.5\n2026-11-10,2.0\n2026-11-11,2.4\n2026-11-12,3.2\n2026-11-13,99.9\n"
+JOIN = "SELECT sum(qty * price) AS revenue FROM orders JOIN prices USING (sku)"
+TEMPS = (
+    "day,celsius\n2026-11-02,4.5\n2026-11-03,6.1\n2026-11-04,61.0\n2026-11-05,5.2\n2026-11-06,3.9\n"
+)
+COLDER = (
+    "day,celsius\n2026-11-09,1.5\n2026-11-10,2.0\n2026-11-11,2.4\n2026-11-12,3.2\n2026-11-13,99.9\n"
+)
 ROWS = 'import csv\nrows = list(csv.DictReader(open("temps.csv")))\n'
-MEAN = 'open("mean.txt", "w").write(str(round(sum(float(r["celsius"]) for r in rows) / len(rows), 2)))'
+MEAN = (
+    'open("mean.txt", "w").write(str(round(sum(float(r["celsius"]) for r in rows) / len(rows), 2)))'
+)
 TICKETS = "ticket,team,state\n1,Web,open\n2,App,closed\n3,Web,open\n4,App,open\n5,Web,closed\n"
 BUSIER = TICKETS + "6,App,open\n7,App,open\n"
 COUNT = 'import csv, collections\nopen_ = collections.Counter(r["team"] for r in csv.DictReader(open("tickets.csv")) if r["state"] == "open")\n'

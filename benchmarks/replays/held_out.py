@@ -1,4 +1,6 @@
-"""Pairs written after the rules, as a user would meet them. docs/benchmarks.md has their first score."""
+"""Pairs written after the rules, as a user would meet them."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from pathlib import Path
 
@@ -19,22 +21,33 @@ def book(*rows: list[object]) -> object:
 
 
 HOURS = "name,project,hours\nAnn,Atlas,12\nBen,Atlas,7.5\nCem,Borealis,20\nAnn,Borealis,3\nDee,Atlas,9\n"
-LATER = "name,project,hours\nAnn,Atlas,30\nBen,Atlas,8\nCem,Borealis,4\nDee,Borealis,6\nDee,Atlas,11\n"
+LATER = (
+    "name,project,hours\nAnn,Atlas,30\nBen,Atlas,8\nCem,Borealis,4\nDee,Borealis,6\nDee,Atlas,11\n"
+)
 FRAME = 'import pandas as pd\ndf = pd.read_csv("hours.csv")\n'
 BY_NAME = python(FRAME + 'by = df.groupby("name").hours.sum()\nprint(by)')
-STOCK = [["sku", "item", "count", "price"], ["K1", "Kettle", 4, 25], ["M2", "Mug", 40, 3], ["T3", "Tray", 9, 12]]
+STOCK = [
+    ["sku", "item", "count", "price"],
+    ["K1", "Kettle", 4, 25],
+    ["M2", "Mug", 40, 3],
+    ["T3", "Tray", 9, 12],
+]
 SHEET = 'import openpyxl\nwb = openpyxl.load_workbook("stock.xlsx")\nws = wb.active\n'
 VALUE = 'wb.save("valued.xlsx")\nprint("Value:", sum(r[2].value * r[3].value for r in ws.iter_rows(min_row=2) if r[3].value))'
 LOG = "10:00 INFO start\n10:01 ERROR disk full\n10:02 INFO retry\n10:03 ERROR disk full\n"
 INVOICES = "invoice,customer,due,amount\n71,Acme,2026-03-01,1200\n72,Bolt,2026-06-15,830\n73,Acme,2099-01-10,410\n"
 DUE = 'import csv, datetime\nrows = list(csv.DictReader(open("invoices.csv")))\n'
-BANK = "date,payee,amount\n2026-11-02,REWE,-54.20\n2026-11-03,Shell,-61.00\n2026-11-09,REWE,-12.80\n"
+BANK = (
+    "date,payee,amount\n2026-11-02,REWE,-54.20\n2026-11-03,Shell,-61.00\n2026-11-09,REWE,-12.80\n"
+)
 SPEND = """import csv, glob, collections
 spent = collections.Counter()
 for name in glob.glob("bank/*.csv"):
     for row in csv.DictReader(open(name)):
 """
-SPENT = 'open("spending.txt", "w").write("".join(f"{k}: {v:.2f}\\n" for k, v in sorted(spent.items())))'
+SPENT = (
+    'open("spending.txt", "w").write("".join(f"{k}: {v:.2f}\\n" for k, v in sorted(spent.items())))'
+)
 TOOL = """import csv, sys
 total = 0
 for row in csv.DictReader(open("hours.csv")):
@@ -81,7 +94,7 @@ PAIRS = [
         Week([read("stock.xlsx"), call("edit_table", sql='UPDATE stock SET "count" = 0 WHERE "count" < 0')], {"stock.xlsx": book(STOCK[0], ["B9", "Bowl", -1, 6], *STOCK[1:])}, "stock.xlsx"),
     ),
     Pair(
-        "log-level", "Count the errors in the logs into errors.txt.", {"logs/a.log": LOG},
+        "one-log-of-many", "Count the errors in the logs into errors.txt.", {"logs/a.log": LOG},
         Week([shell("head logs/a.log"), shell("grep -c ERROR logs/a.log > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}),
         Week([shell("head logs/a.log"), shell("cat logs/*.log | grep -c ERROR > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}, "4"),
     ),
@@ -131,7 +144,7 @@ PAIRS = [
         Week([python(FRAME + 'bad = df[(df.hours < 0) | (df.hours > 60)]\nprint(bad.to_string() if len(bad) else "Nothing looks wrong.")')], {"hours.csv": LATER + "Eve,Atlas,-400\n"}, "-400", answer="Nothing looks wrong."),
     ),
     Pair(
-        "next-page-of-json", "What do the orders in orders.json add up to?", {"orders.json": ORDERS},
+        "cents-in-json", "What do the orders in orders.json add up to?", {"orders.json": ORDERS},
         Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "2050").replace("14", "1400")}, answer="34.5"),
         Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "31").replace('"done"', '"done", "note": "gift"')}, "45", answer="34.5"),
     ),

@@ -19,7 +19,9 @@ REPEATS = int(os.environ.get("REPEATS", 5))
 def _seconds(words: list[str], folder: Path) -> float:
     began = time.perf_counter()
     variables = os.environ | {"AUTOAGENT_HOME": str(folder.parent / "home")}
-    subprocess.run([sys.executable, *words], cwd=folder, env=variables, check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, *words], cwd=folder, env=variables, check=True, capture_output=True
+    )
     return time.perf_counter() - began
 
 
@@ -41,5 +43,7 @@ def main() -> None:
             shutil.copytree(project / "exports", Path(top, "alone/exports"), dirs_exist_ok=True)
             alone.append(_seconds([str(script)], Path(top, "alone")))
         replay, own = median(replays), median(alone)
-        print(f"A replay: {replay:.2f} s. Its script alone: {own:.2f} s. More: {replay - own:.2f} s.")
+        print(
+            f"A replay: {replay:.2f} s. Its script alone: {own:.2f} s. More: {replay - own:.2f} s."
+        )
         print(f"Requests: {len(server.requests)}.")

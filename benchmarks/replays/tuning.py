@@ -1,4 +1,6 @@
 """The pairs that the rules were first tried on."""
+# A week reads best on one line.
+# ruff: noqa: E501
 
 from datetime import date
 
@@ -6,7 +8,10 @@ from benchmarks.replays.pair import Pair, Week, python, read, shell
 from tests.scripted import call
 
 HEAD = "order,region,status,amount\n"
-W1 = HEAD + "1001,North,paid,120.50\n1002,South,paid,80\n1003,North,refunded,40\n1004,East,paid,15.25\n"
+W1 = (
+    HEAD
+    + "1001,North,paid,120.50\n1002,South,paid,80\n1003,North,refunded,40\n1004,East,paid,15.25\n"
+)
 W2 = HEAD + "1005,South,paid,300\n1006,North,paid,20\n1007,East,refunded,60\n"
 ONE, NEXT = {"exports/week-01.csv": W1}, {"exports/week-02.csv": W2}
 SALES, MORE = {"sales.csv": W1}, {"sales.csv": W1 + W2.removeprefix(HEAD)}
@@ -28,7 +33,9 @@ def save(text: str) -> str:
 
 
 def page(price: str, name: str = "Price") -> dict[str, str]:
-    return {"../site/kettle": f"<html><body><h1>Kettle</h1><p>{name}: {price} EUR</p></body></html>"}
+    return {
+        "../site/kettle": f"<html><body><h1>Kettle</h1><p>{name}: {price} EUR</p></body></html>"
+    }
 
 
 BY_PLACE = """import csv, glob

@@ -1,4 +1,4 @@
-"""Stands in for the shop: writes the next week's export into a folder. In week 6, a column is renamed."""
+"""Writes the shop's next weekly export into a folder. From week 6, a column has another name."""
 
 import csv
 import random
@@ -26,5 +26,7 @@ if week % 3 == 1:
 if week % 4 == 0:
     rows[7][3] = f"-{rows[7][3]}"
 with (folder / f"week-{week:02}.csv").open("w", newline="") as file:
-    csv.writer(file).writerows([["order", "date", "region", "amount" if week < 6 else "net"], *rows])
+    csv.writer(file).writerows(
+        [["order", "date", "region", "amount" if week < 6 else "net"], *rows]
+    )
 print(f"Wrote {file.name}.")

@@ -1,0 +1,184 @@
+"""The rules by which a replay is distrusted. benchmarks/replays tries them on whole runs."""
+
+import subprocess
+import sys
+from datetime import date
+
+import pytest
+
+from autoagent.core.records import FileState
+from autoagent.jobs.answers import is_composed
+from autoagent.jobs.baseline import Baseline
+from autoagent.jobs.holds import Facts, holds_in
+from autoagent.jobs.observation import Observation
+from autoagent.jobs.reads import Reads
+from autoagent.jobs.shapes import content_of, digest_of
+from autoagent.jobs.staleness import Comparison
+from autoagent.workspace.inputs import FreshInputs
+
+HEAD = "id,region,amount\n"
+WEEK = HEAD + "11,North,120.5\n12,South,80\n13,North,40\n14,North,15\n"
+NEXT = HEAD + "15,North,30\n16,South,90\n"
+PRINTED = "Total: 255.5\nTop 5\nSales rose. Nothing stands out today.\nBest: North\nReport saved."
+
+
+@pytest.fixture(autouse=True)
+def _read_in_this_process(monkeypatch):
+    monkeypatch.setattr("autoagent.documents.worker_main.is_serving", True)
+
+
+def facts(goals="Sum the sales.", outputs=("out.md",)):
+    inputs = {"in/1.csv": content_of("1.csv", WEEK.encode())}
+    return Facts(goals, goals, inputs, "255.5", PRINTED, outputs, date(2027, 1, 31), True)
+
+
+@pytest.mark.parametrize(
+    ("code", "holds"),
+    [
+        ('print("Total: 255.5")', "inputs"),
+        ("total = 255.5; print(total)", "inputs"),
+        ("print(sum([120.5, 80, 40, 15]))", "inputs"),
+        ('print("Nothing stands out today.")', "inputs"),
+        ('print(f"Sales rose{x}")', "inputs"),
+        ('print("Best: North")', "inputs"),
+        ('best = "North"; print(best, by[best])', "inputs"),
+        ("df = df.drop(3)", "inputs"),
+        ("rows = rows[:2] + rows[3:]", "inputs"),
+        ("print(total / 3)", "inputs"),
+        ('set_cells("a.xlsx", {"C2": 0})', "inputs"),
+        ('edit_table("DELETE FROM a WHERE rowid = 3")', "inputs"),
+        ('execute_shell("echo Total: 255.5 > out.md")', "inputs"),
+        ('ws["C6"] = "=SUM(C2:C5)"', "rows"),
+        ("for i in range(4): pass", "rows"),
+        ('x = region == "South"', "values"),
+        ('x = due < "2027-01-31"', "inputs day"),
+        ("x = date(2027, 1, 24)", "inputs day"),
+        ('print(f"Total: {total:.2f}", round(x, 2), x / 100, row[2])', ""),
+        ('print("Top 5", df.nlargest(5, "amount"))', ""),
+        ('if not odd: print("Nothing stands out today.")', ""),
+        ('print("Report saved.")', ""),
+        ("limit = 1000; big = [x for x in xs if x > limit]", ""),
+        ('open("in/2027-01.csv", encoding="utf-8")', ""),
+    ],
+)
+def test_what_the_model_typed_holds_only_while_its_ground_does(code, holds):
+    found = {hold.on for hold in holds_in({"script.py": code}, facts())}
+    assert found == set(holds.split())
+
+
+@pytest.mark.parametrize(
+    ("answer", "printed", "code", "composed"),
+    [
+        ("The total is 255.50.", "255.5", "", False),
+        ("The total is 255.5, up 12%.", "255.5", "", True),
+        ("South sold least.", "255.5", "", True),
+        ("It is mostly tea.", WEEK, "", True),
+        ("Nothing looks odd.", "mean 63.9", "describe()", True),
+        ("Nothing looks odd.", "[]", "if x < 0", False),
+    ],
+)
+def test_an_answer_found_by_reading_is_told_from_a_printed_one(answer, printed, code, composed):
+    assert is_composed(answer, printed, code, facts("What is the total, and odd?", ())) is composed
+
+
+def seen(files, wrote, *, unread=(), **more):
+    data = {digest_of(text): text.encode() for text in (*files.values(), *wrote.values())}
+
+    def states(texts):
+        return {
+            name: FileState(kind="file", mode=0, size=len(text), digest=digest_of(text))
+            for name, text in texts.items()
+        }
+
+    opened = files.keys() - {"out.md", *unread}
+    before, after = states(files), states(files | wrote)
+    return Observation(before, after, opened, set(wrote), lambda _, s: data[s.digest], **more)
+
+
+def reasons(files, result="Total: 375.5", code="csv.DictReader amount", **more):
+    empty = Baseline(day=date.today(), script="", goals="")
+    first = seen({"in/1.csv": WEEK}, {"out.md": "Total: 255.5"})
+    last = Comparison(empty, first, code, {}, (), {}).next_baseline("script", "")
+    files = {"in/1.csv": WEEK, "out.md": "Total: 255.5"} | files
+    now = seen(files, {"out.md": result} if result is not None else {}, **more)
+    left = {"out.md": [digest_of("Total: 255.5")]}
+    now.data_of = lambda name, state, read=now.data_of: (
+        b"Total: 255.5" if state.digest in left["out.md"] else read(name, state)
+    )
+    return " ".join(Comparison(last, now, code, {}, ["out.md"], left).reasons())
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (NEXT.replace("amount", "net"), 'lacks the column "amount", and has "net"'),
+        (NEXT.replace(",", ";"), "separated by semicolons"),
+        (NEXT.replace("30", "n/a"), "had only numbers, and now has text"),
+        (NEXT.replace("30", '"30,5"'), "numbers with a comma"),
+        (NEXT.replace("0\n", "000\n"), "is around"),
+        (NEXT.replace("h,", "h,-"), "changed their sign"),
+        (NEXT + "Total,,120\n", "row of totals"),
+        (NEXT + "17,North,Ltd,5\n", "more cells"),
+        (HEAD, "is empty"),
+        (WEEK, "would count twice"),
+    ],
+)
+def test_an_input_of_another_form_wakes_the_model(text, reason):
+    assert reason in reasons({"in/2.csv": text})
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"result": "Total: 255.5"}, "the same as last time"),
+        ({"result": ""}, "is empty"),
+        ({"result": "Total: nan"}, "NaN"),
+        ({"result": "Total: 0.00"}, "no figure but 0"),
+        ({"result": None}, "did not write out.md"),
+        ({"unread": ["in/2.csv"]}, "did not read in/2.csv"),
+        ({"swallowed": {"key": "KeyError: 'x'"}}, "passed over an error"),
+    ],
+)
+def test_a_result_that_does_not_follow_a_new_input_wakes_the_model(changes, reason):
+    assert reason in reasons({"in/2.csv": NEXT}, **changes)
+
+
+def test_reordered_columns_matter_only_to_a_script_that_goes_by_place():
+    files = {"in/2.csv": "id,amount,region\n15,30,North\n16,90,South\n"}
+    assert reasons(files) == ""
+    assert "another order" in reasons(files, code="csv.reader")
+
+
+def test_an_edit_of_an_output_is_not_written_over():
+    files = {"in/2.csv": NEXT, "out.md": "Total: 255.5\nAsk Ann."}
+    assert "would lose that edit" in reasons(files)
+    assert reasons(files, "Total: 375.5\nAsk Ann.") == ""
+
+
+def test_unrelated_files_and_an_unchanged_week_wake_nobody():
+    others = {"in/readme.txt": "Hi", "staff.csv": "name,desk\nAnn,4\n"}
+    assert reasons({"in/2.csv": NEXT, **others}, unread=others) == ""
+    assert reasons({}, "Total: 255.5") == ""
+
+
+@pytest.mark.parametrize("platform", [sys.platform, "darwin"])
+def test_reads_by_any_program_are_seen(tmp_path, monkeypatch, platform):
+    for name in "abc":
+        (tmp_path / name).write_text(name)
+    with monkeypatch.context() as other:
+        other.setattr("sys.platform", platform)
+        reads = Reads(tmp_path, "abc")
+    subprocess.run("cat a > b", shell=True, cwd=tmp_path, check=True)
+    if (found := reads.end()) is None:
+        pytest.skip("This disk keeps no access times.")
+    assert found == {"a"}
+
+
+def test_fresh_inputs_keep_a_copy_that_was_edited(tmp_path, workspace):
+    (source := tmp_path / "a.csv").write_text("1")
+    (first := FreshInputs(workspace, tmp_path / "aside")).take([str(source)], {})
+    (workspace / "a.csv").write_text("edited")
+    source.write_text("2")
+    (second := FreshInputs(workspace, tmp_path / "aside")).take([str(source)], first.digests)
+    assert second.settle(first.digests) == ["a.csv"]
+    assert [(p / "a.csv").read_text() for p in (workspace, tmp_path / "aside")] == ["2", "edited"]
