@@ -16,7 +16,7 @@ def warming_up(goals: str, outputs: Sequence[str]) -> Iterator[None]:
     if any(path.lower().endswith((".xlsx", ".xlsm")) for path in outputs):
         own += ["documents.editing.recalculation"]
         readers += ["documents.comparing.read_workbook", "documents.excel"]
-        readers += ["proof.claims.deliverables", "documents.editing.recalculation"]
+        readers += ["documents.editing.recalculation"]
     threads = [Thread(target=_in_worker, args=[readers]), Thread(target=_here, args=[own, goals])]
     for thread in threads:
         thread.start()
