@@ -86,6 +86,11 @@ class Settings(Service):
         **_PER_RUN,
     )
 
+    job: str | None = setting("--job NAME", "Run a saved job, by its script if it can.", **_PER_RUN)
+    set: _List = setting("--set KEY=VALUE", "The value of {KEY} in the goals.", (), **_PER_RUN)
+    no_replay: bool = setting("--no-replay", "With --job: go straight to the model.", False)
+    save: str | None = setting("--save NAME", "Save the run as a job if it completes.", **_PER_RUN)
+
     continuous: bool = setting(
         "-c --continuous/--ask", "Run unasked, or ask before each command.", False, in_batch=False
     )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.documents.bounds import bounded
+from autoagent.documents.typed_cells import typed_cells
 from autoagent.proof.claims.numbers import RUN, numerals_in
 from autoagent.proof.claims.passages import (
     Passage,
@@ -38,8 +39,6 @@ _FOR_PROGRAMS = re.compile(
 )
 _SHORT_COLUMN = 50
 _BESIDE = 8
-
-Rows = list[list[tuple[str, str]]]
 
 
 class Content(NamedTuple):
@@ -93,7 +92,7 @@ def _content(data: bytes | None, path: str) -> Content:
     if not data:
         return Content([])
     if suffix in _WORKBOOKS and is_document(data, path):
-        sheets, formulas, is_cut = bounded(path, _sheets, data)
+        sheets, formulas, is_cut = bounded(path, typed_cells, data, MAX_CELLS, RUN)
         passages = [p for group, rows in enumerate(sheets) for p in table_passages(rows, group)]
         return Content(passages, formulas, is_cut)
     if suffix == ".json":
@@ -120,32 +119,6 @@ def _delimited(text: str) -> Iterator[list[tuple[str, str]]]:
             yield [("", "" if cell.startswith("=") else cell.strip()) for cell in row]
             if (cells := cells + len(row)) >= MAX_CELLS:
                 return
-
-
-def _sheets(data: bytes) -> tuple[list[Rows], str, bool]:
-    """The typed cells of each sheet, the values of the formulas, and whether some are left out."""
-    from autoagent.documents.excel import excel_sheets
-    from autoagent.documents.sheets import address
-
-    sheets, formulas, room = [], [], MAX_CELLS
-    for sheet in excel_sheets(data, whole=True):
-        columns = sorted({column for _, column in sheet.cells})
-        rows: Rows = []
-        for number in sorted({row for row, _ in sheet.cells}):
-            if (room := room - len(columns)) < 0:
-                break
-            rows.append([])
-            for place in ((number, column) for column in columns):
-                name, text = f"{sheet.name}!{address(place)}", sheet.cells.get(place, "")
-                formula = sheet.formulas.get(place, "")
-                # A formula that is only a number was typed like any other.
-                if formula and not RUN.fullmatch(formula.lstrip("=+-")):
-                    label = rows[-1][0][1][:40] if rows[-1] else ""
-                    formulas.append(f"{label} {name}: {text}".lstrip())
-                    text = " ".join(formula.split('"')[1:2]) if "HYPERLINK" in formula else ""
-                rows[-1].append((name, text))
-        sheets.append(rows)
-    return sheets, "\n".join(formulas), room < 0
 
 
 def typed_in(file: Written, typed: Typed, by_code: bool) -> Callable[[Passage, int, int], bool]:
