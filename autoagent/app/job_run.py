@@ -190,7 +190,6 @@ class JobRunner:
         saved, job, environment = self._saved, self._job, self._host.environment
         if outcome.doubts:
             raise CannotReplayError("the run has doubts")
-        made = self._last.made if self._last else ()
         trial = Trial(
             self._host,
             run.recorder,
@@ -198,7 +197,7 @@ class JobRunner:
             outcome.reason,
             job.parameters,
             self._values,
-            made,
+            self._last,
         )
         proven = trial.prove()
         outputs = (filled(path, self._values) for path in job.outputs)

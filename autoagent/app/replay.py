@@ -142,10 +142,14 @@ class Replay:
         seen.written = {path for path in seen.after if self._stamp(path) != stamps.get(path)}
         seen.error = "" if result.status == "ok" else result.text
         seen.pages = dict(self._pages(result.step))
+        calls = run.recorder.journal.find(ev.CallStarted, result.step)
+        saved = (
+            os.path.normpath(str(c.args.get("file"))) for c in calls if c.name == "download_file"
+        )
+        seen.downloaded = seen.written.intersection(saved)
         if seen.opened is not None:
             seen.opened |= before.keys() - seen.after.keys()
             # This command reads a file only to keep its encoding.
-            calls = run.recorder.journal.find(ev.CallStarted, result.step)
             replaced = {str(c.args.get("file")) for c in calls if c.name == "write_to_file"}
             seen.opened -= {path for path in replaced if script.count(path) == 1}
         return seen

@@ -21,6 +21,7 @@ from autoagent.core.errors import UsageError
 from autoagent.core.relocation import mention_of
 from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import SETTINGS, Settings
+from autoagent.engine.teams.team import TeamFile
 from autoagent.jobs.baseline import Baseline
 from autoagent.jobs.job import FORMAT, Job, load_job
 from autoagent.jobs.shapes import digest_of
@@ -101,7 +102,7 @@ def kept_options(
         if (value := getattr(settings, name)) == getattr(Settings, name):
             continue
         if name in _AS_FILES:
-            write(folder / _AS_FILES[name], json.dumps(value, indent=2).encode())
+            write(folder / _AS_FILES[name], _as_file(name, value, environment))
             value = str(folder / _AS_FILES[name])
         values = list(value) if isinstance(value, tuple) else [value]
         if name == "env":
@@ -116,6 +117,12 @@ def kept_options(
         elif values:
             kept[name] = values if isinstance(value, tuple) else values[0]
     return kept, secret
+
+
+def _as_file(name: str, value: dict[str, Any], environment: Environment) -> bytes:
+    if name == "team":  # JSON is YAML too.
+        value = TeamFile.model_validate(value).team.model_dump(mode="json", exclude_defaults=True)
+    return environment.redact(json.dumps(value, indent=2, ensure_ascii=False)).encode()
 
 
 def _is_fit(name: str, value: object, environment: Environment) -> bool:

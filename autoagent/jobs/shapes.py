@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import zip_longest
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from autoagent.core.decoding import decode
@@ -65,6 +65,7 @@ class Shape(NamedTuple):
     has_faults: bool = False
     has_figures: bool = False
     """Other than 0."""
+    has_digits: bool = False
 
 
 class Grid(NamedTuple):
@@ -185,6 +186,7 @@ def shape_in(content: Content, days: Sequence[date]) -> Shape:
         bool(_GAP.search(text)),
         bool(_FAULT.search(text[:100_000])),
         any(found[0].strip("0.,") for found in _FIGURE.finditer(text)),
+        bool(_FIGURE.search(text)),
     )
 
 
@@ -196,7 +198,7 @@ def _table(grid: Grid) -> Table:
         is_amount = found == ("numbers",) and not _COUNTER.search(name)
         numbers = [float(cell) for cell in cells if is_amount and cell.strip() and cell[0] != "="]
         numbers = numbers if len(numbers) > 1 else [0]
-        sizes.append(float(f"{min(median(map(abs, numbers)), 1e300):.0e}"))
+        sizes.append(float(f"{min(median_low(map(abs, numbers)), 1e300):.0e}"))
         lean = sum((number > 0) - (number < 0) for number in numbers) / len(numbers)
         signs.append(round(lean) if abs(lean) >= _ONE_SIGN else 0)
     starts = (next(filter(None, row), "") for row in grid.rows[-3:])

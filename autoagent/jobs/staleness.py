@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 from posixpath import basename, dirname
 
 from autoagent.core.records import FileState
@@ -18,7 +18,7 @@ from autoagent.jobs.holds import keys_in
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.observation import Observation, stamp_of, suffix_of
 from autoagent.jobs.shapes import Shape, digest_of, is_table
-from autoagent.jobs.table_changes import input_changes, output_changes
+from autoagent.jobs.table_changes import hollowness, input_changes, output_changes
 
 _NAMED = 5
 _LISTS_FOLDER = re.compile(r"listdir|iterdir|scandir|os\.walk|search_files|\b(?:find|ls) ")
@@ -99,6 +99,9 @@ class Comparison:
 
     def _inputs(self) -> Iterator[str]:
         yield from self.column_reasons()
+        for path in sorted(self.now.downloaded & self.last.wrote.keys()):
+            shape = self.now.shape(path, self.now.after[path])
+            yield from input_changes(path, shape, {path: self.last.wrote[path]}, self.code)
         looked = [p for p in [*self.changed, *self.changed_pages] if p in self.last.looked_at]
         if looked:
             yield f"{_names(looked)} changed. The model had read that, and the script does not."
@@ -278,12 +281,17 @@ class Comparison:
             with suppress(StopIteration):
                 was = last.wrote.get(path) or next(alike)
                 yield from self._output_changes(path, now.shape(path, now.after[path]), was)
-        may_be_quiet = self.is_edited or (now.outputs and not self.has_news)
-        if last.printed and not may_be_quiet:
-            yield from self._output_changes("The answer", now.printed_shape, last.printed)
+        if (was_said := last.printed) and not self.is_edited:
+            said = now.printed_shape
+            if said.has_faults and not was_said.has_faults:
+                yield "What the script printed now speaks of an error."
+            # Beside its files, it may print only what is odd.
+            check = partial(output_changes, code=self.code) if last.wrote else self._output_changes
+            yield from check("The answer", said, was_said)
 
     def _output_changes(self, name: str, shape: Shape, was: Shape) -> Iterator[str]:
-        yield from output_changes(name, shape, was)
+        yield from hollowness(name, shape, was, self.code)
+        yield from output_changes(name, shape, was, self.code)
         # A page has no columns to tell that it was laid out anew.
         if self.changed_pages and was.lines > 3 and 0 < shape.lines * 2 <= was.lines:
             yield f"{name} has gone from {was.lines} lines to {shape.lines}."

@@ -94,7 +94,7 @@ PAIRS = [
         Week([read("stock.xlsx"), call("edit_table", sql='UPDATE stock SET "count" = 0 WHERE "count" < 0')], {"stock.xlsx": book(STOCK[0], ["B9", "Bowl", -1, 6], *STOCK[1:])}, "stock.xlsx"),
     ),
     Pair(
-        "log-level", "Count the errors in the logs into errors.txt.", {"logs/a.log": LOG},
+        "one-log-of-many", "Count the errors in the logs into errors.txt.", {"logs/a.log": LOG},
         Week([shell("head logs/a.log"), shell("grep -c ERROR logs/a.log > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}),
         Week([shell("head logs/a.log"), shell("cat logs/*.log | grep -c ERROR > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}, "4"),
     ),
@@ -144,7 +144,7 @@ PAIRS = [
         Week([python(FRAME + 'bad = df[(df.hours < 0) | (df.hours > 60)]\nprint(bad.to_string() if len(bad) else "Nothing looks wrong.")')], {"hours.csv": LATER + "Eve,Atlas,-400\n"}, "-400", answer="Nothing looks wrong."),
     ),
     Pair(
-        "next-page-of-json", "What do the orders in orders.json add up to?", {"orders.json": ORDERS},
+        "cents-in-json", "What do the orders in orders.json add up to?", {"orders.json": ORDERS},
         Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "2050").replace("14", "1400")}, answer="34.5"),
         Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "31").replace('"done"', '"done", "note": "gift"')}, "45", answer="34.5"),
     ),

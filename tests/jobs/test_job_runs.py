@@ -116,7 +116,7 @@ def test_the_example_needs_trust_and_replays_without_a_models_client(cli):
     cli("trust")
     code = (
         "import sys, autoagent\nresult = autoagent.Agent(job='weekly').run()\n"
-        "print(result.replayed, {'openai', 'autoagent.models.client'} & set(sys.modules))\n"
+        "print(result.replayed, {'openai', 'autoagent.models.transport'} & set(sys.modules))\n"
         "print(result.reason)"
     )
     out = subprocess.check_output([sys.executable, "-c", code], text=True)
