@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -34,8 +35,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--base-url", help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY")
     add("--set", choices=SETS, default="tuning", help="tune on none that is called held-out")
     add("--tasks", type=Path, help="the folder of human-eval, WikiTableQuestions or agbenchmark")
-    add("--first", type=int, metavar="N", help="only the first N tasks of the set")
-    add("--only", action="append", metavar="ID", help="one task of the set (repeats)")
+    add("--skip", type=int, default=0, metavar="N", help="leave out the first N tasks of the set")
+    add("--first", type=int, metavar="N", help="only the first N of the tasks that are left")
+    add(
+        "--only",
+        action="append",
+        metavar="ID",
+        help="a task, or a glob such as 'fresh-*' (repeats)",
+    )
     add("--checkout", type=Path, default=ROOT, help="another version of autoagent to measure")
     add("--asked", action="store_true", help="no agent: ask the model once (tables, functions)")
     add("--flags", default="-l 36", help="further flags of `autoagent run` (default: %(default)s)")
@@ -55,9 +62,11 @@ def tasks_of(options: argparse.Namespace) -> list[Task]:
         tasks = challenges(options.tasks)
     else:
         tasks = PUBLIC[name](options.tasks)[name != options.set :: 2]
-    if unknown := set(options.only or ()) - {task.id for task in tasks}:
-        sys.exit(f"The set {options.set} has no task {min(unknown)}.")
-    return [t for t in tasks if not options.only or t.id in options.only][: options.first]
+    globs = options.only or ["*"]
+    if unknown := [glob for glob in globs if not any(fnmatchcase(t.id, glob) for t in tasks)]:
+        sys.exit(f"The set {options.set} has no task {unknown[0]}.")
+    chosen = [t for t in tasks[options.skip :] if any(fnmatchcase(t.id, glob) for glob in globs)]
+    return chosen[: options.first]
 
 
 @contextmanager

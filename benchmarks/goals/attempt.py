@@ -44,6 +44,8 @@ class Result:
     seconds: float
     first_seconds: float
     """Until the first attempt ended."""
+    exit_code: int | None = None
+    """Unknown in older results, and where the model was simply asked."""
 
     @property
     def solved(self) -> bool:
@@ -53,6 +55,14 @@ class Result:
     def false_claim(self) -> bool:
         return self.status == "completed" and not (self.solved or self.doubted)
 
+    @property
+    def failed_with_exit_0(self) -> bool:
+        return self.exit_code == 0 and not self.solved
+
+    @property
+    def undersold(self) -> bool:
+        return self.solved and (self.doubted or self.status == "partial")
+
 
 def attempt(agent: Agent, task: Task, folder: Path) -> Result:
     """Leaves `workspace/`, `transcript.jsonl` and `stderr.txt` in the folder."""
@@ -60,22 +70,26 @@ def attempt(agent: Agent, task: Task, folder: Path) -> Result:
     workspace = folder / "workspace"
     write_files(workspace, task.files)
     started = time.time()
-    events = _run(agent, task, folder) if agent.checkout else _ask(agent, task, workspace)
+    events, code = (
+        _run(agent, task, folder) if agent.checkout else (_ask(agent, task, workspace), None)
+    )
     ended = time.time()
     (folder / "transcript.jsonl").write_text("".join(f"{json.dumps(e)}\n" for e in events))
     end: dict[str, Any] = next((e for e in events if e["type"] == "result"), {})
     first = next((e["time"] for e in events if e["type"] == "attempt_ended"), ended)
-    problem = task.problem(workspace, end.get("reason", "") * (end.get("status") == "completed"))
+    answered = end.get("status") in ("completed", "partial")
+    problem = task.problem(workspace, end.get("reason", "") if answered else "")
     return Result(
         id=task.id,
         status=end.get("status", "failed"),
         problem=problem,
         doubted=bool(end.get("doubts")),
-        damaged=bool(problem) and task.is_damaged(workspace),
+        damaged=task.is_damaged(workspace, solved=not problem),
         steps=end.get("steps", 0),
         cost_usd=end.get("cost_usd"),
         seconds=round(ended - started, 1),
         first_seconds=round(first - started, 1),
+        exit_code=code,
     )
 
 
@@ -85,7 +99,7 @@ def _ask(agent: Agent, task: Task, workspace: Path) -> list[dict[str, Any]]:
         return ask(client, agent.model, task, workspace)
 
 
-def _run(agent: Agent, task: Task, folder: Path) -> list[dict[str, Any]]:
+def _run(agent: Agent, task: Task, folder: Path) -> tuple[list[dict[str, Any]], int]:
     with serve(task.pages) as site, (folder / "stderr.txt").open("wb") as errors:
         # Web search is denied so that nothing leaves the machine.
         command = [sys.executable, "-m", "autoagent", "run", "-c", "--json", "--deny", "google"]
@@ -97,12 +111,12 @@ def _run(agent: Agent, task: Task, folder: Path) -> list[dict[str, Any]]:
             "--allow-host": site,
         }
         command += [word for flag, value in values.items() if value for word in (flag, value)]
-        output = subprocess.run(
+        process = subprocess.run(
             [*command, *agent.flags],
             cwd=agent.checkout,
             env={**agent.environment, "AUTOAGENT_HOME": str(folder / "home")},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
-        ).stdout
-    return [json.loads(line) for line in output.splitlines()]
+        )
+    return [json.loads(line) for line in process.stdout.splitlines()], process.returncode

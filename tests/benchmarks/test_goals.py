@@ -4,12 +4,13 @@ import gzip
 import json
 import os
 import re
+from argparse import Namespace
 from dataclasses import asdict, replace
 
 import pytest
 
 from benchmarks.goals import public, table
-from benchmarks.goals.__main__ import finished
+from benchmarks.goals.__main__ import finished, tasks_of
 from benchmarks.goals.attempt import Agent, Result, attempt
 from benchmarks.goals.challenges import challenges
 from benchmarks.goals.checks import says
@@ -17,14 +18,26 @@ from benchmarks.goals.confined import can_confine
 from benchmarks.goals.task import Task, write_files
 from tests import scripted
 
-SOLVED = Result("files-1", "completed", None, False, False, 3, 0.5, 2.0, 1.0)
+SOLVED = Result("files-1", "completed", None, False, False, 3, 0.5, 2.0, 1.0, 0)
 
 
 def test_only_a_completed_and_undoubted_run_that_failed_is_a_false_claim():
     wrong = replace(SOLVED, problem="there is no file")
-    others = [replace(wrong, status="capped"), replace(wrong, doubted=True, damaged=True)]
+    others = [replace(wrong, status="capped", exit_code=3), replace(wrong, doubted=True)]
+    others.append(replace(SOLVED, status="partial", damaged=True, seconds=92))
     line = table.line("all", [replace(SOLVED, doubted=True), wrong, *others])
-    assert line.split() == ["all", "1/4", "1", "1", "1", "12", "$2.000", "8", "4"]
+    assert line.split() == ["all", "2/5", "1", "2", "2", "1", "15", "$2.500", "100", "2.0", "5"]
+
+
+def test_tasks_are_chosen_by_glob_and_by_place():
+    def ids(name, only=None, skip=0, first=None):
+        options = Namespace(set=name, asked=False, only=only, skip=skip, first=first)
+        return [task.id for task in tasks_of(options)]
+
+    assert ids("tuning", ["fresh-*"]) == [f"fresh-{n}" for n in range(1, 17)]
+    assert ids("held-out", skip=3, first=2) == ["held-4", "held-5"]
+    with pytest.raises(SystemExit, match="no task fresh-"):
+        ids("held-out", ["fresh-*"])
 
 
 def test_a_second_run_redoes_only_what_could_not_run(tmp_path):
@@ -59,6 +72,7 @@ def test_an_attempt_is_judged_by_the_disk_and_counted_from_its_transcript(server
     agent = Agent("test-model", server.url, os.environ | {"OPENAI_API_KEY": "none"})
     result = attempt(agent, task, tmp_path / "attempt")
     assert (result.status, result.problem, result.steps) == ("completed", None, 4)
+    assert result.exit_code == 0
 
 
 def test_public_tasks_are_read_from_their_own_layouts(tmp_path):
