@@ -112,14 +112,39 @@ def test_one_sum_of_traced_figures_is_computed(text, right, wrong, how):
 @pytest.mark.parametrize(
     ("source", "text", "right", "wrong"),
     [
-        ("Grants were €1,844,000 (last year €2,054,000).", "Grants fell by {}% to €1.84 million.", "10", "16"),
-        ("It was −41.8 °C, and 41.5 °C.", "Between −41.8 °C and 41.5 °C lies a gap of {} degrees.", "83.3", "38.3"),
-        ("The plan costs $5.8 trillion.", "It costs $5.8 trillion over 2025–2034.\n\nThat averages about ${} billion a year.", "580", "850"),
-        ("Rates: 28.8% and 43.6%.", "The rate went from 28.8% to 43.6%, up {} points.", "14.8", "18.4"),
-        ("Clean days rose by 3.9 percentage points.", "Clean days rose by {} points.", "3.9", "9.3"),
+        (
+            "Grants were €1,844,000 (last year €2,054,000).",
+            "Grants fell by {}% to €1.84 million.",
+            "10",
+            "16",
+        ),
+        (
+            "It was −41.8 °C, and 41.5 °C.",
+            "Between −41.8 °C and 41.5 °C lies a gap of {} degrees.",
+            "83.3",
+            "38.3",
+        ),
+        (
+            "The plan costs $5.8 trillion.",
+            "It costs $5.8 trillion over 2025–2034.\n\nThat averages about ${} billion a year.",
+            "580",
+            "850",
+        ),
+        (
+            "Rates: 28.8% and 43.6%.",
+            "The rate went from 28.8% to 43.6%, up {} points.",
+            "14.8",
+            "18.4",
+        ),
+        (
+            "Clean days rose by 3.9 percentage points.",
+            "Clean days rose by {} points.",
+            "3.9",
+            "9.3",
+        ),
         ("Holidays last 27 days. See § 38.", "Holidays last {} days.", "27", "38"),
     ],
-)  # fmt: skip
+)
 def test_a_figure_worked_out_as_writers_do_is_traced_and_a_wrong_one_is_not(
     source, text, right, wrong
 ):
