@@ -142,6 +142,9 @@ def test_one_sum_of_traced_figures_is_computed(text, right, wrong, how):
             "3.9",
             "9.3",
         ),
+        ("Fines go up to fünfhunderttausend Euro.", "Fines go up to {} Euro.", "500,000", "50,000"),
+        ("It cost between 80 and 100,000.", "It cost at least {}.", "80,000", "8,000"),
+        ("Grain: 14130亿斤.", "The harvest was {} million tonnes.", "706.5", "760.5"),
         ("Holidays last 27 days. See § 38.", "Holidays last {} days.", "27", "38"),
     ],
 )

@@ -82,7 +82,8 @@ def _converted(figure: Figure, one: Operand) -> Iterator[tuple[float, str, str, 
         if _holds(figure, amount * times):
             name = "multiple" if words.MULTIPLE.search(said) else "silent multiple"
             yield amount * times, f"{one.text} × {times}", name, ""
-    factors = [(longer / shorter, "period") for longer, shorter in combinations(figure.periods, 2)]
+    periods = {*figure.periods, *(one.shown.figure.periods if one.shown and figure.periods else ())}
+    factors = [(long / short, "period") for short, long in combinations(sorted(periods), 2)]
     for factor, unit in words.CONVERSIONS.items():
         if (_holds(figure, amount * factor) or _holds(figure, amount / factor)) and unit.search(
             said
@@ -198,7 +199,30 @@ def _sum(
     if is_same_kind and name != "share":
         traits["far apart in size"] = min(abs(math.log10(ratio)), 3)
     traits["of percentages"] = one.unit == "%" and operation in _PERCENTAGES
+    traits["as in another row"] = _holds_in_another_row(figure, operation, one, other)
     traits["of years"] = one.unit == "year"
     # It would meet the figure without the other operand.
     traits["one is enough"] = any(_holds(figure, a) for each in (one, other) for a in each.amounts)
     return Sum(text.format(a=one.text, b=other.text), name, cue, traits)
+
+
+def _holds_in_another_row(
+    figure: Figure, operation: _Operation, one: Operand, other: Operand
+) -> bool:
+    """A column that is worked out is so in every row."""
+    row = figure.passage.row
+    if not (row and one.shown and other.shown):
+        return False
+    cells = [one.shown.figure.passage, other.shown.figure.passage, figure.passage]
+    if any(cell.row is not row for cell in cells):
+        return False
+    rows: dict[int, dict[int, Figure]] = {}
+    for each in one.shown.others[max(one.shown.place - 30, 0) : one.shown.place + 30]:
+        if (cell := each.figure.passage).row and cell.row is not row:
+            rows.setdefault(id(cell.row), {})[id(cell.header)] = each.figure
+    for by_column in rows.values():
+        if len(found := [by_column[id(c.header)] for c in cells if id(c.header) in by_column]) == 3:
+            a, b = sorted(each.number.readings[0].value * each.scales[0] for each in found[:2])
+            if a > 0 and _holds(found[2], operation.value(a, b)):
+                return True
+    return False

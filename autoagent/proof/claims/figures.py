@@ -30,6 +30,7 @@ _NOT_FIGURES = re.compile(
     r"|(?<![\d.,])(?<!\d[ '’\u00a0\u202f\u2009])0\d[\d.,]*"
     r"|\d+(?:-bit|px|pt|r?em)\b"
     # Numbering.
+    r"|§§ ?\d+[a-z]?(?:(?:,| bis| und| ?[-–]) ?\d+[a-z]?)+"
     r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d|$)|、)|(?<=10\^)\(?[-−]?\d+",
     re.A,
 )
@@ -97,7 +98,7 @@ class Figure:
 
     @cached_property
     def periods(self) -> list[float]:
-        """Those that its sentence names, in days, the longest first."""
+        """Those that its sentence names, in days."""
         return [days for days, word in words.PERIODS.items() if word.search(self.context)]
 
     @cached_property
@@ -153,7 +154,9 @@ class Figure:
         if words.LABEL.search(self.before) and not number.unit:
             return False
         value = number.readings[0].value
-        if words.PER.search(self.before) and number.digits == 1:
+        if words.PER.search(self.before) and (
+            number.digits == 1 or passage.text[number.end :][:1] == "-"
+        ):
             return False
         if number.unit or number.scales:
             return value != 0 and not (number.is_share and value == 100)

@@ -195,6 +195,7 @@ def _alike(figure: Figure, index: Index) -> Iterator[Found]:
     """The numbers with its digits, at any scale."""
     factors = [10.0**power for power in _POWERS[: 2 if figure.number.is_share else None]]
     factors += [1024, 1 / 1024, 1024**2, 1024**3] if figure.number.unit == "B" else []
+    factors += [2 * f for f in factors] if figure.number.unit == "g" else []  # 斤 is half a kilo.
     for factor in factors:
         for low, high in figure.spans:
             yield from index.between(low * factor, high * factor, figure.stems)

@@ -50,6 +50,7 @@ _RANGE = re.compile(
     rf"\s?(?:[-–—~/、至到]|to|and|or|bis|und|auf|oder|à|et|ou|a|y|vs\.?)\s?(?:{words.CURRENCY})?"
     rf"(?:{RUN.pattern})"
 )
+_THOUSANDS = re.compile(rf"(?<![\d.,])\d{{1,3}}[ .,{_GROUPING}]000$")
 _FREE_SCALE = re.compile(
     rf"(?<![\d\s])\s*(?<![A-Za-z])(?P<scale>(?i:{_SCALE}))"
     rf"|(?:{words.CURRENCY}|[(_\[])\s?(?P<letter>MM|[KMmBb])(?![A-Za-z])"
@@ -165,6 +166,8 @@ def with_suffix(text: str, number: Number) -> Number:
     # In "3 to 5 million", the first has the second's scale. A year has not.
     if not own and (other := _RANGE.match(text, end)) and not is_year(number.numeral):
         suffix, end = _SUFFIX.match(text, other.end()), other.end()
+        if not suffix and _THOUSANDS.search(other[0]) and len(number.numeral) < 4:
+            return number._replace(scales=(1, 1e3))  # "From 80 to 100,000" may start at 80,000.
     end = suffix.end() if suffix else end
     is_money = _MONEY_BEFORE.search(text, max(start - 6, 0), start) or _MONEY_AFTER.match(text, end)
     unit, size = "%" if text.endswith("百分之", 0, start) else "money" if is_money else "", 1.0
@@ -196,6 +199,7 @@ def _unit(suffix: re.Match[str]) -> tuple[str, float] | None:
         return "%" if kind == "percent" else kind, 1
     if (sign := next((name[3:] for name in found if name.startswith("is_")), None)) is not None:
         size = words.PREFIX_WORDS.get(found.get("spelled", "").lower(), 1)
+        size = 500 if found[f"is_{sign}"] == "斤" and size == 1 else size
     elif sign := found.get("unit"):
         size = words.PREFIXES[found.get("prefix", "")]
     else:

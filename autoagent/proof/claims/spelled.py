@@ -98,10 +98,22 @@ def _patterns(figure: Figure) -> Iterator[tuple[str, float, str]]:
     for each in dict.fromkeys((value, amount, amount / 1e4, amount / 1e6, amount / 1e9)):
         if each % 1 == 0 and 0 < each < 100:
             yield f"(?:{_words(int(each))})(?:{end}|(?=fach|mal|fold))", each, ""
+    if amount % 1 == 0 and 100 <= amount < 1e6:
+        yield f"{_large(int(amount))}(?:{end}|(?=jähr))", amount, ""
+
+
+def _large(number: int) -> str:
+    """As "two thousand five hundred", "fünfhunderttausend" or "三万"."""
+    if number < 100:
+        return f"(?:{_words(number)})"
+    forms = []
     for large, names in _LARGE.items():
-        if (times := amount / large) % 1 == 0 and 0 < times < 100:
-            first = f"(?:(?:{_words(int(times))})[ -]?){'?' if times == 1 else ''}"
-            yield f"{first}(?:{'|'.join(names)})(?:{end}|(?=jähr))", amount, ""
+        times, rest = divmod(number, large)
+        if 0 < times < (1_000 if large > 100 else 100):
+            first = f"(?:{_large(times)}[ -]?){'?' if times == 1 else ''}"
+            last = f"(?: and |[ -]?){_large(rest)}" if rest else ""
+            forms.append(f"{first}(?:{'|'.join(names)}){last}")
+    return f"(?:{'|'.join(forms)})"
 
 
 def _words(number: int) -> str:

@@ -49,8 +49,9 @@ class Tracer:
     def trace(self, deliverables: Sequence[Deliverable]) -> list[Claim]:
         placed: list[tuple[int, int, int, Claim]] = []
         tracings: list[tuple[int, int, Tracing]] = []
+        own: list[Tracing] = []
         for order, deliverable in enumerate(deliverables):
-            own: list[Tracing] = []
+            own = [] if deliverable.file else [*own]  # An answer may work from the file's figures.
             for number, each in self._read(deliverable, MAX_CLAIMS - len(tracings) - len(placed)):
                 if isinstance(each, tuple):
                     placed.append((order, number, *each))

@@ -30,6 +30,7 @@ PREFIX_WORDS |= {
     "giga": 1e9,
     "tera": 1e12,
     "téra": 1e12,
+    "peta": 1e15,
     "毫": 1e-3,
     "厘": 1e-2,
     "千": 1e3,
@@ -37,7 +38,7 @@ PREFIX_WORDS |= {
 }
 UNIT_WORDS = {
     "t": r"(?:metric )?ton(?:s|nes?|nen)?|吨",
-    "g": r"gram(?:s|m|mes?)?|克|(?<=公)斤",
+    "g": r"gram(?:s|m|mes?)?|克|斤",
     "m": r"met(?:ers?|res?|ern)|mètres?|米|(?<=公)里",
     "s": r"seconds?|secondes?|sekunden?|秒",
     "Wh": r"watt[- ]?(?:hours?|stunden?|heures?)|瓦时",
@@ -57,9 +58,8 @@ POINTS = (
 )
 PLAIN_POINTS = re.compile(r"\s?(?:points?|pts?|punkten?|puntos?)\b|\s?个点", re.I)
 MINUS = re.compile(r"(?<![\w%])[-−]$|\bminus $|零下$")
-PERCENT = (
-    r"[%％]|per ?cent\w*|pct\b|prozent\w*|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
-)
+PERCENT = r"[%％]|per ?cent\w*|pct\b|(?:volumen?|gewichts|massen?)?prozent\w*"
+    r"|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
 TIMES = r"[x×](?![a-z])|times\b|-?fold|-?fach\w*|-?mal\b|fois\b|veces\b|vezes\b|volte\b|раза?\b|倍"
 
 # What may stand between such a word and its number.
@@ -163,7 +163,8 @@ SHARE = re.compile(
     re.I,
 )
 RATE = re.compile(
-    r"\b(?:per|each|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]", re.I
+    r"\b(?:per|each|every|an?|pro|je|jede\w*|im|par|chaque|por|cada|ratio|fa[ck]t\w+r)\b|[每均/]",
+    re.I,
 )
 FOLLOWS = re.compile(
     r"(?:[(（=→]|\b(?:or|i\.e\.|that is|so|makes|means|equals?|comes? to|works out \w+|also"
