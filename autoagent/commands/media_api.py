@@ -93,9 +93,11 @@ class MediaApi(Service):
         self, call: Call, medium: Medium, size: float, send: Callable[["OpenAI", str], T]
     ) -> T:
         """Make one request of `size` units, which a stop or a time cap need not wait for."""
+        # openai takes httpx from `sys.modules`, where another thread may have half loaded it.
+        import httpx  # noqa: F401
         import openai
 
-        from autoagent.models.transport import headers_for
+        from autoagent.models.transport import PLAIN_HEADERS, headers_for
 
         expected = {unit: ceil(size * count) for unit, count in medium.billed_as.items()}
         cost, assumed = self._cost(call, medium, size, expected)
@@ -111,7 +113,9 @@ class MediaApi(Service):
                     timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10),
                     max_retries=0,  # A request that seems to have failed may still be billed.
                 ) as client:
-                    headers = headers_for(self._endpoint, "chat", client.default_headers)
+                    # The package fills others from the variables that are meant for OpenAI.
+                    others = [n for n in client.default_headers if n.lower() not in PLAIN_HEADERS]
+                    headers = dict.fromkeys(others, openai.omit) | headers_for(self._endpoint, "chat")
                     # The package's types leave out `omit` here, though it is honoured.
                     own = client.with_options(default_headers=cast(dict[str, str], headers))
                     reply.set_result(send(own, model))

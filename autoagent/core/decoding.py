@@ -11,6 +11,7 @@ from autoagent.core.text import one_line
 
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
+_TEXT_BYTES = b"\t\n\f\r" + bytes(range(0x20, 0x100))
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,7 @@ class Decoded:
 
 def decode(data: bytes, encoding: str | None = None) -> Decoded:
     """Read the bytes in that encoding, or in the one that chardet finds likeliest."""
-    import chardet
-
-    found = (
-        encoding
-        or chardet.detect(
-            data,
-            max_bytes=len(data) + 1,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            compat_names=False,
-        )["encoding"]
-    )
+    found = encoding or ("utf-8" if _is_plain_utf8(data) else _likeliest(data))
     bom, codec = _without_mark(data, codecs.lookup(found or "utf-8").name)
     text = data[len(bom) :].decode(codec, "replace")
     if unread := text.count(UNREADABLE):  # The file may also hold that very character.
@@ -70,6 +61,24 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
     binary = found is None and ("\0" in text or not is_utf8)
     codec = "utf-8" if is_utf8 else codec
     return Decoded(text, codec, b"", binary, is_guess=not is_utf8, unread=unread)
+
+
+def _is_plain_utf8(data: bytes) -> bool:
+    """Valid UTF-8 can also be UTF-16, ISO-2022 or binary, but those have control characters."""
+    if len(data.translate(None, _TEXT_BYTES)) != data.count(b"\x1b["):  # A terminal's colours.
+        return False
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _likeliest(data: bytes) -> str | None:
+    import chardet  # Its models take 27 MB.
+
+    era, whole = chardet.EncodingEra.MODERN_WEB, len(data) + 1
+    return chardet.detect(data, max_bytes=whole, encoding_era=era, compat_names=False)["encoding"]
 
 
 def _without_mark(data: bytes, codec: str) -> tuple[bytes, str]:

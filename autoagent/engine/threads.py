@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -17,9 +16,6 @@ T = TypeVar("T")
 MOST_AT_ONCE = 8
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 2.0
-# Python's import lock guards every late import but these: the openai package takes them straight
-# from `sys.modules` at each request, though another thread may be half way through loading them.
-_IMPORT_FIRST = ("httpx",)
 
 
 class Threads:
@@ -66,8 +62,6 @@ class Threads:
 
     def start(self, job: Callable[[], T]) -> Future[T]:
         """Run one job in a thread of its own. Its failure stops no other."""
-        for module in _IMPORT_FIRST:
-            import_module(module)
         future: Future[T] = Future()
 
         def work() -> None:
@@ -88,8 +82,6 @@ class Threads:
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run the jobs in threads of their own, so that nested calls cannot starve each other."""
-        for module in _IMPORT_FIRST:
-            import_module(module)
         futures: list[Future[T]] = [Future() for _ in jobs]
         waiting = deque(zip(jobs, futures, strict=True))
 

@@ -47,7 +47,7 @@ class Server:
 
     @property
     def transport(self) -> "Transport":
-        """Made for the first request, as it imports the openai package."""
+        """Made for the first request, as its HTTP client is slow to import."""
         with self._lock:
             if self._transport is None:
                 from autoagent.models.transport import Transport

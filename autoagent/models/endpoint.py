@@ -131,7 +131,7 @@ class Endpoint:
     kept_back: str | None = None
     """Why a key that is set does not go there, and the cure."""
     is_trusted: bool = True
-    """If not, it gets nothing that the openai package reads from the shell."""
+    """If not, it gets none of the headers that the shell's OPENAI_ variables give."""
     has_key_header: bool = False
     """One of the user's own headers holds a key."""
     token: str | None = field(default=None, repr=False)
@@ -321,7 +321,7 @@ def _with_key(
         own = (environment.get if is_trusted else environment.in_file)(ANTHROPIC_HEADERS)
     headers = _checked_headers(own or "", environment)
     is_openais = is_trusted and provider in (None, OPENAI)
-    all_headers = _headers_in(shell.get("OPENAI_CUSTOM_HEADERS", "")) if is_openais else headers
+    all_headers = headers_in(shell.get("OPENAI_CUSTOM_HEADERS", "")) if is_openais else headers
     key, source = next(iter(sent.values()), (None, None))
     return Endpoint(
         url,
@@ -336,14 +336,14 @@ def _with_key(
     )
 
 
-def _headers_in(text: str) -> dict[str, str]:
+def headers_in(text: str) -> dict[str, str]:
     """One on each line, as `Name: value`."""
     parts = (line.partition(":") for line in text.splitlines())
     return {name.strip().lower(): value.strip() for name, _, value in parts if value.strip()}
 
 
 def _checked_headers(text: str, environment: Environment) -> dict[str, str]:
-    headers = _headers_in(text)
+    headers = headers_in(text)
     if not all(re.fullmatch(r"(\s*|\s*[\w.-]+\s*:[ -~\t]*)", x, re.A) for x in text.splitlines()):
         source = environment.source(ANTHROPIC_HEADERS)
         raise UsageError(f'{source} must hold one "Name: value" on each line, in ASCII.')

@@ -285,7 +285,7 @@ def _of_the_key(everything: str, said: str, endpoint: Endpoint) -> BadKeyError:
 
 
 def _error_in(body: object) -> Mapping[str, object]:
-    """Gemini wraps its error in a list, and the openai package has unwrapped some others."""
+    """Gemini wraps its error in a list, and the transport has unwrapped some others."""
     body = body[0] if isinstance(body, list) and body else body
     if not isinstance(body, dict):
         return {}

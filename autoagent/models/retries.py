@@ -1,4 +1,4 @@
-"""How often, and after how long, a server is asked again. The openai package retries in silence."""
+"""How often, and after how long, a server is asked again."""
 
 import random
 import time

@@ -121,5 +121,6 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     assert read - listed - {"HOME", "PATH"} == set()
     shells_alone = {"AUTOAGENT_COMMAND", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_HEADERS"}
+    shells_alone |= {"OPENAI_ORG_ID", "OPENAI_PROJECT_ID"}
     assert ours - NAMES == shells_alone
     assert NAMES - read == set()

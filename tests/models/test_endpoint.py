@@ -170,21 +170,21 @@ OWN_HEADERS = {
 
 def sent_headers(environment, model="claude-x"):
     endpoint = find_endpoint(Settings(), environment, model)
-    return {k: v for k, v in headers_for(endpoint, endpoint.api, ()).items() if isinstance(v, str)}
+    return headers_for(endpoint, endpoint.api)
 
 
 def test_anthropics_token_and_headers_go_to_its_server_alone():
     environment = Environment(OWN_HEADERS | {"OPENAI_API_KEY": "key-of-openai"})
     sent = sent_headers(environment)
-    assert (sent["Authorization"], sent["anthropic-workspace-id"]) == (
+    assert (sent["authorization"], sent["anthropic-workspace-id"]) == (
         "Bearer bearer-1",
         "wrkspc_1",
     )
     assert "x-api-key" not in sent
     assert "Zq8x7Lm2Pw91" not in environment.redact("It said Zq8x7Lm2Pw91.")
-    assert sent_headers(environment, "gpt-6-luna") == {}
+    assert sent_headers(environment, "gpt-6-luna") == {"authorization": "Bearer key-of-openai"}
     both = sent_headers(Environment(OWN_HEADERS | {"ANTHROPIC_API_KEY": "key"}))
-    assert (both["Authorization"], both["x-api-key"]) == ("Bearer bearer-1", "key")
+    assert (both["authorization"], both["x-api-key"]) == ("Bearer bearer-1", "key")
     untrusted = Environment(
         OWN_HEADERS, {"ANTHROPIC_BASE_URL": "http://x.test"}, None, Distrust("")
     )

@@ -85,11 +85,11 @@ KEYS |= {"DASHSCOPE_API_KEY": "of-dashscope"}
         ("m@https://api.anthropic.com.x.test", "https://api.anthropic.com.x.test", None),
     ],
 )
-def test_a_fallback_gets_only_its_own_address_and_key(text, url, key):
+def test_a_fallback_gets_only_its_own_address_and_key(monkeypatch, text, url, key):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Of-Gateway: 1")
     endpoint = routed(text, KEYS, base_url=GATEWAY).endpoint
     assert (endpoint.base_url, endpoint.api_key) == (url, key)
-    if url != GATEWAY:
-        assert not headers_for(endpoint, "chat", ["X-Of-Gateway"])["X-Of-Gateway"]
+    assert ("x-of-gateway" in headers_for(endpoint, "chat")) == (url == GATEWAY)
 
 
 def test_a_fallback_has_none_of_the_first_models_settings():
