@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from uuid import uuid4
 
 import pytest
@@ -16,6 +17,7 @@ from hypothesis import settings
 
 from autoagent.models.listings import Listing
 from autoagent.sandbox.confinement import Sandbox
+from autoagent.sandbox.view import system_paths
 from tests.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -23,6 +25,7 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the processes that tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["AUTOAGENT_SETTINGS"] = os.devnull  # For fixtures that outlast one test.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads spin.
 
 _SETTINGS = ("OPENAI_", "AUTOAGENT_", "SMART_LLM", "FAST_LLM", "SEARXNG_", "BRAVE_", "TW_", "X_")
 _SETTINGS += ("ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OPENROUTER_", "DASHSCOPE_", "AZURE_OPENAI_")
@@ -82,13 +85,15 @@ def _no_installed_plugins(request, monkeypatch):
 
 
 _PROVEN = set()
+_system_paths = cache(system_paths)
 
 
 @pytest.fixture(autouse=True)
 def _probe_once(request, monkeypatch):
-    """Code is confined in every test, but only the sandbox's own tests repeat the probe."""
+    """Code is confined in every test, but only the sandbox's own tests probe and list again."""
     if request.path.parent.name == "sandbox":
         return
+    monkeypatch.setattr("autoagent.sandbox.access.system_paths", _system_paths)
     probe = Sandbox._probe
 
     def remembered(sandbox, method):
@@ -181,7 +186,7 @@ def again(cli, workspace):
 
 @pytest.fixture
 def spawn():
-    """Start the command line as a real process, for signals and kills. Costs over a second."""
+    """Start the command line as a real process, for signals and kills. Costs about a second."""
     processes = []
 
     def start(*args, **options):

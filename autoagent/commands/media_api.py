@@ -115,7 +115,9 @@ class MediaApi(Service):
                 ) as client:
                     # The package fills others from the variables that are meant for OpenAI.
                     others = [n for n in client.default_headers if n.lower() not in PLAIN_HEADERS]
-                    headers = dict.fromkeys(others, openai.omit) | headers_for(self._endpoint, "chat")
+                    headers = dict.fromkeys(others, openai.omit) | headers_for(
+                        self._endpoint, "chat"
+                    )
                     # The package's types leave out `omit` here, though it is honoured.
                     own = client.with_options(default_headers=cast(dict[str, str], headers))
                     reply.set_result(send(own, model))

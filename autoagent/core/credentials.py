@@ -8,9 +8,11 @@ import os
 import re
 import string
 from collections.abc import Iterator
+from functools import lru_cache
 
 Span = tuple[int, int]
 
+_SHORT = 2_000
 # A prefix, and what must follow it.
 _KINDS = {
     "api": r"sk-[\w-]{20,}",
@@ -155,6 +157,16 @@ _FILE = re.compile(
 
 def find(text: str) -> list[Span]:
     """Where the credentials are, in order. No two overlap."""
+    return list(_find_short(text)) if len(text) <= _SHORT else _find(text)
+
+
+@lru_cache(512)
+def _find_short(text: str) -> list[Span]:
+    """Every event repeats the same names of fields, commands and files."""
+    return _find(text)
+
+
+def _find(text: str) -> list[Span]:
     data = text.encode("ascii", "replace")  # A byte for each character.
     found = [*_keys(text), *_passwords(text), *_private_keys(text, data), *_settings(text, data)]
     spans: list[Span] = []

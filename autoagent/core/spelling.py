@@ -22,7 +22,7 @@ def folded(name: str) -> str:
 
 def on_disk(path: Path, top: Path = Path("/")) -> Path:
     """The absolute `path`, with each part beneath `top` that exists spelled as it is listed."""
-    return reduce(_as_listed, path.relative_to(top).parts, top)
+    return Path(reduce(_as_listed, path.relative_to(top).parts, str(top)))
 
 
 def real_path(path: str | Path) -> Path:
@@ -37,7 +37,7 @@ def ignores_case(folder: Path) -> bool:
         inside = [Path(entry.path) for entry in islice(entries, _TRIED_NAMES)]
     for path in (*inside, folder, *folder.parents):
         if path.name.isascii() and (other := path.name.swapcase()) != path.name:
-            return _as_listed(path.parent, other) == path
+            return Path(_as_listed(str(path.parent), other)) == path
     return False
 
 
@@ -50,15 +50,17 @@ def twins(paths: Iterable[Path]) -> set[Path]:
 
 def is_misspelled(path: Path) -> bool:
     """Whether its last part leads to an entry that is listed under another name."""
-    return _as_listed(path.parent, path.name) != path
+    return Path(_as_listed(str(path.parent), path.name)) != path
 
 
-def _as_listed(folder: Path, name: str) -> Path:
+def _as_listed(folder: str, name: str) -> str:
+    """In plain strings: this runs for each part of each path, and `Path` is slow."""
+    inside = os.path.join(folder, "")
     # Listing a folder can be slow, and is needless unless another spelling is found there too.
     others = {name.upper(), name.lower(), normalize("NFC", name), normalize("NFD", name)} - {name}
-    if os.path.lexists(folder / name) and any(os.path.lexists(folder / n) for n in others):
+    if any(os.path.lexists(inside + n) for n in others) and os.path.lexists(inside + name):
         with suppress(OSError):
             if name not in (listed := os.listdir(folder)):
                 key = folded(name)
-                return folder / next((entry for entry in listed if folded(entry) == key), name)
-    return folder / name
+                return inside + next((entry for entry in listed if folded(entry) == key), name)
+    return inside + name

@@ -24,6 +24,7 @@ PLAIN_HEADERS = {
     "user-agent": "autoagent",
 }
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_TRUSTING_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _DOWN_CURE = ("Start it, or check ", Option("base_url"))
 
 
@@ -44,7 +45,7 @@ class Transport:
                 mounts={"all://": None} if local else None,
                 trust_env=not plain,
                 # Loading the system's certificates takes longer than all the rest of this.
-                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
+                verify=_TRUSTING_NOBODY if plain else True,
                 # A redirect to another host drops `Authorization`, but would carry `x-api-key`.
                 follow_redirects=api != "messages",
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),

@@ -41,8 +41,6 @@ class Transcript:
 
     def text(self, *, keep_end: bool = False) -> str:
         """Free of what differs between identical runs, which would hide a loop."""
-        if not self.size:
-            return ""  # As from the sandbox's probe, where loading chardet would delay the start.
         missing = self.size - len(self._head) - len(self._tail)
         # Half a character at a cut would make the whole look like another encoding.
         head = self._head[:-4] + self._head[-4:].rstrip(_CONTINUING).rstrip(_LEADING)

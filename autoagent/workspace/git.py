@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from autoagent.core.settings import Settings
@@ -23,9 +24,13 @@ class GitError(Exception):
 
 def git_program(workspace: Path) -> str | None:
     """Never one in the workspace, where the user's PATH may lead."""
-    folders = [f for f in map(Path, os.get_exec_path()) if f.is_absolute()]
-    outside = (str(f) for f in folders if not f.is_relative_to(workspace))
-    return shutil.which("git", path=":".join([*outside, os.defpath]))
+    return shutil.which("git", path=_path_outside(workspace, tuple(os.get_exec_path())))
+
+
+@lru_cache
+def _path_outside(workspace: Path, path: tuple[str, ...]) -> str:
+    folders = [f for f in map(Path, path) if f.is_absolute()]
+    return ":".join([*(str(f) for f in folders if not f.is_relative_to(workspace)), os.defpath])
 
 
 def git(

@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any
-
-import openai
+from typing import TYPE_CHECKING, Any
 
 from benchmarks.goals.task import Task
 
+if TYPE_CHECKING:
+    from openai import OpenAI
 
-def ask(client: openai.OpenAI, model: str, task: Task, workspace: Path) -> list[dict[str, Any]]:
+
+def ask(client: "OpenAI", model: str, task: Task, workspace: Path) -> list[dict[str, Any]]:
     """Saves any code in the reply as the task's file. Returns events as `--json` prints them."""
     ((name, text),) = task.files.items()
     wanted = "Reply with just the answer." if task.answer else "Reply with just the whole file."

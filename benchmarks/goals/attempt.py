@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import openai
-
 from benchmarks.goals.asked import ask
 from benchmarks.goals.site import serve
 from benchmarks.goals.task import Task, write_files
@@ -81,6 +79,8 @@ def attempt(agent: Agent, task: Task, folder: Path) -> Result:
 
 def _ask(agent: Agent, task: Task, workspace: Path) -> list[dict[str, Any]]:
     key = agent.environment.get("OPENAI_API_KEY")
+    import openai  # Slow, and only this arm needs it.
+
     with openai.OpenAI(base_url=agent.base_url, api_key=key, timeout=None) as client:
         return ask(client, agent.model, task, workspace)
 

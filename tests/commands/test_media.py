@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import pytest
@@ -36,6 +37,20 @@ def test_pictures_and_speech_are_saved_transcribed_and_paid_for(play, media, wor
     }
     costs = [event["cost_usd"] for event in run.events("spent")]
     assert costs == pytest.approx([0.031, 0.031, 8 * 15e-6, 0.009])
+
+
+def test_what_the_openai_package_peeks_at_is_whole_before_it_is_used(play, media, monkeypatch):
+    import openai
+
+    seen, client = [], openai.OpenAI
+    monkeypatch.delitem(sys.modules, "httpx", raising=False)
+    monkeypatch.setattr(
+        openai,
+        "OpenAI",
+        lambda **given: seen.append(sys.modules["httpx"].Client) or client(**given),
+    )
+    assert play(call("generate_image", prompt="fox"), done()).result["files"] == ["fox.png"]
+    assert len(seen) == 1
 
 
 def test_a_model_with_no_list_price_is_not_counted_as_free(play, media, monkeypatch):

@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
-import openai
 import platformdirs
 import pytest
 
@@ -114,6 +113,8 @@ def small_model(monkeypatch):
 
 def ask(server, messages, key=None, **options):
     """The streamed reply and its usage."""
+    import openai  # Slow, and every worker collects this file.
+
     with openai.OpenAI(base_url=server.base_url, api_key=key or server.api_key) as client:
         chunks = list(
             client.chat.completions.create(
@@ -158,7 +159,9 @@ def test_the_real_engine_serves_its_owner_alone_ends_with_it_and_drives_the_loop
         _, usage = ask(server, france)
         assert usage.prompt_tokens_details.cached_tokens == usage.prompt_tokens - 1
 
-        with pytest.raises(openai.AuthenticationError):
+        from openai import AuthenticationError
+
+        with pytest.raises(AuthenticationError):
             ask(server, france, key="wrong")
         for path in ("/", "/slots", "/props", "/v1/models"):
             url = server.base_url.removesuffix("/v1") + path

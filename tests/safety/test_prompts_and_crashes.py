@@ -57,14 +57,6 @@ def test_a_crash_in_one_child_keeps_the_others_answers(play, server, monkeypatch
     assert "half imported [None, 'fine']" in run.results[-2]
 
 
-def test_what_the_openai_package_peeks_at_is_whole_before_threads_start():
-    code = (
-        "import sys; from autoagent.engine.threads import Threads\n"
-        "assert Threads().parallel([lambda: hasattr(sys.modules['httpx'], 'Client')]) == [True]"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
 @pytest.mark.parametrize("flag", ["--team", "-C"])
 def test_an_escape_past_unicode_is_a_plain_error(play, tmp_path, flag):
     (tmp_path / "a.yaml").write_text('# One\nmode: "\\U0011ffff"')

@@ -1,4 +1,4 @@
-"""Reading a reply, streamed or whole, in shapes that the openai package would reject."""
+"""Reading a reply, streamed or whole, in whatever shape a server gives it."""
 
 import json
 from abc import ABC, abstractmethod
