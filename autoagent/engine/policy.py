@@ -51,6 +51,11 @@ def _kind(name: str, args: Mapping[str, Any]) -> str:
     return kind_of(str(args.get("command_line", ""))) if name == "execute_shell" else name
 
 
+def _only_looks_at_process(command: Command, args: Mapping[str, Any]) -> bool:
+    acts = args.get("input") is not None or args.get("stop")
+    return command.name == "use_process" and command.is_built_in and not acts
+
+
 class Refusal(NamedTuple):
     reason: str
     cure: Option | None = None
@@ -118,6 +123,8 @@ class Policy:
             return False
         if self.warning(command):
             return True
+        if self._is_conversation and args and _only_looks_at_process(command, args):
+            return False
         return not (self._allowed(command) or _kind(command.name, args or {}) in self._always)
 
     def may_try_reading(self, command: Command, args: Mapping[str, Any]) -> bool:

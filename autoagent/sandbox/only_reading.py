@@ -46,7 +46,7 @@ _HARMLESS = """
 """
 # These are harmless if the argument at that index has one of the values.
 _HARMLESS_WITH: dict[str, tuple[int, list[int]]] = {
-    # The sandbox refuses these anyway. The C library tries one to look up a user's name.
+    # The sandbox allows only streams, which reach nothing without `connect`.
     "socket": (0, [socket.AF_UNIX]),
     "prlimit64": (0, [0]),
     # Copying a descriptor, its flags, and a pipe's size.

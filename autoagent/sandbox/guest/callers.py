@@ -100,6 +100,11 @@ class Caller:
         return int(self._status(b"Tgid"))
 
     @property
+    def words(self) -> list[bytes]:
+        """The start of its command line, which it may have made up."""
+        return self._read(b"cmdline").split(b"\0")
+
+    @property
     def umask(self) -> int:
         return int(self._status(b"Umask"), 8)
 

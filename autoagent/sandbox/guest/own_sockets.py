@@ -28,9 +28,14 @@ def bind(sock: _socket.socket, address: bytes, caller: Caller, files: "Files") -
 
 
 def connect(sock: _socket.socket, address: bytes, caller: Caller, files: "Files") -> None:
-    _refuse_unless_private(found := caller.find(AT_FDCWD, _path(address)), files)
-    if error := sock.connect_ex(handle_of(found)):
+    if error := sock.connect_ex(handle_of(find(address, caller, files))):
         raise refusal(error)
+
+
+def find(address: bytes, caller: Caller, files: "Files") -> int:
+    """Raises unless something that code may connect to is there."""
+    _refuse_unless_private(found := caller.find(AT_FDCWD, _path(address)), files)
+    return found
 
 
 def _path(address: bytes) -> bytes:

@@ -5,7 +5,8 @@ import errno
 import os
 import stat
 
-from .broker import Broker, _is_in_tree
+from . import own_sockets
+from .broker import _LONGEST_ADDRESS, Broker, _is_in_tree
 from .callers import Caller, refusal
 from .files import Files
 
@@ -23,8 +24,17 @@ class _NeedsMore(Exception):
     pass
 
 
+def _is_git_comparing(words: list[bytes]) -> bool:
+    """These refresh the index in spite of GIT_OPTIONAL_LOCKS, and do as well without."""
+    rest = [word for word in words[1:] if word != b"--no-pager"]
+    rest = rest[2:] if rest[:1] == [b"-C"] else rest
+    return os.path.basename(words[0]) == b"git" and rest[:1] in ([b"diff"], [b"describe"])
+
+
 class _ReadingFiles(Files):
     def _create(self, caller: Caller, parent: int, name: bytes, flags: int, mode: int) -> int:
+        if name == b"index.lock" and _is_git_comparing(caller.words):
+            raise refusal(errno.EROFS)
         raise _NeedsMore
 
     def _open(self, caller: Caller, found: int, flags: int) -> int | None:
@@ -52,6 +62,10 @@ class ReadingBroker(Broker):
     def _decide(self, key: int, caller: Caller, name: str, args: list[int]) -> None:
         is_signal = name in ("kill", "tkill", "tgkill")
         is_own = is_signal and _is_in_tree(ctypes.c_int(args[0]).value, self._tree)
+        if name == "connect":
+            # The C library tries nscd's socket for a user's name. That fails with a yes too.
+            size = min(args[2] & 0xFFFFFFFF, _LONGEST_ADDRESS)
+            own_sockets.find(caller.memory(args[1], size), caller, self.files)
         try:
             if not (is_own or name in ("open", "openat")):
                 raise _NeedsMore
