@@ -33,6 +33,10 @@ class Prompt:
         with self._screen.question():
             return self._ask(approval)
 
+    def end_turn(self) -> None:
+        """`y -N` was for the job in hand."""
+        self._prepaid = 0
+
     def _ask(self, approval: Approval) -> Answer:
         brief = _brief(approval)
         self._show(approval, arguments=not (brief or _diff_says_all(approval)))
@@ -50,6 +54,8 @@ class Prompt:
                 )
                 raise Halt("stopped", why)
             if word == "k":
+                if approval.warning or approval.kind == approval.name:
+                    continue  # It was not offered, and may only mean "ok".
                 return ALWAYS
             if word == "a":
                 self._always.add(approval.name)
