@@ -7,14 +7,16 @@ work on it from elsewhere, and a kill loses nothing but what was alive.
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from autoagent.app import launch
 from autoagent.app.agent import nobody_to_ask, with_files
+from autoagent.app.assembly import user_skills
 from autoagent.app.attachments import Attachment, attach, resolved
 from autoagent.app.live_parts import LiveParts
+from autoagent.app.turns import standing_turns
 from autoagent.config.options import (
     FIXED_ON_RESUME,
     read_options,
@@ -29,8 +31,7 @@ from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, Halt, UsageError
 from autoagent.core.prompts import render
-from autoagent.core.records import FileChange
-from autoagent.core.settings import SETTINGS, Option, Settings
+from autoagent.core.settings import FOR_JOBS, SETTINGS, Option, Settings
 from autoagent.core.text import listed
 from autoagent.engine.hooks import Hook
 from autoagent.engine.policy import Approver
@@ -50,6 +51,7 @@ from autoagent.runs.revert import Undo
 from autoagent.runs.undo import undo
 from autoagent.sandbox.cells import Kernels
 from autoagent.snapshots.store import Snapshots
+from autoagent.workspace.instructions import Instructions, Skill
 
 __all__ = ["Attachment", "Conversation", "UndoneTurn"]
 
@@ -60,18 +62,6 @@ class UndoneTurn:
     stopped: list[str]
     """The command lines of the processes that were ended."""
     lost_variables: bool
-
-
-@dataclass
-class _Turn:
-    """One that stands, as the journal has it."""
-
-    since: int
-    to_step: int
-    """The last step before it."""
-    has_steps: bool = False
-    ran_python: bool = False
-    changes: list[FileChange] = field(default_factory=list)
 
 
 class Conversation:
@@ -120,6 +110,8 @@ class Conversation:
         self.workspace = Path(self._given.get("workspace", Settings.workspace)).resolve()
         self.folder: Path | None = None
         """The run's. There is none before the first turn, or once that is undone."""
+        self._opened_with: Settings | None = None
+        """Those of the stored run. They also hold for one that begins in its place."""
         if run is not None:
             self._open(find_run(self._home, run, self.workspace))
 
@@ -131,6 +123,24 @@ class Conversation:
     def processes(self) -> list[str]:
         """The command lines of those that run in the background."""
         return [each.title for each in self._parts.processes if each.is_running]
+
+    @property
+    def has_private_ports(self) -> bool:
+        """Whether the user needs `open_port` to reach a server."""
+        space = self._parts.place.sandbox.space if self._parts.place else None
+        return bool(space and space.is_private and not space.opened)
+
+    def open_port(self, port: int) -> None:
+        """Let the user reach a background server at 127.0.0.1, until the sandbox ends."""
+        if not (self.processes and self._parts.place and self._parts.place.sandbox.space):
+            raise UsageError("No process runs in the background.")
+        self._parts.place.sandbox.space.open_port(port)
+
+    def skills(self) -> list[Skill]:
+        """Those that a message starts with `/name`."""
+        if place := self._parts.place:
+            return [skill for skill in place.services.get(Instructions).skills if skill.for_user]
+        return user_skills(self._settings(self._given), self._environment, self._home)
 
     def history(self) -> Iterator[ev.Event]:
         """The stored events that stand."""
@@ -167,8 +177,7 @@ class Conversation:
             try:
                 if self.folder:
                     return launch.resume(host, self.folder, self._given, text)
-                given = {**self._given, "goals": (text,)}
-                return launch.start(host, settings_for_start(given, self._environment))
+                return launch.start(host, replace(self._settings(self._given), goals=(text,)))
             finally:
                 self._after_turn()
 
@@ -204,10 +213,13 @@ class Conversation:
         """Take back the last turn, with its message, its files and what it left alive."""
         with self._alone():
             self._catch_up()
-            if not (self.folder and (turns := self._turns(self.folder))):
+            if not (self.folder and (turns := standing_turns(self.folder))):
                 raise UsageError("There is no turn to undo.")
             folder, turn = self.folder, turns[-1]
-            if stopped := self._stop_processes_of(turn):  # Said now, as the undo may be refused.
+            first = self._processes_before[-1] if self._processes_before else 0
+            if stopped := self._parts.stop_processes(first, turn.changes):
+                # Said now, as the undo may be refused.
+                self._news.append(render("conversation.stopped", names=stopped))
                 self._listener(ev.Notice(text=f"Stopped: {listed(stopped, 5)}"))
             self._catch_up()
             if turn.has_steps:
@@ -288,6 +300,8 @@ class Conversation:
         self._given = {n: value for n, value in self._given.items() if n not in FIXED_ON_RESUME}
         self.folder, self.workspace = folder, Path(starts[-1].settings.workspace)
         self._given["workspace"] = str(self.workspace)
+        no_job: dict[str, Any] = {name: getattr(Settings, name) for name in FOR_JOBS}
+        self._opened_with = replace(starts[-1].settings, **no_job)
         self._note_position()
 
     def _settings(self, given: dict[str, Any]) -> Settings:
@@ -295,6 +309,8 @@ class Conversation:
             with Journal(self.folder) as journal:
                 if started := journal.last(ev.RunStarted):
                     return settings_for_resume(started.settings, given)
+        if self._opened_with:
+            return settings_for_resume(self._opened_with, given)
         return settings_for_start(given, self._environment)
 
     @contextmanager
@@ -393,37 +409,3 @@ class Conversation:
         done = apply(folder, self._environment, self._home, None)
         self._note_position()
         return done
-
-    def _stop_processes_of(self, turn: _Turn) -> list[str]:
-        """An older one goes too, if a file that it writes is about to be put back."""
-        if not (place := self._parts.place) or not place.live_writes:
-            return []
-        first = self._processes_before[-1] if self._processes_before else 0
-        if any(map(place.live_writes.is_in_use, turn.changes)):
-            first = 0
-        running = [each for each in self._parts.processes[first:] if each.is_running]
-        for each in running:
-            each.stop()
-        if running:
-            self._news.append(render("conversation.stopped", names=[p.title for p in running]))
-        return [each.title for each in running]
-
-    @staticmethod
-    def _turns(folder: Path) -> list[_Turn]:
-        turns: list[_Turn] = []
-        start = step = 0
-        with Journal(folder) as journal:
-            for position, event, stands in journal.history():
-                match event if stands else None:
-                    case ev.RunStarted():
-                        start = position
-                    case ev.Told(kind="task", task=str()) | ev.Replied() if start:
-                        turns.append(_Turn(start, step))
-                        start = 0
-                    case ev.CallStarted(name="execute_python_code") if turns:
-                        turns[-1].ran_python = True
-                    case ev.CallFinished(changes=changes) if turns:
-                        turns[-1].changes += changes
-                if stands and isinstance(event, ev.Replied):
-                    step, turns[-1].has_steps = event.step, True
-        return turns

@@ -7,6 +7,7 @@ from dataclasses import replace
 from autoagent.app.assembly import Toolkit
 from autoagent.app.parts import Parts
 from autoagent.config.run_writes import timing_background
+from autoagent.core.records import FileChange
 from autoagent.core.services import Services
 from autoagent.core.settings import Settings
 from autoagent.engine.policy import Policy
@@ -85,6 +86,17 @@ class LiveParts(Parts):
     def processes(self) -> list[Background]:
         """All that were started in this workplace, in order."""
         return self.place.services.get(Processes).started if self.place else []
+
+    def stop_processes(self, first: int, changes: list[FileChange]) -> list[str]:
+        """From that one on. All go, if one writes a file of `changes`. Returns their titles."""
+        if not (self.place and self.place.live_writes):
+            return []
+        if any(map(self.place.live_writes.is_in_use, changes)):
+            first = 0
+        running = [each for each in self.processes[first:] if each.is_running]
+        for each in running:
+            each.stop()
+        return [each.title for each in running]
 
     def close_place(self) -> None:
         place, self.place = self.place, None

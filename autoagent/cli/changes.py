@@ -95,7 +95,7 @@ def print_application(screen: Screen, event: "Applied", result: "Result") -> Non
 
 def _place_of(result: "Result") -> str:
     if result.applied:
-        return f"in {short_path(result.workspace)}"
+        return "here" if (path := short_path(result.workspace)) == "." else f"in {path}"
     return (
         f"on the branch {result.branch}"
         if result.branch and not result.is_waiting

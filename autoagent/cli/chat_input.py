@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,11 +19,12 @@ COMMANDS = {
     "/undo": ("[--force]", "Take back the last turn, with its files"),
     "/cost": ("", "The tokens and the money so far"),
     "/model": ("[NAME]", "Show the model, or go on with another"),
+    "/open": ("PORT", "Let your browser reach a server that it started"),
     "/apply": ("", "With --copy or --hold: merge the work in now"),
     "/detach": ("[TEXT]", "Leave, and have the job finished overnight"),
     "/exit": ("", "Leave; so does Ctrl-D"),
 }
-_COMMAND = re.compile(r"(/[A-Za-z?]*)(?:\s+(.*))?", re.S)
+_COMMAND = re.compile(r"(/\??|/[A-Za-z][\w:-]*)(?:\s+(.*))?", re.S)
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
 _TYPING = re.compile(r'(?<![^\s(])@(?:"([^"\n]*)|([^\s"]*))\Z')
 _PUNCTUATION = ".,;:!?)'\"`。，"
@@ -62,13 +63,15 @@ def _path(name: str, workspace: Path) -> Path:
 
 
 class ChatCompleter(Completer):
-    def __init__(self, workspace: Path) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Path, skills: Callable[[], Mapping[str, str]] = dict) -> None:
+        """`skills` gives what each `/name` is about."""
+        self._workspace, self._skills = workspace, skills
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
         before = document.text_before_cursor
-        if re.fullmatch(r"/\w*", before):
-            for name, (_usage, about) in COMMANDS.items():
+        if re.fullmatch(r"/[\w:.-]*", before):
+            own = {name: about for name, (_usage, about) in COMMANDS.items()}
+            for name, about in {**own, **self._skills()}.items():
                 if name.startswith(before):
                     yield Completion(name, -len(before), display_meta=about)
         elif typing := _TYPING.search(before[-1000:]):

@@ -1,19 +1,19 @@
 """`chat` at work: the terminal's side of a `Conversation`."""
 
+import re
 import shlex
 import signal
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import typer
 
 from autoagent.app.conversation import Attachment, Conversation
+from autoagent.cli import detaching
 from autoagent.cli.changes import print_application
+from autoagent.cli.chat_detach import night_words
 from autoagent.cli.chat_input import (
     COMMANDS,
     ChatCompleter,
@@ -22,30 +22,26 @@ from autoagent.cli.chat_input import (
     is_outside,
     mentions,
 )
+from autoagent.cli.chat_summary import of_turn, print_turn, print_undone_turn
 from autoagent.cli.flags import named
 from autoagent.cli.output import program
 from autoagent.cli.past_runs import diff_run
 from autoagent.cli.run_agent import Driver, repository_here
 from autoagent.cli.settings_files import from_files
-from autoagent.cli.summary import print_turn, print_undone_turn
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core import events as ev
 from autoagent.core.errors import AutoagentError, Halt, UsageError, did_you_mean
-from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
-from autoagent.core.settings import OVERNIGHT, SETTINGS, Option
 from autoagent.core.text import count_of, listed, one_line
 from autoagent.runs.apply import Application
-from autoagent.runs.result import Result
 from autoagent.ui.chat_terminal import ChatTerminal
 from autoagent.ui.editor import Aids
-from autoagent.ui.plain import cost_text
+from autoagent.ui.plain import cost_text, printable
 
 _KEYS = (
     "@PATH attaches a file, and Tab completes. Alt-Enter adds a line, and Ctrl-C ends a turn. "
     "To send text that starts with /, type // instead."
 )
-_MOST_DETACHED_BYTES = 100_000
 
 
 def converse(options: dict[str, Any], run: str | None, as_lines: bool) -> None:
@@ -58,21 +54,23 @@ def converse(options: dict[str, Any], run: str | None, as_lines: bool) -> None:
     workspace = (options["workspace"] and named(options["workspace"])) or in_files.get("workspace")
     repository = None if workspace or run else repository_here()
     options["workspace"] = workspace or repository
-    chat = _Chat(options, run, as_lines)
+    chat = _Chat(options, in_files, run, as_lines)
     chat.greet(is_repository=bool(repository))
     chat.loop(first)
 
 
 class _Chat:
-    def __init__(self, options: dict[str, Any], run: str | None, as_lines: bool) -> None:
-        self._options, self._as_lines = options, as_lines
+    def __init__(
+        self, options: dict[str, Any], in_files: dict[str, Any], run: str | None, as_lines: bool
+    ) -> None:
+        self._options, self._in_files, self._as_lines = options, in_files, as_lines
         self._driver = driver = Driver(as_lines, ChatTerminal)
         self._screen = driver.screen
         driver.prompt.takes_over, driver.takes_over = self._interrupt_with, self._typed_meanwhile
         callbacks = driver.callbacks(options["continuous"])
         callbacks["on_event"] = self._listen
         self._talk = Conversation(run, **callbacks, **options)
-        self._model: str | None = options["model"]
+        self._model: str | None = options["model"] or in_files.get("model")
         self._next = ""
         """A command that was typed during a turn."""
         self._is_leaving = False
@@ -103,7 +101,7 @@ class _Chat:
         history = MaskedHistory(
             home_of(environment).of_workspace(workspace) / "chat-history", environment
         )
-        aids = Aids(history, ChatCompleter(workspace))
+        aids = Aids(history, ChatCompleter(workspace, self._skills))
         self._next = first
         try:
             with self._leaving_on_signals():
@@ -127,7 +125,7 @@ class _Chat:
         try:
             if text is None:
                 self._is_leaving = True
-            elif command := command_in(text):
+            elif (command := command_in(text)) and not self._is_skill(command[0]):
                 self._obey(*command)
             elif text:
                 self._say(text[1:] if text.startswith("//") and command_in(text[1:]) else text)
@@ -136,6 +134,18 @@ class _Chat:
         except KeyboardInterrupt:
             self._screen.settle()
             self._screen.line("Interrupted.")
+
+    def _skills(self) -> dict[str, str]:
+        """What each `/name` is about. Where one of our commands has the name, `$name` starts it."""
+        found = {}
+        with suppress(AutoagentError):  # The first turn will say what is wrong.
+            for skill in self._talk.skills():
+                found["/" + skill.name.casefold().replace(" ", "-")] = skill.description
+        offered = (name for name in sorted(found) if name not in COMMANDS and name.isprintable())
+        return {name: printable(one_line(found[name], 70)) for name in offered}
+
+    def _is_skill(self, name: str) -> bool:
+        return name not in COMMANDS and name.rstrip(":") in self._skills()
 
     @contextmanager
     def _leaving_on_signals(self) -> Iterator[None]:
@@ -167,7 +177,7 @@ class _Chat:
         """A command that is typed during a turn ends the turn, and is then obeyed."""
         if not (command := command_in(text.strip())) or command[0] not in COMMANDS:
             return False
-        if command[0] in ("/help", "/cost", "/diff"):  # These can be answered meanwhile.
+        if command[0] in ("/help", "/cost", "/diff", "/open"):  # These need not wait.
             try:
                 self._obey(*command)
             except AutoagentError as error:
@@ -196,13 +206,18 @@ class _Chat:
                 found.remove(name)
             said = "Attached from" if name in found else "In a paste, so not attached from"
             self._screen.line((f"{said} outside the workspace: {name}", "yellow"))
+        self._driver.prompt.end_turn()
+        ran = self._talk.processes
         with self._driver.at_work():
             result = self._talk.say(text, [Attachment(name) for name in found])
         last, self._last = self._last, result
         if self._as_lines:
             return self._driver.summarise(result)
-        own = _of_turn(result, last, self._changes)
-        return print_turn(self._screen, own, self._driver.cure, self._talk.processes)
+        own, running = of_turn(result, last, self._changes), self._talk.processes
+        print_turn(self._screen, own, self._driver.cure, running)
+        if set(running) - set(ran) and self._talk.has_private_ports:
+            self._screen.line(("To reach a server from your browser: /open PORT", "dim"))
+        return None
 
     def _obey(self, name: str, rest: str) -> None:
         talk, line = self._talk, self._screen.line
@@ -210,6 +225,8 @@ class _Chat:
             case "/help", _:
                 for command, (usage, about) in COMMANDS.items():
                     line((f"{command} {usage}".ljust(18), "bold"), about, hang=18)
+                for command, about in self._skills().items():
+                    line((f"{command} ".ljust(18), "bold"), about, hang=18)
                 line(_KEYS)
             case "/exit", "":
                 self._is_leaving = True
@@ -234,6 +251,9 @@ class _Chat:
             case "/model", _:
                 self._model, self._options["model"] = talk.set_model(rest), rest
                 line(f"The model is now {self._model}.")
+            case "/open", _ if re.fullmatch(r"[1-9][0-9]{0,4}", rest) and int(rest) < 2**16:
+                talk.open_port(int(rest))
+                line(f"Go to http://127.0.0.1:{rest}/")
             case "/apply", "":
                 self._show_applied(talk.apply())
             case "/detach", _:
@@ -241,9 +261,8 @@ class _Chat:
             case _ if name in COMMANDS:
                 raise UsageError(f"Use it as: {name} {COMMANDS[name][0]}".strip())
             case _:
-                raise UsageError(
-                    f"There is no {name}.{did_you_mean(name, COMMANDS)} /help lists all."
-                )
+                hint = did_you_mean(name, [*COMMANDS, *self._skills()])
+                raise UsageError(f"There is no {name}.{hint} /help lists all.")
 
     def _show_applied(self, done: Application | None) -> None:
         for text in done.notices if done else ():
@@ -254,39 +273,16 @@ class _Chat:
             self._screen.line(f"The work waits for: {program()} apply {result.run}")
 
     def _detach(self, text: str) -> None:
-        """As `resume --overnight --detach`. If that cannot start, the conversation goes on."""
+        """If the night's run cannot start, the conversation goes on."""
         talk, result = self._talk, self._talk.result()
         assert result is not None
-        message = render("conversation.detached", text=text)
-        if "\0" in message or len(message.encode(errors="replace")) > _MOST_DETACHED_BYTES:
-            raise UsageError("That is too long for /detach. Say it first, and then detach.")
-        # The night's money comes on top of the day's. All else that was given stands.
-        options: dict[str, Any] = {
-            "max_cost": round(OVERNIGHT["max_cost"] + (result.cost_usd or 0), 2)
-        }
-        options |= {n: v for n, v in self._options.items() if v is not None}
-        flags = ["--overnight", "--detach", "--message", message, *_flags(options)]
+        words = night_words(result, text, self._options, self._in_files)
         if stopped := talk.processes:
             self._screen.line(f"These end with the conversation: {listed(stopped, 5)}")
         talk.release()
         self._screen.stream.flush()
-        command = [sys.executable, "-P", "-m", "autoagent", "resume", result.run, *flags]
-        code = subprocess.call([*command, *["--json"] * self._as_lines], stdin=subprocess.DEVNULL)
-        if code == 0:
+        if detaching.detach([*words, "--json"] if self._as_lines else words) == 0:
             raise typer.Exit
-
-
-def _flags(options: dict[str, Any]) -> Iterator[str]:
-    """For the options that a resume takes, apart from whether to ask."""
-    for name, value in options.items():
-        setting = SETTINGS[name]
-        if setting.on_resume == "fixed" or name in ("continuous", "overnight"):
-            continue
-        if isinstance(value, bool):
-            yield from setting.flags[:1] if value else setting.flags[1:2]
-        else:
-            values = value if isinstance(value, list | tuple) else [value]
-            yield from (f"{Option(name)}={each}" for each in values)
 
 
 def _words(text: str) -> list[str]:
@@ -294,22 +290,3 @@ def _words(text: str) -> list[str]:
         return [word.removeprefix("@") for word in shlex.split(text)]
     except ValueError as error:
         raise UsageError(f"Cannot read the paths: {error}.") from None
-
-
-def _of_turn(result: Result, last: Result | None, changes: dict[str, FileChange]) -> Result:
-    """Without what earlier turns did, and what their summaries said."""
-    states = {
-        path: (change.before, change.after)
-        for path, change in sorted(changes.items())
-        if change.before != change.after and ".git" not in Path(path).parts
-    }
-    files = [path for path, (_, new) in states.items() if new and new.kind != "folder"]
-    deleted = [
-        path for path, (old, new) in states.items() if old and old.kind != "folder" and not new
-    ]
-    news: dict[str, Any] = {
-        name: [each for each in getattr(result, name) if each not in getattr(last, name, ())]
-        for name in ("doubts", "commits", "assumptions", "refused_hosts", "claims")
-    }
-    created = [path for path in files if not states[path][0]]
-    return replace(result, files=files, deleted=deleted, created=created, **news)

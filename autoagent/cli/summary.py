@@ -1,22 +1,18 @@
 """How a run ended, for people."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from autoagent.cli.changes import print_changes
 from autoagent.cli.output import program
 from autoagent.core.settings import Option
-from autoagent.core.text import count_of, listed
-from autoagent.snapshots.ranks import is_clutter
+from autoagent.core.text import count_of
 from autoagent.ui.plain import claims_text, cost_text, steps_text
 from autoagent.ui.screen import Screen
 
 if TYPE_CHECKING:
-    from autoagent.app.conversation import UndoneTurn
     from autoagent.runs.result import Result
 
-_STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
+STATUS_STYLES = {"completed": "bold green", "failed": "bold red"}
 
 
 def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None:
@@ -24,15 +20,15 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
     screen.settle()
     screen.line()
     title = result.status.replace("_", " ").capitalize()
-    style = _STATUS_STYLES.get(result.status, "bold yellow")
+    style = STATUS_STYLES.get(result.status, "bold yellow")
     # A long answer would push the doubts out of the first lines.
     is_short = "\n" not in result.reason.strip()
     if is_short or not (result.doubts or result.unmet or screen.is_terminal):
         screen.line((f"{title}: ", style), result.reason)
-        _print_standing(screen, result)
+        print_standing(screen, result)
     else:
         screen.line((f"{title}:", style))
-        _print_standing(screen, result)
+        print_standing(screen, result)
         screen.markdown(result.reason)
     print_changes(screen, result)
     figures = (count_of(result.steps, "step"), count_of(result.usage.total, "token"))
@@ -46,50 +42,7 @@ def print_summary(screen: Screen, result: "Result", cure: Option | None) -> None
         screen.line("To go on: ", (f"{command} {cure}" if cure else command + more, "bold"))
 
 
-def print_turn(
-    screen: Screen, result: "Result", cure: Option | None, processes: Sequence[str]
-) -> None:
-    """The end of a conversation's turn. What matters most comes last, beside the prompt."""
-    screen.line()
-    if result.status in ("completed", "partial"):
-        screen.markdown(result.reason)
-    else:
-        title = result.status.replace("_", " ").capitalize()
-        screen.line((f"{title}: ", _STATUS_STYLES.get(result.status, "bold yellow")), result.reason)
-    has_changed = bool(result.files or result.deleted or result.commits or result.conflicts)
-    if has_changed or result.refused_hosts or not result.all_changes_known:
-        screen.line()
-        print_changes(screen, replace(result, is_waiting=False))
-    if has_changed and result.is_waiting:
-        screen.line(("/apply merges it in now.", "dim"))
-    _print_standing(screen, result, is_work=has_changed)
-    figures = [f"{count_of(result.usage.total, 'token')} so far", cost_text(result.cost_usd)]
-    figures += [f"running: {listed(processes, 3)}"] if processes else []
-    screen.line((" · ".join(figures), "dim"))
-    if cure:
-        screen.line("To go on: ", (f"{program()} chat --resume {result.run} {cure}", "bold"))
-
-
-def print_undone_turn(screen: Screen, undone: "UndoneTurn") -> None:
-    files, restored = undone.files, undone.files.restored
-    for title, names in (
-        ("Put back", restored.put_back),
-        ("Removed", restored.removed),
-        ("Dropped from the copy", files.dropped),
-        (f"Copies are kept in {files.rescue}", restored.rescued),
-        ("Could not be put back", restored.not_restored),
-        ("Outside the workspace, so not undone", files.lasting),
-    ):
-        if names:
-            screen.line((f"{title}: ", "bold"), listed(sorted(names, key=is_clutter), 10))
-    for line in files.about_commits():
-        screen.line(line)
-    screen.line(
-        "The last turn is undone." + " Python's variables are gone." * undone.lost_variables
-    )
-
-
-def _print_standing(screen: Screen, result: "Result", *, is_work: bool = True) -> None:
+def print_standing(screen: Screen, result: "Result", *, is_work: bool = True) -> None:
     """How far the ending can be trusted."""
     for text in result.unmet:
         screen.line(("Not done: ", "bold yellow"), text)

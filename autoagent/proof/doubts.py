@@ -14,7 +14,7 @@ from autoagent.proof.damage import damage_doubts
 from autoagent.proof.dependencies import patched_dependencies
 from autoagent.proof.drafts import committed_drafts
 from autoagent.proof.evidence import PUT_BACK_CALL, Evidence, RecordedCall
-from autoagent.proof.goal_words import is_pattern, may_be_empty
+from autoagent.proof.goal_words import is_pattern, is_said_of, may_be_empty
 from autoagent.proof.new_tests import runs_tests
 from autoagent.proof.time_limit import time_for_files
 from autoagent.proof.untouched import untouched_files
@@ -42,7 +42,12 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
     put_back = (c.result.changes for c in evidence.calls if c.result.name == PUT_BACK_CALL)
     lacking = {each.name for each in shortfalls(evidence)}
     text = f"{goals} {answer}"
-    missing = [n for n in named if n not in lacking and _is_missing(evidence, n, n in asked, text)]
+    due, to_work_on = named, asked
+    if evidence.run.is_conversation:
+        # People talk about files that are elsewhere, or not yet made. Only a claim counts.
+        due = [name for name in named[:MAX_FILES_OPENED] if is_said_of(name, answer, "wrote")]
+        to_work_on = []
+    missing = [n for n in due if n not in lacking and _is_missing(evidence, n, n in asked, text)]
     with time_for_files(evidence.run):
         broken = list(_broken_files(evidence, named, lacking))
         unmended = list(_unmended_code(evidence, asked))
@@ -60,7 +65,7 @@ def doubts_of(evidence: Evidence, answer: str) -> list[str]:
         "test_settings": changed_test_settings(evidence),
         "protected": sorted({change.path for changes in put_back for change in changes}),
         "drafts": committed_drafts(evidence),
-        "idle": [] if any(map(_is_work, evidence.calls)) else asked,
+        "idle": [] if any(map(_is_work, evidence.calls)) else to_work_on,
     }
     said = [render(f"proof.{kind}", names=listed(x, _NAMED)) for kind, x in found.items() if x]
     return [*said, *damage_doubts(evidence)]

@@ -117,6 +117,11 @@ class Sandbox(Service):
         """Whether code's calls on files are decided one by one, and not only by fixed rules."""
         return bool(self.method and self._has_guard)
 
+    @property
+    def space(self) -> Space | None:
+        """The one in which the agent's own programs run, once one has."""
+        return self._spaces.get(False)
+
     def is_read_only(self, path: Path) -> bool:
         return self.has_run_code and self._layout.view.access(path) is Access.READ
 

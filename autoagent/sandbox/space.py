@@ -3,14 +3,16 @@
 import os
 import socket
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from autoagent.core.errors import UsageError
 from autoagent.sandbox.guest.loopback import is_own
 from autoagent.sandbox.launch import Launch, Plan
 from autoagent.sandbox.layout import Layout
 from autoagent.sandbox.network import CodeProxy, Network
+from autoagent.sandbox.port_forward import PortForward
 from autoagent.sandbox.server import Server
 from autoagent.sandbox.view import Access, View
 
@@ -21,6 +23,21 @@ class Space:
 
     server: Server
     variables: Mapping[str, str]
+    is_private: bool = False
+    """Its loopback is not the machine's."""
+    opened: set[int] = field(default_factory=set)
+
+    def open_port(self, port: int) -> None:
+        """To the user, on the machine's loopback, for as long as this space lasts."""
+        if not self.is_private or port in self.opened:
+            return
+        connect = partial(_connect, self.server, port)
+        try:
+            connect().close()
+        except OSError:
+            raise UsageError(f"Nothing in the sandbox listens on 127.0.0.1:{port}.") from None
+        self.server.closing.callback(PortForward(port, connect).close)
+        self.opened.add(port)
 
 
 def view_for(layout: Layout, read_only: Sequence[Path], also_writes: Sequence[Path]) -> View:
@@ -59,13 +76,17 @@ def open_space(
             listener = made.dup()
     own = partial(_own_server, server, None if has_own_loopback else plan.listeners)
     server.closing.enter_context(CodeProxy(network, listener, own))
-    return Space(server, network.variables(listener.getsockname()[1]))
+    return Space(server, network.variables(listener.getsockname()[1]), has_own_loopback)
 
 
 def _own_server(server: Server, listeners: Path | None, port: int) -> socket.socket | None:
     """`listeners` is needed where code shares the machine's loopback."""
     if listeners and not is_own(str(listeners), port):
         return None
+    return _connect(server, port)
+
+
+def _connect(server: Server, port: int) -> socket.socket:
     with server.socket() as connection:
         connection.connect(("127.0.0.1", port))
         return connection.dup()

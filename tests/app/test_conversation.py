@@ -1,4 +1,5 @@
 import os
+import socket
 import threading
 
 import pytest
@@ -149,3 +150,35 @@ def test_attachments_are_shown_with_secrets_masked_and_a_bad_one_sends_nothing(
     chat.say("Look.", [Attachment("a.txt"), Attachment("buffer", "beta")])
     (sent,) = (request.text for request in server.requests)
     assert ("alpha" in sent, "beta" in sent, "hunter2" in sent) == (True, True, False)
+
+
+def test_a_run_that_begins_in_place_of_a_stored_one_keeps_its_limits(talk, workspace):
+    first = talk(deny=["write"])
+    first.turn("Hi.", "Hello.")
+    first.close()
+    chat = talk(first.run)
+    chat.undo()
+    chat.turn("Write.", write("a"), "I may not.")
+    assert os.listdir(workspace) == []
+
+
+def test_a_file_that_is_only_talked_about_is_no_doubt(talk):
+    chat = talk()
+    assert chat.turn("Should I add a SECURITY.md?", "Yes, add a SECURITY.md.").doubts == []
+    assert "todo.md" in chat.turn("And else?", "I saved the list in todo.md.").doubts[0]
+
+
+def test_the_user_reaches_a_server_once_they_open_its_port(talk):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    code = f"import socket; s = socket.create_server({address}); print(end='> ')\n"
+    code += "while True: c = s.accept()[0]; c.send(c.recv(9).upper()); c.close()"
+    chat = talk()
+    chat.turn("Serve.", shell(f'python -c "{code}"', background=True), "Serving.")
+    chat.open_port(address[1])
+    with socket.create_connection(address, timeout=10) as client:
+        client.send(b"hi")
+        assert client.recv(9) == b"HI"
+    chat.close()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address)

@@ -3,11 +3,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pexpect
 import pytest
 from prompt_toolkit.document import Document
 
+from autoagent.cli import detaching
+from autoagent.cli.chat_detach import night_words
 from autoagent.cli.chat_input import ChatCompleter, command_in, mentions
 from tests.scripted import call
 
@@ -43,7 +46,7 @@ def test_a_conversation_in_a_repository_at_a_terminal(server):
 
         send("Regrettable.\r", write("a"), write("b"), write("c"), "Written.", end="+x")
         send("\x1b[200~Not a.\r\rUse b.\x1b[201~\r", end="+x")
-        send("k\r", end="Written.")
+        send("a\r", end="Written.")
         assert "Not a.\n\nUse b." in server.requests[2].last
         send("/diff\r", end="b/c")
         send("/undo\r", end="b, c")
@@ -63,16 +66,29 @@ def test_a_command_at_an_approval_ends_the_turn_and_detach_hands_the_run_on(
     started = []
     server.script("Hello.")
     assert cli("chat", *run_flags, stdin="Hi.\n/cots\n").out.count('Did you mean "/cost"?') == 1
-    monkeypatch.setattr(subprocess, "call", lambda words, **_: started.append(words) or 0)
+    monkeypatch.setattr(detaching, "detach", lambda words: started.append(words) or 0)
     server.script(write("a"))
     typed = "Write.\n/cost\n/detach Use b.\n"
     assert cli("chat", "--continue", "--no-verify", *run_flags, stdin=typed).code == 0
     assert ("Hello." in server.requests[1].text, os.listdir(workspace)) == (True, [])
 
     server.script(write("b"), call("task_complete", reason="Done."))
-    words = started[0][started[0].index("resume") :]
-    assert cli(*(word for word in words if word != "--detach")).code == 0
+    assert cli(*started[0]).code == 0
     assert ("Use b." in server.requests[2].last, os.listdir(workspace)) == (True, ["b"])
+
+
+def test_detach_keeps_the_caps_of_a_settings_file():
+    words = night_words(SimpleNamespace(run="r", cost_usd=0), "", {}, {"max_cost": 1})
+    assert words[-1] == "--max-cost=1"
+
+
+def test_a_skill_is_a_command(cli, server, run_flags, workspace):
+    (skill := workspace / ".agents/skills/release").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\ndescription: Ship it.\n---\nTag $ARGUMENTS.")
+    server.script("Tagged.")
+    out = cli("chat", *run_flags, stdin="/help\n/release 1.2\n/re-lease\n").out
+    assert ("Ship it." in out, 'Did you mean "/release"?' in out) == (True, True)
+    assert ["Tag 1.2." in each.last for each in server.requests] == [True]
 
 
 def test_run_in_a_repository_points_to_it(cli, server):
@@ -100,12 +116,13 @@ def test_mentions_and_their_completion(tmp_path):
         (tmp_path / name).touch()
     text = 'See @src/app.py:12, (@"my notes.md") and @gone.py. Mail a@src; use @property.'
     assert mentions(text, tmp_path) == (["src/app.py", "my notes.md"], ["gone.py"])
+    completer = ChatCompleter(tmp_path, lambda: {"/do-it": "A skill."})
     for typed, offered in {
-        "/d": ["/diff", "/detach"],
+        "/d": ["/diff", "/detach", "/do-it"],
         "see @s": ["@src/"],
         "@app": ["@src/app.py"],
         "@my": ['@"my notes.md"'],
         "a@s": [],
     }.items():
-        found = ChatCompleter(tmp_path).get_completions(Document(typed), None)
+        found = completer.get_completions(Document(typed), None)
         assert [each.text for each in found] == offered
