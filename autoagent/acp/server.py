@@ -17,7 +17,7 @@ from autoagent.acp.editor import Editor
 from autoagent.acp.folder import Folder
 from autoagent.acp.mcp_servers import Given
 from autoagent.acp.messages import Block
-from autoagent.acp.session import COMMANDS, Session
+from autoagent.acp.session import Session
 from autoagent.config.sources import home_of
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
@@ -72,7 +72,7 @@ class Server:
     ) -> schema.NewSessionResponse:
         with _explained():
             session = await self._open(cwd, stored.new_id(), mcp_servers, is_new=True)
-        self._offer_commands(session)
+        await self._offer_commands(session)
         return schema.NewSessionResponse(session_id=session.id)
 
     async def load_session(
@@ -82,14 +82,14 @@ class Server:
             session = await self._open(cwd, session_id, mcp_servers)
             with self._editor(session) as editor:
                 await asyncio.to_thread(session.replay, editor)
-        self._offer_commands(session)
+        await self._offer_commands(session)
         return schema.LoadSessionResponse()
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[Given] | None = None, **_: Any
     ) -> schema.ResumeSessionResponse:
         with _explained():
-            self._offer_commands(await self._open(cwd, session_id, mcp_servers or ()))
+            await self._offer_commands(await self._open(cwd, session_id, mcp_servers or ()))
         return schema.ResumeSessionResponse()
 
     async def list_sessions(
@@ -186,10 +186,11 @@ class Server:
         finally:
             editor.is_answered = True
 
-    def _offer_commands(self, session: Session) -> None:
+    async def _offer_commands(self, session: Session) -> None:
+        offered = await asyncio.to_thread(session.commands)
+
         async def offer() -> None:
             await asyncio.sleep(_OFFER_SECONDS)  # The editor must first learn the session's id.
-            offered = [schema.AvailableCommand(name=n, description=d) for n, d in COMMANDS.items()]
             with suppress(ConnectionError):
                 update = schema.AvailableCommandsUpdate(available_commands=offered)
                 await self._client.session_update(session.id, update)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,12 @@ from acp import schema
 
 from autoagent.acp import stored
 from autoagent.acp.buffers import UnsavedBuffers
+from autoagent.acp.commands import available_commands, own_command
 from autoagent.acp.editor import Editor
 from autoagent.acp.ending import applied, stop_reason, undone
 from autoagent.acp.folder import CURRENT_FOLDER, Folder
 from autoagent.acp.markdown import literal
-from autoagent.acp.mcp_servers import Given, tools_of
+from autoagent.acp.mcp_servers import Given, servers_of
 from autoagent.acp.messages import Block, read_prompt
 from autoagent.acp.updates import Update, Updates, message
 from autoagent.app.assembly import make_workspace
@@ -29,11 +30,6 @@ from autoagent.engine.policy import ALWAYS, Answer, Approval
 from autoagent.journal.store import Journal
 from autoagent.snapshots.store import Snapshots
 from autoagent.ui.plain import printable
-
-COMMANDS = {
-    "undo": "Take back the last turn, with its files.",
-    "apply": "Merge in the work that waits in a copy.",
-}
 
 
 class Turn:
@@ -68,8 +64,10 @@ class Session:
         """The model has answered in this conversation, so its settings work."""
         self._updates = self._new_updates()
         self._showing = threading.Lock()
-        self._closing = ExitStack()
         self._thread = ThreadPoolExecutor(1)
+
+    def commands(self) -> list[schema.AvailableCommand]:
+        return available_commands(self.workspace, self._flags)
 
     def replay(self, editor: Editor) -> None:
         if self._run:
@@ -95,11 +93,12 @@ class Session:
         try:
             turn.editor.checkpoint()
             text, attachments = read_prompt(blocks, self.workspace)
+            command = own_command(text)
             conversation = self._conversation or self._begin_conversation()
             turn.editor.checkpoint()
-            if text.strip() in ("/undo", "/undo --force"):
-                self._say(undone(conversation.undo(force="--force" in text)))
-            elif text.strip() == "/apply":
+            if command in ("/undo", "/undo --force"):
+                self._say(undone(conversation.undo(force="--force" in command)))
+            elif command == "/apply":
                 self._say(applied(conversation.apply()))
             else:
                 result = conversation.say(text, attachments)
@@ -134,17 +133,14 @@ class Session:
     def _begin_conversation(self) -> Conversation:
         folder = self._folder = Folder(self.workspace, self._flags)
         self._updates = self._new_updates()
-        warn = folder.warnings.append
-        tools = tools_of(
-            self._servers, self.workspace, folder.environment, folder.home, self._closing, warn
-        )
+        servers = list(servers_of(self._servers, self.workspace, folder.warnings.append))
         for warning in folder.warnings:
             self._show(self._updates.note(warning))
         fixed = FIXED_ON_RESUME if self._run else ()
         with CURRENT_FOLDER:
             self._conversation = Conversation(
                 self._run.name if self._run else None,
-                commands=tools,
+                servers=servers,
                 on_event=self._listen,
                 approve=self._approve,
                 ask=self._ask,
@@ -156,10 +152,9 @@ class Session:
 
     def _end_conversation(self, end: Callable[[Conversation], object]) -> None:
         conversation, self._conversation = self._conversation, None
-        with self._closing:
-            if conversation:
-                self._keep(conversation.folder)
-                end(conversation)
+        if conversation:
+            self._keep(conversation.folder)
+            end(conversation)
 
     def _keep(self, run: Path | None) -> None:
         if run != self._run:

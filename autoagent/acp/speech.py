@@ -30,16 +30,18 @@ _OVERLAP = 40
 
 
 class Speech:
-    """One reply."""
+    """The reply of one step."""
 
-    def __init__(self, secrets: Secrets, *, is_plain: bool) -> None:
+    def __init__(self, secrets: Secrets, *, is_plain: bool = False, is_over: bool = False) -> None:
         """`is_plain` says that its text is no command, as the model calls tools."""
         self._secrets, self._is_plain = secrets, is_plain
-        self.is_over = False
+        self.is_over = is_over
         self._id = uuid4().hex
         self._sent: dict[str, str] = {}
 
     def streamed(self, event: Streamed) -> list[Chunk]:
+        if self.is_over:  # This is the reply to a request that is no step.
+            return []
         parts, said = {"thinking": event.reasoning}, event.said
         if thinking := _THINKING.match(said):
             parts["thinking"], said = thinking[1], said[thinking.end() :]
@@ -67,6 +69,13 @@ class Speech:
             if not any(call.name == "task_complete" for call in event.calls):
                 parts["speak"] = thoughts.speak
         return [chunk for name, text in parts.items() for chunk in self._more(name, text)]
+
+    def break_off(self) -> bool:
+        """No more of it will come. Returns whether the user has read some of it as a message."""
+        was_read = not self.is_over and any(name in _MESSAGES for name in self._sent)
+        if not self.is_over:
+            self.is_over, self._sent = True, {}
+        return was_read
 
     def answered(self, answer: str) -> list[Chunk]:
         """What is still unsaid of the turn's answer."""

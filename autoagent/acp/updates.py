@@ -45,8 +45,9 @@ class Updates:
     def __init__(self, snapshots: Snapshots, secrets: Secrets) -> None:
         self.calls = ToolCalls(snapshots, secrets.mask)
         self._secrets = secrets
-        self._speech = Speech(secrets, is_plain=False)
-        self._started: ev.RunStarted | None = None
+        self._speech = Speech(secrets, is_over=True)
+        self._window = 0
+        """That of the model at work, which may be a fallback."""
         self._frames: dict[int, ev.FrameOpened] = {}
         self._plan: list[schema.PlanEntry] = []
         self._noted: set[str] = set()
@@ -76,19 +77,23 @@ class Updates:
 
     def take(self, event: ev.Event) -> Iterator[Update]:
         self._count(event)
-        if isinstance(event, ev.Replied | ev.RunEnded):
+        if isinstance(event, ev.Thinking | ev.Replied | ev.RunEnded):
             self._is_starting = isinstance(event, ev.RunEnded)
         # Of several attempts or agents, none speaks for the run before it has ended.
         is_own = event.frame == ev.ROOT and not event.in_attempt
         match event:
             case ev.RunStarted():
-                self._started, self._speech = event, Speech(self._secrets, is_plain=False)
+                self._window = event.context_tokens
+                self._speech = Speech(self._secrets, is_over=True)
                 if not event.resumed:
                     yield schema.SessionInfoUpdate(title=title_of(event))
             case ev.FrameOpened():
                 self._frames[event.frame] = event
-            case ev.Thinking() if is_own:
-                self._speech = self._new_speech()
+            case ev.Thinking(is_step=True) if is_own:
+                self._window = event.context_tokens or self._window
+                self._speech = Speech(self._secrets, is_plain=event.format == "tools")
+            case ev.Spent() if is_own and self._speech.break_off():  # Paid for, and no step.
+                yield message("> The reply above broke off, and does not count.")
             case ev.Streamed() if is_own:
                 yield from self._speech.streamed(event)
             case ev.Replied() if is_own:
@@ -130,23 +135,15 @@ class Updates:
         if isinstance(event, ev.Replied | ev.Spent):
             self._cost = cost_sum(self._cost, event.cost_usd)
 
-    def _new_speech(self) -> Speech:
-        return Speech(
-            self._secrets, is_plain=bool(self._started and self._started.format == "tools")
-        )
-
     def _replied(self, event: ev.Replied) -> Iterator[Update]:
         if self._speech.is_over:  # A stored run has no `Thinking`.
-            self._speech = self._new_speech()
+            self._speech = Speech(self._secrets)
         yield from self._speech.replied(event)
         if (plan := plans.plan_in(event)) and plan != self._plan:
             self._plan = plan
             yield schema.AgentPlanUpdate(entries=plan)
-        if self._started:
-            cost = None if self._cost is None else schema.Cost(amount=self._cost, currency="USD")
-            yield schema.UsageUpdate(
-                used=event.usage.total, size=self._started.context_tokens, cost=cost
-            )
+        cost = None if self._cost is None else schema.Cost(amount=self._cost, currency="USD")
+        yield schema.UsageUpdate(used=event.usage.total, size=self._window, cost=cost)
 
     def _ended(self, outcome: Outcome) -> Iterator[Update]:
         yield from self._at_rest(is_done=outcome.status == "completed")

@@ -6,20 +6,18 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
+from autoagent.app.tool_servers import HostServers, tool_servers
 from autoagent.commands.catalog import builtin_commands
 from autoagent.config.authorship import Authorship
 from autoagent.config.autogpt import advice
 from autoagent.config.plugins import own_commands
-from autoagent.config.provenance import refuse_if_run_made
 from autoagent.config.run_writes import note_commits, timing_background
-from autoagent.config.sources import read_text, trust_store
+from autoagent.config.sources import trust_store
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.extras import install_hint
 from autoagent.core.home import Home
 from autoagent.core.profile import Profile
 from autoagent.core.services import Services
@@ -27,7 +25,7 @@ from autoagent.core.settings import Option, Settings
 from autoagent.core.text import count_of
 from autoagent.engine.policy import Policy
 from autoagent.engine.recorder import Recorder
-from autoagent.engine.registry import Registry, ToolServers
+from autoagent.engine.registry import Registry
 from autoagent.models.pool import Models
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.standard import Standard
@@ -76,6 +74,7 @@ def toolkit(
     home: Home,
     extra: Iterable[Command],
     closing: ExitStack,
+    given: HostServers = (),
 ) -> Toolkit:
     if settings.leave_running and not settings.no_sandbox:
         raise UsageError(
@@ -89,8 +88,9 @@ def toolkit(
     notices = advice(settings, environment)
     built_in = builtin_commands()
     own = own_commands(settings, extra, built_in, home, notices.append)
-    servers = _mcp_tools(settings, environment, home, [*own, *built_in], closing)
-    registry = Registry([*own, *built_in], services, servers)
+    commands = [*own, *built_in]
+    servers = tool_servers(settings, given, environment, home, commands, closing, notices.append)
+    registry = Registry(commands, services, servers)
     tools = servers.commands if servers else ()
     sandbox = services.get(Sandbox)
     policy = Policy(settings, registry, lambda: sandbox.why_unconfined)
@@ -143,34 +143,6 @@ def workplace_notices(services: Services) -> list[str]:
     if "execute" in settings.deny:
         return services.get(Instructions).problems
     return shortcomings(sandbox, settings) + services.get(Instructions).problems
-
-
-def _mcp_tools(
-    settings: Settings,
-    environment: Environment,
-    home: Home,
-    others: Sequence[Command],
-    closing: ExitStack,
-) -> ToolServers | None:
-    if not settings.mcp:
-        return None
-    if find_spec("mcp") is None:
-        raise UsageError(Option("mcp"), f' needs the "mcp" extra. {install_hint("mcp")}')
-    from autoagent.commands.mcp.config import Server, servers_in
-
-    servers: dict[str, Server] = {}
-    for file in map(Path, dict.fromkeys(settings.mcp)):
-        refuse_if_run_made(file, "the MCP file", home)
-        for server in servers_in(read_text(file, "the MCP file"), file, environment):
-            if (first := servers.setdefault(server.name, server)) is not server:
-                raise UsageError(f'{first.file} and {file} both name "{server.name}". Rename one.')
-            for program in server.programs:
-                refuse_if_run_made(program, "the MCP server", home)
-
-    from autoagent.commands.mcp.connection import connected
-    from autoagent.commands.mcp.tools import Tools
-
-    return Tools(closing.enter_context(connected([*servers.values()], environment, home)), others)
 
 
 def _not_offered(added: Sequence[Command], policy: Policy) -> list[str]:

@@ -15,6 +15,7 @@ from autoagent.app import launch
 from autoagent.app.agent import nobody_to_ask, with_files
 from autoagent.app.attachments import Attachment, attach, resolved
 from autoagent.app.live_parts import LiveParts
+from autoagent.app.tool_servers import HostServers
 from autoagent.config.options import (
     FIXED_ON_RESUME,
     read_options,
@@ -92,12 +93,13 @@ class Conversation:
         ask: Callable[[str, str], str | None] | None = None,
         environment: Environment | None = None,
         hooks: Sequence[Hook] = (),
+        servers: HostServers = (),
         **options: Any,
     ) -> None:
         self._commands, self._approve, self._ask = list(commands), approve, ask
         self._listener = on_event or (lambda _: None)
         self._given = {"continuous": not approve, **read_options(options)}
-        self._hooks = hooks
+        self._hooks, self._servers = hooks, servers
         self._environment = environment or load_environment(self._warn)
         self._home = home_of(self._environment)
         if run is None:  # A stored run keeps its own settings.
@@ -163,6 +165,7 @@ class Conversation:
                 self._threads,
                 self._ask,
                 parts=self._parts,
+                servers=self._servers,
             )
             try:
                 if self.folder:

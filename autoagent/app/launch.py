@@ -21,6 +21,7 @@ from autoagent.app.lifecycle import begin, work_to_the_end
 from autoagent.app.notify import Notifier
 from autoagent.app.parts import Parts
 from autoagent.app.resume_checks import refuse_long_message, refuse_other_model
+from autoagent.app.tool_servers import HostServers
 from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
@@ -67,6 +68,7 @@ class Host:
     threads: Threads
     ask: Callable[[str, str], str | None] | None = None
     parts: Parts = field(default_factory=Parts)
+    servers: HostServers = ()
 
 
 class JobPart(Protocol):
@@ -191,7 +193,9 @@ def assemble(
     *,
     is_replay: bool = False,
 ) -> Run:
-    make = partial(toolkit, settings, host.environment, host.home, host.commands)
+    make = partial(
+        toolkit, settings, host.environment, host.home, host.commands, given=host.servers
+    )
     kit = host.parts.toolkit(settings, make, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))

@@ -9,7 +9,7 @@ from autoagent.cli import flags as f
 
 
 def login(
-    server: Annotated[str, typer.Argument(metavar="SERVER", help="Its name in the file.")],
+    server: Annotated[str, typer.Argument(metavar="SERVER", help="Its name in the file, or URL.")],
     mcp: Annotated[list[Path] | None, f.flag("--mcp FILE", "An mcpServers file.")] = None,
     no_browser: Annotated[
         bool, f.flag("--no-browser", "Sign in on another machine, and paste the outcome here.")

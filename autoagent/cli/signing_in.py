@@ -7,6 +7,7 @@ import webbrowser
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from json import dumps as json_text
 from pathlib import Path
 
 import anyio
@@ -68,13 +69,18 @@ def sign_in_or_out(
 
 
 def _find(name: str, files: Sequence[str], environment: Environment, home: Home) -> Server:
+    if name.startswith(("https://", "http://")):  # An editor's servers are in no file.
+        entries = json_text({"mcpServers": {name: {"url": name}}})
+        return servers_in(entries, Path("the command line"), environment)[0]
     if not files:
         raise UsageError(f'Give the file that names "{name}", with --mcp FILE.')
     servers: dict[str, Server] = {}
     for file in map(Path, files):
         refuse_if_run_made(file, "the MCP file", home)
         text = read_text(file, "the MCP file")
-        servers = {server.name: server for server in servers_in(text, file, environment)} | servers
+        servers |= {server.name: server for server in servers_in(text, file, environment, name)}
+        if name in servers:
+            break
     if not (server := servers.get(name)):
         known = did_you_mean(name, servers) or f" It has: {listed(list(servers), 20)}."
         raise UsageError(f'{", ".join(files)} has no enabled server "{name}".{known}')

@@ -510,6 +510,10 @@ class Thinking(Event):
 
     stored = False
     type: Literal["thinking"] = "thinking"
+    is_step: bool = True
+    """Otherwise its reply is for the agent's own use, such as a handover."""
+    format: str | None = None
+    context_tokens: int | None = None
 
 
 class Streamed(Event):

@@ -1,28 +1,42 @@
 """Giving a frame the instructions that it has come to need: a subfolder's, or a skill's."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from autoagent.core.events import CallFinished, Told
 from autoagent.core.prompts import render
 from autoagent.engine.frame import Frame
-from autoagent.workspace.instructions import Instructions, Skill
+from autoagent.workspace.instructions import Guide, Instructions, Skill
 
 _START_CHARACTERS = 200
+_WORD = re.compile(r"(?:[\w./@+-]|\\\W)+")
+_QUOTED = re.compile(r"""(?=(["'])(.+?)\1)""")
+
+
+def paths_in(code: str) -> list[str]:
+    """Whatever may be a path, in a command line or a program."""
+    words = [word.replace("\\", "") for word in _WORD.findall(code)]
+    return [*words, *(text for _, text in _QUOTED.findall(code))]
 
 
 def give_for_paths(frame: Frame, paths: Sequence[str], written: Collection[str]) -> None:
     """After a call that named these paths. A file that it wrote holds the agent's own words."""
     found, given = frame.workplace.services.get(Instructions), frame.state.window.instructions
     for folder, (guides, skills) in found.on_the_way_to(paths).items():
-        new = [guide for guide in guides if guide.name not in given and guide.name not in written]
+        new = [each for each in guides if _key(each) not in given and each.name not in written]
         for guide in found.fitting(new, frame.context_tokens):
-            _give(frame, guide.name, render("instructions.guides", guides=[guide]))
+            _give(frame, _key(guide), render("instructions.guides", guides=[guide]))
         if skills and (place := f"the skills of {folder}/") not in given:
             _give(frame, place, render("instructions.skills", skills=skills))
     for result in frame.state.answered[-1:]:
         if result.status == "ok" and not result.changes:
             for skill in found.opened(paths):
                 _keep_opened(frame, skill, result)
+
+
+def _key(guide: Guide) -> str:
+    """Several folders may import one file, and it holds in each."""
+    return f"{guide.name} (for {guide.folder}/)" if guide.is_import else guide.name
 
 
 def _keep_opened(frame: Frame, skill: Skill, result: CallFinished) -> None:

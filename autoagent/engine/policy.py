@@ -79,8 +79,10 @@ class Policy:
         self._always.add(_kind(command.name, args))
 
     def _names(self, option: Option, words: Sequence[str]) -> set[str]:
+        left_out = self._registry.servers.left_out if self._registry.servers else ()
         known = {
             *Effect,
+            *left_out,
             *(c.name for c in self._registry),
             *(c.group or "" for c in self._registry),
         }
@@ -88,6 +90,8 @@ class Policy:
         for word in map(str.strip, ",".join(words).split(",") if words else ()):
             command = self._registry.find(word)
             if not word or (word not in known and command is None):
+                if left_out and option.name == "allow":  # It may be a tool of such a server.
+                    continue
                 raise UsageError(
                     option,
                     f' takes an effect ({", ".join(Effect)}) or a command, not "{word}".'

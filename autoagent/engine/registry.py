@@ -1,6 +1,6 @@
 """The commands of a run, by name."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from autoagent.core.commands import Command
@@ -15,6 +15,8 @@ class ToolServers(Protocol):
     """Those on offer now. A name never passes from one tool to another."""
     by_name: Mapping[str, Command]
     """Also those that are gone, which earlier calls name."""
+    left_out: Collection[str]
+    """The groups of the servers that did not start, and that the run goes on without."""
 
     @property
     def instructions(self) -> Mapping[str, str]:

@@ -85,7 +85,7 @@ def request_reply(
                 raise
         try:
             with halt_on_error():
-                answer = _complete(frame, request, expected, patient)
+                answer = _complete(frame, request, expected, patient, is_step)
         except BaseException:
             with run.recorder.lock:
                 run.reserved.add(-is_step, -tokens, -cost)
@@ -169,15 +169,18 @@ def _after_blanks(request: Request, blanks: int) -> Request:
     return replace(request, turns=[*earlier, last._replace(text=text)], schema=schema)
 
 
-def _complete(frame: Frame, request: Request, expected: Usage, patient: bool) -> Answer:
+def _complete(
+    frame: Frame, request: Request, expected: Usage, patient: bool, is_step: bool
+) -> Answer:
     run, model = frame.run, frame.model
     known = run.state.refused.get(model.name, set())
     dropped: list[str] = []
     retries = Retries(run.settings, run.environment, has_answered=model.name in run.corrections)
     began, failures, blanks = time.monotonic(), 0, 0
+    thinking = partial(Thinking, format=model.format, context_tokens=frame.context_tokens)
     while True:
         run.checkpoint()
-        run.recorder.record(Thinking(frame=frame.id))
+        run.recorder.record(thinking(frame=frame.id, is_step=is_step))
         spent = run.state.usage
         try:
             now = replace(request, refused={*known, *dropped}, seconds_left=seconds_left(run.state))

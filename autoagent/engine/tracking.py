@@ -1,6 +1,5 @@
 """The snapshots around an outermost changing call, which let undo take it back."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from autoagent.core.events import CHECK_CALL, ROOT, CallFinished, CallStarted, H
 from autoagent.core.records import FileChange
 from autoagent.engine.commits import commits_of
 from autoagent.engine.frame import Frame
-from autoagent.engine.instructing import give_for_paths
+from autoagent.engine.instructing import give_for_paths, paths_in
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
@@ -24,7 +23,6 @@ from autoagent.workspace.disk import SavedError
 
 # The arguments that tell which folder the agent works in.
 _IS_PATH, _NAMES_PATHS = ("file", "directory"), ("command_line", "code")
-_WORD = re.compile(r"[\w./@-]+")
 _LOOKED_AT = 2_000
 
 
@@ -164,6 +162,6 @@ def after_call(
         for news in place.take_news():
             frame.tell("guidance", news)
         point_out_placeholders(frame, changes)
-        named = (w for n in _NAMES_PATHS for w in _WORD.findall(str(args.get(n, ""))[:_LOOKED_AT]))
+        named = (w for n in _NAMES_PATHS for w in paths_in(str(args.get(n, ""))[:_LOOKED_AT]))
         places = [*named, *(str(args[n]) for n in _IS_PATH if n in args), *files]
         give_for_paths(frame, places, written=files)

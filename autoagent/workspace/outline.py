@@ -64,7 +64,8 @@ def _paths(workspace: Workspace) -> tuple[list[str], bool]:
         words = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         found = ask_git(root, *words, *(f"--exclude={name}/" for name in BULKY_FOLDERS))
         if paths := found.split("\0", _MOST_PATHS)[:-1]:
-            return paths, len(paths) < _MOST_PATHS
+            # A repository inside this one comes as a single entry, which is no file.
+            return [path for path in paths if path[-1] != "/"], len(paths) < _MOST_PATHS
     walk = Walk(root, _SECONDS)
     paths = [e.path.removeprefix(f"{root}/") for e in walk if e.is_file(follow_symlinks=False)]
     return paths, not walk.cut_short

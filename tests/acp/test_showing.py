@@ -2,15 +2,18 @@ import base64
 import json
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from autoagent.core.errors import UsageError
-from autoagent.core.events import Replied, Streamed
+from autoagent.core.events import Replied, Spent, Streamed, Thinking
 from autoagent.core.records import Decision, Outcome, Thoughts, Usage
 from autoagent.core.secrets import Secrets
 from autoagent.core.settings import Option
 from autoagent.workspace.textfiles import unified_diff
+from tests.commands.test_repository import fill
+from tests.workspace.test_instructions import skill
 
 PASSWORD = "correct horse 9 battery"
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0" + "k1L2m3N4o5P6q7R8"
@@ -149,3 +152,38 @@ def test_a_link_to_a_page_is_only_named_and_a_selection_keeps_its_lines(rig, par
     text, attachments = part("messages").read_prompt([page, lines], tmp_path)
     assert text == "https://example.com/a?b a.py (L3:5)"
     assert [(each.name, each.text) for each in attachments] == [("a.py (L3:5)", "x")]
+
+
+def folded(part, *events):
+    updates = part("updates").Updates(SimpleNamespace(), Secrets())
+    sent = [update for event in events for update in updates.take(event)]
+    return sent, "".join(u.content.text for u in sent if "message" in u.session_update)
+
+
+def test_only_a_step_is_streamed_and_one_that_breaks_off_is_withdrawn(part):
+    step, paid = Thinking(format="tools"), Spent(model="m", usage=Usage(), cost_usd=0)
+    aside = [Thinking(is_step=False), Streamed(text="", said="Notes to myself "), paid]
+    broken = [step, Streamed(text="", said="It is 17 and "), paid]
+    whole = [step, Streamed(text="", said="It is "), replied("It is 40.", only_text=True)]
+    _, said = folded(part, *aside, *broken, *whole, *aside)
+    assert said == "It is 17 and\n\n> The reply above broke off, and does not count.\n\nIt is 40."
+
+
+def test_a_fallbacks_reply_is_read_in_its_own_format_and_window(part):
+    second = Thinking(format="code", context_tokens=9_000)
+    move = Streamed(text="", said="DONE: It is so. ")
+    [usage], said = folded(part, Thinking(format="tools"), second, move, replied())
+    assert (said, usage.size) == ("", 9_000)
+
+
+def test_the_menu_has_the_users_skills_and_a_mistyped_command_goes_nowhere(part, workspace):
+    skills = {"Ship It": skill("Ship It"), "undo": skill("undo")}
+    skills["inner"] = skill("inner", "user-invocable: false")
+    fill(workspace, {f".agents/skills/{name}/SKILL.md": text for name, text in skills.items()})
+    commands = part("commands")
+    menu = commands.available_commands(workspace, {})
+    assert [each.name for each in menu] == ["undo", "apply", "ship-it"]
+    assert commands.own_command(" /undo  --force\n") == "/undo --force"
+    assert commands.own_command("/undo.py is broken") is None
+    with pytest.raises(UsageError, match="Nothing was done"):
+        commands.own_command("/undo please")

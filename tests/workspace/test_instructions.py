@@ -10,10 +10,12 @@ from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
+from autoagent.engine.instructing import paths_in
 from autoagent.workspace.instructions import Instructions, Unasked
 from autoagent.workspace.instructions.guides import imports_in
 from autoagent.workspace.paths import Workspace
 from tests.commands.test_repository import fill
+from tests.scripted import call, done
 
 SKILLS = ".agents/skills"
 
@@ -205,3 +207,42 @@ def test_only_the_start_of_a_message_starts_a_skill(load):
         assert called.text(arguments) == "b|a b|$5"
     for message in ("Then /ship", "/ship/a.py is wrong", "/shipping", "/ship-it", "/ship.py", "$5"):
         assert found.called_by(message) is None
+
+
+def test_quotes_keep_an_argument_whole(load):
+    found = load({f"{SKILLS}/a/SKILL.md": skill("a", body="$ARGUMENTS[0]|$ARGUMENTS[1]")})
+    assert found.skills[0].text("\"a b\" it's 'c'") == "a b|it's"
+
+
+def test_what_only_other_agents_read_is_named_unless_it_came_another_way(load):
+    unread = [".claude/rules/a/b.md", ".claude/commands/fix.md", ".codex/skills/a/SKILL.md"]
+    known = {"AGENTS.md": "@.cursorrules", ".cursorrules": "Rule.", "AGENT.md": "Rule.\n"}
+    found = load({**dict.fromkeys([*unread, "api/.cursor/rules/a.mdc"], "Other."), **known})
+    found.on_the_way_to(["api/a.py"])
+    assert [text.split(": ")[1].split(". ")[0] for text in found.problems] == [
+        ".claude/rules",
+        ".claude/commands",
+        ".codex/skills",
+        "api/.cursor/rules",
+    ]
+
+
+def test_a_skill_may_have_any_name_and_deep_files_and_a_lone_file_is_named(load):
+    files = {"venv/SKILL.md": skill("venv"), "venv/a/b/c/d/e/f/g/H.java": "", "README.md": "Ours."}
+    found = load({f"{SKILLS}/{n}": text for n, text in (files | {"flat.md": skill("f")}).items()})
+    assert [each.name for each in found.offered] == ["venv"]
+    [problem] = found.problems
+    assert "move it to flat/SKILL.md" in problem
+
+
+@pytest.mark.parametrize("code", ["cat 'my (app)/a'", r"cat my\ \(app\)/a", """x("my (app)/a")"""])
+def test_a_folder_is_noticed_however_code_spells_it(load, code):
+    found = load({"my (app)/AGENTS.md": "Rule."})
+    assert list(found.on_the_way_to(paths_in(code))) == ["my (app)"]
+
+
+def test_rules_that_two_folders_import_hold_in_both(play, server, workspace):
+    fill(workspace, {"a/AGENTS.md": "@../r.md", "b/AGENTS.md": "@../r.md", "r.md": "Rule."})
+    play(*(call("search_files", directory=name) for name in "aba"), done())
+    text = server.requests[-1].text
+    assert [text.count(f'file="r.md" for="{name}/"') for name in "ab"] == [1, 1]

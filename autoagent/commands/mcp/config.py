@@ -15,6 +15,8 @@ from pydantic.alias_generators import to_camel
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 
+EDITOR = Path("the editor")
+"""Stands for the file of a server that has none."""
 _SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}'
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}")
 # Editors allow comments and trailing commas in their copies of this file.
@@ -71,14 +73,14 @@ class Server(BaseModel):
         return [path for path in paths if os.path.isfile(path)]
 
 
-def servers_in(text: str, file: Path, environment: Environment) -> list[Server]:
-    """The enabled servers of a file. `environment` learns their secrets."""
+def servers_in(text: str, file: Path, environment: Environment, only: str = "") -> list[Server]:
+    """The enabled servers of a file, or `only` if it has that. `environment` learns secrets."""
     data = _parse(text, file)
     entries = data.get("mcpServers", data.get("servers")) if isinstance(data, dict) else None
     if not isinstance(entries, dict) or not entries:
         raise UsageError(f"{file} names no MCP server. Write it as {_SHAPE}.")
     servers = []
-    for name, entry in entries.items():
+    for name, entry in [(only, entries[only])] if only and only in entries else entries.items():
         try:
             if not isinstance(entry, dict):
                 raise ValueError(f"it must be an object, as in {_SHAPE}")

@@ -1,10 +1,12 @@
 """OAuth logins to MCP servers. The SDK renews tokens, under a lock that all processes share."""
 
+import fcntl
 import json
 import shlex
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import IO, Any
 
 import httpx2
 from mcp.client.oauth import (
@@ -19,7 +21,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
-from autoagent.commands.mcp.config import Server
+from autoagent.commands.mcp.config import EDITOR, Server
 from autoagent.core.home import Home
 from autoagent.core.secrets import Secrets
 
@@ -62,27 +64,50 @@ class Logins:
 
 
 class _Store(FileOAuthStore):
-    """Each token is masked from the moment that it is read or renewed."""
+    """Each token is masked from the moment that it is read or renewed.
+
+    The SDK's lock is a field of the stored value, and outlasts a killed process by minutes. So its
+    holder also locks a file, which the system frees, and a lock without that is dropped.
+    """
 
     def __init__(self, home: Home, secrets: Secrets) -> None:
         # A key would have to lie beside the file, as nobody is there to type one at night.
         super().__init__(home.folder(*_FOLDER), encryption_key=None)
-        self._secrets = secrets
+        self._secrets, self._renewing = secrets, home.folder(_FOLDER[0]) / "renewing"
+        self._held: dict[StoreKey, IO[bytes]] = {}
 
     async def get(self, key: StoreKey) -> str | None:
-        self._learn(value := await super().get(key))
+        fields = self._read(value := await super().get(key))
+        if key.kind == "tokens" and fields.get("lock") and not self._is_anyone_renewing():
+            await super().compare_and_set(key, value, json.dumps(fields | {"lock": None}), None)
+            self._read(value := await super().get(key))
         return value
 
     async def compare_and_set(
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
-        self._learn(value)
-        return await super().compare_and_set(key, expected, value, ttl)
+        lock = self._read(value).get("lock")
+        if is_taking := bool(lock) and key not in self._held:
+            self._held[key] = self._renewing.open("ab")
+            fcntl.flock(self._held[key], fcntl.LOCK_SH)
+        is_set = await super().compare_and_set(key, expected, value, ttl)
+        is_free = not lock if is_set else is_taking
+        if is_free and key in self._held:
+            self._held.pop(key).close()
+        return is_set
 
-    def _learn(self, value: str | None) -> None:
+    def _is_anyone_renewing(self) -> bool:
+        with suppress(OSError), self._renewing.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+        return True
+
+    def _read(self, value: str | None) -> dict[str, Any]:
         with suppress(ValueError):
-            if found := dict(_secrets_in(json.loads(value or "{}"))):
-                self._secrets.learn(found)
+            if isinstance(fields := json.loads(value or "{}"), dict):
+                self._secrets.learn(dict(_secrets_in(fields)))
+                return fields
+        return {}
 
 
 def _secrets_in(data: object) -> Iterator[tuple[str, str]]:
@@ -118,6 +143,8 @@ def _asking_for(auth: UserAuth, scopes: Sequence[str]) -> Challenge | None:
 def login_needed(server: Server, error: AuthorizationRequiredError) -> str:
     """The cause and the cure, in words that follow the server's name."""
     words, challenge = ["login", server.name, "--mcp", str(server.file)], error.challenge
+    if server.file == EDITOR:
+        words = ["login", server.url]
     if challenge and challenge.insufficient_scope:
         cause = "it needs more rights than its login has."
         words += [f"--scope={scope}" for scope in challenge.scopes]

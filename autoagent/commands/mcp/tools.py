@@ -3,7 +3,7 @@
 import json
 import threading
 from base64 import b64decode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,9 +28,15 @@ _NAMED = 10
 class Tools:
     """The commands of a run's servers, which follow the servers' changes."""
 
-    def __init__(self, connections: Sequence[Connection], others: Sequence[Command]) -> None:
+    def __init__(
+        self,
+        connections: Sequence[Connection],
+        others: Sequence[Command],
+        left_out: Collection[str] = (),
+    ) -> None:
         self._taken = {name for other in others for name in (other.name, *other.aliases)}
-        groups = group_names([connection.server.name for connection in connections], self._taken)
+        groups = group_names([*(each.server.name for each in connections), *left_out], self._taken)
+        self.left_out: Collection[str] = [groups[name] for name in left_out]
         self._connections = {groups[each.server.name]: each for each in connections}
         self._made: dict[tuple[str, str], tuple[types.Tool, Command]] = {}
         """By group and tool. None is dropped: `--allow NAME` must not pass to another tool."""

@@ -20,6 +20,7 @@ from autoagent.workspace.instructions.sources import (
     is_instruction,
     real_path,
 )
+from autoagent.workspace.instructions.unread import name_unread
 from autoagent.workspace.paths import MAX_PATH_BYTES, Workspace
 
 __all__ = ["GUIDE_NAMES", "Guide", "Instructions", "Skill", "Unasked", "is_instruction"]
@@ -58,11 +59,23 @@ class Instructions(Service):
             if file.is_absolute():
                 has_folder = file.name.upper() == "SKILL.MD" and file.parent not in root.parents
                 self._workspace.skills_outside.append(file.parent if has_folder else file)
+        for folder in folders:
+            self._name_unread(sources, folder)
         sources.tell = tell_user
 
     def _note(self, problem: str) -> None:
         if problem not in self.problems:
             self.problems.append(problem)
+
+    def _name_unread(
+        self,
+        sources: Sources,
+        folder: Path,
+        guides: Sequence[Guide] = (),
+        skills: Sequence[Skill] = (),
+    ) -> None:
+        texts = {guide.text.strip() for guide in (*self.guides, *guides)}
+        name_unread(sources, folder, texts | {skill.source for skill in (*self.skills, *skills)})
 
     def _guides_in(self, sources: Sources, folders: Sequence[Path]) -> list[Guide]:
         guides = Guides(sources, self.guides)
@@ -107,6 +120,7 @@ class Instructions(Service):
             if (sources := self._sources) and os.path.isdir(folder := self._root / name):
                 guides = self._guides_in(sources, [folder])
                 skills = skills_in(sources, (folder / place for place in SKILL_FOLDERS))
+                self._name_unread(sources, folder, guides, skills)
                 skills = self._to_offer(sources, [s for s in skills if s not in self.skills])
                 if guides or skills:
                     self._below[name] = guides, skills
@@ -125,6 +139,6 @@ class Instructions(Service):
         """The skill that a message starts with, as `/name` or `$name`, and the words after it."""
         if found := _START.match(message):
             for skill in self.skills:
-                if skill.name.casefold().replace(" ", "-") == found[1].casefold():
+                if skill.command == found[1].casefold():
                     return skill, found[2].strip()
         return None

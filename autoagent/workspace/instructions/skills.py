@@ -22,6 +22,7 @@ _ONLY_WHEN_ASKED = re.compile(
     r"^[^#\n]*\ballow_implicit_invocation[\"']?\s*:\s*[\"']?(?:false|no|off)\b", re.M | re.I
 )
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\]|\b)")
+_WORD = re.compile(r"""(["'])(.+?)\1(?!\S)|\S+""")
 # Any other kind of file may be code, or tell a program what code to load.
 _OUTPUT = re.compile(
     r"(?!package|requirements|constraints|readme|cmake|.*config).*"
@@ -43,9 +44,14 @@ class Skill:
     for_model: bool = True
     for_user: bool = True
 
+    @property
+    def command(self) -> str:
+        """What the user types after the slash."""
+        return self.name.casefold().replace(" ", "-")
+
     def text(self, arguments: str = "") -> str:
         """Its instructions, for the words that the user put after its name."""
-        words = dict(enumerate(arguments.split()))
+        words = {n: word[2] or word[0] for n, word in enumerate(_WORD.finditer(arguments))}
         return _ARGUMENTS.sub(lambda m: words.get(int(m[1]), "") if m[1] else arguments, self.body)
 
 
@@ -68,10 +74,10 @@ def skills_in(sources: Sources, folders: Iterable[Path]) -> list[Skill]:
 
 
 def _files_in(sources: Sources, top: Path, is_users: bool) -> Iterator[Path]:
-    waiting, seen = deque([(top, 0)]), set[Path]()
+    waiting, seen = deque([(top, 0, False)]), set[Path]()
     while waiting:
-        folder, depth = waiting.popleft()
-        if (real := real_path(folder)) in seen:
+        folder, depth, is_in_skill = waiting.popleft()
+        if (real := real_path(folder)) in seen or (is_in_skill and depth > MAX_DEPTH):
             continue
         if len(seen) == MAX_FOLDERS or depth > MAX_DEPTH:
             limit = f"{MAX_FOLDERS:,} folders, {MAX_DEPTH} deep"
@@ -89,11 +95,24 @@ def _files_in(sources: Sources, top: Path, is_users: bool) -> Iterator[Path]:
             why = f"it cannot be read ({error.strerror})." if isinstance(error, OSError) else error
             sources.tell(f"No skill in {sources.shown(folder)} is offered: {why}")
             continue
-        for path in (folder / name for name in names if name not in BULKY_FOLDERS):
+        is_in_skill |= "SKILL.MD" in map(str.upper, names)
+        for path in (folder / name for name in names):
             if path.name.upper() == "SKILL.MD":
                 yield path
             elif os.path.isdir(path) or not os.path.exists(path):
-                waiting.append((path, depth + 1))
+                if path.name not in BULKY_FOLDERS or os.path.lexists(path / "SKILL.md"):
+                    waiting.append((path, depth + 1, is_in_skill))
+            elif not is_in_skill and _is_misnamed(sources, path, [top] if is_users else []):
+                cure = f"move it to {escape_name(path.stem)}/SKILL.md there"
+                sources.tell(f"The skill {sources.shown(path)} is not offered: {cure}.")
+
+
+def _is_misnamed(sources: Sources, file: Path, also_in: list[Path]) -> bool:
+    with suppress(UnfitError):
+        if file.suffix == ".md":
+            text = sources.text(sources.read(file, also_in))[:_FRONT_MATTER_CHARACTERS]
+            return bool((front := _FRONT_MATTER.match(text)) and "description:" in front[1])
+    return False
 
 
 def _skill(sources: Sources, file: Path, also_in: list[Path]) -> Skill:

@@ -4,13 +4,16 @@ import socket
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, partialmethod
 from itertools import pairwise
 from pathlib import Path
 
 import httpx2
 import pytest
 
+from autoagent.app.conversation import Conversation
+from autoagent.core.home import Home
+from autoagent.core.secrets import Secrets
 from tests.batch.rig import until
 from tests.extras import needs
 from tests.protocols import tools
@@ -24,7 +27,8 @@ def hosted(mcp_file, monkeypatch):
     from tests.commands.mcp.hosted_server import Hosted
 
     # Loading the certificates for each request would take most of these tests' time.
-    monkeypatch.setattr(httpx2, "AsyncClient", partial(httpx2.AsyncClient, verify=False))
+    plain = partialmethod(httpx2.AsyncClient.__init__, verify=False)
+    monkeypatch.setattr(httpx2.AsyncClient, "__init__", plain)
     hosted = Hosted()
     hosted.flags = ["--mcp", mcp_file(till={"url": hosted.url})]
     yield hosted
@@ -98,6 +102,43 @@ def test_two_runs_that_find_the_token_expired_renew_it_once(hosted, log_in, monk
     assert hosted.issuer.renewals == 1
 
 
+def test_a_renewals_lock_lasts_only_as_long_as_its_holder(tmp_path):
+    import anyio
+    from mcp.client.oauth import StoreKey
+
+    from autoagent.commands.mcp.logins import _Store
+
+    ours, theirs = (_Store(Home(tmp_path), Secrets()) for _ in range(2))
+    key = StoreKey(kind="tokens", context=None, id="a")
+    assert anyio.run(theirs.compare_and_set, key, None, locked := '{"lock": {"id": 1}}', None)
+    assert anyio.run(ours.get, key) == locked
+    theirs._held.pop(key).close()  # As a kill does.
+    assert anyio.run(ours.get, key) == '{"lock": null}'
+
+
+def test_an_editors_server_is_left_out_until_its_login_and_then_is_like_any_other(
+    hosted, log_in, cli, server, workspace
+):
+    from autoagent.commands.mcp.config import EDITOR, Server
+
+    def say(*replies):
+        server.script(*replies)
+        options = {"base_url": server.url, "model": "test-model", "allow": ["till", "whoami"]}
+        given = [Server(name="till", file=EDITOR, url=hosted.url)]
+        events = []
+        with Conversation(
+            servers=given, on_event=events.append, workspace=workspace, **options
+        ) as conversation:
+            assert conversation.say("Go.").status == "completed"
+        return " ".join(event.text for event in events if event.type == "notice")
+
+    assert f"autoagent login {hosted.url}" in say("Hello.")
+    assert cli("login", hosted.url).code == 0
+    say(call("open_till"), call("refund", amount=5), "Done.")
+    assert "in pence" in server.requests[1].text
+    assert "Refunded 5" in server.requests[-1].last
+
+
 def test_with_no_browser_the_address_is_pasted(hosted, log_in, monkeypatch):
     from autoagent.cli import signing_in
 
@@ -148,7 +189,8 @@ def test_a_client_that_was_registered_by_hand_signs_in_with_further_rights(
     ],
 )
 def test_a_login_that_cannot_work_is_refused(cli, mcp_file, entry, name, said):
-    refused = cli("login", name, "--mcp", mcp_file(till=entry))
+    other = {"other": {"command": "${NOT_SET}"}} if name == "till" else {}
+    refused = cli("login", name, "--mcp", mcp_file(till=entry, **other))
     assert (refused.code, said in " ".join(refused.err.split())) == (2, True)
 
 
