@@ -13,9 +13,9 @@ def rig():
 def open_editor(rig, server):
     editors = []
 
-    def start(*, flags=None, able=(), **options):
+    def start(*, able=(), **options):
         options = {"base_url": server.url, "model": "test-model", **options}
-        editors.append(rig.Editor(options, flags=flags, **dict(able)))
+        editors.append(rig.Editor(options, **dict(able)))
         return editors[-1]
 
     yield start

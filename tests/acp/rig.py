@@ -1,7 +1,6 @@
 """An editor made of the SDK's client, for tests that do not await."""
 
 import asyncio
-import sys
 import threading
 
 import acp
@@ -27,27 +26,25 @@ def check(message):
 
 
 class Editor:
-    def __init__(self, options=None, *, flags=None, **able):
-        """With `flags` the agent is a process. Otherwise it serves in this one."""
+    def __init__(self, options=None, *, sockets=None, **able):
+        """With `sockets`, an agent reads the first and writes the second."""
         self.messages, self.asked, self.answers, self.buffers = [], [], [], {}
         self.is_asking = threading.Event()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self.server = self.process = None
-        self._soon(self._connect(options, flags)).result(30)
+        self.server, self._writers = None, []
+        self._soon(self._connect(options, sockets)).result(30)
         capabilities = schema.ClientCapabilities.model_validate(able)
         self.about = self.do("initialize", protocol_version=1, client_capabilities=capabilities)
 
-    async def _connect(self, options, flags):
-        if flags is None:
+    async def _connect(self, options, sockets):
+        if sockets is None:
             ours, theirs = memory_transport_pair()
             self.server, ends = Server(options), [ours]
             self._serving = acp.core.AgentSideConnection(self.server.as_agent(), theirs)
         else:
-            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-            command = [sys.executable, "-m", "autoagent", "acp", *map(str, flags)]
-            self.process = await asyncio.create_subprocess_exec(*command, **pipes)
-            ends = [self.process.stdin, self.process.stdout]
+            out, back = [await asyncio.open_connection(sock=each) for each in sockets]
+            ends, self._writers = [out[1], back[0]], [out[1], back[1]]
         self._agent = acp.connect_to_agent(
             self, *ends, use_unstable_protocol=True, observers=[self._observe]
         )
@@ -82,24 +79,18 @@ class Editor:
     def cancel(self):
         self.do("cancel", session_id=self.session)
 
-    def end_process(self, *, kill):
-        async def end():
-            self.process.kill() if kill else self.process.stdin.close()
-            return await self.process.stderr.read(), await self.process.wait()
-
-        return self._soon(end()).result(30)
-
     def close(self):
         async def end():
             if self.server:
                 await self.server.close()
                 await self._serving.close()
             await self._agent.close()
+            for writer in self._writers:
+                writer.close()
+                await writer.wait_closed()
             for task in asyncio.all_tasks() - {asyncio.current_task()}:
                 task.cancel()
 
-        if self.process and self.process.returncode is None:
-            self.end_process(kill=True)
         self._soon(end()).result(30)
         self._loop.call_soon_threadsafe(self._loop.stop)
         for direction, message in self.messages:

@@ -1,11 +1,17 @@
 import json
+import os
+import shutil
+import socket
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import pytest
 
+from autoagent.cli.main import invoke
 from tests.commands.mcp import awkward_server
 from tests.extras import needs
 from tests.protocols import Said, tools
@@ -133,22 +139,49 @@ def test_the_folders_settings_file_counts_once_it_is_trusted(
     assert not editor.asked
 
 
-def test_a_killed_agents_sessions_load_again_and_it_printed_only_the_protocol(
-    open_editor, server, workspace, tmp_path, monkeypatch
+def test_the_command_prints_only_the_protocol_and_ends_with_its_input(
+    rig, server, workspace, tmp_path, monkeypatch, capfd
 ):
     (plugin := tmp_path / "loud.py").write_text(
         "import os\nfrom autoagent import command\nos.write(1, b'noise')\n"
         "@command(effect='read')\ndef loud() -> str:\n    'Speak.'\n    return ''\n"
     )
-    flags = ["--base-url", server.url, "--model", "test-model", "--allow", "write"]
-    first = open_editor(flags=[*flags, "--plugin", plugin])
+
+    def talk():
+        with ours[0], ours[1], closing(rig.Editor(sockets=ours)) as editor:
+            editor.new(workspace)
+            return editor.say("Hello?"), editor.text()
+
+    server.script("Hello.")
+    ours, theirs = zip(socket.socketpair(), socket.socketpair(), strict=True)
+    with ExitStack() as restoring, ThreadPoolExecutor(1) as thread:
+        for number, name, mode in ((0, "stdin", "r"), (1, "stdout", "w")):
+            restoring.callback(os.close, before := os.dup(number))
+            restoring.callback(os.dup2, before, number)
+            os.dup2(restoring.enter_context(theirs[number]).fileno(), number)
+            stream = restoring.enter_context(open(number, mode, closefd=False))
+            restoring.enter_context(monkeypatch.context()).setattr(sys, name, stream)
+        talking = thread.submit(talk)
+        flags = ["--base-url", server.url, "--model", "test-model", "--plugin", str(plugin)]
+        assert invoke(["acp", *flags]) == 0
+    assert talking.result() == ("end_turn", "Hello.")
+    assert "noise" in capfd.readouterr().err
+
+
+def test_sessions_load_again_from_what_a_kill_leaves(
+    open_editor, server, workspace, tmp_path, monkeypatch
+):
+    first = open_editor(allow=["write"])
     empty, session = first.new(workspace), first.new(workspace)
-    server.script(write("a.txt", "a\n"), "It is made.", call("delete_file", file="x"))
+    server.script(write("a.txt", "a\n"), "It is made.")
     first.say("Make it.")
     server.script(Stream(done(), stall=True))
-    first.start("And now?")
+    turn = first.start("And now?")
     until(lambda: len(server.requests) == 3)
-    assert first.end_process(kill=True)[0].startswith(b"noise")
+    left = shutil.copytree(os.environ["AUTOAGENT_HOME"], tmp_path / "left")
+    monkeypatch.setenv("AUTOAGENT_HOME", str(left))
+    first.cancel()
+    turn.result(20)
 
     second = open_editor()
     second.load(workspace, session)

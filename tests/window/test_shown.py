@@ -49,6 +49,14 @@ def test_the_first_listing_names_every_top_folder(workspace, in_git):
     ]
 
 
+def test_a_repository_inside_another_gets_no_false_count(workspace):
+    fill(workspace, {"inner/a.py": "", "inner/b.py": "", "top.py": ""})
+    for folder in (workspace / "inner", workspace):
+        git(folder, "init", "-q")
+    place = Workspace(Settings(workspace=str(workspace)), Environment({}))
+    assert outline(place, 32_000) == ["top.py", "inner/"]
+
+
 @pytest.mark.parametrize("is_range", [True, False])
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_a_cut_names_exactly_the_lines_that_it_leaves_out(is_range, end):

@@ -103,8 +103,8 @@ def _files_in(sources: Sources, top: Path, is_users: bool) -> Iterator[Path]:
                 if path.name not in BULKY_FOLDERS or os.path.lexists(path / "SKILL.md"):
                     waiting.append((path, depth + 1, is_in_skill))
             elif not is_in_skill and _is_misnamed(sources, path, [top] if is_users else []):
-                cure = f"move it to {escape_name(path.stem)}/SKILL.md there"
-                sources.tell(f"The skill {sources.shown(path)} is not offered: {cure}.")
+                move = f"move it to {escape_name(path.stem)}/SKILL.md there"
+                sources.tell(f"The skill {sources.shown(path)} is not offered: {move}.")
 
 
 def _is_misnamed(sources: Sources, file: Path, also_in: list[Path]) -> bool:

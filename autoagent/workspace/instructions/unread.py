@@ -28,7 +28,7 @@ def name_unread(sources: Sources, folder: Path, known: Collection[str]) -> None:
         return False
 
     for places, endings, cure in (
-        (_RULES, (".md", ".mdc"), "To have a file followed, add the line @ITS_PATH to AGENTS.md."),
+        (_RULES, (".md", ".mdc"), "To use one, add @ITS_PATH to your AGENTS.md or CLAUDE.md."),
         (_COMMANDS, (".md", ".toml"), "To use one, move it to .agents/skills/NAME/SKILL.md."),
         (_SKILLS, ("SKILL.md",), f"To use those skills, give {Option('skills', 'FOLDER')}."),
     ):
