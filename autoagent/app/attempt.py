@@ -11,10 +11,10 @@ from autoagent.core import events as ev
 from autoagent.core.errors import AutoagentError, Halt
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
+from autoagent.core.text import one_line
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
 from autoagent.engine.tracking import close_workplace
-from autoagent.proof.agreement import safest
 from autoagent.proof.evidence import Evidence, RecordedCall
 from autoagent.workplace.copies import Copy, make_copy, plan_copy
 
@@ -89,12 +89,37 @@ def completed(run: Run) -> list[ev.AttemptEnded]:
 
 
 def safest_of(done: Sequence[ev.AttemptEnded]) -> ev.AttemptEnded:
-    return done[safest([(each.outcome, each.findings) for each in done if each.findings])]
+    """The first, unless a later one has no doubt."""
+    return min(done, key=lambda each: bool(each.outcome.doubts))
 
 
-def doubted(outcome: Outcome, attempts: int) -> Outcome:
-    doubts = (*outcome.doubts, render("proof.no_agreement", attempts=attempts))
-    return outcome.model_copy(update={"doubts": doubts})
+def unsettled(
+    run: Run, ended: Sequence[ev.AttemptEnded], kept: ev.AttemptEnded, *, must_stand: bool = False
+) -> tuple[int, Outcome]:
+    """No two agree, so `kept` stands only if it leaves the user's files alone. 0 is no attempt."""
+    settings = run.settings
+    is_harmless = settings.branch or settings.hold or not (kept.findings and kept.findings.losses)
+    number = kept.number if is_harmless or must_stand else 0
+    rows = [
+        {
+            "number": each.number,
+            "said": one_line(each.outcome.reason, 200),
+            "way": each.findings.way if each.findings else each.outcome.status.replace("_", " "),
+            "shown": each.findings and each.findings.shown,
+        }
+        for each in sorted(ended, key=lambda each: each.number)
+    ]
+    others = any(each.findings and each.findings.files and each.number != number for each in ended)
+    head = render("proof.no_agreement", attempts=len(ended))
+    shown = render(
+        "proof.attempts_shown",
+        kept=number,
+        ended=rows,
+        can_apply=others and not settings.branch,
+        run=run.id,
+    )
+    outcome = kept.outcome if number else Outcome(status="partial", reason="Nothing was changed.")
+    return number, outcome.model_copy(update={"status": "partial", "unmet": (f"{head} {shown}",)})
 
 
 def pick(run: Run, number: int, outcome: Outcome, *before: ev.Event) -> Outcome:

@@ -1,6 +1,8 @@
 """Attempts, one after the other: after a failure, or until two agree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 
 from autoagent.app.attempt import (
     ENDINGS,
@@ -10,30 +12,40 @@ from autoagent.app.attempt import (
     close_attempt,
     completed,
     copy_of,
-    doubted,
     needs_agreement,
     outcome_of,
     pick,
     safest_of,
     start_attempt,
+    unsettled,
 )
 from autoagent.app.best_of import best_of
 from autoagent.app.workers import workers_of
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
+from autoagent.core.errors import CommandError
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
-from autoagent.core.records import Outcome
+from autoagent.core.records import Findings, Outcome
 from autoagent.core.text import listed, one_line
 from autoagent.engine.run import Run
 from autoagent.memory import Memories
-from autoagent.proof.agreement import agree, findings_of, is_composed
+from autoagent.proof.agreement import agree, confirms, findings_of, is_code, is_prose
 from autoagent.proof.evidence import Evidence, RecordedCall
 from autoagent.workplace.copies import fits_unasked, plan_copy
 
 SMALL_MODEL_ATTEMPTS = 3
 # Unasked, an attempt to confirm another gets that one's steps and these.
 _SPARE_STEPS = 4
+_WAYS = ("query", "script", "reading")
+_READABLE_BYTES = 2_500
+
+
+class _ConfirmedError(Exception):
+    """An attempt has computed what an earlier one answered, so it need not put that in words."""
+
+    def __init__(self, earlier: ev.AttemptEnded) -> None:
+        self.earlier = earlier
 
 
 def with_attempts(run: Run, work: Work) -> Outcome:
@@ -43,6 +55,11 @@ def with_attempts(run: Run, work: Work) -> Outcome:
         if isinstance(last, ev.Picked) and last.outcome.status != "stopped":
             return last.outcome
         return work(run, 0)
+    last = (
+        None if started else run.recorder.journal.last(ev.Picked, ev.Told, ev.RunEnded, ev.Undone)
+    )
+    if isinstance(last, ev.Picked) and not last.number:  # The same, where no attempt stands.
+        return last.outcome
     if not started and run.state.delivery.in_place:
         return _finish_in_place(run, work)
     if started[0].is_parallel if started else (run.settings.best_of or 1) > 1:
@@ -93,9 +110,8 @@ def _next(run: Run, work: Work, most: int) -> Outcome | None:
         except ENDINGS as ending:
             if not before:
                 raise
-            if done := completed(run):
-                kept = safest_of(done)
-                return pick(run, kept.number, doubted(kept.outcome, len(delivery.ended)))
+            if completed(run):
+                return _settle(run)
             return pick(run, before, outcome_of(ending))
     started = delivery.attempts[-1]
     earlier = delivery.ended.get(started.in_attempt - 1)
@@ -106,14 +122,60 @@ def _next(run: Run, work: Work, most: int) -> Outcome | None:
             copy_of(run, earlier.number).remove()
     later = max(most - len(delivery.attempts), 0)
     with attempt_of(run, started.in_attempt) as own:
+        own.way, is_new = _way(run)
+        own.is_retry &= not is_new  # It differs without being sampled warmer.
+        if own.way and is_new:
+            own.hear = partial(_end_if_confirmed, run, own, own.hear)
         try:
             if earlier and earlier.lesson and started.in_attempt not in delivery.told:
                 workers_of(own).start_again(earlier.lesson)
             outcome = work(own, _steps_kept(run, later))
+        except _ConfirmedError as confirmed:
+            close_attempt(own)
+            same = confirmed.earlier
+            return pick(run, same.number, same.outcome, _ended(run, same.outcome))
         except ENDINGS as ending:
             outcome, later = outcome_of(ending), 0
         close_attempt(own)
         return _judge(run, own, outcome, later)
+
+
+def _way(run: Run) -> tuple[str, bool]:
+    """How the newest attempt must work on a table, and whether that is new. Empty leaves it free.
+
+    A change is first tried again freely, as the model's scripts fail far more often than its SQL.
+    """
+    done = completed(run)
+    if not (done and (first := done[0].findings) and first.way):
+        return "", False
+    turn = run.state.delivery.attempts[-1].in_attempt - done[0].number - 1
+    ways = [way for way in _WAYS if way != first.way]
+    if first.files:
+        is_stuck = turn > 0 and all(e.findings and e.findings.way == first.way for e in done)
+        ways, turn = ways[:1] if is_stuck else [""], 0
+    way, workspace = ways[turn % len(ways)], run.workplace.workspace
+    if way == "reading":
+        size = _READABLE_BYTES + 1
+        with suppress(CommandError, OSError):
+            size = sum(workspace.resolve(path).stat().st_size for path in first.tables)
+        way = way if size <= _READABLE_BYTES else first.way
+    return way, bool(way) and way != first.way and turn < len(ways)
+
+
+def _end_if_confirmed(run: Run, own: Run, hear: Callable[[int], None], frame: int) -> None:
+    hear(frame)
+    evidence, delivery = Evidence(own), run.state.delivery
+    calls = calls_of(evidence)
+    if frame != ev.ROOT or not calls or any(c.result.changes or _lasts(run, c) for c in calls):
+        return
+    found = findings_of(evidence, calls, "")
+    for earlier in completed(run) if found.output else ():
+        if (
+            earlier.findings
+            and delivery.has_heard_all(earlier.number)
+            and confirms(earlier.findings, found)
+        ):
+            raise _ConfirmedError(earlier)
 
 
 def _steps_kept(run: Run, later: int) -> int:
@@ -137,44 +199,74 @@ def _judge(run: Run, own: Run, outcome: Outcome, later: int) -> Outcome | None:
 
     evidence = Evidence(own)
     calls = calls_of(evidence)
-    if not (run.settings.attempts or done) and (
-        not _stayed_in_workspace(run, calls)
-        or (is_done and is_composed(evidence, calls, outcome.reason))
+    is_unasked = not run.settings.attempts
+    if not done and (
+        (is_unasked and not _stayed_in_workspace(run, calls))
+        or (is_done and is_prose(evidence, calls, outcome.reason))
     ):
         return pick(run, number, outcome)
+    if is_unasked and is_done and not outcome.doubts and is_code(evidence, calls):
+        return pick(run, number, outcome)
     findings = findings_of(evidence, calls, outcome.reason) if is_done else None
+    ended = _ended(run, outcome, findings, _lesson(evidence, outcome, number) if goes_on else "")
+    lasting = [c.result.name for c in calls if c.started.lasting or (is_done and _lasts(run, c))]
     for earlier in done:
-        if findings and earlier.findings and agree(earlier.findings, findings):
-            run.recorder.tell_user(f"Attempts {earlier.number} and {number} came to one result.")
+        if findings and earlier.findings and confirms(earlier.findings, findings):
+            # A statement keeps more of a file than a script does.
+            is_better = findings.way == "query" != earlier.findings.way or earlier.outcome.doubts
+            if not (is_better or lasting) and run.state.delivery.has_heard_all(earlier.number):
+                return pick(run, earlier.number, earlier.outcome, ended)
             return pick(run, number, outcome)
-    # A note would be forgotten, and could not come back with its attempt.
-    lasting = [
-        c.result.name
-        for c in calls
-        if c.started.lasting or (is_done and run.registry.stores_note(c.result.name))
-    ]
     if lasting:
         if run.settings.attempts:
             names = listed(sorted(set(lasting)), 5)
             run.recorder.tell_user(f"No new attempt follows: undo cannot take back {names}.")
-        return pick(run, number, doubted(outcome, len(attempts)) if is_done and done else outcome)
-    ended = ev.AttemptEnded(
-        number=number,
-        outcome=outcome,
-        to_step=attempts[0].to_step,
-        lesson=_lesson(evidence, outcome, number) if goes_on else "",
-        findings=findings,
-    )
+        if is_done and done:
+            everyone = [*run.state.delivery.ended.values(), ended]
+            return pick(run, *unsettled(run, everyone, ended, must_stand=True))
+        return pick(run, number, outcome)
     if goes_on:
         run.recorder.record(ended)
         return None
-    done = [e for e in done if not findings or run.state.delivery.has_heard_all(e.number)]
-    kept = safest_of([*done, *([ended] if findings else [])])
-    if kept is not ended:
-        run.workplace.users.get(Memories).forget_run(run.id, after_step=ended.to_step)
-    return pick(
-        run, kept.number, doubted(kept.outcome, len(attempts)), *([] if kept is ended else [ended])
+    return _settle(run, ended)
+
+
+def _settle(run: Run, *last: ev.AttemptEnded) -> Outcome:
+    """The attempts are over, and none has confirmed another."""
+    delivery, own = run.state.delivery, [each for each in last if each.findings]
+    done = [e for e in completed(run) if not own or delivery.has_heard_all(e.number)] + own
+    found = [each.findings for each in done if each.findings]
+    alike = [
+        e
+        for e in done
+        if e.findings and sum(agree(e.findings, x) for x in found if x is not e.findings)
+    ]
+    kept = safest_of(alike or done)
+    if alike:
+        doubts = (*kept.outcome.doubts, render("proof.one_kind"))
+        number, outcome = kept.number, kept.outcome.model_copy(update={"doubts": doubts})
+    else:
+        number, outcome = unsettled(run, [*delivery.ended.values(), *last], kept)
+    if number != delivery.attempts[-1].in_attempt:
+        run.workplace.users.get(Memories).forget_run(
+            run.id, after_step=delivery.attempts[0].to_step
+        )
+    return pick(run, number, outcome, *last)
+
+
+def _ended(
+    run: Run, outcome: Outcome, findings: Findings | None = None, lesson: str = ""
+) -> ev.AttemptEnded:
+    attempts = run.state.delivery.attempts
+    number, to_step = attempts[-1].in_attempt, attempts[0].to_step
+    return ev.AttemptEnded(
+        number=number, outcome=outcome, to_step=to_step, lesson=lesson, findings=findings
     )
+
+
+def _lasts(run: Run, call: RecordedCall) -> bool:
+    """A note would be forgotten, and could not come back with its attempt."""
+    return call.started.lasting or run.registry.stores_note(call.result.name)
 
 
 def _calls_for_another(run: Run, outcome: Outcome) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autoagent.core.profile import Offer
-from autoagent.models.replies.moves import DONE, PLAN, RUN, SAVE, write_move
+from autoagent.models.replies.moves import DONE, EDIT_TABLE, PLAN, QUERY, ROWS_SAVED_AS, RUN, SAVE
 
 _RULES = r"""
 thought ::= [^\n]{1,300}
@@ -15,40 +15,53 @@ list ::= "[" (value (", " value)*)? "]"
 object ::= "{" (text ": " value (", " text ": " value)*)? "}"
 """
 # A token may hold the end of a move and line breaks. Were they refused, the move could not end.
+# A text's tag is neither "python" nor "sql", after which a model writes the code that makes it.
+# A statement is one, so a semicolon outside quotes ends it.
 _BLOCKS = r"""
 end ::= "\n"? "\n"?
 name ::= [^\n`: ] [^\n`:]*
+tag ::= ([a-oqrt-z] [a-z]* | "sh" | "svg")?
 line ::= ("`"? [^`\n] [^\n]*)? "\n"
 inner ::= "```" [a-z]+ "\n" line* "```\n"
+head ::= name ("\n```" tag "\n" | ".sql\n```sql\n" | ".md\n```" tag "\n" (line | inner)*)
 said ::= [^\n`] [^\n]*
+done ::= "DONE: " said (("\n" | ":\n\n") said)*
+statement ::= ([^;'`] | "'" [^'\n]* "'" | "`" [^`\n]+ "`")+ ";"? "\n```"
+select ::= "```sql\n" ("SELECT" | "WITH") statement
 """
 
 
-def code_grammar(offers: Sequence[Offer], *, may_plan_to_end: bool) -> str:
-    # With no file to read, "python" after SAVE only gets comments and prints into a plain text.
-    has_files = any(offer.command.name == "read_file" for offer in offers)
-    tag = "tag ::= [a-z]*" if has_files else "tag ::= ([a-oq-z] [a-z]*)?"
-    planned = " | ".join(_move(x) for x in offers if may_plan_to_end or x.command.name != DONE)
-    replies = [f'"{PLAN}" thought "\\n" ({planned})'] * bool(planned)
-    replies += [_move(offer) for offer in offers if offer.command.name == DONE]
-    return f"root ::= ({' | '.join(replies)}) end{_RULES}{tag}{_BLOCKS}"
+def code_grammar(
+    offers: Sequence[Offer],
+    *,
+    may_plan_to_end: bool = False,
+    may_save_and_end: bool = False,
+    starts_from_rows: bool = False,
+) -> str:
+    """A plan binds the model to a move. SQL needs none, as it says what it wants."""
+    suffixes = " | ".join(map(_literal, ROWS_SAVED_AS))
+    rows = r'"rows = query_table(\"SELECT * FROM " [^ "\n]+ "\")\n" ' if starts_from_rows else ""
+    ending = r' ("\n" "\n"? done)?' if may_save_and_end else ""
+    saved = rf'name ".py\n```python\n" line* "```" | head line* "```"{ending}'
+    for offer in offers:
+        if offer.command.name == SAVE and (only := offer.narrowed.get("file")):
+            saved = rf'({" | ".join(map(_literal, only["enum"]))}) "\n```python\n" line* "```"'
+    forms = {
+        RUN: rf'"```python\n" {rows}line+ "```"',
+        SAVE: f'"SAVE " ({saved})',
+        QUERY: rf'("SAVE " name ({suffixes}) "\n")? select',
+        EDIT_TABLE: r'"```sql\n" ("UPDATE" | "INSERT INTO" | "DELETE FROM") statement',
+        DONE: "done",
+    }
+    moves = {x.command.name: forms.get(x.command.name) or _call(x) for x in offers}
+    planned = " | ".join(move for name, move in moves.items() if may_plan_to_end or name != DONE)
+    replies = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
+    replies += [move for name, move in moves.items() if name in (QUERY, EDIT_TABLE, DONE)]
+    return f"root ::= ({' | '.join(replies)}) end{_RULES}{_BLOCKS}"
 
 
-def _move(offer: Offer) -> str:
-    name = offer.command.name
-    if name == RUN:
-        if scripts := offer.narrowed.get("code", {}).get("enum"):
-            return _literal(write_move(RUN, {"code": scripts[0]}))
-        return r'"```python\n" line+ "```"'
-    if name == SAVE:
-        heads = [r'name ".py\n```python\n"', r'name "\n```" tag "\n"']
-        heads.append(r'name ".md\n```" tag "\n" (line | inner)*')
-        if files := offer.narrowed.get("file", {}).get("enum"):
-            heads = [_literal(f"{file}\n```python\n") for file in files]
-        return f'"SAVE " ({" | ".join(heads)}) line* "```"'
-    if name == DONE:
-        return r'"DONE: " said (("\n" | ":\n\n") said)*'
-    return f'{_literal(f"{name}(")} {_arguments(offer, "{}=".format)} ")"'
+def _call(offer: Offer) -> str:
+    return f'{_literal(f"{offer.command.name}(")} {_arguments(offer, "{}=".format)} ")"'
 
 
 def react_grammar(offers: Sequence[Offer]) -> str:
@@ -72,6 +85,8 @@ def _arguments(offer: Offer, label: Callable[[str], str]) -> str:
 def _value(schema: Mapping[str, Any]) -> str:
     if choices := schema.get("enum"):
         return f"({' | '.join(_literal(json.dumps(c, ensure_ascii=False)) for c in choices)})"
+    if schema.get("type") == "boolean":
+        return '("true" | "false")'
     return "text" if schema.get("type") == "string" else "value"
 
 

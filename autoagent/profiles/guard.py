@@ -1,4 +1,4 @@
-"""Keeping a small model from harm, and telling it what its moves really did."""
+"""Keeping a small model from harm, and telling it what its moves did. No move is rewritten."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,80 +11,69 @@ from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
-from autoagent.core.records import Decision, FileChange
-from autoagent.core.text import one_line
+from autoagent.core.records import FileChange
+from autoagent.core.text import listed, one_line
 from autoagent.documents.bounds import time_limit
-from autoagent.documents.delimited import is_delimited
 from autoagent.documents.limits import GLANCE_SECONDS
-from autoagent.documents.syntax import problem_with
-from autoagent.models.replies.moves import DONE, RUN, SAVE
-from autoagent.profiles import moves, previews, tables
+from autoagent.documents.syntax import problem_with, statements
+from autoagent.models.replies.moves import DONE, QUERY, SAVE
+from autoagent.profiles import moves, previews
 from autoagent.profiles.briefing import Briefing
-from autoagent.profiles.trials import Trials
 from autoagent.snapshots.store import Snapshots
+from autoagent.tables.catalog import is_table
+from autoagent.tables.records import rows_in, without_columns
 
-_FILES_CHECKED = 50
-_LONGEST_FINDING = 200
-_WORD = re.compile(r"\w+")
-_TRACEBACK = "Traceback (most recent call last):\n"
-_DOCTEST_TALLY = re.compile(r"(?ms)^\*{70}\n\d+ items? had failures:.*?^\*{3}Test Failed.*?\n")
-_SERIES_FOOTER = re.compile(r"\n(?:Name: .*, )?dtype: \S+\Z")
-_CODE = re.compile(rb"(?m)^\s*[^#\s]")
+_WORD, _DEFINED = re.compile(r"\w+"), re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
 class SmallGuard:
     def __init__(self, briefing: Briefing) -> None:
-        self._workspace = briefing.workspace
-        self._snapshots = briefing.services.get(Snapshots)
-
-    def meant(self, situation: Situation, decision: Decision) -> Decision:
-        if not {SAVE, "read_file"} <= {command.name for command in situation.commands}:
-            return decision
-        return Trials(self._workspace, self._files()).meant(decision, situation)
+        self._workspace, self._snapshots = briefing.workspace, briefing.services.get(Snapshots)
 
     @time_limit(GLANCE_SECONDS)
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
-        """What a grammar cannot say, and what it would say on a server that takes none."""
-        if name != DONE and (earlier := moves.same_as(situation.history, name, args)):
+        history, file, text = situation.history, str(args.get("file")), str(args.get("text"))
+        if name == DONE:
+            return _left_out(situation, str(args.get("reason")))
+        if earlier := moves.same_as(history, name, args):
             return render("small.repeated", failed=earlier.result.status != "ok")
-        if name == RUN and not _CODE.search(str(args.get("code")).encode(errors="replace")):
-            return render("small.no_code")
-        file = str(args.get("file"))
-        if name not in moves.WRITES:
+        if name != SAVE or _insists(situation, args):
             return None
-        failure = moves.failed_script(situation.history)
-        if failure and not (
-            self._is_new_code(file) or file in moves.code_behind(failure, self._files())
-        ):
-            return render("small.mend_the_script")
-        if name != SAVE:
-            return None
-        old = b""
+        old = ""
         with suppress(CommandError):
-            old = self._workspace.read_bytes(file, previews.MAX_BYTES)
-        if flaw := _flaw(file, old, str(args["text"]).encode(), strict=True):
-            is_table = bool(old) and is_delimited(file)
-            return render("small.not_saved", file=file, flaw=flaw, is_table=is_table)
-        # The rest may be meant, so it is questioned only once.
-        if moves.was_refused(situation.history, file):
-            return None
-        if not old and (original := self._original(str(args["text"]))):
-            return render("small.copied", file=original)
-        seen = self._workspace.secrets.mask(decode(old).text)
-        is_part = not file.endswith(".py") and _is_a_part(seen, str(args["text"]))
-        return render("small.part", file=file) if is_part else None
+            old = decode(self._workspace.read_bytes(file, previews.MAX_BYTES)).text
+        before, after = (x.splitlines() for x in (self._workspace.secrets.mask(old), text))
+        words, is_code = set(_WORD.findall(text)), file.endswith(".py")
+        lost = sum(not words.issuperset(_WORD.findall(line)) for line in before)
+        defined = {*_DEFINED.findall(old)} - {*_DEFINED.findall(text)} if is_code else set()
+        is_script = not is_code and re.search(r"\b(?:print|open|to_csv)\(", text)
+        doubts = {
+            "is_script": is_script and not text.startswith("#!") and statements(text),
+            "after_failure": old and not is_code and moves.failed_script(history),
+            "is_table": old.strip() and is_table(file),
+            "is_same": old and before == after,
+            "copies": not old and len(words) > 1 and self._holder_of(text),
+            "drops": listed(sorted(defined), 5),
+            "is_part": not is_code and 0 < len({*after} - {*before} - {""}) < lost,
+        }
+        return render("small.not_saved", file=file, **doubts) if any(doubts.values()) else None
 
-    def harm(self, changes: Sequence[FileChange]) -> str | None:
-        for change in previews.of_files(changes)[:_FILES_CHECKED]:
-            old, new = (
-                self._snapshots.content(s, previews.MAX_BYTES)
-                for s in (change.before, change.after)
-            )
-            # A file that was too large to read still had content to lose.
-            old = b"?" if old is None and change.before and change.before.size else old
-            if new is not None and (flaw := _flaw(change.path, old or b"", new)):
-                return render("small.harmed", file=change.path, flaw=flaw, is_empty=not new.strip())
+    def harm(
+        self, situation: Situation, args: Mapping[str, Any], changes: Sequence[FileChange]
+    ) -> str | None:
+        insists = _insists(situation, args)
+        for change in previews.of_files(changes)[:50]:
+            states, path = (change.before, change.after), change.path
+            old, new = (self._snapshots.content(state, previews.MAX_BYTES) for state in states)
+            if new is not None and not new.strip():
+                # A file that was too large to read still had content to lose.
+                if change.before and change.before.size and (old or b"?").strip() and not insists:
+                    return render("small.emptied", file=path)
+            elif new and (problem := problem_with(path, new)):
+                was_sound = old and not problem_with(path, old)
+                if was_sound or not (old or insists):
+                    return render("small.spoilt", file=path, flaw=one_line(problem, 160))
         return None
 
     def report(
@@ -92,85 +81,53 @@ class SmallGuard:
     ) -> Output:
         if failed:
             return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
-        changed = previews.of_files(changes)
-        if name == SAVE and not any(change.before for change in changed):
-            return output if changed else Output(render("small.same"), silent=True)
-        told = previews.changes_text(self._snapshots, changed, self._workspace.secrets.mask)
+        if name == QUERY:
+            text = without_columns(output.text)  # They were shown at the start.
+            return replace(output, text=text, silent=not (changes or rows_in(text)))
+        if name in ("edit_file", *moves.SQL):  # These say what they changed.
+            return replace(output, silent=not changes)
+        if not (changes or output.silent):
+            return output
+        told = previews.changes_text(self._snapshots, changes, self._workspace.secrets.mask)
         if output.silent:
             return replace(output, text=told or render("small.silent"))
-        if told and name in moves.WRITES:
-            return Output(told)
-        return replace(output, text=f"{output.text}\n{told}".rstrip())
+        is_edit = name == SAVE and any(change.before for change in changes)
+        text = told if is_edit else output.text if name == SAVE else f"{output.text}\n{told}"
+        return replace(output, text=text.rstrip())
 
-    def answer(self, situation: Situation, said: str) -> str:
-        results = [call.result for call in situation.history]
-        ran = (r for r in reversed(results) if r.name in moves.RUNS and r.status == "ok")
-        if any(r.changes for r in results) or (last := next(ran, None)) is None or last.silent:
-            return said
-        line = _SERIES_FOOTER.sub("", last.text.strip()).rpartition("\n")[2]
-        words = re.findall(r"\w+", line.casefold().replace(".0", ""))
-        if len(line) > _LONGEST_FINDING or not words or words[-1] in said.casefold():
-            return said
-        return render("small.finding", said=said, line=line)
-
-    def _files(self) -> list[str]:
-        return self._workspace.listing(moves.FILES_CONSIDERED)
-
-    def _original(self, text: str) -> str | None:
-        """The file that holds this text already. A small model renames one by typing it out."""
-        words = text.encode().split()
-        for file in self._files()[:_FILES_CHECKED] if len(words) > 1 else ():
+    def _holder_of(self, text: str) -> str | None:
+        for file in self._workspace.listing(50):
             with suppress(CommandError):
-                if self._workspace.read_bytes(file, previews.MAX_BYTES).split() == words:
+                if self._workspace.read_bytes(file, 20_000).split() == text.encode().split():
                     return file
         return None
 
-    def _is_new_code(self, file: str) -> bool:
-        with suppress(CommandError, OSError):
-            return file.endswith(".py") and not self._workspace.resolve(file).exists()
-        return False
-
     def _short(self, text: str) -> str:
         """Of a traceback, the last line of the model's or the user's own, and the error."""
-        printed, found, report = text.rpartition(_TRACEBACK)
-        if not found:
-            return text
-        places, files = list(_PLACE.finditer(report)), {"<cell>", *self._files()}
-        if not (own := [place for place in places if place[1] in files]):
+        printed, found, report = text.rpartition("Traceback (most recent call last):\n")
+        places, files = list(_PLACE.finditer(report)), {"<cell>", *self._workspace.listing(200)}
+        if not (found and (own := [place for place in places if place[1] in files])):
             return text
         where = "" if own[-1][1] == "<cell>" else f"{own[-1][1]}: "
         line = own[-1][2].strip().partition("\n")[0]
         error, bracket, advice = report[places[-1].end() :].partition("\n[")
-        printed = _DOCTEST_TALLY.sub("", printed)  # It would crowd out the example that failed.
         # With a chain of errors, what comes before the last is no output.
-        printed = "" if "exception" in printed[-100:] else printed[-300:]
+        printed = "" if "exception" in printed[-100:] else printed[-400:]
         return f"{printed}{where}{line}\n{one_line(error, 200)}{bracket}{advice}"
 
 
-def _flaw(path: str, old: bytes, new: bytes, *, strict: bool = False) -> str | None:
-    """Unless `strict`, a file that was broken before may stay so."""
-    if not new.strip():
-        return "it is empty" if old.strip() else None
-    if path.endswith(".py") and (flaw := _not_a_module(path, old, new)):
-        return flaw
-    if is_delimited(path):
-        return tables.flaw(decode(old).text, decode(new).text)
-    problem = problem_with(path, new)
-    was_broken = not strict and old.strip() and problem and problem_with(path, old)
-    return None if was_broken or not problem else one_line(problem, 160)
+def _insists(situation: Situation, args: Mapping[str, Any]) -> bool:
+    return any(c.result.status == "refused" and c.args == args for c in situation.history)
 
 
-def _is_a_part(old: str, new: str) -> bool:
-    """It changes something, but loses more lines than it adds: perhaps it is just the change."""
-    before, after = ([line.strip() for line in x.splitlines() if line.strip()] for x in (old, new))
-    words = set(_WORD.findall(new))
-    lost = sum(not words.issuperset(_WORD.findall(line)) for line in before)
-    return 0 < len(set(after) - set(before)) < lost
-
-
-def _not_a_module(path: str, old: bytes, new: bytes) -> str | None:
-    """It parses, but is a test of the file or a remark about it."""
-    own = re.compile(rb"(?m)^(?:from|import) %b(?![\w.])" % re.escape(path[:-3].encode()))
-    if own.search(new) and not own.search(old):
-        return "it imports itself"
-    return "it holds no code" if _CODE.search(old) and not _CODE.search(new) else None
+def _left_out(situation: Situation, said: str) -> str | None:
+    """The first answer to a question is sent back if it holds nothing of a short result."""
+    results = [call.result for call in situation.history]
+    if not results or any(r.changes or r.name == DONE for r in results):
+        return None
+    if (last := results[-1]).status != "ok" or last.silent or last.name not in (QUERY, *moves.RUNS):
+        return None
+    found = "\n".join(rows_in(last.text)) if last.name == QUERY else last.text.strip()
+    plain = re.sub(r"(?<=\d)[.,'\s](?=\d{3})", "", said.casefold())
+    is_held = any(word in plain for word in _WORD.findall(found.casefold()))
+    return None if is_held or len(found) > 200 else render("small.left_out", found=found)

@@ -35,9 +35,8 @@ class GuardHook(Hook):
     def _scripts(self) -> ScriptCopy:
         run = self._run
         folder, tell_user = run.recorder.journal.folder, run.recorder.tell_user
-        self._closing.callback(
-            (scripts := ScriptCopy(run.workplace, folder, tell_user, run.checkpoint)).close
-        )
+        scripts = ScriptCopy(run.workplace, folder, tell_user, run.checkpoint)
+        self._closing.callback(scripts.close)
         return scripts
 
     def before_call(self, scene: Scene, call: Attempted) -> Elsewhere | None:
@@ -66,17 +65,18 @@ class GuardHook(Hook):
         self, scene: Scene, call: Attempted, status: CallStatus, output: Output
     ) -> tuple[CallStatus, Output]:
         guard, place = None if call.from_code else scene.profile.guard, scene.workplace
-        if not (guard and call.tracked and isinstance(place, TrackedWorkplace)):
-            return status, output
         name, failed = call.command.name, status != "ok"
+        if not (guard and call.tracked and isinstance(place, TrackedWorkplace)):
+            return status, guard.report(name, output, failed, ()) if guard else output
+        harm_in = partial(guard.harm, scene.situation, call.args)
         is_on_copy, self._is_on_copy = self._is_on_copy, False
         with halt_on_error():
             changes = self._scripts.changes() if is_on_copy else place.changes_so_far()
         is_private = is_on_copy or bool(place.copy)
         with time_limit(GLANCE_SECONDS):
             # In the user's folder, any change that the guard finds no fault with may be their own.
-            own = changes if is_private else [c for c in changes[:_MOST_CHECKED] if guard.harm([c])]
-            harm = None if failed else guard.harm(own)
+            own = changes if is_private else [c for c in changes[:_MOST_CHECKED] if harm_in([c])]
+            harm = None if failed else harm_in(own)
             is_dropped = bool(own and (failed or harm))
             said = guard.report(name, output, failed, () if is_dropped else changes)
         with halt_on_error():
@@ -86,21 +86,11 @@ class GuardHook(Hook):
             if is_on_copy:
                 self._scripts.discard(changes)
                 place.begin_call()  # What the user saved meanwhile is no part of this call.
-        if not is_private and any(
-            c not in own and c.after and c.after.kind == "file" for c in changes
-        ):
-            names = listed([change.path for change in own], 5)
-            return "error", Output(
-                f"{harm or said.text}\n{render('notices.put_back', names=names)}"
-            )
-        taken_back = render("notices.taken_back", lost=listed(lost, 5))
-        return "error", Output(f"{harm or said.text}\n{taken_back}")
-
-    def before_finish(self, scene: Scene, answer: str, *, is_partial: bool) -> str:
-        guard = scene.profile.guard
-        if guard and scene.situation.is_root and not self._run.settings.output_schema:
-            return guard.answer(scene.situation, answer)
-        return answer
+        undone = render("notices.taken_back", lost=listed(lost, 5))
+        others = [c for c in changes if c not in own and c.after and c.after.kind == "file"]
+        if others and not is_private:
+            undone = render("notices.put_back", names=listed([c.path for c in own], 5))
+        return "refused" if harm else "error", Output(f"{harm or said.text}\n{undone}")
 
     def _keep(
         self, changes: Sequence[FileChange], status: CallStatus, said: Output
@@ -123,8 +113,6 @@ class GuardHook(Hook):
         rescue = place.copy.folder / "unwanted" if place.copy else place.rescue_folder
         restored = restore(place.services.get(Snapshots), changes, force=True, rescue=rescue)
         if restored.rescued and not place.copy:
-            step, names = self._run.state.steps, listed(restored.rescued, 5)
-            self._run.recorder.tell_user(
-                f"Step {step}'s {names} was taken back, and is kept in {rescue}."
-            )
+            whose = f"Step {self._run.state.steps}'s {listed(restored.rescued, 5)}"
+            self._run.recorder.tell_user(f"{whose} was taken back, and is kept in {rescue}.")
         return restored.not_restored

@@ -2,45 +2,28 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from autoagent.core.decoding import decode
+from autoagent.core.errors import CommandError
+from autoagent.core.filenames import file_names
 from autoagent.core.links import addresses_in
 from autoagent.core.model import Format, Tool
-from autoagent.core.profile import (
-    WARM,
-    Guard,
-    Offer,
-    Opening,
-    PastCall,
-    Persona,
-    Situation,
-    Steering,
-)
+from autoagent.core.profile import WARM, Guard, Opening, Persona, Situation, Steering
 from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
-from autoagent.documents.delimited import is_delimited
+from autoagent.documents.syntax import only_defines
 from autoagent.models.grammar import code_grammar, react_grammar
-from autoagent.models.replies.moves import DONE, PLAN, RUN, write_move
+from autoagent.models.replies.moves import DONE, PLAN, QUERY, write_move
 from autoagent.models.schema import reply_schema
 from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
-from autoagent.profiles.previews import Preview, previews, table_hint
-from autoagent.profiles.tables import Hint
-from autoagent.profiles.trials import Trials
+from autoagent.profiles.previews import MAX_BYTES, Preview, previews
 
-_RESTATED_CHARACTERS = 600
-_REPLY_TOKENS = 8_000
-_NO_ADVICE = {
-    "missing": (),
-    "by_eye": False,
-    "is_program": False,
-    "tables": {},
-    "unsaved": None,
-    "test": None,
-    "unchanged": False,
-}
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
 
@@ -48,20 +31,16 @@ class Small:
     name = "small"
 
     def __init__(self, briefing: Briefing) -> None:
-        self._briefing = briefing
+        self._briefing, self._workspace = briefing, briefing.workspace
         self.guard: Guard | None = SmallGuard(briefing)
 
     def preamble(self, persona: Persona, situation: Situation) -> Sequence[str]:
         names, form = {command.name for command in situation.commands}, situation.format
-        examples = [
-            example
-            for example in prompt_data("small")["examples"]
-            if form != "tools" and all(step["name"] in names for step in example["steps"])
-        ]
-        # A narrow window keeps its room for the task.
-        examples = examples[: situation.context_tokens // 800]
+        examples = prompt_data("small")["examples"] if form != "tools" else []
+        usable = [each for each in examples if all(s["name"] in names for s in each["steps"])]
+        usable = usable[::-1][: situation.context_tokens // 800][::-1]  # Room for the task.
         system = render("small.system", format=form, names=names)
-        return [system, *(turn for example in examples for turn in _turns(example, form))]
+        return [system, *(turn for example in usable for turn in _turns(example, form))]
 
     def opening(self, persona: Persona, situation: Situation, task: str) -> Opening:
         briefing, settings = self._briefing, self._briefing.settings
@@ -73,9 +52,11 @@ class Small:
             rules=[*settings.constraints, *settings.resources, repository],
             further=[entry(briefing, command) for command in further],
         )
-        may_read = any(command.name == "read_file" for command in situation.commands)
-        room = situation.context_tokens // 2 * may_read
-        files, more = previews(briefing.workspace, " ".join([task, *briefing.given]), room)
+        names = {command.name for command in situation.commands}
+        room = situation.context_tokens // 2 if "read_file" in names else 0
+        files, more = previews(
+            self._workspace, " ".join([task, *briefing.given]), room, QUERY in names
+        )
         text = render("small.opening", task=task, files=files, more=more, about=about)
         return Opening(text, {file.name: file.version for file in files if file.version})
 
@@ -85,89 +66,80 @@ class Small:
         return [tool_of(self._briefing, c) for c in commands if can_be_tool(c)]
 
     def steer(self, situation: Situation) -> Steering:
-        files = self._briefing.workspace.listing(moves.FILES_CONSIDERED)
-        history = situation.history
-        missing = moves.missing_files(situation, self._briefing.workspace, files) if history else ()
-        offers = moves.offers(situation, files, missing)
-        offers = moves.with_encoding(offers, history, self._briefing.workspace)
-        trials = Trials(self._briefing.workspace, files)
-        if only_tried := trials.unsaved(history):
-            offers = [offer for offer in offers if offer.command.name not in (DONE, RUN)]
-        runner = next((offer.command for offer in offers if offer.command.name == RUN), None)
-        test = trials.test(history) if runner else None
-        if runner and test:
-            only = {"code": {"type": "string", "enum": [test.script]}} if test.script else {}
-            offers = [Offer(runner, only)]
-        went_wrong = history and (history[-1].result.status in moves.FAILED or _was_idle(situation))
-        is_program = moves.lacked_a_user(history)
-        may_be_question = not (missing or is_program or any(c.result.changes for c in history))
+        # A last word that fell with the move before it says nothing of its own.
+        history = [
+            c for c in situation.history if (c.result.name, c.result.status) != (DONE, "skipped")
+        ]
+        situation, files = replace(situation, history=history), self._workspace.listing(200)
+        offers, failures = moves.offers(situation, self._workspace, files), moves.failures(history)
+        known = [*files, *(change.path for call in history for change in call.result.changes)]
+        named = file_names(situation.task, strict=True) if situation.is_root else []
+        missing = [name for name in named if not any(path.endswith(name) for path in known)]
+        runners = [offer for offer in offers if offer.command.name in moves.RUNS]
+        test = self._test(situation, files) if runners else {}
+        offers, last = runners if test else offers, history[-1] if history else None
+        is_wasted = failures or (last and last.result.silent and not last.result.changes)
+        grammar = react_grammar(offers) if situation.format == "react" else None
+        if situation.format == "code":
+            grammar = code_grammar(
+                offers,
+                may_plan_to_end=bool(is_wasted),
+                may_save_and_end=len(missing or named) <= 1,
+                starts_from_rows=situation.way == "script" and not history,
+            )
+        tried = [call.args.get("url") for call in history]
+        can_browse = any(offer.command.name == "browse_website" for offer in offers)
+        guidance = render(
+            "small.guidance",
+            task=history and clip_middle(situation.task, 600),
+            unread=[url for url in addresses_in(situation.task) if can_browse and url not in tried],
+            way=not history and situation.way,
+            last=last,
+            missing=missing if history and len(files) < 200 else [],
+            unchanged=not any(call.result.changes for call in history),
+            failures=failures,
+            test=test,
+        )
+        schema = reply_schema(offers, _THOUGHT) if situation.format == "json" else None
         return Steering(
-            schema=reply_schema(offers, _THOUGHT) if situation.format == "json" else None,
-            grammar=_grammar(situation, offers),
-            guidance=render(
-                "small.guidance",
-                task=clip_middle(situation.task, _RESTATED_CHARACTERS) if history else None,
-                missing=missing,
-                by_eye=moves.is_floundering(history) and may_be_question,
-                is_program=is_program,
-                tables=self._tables_behind(history, files),
-                unread=_unread(situation),
-                unsaved=only_tried,
-                test=test,
-                unchanged=moves.only_printed(history) and not (missing or only_tried),
-            ),
-            temperature=WARM if went_wrong else 0,
-            max_tokens=_REPLY_TOKENS,
-            shares_preamble=True,
+            schema, grammar, guidance, WARM if is_wasted else 0, 8_000, shares_preamble=True
         )
 
-    def _tables_behind(self, history: Sequence[PastCall], files: Sequence[str]) -> dict[str, Hint]:
-        """After a script's first failure, a row of each table that it read, as code sees it."""
-        if (
-            not history
-            or moves.failed_script(history) is not history[-1]
-            or moves.is_floundering(history)
-        ):
+    def _test(self, situation: Situation, files: Sequence[str]) -> dict[str, object]:
+        """How to test the module that was just saved. To import a program would be to run it."""
+        saves = [c.result for c in situation.history if c.result.name in moves.WRITES]
+        if not 0 < len(saves) <= 2 or saves[-1] is not situation.history[-1].result:
             return {}
-        workspace, code = self._briefing.workspace, str(history[-1].args.get("code", ""))
-        names = [name for name in files if is_delimited(name) and name in code][:2]
-        hints = {name: table_hint(workspace, name, history[-1].result.text) for name in names}
-        return {name: hint for name, hint in hints.items() if hint}
-
-
-def _grammar(situation: Situation, offers: Sequence[Offer]) -> str | None:
-    if situation.format != "code":
-        return react_grammar(offers) if situation.format == "react" else None
-    # A plan binds the model to a move, except where it has run out of useful ones.
-    history = situation.history
-    was_wasted = bool(history) and (history[-1].result.status == "refused" or _was_idle(situation))
-    return code_grammar(offers, may_plan_to_end=was_wasted and not moves.failed_script(history))
-
-
-def _was_idle(situation: Situation) -> bool:
-    return situation.history[-1].result.silent and not situation.history[-1].result.changes
-
-
-def _unread(situation: Situation) -> list[str]:
-    can_browse = any(command.name == "browse_website" for command in situation.commands)
-    tried = [call.args.get("url") for call in situation.history]
-    return [url for url in addresses_in(situation.task) if can_browse and url not in tried][:3]
+        for module in (c.path[:-3] for c in saves[-1].changes if c.path.endswith(".py")):
+            with suppress(CommandError):
+                code = decode(self._workspace.read_bytes(f"{module}.py", MAX_BYTES)).text
+                own = (f"test_{module}.py", f"tests/test_{module}.py")
+                if module.isidentifier() and not module.startswith("test") and only_defines(code):
+                    file = next((name for name in own if name in files), None)
+                    return {"module": module, "file": file, "has_examples": ">>> " in code}
+        return {}
 
 
 def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
-    task = example["task"]
-    files = [Preview(name, "", text, True) for name, text in example["files"].items()]
+    task, steps = example["task"], example["steps"]
+    files = [Preview(name, text) for name, text in example.get("files", {}).items()]
+    files += [Preview("", table=example["table"])] if "table" in example else []
     seen = render("small.opening", task=task, files=files, more=False, about="")
-    for index, step in enumerate(example["steps"]):
-        unread = [] if index else addresses_in(task)
-        said = render("small.guidance", task=index and task, unread=unread, **_NO_ADVICE)
+    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None)
+    for step in steps:
         yield f"{seen}\n\n{said}".strip()
-        name, args = step["name"], step["args"]
+        name, args, why = step["name"], step["args"], step.get("why", "")
         if form == "code":
-            yield f"{PLAN}{step['why']}\n" * (name != DONE) + write_move(name, args)
+            plan = f"{PLAN}{why}\n" if why else ""
+            if step.get("ends"):
+                yield f"{plan}{write_move(name, args)}\n{write_move(DONE, steps[-1]['args'])}"
+                return
+            yield plan + write_move(name, args)
         elif form == "react":
-            yield render("window.react", thought=step["why"], name=name, args=json.dumps(args))
+            yield render("window.react", thought=why or "So.", name=name, args=json.dumps(args))
         else:
-            command = {"name": name, "args": args}
-            yield json.dumps({"thoughts": {"text": step["why"]}, "command": command})
-        seen = render("small.result", status="ok", text=step.get("result", ""))
+            yield json.dumps({"thoughts": {"text": why}, "command": {"name": name, "args": args}})
+        seen, said = (
+            render("small.result", status="ok", text=step.get("result", "")),
+            f"Task: {task}",
+        )

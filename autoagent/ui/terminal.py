@@ -46,7 +46,9 @@ class Terminal:
         """By attempt and frame, the calls that have no result yet."""
         self._usage = Usage()
         self._is_between_attempts = self._is_parallel = False
-        self._last_attempt = 0
+        self._last_attempt = self._shown_attempt = 0
+        self._is_confirming = False
+        """An attempt is done, and unasked, others are to confirm it."""
         self._cost: float | None = 0.0
         self._tenths: tuple[str, int] | None = None
 
@@ -55,6 +57,8 @@ class Terminal:
         who = event.in_attempt, event.frame
         if isinstance(event, ev.AttemptStarted):
             self._last_attempt, self._is_parallel = event.in_attempt, event.is_parallel
+            if not self._is_confirming or self._whole_results:
+                self._shown_attempt = 0 if event.is_parallel else event.in_attempt
         if isinstance(event, ev.Replied):
             self._queued[who] = event.calls
         elif isinstance(event, ev.CallFinished) and not event.from_code:
@@ -62,6 +66,12 @@ class Terminal:
         match event:
             case ev.RunStarted():
                 self._started = event
+            case ev.AttemptEnded(findings=Findings()) if self._started and not self._is_parallel:
+                self._is_confirming = (
+                    bool(self._last_attempt) and not self._started.settings.attempts
+                )
+            case ev.Picked():
+                self._is_confirming = False
             case ev.FrameOpened() if event.kind != "root":
                 label = f"self-call {event.frame}" if event.kind in ("call", "map") else event.name
                 self._frames[event.frame] = (event.depth, label)
@@ -78,12 +88,17 @@ class Terminal:
             self._is_between_attempts = (
                 isinstance(event, ev.AttemptEnded) and not self._last_attempt
             )
+        was_confirming = self._is_confirming and not self._whole_results
         self.recall(event)
         if not isinstance(event, ev.Thinking | ev.Progress):
             self.screen.settle()
         match event:
             case ev.RunStarted() | ev.Undone() if self._is_between_attempts:
                 pass  # The line about the attempt has said it.
+            case ev.Thinking() | ev.CallStarted() if was_confirming:
+                self.screen.waiting("Checking the result")
+            case ev.Replied() | ev.CallFinished() | ev.AttemptEnded() if was_confirming:
+                pass  # If they disagree, the summary shows each.
             case ev.RunStarted():
                 self._header(event)
             case ev.Thinking():
@@ -151,11 +166,10 @@ class Terminal:
             case ev.AttemptEnded() if self._is_parallel:
                 text = f"Attempt {event.number} {event.outcome.status.replace('_', ' ')}: "
                 self._note(event, text + one_line(event.outcome.reason, 200), "yellow")
-            case ev.Picked() if self._is_parallel or event.number != self._last_attempt:
+            case ev.Picked() if event.number not in (0, self._shown_attempt):
                 self._note(event, f"Attempt {event.number} is kept.", "yellow")
             case ev.AttemptEnded(findings=Findings(), back_to=None):
-                text = f"Attempt {event.number} is done. Does another come to the same result?"
-                self._note(event, text, "yellow")
+                self._note(event, "Checking the result with another attempt.", "dim")
             case ev.Redone():
                 self._note(event, f"The files of attempt {event.attempt} are back.", "yellow")
             case ev.AttemptEnded():

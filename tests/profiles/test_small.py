@@ -11,9 +11,10 @@ from autoagent import Agent, command
 from autoagent.core.errors import UnusableReplyError
 from autoagent.models.replies.moves import find_move
 from tests.documents.making import saved, workbook
-from tests.profiles.moves import DONE, offered, save, script
+from tests.profiles.moves import DONE, allows, offered, save, script, sql
 from tests.scripted import Stream, call, done
 
+ADD, OLD = "def add(a, b):\n    return a + b\n", "def old():\n    return 0\n"
 TABLE = "name,n\nAda,1\nBo,2\n"
 
 
@@ -37,24 +38,11 @@ TABLE = "name,n\nAda,1\nBo,2\n"
             {"file": "a.md", "text": "```sh\nls\n```\nDONE\n"},
         ),
         ("<think>\n```python\nno\n```</think>\nDONE: a\nb", "task_complete", {"reason": "a\nb"}),
-        (
-            "SAVE a.md\n```\nopen('a.md', 'w')\n```",
-            "execute_python_code",
-            {"code": "open('a.md', 'w')"},
-        ),
-        ("SAVE a.txt\n```python\nprint(1)\n```", "execute_python_code", {"code": "print(1)"}),
-        ("SAVE a.txt\n```python\n47\n```", "write_to_file", {"file": "a.txt", "text": "47\n"}),
-        ("SAVE old\n```python\nf()\n```", "execute_python_code", {"code": "f()"}),
-        (
-            "SAVE run\n```python\n#!/x\nf()\n```",
-            "write_to_file",
-            {"file": "run", "text": "#!/x\nf()\n"},
-        ),
-        (
-            "SAVE a.py\n```python\nopen('a.py')\n```",
-            "execute_python_code",
-            {"code": "open('a.py')"},
-        ),
+        ("SAVE a.txt\n```python\nf()\n```", "write_to_file", {"file": "a.txt", "text": "f()\n"}),
+        ("```sql\nSELECT 1;\n```", "query_table", {"sql": "SELECT 1;"}),
+        ("```SQL\n-- So.\ndelete from t\n```", "edit_table", {"sql": "-- So.\ndelete from t"}),
+        ("SAVE a.CSV\n```sql\nFROM t\n```", "query_table", {"sql": "FROM t", "into": "a.CSV"}),
+        ("SAVE a.sql\n```sql\nFROM t\n```", "write_to_file", {"file": "a.sql", "text": "FROM t\n"}),
         ("SAVE `a.md` (as it was)\n```\nx\n```", "write_to_file", {"file": "a.md", "text": "x\n"}),
         ("SAVE a (2).md\n```\nx\n```", "write_to_file", {"file": "a (2).md", "text": "x\n"}),
         ("google('cats')", "google", {"": "cats"}),
@@ -88,17 +76,11 @@ def test_no_start_of_a_move_is_taken_for_one(reply):
 
 
 def test_the_moves_are_the_same_whatever_the_goal_says(small, server):
-    goals = [
-        "Refactor app.py to use pathlib",
-        "Was macht app.py?",
-        "Do not change anything.",
-        "修改",
-    ]
-    for goal in goals:
+    for goal in ["Refactor app.py to use pathlib", "Was macht app.py? Do not change anything."]:
         small({"app.py": "x = 1\n"}, 'read_file(file="app.py")', DONE, goal=goal)
     first, second = ({frozenset(offered(r)) for r in server.requests[n::2]} for n in (0, 1))
     assert len(first) == len(second) == 1
-    assert {"```python", "SAVE", "google", "remember"} <= min(first) == min(second) - {"DONE"}
+    assert {"script", "save", "read"} == min(first) == min(second) - {"done"}
 
 
 def test_files_are_shown_at_the_start_and_changes_after_each_step(small, server, monkeypatch):
@@ -148,12 +130,12 @@ def test_a_file_seen_only_in_part_is_not_replaced_unseen(small, workspace):
 
 def test_a_failed_script_is_undone_and_only_a_script_can_mend_it(small, server, workspace, again):
     bad = script("import os\nos.remove('t.csv')\nopen('half.txt', 'w').write('x')\nint('Ada')")
-    run = small({"t.csv": TABLE}, bad, save("t.csv", "name,n\n"), bad, script("print(3)"), DONE)
+    typed, good = save("t.csv", "name,n\n"), script("print(3)")
+    run = small({"t.csv": TABLE}, bad, typed, bad, good, "DONE: 3")
     assert {p.name: p.read_text() for p in workspace.iterdir()} == {"t.csv": TABLE}
     assert re.fullmatch(r"int\('Ada'\)\nValueError: .*\nIts changes .* undone.", run.results[0])
-    assert "t.csv as {'name': 'Ada', 'n': '1'}" in server.requests[1].last
     assert "failed already" in run.results[2]
-    assert offered(server.requests[1]) & {"```python", "SAVE", "edit_file", "DONE"} == {"```python"}
+    assert offered(server.requests[1]) == {"script", "sql", "read"}
     assert [request["temperature"] for request in server.requests] == [0, 0.7, 0.7, 0.7, 0]
     assert (run.code, run.result["files"], again("undo").code) == (0, [], 0)
 
@@ -167,23 +149,87 @@ def test_the_code_that_a_failed_script_ran_may_be_mended(small):
 @pytest.mark.parametrize(
     ("name", "text", "move"),
     [
-        ("a.json", "{}", save("a.json", "{oops\n")),
         ("a.py", "x = 1\n", save("a.py", "Here is the code:\n")),
-        ("a.py", "x = 1\n", save("a.py", "from a import x\nassert x\n")),
-        ("a.py", "x = 1\n", save("a.py", "# a.py\n")),
-        ("a.txt", "notes\n", save("a.txt", "")),
-        ("t.csv", TABLE, save("t.csv", "import csv\nprint(1, 2)\n")),
-        ("t.csv", TABLE, script("open('t.csv', 'w').close()")),
-        ("t.csv", TABLE, save("t.csv", "# Nothing to change.\n")),
-        ("t.csv", TABLE, save("t.csv", "Sorry, there is no such row.\n")),
-        ("t.tsv", "a\tb\n1\t2\n", script("print('Done.\\nAll of it.', file=open('t.tsv', 'w'))")),
         ("a.json", '{"a": 1}', 'edit_file(file="a.json", old="1", new="one")'),
     ],
 )
-def test_an_empty_or_broken_text_replaces_no_file(small, workspace, name, text, move):
-    run = small({name: text}, move)
+def test_a_broken_text_replaces_no_file_however_often_it_is_sent(
+    small, workspace, name, text, move
+):
+    run = small({name: text}, move, move)
     assert (workspace / name).read_text() == text
     assert run.events("call_finished")[0]["status"] in ("error", "refused")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "move", "told", "new"),
+    [
+        ("app.log", "a\n", script("open('app.log', 'w').close()"), "emptied app.log", ""),
+        ("m.py", ADD + OLD, save("m.py", ADD), "would remove old", ADD),
+        ("a.ini", "a = 1\nb = 2\nc = 3\n", save("a.ini", "a = 9\n"), "only a part", "a = 9\n"),
+        ("a.txt", "a\n", save("a.txt", "print(1)\n"), "is a script", "print(1)\n"),
+        ("a.txt", "a b\n", save("b.txt", "a b\n"), "the text of a.txt", "a b\n"),
+    ],
+    ids=["emptied", "a function less", "a part", "code as text", "typed out"],
+)
+def test_a_doubtful_move_is_questioned_once_and_then_done_as_sent(
+    small, workspace, name, old, move, told, new
+):
+    def again(request):
+        assert (told in request.last, (workspace / name).read_text()) == (True, old)
+        return move
+
+    run = small({name: old}, move, again)
+    assert [call["status"] for call in run.events("call_finished")] == ["refused", "ok"]
+    assert (workspace / name).read_text() == new
+
+
+def test_a_script_is_never_saved_in_place_of_being_run(small, server, workspace):
+    run = small({"m.py": OLD}, f"Plan: Mend m.py.\n{script(OLD.replace('0', '1'))}", DONE)
+    assert (run.result["files"], "SAVE it as" in server.requests[1].last) == ([], True)
+
+
+def test_a_saved_module_is_held_to_the_users_tests(small, server):
+    def as_told(request):
+        return script(request.last.partition("just this script:\n")[2])
+
+    files = {"test_m.py": "from m import add\ndef test_it():\n    assert add(1, 2) == 4\n"}
+    run = small(files, f"{save('m.py', ADD)}\n{DONE}", as_told)
+    assert offered(server.requests[1]) == {"script"}
+    assert "test_m.py: assert add(1, 2) == 4\nAssertionError" in run.results[1]
+
+
+def test_a_last_word_falls_with_the_text_before_it(small, server):
+    run = small({}, *(save("a.json", text) + f"\n{DONE}" for text in ("{oops\n", "{}\n")))
+    assert (run.code, server.requests[1].text.count("{oops\n```")) == (0, 1)
+    assert "done" not in offered(server.requests[1])
+
+
+def test_a_table_is_shown_typed_and_worked_on_in_sql(small, server, workspace):
+    table = "Sales\nItem;Unit Price\nTea;1,50 €\nJam;2,00 €\nTotal;3,50 €\n"
+    run = small(
+        {"t.csv": table, "names.txt": "a\nb\nc\nd\ne\n"},
+        sql("SELECT item FROM t WHERE item = 'coffee'"),
+        save("t.csv", "Item\nTea\n"),
+        sql("SELECT sum(`Unit Price`) FROM t", "sum.txt"),
+        sql("UPDATE t SET unit_price = 3 WHERE item = 'tea';"),
+        DONE,
+    )
+    first, second, *_ = server.requests
+    assert "item text, unit_price number in €" in first.last
+    assert "Table names (names.txt, 5 rows)" in first.last
+    assert ("No row matched" in second.last, "done" in offered(second)) == (True, False)
+    assert ("Table t" in run.results[0], "is a table" in run.results[1]) == (False, True)
+    assert (workspace / "sum.txt").read_text() == "3.5\n"
+    assert (workspace / "t.csv").read_text() == table.replace("1,50", "3,00")
+
+    # The grammar takes what the examples teach, and holds SQL to one statement.
+    taught = [text for text in first.texts[2::2] if not text.startswith("DONE")]
+    assert len(taught) > 10
+    assert [text for text in taught if not allows(first, text)] == []
+    assert allows(first, sql("SELECT `a b` FROM t WHERE a = ';'"))
+    assert not allows(first, sql("DELETE FROM t; SELECT 1"))
+    assert not allows(first, "Plan: So.\nSAVE a.csv\n```python\nf()\n```")
 
 
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
@@ -202,24 +248,20 @@ def test_a_repeated_move_is_not_run_and_not_offered_again(small, server, workspa
     add = script("print('x', file=open('a.txt', 'a'))")
     small({}, add, add, DONE)
     assert (workspace / "a.txt").read_text() == "x\n"
-    assert offered(server.requests[1]) - offered(server.requests[2]) == {"```python"}
+    assert offered(server.requests[1]) - offered(server.requests[2]) == {"script"}
 
 
 def test_it_may_finish_only_once_something_was_shown_or_changed(small, server):
     small({}, script("x = 1"), script("print(x)"), DONE, goal="Put it in out.txt")
-    assert ["DONE" in offered(request) for request in server.requests] == [False, False, True]
+    assert ["done" in offered(request) for request in server.requests] == [False, False, True]
     assert "There is no out.txt yet." in server.requests[2].last
 
 
-@pytest.mark.parametrize(("said", "added"), [("I added it up.", True), ("It is 143.", False)])
-def test_an_answer_that_leaves_out_what_was_computed_gets_it(small, said, added):
-    reason = small({}, script("print(143.0)"), f"DONE: {said}").result["reason"]
-    assert reason == said + "\nIts script printed: 143.0" * added
-
-
-def test_the_footer_of_a_pandas_series_is_no_answer(small):
-    run = small({}, script(r"print('7    Leeds\nName: town, dtype: str')"), "DONE: It is Leeds.")
-    assert run.result["reason"] == "It is Leeds."
+def test_an_answer_that_leaves_out_the_result_is_sent_back_once_and_never_rewritten(small):
+    run = small({}, script("print(1430.0)"), *["DONE: I added it up, without calc.py."] * 2, DONE)
+    assert "with: 1430.0" in run.results[1]
+    assert run.result["files"] == []
+    assert small({}, script("print(1430.0)"), "DONE: 1.430 €").result["reason"] == "1.430 €"
 
 
 @pytest.mark.parametrize(("flags", "sent"), [([], [0, 0.7, 0]), (["--temperature", 0], [0, 0, 0])])
@@ -238,7 +280,7 @@ def test_a_reply_that_looped_is_not_shown_back(small, server, is_loop):
 
 def test_after_many_failures_it_can_only_end(small, server):
     small({}, *(script(f"raise ValueError({n})") for n in range(6)))
-    assert offered(server.requests[-1]) == {"give_up", "DONE"}
+    assert offered(server.requests[-1]) == {"give_up", "done"}
 
 
 def test_the_users_own_tools_and_found_commands_are_within_reach(server, workspace):
@@ -253,7 +295,7 @@ def test_the_users_own_tools_and_found_commands_are_within_reach(server, workspa
     first, second, third = server.requests
     assert "The next high tide." in first.last
     assert "Hull: 6:10" in second.last
-    assert {"tide", "download_file"} & (offered(third) - offered(first)) == {"download_file"}
+    assert ["download_file(" in request["grammar"] for request in (first, third)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """Without a check, a result counts once two attempts have come to it."""
 
+from itertools import product
+
 import pytest
 
 from autoagent.core.records import Findings
 from autoagent.proof.agreement import agree
 from autoagent.proof.values import values_of
 from benchmarks.careless.cases import write
+from tests.profiles.moves import allows, offered, save, script, sql
 from tests.safety.crashes import Crash, crashing
 from tests.scripted import Raw, call, done
 
@@ -32,8 +35,8 @@ def texts(workspace):
     ],
 )
 def test_two_that_differ_only_in_layout_agree(play, server, workspace, name, one, other):
-    run = play(*attempts(one, other, name=name), flags=SMALL)
-    assert (run.code, run.result["doubts"], texts(workspace)) == (0, [], {name: other})
+    run = play(*attempts(one, other, name=name), flags=[*SMALL, "--attempts", 2])
+    assert (run.code, run.result["doubts"], texts(workspace)) == (0, [], {name: one})
     assert [request["temperature"] for request in server.requests] == [0, 0, 0.7, 0.7]
     assert server.requests[2].text == server.requests[0].text
 
@@ -79,43 +82,44 @@ def test_the_third_may_agree_with_the_second(play, workspace):
     ],
     ids=["others differ", "others fail", "the server fails"],
 )
-def test_if_none_agree_the_first_is_put_back_with_a_doubt(
+def test_if_none_agree_the_users_files_stay_and_one_can_be_applied(
     play, again, cli, server, workspace, later
 ):
     (workspace / "old.txt").write_text("mine")
     run = play(DELETE, *attempts("1"), *later, flags=SMALL)
-    assert (run.code, run.result["reason"], texts(workspace)) == (0, "No. 0", {"a.txt": "1"})
-    assert "came to the same result" in run.result["doubts"][0]
+    assert (run.code, run.result["files"], texts(workspace)) == (5, [], {"old.txt": "mine"})
+    [told] = run.result["unmet"]
+    assert "Attempt 1: No. 0\n  creates a.txt\n    +1\n  removes old.txt\nAttempt 2" in told
+    assert f"autoagent apply {run.result['run']} --attempt N" in told
+    assert cli("report", "-o", "r.html", "-w", workspace).code == 0
 
+    assert again("apply", "--attempt", 1).result["status"] == "completed"
+    assert texts(workspace) == {"a.txt": "1"}
     server.script(done())
     assert again("resume", "--message", "Thanks.", "--attempts", 1).code == 0
     assert "Wrote a.txt" in server.requests[-1].text
     assert "b.txt" not in server.requests[-1].text
-    assert (cli("report", "-o", "r.html", "-w", workspace).code, again("undo").code) == (0, 0)
-    assert texts(workspace) == {"old.txt": "mine"}
+    assert (again("undo").code, texts(workspace)) == (0, {"old.txt": "mine"})
+
+
+@pytest.mark.parametrize("flags", [[], ["--copy"]])
+def test_where_no_attempt_stands_a_kill_repeats_nothing_and_a_resume_starts_afresh(
+    play, again, server, workspace, flags
+):
+    (workspace / "old.txt").write_text("mine")
+    replies = [DELETE, *attempts("1"), DELETE, *attempts("2")]
+    with crashing(lambda e: getattr(e, "number", 0) == 2, stored=True), pytest.raises(Crash):
+        play(*replies, flags=["--attempts", 2, *flags])
+    assert (again("resume").code, texts(workspace)) == (5, {"old.txt": "mine"})
+    server.script(*attempts("3", "3"))
+    assert again("resume", "--message", "It is 3.").code == 0
+    assert texts(workspace) == {"old.txt": "mine", "a.txt": "3"}
 
 
 @pytest.mark.parametrize(
-    ("versions", "kept"),
-    [(["c\n", "a\nb\nc\n", "a\nb\nd\n"], 1), (["1\nb\n", "2\nb\n", "3\nb\n"], 0)],
+    ("kind", "stored"), [*product(["attempt_ended", "applying"], [True, False]), ("applied", False)]
 )
-def test_an_attempt_that_alone_lost_the_users_lines_is_passed_over(play, workspace, versions, kept):
-    (workspace / "a.txt").write_text("a\nb\n")
-    insisting = [write("a.txt", versions[0])] * kept  # Such a loss is questioned once.
-    assert play(*insisting, *attempts(*versions), flags=SMALL).result["reason"] == f"No. {kept}"
-    assert texts(workspace) == {"a.txt": versions[kept]}
-
-
-def test_attempts_in_doubt_do_not_show_that_a_change_was_needless(play, workspace):
-    (workspace / "a.txt").write_text("wrong\n")
-    idle = [done("See b.txt.")] * 2
-    run = play(*attempts("right\n"), *idle, *idle, flags=SMALL)
-    assert (run.result["reason"], texts(workspace)) == ("No. 0", {"a.txt": "right\n"})
-
-
-@pytest.mark.parametrize("kind", ["attempt_ended", "applying", "applied"])
-@pytest.mark.parametrize("stored", [True, False])
-def test_a_kill_while_the_first_is_put_back_loses_nothing(
+def test_a_kill_while_a_new_file_is_handed_over_loses_nothing(
     play, again, server, workspace, kind, stored
 ):
     def is_due(event):
@@ -124,15 +128,59 @@ def test_a_kill_while_the_first_is_put_back_loses_nothing(
     with crashing(is_due, stored=stored), pytest.raises(Crash):
         play(*attempts("1", "2"), flags=["--attempts", 2])
     result = again("resume").result
-    assert (result["reason"], len(result["doubts"]), len(server.requests)) == ("No. 0", 1, 4)
+    assert (result["reason"], len(result["unmet"]), len(server.requests)) == ("No. 0", 1, 4)
     assert texts(workspace) == {"a.txt": "1"}
 
 
-def test_the_terminal_shows_one_run_and_why_it_goes_on(cli, server, run_flags):
+def test_the_terminal_shows_one_attempt_if_they_agree(cli, server, run_flags):
     server.script(*attempts("1", "1"))
     run = cli("run", "-c", "--goal", "Go.", *run_flags, *SMALL)
-    assert "Attempts 1 and 2 came to one result." in run.out + run.err
-    assert "Resuming" not in run.out + run.err
+    shown = run.out + run.err
+    assert (shown.count("write_to_file"), shown.lower().count("attempt")) == (1, 1)
+
+
+QUERY = [sql("SELECT name, n FROM t ORDER BY n DESC LIMIT 1"), "DONE: Bo, with 2."]
+ROWS = 'rows = query_table("SELECT * FROM t")\n'
+
+
+def test_a_query_is_confirmed_by_a_script_that_need_not_answer(play, server, workspace):
+    (workspace / "t.csv").write_text("name,n\nAda,1\nBo,2\n")
+    most = script(ROWS + "print('Top:', max(rows, key=lambda row: row['n'])['name'])")
+    run = play(*QUERY, most, flags=SMALL)
+    assert (run.code, run.result["reason"], run.result["doubts"]) == (0, "Bo, with 2.", [])
+    first, _, second = server.requests
+    assert second.text.startswith(first.text)
+    assert (second["temperature"], offered(second)) == (0, set())
+    assert allows(second, f"Plan: So.\n{most}")
+
+
+@pytest.mark.parametrize(
+    ("rows", "third", "code", "doubts"),
+    [
+        (0, ['read_file(file="t.csv")', "DONE: That is Bo."], 0, 0),
+        (0, ['read_file(file="t.csv")', "DONE: That is Cy."], 5, 0),
+        (900, QUERY, 0, 1),
+    ],
+    ids=["a reading agrees", "none agree", "too long to read"],
+)
+def test_an_answer_needs_two_kinds_to_be_free_of_doubt(play, workspace, rows, third, code, doubts):
+    (workspace / "t.csv").write_text("name,n\nAda,1\nBo,2\n" + "Cy,0\n" * rows)
+    result = (run := play(*QUERY, script("print('Ada')"), "DONE: Ada", *third, flags=SMALL)).result
+    assert (run.code, result["reason"], len(result["doubts"])) == (code, "Bo, with 2.", doubts)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("bo 2", "bo", True),
+        ("bo 2", "2", True),
+        ("bo 2", "ada 2", False),
+        ("ada bo", "bo", False),
+        ("1 2", "2", False),
+    ],
+)
+def test_a_result_may_add_a_figure_to_a_name_but_not_another_name(one, other, same):
+    assert agree(*(Findings(output=x, values=tuple(x.split())) for x in (one, other))) == same
 
 
 def test_computed_answers_agree_however_they_are_worded(play):
@@ -156,12 +204,24 @@ def test_two_claims_with_nothing_behind_them_do_not_agree():
     ("replies", "flags"),
     [
         (attempts("Waves fold on grey sand, one gull leans into the wind, salt dries"), SMALL),
+        ([save("haiku.txt", "雨の音\n") + "\nDONE: はい。"], SMALL),
+        ([script("open('a.txt', 'w').write('Soft rain falls')"), done()], SMALL),
+        (attempts("print(1)", name="a.py"), SMALL),
         ([call("browse_website", url="no address"), *attempts("1")], SMALL),
         (attempts("1"), [*SMALL, "--check", "test -f a.txt"]),
         (attempts("1"), [*SMALL, "-l", 3]),
         (attempts("1"), []),
     ],
-    ids=["prose", "the web", "a check", "no steps left", "a large model"],
+    ids=[
+        "prose",
+        "a short poem",
+        "a poem in a script",
+        "code",
+        "the web",
+        "a check",
+        "no steps left",
+        "a large model",
+    ],
 )
 def test_one_attempt_is_the_default_where_another_would_not_help(play, replies, flags):
     run = play(*replies, flags=flags)

@@ -50,7 +50,7 @@ class Attempts:
                 if event.number not in self._rows or self._in_place:
                     self._in_place = event.back_to or event.number + 1
                 self._end(event.number, event.outcome).lesson = event.lesson
-            case ev.Picked():
+            case ev.Picked() if event.number:
                 self._end(event.number, event.outcome)
 
     def listed(self, outcome: Outcome | None) -> list[Attempt]:
