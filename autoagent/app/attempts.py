@@ -152,7 +152,8 @@ def _way(run: Run) -> tuple[str, bool]:
     ways = [way for way in _WAYS if way != first.way]
     if first.files:
         is_stuck = turn > 0 and all(e.findings and e.findings.way == first.way for e in done)
-        ways, turn = ways[:1] if is_stuck else [""], 0
+        is_edit = first.way == "query" and first.losses  # A script would rewrite the table.
+        ways, turn = ways[:1] if is_stuck and not is_edit else [""], 0
     way, workspace = ways[turn % len(ways)], run.workplace.workspace
     if way == "reading":
         size = _READABLE_BYTES + 1

@@ -56,7 +56,9 @@ def code_grammar(
     moves = {x.command.name: forms.get(x.command.name) or _call(x) for x in offers}
     planned = " | ".join(move for name, move in moves.items() if may_plan_to_end or name != DONE)
     replies = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
-    replies += [move for name, move in moves.items() if name in (QUERY, EDIT_TABLE, DONE)]
+    # Or a text that was begun with no plan could only go on as a query.
+    unplanned = (QUERY, EDIT_TABLE, DONE, SAVE if QUERY in moves else DONE)
+    replies += [move for name, move in moves.items() if name in unplanned]
     return f"root ::= ({' | '.join(replies)}) end{_RULES}{_BLOCKS}"
 
 
