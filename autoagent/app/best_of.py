@@ -14,12 +14,12 @@ from autoagent.app.attempt import (
     calls_of,
     close_attempt,
     completed,
-    doubted,
     needs_agreement,
     outcome_of,
     pick,
     safest_of,
     start_attempt,
+    unsettled,
 )
 from autoagent.core import events as ev
 from autoagent.core.errors import Halt
@@ -27,7 +27,7 @@ from autoagent.core.records import Outcome
 from autoagent.engine.hooks import Attempted, Hook, Scene
 from autoagent.engine.run import Run
 from autoagent.memory import Memories
-from autoagent.proof.agreement import agree, findings_of, is_composed
+from autoagent.proof.agreement import agree, findings_of, is_prose
 from autoagent.proof.evidence import Evidence
 
 # For a stopped attempt: to record a reply that has begun, or to end its command.
@@ -112,7 +112,7 @@ class _Race:
             for each in delivery.attempts
             if each.in_attempt not in delivery.ended
         ]
-        everyone, count = [*delivery.ended.values(), *stopped], len(delivery.attempts)
+        everyone, number = [*delivery.ended.values(), *stopped], None
         if self._only:
             kept = next(each for each in everyone if each.number == self._only)
             outcome = kept.outcome
@@ -120,8 +120,9 @@ class _Race:
             kept, outcome = winner, winner.outcome
         elif done := completed(run):
             kept = safest_of(done)
-            is_unconfirmed = needs_agreement(run) and kept.number not in self._composed
-            outcome = doubted(kept.outcome, count) if is_unconfirmed else kept.outcome
+            outcome = kept.outcome
+            if needs_agreement(run) and kept.number not in self._composed:
+                number, outcome = unsettled(run, everyone, kept)
         else:
             calls = run.recorder.journal.find(ev.CallFinished)
             changed = {call.in_attempt for call in calls if call.changes}
@@ -134,8 +135,9 @@ class _Race:
                 ),
             )
             outcome = halted or kept.outcome
-        self._forget({each.number for each in everyone} - {kept.number}, kept.number)
-        return pick(run, kept.number, outcome, *stopped)
+        number = kept.number if number is None else number
+        self._forget({each.number for each in everyone} - {number}, number)
+        return pick(run, number, outcome, *stopped)
 
     def _end(self, future: Future[Outcome], outcome: Outcome) -> None:
         own = self._at_work[future]
@@ -146,7 +148,7 @@ class _Race:
             ended = ended.model_copy(
                 update={"findings": findings_of(evidence, calls, outcome.reason)}
             )
-            if needs_agreement(own) and is_composed(evidence, calls, outcome.reason):
+            if needs_agreement(own) and is_prose(evidence, calls, outcome.reason):
                 self._composed.add(ended.number)
         self._run.recorder.record(ended)
         with self._lock:

@@ -463,7 +463,7 @@ class AttemptEnded(Event):
 
 
 class Picked(Event):
-    """The attempts from `first` on are over, and the one of this number stands."""
+    """The attempts from `first` on are over, and the one of this number stands; if 0, none."""
 
     type: Literal["picked"] = "picked"
     number: int

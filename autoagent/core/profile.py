@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from autoagent.core.commands import Command, Output
 from autoagent.core.events import CallFinished
 from autoagent.core.model import Format, Tool
-from autoagent.core.records import Decision, FileChange, Version
+from autoagent.core.records import FileChange, Version
 
 WARM = 0.7
 """The temperature at which a model that would repeat itself tries something else."""
@@ -39,6 +39,8 @@ class Situation:
     format: Format = "json"
     model: str = ""
     is_root: bool = True
+    way: str = ""
+    """In an attempt that must differ in kind from others: `query`, `script` or `reading`."""
 
 
 @dataclass(frozen=True)
@@ -71,22 +73,18 @@ class Opening(NamedTuple):
 class Guard(Protocol):
     """Watches over a model's own calls. A call that fails or does harm is taken back."""
 
-    def meant(self, situation: Situation, decision: Decision) -> Decision:
-        """The call that a reply plainly stands for. It passes the gate like any other."""
-
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         """Why the call must not run."""
 
-    def harm(self, changes: Sequence[FileChange]) -> str | None:
+    def harm(
+        self, situation: Situation, args: Mapping[str, Any], changes: Sequence[FileChange]
+    ) -> str | None:
         """Why these changes must not stay."""
 
     def report(
         self, name: str, output: Output, failed: bool, changes: Sequence[FileChange]
     ) -> Output:
         """The result, with what really changed."""
-
-    def answer(self, situation: Situation, said: str) -> str:
-        """The last word, with any finding that it leaves out."""
 
 
 class Profile(Protocol):

@@ -92,7 +92,15 @@ class Findings(Record):
     facts: tuple[str, ...] = ()
     """The words of its answer that came from its results."""
     losses: tuple[str, ...] = ()
-    """Digests of the user's files that it changed, and of the lines that they lost."""
+    """The files that were there before it, and that it changed or removed."""
+    values: tuple[str, ...] = ()
+    """The words and numbers that it computed last, or without that, those of its answer."""
+    tables: tuple[str, ...] = ()
+    """The tables that a small model worked on."""
+    way: str = ""
+    """How it worked on them: by `query`, `script` or `reading`."""
+    shown: str = ""
+    """Its changes in a few lines, for the user."""
 
 
 class Thoughts(Record):

@@ -40,6 +40,15 @@ def _syntax_error(suffix: str, data: bytes) -> str | None:
     return None
 
 
+def only_defines(code: str) -> bool:
+    """It is Python with a function or a class, and importing it would start nothing."""
+    body, definitions = statements(code), ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    rest = [node for node in body if not isinstance(node, definitions)]
+    run = (node for node in rest if not ast.unparse(node).startswith("if __name__ =="))
+    calls = any(isinstance(each, ast.Call) for node in run for each in ast.walk(node))
+    return len(rest) < len(body) and not calls
+
+
 def statements(code: str) -> list[ast.stmt]:
     """Of Python code, or none if it does not parse within the limits."""
     try:

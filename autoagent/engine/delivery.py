@@ -83,7 +83,8 @@ class Delivery:
                 else:
                     self.copy = self.last_copy = event
             case ev.Picked():
-                self.copy = self.last_copy = self.of_attempt[event.number]
+                if event.number:
+                    self.copy = self.last_copy = self.of_attempt[event.number]
                 self.attempts, self.ended, self._messages = [], {}, {}
             case ev.Applied():
                 self._take(event, stands)

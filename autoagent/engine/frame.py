@@ -101,9 +101,10 @@ class Frame:
     @property
     def situation(self) -> Situation:
         task, history = self.state.task, self.state.history
-        return _situation(
+        found = _situation(
             self.opened, self.model, self.commands, task, history, self.context_tokens
         )
+        return replace(found, way=self.run.way) if self.run.way and found.is_root else found
 
     @property
     def tools(self) -> Sequence[Tool]:

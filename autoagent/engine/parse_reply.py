@@ -73,10 +73,9 @@ def _move(reply: Reply) -> dict[str, Any]:
 
     if move := find_move(encodable(reply.text), reply.stop == "end"):
         thoughts = move.decision.thoughts.model_copy(update={"reasoning": _summary(reply)})
-        return {
-            "text": move.text,
-            "decision": move.decision.model_copy(update={"thoughts": thoughts}),
-        }
+        decision = move.decision.model_copy(update={"thoughts": thoughts})
+        calls = [ToolCall(name=each.name, args=each.args) for each in (decision, move.then) if each]
+        return {"text": move.text, "decision": decision, "calls": calls}
     try:
         return _written(reply, "json")
     except UnusableReplyError:

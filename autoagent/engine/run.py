@@ -56,6 +56,8 @@ class Run:
     ask_user: Callable[[str, str], str | None] = lambda question, default: None
     is_retry: bool = False
     """An attempt has gone before, which this one should not copy."""
+    way: str = ""
+    """How a small model is to go about this attempt, as `Situation` has it."""
     is_conversation: bool = False
     """This is one turn of it: what is alive stays so, and a plain answer ends the work."""
     is_warm: bool = False

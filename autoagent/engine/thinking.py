@@ -195,8 +195,6 @@ def _read(frame: Frame, answer: Answer) -> Replied:
     may_answer = frame.run.is_conversation and frame.opened.kind == "root"
     read = read_answer(answer.reply, frame.model.format) if may_answer else None
     read = read or read_reply(answer.reply, frame.model.format, step)
-    if (guard := frame.profile.guard) and "decision" in read and "calls" not in read:
-        read["decision"] = guard.meant(frame.situation, read["decision"])
     replied = Replied(
         frame=frame.id,
         step=step,

@@ -123,7 +123,8 @@ def _pick_again(recorder: Recorder, users: Services, picked: ev.Picked, attempt:
     endings = {each.number: each.outcome for each in journal.find(ev.Picked)}
     endings |= {each.number: each.outcome for each in journal.find(ev.AttemptEnded)}
     outcome = endings.get(attempt) or Outcome(status="stopped", reason="The attempt was killed.")
-    take_back_attempt(recorder, users, delivery.of_attempt[picked.number])
+    if picked.number:
+        take_back_attempt(recorder, users, delivery.of_attempt[picked.number])
     recorder.record(ev.Picked(number=attempt, first=picked.first, outcome=outcome))
     recorder.reload()
     return outcome

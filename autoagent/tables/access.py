@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
+from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError, did_you_mean
 from autoagent.core.records import Version
 from autoagent.core.text import listed
@@ -14,9 +15,10 @@ from autoagent.documents import limits
 from autoagent.documents.bounds import bounded
 from autoagent.documents.limits import UnfinishedError
 from autoagent.sandbox.scratch import Scratch
-from autoagent.tables.catalog import LISTS, WORKBOOKS, files_for, is_table, names_of
+from autoagent.tables.catalog import LISTS, WORKBOOKS, files_for, is_list, is_table, names_of
 from autoagent.tables.names import plain_name
 from autoagent.tables.records import Answer, Edit, File, Site
+from autoagent.workspace.disk import open_regular
 from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
 
 MOST_LISTED, MOST_DESCRIBED = 20_000, 10
@@ -49,6 +51,18 @@ def describe_tables(
     if rest := [names[path] for path in paths[MOST_DESCRIBED:]]:
         text += f"\n\nFurther tables, which DESCRIBE shows: {listed(rest, 50)}"
     return text
+
+
+def has_tables(workspace: Workspace, files: Sequence[str]) -> bool:
+    """Whether one of them is a table, or one of the first texts a list."""
+    for name in [name for name in files if name.lower().endswith(LISTS)][:MOST_DESCRIBED]:
+        with (
+            suppress(CommandError, OSError),
+            open_regular(workspace.root, workspace.resolve(name)) as file,
+        ):
+            if is_list(name, decode(file.read(20_000)).text):
+                return True
+    return any(map(is_table, files))
 
 
 @contextmanager

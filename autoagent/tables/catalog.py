@@ -17,6 +17,12 @@ def is_table(path: str) -> bool:
     return path.lower().endswith(SUFFIXES) and not PurePosixPath(path).name.startswith(("~$", "._"))
 
 
+def is_list(path: str, text: str) -> bool:
+    """Five or more short lines with no gap among them, which prose seldom is."""
+    lines = text.strip().splitlines()[:100] if path.lower().endswith(LISTS) else []
+    return len(lines) >= 5 and all(0 < len(line.strip()) <= 100 for line in lines)
+
+
 def names_of(paths: Sequence[str]) -> dict[str, str]:
     """Each file's name in SQL: its stem, or as much more as tells it from the others."""
     ways = [

@@ -41,3 +41,14 @@ class Edit(NamedTuple):
     data: bytes | None
     text: str
     preview: str
+
+
+def without_columns(text: str) -> str:
+    """A query's result, without the description of its tables that follows it."""
+    return text.partition("\n\nTable ")[0]
+
+
+def rows_in(text: str) -> list[str]:
+    """The lines of a query's result, without its header and its notes."""
+    lines = without_columns(text).split("\n")[1:]
+    return [line for line in lines if line.strip('",') and not line.endswith(".]")]

@@ -66,11 +66,14 @@ class Turn:
                 for i, call in enumerate(calls)
             ]
             yield UserTurn(notes, results=results)
+        elif not replied.is_native:  # One text, though it may hold a move and the last word.
+            yield ModelTurn(replied.text, replay=replay)
+            outcomes = self._outcomes[:1] if self._failed(0) else self._outcomes
+            yield UserTurn(_joined(*outcomes, notes), self._image(0, audience))
         else:
             for index, call in enumerate(replied.calls):
-                text = _as_text(call) if replied.is_native else replied.text
                 after = notes if index == len(replied.calls) - 1 else ""
-                yield ModelTurn(text, replay=replay)
+                yield ModelTurn(_as_text(call), replay=replay)
                 yield UserTurn(_joined(self._outcomes[index], after), self._image(index, audience))
 
     @cached_property

@@ -15,7 +15,7 @@ LOG, SHARED, CLASH, MADE = "log.txt", "shared.txt", "clash.txt", "made"
 GUARDED = f"{PROTECTED}/guarded.txt"
 TAG = re.compile(r"job-\d+")
 # The small profile shows no status, only what changed.
-_SUCCEEDED = re.compile(r"status=ok>|^(Changed|Created) \S+:$", re.M)
+_SUCCEEDED = re.compile(r"status=ok>|^(Changed|Created) \S+:$|^Edited ", re.M)
 # Enough files that a kill can land in the middle of their merge.
 _MANY = 12
 # Long enough for the user to act while the command runs.

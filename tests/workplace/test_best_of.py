@@ -45,12 +45,12 @@ def test_the_first_that_is_proven_wins_and_the_rest_are_stopped(
     assert (again("undo").code, texts(workspace)) == (0, {})
 
 
-@pytest.mark.parametrize(("answers", "doubts"), [("122", 0), ("123", 1)])
-def test_without_proof_agreement_picks(play, server, workspace, answers, doubts):
+@pytest.mark.parametrize(("answers", "code"), [("122", 0), ("123", 5)])
+def test_without_proof_agreement_picks(play, server, workspace, answers, code):
     server.respond = taking_turns(*(write("a", text) for text in answers))
     run = play(flags=["--best-of", 3])
-    assert (run.code, len(run.result["doubts"])) == (0, doubts)
-    assert doubts or texts(workspace) == {"a": "2"}
+    assert (run.code, run.result["doubts"]) == (code, [])
+    assert code or texts(workspace) == {"a": "2"}
 
 
 def test_the_caps_hold_for_all_together_and_a_resume_goes_on(play, again, server, workspace):

@@ -1,19 +1,19 @@
-"""The `code` format: a line of plan, then a block of Python, a file, a call or the last word."""
+"""The `code` format: a plan, then a block of Python or SQL, a file, a call or the last word."""
 
 import ast
 import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from autoagent.core.records import Decision, Thoughts
-from autoagent.documents.syntax import statements
 from autoagent.models.replies.refusals import MAX_CHARACTERS, refusal
 
 RUN, SAVE, DONE = "execute_python_code", "write_to_file", "task_complete"
+QUERY, EDIT_TABLE = "query_table", "edit_table"
 PLAN = "Plan: "
+ROWS_SAVED_AS = (".csv", ".tsv", ".txt", ".xlsx")
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```).)*?</think>", re.S)
 _FENCE = re.compile(r"(`{3,})\s*([\w+-]*)\s*")
@@ -21,6 +21,7 @@ _SAVE = re.compile(r"[*#\s]*SAVE\b[*:\s]*[`\"]?(.*?)[`\"*:\s]*")
 _REMARK = re.compile(r"(\.[A-Za-z]\w*)[`\"*]* \([^()]*\)$")
 _DONE = re.compile(r"[*#\s]*DONE(?:\**:\**|\W*$)")
 _CALL = re.compile(r"`?([A-Za-z][\w.-]*)(\(.*\))`?")
+_EDITS = re.compile(r"(?:\s|--.*\n)*(?:update|insert|delete)\b", re.I)
 _PYTHON = ("python", "python3", "py")
 _JSON_NAMES = {"true": True, "false": False, "null": None}
 
@@ -29,6 +30,8 @@ class Move(NamedTuple):
     decision: Decision
     text: str
     """Its own lines of the reply."""
+    then: Decision | None = None
+    """The last word, which counts if the move succeeds."""
 
 
 def find_move(reply: str, finished: bool) -> Move | None:
@@ -39,17 +42,18 @@ def find_move(reply: str, finished: bool) -> Move | None:
     if not finished:
         raise refusal("cut_off" if text.strip() else "only_thinking")
     moves = list(_moves(text.replace("\r\n", "\n").split("\n")))
-    # The model has not seen its move's result yet, so a last word after it counts for nothing.
     if len([move for move in moves if move.decision.name != DONE]) > 1:
         raise refusal("several")
     if not moves:
         return None
+    move = moves[0]
+    # A last word counts only after a text, where the result can hold no news.
+    if moves[1:] and move.decision.name == SAVE and not move.decision.args["file"].endswith(".py"):
+        move = Move(move.decision, f"{move.text}\n{moves[1].text}", moves[1].decision)
     if not (first := text.lstrip().partition("\n")[0].rstrip()).startswith(PLAN):
-        return moves[0]
-    thoughts = Thoughts(text=first.removeprefix(PLAN))
-    return Move(
-        moves[0].decision.model_copy(update={"thoughts": thoughts}), f"{first}\n{moves[0].text}"
-    )
+        return move
+    decision = move.decision.model_copy(update={"thoughts": Thoughts(text=first[len(PLAN) :])})
+    return Move(decision, f"{first}\n{move.text}", move.then)
 
 
 def write_move(name: str, args: Mapping[str, Any]) -> str:
@@ -59,6 +63,9 @@ def write_move(name: str, args: Mapping[str, Any]) -> str:
         return (
             f"SAVE {args['file']}\n```{'python' * args['file'].endswith('.py')}\n{args['text']}```"
         )
+    if name in (QUERY, EDIT_TABLE):
+        head = f"SAVE {args['into']}\n" if "into" in args else ""
+        return f"{head}```sql\n{args['sql']}\n```"
     if name == DONE:
         return f"DONE: {args['reason']}"
     given = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
@@ -72,12 +79,16 @@ def _moves(lines: list[str]) -> Iterator[Move]:
         if fence := _FENCE.fullmatch(line):
             end = _closing(lines, index, len(fence[1]), nests=saving is not None)
             body, block = lines[index + 1 : end], "\n".join(lines[index : end + 1])
-            code, is_python = "\n".join(body), fence[2].lower() in _PYTHON
+            code, language = "\n".join(body), fence[2].lower()
             block = f"SAVE {saving}\n{block}" if saving else block
-            if saving and not _makes(code, saving, is_python):
+            if language == "sql" and (not saving or saving.lower().endswith(ROWS_SAVED_AS)):
+                name = EDIT_TABLE if _EDITS.match(code) and not saving else QUERY
+                args = {"sql": code} | ({"into": saving} if saving else {})
+                yield Move(Decision(name=name, args=args), block)
+            elif saving:
                 args = {"file": saving, "text": "".join(f"{each}\n" for each in body)}
                 yield Move(Decision(name=SAVE, args=args), block)
-            elif saving or is_python:
+            elif language in _PYTHON:
                 yield Move(Decision(name=RUN, args={"code": code}), block)
             index, saving = end, None
         elif saving and line:
@@ -93,17 +104,6 @@ def _moves(lines: list[str]) -> Iterator[Move]:
         index += 1
     if saving:
         raise refusal("no_block")
-
-
-def _makes(code: str, file: str, is_python: bool) -> bool:
-    """Small models often name the file that they want, then give the script that makes it."""
-    suffix = PurePosixPath(file).suffix.lower()
-    nodes = (node for statement in statements(code) for node in ast.walk(statement))
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
-    firsts = (first for call in calls for first in call.args[:1])
-    opens_it = any(isinstance(first, ast.Constant) and first.value == file for first in firsts)
-    is_program = suffix.startswith(".py") or (not suffix and code.startswith("#!"))
-    return opens_it or bool(calls and is_python and not is_program)
 
 
 def _closing(lines: list[str], start: int, width: int, *, nests: bool) -> int:

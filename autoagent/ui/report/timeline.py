@@ -182,7 +182,7 @@ class Timeline:
             case ev.Redone():
                 return "Put back", f"Attempt {event.attempt}, as no two agreed."
             case ev.Picked():
-                return "Kept", f"Attempt {event.number}."
+                return "Kept", f"Attempt {event.number}." if event.number else "No attempt."
             case ev.FilesUndone():
                 return "Taken back", event.names
             case ev.Undone():
