@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Long enough to see a refused key or an unknown model.
 _GRACE_SECONDS = 0.5
-_LINE_VARIABLE = "AUTOAGENT_DETACHED_BY"
+_LINE_VARIABLE = "_AUTOAGENT_DETACHED_BY"
 
 _line: int | None = None
 """In a process that `detach` started, the socket on which its starter waits."""

@@ -58,8 +58,10 @@ POINTS = (
 )
 PLAIN_POINTS = re.compile(r"\s?(?:points?|pts?|punkten?|puntos?)\b|\s?个点", re.I)
 MINUS = re.compile(r"(?<![\w%])[-−]$|\bminus $|零下$")
-PERCENT = r"[%％]|per ?cent\w*|pct\b|(?:volumen?|gewichts|massen?)?prozent\w*"
+PERCENT = (
+    r"[%％]|per ?cent\w*|pct\b|(?:volumen?|gewichts|massen?)?prozent\w*"
     r"|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
+)
 TIMES = r"[x×](?![a-z])|times\b|-?fold|-?fach\w*|-?mal\b|fois\b|veces\b|vezes\b|volte\b|раза?\b|倍"
 
 # What may stand between such a word and its number.
