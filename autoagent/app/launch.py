@@ -205,7 +205,7 @@ def assemble(
     load_instructions(services, recorder, closing)
     if settings.memory:
         memories = services.get(Memories)
-        memories.connect(recorder.tell_user, host.threads.checkpoint)
+        memories.connect(recorder.tell_user, host.threads.checkpoint, later=is_replay)
         closing.callback(memories.send_the_rest, lambda text: host.listener(Notice(text=text)))
     for text in () if is_replay else workplace_notices(services):  # It loads the API client.
         host.listener(Notice(text=text))

@@ -33,6 +33,7 @@ from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
 from autoagent.jobs.shapes import MAX_BYTES
 from autoagent.jobs.warm_up import warming_up
+from autoagent.memory import Memories
 from autoagent.models.pool import Models
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.baseline import proves_nothing
@@ -102,11 +103,11 @@ class Replay:
         self._warming.enter_context(warming_up("\n".join(settings.goals), outputs))
         own = replace(settings, copy=True, verify=False, verify_model=None, team=None, format=None)
         own = replace(own, attempts=None, best_of=None, profile="standard", leave_running=False)
-        own = replace(own, memory=None)
         host = replace(host, threads=host.threads.child())
         run = self.run = assemble(
             host, own, recorder, _NoModels(), notifier, closing, is_replay=True
         )
+        closing.callback(self._forget_unless_ended, run.state.steps)
         observed = replace(execute_python_code, function=self._observing())
         commands = [observed if each is execute_python_code else each for each in run.registry]
         run.registry = Registry(commands, run.workplace.users)
@@ -173,6 +174,13 @@ class Replay:
             return " ".join(problems)
         known = {"doubts": (), "verified": bool(outcome.proof), "replayed": True}
         return outcome.model_copy(update=known)
+
+    def _forget_unless_ended(self, after_step: int) -> None:
+        """The notes of a trial, or of a replay that is thrown away, go with its work."""
+        run = self.run
+        calls = run.recorder.journal.find(ev.CallStarted)
+        if not run.state.outcome and any(call.name == "remember" for call in calls):
+            run.workplace.users.get(Memories).forget_run(run.id, after_step)
 
     def _step(self, name: str, **args: Any) -> ev.CallFinished:
         run = self.run

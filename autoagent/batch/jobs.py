@@ -45,6 +45,8 @@ class Job:
     files: Path | None
     values: Mapping[str, str] | None = None
     """For a saved job: its parameters. `goal` is then only shown."""
+    replaces_inputs: bool = False
+    """For a saved job: the row has files of its own, so those of the job's `-f` are not taken."""
 
 
 class _Columns:
@@ -212,7 +214,8 @@ def _jobs(rows: list[_Row], folder: Path, columns: _Columns) -> Iterator[Job]:
             raise _LineError(line, f'"files" names {files}, which is not there.')
         if columns.saved and parameters is not None:  # Its id was made from the row's own words.
             goal = columns.saved.goal(parameters)
-        yield Job(name, goal, values.get("check") or None, files, parameters)
+        replaces = bool(columns.saved and files)
+        yield Job(name, goal, values.get("check") or None, files, parameters, replaces)
 
 
 def _values(line: int, row: list[tuple[str, object]], columns: _Columns) -> dict[str, str]:

@@ -79,6 +79,10 @@ def plan_batch(
         repo = Path(os.path.realpath(os.path.expanduser(repo)))
         refuse_unfit(repo, home, options, scheduler)
         out = out or default_out(repo, file, home)
+        if saved:
+            if workers and workers > 1:
+                tell("Runs of one job in one repository never overlap, so the rows take turns.")
+            workers = 1
     if not out:
         raise UsageError("Name a folder for the results with --out, or a repository with --repo.")
     root = out.resolve()
@@ -199,7 +203,8 @@ def _tasks(
     def fingerprint(job: Job) -> str:
         parts: list[object] = [job.goal, job.check, job.files and digest_of(job.files)]
         if saved:
-            parts += [job.values, saved.digest, *map(digest_of, saved.inputs(job.values or {}))]
+            inputs = [] if job.replaces_inputs else saved.inputs(job.values or {})
+            parts += [job.values, saved.digest, *map(digest_of, inputs)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     return [Task(job, fingerprint(job)) for job in jobs]

@@ -36,6 +36,8 @@ class JobRequest(Record):
     options: dict[str, Any]
     """For `Agent`."""
     files: list[Entry] = Field(default_factory=list)
+    replaces_inputs: bool = False
+    """`files` stand in for those that a saved job would take."""
     workspace: str | None = None
     """Only for a worker on the client's machine; any other uses a folder of its own."""
     on_branch: OnBranch | None = None

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autoagent.config.settings_files import file_options
 from autoagent.config.trust import AskTrust
 from autoagent.core.environment import Environment
-from autoagent.core.settings import SETTINGS
 from autoagent.jobs.job import find_job
 from autoagent.jobs.parameters import filled, pairs
 from autoagent.jobs.settings_ahead import trusted_settings
@@ -15,26 +16,30 @@ from autoagent.jobs.settings_ahead import trusted_settings
 
 class SavedJob:
     def __init__(
-        self, name: str, given: Iterable[str], environment: Environment, ask: AskTrust | None
+        self,
+        name: str,
+        given: Iterable[str],
+        environment: Environment,
+        ask: AskTrust | None,
+        *,
+        no_settings: bool = False,
     ) -> None:
         self._job, self._given = find_job(name), pairs(given)
         saved, self._settings = trusted_settings(self._job, environment, ask, of_files=())
-        self._own = saved.options
+        self.options = saved.options
+        if self._job.project == Path.cwd():  # Where the job names none, as `run --job` would.
+            own = {**saved.options, "no_settings": no_settings or saved.options.get("no_settings")}
+            in_files = file_options(own, environment, ask, only=["workspace"])
+            self._settings = replace(self._settings, **in_files)
         self.name, self.parameters = self._job.name, self._job.parameters
         self.workspace = Path(self._settings.workspace)
         self.digest = hashlib.sha256(saved.files.content).hexdigest()
 
-    def over_files(self, options: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-        """Workers take `options` as flags, so those from files must give way to the job's here."""
-        kept = {
-            name: value
-            for name, value in options.items()
-            if name not in self._own
-            or flags.get(name) not in (None, (), [])
-            or SETTINGS[name].on_resume == "add"
-        }
+    def for_workers(self, options: Mapping[str, Any]) -> dict[str, Any]:
         # Without its own cap, a larger share of the batch's total would replace that.
-        return {"max_cost": self._settings.max_cost, **kept, "job": str(self._job.folder)}
+        kept = {"max_cost": self._settings.max_cost, **options}
+        # A row's folder or branch is its result, so no work may wait for `apply`.
+        return kept | {"job": str(self._job.folder), "hold": False}
 
     def values(self, row: Mapping[str, str]) -> dict[str, str]:
         return self._job.values({**self._given, **row})

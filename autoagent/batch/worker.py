@@ -144,7 +144,9 @@ def _work_in_folder(
 ) -> JobOutcome:
     try:
         unpack(request.files, workspace)
-        agent = Agent(workspace=workspace, on_event=meter, **request.options)
+        # They lie in the workspace already, so naming it copies nothing.
+        own: dict[str, Any] = {"files": workspace} if request.replaces_inputs else {}
+        agent = Agent(workspace=workspace, on_event=meter, **request.options | own)
         with _stopping(agent, is_wanted):
             return JobOutcome.model_validate(vars(agent.run()))
     except TransferError as error:

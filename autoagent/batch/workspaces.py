@@ -37,6 +37,7 @@ class Workspaces:
 
     def prepare(self, task: Task, request: JobRequest) -> JobRequest:
         own: dict[str, Any] = {"files": self.inputs(task.job)}
+        own["replaces_inputs"] = task.job.replaces_inputs
         if self.is_local:
             own["workspace"] = str(self.folder.workspace_for(task.job.id, request.attempt))
         return request.model_copy(update=own)

@@ -40,9 +40,13 @@ def drive(
     display = _Display(as_lines)
     if not job and (values or flags.get("no_replay")):
         raise UsageError("--set and --no-replay are for a saved job. Name that with --job.")
-    saved = SavedJob(job, values, load_environment(), asking_for_trust()) if job else None
-    options = for_batch(flags, is_remote=bool(own["scheduler"]))
-    options = saved.over_files(options, flags) if saved else options
+    saved, is_remote = None, bool(own["scheduler"])
+    if job:
+        ask, no_settings = asking_for_trust(), bool(flags.get("no_settings"))
+        saved = SavedJob(job, values, load_environment(), ask, no_settings=no_settings)
+        options = saved.for_workers(for_batch(flags, is_remote=is_remote, of_job=saved.options))
+    else:
+        options = for_batch(flags, is_remote=is_remote)
     batch = plan_batch(file, options, display.notice, saved=saved, **own)
     if detach:
         display.detach(batch)

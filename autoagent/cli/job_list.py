@@ -9,10 +9,12 @@ from typing import Any
 from autoagent.cli.output import print_json, program
 from autoagent.config.acceptance import JOBS
 from autoagent.config.sources import home_of, load_environment
+from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
 from autoagent.core.text import count_of, one_line
 from autoagent.jobs.job import SCRIPT_FILE, job_folders, load_job
+from autoagent.jobs.settings_ahead import trusted_settings
 from autoagent.jobs.state import JobState
 from autoagent.schedules.schedule import LOG, SCHEDULERS, all_schedules, folder_of, id_of, read
 from autoagent.schedules.times import Times, local
@@ -22,12 +24,13 @@ WHEN = "%a %Y-%m-%d %H:%M %Z"
 
 
 def list_jobs(*, as_lines: bool) -> None:
-    home, screen = home_of(load_environment(Screen(sys.stderr).line)), Screen()
+    environment, screen = load_environment(Screen(sys.stderr).line), Screen()
+    home = home_of(environment)
     # A schedule outlives its job's folder, and goes on firing.
     scheduled = [each.job for each in all_schedules(home)]
     here = [job for job in scheduled if job.parent == Path.cwd() / JOBS]
     folders = sorted({*job_folders(), *here})
-    for about in (_about(home, folder, time.time()) for folder in folders):
+    for about in (_about(home, folder, environment, time.time()) for folder in folders):
         if as_lines:
             print_json(about)
         else:
@@ -38,10 +41,10 @@ def list_jobs(*, as_lines: bool) -> None:
         screen.line((f"Scheduled elsewhere: {job}", "dim"))
 
 
-def _about(home: Home, folder: Path, now: float) -> dict[str, Any]:
+def _about(home: Home, folder: Path, environment: Environment, now: float) -> dict[str, Any]:
     state, problem = JobState(home, folder), None
     try:
-        load_job(folder)
+        trusted_settings(load_job(folder), environment, None)
     except UsageError as error:
         problem = error.for_terminal()
     last = next(reversed(state.runs()), None)
@@ -92,7 +95,7 @@ def _show(screen: Screen, about: dict[str, Any]) -> None:
         run = f" ({'replay' if last['replayed'] else 'run'} {last['run']})" if last["run"] else ""
         style = "red" if last["status"] != "completed" else "yellow" if last["doubts"] else "green"
         line(f"Last: {status}, {_when(last['time'])}{run}", style)
-        if last["reason"]:
+        if last["reason"] and last["reason"] != about["problem"]:
             line(one_line(last["reason"], 300), "dim")
     else:
         line("It has not run on this machine.", "dim")

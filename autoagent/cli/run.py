@@ -35,22 +35,26 @@ def run(
     from autoagent.cli.run_agent import start
 
     if options["job"]:
-        _ask_for_trust(options["job"])
+        _ask_for_trust(options)
         options["continuous"] = options["continuous"] is not False
     start(options, goal_file, ai_settings, json, detach)
 
 
-def _ask_for_trust(job: str) -> None:
+def _ask_for_trust(options: dict[str, Any]) -> None:
     """At a terminal. Elsewhere the run itself refuses, and the job's record says so."""
     from autoagent.cli.trust_prompt import asking_for_trust
 
     if ask := asking_for_trust():
+        from autoagent.cli.settings_files import from_files, over_job
         from autoagent.config.acceptance import job_files
         from autoagent.config.sources import load_environment
         from autoagent.config.trust import require_trust
+        from autoagent.jobs.files import read_trusted
         from autoagent.jobs.job import locate_job
 
-        require_trust(job_files(locate_job(job), load_environment()), ask)
+        folder, environment = locate_job(options["job"]), load_environment()
+        require_trust(job_files(folder, environment), ask)
+        from_files(over_job(options, read_trusted(folder, environment).options))
 
 
 @f.with_settings(

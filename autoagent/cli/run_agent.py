@@ -50,7 +50,7 @@ def start(
     detach: bool,
 ) -> None:
     options["continuous"] = _continuous(options, detach)
-    in_files = from_files(options)
+    in_files = {} if options.get("job") else from_files(options)  # A job's settings come first.
     if options["continuous"] is None:
         options["continuous"] = in_files.get("continuous", False)
     driver = Driver(as_lines)

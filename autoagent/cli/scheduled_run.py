@@ -50,8 +50,7 @@ def fire(folder: Path) -> int:
     with suppress(AutoagentError):
         from autoagent.app.notify import Notifier
 
-        given = environment.get("AUTOAGENT_NOTIFY")
-        notifier = Notifier(Settings(notify=() if given else schedule.notify), environment, print)
+        notifier = Notifier(Settings(notify=_addresses(schedule, environment)), environment, print)
         notifier.send(f"Job {schedule.job.name}: {outcome}", f"{said}\nLog: {folder / LOG}")
     return code if code > 0 else 1
 
@@ -66,6 +65,19 @@ def _run(schedule: Schedule) -> tuple[int, str]:
     except OSError as error:
         return 2, f"Error: Cannot reach {error.filename}: {error.strerror}.\n"
     return done.returncode, done.stderr.decode(errors="replace")
+
+
+def _addresses(schedule: Schedule, environment: Environment) -> tuple[str, ...]:
+    """Today's, if the files that name them still count. Otherwise those that they had."""
+    if environment.get("AUTOAGENT_NOTIFY"):
+        return ()
+    with suppress(AutoagentError, OSError):
+        if Path.cwd() == project_of(schedule.job):
+            from autoagent.config.settings_files import file_options
+
+            today = file_options({}, environment, only=["notify"])
+            return tuple(today.get("notify", schedule.notify))
+    return schedule.notify
 
 
 def _environment(schedule: Schedule) -> Environment:

@@ -41,7 +41,8 @@ def add(
     for secret in (key for key, value in values.items() if environment.redact(value) != value):
         raise UsageError(f'The value of "{secret}" is a secret, and a schedule keeps none.')
     job.values(values)
-    _, settings = trusted_settings(job, environment, asking_for_trust())
+    when_due = reach.when_due(environment)
+    _, settings = trusted_settings(job, when_due, asking_for_trust())
     Notifier(settings, Environment({}), screen.line)  # It refuses an unknown address.
     scheduler, why_not = schedules.choose(times, using)
     if why_not and not only_print:
@@ -58,7 +59,7 @@ def add(
     if not only_print:
         schedules.install(home, schedule, variables)
     warnings = [*filter(None, [why_not or scheduler.caveat()])]
-    warnings += _out_of_reach(job, settings, environment, home.root)
+    warnings += _out_of_reach(job, settings, environment, when_due, home.root)
     due, log = times.after(time.time(), 3), entry.script.with_name(schedules.LOG)
     if as_lines:
         about = {"job": job.name, "cron": times.text, "scheduler": scheduler.name}
@@ -80,14 +81,14 @@ def add(
 
 
 def _out_of_reach(
-    job: Job, settings: Settings, environment: Environment, home: Path
+    job: Job, settings: Settings, here: Environment, there: Environment, home: Path
 ) -> Iterator[str]:
-    if lost := reach.lost_variables(environment, settings):
+    if lost := reach.lost_variables(here, there, settings):
         yield (
             f"Only your shell has {', '.join(lost)}, and no secret is copied into a schedule. "
             f"Put what the job needs in {job.project / '.env'}, and run `{program()} trust`."
         )
-    if not (settings.notify or environment.get("AUTOAGENT_NOTIFY")):
+    if not (settings.notify or there.get("AUTOAGENT_NOTIFY")):
         yield "Nobody will hear of a failure. To be told, put AUTOAGENT_NOTIFY in .env."
     given = map(Path, [settings.workspace, *settings.files])
     yield from reach.folder_warnings([job.project, *given, home, Path(sys.executable).parent])

@@ -6,7 +6,7 @@ from typing import Any
 
 from autoagent.cli.trust_prompt import asking_for_trust
 from autoagent.config.sources import has_settings_files, load_environment
-from autoagent.core.settings import SETTINGS
+from autoagent.core.settings import OVERNIGHT, SETTINGS
 
 
 def from_files(flags: Mapping[str, Any], only: Collection[str] = SETTINGS) -> dict[str, Any]:
@@ -19,22 +19,38 @@ def from_files(flags: Mapping[str, Any], only: Collection[str] = SETTINGS) -> di
     return {"continuous": True, **options} if options.get("overnight") else options
 
 
-def for_batch(flags: Mapping[str, Any], *, is_remote: bool) -> dict[str, Any]:
-    """The files here hold for every job, and those where a worker runs hold for none."""
+def over_job(flags: Mapping[str, Any], of_job: Mapping[str, Any]) -> dict[str, Any]:
+    """All that beats the files in a run of a saved job, for `from_files`."""
+    given = {name: value for name, value in flags.items() if value not in (None, (), [])}
+    return {"goals": "the job's", **of_job, **given}
+
+
+def for_batch(
+    flags: Mapping[str, Any], *, is_remote: bool, of_job: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The files here hold for every job, and those where a worker runs hold for none.
+
+    Workers take the result as flags, so it has nothing that a saved job's settings beat.
+    """
     from autoagent.config.option_tables import with_lower
     from autoagent.config.options import read_options
     from autoagent.config.settings_files import counted
-    from autoagent.memory.address import without_login
+    from autoagent.memory.address import VARIABLE, without_login
     from autoagent.memory.shared import refuse_without_client
     from autoagent.ui.screen import Screen
 
     names, environment = [n for n, each in SETTINGS.items() if each.in_batch], load_environment()
-    options = with_lower(read_options(flags), from_files(flags, names))
-    for file, unused in counted(flags, environment, only=SETTINGS.keys() - {*names, "continuous"}):
+    above = flags if of_job is None else over_job(flags, {"workspace": "each row's", **of_job})
+    options = with_lower(read_options(flags), from_files(above, names))
+    if of_job and not flags.get("overnight"):  # What a file's `overnight` stands for gives way too.
+        beaten = (of_job.keys() & OVERNIGHT.keys()) - read_options(flags).keys() | {"overnight"}
+        options = {name: value for name, value in options.items() if name not in beaten}
+    for file, unused in counted(above, environment, only=SETTINGS.keys() - {*names, "continuous"}):
         if unused:
             said = f"batch does not use {', '.join(unused)} of {file.toml.path}."
             Screen(sys.stderr).line((said, "yellow"))
-    if memory := options.get("memory", environment.get(*SETTINGS["memory"].variables)):
+    in_variable = None if "memory" in (of_job or ()) else environment.get(VARIABLE)
+    if memory := options.get("memory", in_variable):
         # No secret is sent to a cluster. Its workers have the password in their own variable.
         options["memory"] = without_login(memory) if is_remote else memory
         if not is_remote:

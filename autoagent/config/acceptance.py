@@ -16,8 +16,9 @@ from autoagent.core.text import count_of
 
 JOBS = Path(".autoagent", "jobs")
 JOB_FILE, JOB_SCRIPT = "job.toml", "script.py"
-# Options that name files which say what to run, and so are trusted with the file that names them.
-_PROGRAMS = ("plugins", "mcp", "team")
+# Options that name files which say what to run or what passes, and so are trusted with
+# the file that names them.
+_PROGRAMS = ("plugins", "mcp", "team", "output_schema")
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)\S+")
 # Many of Apprise's addresses have a token where the host would be.
 _NOTIFY = re.compile(r"([\w+]+://)(?:\S*@)?((?:[\w-]+\.[\w.-]+|localhost)(?::\d+)?(?=/|$))?")

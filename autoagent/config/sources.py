@@ -1,7 +1,7 @@
 """Reading the environment and `.env`, and finding the home and the files that they name."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -68,9 +68,11 @@ def has_settings_files() -> bool:
     return any(os.path.lexists(path) or store.last_used(path) for path in settings_paths().values())
 
 
-def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environment:
-    """The process's variables over those that `.env` in the current folder may set."""
-    shell = Environment(os.environ)
+def load_environment(
+    warn: Callable[[str], None] = lambda _: None, variables: Mapping[str, str] | None = None
+) -> Environment:
+    """The process's variables, or these, over those that `.env` in the current folder may set."""
+    shell = Environment(os.environ if variables is None else variables)
     if (path := dotenv_path()) is None:
         return shell
     from autoagent.config.dotenv_file import parse_dotenv
@@ -89,7 +91,7 @@ def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environmen
     for line, problem in file.warnings[:_MOST_WARNINGS]:
         warn(f"{path}, line {line}: {problem}")
     if is_accepted:
-        return Environment(os.environ, file.values, path)
+        return Environment(shell.shell, file.values, path)
 
     why = store.why_foreign(path, data)
     held = withheld(file, is_foreign=bool(why))
@@ -97,7 +99,7 @@ def load_environment(warn: Callable[[str], None] = lambda _: None) -> Environmen
         because = f", as {why}" if why else ""
         warn(f"Ignoring {listed(named, _MOST_WARNINGS)} in {path}{because}. {TRUST_CURE}")
     borrowed = frozenset(name for name, taken in file.borrowed.items() if taken)
-    return Environment(os.environ, file.values, path, Distrust(why, frozenset(held), borrowed))
+    return Environment(shell.shell, file.values, path, Distrust(why, frozenset(held), borrowed))
 
 
 def trust_store() -> TrustStore:

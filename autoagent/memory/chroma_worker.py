@@ -1,5 +1,6 @@
 """The process that speaks to Chroma. For each line in, it levels the replica with the server."""
 
+import gc
 import json
 import os
 import queue
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing the client makes many objects, and no garbage.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a library prints must not be read as a reply.
     requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()

@@ -63,12 +63,17 @@ class Memories(Service):
         return Store(self._home.of_workspace(self._workspace, "memory") / "memories.db")
 
     def connect(
-        self, tell_user: Callable[[str], None], checkpoint: Callable[[], None] = lambda: None
+        self,
+        tell_user: Callable[[str], None],
+        checkpoint: Callable[[], None] = lambda: None,
+        *,
+        later: bool = False,
     ) -> None:
-        """Fetch the server's notes. From now on, `tell_user` hears when it goes or comes back."""
-        refuse_without_client()
+        """Fetch the server's notes, now or at first use. `tell_user` hears of any outage."""
         self._tell_user = tell_user
-        self._sync(checkpoint)
+        if not later:
+            refuse_without_client()
+            self._sync(checkpoint)
 
     def send_the_rest(self, tell_user: Callable[[str], None]) -> None:
         """The last try, as a run or a command ends."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from autoagent.config.sources import load_environment
 from autoagent.config.variables import NAMES
 from autoagent.core.environment import Environment
 from autoagent.core.secrets import SECRET_NAME
@@ -23,6 +24,8 @@ _CARRIED = {
     "AUTOAGENT_SETTINGS",
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"),
 }
+_ALWAYS_GIVEN = {"HOME", "USER", "LOGNAME", "PWD"}
+_FALLBACK_KEY = re.compile(r"\skey=(\w+)")
 _IN_MCP_FILE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _REMOVABLE = ("/media", "/run/media", "/run/user", "/Volumes")
 _TEMPORARY = ("/tmp", "/private/tmp", "/private/var/folders", "/dev/shm")
@@ -48,14 +51,20 @@ def kept_variables(environment: Environment) -> dict[str, str]:
     return kept
 
 
-def lost_variables(environment: Environment, settings: Settings) -> list[str]:
-    """Those that the job has here, and would lack there."""
+def when_due(environment: Environment) -> Environment:
+    """What a scheduled run in the current folder will have."""
+    given = {name: environment.shell[name] for name in _ALWAYS_GIVEN & environment.shell.keys()}
+    return load_environment(variables=given | kept_variables(environment))
+
+
+def lost_variables(here: Environment, there: Environment, settings: Settings) -> list[str]:
+    """Those that the job has here, and would lack there. A line of `.env` may use the shell's."""
     wanted = _CARRIED | {entry for entry in settings.env if "=" not in entry}
+    wanted |= {name for text in settings.fallback_models for name in _FALLBACK_KEY.findall(text)}
     for file in settings.mcp:
         with suppress(OSError):
             wanted |= set(_IN_MCP_FILE.findall(Path(file).read_text("utf-8", "replace")))
-    there = {*kept_variables(environment), *filter(environment.dotenv.get, environment.dotenv)}
-    return sorted(filter(environment.shell.get, wanted - there - {"HOME", "USER", "LOGNAME"}))
+    return sorted(name for name in wanted if here.get(name) and not there.get(name))
 
 
 def _is_secret(name: str, environment: Environment) -> bool:

@@ -7,6 +7,7 @@ from autoagent.batch.jobs import read_jobs
 from autoagent.batch.launch import plan_batch
 from autoagent.batch.messages import JobResult
 from autoagent.batch.saved_job import SavedJob
+from autoagent.cli.settings_files import for_batch
 from autoagent.config.sources import load_environment
 from autoagent.core.errors import UsageError
 from tests.extras import needs
@@ -84,7 +85,10 @@ class InProcess:
 def test_each_row_replays_on_its_own_copy_until_the_data_changes(cli, monkeypatch):
     monkeypatch.setattr("autoagent.batch.cluster.open_cluster", lambda *_: nullcontext(InProcess()))
     (folder := Path(".autoagent/jobs/sums")).mkdir(parents=True)
-    (folder / "job.toml").write_text('goals = ["Pick {region}."]\n[parameters]\nregion = "n"\n')
+    (folder / "job.toml").write_text(
+        'goals = ["Pick {region}."]\n[parameters]\nregion = "n"\n'
+        '[settings]\nfiles = "sales.csv"\nhold = true\n'
+    )
     (folder / "script.py").write_text(
         "import os\n"
         "rows = [r for r in open('sales.csv') if r.startswith(os.environ['PARAM_REGION'])]\n"
@@ -92,21 +96,49 @@ def test_each_row_replays_on_its_own_copy_until_the_data_changes(cli, monkeypatc
         "print('Saved picked.csv.')\n"
     )
     Path("workspace").mkdir()
-    Path("workspace/sales.csv").write_text("n,1\ns,2\n")
-    Path("rows.csv").write_text("id,region\nnorth,n\nsouth,s\n")
+    Path("sales.csv").write_text("n,1\ns,2\n")
+    Path("own").mkdir()
+    Path("own/sales.csv").write_text("n,7\n")
+    Path("rows.csv").write_text("id,region,files\nnorth,n,own\nsouth,s,\n")
     cli("trust")
     words = ["rows.csv", "--job", "sums", "--out", "done", "--workers", 1, "--json"]
     batch = cli("batch", *words)
     assert [(line["status"], line["replayed"]) for line in batch.lines] == [("completed", True)] * 2
     assert Path("done/south/picked.csv").read_text() == "s,2\n"
+    assert Path("done/north/picked.csv").read_text() == "n,7\n"
     assert not Path("workspace/picked.csv").exists()
 
     def fingerprints():
-        saved = SavedJob("sums", [], load_environment(), None)
-        own = dict.fromkeys(["repo", "workers", "scheduler", "max_total_cost"])
-        plan = plan_batch(Path("rows.csv"), {}, print, out=Path("done"), saved=saved, **own)
-        return {task.fingerprint for task in plan.tasks}
+        return {task.job.id: task.fingerprint for task in planned("sums").tasks}
 
-    assert fingerprints() == (before := {line["fingerprint"] for line in batch.lines})
-    Path("workspace/sales.csv").write_text("n,1\ns,3\n")
-    assert fingerprints().isdisjoint(before)
+    assert fingerprints() == (before := {line["id"]: line["fingerprint"] for line in batch.lines})
+    for changed in ("sales.csv", "workspace/rates.csv"):
+        Path(changed).write_text("n,1\ns,3\n")
+        assert [now == before[row] for row, now in fingerprints().items()] == [True, False]
+        before = fingerprints()
+
+
+def planned(job, **own):
+    saved = SavedJob(job, [], load_environment(), None)
+    own = dict.fromkeys(["repo", "workers", "scheduler", "max_total_cost"]) | own
+    return plan_batch(Path("rows.csv"), {}, print, out=Path("done"), saved=saved, **own)
+
+
+@needs("distributed", "cluster")
+def test_rows_take_turns_in_a_repository_whose_lock_they_share(rows, monkeypatch):
+    monkeypatch.setattr("autoagent.batch.launch.refuse_unfit", lambda *_: None)
+    rows("sales_region\na\nb")
+    assert planned("weekly", repo=Path(), workers=4).workers == 1
+
+
+def test_the_folders_file_gives_a_row_only_what_the_job_does_not(rows, cli, capsys):
+    with Path(".autoagent/jobs/weekly/job.toml").open("a") as file:
+        file.write('[settings]\nmax_cost = 2\nmodel = "job"\ncheck = "true"')
+    Path("autoagent.toml").write_text(
+        'workspace = "data"\novernight = true\nmodel = "file"\ncheck = "false"'
+    )
+    cli("trust")
+    saved = SavedJob("weekly", [], load_environment(), None)
+    sent = saved.for_workers(for_batch({}, is_remote=False, of_job=saved.options))
+    assert (saved.workspace.name, sent["max_cost"], sent["max_steps"]) == ("data", 2, 1000)
+    assert (sent.keys() & {"model", "overnight"}, capsys.readouterr().err) == (set(), "")

@@ -211,6 +211,16 @@ def test_a_shared_note_counts_as_private_data(machine, play, chroma, name):
     assert "a memory of an earlier run" in ran.out
 
 
+def test_a_replay_shares_its_notes_unless_it_is_thrown_away(machine, cli, chroma, client, name):
+    (job := Path(".autoagent/jobs/j")).mkdir(parents=True)
+    (job / "job.toml").write_text(f'goals = "Go"\n[settings]\nmemory = "{chroma}/{name}"')
+    for text, end, code in (("Sound.", "", 0), ("Stale.", "raise KeyError", 1)):
+        (job / "script.py").write_text(f"remember(text={text!r})\n{end}")
+        cli("trust")
+        assert cli("run", "--job", "j").code == code
+    assert on_server(client, name) == ["Sound."]
+
+
 @pytest.fixture
 def front(chroma):
     """A proxy that demands a password, and can be down."""
@@ -231,7 +241,8 @@ def front(chroma):
         def log_message(self, *_):
             pass
 
-    web = httpx.Client(headers={"Content-Type": "application/json"}, trust_env=False)
+    # It speaks plain HTTP, so it need not load certificates.
+    web = httpx.Client(headers={"Content-Type": "application/json"}, trust_env=False, verify=False)
     with web, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.is_down, proxy.host = False, f"127.0.0.1:{proxy.server_port}"
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
@@ -256,6 +267,12 @@ def test_a_run_outlasts_an_outage_and_stores_no_password(
     assert not any(b"p%40ss" in file.read_bytes() for file in files)
     assert "p%40ss" not in ran.out + ran.err
 
+    def sync(shared, *_, **__):  # Here, as a second worker would import the client again.
+        assert shared._headers == login_headers(shared.address, url) != {}
+        chroma_worker.sync(shared.store, client.get_collection(name))
+        return ""
+
+    monkeypatch.setattr(SharedNotes, "sync", sync)
     monkeypatch.setenv("AUTOAGENT_MEMORY", url)
     assert again("undo").code == 0
     assert on_server(client, name) == []

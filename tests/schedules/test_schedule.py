@@ -11,8 +11,11 @@ import pytest
 
 from autoagent.app.notify import Notifier, fitted
 from autoagent.cli import scheduled_run
+from autoagent.core.environment import Environment
+from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
 from autoagent.jobs.state import JobState
+from autoagent.schedules.schedule import read
 from tests.scripted import done
 
 OWN_LINES = b"CRON_TZ=Asia/Tokyo\r\n# caf\xe9\n\n1 2 * * * echo 50\\% # autoagent-weekly\n"
@@ -69,13 +72,19 @@ def test_a_secret_of_the_shell_is_named_and_not_kept(cli, job, monkeypatch):
         "OPENAI_API_KEY": "short",
         "HTTPS_PROXY": "http://me:pw@proxy",
         "BRAVE_API_KEY": "b1",
+        "SPARE": "s1",
+        "AUTOAGENT_MEMORY": "http://me:pw@127.0.0.1:1/notes",
     }
     for name, value in secrets.items():
         monkeypatch.setenv(name, value)
-    Path(".env").write_text("BRAVE_API_KEY=b1\n")
+    monkeypatch.setenv("WORK_KEY", "w1")
+    Path(".env").write_text("BRAVE_API_KEY=b1\nGEMINI_API_KEY=${WORK_KEY}\n")
+    Path("autoagent.toml").write_text('fallback_models = "m@http://127.0.0.1:1/v1 key=SPARE"')
+    cli("trust")
     said = cli("schedule", "weekly", "@daily", "--json").result
     [lost] = [text for text in said["warnings"] if "Only your shell" in text]
-    assert [name in lost for name in secrets] == [True, True, False]
+    assert [name in lost for name in secrets] == [True, True, False, True, True]
+    assert "GEMINI_API_KEY" in lost
     assert not [name for name in secrets if name in json.dumps(said["files"])]
 
 
@@ -84,6 +93,40 @@ def test_a_job_that_could_not_run_is_not_scheduled(cli, job, table):
     (job / "job.toml").write_text('goals = ["Something else."]')
     assert "autoagent trust" in " ".join(cli("schedule", "weekly", "@daily").err.split())
     assert not table.exists()
+
+
+@pytest.mark.parametrize("file", ["job.toml", "schema.json"])
+def test_jobs_marks_one_that_has_lost_its_trust(cli, job, file):
+    (job / "schema.json").write_text('{"type": "object"}')
+    (job / "job.toml").write_text(f'goals = "Go"\n[settings]\noutput_schema = "{job}/schema.json"')
+    cli("trust")
+    assert cli("jobs", "--json").result["problem"] is None
+    (job / file).write_text((job / file).read_text() + "\n")
+    assert "has changed since you trusted it" in cli("jobs", "--json").result["problem"]
+
+
+def test_what_a_job_replaces_in_the_folders_file_needs_no_trust(cli, job, monkeypatch):
+    def start(host, settings, runner):
+        raise UsageError(f"Started with {settings.max_steps}.")
+
+    monkeypatch.setattr("autoagent.app.launch.start", start)
+    (job / "job.toml").write_text('goals = "Go"\n[settings]\nmax_steps = 20')
+    cli("trust")
+    Path("autoagent.toml").write_text("max_steps = 200")
+    for ask in (None, pytest.fail):
+        monkeypatch.setattr("autoagent.cli.trust_prompt.asking_for_trust", lambda ask=ask: ask)
+        assert "Started with 20." in cli("run", "--job", "weekly").err
+
+
+def test_a_refused_start_is_told_to_the_files_last_trusted_address(cli, job, monkeypatch):
+    (file := Path("autoagent.toml")).write_text('notify = "json://127.0.0.1:1"')
+    cli("trust")
+    monkeypatch.setenv("AUTOAGENT_NOTIFY", "json://127.0.0.1:2")  # Which no night will have.
+    schedule = read(Path(cli("schedule", "weekly", "@daily", "--json").result["log"]).parent)
+    file.write_text('notify = "json://127.0.0.1:3"')
+    assert scheduled_run._addresses(schedule, Environment({})) == ("json://127.0.0.1:1",)
+    cli("trust")
+    assert scheduled_run._addresses(schedule, Environment({})) == ("json://127.0.0.1:3",)
 
 
 def test_the_installed_line_runs_the_job_with_next_to_no_environment(
