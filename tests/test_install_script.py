@@ -159,7 +159,7 @@ def test_an_unknown_extra_is_refused_before_anything_is_made(clone):
     clone.add("python3")
     ran = clone.install("mcp,browsr")
     assert (ran.returncode, (clone.root / ".venv").exists()) == (1, False)
-    assert '"browsr". Choose from: acp, browser, cluster, mcp, ocr, dev.' in ran.stderr
+    assert '"browsr". Choose from: acp, browser, chroma, cluster, mcp, ocr, dev.' in ran.stderr
 
 
 def test_the_named_python_counts_after_an_install_too(clone):

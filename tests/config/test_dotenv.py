@@ -119,7 +119,8 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     read |= {name for p in PROVIDERS for name in (*p.keys, p.url_variable) if name}
     read.add("ANTHROPIC_CUSTOM_HEADERS")
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
-    assert read - listed - {"HOME", "PATH"} == set()
+    systems = {"HOME", "PATH", "TERM", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "SSH_CONNECTION"}
+    assert read - listed - systems == set()
     shells_alone = {"AUTOAGENT_COMMAND", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_HEADERS"}
     shells_alone |= {"OPENAI_ORG_ID", "OPENAI_PROJECT_ID"}
     assert ours - NAMES == shells_alone

@@ -20,7 +20,8 @@ def test_each_field_is_a_flag_of_the_subcommands_that_its_rules_name(cli):
     for name, setting in SETTINGS.items():
         flag = setting.flags[0]
         assert flag in run
-        assert (flag in batch) == setting.in_batch
+        # These two are batch's own there: they make the rows, and are not passed on as they are.
+        assert (flag in batch) == (setting.in_batch or name in ("job", "set"))
         assert (flag in resume) == (setting.on_resume != "fixed" or name == "workspace")
 
 

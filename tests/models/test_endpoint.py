@@ -70,7 +70,7 @@ def test_an_empty_or_placeholder_key_leaves_the_embedded_model(key):
 
 @pytest.mark.parametrize("profile", ["standard", "small"])
 def test_words_that_are_not_utf8_still_reach_the_server(play, server, profile):
-    flags = ["--role", "A caf\udce9 owner", "--profile", profile]
+    flags = ["--role", "A caf\udce9 owner", "--profile", profile, "--attempts", "1"]
     assert play(done(), goal="Describe the caf\udce9.", flags=flags).code == 0
     assert "Describe the caf" in server.requests[0].text
 
