@@ -220,6 +220,12 @@ def value_in(figure: Figure, found: Found) -> float | None:
         return fitting(factors)
     if figure.is_share and is_bare and text.is_data(other.start):
         return fitting([1, 100, *([0.01] if figure.is_bare_cell else [])])
+    if own.is_share and is_bare:  # Its source may say "percent" in words that are not known here.
+        return (
+            fitting([1])
+            if is_exact(figure, found) and likeness(figure, found) >= _AT_HOME
+            else None
+        )
     if own.is_share or (own.unit and other.unit and own.unit != other.unit):
         return None
     # A few digits with a unit, and the same before another word, are seldom the same thing.

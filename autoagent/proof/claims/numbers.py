@@ -37,7 +37,7 @@ _UNIT = (
     rf"(?:{_MEASURE})){_NO_LETTER}"
 )
 _SUFFIX = re.compile(
-    rf"(?:[*_\\]{{1,3}}|\$\$)?[+多余餘]?(?:[^\S\n]{{1,3}}|\n|&nbsp;|-(?=[a-z]))?"
+    rf"(?:[*_\\]{{1,3}}|\$\$)?[+多余餘]?(?:[^\S\n]{{1,3}}|\n|&nbsp;|-(?=[a-z]))?[*_]{{0,2}}"
     rf"(?:(?P<points>(?i:{words.POINTS}))|(?P<percent>(?i:{words.PERCENT}))"
     rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))|{_UNIT}"
     rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMm]|(?<=\d)[BbGT]|[BGT](?=[$€£]"
@@ -58,6 +58,10 @@ _FREE_SCALE = re.compile(
     rf"|(?<![A-Za-z\d.])(?P<first>[kKmMGT])(?i:{words.CURRENCY})|(?P<zeros>[('’$€£]000s?\b"
     r"|\b1[.,]000 ?[€$)])"
 )
+
+
+# "Per thousand jobs" is a rate's base, and no scale.
+_PER_SCALE = re.compile(rf"(?i:(?:\b(?:per|pro|je|pour|par|por) |每)(?:{_SCALE}))")
 
 
 class Reading(NamedTuple):
@@ -219,7 +223,7 @@ def is_year(numeral: str) -> bool:
 
 def stated_scales(text: str) -> set[float]:
     """Those that stand with no number, as in "Figures in millions" or a column's "($m)"."""
-    return set(map(_stated, _FREE_SCALE.finditer(f"|{text}")))
+    return set(map(_stated, _FREE_SCALE.finditer(f"|{_PER_SCALE.sub('', text)}")))
 
 
 def _stated(found: re.Match[str]) -> float:

@@ -60,7 +60,7 @@ PLAIN_POINTS = re.compile(r"\s?(?:points?|pts?|punkten?|puntos?)\b|\s?个点", r
 MINUS = re.compile(r"(?<![\w%])[-−]$|\bminus $|零下$")
 PERCENT = (
     r"[%％]|per ?cent\w*|pct\b|(?:volumen?|gewichts|massen?)?prozent\w*"
-    r"|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
+    r"|vom hundert|v\. ?h\.|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
 )
 TIMES = r"[x×](?![a-z])|times\b|-?fold|-?fach\w*|-?mal\b|fois\b|veces\b|vezes\b|volte\b|раза?\b|倍"
 
