@@ -6,10 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import chain, islice, pairwise, repeat
 
+from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.figures import Figure
 from autoagent.proof.claims.numbers import Number, is_year
 from autoagent.proof.claims.texts import Found, Index, Text
 
+_SECTION = re.compile(
+    r"(?:§|\b(?:Abs(?:atz|\.)|Satz|Nummer|Nr\.|S\.|Art(?:ikel|icle|\.)|pp?\.))\s?$"
+)
+_DAY = re.compile(rf"\.? (?i:{words.MONTH}) \d{{4}}")
 _POWERS = (0, -2, 2, 3, -3, 6, -6, 9, -9, 4, -4, 8, -8, 1, -1, 12, -12, 5, -5, 7, -7)
 _USUAL_SCALES = (1e3, 1e4, 1e6, 1e8, 1e9)
 _COMPARED, _COMMONPLACE = 8, 20
@@ -30,6 +35,7 @@ _SLIP_BETTER, _CLEARLY_BETTER = 1.5, 3.5
 def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     """Of the numbers that say the same, the one whose words are most like the figure's."""
     same = ((i, f) for i in indexes for f in _alike(figure, i) if says_same(figure, f))
+    same = ((index, found) for index, found in same if not _is_a_name(found))
     meant: list[tuple[float, Found]] = []
     first = None
     for count, (index, found) in enumerate(same, 1):
@@ -44,14 +50,20 @@ def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
     return max(meant, key=lambda each: each[0])[1] if meant else None
 
 
+def _is_a_name(found: Found) -> bool:
+    """In a page, the number of a section or a day is no amount."""
+    text, number = found.text, found.number
+    if text.kind != "source" or text.is_table or number.unit or number.scales:
+        return False
+    before = text.text[max(number.start - 12, 0) : number.start]
+    return bool(_SECTION.search(before) or _DAY.match(text.text, number.end))
+
+
 def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
     """Where a text has many numbers of that size, the words around must agree too."""
     text, chance = found.text, index.chance(found.number.readings[0].value, figure.width)
     if text.kind != "source":
         return True
-    before = text.text[max(found.number.start - 3, 0) : found.number.start]
-    if "§" in before:  # The number of a law's section.
-        return False
     if text.is_table:
         row = text.excerpt(found.number.start, found.number.end)[0].lower()
         labels = [s for s in figure.stems if s in row and s not in figure.number.numeral]
