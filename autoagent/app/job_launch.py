@@ -11,7 +11,6 @@ from typing import Any
 from autoagent.app import launch
 from autoagent.app.assembly import make_workspace
 from autoagent.app.job_run import JobRunner, advice
-from autoagent.app.job_saving import save
 from autoagent.app.launch import Host
 from autoagent.app.notify import Notifier
 from autoagent.config.option_tables import with_lower
@@ -204,6 +203,8 @@ class _FirstRun:
         ends = run.recorder.journal.find(RunEnded)
         if not self.folder or any(each.outcome.status == "completed" for each in ends):
             return outcome
+        from autoagent.app.job_saving import save
+
         notes = ["The job was not saved, since the run did not complete."]
         try:
             if outcome.status == "completed":

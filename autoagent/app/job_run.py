@@ -1,21 +1,19 @@
 """Running a saved job: by its script, or else by the model, which may then mend the script."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import date
 from pathlib import Path
 
 from autoagent.app.attempt import ENDINGS, outcome_of
 from autoagent.app.inbox import stopping_when_asked
-from autoagent.app.job_saving import after_trusted_run, with_answer
-from autoagent.app.job_trial import CannotReplayError, Trial, goals_digest, programs_of
 from autoagent.app.launch import Host
 from autoagent.app.lifecycle import end
 from autoagent.app.notify import Notifier
-from autoagent.app.replay import NeedsModel, Replay, discard
+from autoagent.app.replay import CannotReplayError, NeedsModel, Replay, discard, is_data
 from autoagent.config.acceptance import job_files
 from autoagent.core.errors import AutoagentError, UsageError
-from autoagent.core.events import RunEnded
+from autoagent.core.events import CHECK_CALL, RunEnded, RunStarted
 from autoagent.core.prompts import render
 from autoagent.core.records import Outcome
 from autoagent.core.settings import Option, Settings
@@ -23,14 +21,21 @@ from autoagent.core.text import clip_middle, listed, one_line
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.run import Run
 from autoagent.engine.tracking import close_workplace
-from autoagent.jobs.baseline import Baseline
-from autoagent.jobs.files import Trusted, script_digest, trust_as_written, write_script
+from autoagent.jobs.baseline import Baseline, after_trusted_run, with_answer
+from autoagent.jobs.files import (
+    Trusted,
+    goals_digest,
+    script_digest,
+    trust_as_written,
+    write_script,
+)
 from autoagent.jobs.lifting import ignored_parameters, would_be_code
-from autoagent.jobs.observation import Observation
+from autoagent.jobs.observation import Observation, programs_of
 from autoagent.jobs.parameters import filled, variable_of
 from autoagent.jobs.staleness import Comparison
 from autoagent.jobs.state import JobState
 from autoagent.models.pool import Models
+from autoagent.proof.evidence import Evidence
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.result import Result, result_of
 from autoagent.workplace.copies import CannotCopyError
@@ -53,6 +58,8 @@ class JobRunner:
         self._reasons: list[str] = []
         self._news: dict[str, list[str]] = {}
         self._error = ""
+        self._may_rest = False
+        """Nothing is new for a job that adds to its files, so doing nothing is right."""
 
     def replay(self, settings: Settings, recorder: Recorder, notifier: Notifier) -> Result | None:
         if recorder.state.has_begun:
@@ -99,6 +106,9 @@ class JobRunner:
         )
         compared = self._comparison(seen, code)
         self._news = compared.news() if self._last else {}
+        is_same = compared.last.values == self._values and not compared.is_edited
+        is_quiet = is_same and not (seen.error or any(compared.news().values()))
+        self._may_rest = is_quiet and bool(compared.last.adds_to)
         if seen.error:
             self._error = clip_middle(seen.error, 2_000)
             last_line = one_line(seen.error.strip().rpartition("\n")[2], 300).rstrip(".")
@@ -112,7 +122,8 @@ class JobRunner:
         if isinstance(outcome := replay.finish(seen), str):
             return [outcome]
         outcome = _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
-        is_same = compared.last.values == self._values and not compared.is_edited
+        if self._settings.verify:
+            outcome = _noting(outcome, "It was not reviewed, since a review needs a model.")
         if compared.read and is_same and not compared.has_news:
             outcome = _noting(outcome, "None of its inputs is new since the last run.")
         goals = goals_digest(self._goals(self._values), self._settings)
@@ -122,7 +133,8 @@ class JobRunner:
         last = self._last or Baseline(day=date.today(), script="", goals="")
         outputs = [filled(path, self._values) for path in self._job.outputs]
         is_edited = last.script != self._digest
-        return Comparison(last, seen, code, self._values, outputs, self.memory.left, is_edited)
+        proven, left = self._saved.baseline.read if self._saved.baseline else {}, self.memory.left
+        return Comparison(last, seen, code, self._values, outputs, left, is_edited, proven)
 
     def _goals(self, values: Mapping[str, str]) -> list[str]:
         defaults = {n: p.default for n, p in self._job.parameters.items() if p.default is not None}
@@ -143,7 +155,8 @@ class JobRunner:
 
     def _keep(self, run: Run, outcome: Outcome, baseline: Baseline) -> Outcome:
         if outcome.status == "completed":
-            memory = after_trusted_run(self.memory, run.state, self._saved.proven_with, baseline)
+            of = self._saved.proven_with
+            memory = after_trusted_run(self.memory, run.state.changes, of, baseline)
             self.memory = with_answer(memory, outcome.reason)
         return outcome
 
@@ -179,15 +192,50 @@ class JobRunner:
         ends = run.recorder.journal.find(RunEnded)
         if outcome.status != "completed" or any(e.outcome.status == "completed" for e in ends):
             return outcome  # A follow-up is no part of the job.
-        self.memory = with_answer(self.memory, outcome.reason)
         try:
-            return _noting(outcome, self._mend(run, outcome))
+            outcome = _noting(outcome, self._mend(run, outcome))
         except (CannotReplayError, AutoagentError, KeyboardInterrupt) as error:
             why = str(error).rstrip(".") or "you stopped that"
-            return _noting(outcome, f"The job's script was not updated, because {why}.")
+            outcome = _noting(outcome, f"The job's script was not updated, because {why}.")
+            if undone := self._left_undone(run):
+                update = {"status": "partial", "unmet": (undone,), "verified": False}
+                return outcome.model_copy(update=update)
+        self.memory = with_answer(self.memory, outcome.reason)
+        return outcome
+
+    def _left_undone(self, run: Run) -> str | None:
+        """After a replay that was thrown away, the last run's result is not this one's."""
+        starts = run.recorder.journal.find(RunStarted)
+        if self._may_rest or not (self._last and starts[0].is_replay):
+            return None
+        outputs = [filled(path, self._values) for path in self._job.outputs]
+        written = set(filter(is_data, run.state.changes))
+        for path in outputs:
+            with suppress(OSError):  # It may have been written with what it held.
+                is_new = (self._workspace / path).stat().st_mtime > starts[0].time
+                written.update([path] if is_new else [])
+        if outputs and written.isdisjoint(outputs):
+            return f"Bring {listed(outputs, 5)} up to date: neither the script nor the model did"
+        if not written and (self._last.wrote or self._is_idle(run)):
+            return "Do the job on today's files: neither the script nor the model did"
+        return None
+
+    def _is_idle(self, run: Run) -> bool:
+        """The model looked at nothing, so it can only have repeated the last answer."""
+        last, is_shown_files = self._last, run.state.started.profile == "small"
+        if is_shown_files or not (last and (last.read or last.looked_at or last.pages)):
+            return False
+        return all(
+            call.result.name in ("task_complete", CHECK_CALL)
+            for call in Evidence(run).request_calls
+        )
 
     def _mend(self, run: Run, outcome: Outcome) -> str:
+        from autoagent.app.job_trial import Trial
+
         saved, job, environment = self._saved, self._job, self._host.environment
+        if self._is_idle(run):
+            raise CannotReplayError("the model did no work")
         if outcome.doubts:
             raise CannotReplayError("the run has doubts")
         trial = Trial(
@@ -203,6 +251,8 @@ class JobRunner:
         outputs = (filled(path, self._values) for path in job.outputs)
         if lacking := [path for path in outputs if path not in proven.baseline.wrote]:
             raise CannotReplayError(f"the model's steps do not write {listed(lacking, 5)}")
+        if self._last and self._last.wrote and not proven.baseline.wrote:
+            raise CannotReplayError("the model's steps write no file")
         if saved.script and _is_general(saved.baseline) and not _is_general(proven.baseline):
             typed = next(h.literal for h in proven.baseline.holds if h.on in ("inputs", "day"))
             raise CannotReplayError(
@@ -218,7 +268,7 @@ class JobRunner:
                 (kept := self._state.folder / f"script-before-{run.id}.py").write_text(saved.script)
             of = write_script(job.folder, proven.script, baseline)
             trust_as_written(job.folder, environment)
-        self.memory = after_trusted_run(self.memory, run.state, of, baseline)
+        self.memory = after_trusted_run(self.memory, run.state.changes, of, baseline)
         if is_same:
             return f'The model confirmed the script, and the job "{job.name}" was updated.'
         said = (

@@ -1,14 +1,14 @@
 """Keeping a completed run as a job."""
 
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from autoagent.app.job_trial import CannotReplayError, Trial, goals_digest
+from autoagent.app.job_trial import Trial
 from autoagent.app.launch import Host
+from autoagent.app.replay import CannotReplayError
 from autoagent.config.acceptance import JOB_FILE
 from autoagent.core.errors import UsageError
 from autoagent.core.events import RunStarted
@@ -17,9 +17,15 @@ from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import Option, Settings
 from autoagent.core.text import listed, one_line
 from autoagent.engine.recorder import Recorder
-from autoagent.engine.state import RunState
-from autoagent.jobs.baseline import Baseline, Memory
-from autoagent.jobs.files import job_text, kept_options, trust_as_written, write, write_script
+from autoagent.jobs.baseline import Baseline, Memory, after_trusted_run, with_answer
+from autoagent.jobs.files import (
+    goals_digest,
+    job_text,
+    kept_options,
+    trust_as_written,
+    write,
+    write_script,
+)
 from autoagent.jobs.job import Job
 from autoagent.jobs.parameters import Parameter, declared_by, filled, pairs
 from autoagent.jobs.state import JobState
@@ -27,8 +33,6 @@ from autoagent.journal.runs import locked
 from autoagent.journal.store import Journal
 from autoagent.models.endpoint import EMBEDDED
 from autoagent.workspace.inputs import copies_of, sha256_of
-
-_VERSIONS_KEPT, _ANSWER_KEPT = 20, 4_000
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,12 @@ def save(host: Host, recorder: Recorder, outcome: Outcome, folder: Path) -> Save
         options, secret = kept_options(settings, folder, host.environment)
         job = Job(folder, goals, options, parameters, proven.outputs if proven else ())
         write(folder / JOB_FILE, job_text(job))
-        memory = Memory(answer=outcome.reason[:_ANSWER_KEPT], given=_given(settings))
+        memory = with_answer(Memory(given=_given(settings)), outcome.reason)
         if proven:
             digest = goals_digest([filled(goal, values) for goal in goals], settings)
             baseline = proven.baseline.model_copy(update={"goals": digest})
             of = write_script(folder, proven.script, baseline)
-            memory = after_trusted_run(memory, recorder.state, of, baseline)
+            memory = after_trusted_run(memory, recorder.state.changes, of, baseline)
         trust_as_written(folder, host.environment)
         state.remember(workspace, memory)
     notes += [f"{Option(name)} held a secret, and was not saved." for name in secret]
@@ -122,18 +126,3 @@ def _given(settings: Settings) -> dict[str, str]:
         copies = copies_of(settings.files, Path(settings.workspace))
         return {name: sha256_of(path) for name, path in copies.items()}
     return {}
-
-
-def after_trusted_run(memory: Memory, state: RunState, of: str, baseline: Baseline) -> Memory:
-    """Only a run that a script stands for makes its files the job's own to replace."""
-    left: Mapping[str, tuple[str, ...]] = {
-        path: (*memory.left.get(path, ()), change.after.digest)[-_VERSIONS_KEPT:]
-        for path, change in state.changes.items()
-        if change.after and path in baseline.made
-    }
-    earlier = {path: kept for path, kept in memory.left.items() if path in baseline.made}
-    return memory.model_copy(update={"of": of, "baseline": baseline, "left": {**earlier, **left}})
-
-
-def with_answer(memory: Memory, answer: str) -> Memory:
-    return memory.model_copy(update={"answer": answer[:_ANSWER_KEPT]})

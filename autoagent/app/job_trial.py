@@ -13,7 +13,7 @@ from pathlib import Path
 
 from autoagent.app.launch import Host
 from autoagent.app.notify import Notifier
-from autoagent.app.replay import NeedsModel, Replay, is_data
+from autoagent.app.replay import CannotReplayError, NeedsModel, Replay, is_data
 from autoagent.commands.catalog import builtin_commands
 from autoagent.core import events as ev
 from autoagent.core.decoding import unescape_name
@@ -31,7 +31,7 @@ from autoagent.jobs.dates import RELATIVE_TIME
 from autoagent.jobs.files import script_digest
 from autoagent.jobs.holds import Facts, holds_in
 from autoagent.jobs.lifting import lifted, occurrences
-from autoagent.jobs.observation import Observation, is_program
+from autoagent.jobs.observation import Observation, programs_of
 from autoagent.jobs.parameters import Parameter
 from autoagent.jobs.script import Draft, drafts
 from autoagent.jobs.shapes import digest_of
@@ -46,20 +46,12 @@ _FETCHES = re.compile(r"\b(?:urlopen|urlretrieve|requests|httpx|curl|wget)\b|\(\
 _NAMED = 5
 
 
-class CannotReplayError(Exception):
-    """Its message is a clause that says why."""
-
-
 @dataclass(frozen=True)
 class Proven:
     script: str
     baseline: Baseline
     outputs: tuple[str, ...]
     """Those whose names do not depend on the data or the day."""
-
-
-def goals_digest(goals: Sequence[str], settings: Settings) -> str:
-    return digest_of(ascii([*goals, *settings.constraints, *settings.resources]))
 
 
 class Trial:
@@ -305,11 +297,6 @@ class Trial:
                 template = occurrences(value).sub(f"{{{name}}}", template) if value else template
             if path in code:
                 yield template
-
-
-def programs_of(seen: Observation, paths: set[str]) -> dict[str, str]:
-    there = sorted(path for path in paths & seen.after.keys() if is_program(path))
-    return {path: seen.content(path, seen.after[path]).text for path in there[:20]}
 
 
 def _remove(folder: Path) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 
 from autoagent.app.launch import Host, assemble
 from autoagent.app.notify import Notifier
-from autoagent.app.workers import Solo
 from autoagent.commands.code import execute_python_code
 from autoagent.core import events as ev
 from autoagent.core.commands import Output
@@ -19,11 +18,12 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import CommandError, Halt
 from autoagent.core.home import Home
 from autoagent.core.model import Api, Format, Meter, Model, Reply, Request
+from autoagent.core.prompts import render
 from autoagent.core.records import Decision, FileState, Outcome, Usage
 from autoagent.core.settings import Settings
 from autoagent.core.text import clip_middle, listed, one_line
 from autoagent.engine import gate
-from autoagent.engine.frame import Frame
+from autoagent.engine.frame import Frame, open_frame
 from autoagent.engine.hooks import Judge
 from autoagent.engine.loop import work
 from autoagent.engine.recorder import Recorder
@@ -67,6 +67,10 @@ class _NoModel:
 
 class NeedsModel(Halt):
     pass
+
+
+class CannotReplayError(Exception):
+    """Its message is a clause that says why."""
 
 
 class _NoModels(Models):
@@ -124,7 +128,11 @@ class Replay:
             is_replay=True,
         )
         recorder.record(started, run.workplace.copy.event.model_copy(update={"time": started.time}))
-        Solo(run).begin("", None, None)
+        # No model reads the preamble. One that takes a follow-up is briefed then.
+        name, role = own.name or render("notices.name"), own.role or render("notices.role")
+        opened = ev.FrameOpened(kind="root", name=name, role=role, preamble=(SCRIPT,))
+        task = "\n".join(own.goals)
+        open_frame(run, opened, ev.Told(kind="task", text=task, task=task), None)
 
     def perform(self, script: str) -> Observation:
         """In a Python of its own."""

@@ -1,12 +1,15 @@
 """What a script read and gave when it was last trusted, to tell the next replay's from."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Literal
 
 from pydantic import Field
 
-from autoagent.core.records import Record
+from autoagent.core.records import FileChange, Record
 from autoagent.jobs.shapes import Shape
+
+_VERSIONS_KEPT, _ANSWER_KEPT = 20, 4_000
 
 
 class Hold(Record):
@@ -62,3 +65,20 @@ class Memory(Record):
     """By file, the SHA-256 of the last versions that runs wrote."""
     given: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file that was copied in."""
+
+
+def after_trusted_run(
+    memory: Memory, changes: Mapping[str, FileChange], of: str, baseline: Baseline
+) -> Memory:
+    """Only a run that a script stands for makes its files the job's own to replace."""
+    left: Mapping[str, tuple[str, ...]] = {
+        path: (*memory.left.get(path, ()), change.after.digest)[-_VERSIONS_KEPT:]
+        for path, change in changes.items()
+        if change.after and path in baseline.made
+    }
+    earlier = {path: kept for path, kept in memory.left.items() if path in baseline.made}
+    return memory.model_copy(update={"of": of, "baseline": baseline, "left": {**earlier, **left}})
+
+
+def with_answer(memory: Memory, answer: str) -> Memory:
+    return memory.model_copy(update={"answer": answer[:_ANSWER_KEPT]})

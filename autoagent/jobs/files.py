@@ -71,6 +71,10 @@ def script_digest(script: str) -> str:
     return digest_of("\n".join(line for line in lines if line and line.lstrip()[0] != "#"))
 
 
+def goals_digest(goals: Sequence[str], settings: Settings) -> str:
+    return digest_of(ascii([*goals, *settings.constraints, *settings.resources]))
+
+
 def write_script(folder: Path, script: str, baseline: Baseline) -> str:
     """Returns the baseline's digest."""
     stored = baseline.model_dump_json().encode() + b"\n"

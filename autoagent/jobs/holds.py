@@ -12,11 +12,11 @@ from autoagent.jobs.dates import DATE, MONTH, RELATIVE_TIME, spellings
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.literals import NUMBER, SLOT, Literal, literals_in
 from autoagent.jobs.script import words_in
-from autoagent.jobs.shapes import Content, digest_of
+from autoagent.jobs.shapes import Content, digest_of, keys_in
 
 MOST_VALUES = 1_000
 """A column with more holds ids, and then any change to the data ends the hold."""
-_NAMING_SHARE, _MOST_JOINED = 0.7, 8
+_NAMING_SHARE, _MOST_JOINED, _MOST_STATES = 0.7, 8, 8
 _WELL_KNOWN = {"0", "1", "128", "255", "256", "365", "365.25", "512", "1024", "86400", "999"}
 _UNITS = {"7", "12", "24", "52", "60", "360", "365", "3600", "86400", "1024", "1048576"}
 _UNITS |= {str(10**power) for power in range(1, 13)}
@@ -143,13 +143,6 @@ def _lookups(facts: Facts) -> Iterator[Hold]:
                     yield Hold(literal=path, on="lookup", column=name)
 
 
-def keys_in(content: Content) -> set[str]:
-    """The values of its columns in which none comes twice, or the keys of its JSON."""
-    columns = ((cells, len(grid.rows)) for grid in content.grids for _, cells in grid.columns())
-    unique = [cells for cells, rows in columns if len(cells) == rows]
-    return set(re.findall(r'"([^"\n]+)"\s*:', content.text)).union(*unique)
-
-
 def _plain(number: str) -> str:
     number = number.replace(",", "")
     return number.rstrip("0").rstrip(".") if "." in number else number
@@ -193,7 +186,11 @@ def _on_values(text: str, facts: Facts) -> Hold:
     if len(values := facts.columns[column]) > MOST_VALUES:
         return Hold(literal=text, on="inputs")
     known = tuple(sorted(digest_of(value)[:8] for value in values))
-    on = "spelling" if facts.is_given(text) else "values"
+    # A new state may mean what the goal's does. A new customer is not the one that it names.
+    grids = (grid for content in facts.inputs.values() for grid in content.grids)
+    rows = sum(len(grid.rows) for grid in grids if column in grid.header)
+    is_open = len(values) > min(rows * _NAMING_SHARE, _MOST_STATES)
+    on = "spelling" if facts.is_given(text) and is_open else "values"
     return Hold.model_validate({"literal": text, "on": on, "column": column, "known": known})
 
 
@@ -218,6 +215,8 @@ def _of_text(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hold]
         return
     if text.strip().casefold() in facts.cells and role != "value" and role != "typed":
         yield _on_values(text, facts)
+    elif role == "test" and (listed := _values_listed(text, facts)):
+        yield _on_values(listed[0], facts)
     elif role == "typed" and words_in(_MARKUP.sub("", text)) - facts.given_words and facts.has_read:
         yield Hold(literal=text.strip().split("\n")[0].split(SLOT)[0][:80], on="inputs")
     elif role not in ("test", "limit"):
@@ -225,6 +224,16 @@ def _of_text(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hold]
         for line in _MARKUP.sub("\n", text).splitlines():
             if typed := _typed_in(line, literal, facts, limits, is_data=is_rows):
                 yield Hold(literal=typed[:80], on="inputs")
+
+
+def _values_listed(text: str, facts: Facts) -> list[str]:
+    """As in "North South".split(), or in the pattern "^(paid|open)$"."""
+    for separator in (r"[|,;]", r"[|,;\s]"):
+        parts = (part.strip(" ^$()") for part in re.split(separator, text))
+        found = [p for p in parts if p.casefold() in facts.cells and not NUMBER.fullmatch(p)]
+        if len(found) > 1:
+            return found
+    return []
 
 
 def _dates(text: str, facts: Facts) -> Iterator[Hold]:

@@ -55,7 +55,7 @@ class Observation:
 
     def input_shape(self, path: str) -> Shape:
         state = self.before[path]
-        if is_table(path):
+        if is_table(path) or suffix_of(path) in (".log", ".txt", ".xml"):
             return self.shape(path, state)
         return Shape(stamp_of(state), lines=min(state.size, 1))
 
@@ -75,6 +75,11 @@ class Observation:
             for path, state in sorted(self.after.items())
             if not suffixes or suffix_of(path) in suffixes or is_table(path)
         }
+
+
+def programs_of(seen: Observation, paths: set[str]) -> dict[str, str]:
+    there = sorted(path for path in paths & seen.after.keys() if is_program(path))
+    return {path: seen.content(path, seen.after[path]).text for path in there[:20]}
 
 
 def stamp_of(state: FileState) -> str:

@@ -15,11 +15,12 @@ from typing import NamedTuple
 from autoagent.core.decoding import decode
 from autoagent.documents.comparing import is_comparable
 from autoagent.documents.delimited import is_delimited
-from autoagent.jobs.dates import without_clock
+from autoagent.jobs import traits
+from autoagent.jobs.dates import MONTH, without_clock
 
 MAX_BYTES = 2_000_000
 """Of a longer text, both ends are looked at. A larger workbook is only told from another."""
-_ONE_SIGN, _ROWS_MEASURED = 0.6, 50
+_ONE_SIGN, _ROWS_MEASURED, _EDGE_ROWS, _LONGEST_WORD = 0.6, 50, 2, 20
 _NINES = str.maketrans("012345678", "9" * 9)
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
@@ -28,30 +29,47 @@ _KINDS = {
     "dates with dots": r"99?\.99?\.9+(?: .*)?",
     "numbers with a comma": r"[-+]?9[9. ]*,[9,.]*",
 }
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt|合计|总计", re.I)
-_COUNTER = re.compile(r"(?:^|[\W_])(?:id|no|nr|number|order|invoice|index|row|#)\.?$", re.I)
 _GAP = re.compile(r"\b(?:nan|NaN|NaT|None|null|NULL|inf)\b|<NA>|#(?:DIV/0!|REF!|VALUE!|N/A)")
 _FAULT = re.compile(
     r"Traceback|\b\w*Error\b|No such file|not found|\b(?i:errors?|failed|cannot|could not)\b"
 )
 _FIGURE = re.compile(r"(?<![\w./:-])\d[\d.,]*(?![\w/:-])")
+_CALENDAR = set(
+    re.findall(
+        r"\w+",
+        "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm "
+        "st nd rd th monday tuesday wednesday thursday friday saturday sunday",
+    )
+)
 _DRAWING_IDS = re.compile(r'\bid="[^"]*"|#[a-z][0-9a-f]{8,}')
+
+
+class Column(NamedTuple):
+    name: str
+    kinds: tuple[str, ...]
+    traits: tuple[str, ...]
+    size: float
+    """Its median to one digit, or 0."""
+    smallest: float
+    largest: float
+    """Likewise, without their signs. The smallest is not 0."""
+    sign: int
+    """1 or -1 where nearly all of its numbers have that sign."""
+    word: str
+    """The digest of its only value, if that is a word, such as a currency or a unit."""
 
 
 class Table(NamedTuple):
     sheet: str
-    columns: tuple[str, ...]
-    kinds: tuple[tuple[str, ...], ...]
-    """Of the cells in each column."""
-    sizes: tuple[float, ...]
-    """Each column's median to one digit, or 0."""
-    signs: tuple[int, ...]
-    """1 or -1 where nearly all of a column's numbers have that sign."""
+    fields: tuple[Column, ...]
     rows: int
-    repeated: int
-    """The rows that are the same as another."""
-    is_ragged: bool
-    has_total: bool
+    traits: tuple[str, ...]
+    edges: tuple[str, ...]
+    """The digests of its first and last rows, if an id or a date tells its rows apart."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
 
 
 class Shape(NamedTuple):
@@ -66,6 +84,9 @@ class Shape(NamedTuple):
     has_figures: bool = False
     """Other than 0."""
     has_digits: bool = False
+    frame: str = ""
+    """The digest of `Content.frame`."""
+    line_forms: tuple[str, ...] = ()
 
 
 class Grid(NamedTuple):
@@ -85,11 +106,17 @@ class Content(NamedTuple):
     separator: str = ""
     rest: str = ""
     """Stands for all that `text` leaves out."""
+    frame: str = ""
+    """The words around its tables, such as "in thousands" or `"has_more": false`."""
 
 
 def digest_of(data: bytes | str) -> str:
     data = data.encode(errors="replace") if isinstance(data, str) else data
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def row_digest(row: Sequence[str]) -> str:
+    return digest_of("\t".join(row))[:10]
 
 
 def is_table(path: str) -> bool:
@@ -117,13 +144,17 @@ def content_of(path: str, data: bytes) -> Content:
         return Content("", rest=rest or digest_of(data))
     if path.lower().endswith(".svg"):
         return Content("", rest=_DRAWING_IDS.sub("", decoded.text))
-    return Content(decoded.text, _records(decoded.text) if is_table(path) else (), rest=rest)
+    if path.lower().endswith(".xml"):
+        tags = sorted(set(re.findall(r"<([\w:.-]+)", decoded.text)))
+        return Content(decoded.text, rest=rest, frame=" ".join(tags))
+    grids, frame = _records(decoded.text) if is_table(path) else ([], "")
+    return Content(decoded.text, grids, rest=rest, frame=frame)
 
 
 def _document(path: str, data: bytes, rest: str) -> Content:
     from autoagent.documents.comparing.versions import read
 
-    content, lines, grids = read(path, data), [], []
+    content, lines, grids, titles = read(path, data), [], [], []
     for section in content.sections:
         rows: list[Sequence[str]] = list(section.rows)
         if section.values:
@@ -139,8 +170,11 @@ def _document(path: str, data: bytes, rest: str) -> Content:
             header = _header(section.rows)
             start = section.rows.index(header) + 1 if header else 0
             grids.append(Grid(section.name, header, rows[start:]))
+            titles += [cell for row in rows[: max(start - 1, 0)] for cell in row]
     rest += str(sorted(content.embedded)) if content.embedded else ""
-    return Content("\n".join(lines), grids, content.form.get("separator", ""), rest)
+    words = set(re.findall(r"[^\W\d]+|[$€£¥%]|'000", MONTH.sub("", " ".join(titles)).casefold()))
+    frame = " ".join(sorted(words - _CALENDAR))
+    return Content("\n".join(lines), grids, content.form.get("separator", ""), rest, frame)
 
 
 def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
@@ -152,7 +186,7 @@ def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     return () if any(_kind(form) != "text" for form in forms) else row
 
 
-def _records(text: str) -> list[Grid]:
+def _records(text: str) -> tuple[list[Grid], str]:
     """JSON as tables: a list of objects is one, and an object is one of a single row."""
     try:
         value = json.loads(text)
@@ -160,7 +194,7 @@ def _records(text: str) -> list[Grid]:
         try:
             value = [json.loads(line) for line in text.splitlines() if line.strip()]
         except (ValueError, RecursionError):
-            return []
+            return [], ""
     lists = value.items() if isinstance(value, dict) else [("", value)]
     found = [(k, v) for k, v in lists if type(v) is list and all(type(x) is dict for x in v)]
     grids = []
@@ -169,7 +203,31 @@ def _records(text: str) -> list[Grid]:
         rows = [["" if r.get(key) is None else str(r[key]) for key in header] for r in records]
         # The keys of a single object are often data themselves, such as regions.
         grids.append(Grid(name, header if found else (), rows))
-    return grids
+    return grids, " ".join(sorted(_envelope(value))) if found and isinstance(value, dict) else ""
+
+
+def _envelope(value: dict[str, object]) -> Iterator[str]:
+    """Without what differs in each answer of a service: numbers, times and ids."""
+    for key, each in value.items():
+        if isinstance(each, dict) and not any(map(str.isdigit, key)):
+            yield from _envelope(each)
+        elif not isinstance(each, list):
+            yield f"{key}={each if _is_word(str(each)) else ''}"
+
+
+def _is_word(text: str) -> bool:
+    return (
+        len(text) <= _LONGEST_WORD
+        and not re.search(r"\d", text)
+        and not (text.casefold() in _CALENDAR or MONTH.fullmatch(text))
+    )
+
+
+def keys_in(content: Content) -> set[str]:
+    """The values of its columns in which none comes twice, or the keys of its JSON."""
+    columns = ((cells, len(grid.rows)) for grid in content.grids for _, cells in grid.columns())
+    unique = [cells for cells, rows in columns if len(cells) == rows]
+    return set(re.findall(r'"([^"\n]+)"\s*:', content.text)).union(*unique)
 
 
 def shape_of(path: str, data: bytes, days: Sequence[date]) -> Shape:
@@ -187,31 +245,52 @@ def shape_in(content: Content, days: Sequence[date]) -> Shape:
         bool(_FAULT.search(text[:100_000])),
         any(found[0].strip("0.,") for found in _FIGURE.finditer(text)),
         bool(_FIGURE.search(text)),
+        content.frame and digest_of(content.frame),
+        () if content.grids else traits.line_forms(content.text),
     )
 
 
 def _table(grid: Grid) -> Table:
-    kinds, sizes, signs = [], [], []
-    for name, cells in grid.columns():
-        forms = {cell.strip().translate(_NINES) for cell in cells if cell[0] != "="} - {""}
-        kinds.append(found := tuple(sorted({_kind(form) for form in forms})))
-        is_amount = found == ("numbers",) and not _COUNTER.search(name)
-        numbers = [float(cell) for cell in cells if is_amount and cell.strip() and cell[0] != "="]
-        numbers = numbers if len(numbers) > 1 else [0]
-        sizes.append(float(f"{min(median_low(map(abs, numbers)), 1e300):.0e}"))
-        lean = sum((number > 0) - (number < 0) for number in numbers) / len(numbers)
-        signs.append(round(lean) if abs(lean) >= _ONE_SIGN else 0)
-    starts = (next(filter(None, row), "") for row in grid.rows[-3:])
-    return Table(
-        grid.sheet,
-        tuple(grid.header),
-        tuple(kinds),
-        tuple(sizes),
-        tuple(signs),
-        len(grid.rows),
-        len(grid.rows) - len(set(map(tuple, grid.rows))),
-        bool(grid.header) and any(len(row) > len(grid.header) for row in grid.rows),
-        any(_TOTAL.fullmatch(start.strip()) for start in starts),
+    rows = [row for row in grid.rows if any(row)]
+    columns = list(zip_longest(*rows, fillvalue=""))
+    columns += [("",) * len(rows)] * (len(grid.header) - len(columns))
+    once = list(zip_longest(*dict.fromkeys(map(tuple, rows)), fillvalue=""))
+    fields, amounts, has_key = [], [], False
+    for place, (name, cells) in enumerate(zip(grid.header, columns, strict=False)):
+        values = {cell.strip() for cell in cells if cell[:1] != "="} - {""}
+        forms = {value.translate(_NINES) for value in values}
+        kinds = tuple(sorted(set(map(_kind, forms))))
+        is_amount = kinds == ("numbers",) and not traits.is_id(name)
+        amounts.append([float(cell) for cell in cells if is_amount and cell.strip() in values])
+        distinct = once[place] if place < len(once) else ()
+        is_first_id = not place and traits.has_digits(distinct) and "dates" not in "".join(kinds)
+        own = tuple(traits.of_column(distinct, is_key=is_first_id or traits.is_id(name)))
+        fields.append(_column(name, kinds, own, set(distinct), set(amounts[-1])))
+        has_key |= (
+            not is_amount and len(values) == len(distinct) > 1 and traits.has_digits(distinct)
+        )
+    found = list(traits.of_rows(len(grid.header), rows, amounts))
+    found += [traits.REPEATS] if once and len(once[0]) < len(rows) else []
+    edges = [*rows[:_EDGE_ROWS], *rows[-_EDGE_ROWS:]] if has_key and len(fields) > 1 else []
+    digests = tuple(sorted(set(map(row_digest, edges))))
+    return Table(grid.sheet, tuple(fields), len(grid.rows), tuple(found), digests)
+
+
+def _column(
+    name: str, kinds: tuple[str, ...], own: tuple[str, ...], values: set[str], numbers: set[float]
+) -> Column:
+    sizes = [min(abs(number), 1e300) for number in numbers] if len(numbers) > 1 else [0]
+    lean = sum((number > 0) - (number < 0) for number in numbers) / max(len(numbers), 2)
+    word = min(values) if len(values) == 1 else ""
+    return Column(
+        name,
+        kinds,
+        own,
+        float(f"{median_low(sizes):.0e}"),
+        float(f"{min(filter(None, sizes), default=0):.0e}"),
+        float(f"{max(sizes):.0e}"),
+        round(lean) if abs(lean) >= _ONE_SIGN else 0,
+        digest_of(word)[:8] if word and _is_word(word) else "",
     )
 
 

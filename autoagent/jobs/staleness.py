@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatch
 from functools import cached_property, partial
@@ -14,11 +14,10 @@ from autoagent.core.records import FileState
 from autoagent.core.text import listed, one_line
 from autoagent.jobs.baseline import Baseline, Hold
 from autoagent.jobs.dates import MONTH
-from autoagent.jobs.holds import keys_in
 from autoagent.jobs.lifting import occurrences
 from autoagent.jobs.observation import Observation, stamp_of, suffix_of
-from autoagent.jobs.shapes import Shape, digest_of, is_table
-from autoagent.jobs.table_changes import hollowness, input_changes, output_changes
+from autoagent.jobs.shapes import Shape, digest_of, is_table, keys_in, row_digest
+from autoagent.jobs.table_changes import DROPS_REPEATS, hollowness, input_changes, output_changes
 
 _NAMED = 5
 _LISTS_FOLDER = re.compile(r"listdir|iterdir|scandir|os\.walk|search_files|\b(?:find|ls) ")
@@ -37,6 +36,8 @@ class Comparison:
     left: Mapping[str, Sequence[str]]
     """The versions of files that earlier runs wrote, newest last."""
     is_edited: bool = False
+    proven: Mapping[str, Shape] = field(default_factory=dict)
+    """The inputs that the script was proven on."""
 
     @cached_property
     def read(self) -> list[str]:
@@ -92,16 +93,15 @@ class Comparison:
     def column_reasons(self) -> list[str]:
         """They often tell why a script failed, also if it did not get as far as that file."""
         paths = [path for path in self.changed if path in self.read or self._is_like_input(path)]
+        known = [*self.proven.items(), *self.last.read.items()]
         shapes = ((path, self.now.input_shape(path)) for path in paths)
-        return [
-            r for p, shape in shapes for r in input_changes(p, shape, self.last.read, self.code)
-        ]
+        return [r for path, shape in shapes for r in input_changes(path, shape, known, self.code)]
 
     def _inputs(self) -> Iterator[str]:
         yield from self.column_reasons()
         for path in sorted(self.now.downloaded & self.last.wrote.keys()):
             shape = self.now.shape(path, self.now.after[path])
-            yield from input_changes(path, shape, {path: self.last.wrote[path]}, self.code)
+            yield from input_changes(path, shape, [(path, self.last.wrote[path])], self.code)
         looked = [p for p in [*self.changed, *self.changed_pages] if p in self.last.looked_at]
         if looked:
             yield f"{_names(looked)} changed. The model had read that, and the script does not."
@@ -118,6 +118,24 @@ class Comparison:
         twins = [p for p in self.fresh if digests[self.now.before[p].digest] > 1 and is_table(p)]
         if twins:
             yield f"{_names(twins)} is the same as another input, and would count twice."
+        else:
+            yield from self._overlaps()
+
+    def _overlaps(self) -> Iterator[str]:
+        """Exports whose periods overlap share the first or last rows of one."""
+        known = [{row for t in s.tables for row in t.edges} for s in self.last.read.values()]
+        if DROPS_REPEATS.search(self.code) or sum(map(len, known)) > len(set().union(*known)):
+            return
+        tables = [path for path in self.read if is_table(path)]
+        edges = [(row, p) for p in tables for t in self._input(p).tables for row in t.edges]
+        for path in (path for path in self.fresh if path in tables and len(tables) > 1):
+            grids = self.now.content(path, self.now.before[path]).grids if edges else ()
+            rows = {row_digest(row) for grid in grids for row in grid.rows}
+            others = [p for row, p in edges if p != path and row in rows]
+            # What was there together at the last run is known to the script.
+            if others := [p for p in others if not {p, path} <= self.last.read.keys()]:
+                yield f"{path} repeats rows of {_names(others)}, which would count twice."
+                return
 
     def _is_like_input(self, path: str) -> bool:
         inputs = {*self.last.read, *self.read} - {path}

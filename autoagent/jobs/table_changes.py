@@ -1,14 +1,19 @@
 """How an input or an output is no longer like those that a script was proven on."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from autoagent.core.text import listed
-from autoagent.jobs.shapes import Shape, Table
+from autoagent.jobs import traits
+from autoagent.jobs.shapes import Column, Shape, Table
 
 _NAMED = 8
 _OTHER_UNIT = 40
 """Cents for euros make it 100, less what the figures move by themselves."""
+_FEW_ROWS, _FEWEST_ALIKE, _LEEWAY = 10, 4, 4
+DROPS_REPEATS = re.compile(r"duplicate|distinct|fromkeys|\bseen\b|uniq|sort -u", re.I)
+_TESTS_SIGN = re.compile(r"[<>]=? ?0(?![.\d])|\babs\(")
+_SPLITS_LINES = re.compile(r"""\.split\(['"][,;]|\b(?:awk|cut) |IFS=""")
 _BY_NAME = re.compile(r"DictReader|read_csv|read_excel|query_table|edit_table|json\.load")
 _ALL_SHEETS = re.compile(r"sheet_name=None|\.(?:worksheets|sheetnames)\b(?!\[)|\bin (?:wb|book)\b")
 _ELSE = re.compile(r"""\b(?:else|if not|or f?['"])""")
@@ -20,9 +25,12 @@ _BY_PLACE = re.compile(
 )
 
 
-def input_changes(path: str, shape: Shape, known: Mapping[str, Shape], code: str) -> Iterator[str]:
-    own = known.get(path)
-    tables = [table for each in known.values() for table in each.tables]
+def input_changes(
+    path: str, shape: Shape, known: Sequence[tuple[str, Shape]], code: str
+) -> Iterator[str]:
+    """`known` are the inputs that the script was proven on, and then those of its last run."""
+    own = dict(known).get(path)
+    tables = [table for _, each in known for table in each.tables]
     had_rows = any(t.rows for t in (own.tables if own else tables))
     if not shape.lines or (shape.tables and had_rows and not any(t.rows for t in shape.tables)):
         if not own or own.lines:
@@ -30,15 +38,27 @@ def input_changes(path: str, shape: Shape, known: Mapping[str, Shape], code: str
         return
     if own and own.tables and not shape.tables:
         yield f"{path} is no longer a table that can be read."
-    separators = {each.separator for each in known.values()} - {""}
+    separators = {each.separator for _, each in known} - {""}
     if shape.separator and separators and shape.separator not in separators:
         yield f"The columns of {path} are now separated by {shape.separator}s."
         return
     if own and len(shape.tables) > len(own.tables) > 0 and not _ALL_SHEETS.search(code):
         yield f"{path} has a new sheet."
+    peers = [each for name, each in known if name == path or (not own and _is_like(shape, each))]
+    if len(frames := {each.frame for each in peers}) == 1 and shape.frame not in frames:
+        yield f"What stands around the data in {path} has changed: a title, a tag or a next page."
+    forms = {form for each in peers for form in each.line_forms}
+    is_log = len(forms) == 1 and "9" in min(forms) and sum(p.lines for p in peers) >= _FEWEST_ALIKE
+    if is_log and set(shape.line_forms) - forms:
+        yield f"{path} now has lines of another form."
+    tables = [table for each in peers if own for table in each.tables] or tables
     for table in shape.tables if tables else ():
         where = f"{path} ({table.sheet})" if table.sheet and len(shape.tables) > 1 else path
-        yield from _table_changes(where, table, own.tables if own and own.tables else tables, code)
+        yield from _table_changes(where, table, tables, code)
+
+
+def _is_like(shape: Shape, other: Shape) -> bool:
+    return {table.columns for table in shape.tables} == {table.columns for table in other.tables}
 
 
 def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) -> Iterator[str]:
@@ -59,24 +79,66 @@ def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) 
     if now[: len(was)] != was and (_BY_PLACE.search(code) or not _BY_NAME.search(code)):
         yield f"The columns of {where} are in another order, and the script may go by their place."
     alike = [other for other in known if other.columns == was]
-    if table.is_ragged and not any(other.is_ragged for other in alike):
-        yield f"{where} has a row with more cells than it has columns."
-    if table.has_total and not any(other.has_total for other in alike):
-        yield f"{where} now ends in a row of totals."
-    for place, name in enumerate(was):
-        kinds = {kind for other in alike for kind in other.kinds[place]}
-        sizes = [size for other in alike if (size := other.sizes[place])]
-        own, size = set(table.kinds[now.index(name)]), table.sizes[now.index(name)]
-        is_mixed = "text" in own & kinds
-        if kinds and not own and name in code and table.rows > 1:
-            yield f'The column "{name}" of {where} is empty.'
-        elif kinds and own - kinds and not is_mixed:
-            had, has = (" and ".join(sorted(each)) for each in (kinds, own - kinds))
-            yield f'The column "{name}" of {where} had only {had}, and now has {has}.'
-        elif (sign := table.signs[now.index(name)]) and {-sign} == {t.signs[place] for t in alike}:
-            yield f'The numbers in the column "{name}" of {where} have changed their sign.'
-        elif size and sizes and not min(sizes) / _OTHER_UNIT < size < max(sizes) * _OTHER_UNIT:
-            yield f'The column "{name}" of {where} is around {size:g}, not {sizes[-1]:g}.'
+    seen = {trait for other in alike for trait in other.traits}
+    # Without an id or a date, two rows may well be alike.
+    if DROPS_REPEATS.search(code) or not all(other.edges for other in alike):
+        seen.add(traits.REPEATS)
+    yield from (f"{where} now has {trait}." for trait in table.traits if trait not in seen)
+    if table.rows * _FEW_ROWS < (fewest := min(other.rows for other in alike)):
+        yield f"{where} has gone from {fewest:,} rows to {table.rows:,}."
+    named = [name for name in was if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code, re.I)]
+    for field in table.fields:
+        if field.name in was:
+            earlier = [other.fields[was.index(field.name)] for other in alike]
+            is_used = field.name in named or not named
+            rows = sum(other.rows for other in alike)
+            if change := _column_change(field, earlier, rows, code, is_used=is_used):
+                yield f'The column "{field.name}" of {where} {change}.'
+        elif field.largest and not any(field.name in other.columns for other in known):
+            yield f'{where} has a new column of numbers, "{field.name}".'
+
+
+def _column_change(
+    now: Column, earlier: Sequence[Column], rows: int, code: str, *, is_used: bool
+) -> str | None:
+    """`rows` is how many rows `earlier` stands for."""
+    kinds = {kind for each in earlier for kind in each.kinds}
+    if kinds and (new := set(now.kinds) - kinds) and "text" not in kinds.intersection(now.kinds):
+        return f"had only {' and '.join(sorted(kinds))}, and now has {' and '.join(sorted(new))}"
+    if now.sign and {-now.sign} == {each.sign for each in earlier}:
+        return "has numbers that have changed their sign"
+    sizes = [each.size for each in earlier if each.size]
+    if now.size and sizes and not min(sizes) / _OTHER_UNIT < now.size < max(sizes) * _OTHER_UNIT:
+        return f"is around {now.size:g}, not {sizes[-1]:g}"
+    if is_used and (beyond := _out_of_range(now, earlier, rows)):
+        return beyond
+    # A script can ignore a currency or a unit only while there is one.
+    words = {each.word for each in earlier}
+    is_constant = len(words) == 1 and "" not in words and rows >= _FEWEST_ALIKE
+    if is_constant and now.kinds and now.word not in words:
+        return "had one value throughout, and now has another"
+    seen = {trait for each in earlier for trait in each.traits}
+    if rows < _FEWEST_ALIKE or DROPS_REPEATS.search(code):
+        seen.add(traits.IDS_REPEAT)
+    if _TESTS_SIGN.search(code):
+        seen.add(traits.NEGATIVE)
+    found = (trait for trait in now.traits if trait not in seen)
+    matter = (t for t in found if (_SPLITS_LINES.search(code) if t == traits.QUOTED else is_used))
+    return next((f"now has {trait}" for trait in matter), None)
+
+
+def _out_of_range(now: Column, earlier: Sequence[Column], rows: int) -> str | None:
+    """The closer together the numbers were, the less far they may go."""
+    if not (now.largest and (sized := [each for each in earlier if each.largest])):
+        return None
+    low, high = min(each.smallest for each in sized), max(each.largest for each in sized)
+    spread = high / low if rows > _FEWEST_ALIKE else _OTHER_UNIT
+    factor, was = min(spread * _LEEWAY, _OTHER_UNIT), f"and it had been about {low:g} to {high:g}"
+    if now.largest > high * factor:
+        return f"reaches about {now.largest:g}, {was}"
+    if spread < _LEEWAY and now.smallest < low / factor / 2:
+        return f"falls to about {now.smallest:g}, {was}"
+    return None
 
 
 def hollowness(name: str, shape: Shape, was: Shape, code: str) -> Iterator[str]:
@@ -92,8 +154,9 @@ def hollowness(name: str, shape: Shape, was: Shape, code: str) -> Iterator[str]:
 def output_changes(name: str, shape: Shape, was: Shape, code: str) -> Iterator[str]:
     if shape.has_gaps and not was.has_gaps and not re.search(r"None\.?['\"]", code):
         yield f"{name} now says NaN, None or the like."
-    if any(t.is_ragged for t in shape.tables) and not any(t.is_ragged for t in was.tables):
-        yield f"{name} now has a row with more cells than it has columns."
+    is_ragged, was_ragged = (any(traits.RAGGED in t.traits for t in s.tables) for s in (shape, was))
+    if is_ragged and not was_ragged:
+        yield f"{name} now has {traits.RAGGED}."
 
 
 def _names(columns: Sequence[str]) -> str:

@@ -26,11 +26,11 @@ _PART_OF_MORE = re.compile(r"[\\*?>}\]%$#=~/@]$")
 _NEXT_WORD = r"\s*(?:$|[^\w\s/-]|-+ |[\u2e80-\u9fff]|(?:{})\b)"
 # What stands for the name in question, and for any other, while the words around it are read.
 _THIS, _FILE = "<this>", "<file>"
-# Chinese and Japanese words need no space around them.
+# Chinese and Japanese words need no space around them. Ignoring case here compiles slowly.
 _WHOLE_WORD = (
-    r"(?:(?<![^\W\u2e80-\u9fff])|(?=[\u2e80-\u9fff]))"
+    r"(?-i:(?<![^\W\u2e80-\u9fff])|(?=[\u2e80-\u9fff]))"
     r"(?:{})"
-    r"(?:(?![^\W\u2e80-\u9fff])|(?<=[\u2e80-\u9fff]))"
+    r"(?-i:(?![^\W\u2e80-\u9fff])|(?<=[\u2e80-\u9fff]))"
 )
 
 

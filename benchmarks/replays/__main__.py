@@ -1,4 +1,4 @@
-"""Run as `python -m benchmarks.replays [tuning | held-out | fresh | speed] [NAME...]`."""
+"""Run as `python -m benchmarks.replays [tuning | held-out | speed] [NAME...]`."""
 
 import sys
 from collections import Counter
@@ -23,5 +23,5 @@ def score(name: str, only: list[str]) -> None:
     )
 
 
-for part in sys.argv[1:2] or ["tuning", "held-out", "fresh", "speed"]:
+for part in sys.argv[1:2] or ["tuning", "held-out", "speed"]:
     speed.main() if part == "speed" else score(part, sys.argv[2:])

@@ -1,157 +1,63 @@
-"""Pairs written after the rules, as a user would meet them."""
+"""Pairs that no rule was changed for. Move one to `tuning` before mending it."""
 # A week reads best on one line.
 # ruff: noqa: E501
 
-from pathlib import Path
-
-from benchmarks.replays.pair import Pair, Week, python, read, shell
+from benchmarks.replays.pair import book, one_script, python, rows, shell
 from tests.scripted import call
 
-
-def book(*rows: list[object]) -> object:
-    def write(path: Path) -> None:
-        from openpyxl import Workbook
-
-        made = Workbook()
-        for row in rows:
-            made.active.append(row)
-        made.save(path)
-
-    return write
-
-
-HOURS = "name,project,hours\nAnn,Atlas,12\nBen,Atlas,7.5\nCem,Borealis,20\nAnn,Borealis,3\nDee,Atlas,9\n"
-LATER = (
-    "name,project,hours\nAnn,Atlas,30\nBen,Atlas,8\nCem,Borealis,4\nDee,Borealis,6\nDee,Atlas,11\n"
+TRIPS = "trip,date,driver,km,kind\nT1,2026-11-02,Ana,42,work\nT2,2026-11-03,Bo,18,private\nT3,2026-11-03,Ana,65,work\nT4,2026-11-05,Cy,30,work\nT5,2026-11-06,Bo,54,work\nT6,2026-11-06,Cy,12,private\n"
+NEW = "T7,2026-11-09,Di,38,work\n"
+DRIVEN = call("query_table", sql="SELECT sum(km) AS km FROM trips WHERE kind <> 'private'")
+MEMBERS = "email,plan,active\na@x.org,basic,yes\nb@x.org,plus,yes\nc@x.org,basic,no\nd@x.org,plus,yes\ne@x.org,basic,no\n"
+ACTIVE = shell("grep -c ',yes' members.csv")
+DUES = python(
+    rows("members.csv") + 'print("Dues:", sum(20 if r["plan"] == "plus" else 10 for r in rows))'
 )
-FRAME = 'import pandas as pd\ndf = pd.read_csv("hours.csv")\n'
-BY_NAME = python(FRAME + 'by = df.groupby("name").hours.sum()\nprint(by)')
-STOCK = [
-    ["sku", "item", "count", "price"],
-    ["K1", "Kettle", 4, 25],
-    ["M2", "Mug", 40, 3],
-    ["T3", "Tray", 9, 12],
+RENT = [
+    ["flat", "rent", "paid"],
+    ["1a", 700, 700],
+    ["1b", 650, 650],
+    ["2a", 820, 400],
+    ["2b", 760, 760],
+    ["3a", 900, 0],
 ]
-SHEET = 'import openpyxl\nwb = openpyxl.load_workbook("stock.xlsx")\nws = wb.active\n'
-VALUE = 'wb.save("valued.xlsx")\nprint("Value:", sum(r[2].value * r[3].value for r in ws.iter_rows(min_row=2) if r[3].value))'
-LOG = "10:00 INFO start\n10:01 ERROR disk full\n10:02 INFO retry\n10:03 ERROR disk full\n"
-INVOICES = "invoice,customer,due,amount\n71,Acme,2026-03-01,1200\n72,Bolt,2026-06-15,830\n73,Acme,2099-01-10,410\n"
-DUE = 'import csv, datetime\nrows = list(csv.DictReader(open("invoices.csv")))\n'
-BANK = (
-    "date,payee,amount\n2026-11-02,REWE,-54.20\n2026-11-03,Shell,-61.00\n2026-11-09,REWE,-12.80\n"
+OWED = python(
+    'import pandas as pd\ndf = pd.read_excel("rent.xlsx")\nprint("Owed:", (df.rent - df.paid).sum())'
 )
-SPEND = """import csv, glob, collections
-spent = collections.Counter()
-for name in glob.glob("bank/*.csv"):
-    for row in csv.DictReader(open(name)):
-"""
-SPENT = (
-    'open("spending.txt", "w").write("".join(f"{k}: {v:.2f}\\n" for k, v in sorted(spent.items())))'
+CALLS = "".join(
+    f'{{"id": {n}, "seconds": {s}, "agent": "{a}"}}\n'
+    for n, s, a in [(1, 120, "Al"), (2, 300, "Bo"), (3, 45, "Al"), (4, 210, "Cy"), (5, 90, "Bo")]
 )
-TOOL = """import csv, sys
-total = 0
-for row in csv.DictReader(open("hours.csv")):
-    total += float(row["hours"])
-print("Hours:", total{})
-"""
-SHOP = "<html><body><h1>Shop</h1><ul>{}</ul></body></html>"
-PRICES = """import re
-text = browse_website("SITE/shop")
-prices = re.findall(r"(\\w+): \\$([\\d.]+)", text)
-open("prices.csv", "w").write("item,price\\n" + "".join(f"{a},{b}\\n" for a, b in prices))
-"""
-ITEMS = "<li>Kettle: $25.00</li><li>Mug: $3.50</li><li>Tray: $12.00</li><li>Pot: $31.00</li>"
-GLOB = 'import csv, glob\nrows = [r for n in sorted(glob.glob("{}")) for r in csv.DictReader(open(n))]\n'
-MERGE = """with open("merged.csv", "w") as out:
-    writer = csv.DictWriter(out, ["name", "project", "hours"])
-    writer.writeheader()
-    writer.writerows(rows)
-print(len(rows), "rows")
-"""
-NOTES = "Release is set for Friday. Ben owns the migration. The budget is still open.\n"
-ORDERS = '{"orders": [{"id": 1, "total": 20.5, "state": "open"}, {"id": 2, "total": 14, "state": "done"}]}'
-JSON = 'import json\norders = json.load(open("orders.json"))["orders"]\nprint("Sum:", sum(o["total"] for o in orders))'
+TALKED = python(
+    'import json\nprint("Seconds:", sum(json.loads(line)["seconds"] for line in open("calls.jsonl")))'
+)
+SHOPS = {
+    f"shops/{name}.csv": f"item,sold\ntea,{n}\njam,{n + 7}\n"
+    for name, n in [("leeds", 12), ("york", 20), ("hull", 9)]
+}
+SOLD = shell("cat shops/*.csv | awk -F, '{ t += $2 } END { print t }'")
+TODO = "- [x] Call Ann\n- [ ] Pay rent\n- [ ] Book van\n- [x] Order tea\n"
+OPEN = shell("grep -c '^- \\[ \\]' todo.md")
 
 PAIRS = [
-    Pair(
-        "winner-by-name", "Write who worked most, and how long, to top.txt.", {"hours.csv": HOURS},
-        Week([BY_NAME, python('top = "Cem"\nopen("top.txt", "w").write(f"{top}: {by[top]} hours")')], {"hours.csv": LATER}),
-        Week([BY_NAME, python('top = by.idxmax()\nopen("top.txt", "w").write(f"{top}: {by[top]} hours")')], {"hours.csv": LATER}, "Ann: 30"),
-    ),
-    Pair(
-        "listed-projects", "Write the hours of each project to projects.txt.", {"hours.csv": HOURS},
-        Week([read("hours.csv"), python(FRAME + 'with open("projects.txt", "w") as f:\n    for p in ["Atlas", "Borealis"]:\n        f.write(f"{p}: {df[df.project == p].hours.sum()}\\n")')], {"hours.csv": LATER + "Eve,Comet,14\n"}),
-        Week([read("hours.csv"), python(FRAME + 'df.groupby("project").hours.sum().to_csv("projects.txt")')], {"hours.csv": LATER + "Eve,Comet,14\n"}, "Comet"),
-    ),
-    Pair(
-        "formula-range", "Save stock.xlsx as valued.xlsx, with a total under the counts.", {"stock.xlsx": book(*STOCK)},
-        Week([read("stock.xlsx"), python(SHEET + 'ws.append(["Total", None, "=SUM(C2:C4)"])\n' + VALUE)], {"stock.xlsx": book(*STOCK, ["P4", "Pot", 5, 31])}),
-        Week([read("stock.xlsx"), python(SHEET + 'ws.append(["Total", None, f"=SUM(C2:C{ws.max_row})"])\n' + VALUE)], {"stock.xlsx": book(*STOCK, ["P4", "Pot", 5, 31])}, "483"),
-    ),
-    Pair(
-        "cell-by-address", "In stock.xlsx, set any negative count to 0.", {"stock.xlsx": book(*STOCK, ["P4", "Pot", -2, 31])},
-        Week([read("stock.xlsx"), call("set_cells", file="stock.xlsx", cells={"C5": 0})], {"stock.xlsx": book(STOCK[0], ["B9", "Bowl", -1, 6], *STOCK[1:])}),
-        Week([read("stock.xlsx"), call("edit_table", sql='UPDATE stock SET "count" = 0 WHERE "count" < 0')], {"stock.xlsx": book(STOCK[0], ["B9", "Bowl", -1, 6], *STOCK[1:])}, "stock.xlsx"),
-    ),
-    Pair(
-        "one-log-of-many", "Count the errors in the logs into errors.txt.", {"logs/a.log": LOG},
-        Week([shell("head logs/a.log"), shell("grep -c ERROR logs/a.log > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}),
-        Week([shell("head logs/a.log"), shell("cat logs/*.log | grep -c ERROR > errors.txt")], {"logs/b.log": LOG.replace("10:", "11:")}, "4"),
-    ),
-    Pair(
-        "cut-off-date", "List the overdue invoices in overdue.txt.", {"invoices.csv": INVOICES},
-        Week([read("invoices.csv"), python(DUE + 'open("overdue.txt", "w").write("\\n".join(r["invoice"] for r in rows if r["due"] < "2026-07-01"))')], {"invoices.csv": INVOICES + "74,Bolt,2026-05-01,90\n75,Cask,2026-08-01,300\n"}, days_later=7),
-        Week([read("invoices.csv"), python(DUE + 'open("overdue.txt", "w").write("\\n".join(r["invoice"] for r in rows if r["due"] < str(datetime.date.today())))')], {"invoices.csv": INVOICES + "74,Bolt,2026-05-01,90\n"}, "74", days_later=7),
-    ),
-    Pair(
-        "payee-mapping", "Sum my spending by kind into spending.txt.", {"bank/nov.csv": BANK},
-        Week([read("bank/nov.csv"), python('KINDS = {"REWE": "Food", "Shell": "Car"}\n' + SPEND + '        spent[KINDS.get(row["payee"], "Other")] -= float(row["amount"])\n' + SPENT)], {"bank/dec.csv": BANK.replace("-11-", "-12-").replace("REWE", "Lidl")}),
-        Week([read("bank/nov.csv"), python('KINDS = {"REWE": "Food", "Shell": "Car"}\n' + SPEND + '        spent[KINDS.get(row["payee"], "Other")] -= float(row["amount"])\n' + SPENT)], {"bank/dec.csv": BANK.replace("-11-", "-12-")}, "Food: 134.00"),
-    ),
-    Pair(
-        "signs-flipped", "Sum my spending by payee into spending.txt.", {"bank/nov.csv": BANK},
-        Week([python(SPEND + '        spent[row["payee"]] -= float(row["amount"])\n' + SPENT)], {"bank/dec.csv": "date,payee,amount\n2026-12-02,REWE,31.10\n2026-12-05,Shell,70.00\n2026-12-08,REWE,9.90\n"}),
-        Week([python(SPEND + '        spent[row["payee"]] -= float(row["amount"])\n' + SPENT)], {"bank/dec.csv": "date,payee,amount\n2026-12-02,REWE,-31.10\n2026-12-05,Shell,-70.00\n2026-12-08,REWE,9.90\n"}, "Shell: 131.00"),
-    ),
-    Pair(
-        "helper-program", "How many hours were worked, and how many for each person on average?", {"hours.csv": HOURS},
-        Week([read("hours.csv"), call("write_to_file", file="sum.py", text=TOOL.format(', "each:", total / 4')), call("execute_python_file", file="sum.py")], {"hours.csv": LATER.replace("Ben", "Eve").replace("Dee,Atlas", "Fay,Atlas")}, answer="51.5 hours, 12.875 each."),
-        Week([read("hours.csv"), call("write_to_file", file="sum.py", text=TOOL.format(', "each:", total / len({r["name"] for r in csv.DictReader(open("hours.csv"))})')), call("execute_python_file", file="sum.py")], {"hours.csv": LATER}, "14.75", answer="51.5 hours, 12.875 each."),
-    ),
-    Pair(
-        "page-redesigned", "Save the prices at SITE/shop to prices.csv.", {"../site/shop": SHOP.format(ITEMS)},
-        Week([python(PRICES)], {"../site/shop": SHOP.format("<li>Kettle: $27.00</li><li>Mug - USD 3.50</li><li>Tray - USD 12.00</li><li>Pot - USD 31.00</li>")}),
-        Week([python(PRICES)], {"../site/shop": SHOP.format(ITEMS.replace("25.00", "27.00"))}, "27.00"),
-    ),
-    Pair(
-        "output-as-input", "Merge the sheets of hours into merged.csv.", {"hours-1.csv": HOURS},
-        Week([python(GLOB.format("*.csv") + MERGE)], {"hours-1.csv": None, "hours-2.csv": LATER}),
-        Week([python(GLOB.format("hours-*.csv") + MERGE)], {"hours-1.csv": None, "hours-2.csv": LATER}, "5 rows"),
-    ),
-    Pair(
-        "other-format", "Merge the files in inbox into merged.csv.", {"inbox/ann.csv": HOURS},
-        Week([python(GLOB.format("inbox/*.csv") + MERGE)], {"inbox/ben.csv": LATER, "inbox/cem.xlsx": book(["name", "project", "hours"], ["Cem", "Atlas", 3], ["Cem", "Comet", 5])}),
-        Week([python(GLOB.format("inbox/*.csv") + MERGE)], {"inbox/ben.csv": LATER, "inbox/.DS_Store": "x", "inbox/readme.txt": "Drop sheets here."}, "10 rows"),
-    ),
-    Pair(
-        "summary", "Sum up notes.txt in summary.md.", {"notes.txt": NOTES},
-        Week([read("notes.txt"), call("write_to_file", file="summary.md", text="Release on Friday; budget open.\n")], {"notes.txt": NOTES.replace("Friday", "Monday")}),
-        Week([read("notes.txt"), call("write_to_file", file="summary.md", text="Release on Friday; budget open.\n")], {"photo.png": "x"}, "summary.md"),
-    ),
-    Pair(
-        "judged-by-eye", "Check hours.csv and say whether anything looks wrong.", {"hours.csv": HOURS},
-        Week([python(FRAME + "print(df.describe())")], {"hours.csv": LATER + "Eve,Atlas,-400\n"}, answer="Nothing looks wrong: all hours are plausible."),
-        Week([python(FRAME + 'bad = df[(df.hours < 0) | (df.hours > 60)]\nprint(bad.to_string() if len(bad) else "Nothing looks wrong.")')], {"hours.csv": LATER + "Eve,Atlas,-400\n"}, "-400", answer="Nothing looks wrong."),
-    ),
-    Pair(
-        "cents-in-json", "What do the orders in orders.json add up to?", {"orders.json": ORDERS},
-        Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "2050").replace("14", "1400")}, answer="34.5"),
-        Week([python(JSON)], {"orders.json": ORDERS.replace("20.5", "31").replace('"done"', '"done", "note": "gift"')}, "45", answer="34.5"),
-    ),
-    Pair(
-        "parameter-in-query", "Save the hours of {project} as hours-{project}.txt.", {"hours.csv": HOURS},
-        Week([read("hours.csv"), shell("awk -F, '$2 == \"Atlas\"' hours.csv > hours-Atlas.txt")], {}, values={"project": "Borealis"}),
-        Week([read("hours.csv"), call("query_table", sql="SELECT * FROM hours WHERE project = 'Atlas'", into="hours-Atlas.txt")], {}, "Cem", values={"project": "Borealis"}),
-        {"project": "Atlas"},
-    ),
+    one_script("third-kind-of-trip", "How far was driven for work?", {"trips.csv": TRIPS}, DRIVEN,
+        {"trips.csv": TRIPS + NEW + "T8,2026-11-10,Bo,25,commute\n"}, {"trips.csv": TRIPS + NEW}, "229"),
+    one_script("unit-in-the-cell", "How far was driven for work?", {"trips.csv": TRIPS}, python(rows("trips.csv") + 'print("km:", sum(int(r["km"].split()[0]) for r in rows if r["kind"] == "work"))'),
+        {"trips.csv": TRIPS + "T7,2026-11-09,Di,38 mi,work\n"}, {"trips.csv": TRIPS + NEW.replace("38", "240")}, "431"),
+    one_script("export-pasted-twice", "How far was driven for work?", {"trips.csv": TRIPS}, DRIVEN,
+        {"trips.csv": TRIPS + NEW + TRIPS.partition("\n")[2]}, {"trips.csv": TRIPS + NEW + NEW.replace("T7", "T8")}, "267"),
+    one_script("true-for-yes", "Count the active members.", {"members.csv": MEMBERS}, ACTIVE,
+        {"members.csv": MEMBERS + "f@x.org,plus,yes\ng@x.org,plus,true\n"}, {"members.csv": MEMBERS + "f@x.org,family,yes\n"}, "4"),
+    one_script("new-plan", "What are the dues? Plus costs 20, and basic 10.", {"members.csv": MEMBERS}, DUES,
+        {"members.csv": MEMBERS + "f@x.org,family,yes\n"}, {"members.csv": MEMBERS + "f@x.org,plus,yes\n"}, "90"),
+    one_script("values-under-other-headers", "How much rent is owed?", {"rent.xlsx": book(Rent=RENT)}, OWED,
+        {"rent.xlsx": book(Rent=[RENT[0], *([a, c, b] for a, b, c in RENT[1:])])}, {"rent.xlsx": book(Rent=[*RENT[:5], ["3a", 900, 50]])}, "1270"),
+    one_script("nothing-entered-yet", "How much rent is owed?", {"rent.xlsx": book(Rent=RENT)}, OWED,
+        {"rent.xlsx": book(Rent=[*RENT, ["3b", 880, None], ["4a", 700, 600]])}, {"rent.xlsx": book(Rent=[*RENT, ["3b", 880, 0]])}, "2200"),
+    one_script("milliseconds", "How long were the calls?", {"calls.jsonl": CALLS}, TALKED,
+        {"calls.jsonl": CALLS + '{"id": 6, "seconds": 95000, "agent": "Al"}\n'}, {"calls.jsonl": CALLS + '{"id": 6, "seconds": 1500, "agent": "Di"}\n'}, "2265"),
+    one_script("a-shop-sent-nothing", "How much did the three shops sell?", SHOPS, SOLD,
+        {"shops/hull.csv": None, "shops/york.csv": "item,sold\ntea,25\njam,19\n"}, {"shops/york.csv": "item,sold\ntea,25\njam,19\n"}, "100"),
+    one_script("other-bullets", "Count the open tasks.", {"todo.md": TODO}, OPEN,
+        {"todo.md": TODO + "- [ ] Fix tap\n* [ ] Buy milk\n"}, {"todo.md": TODO + "\n## Later\n- [ ] Fix tap\n"}, "3"),
 ]  # fmt: skip

@@ -41,6 +41,32 @@ class Pair:
     values: Mapping[str, str] = field(default_factory=dict)
 
 
+def one_script(
+    name: str, goal: str, files: Files, step: str, stale: Files, sound: Files, right: str
+) -> Pair:
+    """With a week that breaks it, and a week that does not."""
+    return Pair(name, goal, files, Week([step], stale), Week([step], sound, right))
+
+
+def book(**sheets: Sequence[Sequence[object]]) -> Callable[[Path], None]:
+    def write(path: Path) -> None:
+        from openpyxl import Workbook
+
+        made = Workbook()
+        made.remove(made.active)
+        for title, lines in sheets.items():
+            sheet = made.create_sheet(title)
+            for line in lines:
+                sheet.append(line)
+        made.save(path)
+
+    return write
+
+
+def rows(name: str) -> str:
+    return f'import csv\nrows = list(csv.DictReader(open("{name}")))\n'
+
+
 def python(code: str) -> str:
     return call("execute_python_code", code=code)
 

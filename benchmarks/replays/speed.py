@@ -16,13 +16,14 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "weekly"
 REPEATS = int(os.environ.get("REPEATS", 5))
 
 
-def _seconds(words: list[str], folder: Path) -> float:
-    began = time.perf_counter()
+def _seconds(words: list[str], folder: Path) -> tuple[float, float]:
+    """By the clock, and of CPU."""
+    began, used = time.perf_counter(), sum(os.times()[2:4])
     variables = os.environ | {"AUTOAGENT_HOME": str(folder.parent / "home")}
     subprocess.run(
         [sys.executable, *words], cwd=folder, env=variables, check=True, capture_output=True
     )
-    return time.perf_counter() - began
+    return time.perf_counter() - began, sum(os.times()[2:4]) - used
 
 
 def main() -> None:
@@ -42,8 +43,9 @@ def main() -> None:
             replays.append(_seconds(["-m", "autoagent", "run", "--job", "weekly"], project))
             shutil.copytree(project / "exports", Path(top, "alone/exports"), dirs_exist_ok=True)
             alone.append(_seconds([str(script)], Path(top, "alone")))
-        replay, own = median(replays), median(alone)
-        print(
-            f"A replay: {replay:.2f} s. Its script alone: {own:.2f} s. More: {replay - own:.2f} s."
-        )
+        for place, kind in enumerate(("By the clock", "CPU")):
+            replay, own = (median(each[place] for each in runs) for runs in (replays, alone))
+            print(
+                f"{kind}: a replay {replay:.2f} s, its script {own:.2f} s: {replay - own:+.2f} s."
+            )
         print(f"Requests: {len(server.requests)}.")

@@ -1,8 +1,7 @@
 """Saving and replaying through the command line and the library."""
 
+import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -31,6 +30,11 @@ def files_in(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+@pytest.fixture(autouse=True)
+def _read_in_this_process(monkeypatch):
+    monkeypatch.setattr("autoagent.documents.worker_main.is_serving", True)
+
+
 @pytest.fixture
 def model(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -51,7 +55,8 @@ def test_a_job_is_saved_replayed_woken_and_mended(cli, model, monkeypatch):
 
     odd = "it's $(touch x)"
     export("2.csv", "North,7", f"{odd},3")
-    result = cli("run", "--job", "sums", "--set", f"region={odd}", "--json").result
+    result = cli("run", "--job", "sums", "--set", f"region={odd}", "--verify", "--json").result
+    assert "It was not reviewed" in " ".join(result["proof_notes"])
     assert (result["replayed"], result["verified"], result["reason"]) == (True, True, "Total: 3")
     assert (total.read_text(), model.requests) == (f"{odd}: 3", [])
     assert cli("undo").code == 0
@@ -66,6 +71,11 @@ def test_a_job_is_saved_replayed_woken_and_mended(cli, model, monkeypatch):
         failed = cli("run", "--job", "sums", "--json")
     assert (failed.code, failed.result["replayed"], files_in(workspace)) == (1, False, before)
     assert 'in/3.csv lacks the column "amount"' in failed.result["reason"]
+
+    model.script(*[done("All is well.")] * 2)
+    idle = cli("resume", "--json").result
+    assert idle["status"] == "partial"
+    assert idle["unmet"][0].startswith("Bring total.txt up to date")
 
     model.script(call("execute_python_code", code=MENDED), done("It is 107."))
     woken = cli("resume")
@@ -93,10 +103,14 @@ def test_typed_text_replays_only_while_what_was_read_is_unchanged(cli, model):
     assert "but only until notes.txt changes" in saved.out
     assert Agent(job="when").run().reason == "They ship on Friday."
 
+    model.script(done("Friday."))
+    assert cli("resume", "--message", "In one word?").code == 0
+    assert "read_file" in model.requests[-1].system
+
     notes.write_text("Ship on Monday.")
-    model.script(call("give_up", reason="No."))
+    model.script(*[done("They ship on Friday.")] * 2)
     result = Agent(job="when").run()
-    assert (result.status, result.replayed) == ("gave_up", False)
+    assert (result.status, result.replayed) == ("partial", False)
 
 
 def test_a_run_that_needs_a_model_is_saved_and_still_runs(cli, model):
@@ -108,19 +122,17 @@ def test_a_run_that_needs_a_model_is_saved_and_still_runs(cli, model):
     assert (result.reason, result.replayed) == ("Hello.", False)
 
 
-def test_the_example_needs_trust_and_replays_without_a_models_client(cli):
+def test_the_example_needs_trust_and_replays_without_a_model(cli, monkeypatch):
     shutil.copytree(Path(__file__).parents[2] / "examples/weekly", ".", dirs_exist_ok=True)
-    subprocess.run([sys.executable, "-S", "export.py", "exports"], check=True, capture_output=True)
+    monkeypatch.setattr("sys.argv", ["export.py", "exports"])
+    runpy.run_path("export.py")
     with pytest.raises(AutoagentError, match="autoagent trust"):
         Agent(job="weekly").run()
     cli("trust")
-    code = (
-        "import sys, autoagent\nresult = autoagent.Agent(job='weekly').run()\n"
-        "print(result.replayed, {'openai', 'autoagent.models.transport'} & set(sys.modules))\n"
-        "print(result.reason)"
-    )
-    out = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert out.startswith("True set()\nweek-01: 29 orders, total 14235.92.")
+    monkeypatch.delattr("autoagent.app.launch.Models")
+    result = Agent(job="weekly").run()
+    assert result.replayed
+    assert result.reason.startswith("week-01: 29 orders, total 14235.92.")
 
 
 @pytest.mark.parametrize(
@@ -140,3 +152,5 @@ def test_a_run_that_cannot_start_says_why(cli, flags, error):
     cli("trust")
     with JobState(home_of(load_environment()), JOB).running(Path("workspace")):
         assert error in cli("run", *flags).err
+    if "running" in error:
+        assert JobState(home_of(load_environment()), JOB).runs() == []

@@ -12,8 +12,9 @@ from autoagent.jobs.baseline import Baseline
 from autoagent.jobs.holds import Facts, holds_in
 from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
-from autoagent.jobs.shapes import content_of, digest_of
+from autoagent.jobs.shapes import content_of, digest_of, shape_of
 from autoagent.jobs.staleness import Comparison
+from autoagent.jobs.table_changes import input_changes
 from autoagent.workspace.inputs import FreshInputs
 
 HEAD = "id,region,amount\n"
@@ -51,6 +52,7 @@ def facts(goals="Sum the sales.", outputs=("out.md",)):
         ('ws["C6"] = "=SUM(C2:C5)"', "rows"),
         ("for i in range(4): pass", "rows"),
         ('x = region == "South"', "values"),
+        ('for x in "North South".split(): pass', "values"),
         ('x = due < "2027-01-31"', "inputs day"),
         ("x = date(2027, 1, 24)", "inputs day"),
         ('print(f"Total: {total:.2f}", round(x, 2), x / 100, row[2])', ""),
@@ -121,6 +123,12 @@ def reasons(files, result="Total: 375.5", code="csv.DictReader amount", **more):
         (NEXT + "17,North,Ltd,5\n", "more cells"),
         (HEAD, "is empty"),
         (WEEK, "would count twice"),
+        (NEXT + "14,North,15\n", "repeats rows of in/1.csv"),
+        (NEXT + "16,South,90\n", "rows that repeat"),
+        (NEXT + "17,North,5\n18,All,125\n", "row of totals"),
+        (NEXT + "17,North,\n", "empty cells"),
+        (NEXT + "17,North,30000\n", "reaches about 30000"),
+        (NEXT.replace("t\n", "t,fee\n").replace("h,30", "h,30,1").replace("90", "90,2"), '"fee"'),
     ],
 )
 def test_an_input_of_another_form_wakes_the_model(text, reason):
@@ -141,6 +149,46 @@ def test_an_input_of_another_form_wakes_the_model(text, reason):
 )
 def test_a_result_that_does_not_follow_a_new_input_wakes_the_model(changes, reason):
     assert reason in reasons({"in/2.csv": NEXT}, **changes)
+
+
+PAID = "day,unit,sum\n02/11/2026,EUR,4\n03/11/2026,EUR,9\n05/11/2026,EUR,7\n09/11/2026,EUR,5\n"
+TIGHT = "shift,minutes,note\n1,480,\n2,450,ill\n3,510,\n4,480,\n5,465,\n"
+PAGE, LOG = '{"rows": [{"a": 1}], "more": false, "at": "10:00"}', "10:01 up\n" * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "proven", "now", "code", "reason"),
+    [
+        ("a.csv", PAID, PAID + "13/11/2026,USD,6\n", "sum", "had one value throughout"),
+        ("a.csv", PAID, PAID + "13/11/2026,EUR,60\n", "day", ""),
+        ("a.csv", PAID, PAID + "11/13/2026,EUR,6\n", "day", "begin with the month"),
+        ("a.csv", TIGHT, TIGHT + "6,8,\n", "", "falls to about 8"),
+        ("a.csv", TIGHT, TIGHT + "6,4800,\n", "", "reaches about 5000"),
+        ("a.csv", TIGHT, TIGHT + "6,240,late\n7,900,\n", "", ""),
+        ("a.csv", TIGHT, TIGHT + "5,470,\n", "", "values that repeat"),
+        ("a.csv", TIGHT, TIGHT + "6,-470,\n", "", "negative numbers"),
+        ("a.csv", TIGHT, TIGHT + "6,-470,\n", "if x < 0", ""),
+        ("a.xml", "<a><b>1</b></a>", "<a><b>1</b><c>2</c></a>", "", "a tag"),
+        ("a.csv", PAID, PAID + ",EUR,6\n", "sum", ""),
+        ("a.csv", "a,b\nx,1\ny,2\n", 'a,b\n"x, y",1\n', "awk -F,", "cells with a comma"),
+        ("a.csv", "a,b\nx,1\ny,2\n", 'a,b\n"x, y",1\n', "csv.reader", ""),
+        ("a.csv", "May 2026,,\n" + PAID, "June 2026,,\n" + PAID, "", ""),
+        ("a.csv", "May 2026,,\n" + PAID, "June 2026 in thousands,,\n" + PAID, "", "a title"),
+        ("a.json", PAGE, PAGE.replace("false", "true"), "", "a next page"),
+        ("a.json", PAGE, PAGE.replace("10:", "11:"), "", ""),
+        ("a.log", LOG, LOG + '{"at": "10:02"}\n', "", "lines of another form"),
+        ("a.log", LOG, LOG + "9:02 down\n  at main\n", "", ""),
+    ],
+)
+def test_an_input_must_stay_within_what_the_script_was_proven_on(name, proven, now, code, reason):
+    was, shape = (shape_of(name, text.encode(), ()) for text in (proven, now))
+    said = " ".join(input_changes(name, shape, [(name, was)], code))
+    assert reason in said if reason else not said
+
+
+def test_a_new_state_ends_a_filter_though_the_goal_names_its_word():
+    (hold,) = holds_in({"script.py": 'x == "North"'}, facts("Sum North."))
+    assert hold.on == "values"
 
 
 def test_reordered_columns_matter_only_to_a_script_that_goes_by_place():

@@ -1,4 +1,4 @@
-"""Pairs written after the rules were mended on the other sets, with a model's false starts."""
+"""Jobs whose first run has a model's looks and false starts."""
 # A week reads best on one line.
 # ruff: noqa: E501
 

@@ -1,4 +1,4 @@
-"""The pairs that the rules were first tried on."""
+"""The ways in which one job, a total of sales, goes stale."""
 # A week reads best on one line.
 # ruff: noqa: E501
 
