@@ -227,11 +227,11 @@ def _of_text(literal: Literal, facts: Facts, limits: set[str]) -> Iterator[Hold]
 
 
 def _values_listed(text: str, facts: Facts) -> list[str]:
-    """As in "North South".split(), or in the pattern "^(paid|open)$"."""
+    """As in "North South".split(), or in the patterns "^(paid|open)$" and ",yes"."""
     for separator in (r"[|,;]", r"[|,;\s]"):
-        parts = (part.strip(" ^$()") for part in re.split(separator, text))
+        parts = list(filter(None, (part.strip(" ^$()") for part in re.split(separator, text))))
         found = [p for p in parts if p.casefold() in facts.cells and not NUMBER.fullmatch(p)]
-        if len(found) > 1:
+        if len(found) > 1 or (found and found == parts):
             return found
     return []
 

@@ -195,7 +195,7 @@ def _records(text: str) -> tuple[list[Grid], str]:
             value = [json.loads(line) for line in text.splitlines() if line.strip()]
         except (ValueError, RecursionError):
             return [], ""
-    lists = value.items() if isinstance(value, dict) else [("", value)]
+    lists = sorted(value.items()) if isinstance(value, dict) else [("", value)]
     found = [(k, v) for k, v in lists if type(v) is list and all(type(x) is dict for x in v)]
     grids = []
     for name, records in found or ([("", [value])] if isinstance(value, dict) else []):

@@ -115,6 +115,10 @@ class Comparison:
         ]
         if unread:
             yield f"The script did not read {_names(unread)}, which is new or changed."
+        lost = [path for path in self.gone if path in self.last.read and path not in self.last.made]
+        is_replaced = any(path not in self.last.read for path in self.read)
+        if lost and self.read and not is_replaced:
+            yield f"{_names(lost)} is gone, and no new input has taken its place."
         twins = [p for p in self.fresh if digests[self.now.before[p].digest] > 1 and is_table(p)]
         if twins:
             yield f"{_names(twins)} is the same as another input, and would count twice."

@@ -42,8 +42,12 @@ def input_changes(
     if shape.separator and separators and shape.separator not in separators:
         yield f"The columns of {path} are now separated by {shape.separator}s."
         return
-    if own and len(shape.tables) > len(own.tables) > 0 and not _ALL_SHEETS.search(code):
-        yield f"{path} has a new sheet."
+    if own and own.tables and shape.tables and not _ALL_SHEETS.search(code):
+        was, now = ([table.sheet for table in each.tables] for each in (own, shape))
+        if len(now) > len(was):
+            yield f"{path} has a new sheet."
+        elif any(name in was and was.index(name) != at for at, name in enumerate(now)):
+            yield f"The sheets of {path} are in another order."
     peers = [each for name, each in known if name == path or (not own and _is_like(shape, each))]
     if len(frames := {each.frame for each in peers}) == 1 and shape.frame not in frames:
         yield f"What stands around the data in {path} has changed: a title, a tag or a next page."
@@ -94,8 +98,10 @@ def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) 
             rows = sum(other.rows for other in alike)
             if change := _column_change(field, earlier, rows, code, is_used=is_used):
                 yield f'The column "{field.name}" of {where} {change}.'
-        elif field.largest and not any(field.name in other.columns for other in known):
-            yield f'{where} has a new column of numbers, "{field.name}".'
+        elif not any(field.name in other.columns for other in known):
+            # A remark is harmless. A fee or a "cancelled" is not.
+            if field.largest or traits.NO_FLAG not in field.traits:
+                yield f'{where} has a new column, "{field.name}".'
 
 
 def _column_change(
@@ -122,9 +128,9 @@ def _column_change(
         seen.add(traits.IDS_REPEAT)
     if _TESTS_SIGN.search(code):
         seen.add(traits.NEGATIVE)
-    found = (trait for trait in now.traits if trait not in seen)
-    matter = (t for t in found if (_SPLITS_LINES.search(code) if t == traits.QUOTED else is_used))
-    return next((f"now has {trait}" for trait in matter), None)
+    matters = {traits.QUOTED: bool(_SPLITS_LINES.search(code)), traits.IDS_REPEAT: True}
+    found = (trait for trait in now.traits if trait not in seen and matters.get(trait, is_used))
+    return next((f"now has {trait}" for trait in found), None)
 
 
 def _out_of_range(now: Column, earlier: Sequence[Column], rows: int) -> str | None:

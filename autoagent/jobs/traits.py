@@ -13,6 +13,8 @@ from itertools import accumulate
 IDS_REPEAT = "values that repeat"
 QUOTED, RAGGED = "cells with a comma or the like", "a row with more cells than it has columns"
 REPEATS, NEGATIVE = "rows that repeat", "negative numbers"
+NO_FLAG = "other values than its yes and no"
+_FLAGS = ({"yes", "no"}, {"true", "false"}, {"y", "n"})
 _ID = re.compile(r"(?:^|[\W_])(?:id|no|nr|number|order|invoice|index|row|#)\.?$", re.I)
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt|合计|总计", re.I)
 _DAY = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d")
@@ -33,7 +35,10 @@ def of_column(cells: Sequence[str], *, is_key: bool) -> Iterator[str]:
         yield "empty cells"
     if is_key and len(values) < len(filled):
         yield IDS_REPEAT
-    if len({value.strip().casefold() for value in values}) < len(values):
+    bare = {value.strip().casefold() for value in values}
+    if not (bare and any(bare <= flags for flags in _FLAGS)):
+        yield NO_FLAG
+    if len(bare) < len(values):
         yield "values that differ only in case or spaces"
     if any(map(_NEGATIVE.match, values)):
         yield NEGATIVE

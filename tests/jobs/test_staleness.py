@@ -53,6 +53,7 @@ def facts(goals="Sum the sales.", outputs=("out.md",)):
         ("for i in range(4): pass", "rows"),
         ('x = region == "South"', "values"),
         ('for x in "North South".split(): pass', "values"),
+        ('execute_shell("grep -c ,North, in/1.csv")', "values"),
         ('x = due < "2027-01-31"', "inputs day"),
         ("x = date(2027, 1, 24)", "inputs day"),
         ('print(f"Total: {total:.2f}", round(x, 2), x / 100, row[2])', ""),
@@ -168,6 +169,8 @@ PAGE, LOG = '{"rows": [{"a": 1}], "more": false, "at": "10:00"}', "10:01 up\n" *
         ("a.csv", TIGHT, TIGHT + "5,470,\n", "", "values that repeat"),
         ("a.csv", TIGHT, TIGHT + "6,-470,\n", "", "negative numbers"),
         ("a.csv", TIGHT, TIGHT + "6,-470,\n", "if x < 0", ""),
+        ("a.csv", "a,b\nx,yes\ny,no\n", "a,b\nx,yes\ny,true\n", "", "its yes and no"),
+        ("a.csv", "a,b\nx,1\n", "a,b,void\nx,1,no\n", "", 'a new column, "void"'),
         ("a.xml", "<a><b>1</b></a>", "<a><b>1</b><c>2</c></a>", "", "a tag"),
         ("a.csv", PAID, PAID + ",EUR,6\n", "sum", ""),
         ("a.csv", "a,b\nx,1\ny,2\n", 'a,b\n"x, y",1\n', "awk -F,", "cells with a comma"),
@@ -195,6 +198,15 @@ def test_reordered_columns_matter_only_to_a_script_that_goes_by_place():
     files = {"in/2.csv": "id,amount,region\n15,30,North\n16,90,South\n"}
     assert reasons(files) == ""
     assert "another order" in reasons(files, code="csv.reader")
+
+
+def test_an_input_may_go_only_if_another_takes_its_place():
+    first = seen({"in/1.csv": WEEK, "in/2.csv": NEXT}, {})
+    empty = Baseline(day=date.today(), script="", goals="")
+    last = Comparison(empty, first, "", {}, (), {}).next_baseline("script", "")
+    for files, is_gone in (({}, True), ({"in/3.csv": NEXT.replace("90", "70")}, False)):
+        now = seen({"in/1.csv": WEEK} | files, {}, printed="5")
+        assert ("is gone" in " ".join(Comparison(last, now, "", {}, (), {}).reasons())) is is_gone
 
 
 def test_an_edit_of_an_output_is_not_written_over():

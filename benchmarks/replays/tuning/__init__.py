@@ -1,5 +1,7 @@
 """The pairs that the rules were mended on."""
 
-from benchmarks.replays.tuning import exports, false_starts, office, ranges, sales
+from benchmarks.replays.tuning import exports, false_starts, lists, office, ranges, sales
 
-PAIRS = [*sales.PAIRS, *office.PAIRS, *false_starts.PAIRS, *exports.PAIRS, *ranges.PAIRS]
+PAIRS = [
+    pair for each in (sales, office, false_starts, exports, ranges, lists) for pair in each.PAIRS
+]

@@ -1,4 +1,4 @@
-# Proven with baseline.json 6bf8770f7a11c71f. Keep this line if you edit.
+# Proven with baseline.json 0d4b4ab355e91a7b. Keep this line if you edit.
 
 import csv
 from collections import Counter
