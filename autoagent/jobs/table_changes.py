@@ -98,10 +98,10 @@ def _table_changes(where: str, table: Table, known: Sequence[Table], code: str) 
             rows = sum(other.rows for other in alike)
             if change := _column_change(field, earlier, rows, code, is_used=is_used):
                 yield f'The column "{field.name}" of {where} {change}.'
-        elif not any(field.name in other.columns for other in known):
-            # A remark is harmless. A fee or a "cancelled" is not.
-            if field.largest or traits.NO_FLAG not in field.traits:
-                yield f'{where} has a new column, "{field.name}".'
+        elif any(field.name in other.columns for other in known):
+            continue
+        elif field.largest or traits.NO_FLAG not in field.traits:  # A fee, but not a remark.
+            yield f'{where} has a new column, "{field.name}".'
 
 
 def _column_change(
