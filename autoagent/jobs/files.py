@@ -12,7 +12,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from autoagent.config.acceptance import JOB_FILE, JOB_SCRIPT, job_files
-from autoagent.config.option_tables import options_in
+from autoagent.config.option_tables import options_in, with_lower
+from autoagent.config.settings_files import file_options
 from autoagent.config.sources import text_in
 from autoagent.config.toml_file import TomlFile
 from autoagent.config.trust import FileSet, accept, require_trust
@@ -102,8 +103,13 @@ def kept_options(
 ) -> tuple[dict[str, Any], list[str]]:
     """A run's settings as a job has them, and the names of those that held a secret."""
     project, kept, secret = folder.parents[2], {}, []
+    # What the settings files give stays theirs, but a flag that overrode them must go on doing so.
+    usual: dict[str, Any] = {}
+    with suppress(UsageError):
+        usual = with_lower({}, file_options({"no_settings": settings.no_settings}, environment))
+    usual.pop("workspace", None)
     for name in (each.name for each in fields(Settings) if each.name not in _NOT_KEPT):
-        if (value := getattr(settings, name)) == getattr(Settings, name):
+        if (value := getattr(settings, name)) in (None, usual.get(name, getattr(Settings, name))):
             continue
         if name in _AS_FILES:
             write(folder / _AS_FILES[name], _as_file(name, value, environment))

@@ -8,6 +8,8 @@ import pytest
 
 from autoagent import Agent, AutoagentError
 from autoagent.config.sources import home_of, load_environment
+from autoagent.core.settings import Settings
+from autoagent.jobs.files import kept_options
 from autoagent.jobs.state import JobState
 from tests.scripted import call, done
 
@@ -154,3 +156,13 @@ def test_a_run_that_cannot_start_says_why(cli, flags, error):
         assert error in cli("run", *flags).err
     if "running" in error:
         assert JobState(home_of(load_environment()), JOB).runs() == []
+
+
+def test_a_job_keeps_a_flag_that_beat_the_users_file_and_not_that_files_own_values(
+    tmp_path, monkeypatch
+):
+    (own := tmp_path / "own.toml").write_text("no_sandbox = true\nmax_steps = 7\n")
+    monkeypatch.setenv("AUTOAGENT_SETTINGS", str(own))
+    settings, folder = Settings(max_steps=7, max_cost=2.0), tmp_path / ".autoagent/jobs/a"
+    kept, _ = kept_options(settings, folder, load_environment())
+    assert kept == {"no_sandbox": False, "max_cost": 2.0}
