@@ -16,13 +16,14 @@ from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
 from autoagent.documents.syntax import only_defines
 from autoagent.models.grammar import code_grammar, react_grammar
-from autoagent.models.replies.moves import DONE, PLAN, QUERY, write_move
+from autoagent.models.replies.moves import DONE, PLAN, QUERY, ROWS_SAVED_AS, write_move
 from autoagent.models.schema import reply_schema
 from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
 from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
 from autoagent.profiles.previews import MAX_BYTES, Preview, previews
+from autoagent.tables.access import describe_tables
 
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
 
@@ -38,7 +39,7 @@ class Small:
         names, form = {command.name for command in situation.commands}, situation.format
         examples = prompt_data("small")["examples"] if form != "tools" else []
         usable = [each for each in examples if all(s["name"] in names for s in each["steps"])]
-        usable = usable[::-1][: situation.context_tokens // 800][::-1]  # Room for the task.
+        usable = usable[::-1][: situation.context_tokens // 700][::-1]  # Room for the task.
         system = render("small.system", format=form, names=names)
         return [system, *(turn for example in usable for turn in _turns(example, form))]
 
@@ -75,6 +76,7 @@ class Small:
         known = [*files, *(change.path for call in history for change in call.result.changes)]
         named = file_names(situation.task, strict=True) if situation.is_root else []
         missing = [name for name in named if not any(path.endswith(name) for path in known)]
+        into = [name for name in missing if name.endswith(ROWS_SAVED_AS) and len(files) < 200]
         runners = [offer for offer in offers if offer.command.name in moves.RUNS]
         test = self._test(situation, files) if runners else {}
         offers, last = runners if test else offers, history[-1] if history else None
@@ -94,6 +96,8 @@ class Small:
             task=history and clip_middle(situation.task, 600),
             unread=[url for url in addresses_in(situation.task) if can_browse and url not in tried],
             way=not history and situation.way,
+            columns=self._columns() if situation.way == "script" and not history else "",
+            into=into[:1] if QUERY in {offer.command.name for offer in offers} else [],
             last=last,
             missing=missing if history and len(files) < 200 else [],
             unchanged=not any(call.result.changes for call in history),
@@ -104,6 +108,13 @@ class Small:
         return Steering(
             schema, grammar, guidance, WARM if is_wasted else 0, 8_000, shares_preamble=True
         )
+
+    def _columns(self) -> str:
+        """Said again, or a script guesses English names for them."""
+        with suppress(CommandError):
+            lines = describe_tables(self._workspace, rows=0).splitlines()
+            return self._workspace.secrets.mask("\n".join(x for x in lines if x[:6] == "Table "))
+        return ""
 
     def _test(self, situation: Situation, files: Sequence[str]) -> dict[str, object]:
         """How to test the module that was just saved. To import a program would be to run it."""
@@ -125,7 +136,8 @@ def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
     files = [Preview(name, text) for name, text in example.get("files", {}).items()]
     files += [Preview("", table=example["table"])] if "table" in example else []
     seen = render("small.opening", task=task, files=files, more=False, about="")
-    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None)
+    into = [step["args"]["into"] for step in steps if "into" in step["args"]]
+    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None, into=into)
     for step in steps:
         yield f"{seen}\n\n{said}".strip()
         name, args, why = step["name"], step["args"], step.get("why", "")
