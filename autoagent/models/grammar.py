@@ -49,16 +49,14 @@ def code_grammar(
     forms = {
         RUN: rf'"```python\n" {rows}line+ "```"',
         SAVE: f'"SAVE " ({saved})',
-        QUERY: rf'("SAVE " name ({suffixes}) "\n")? select',
+        QUERY: rf'select "\n" ("SHOW" | "SAVE " name ({suffixes}))',
         EDIT_TABLE: r'"```sql\n" ("UPDATE" | "INSERT INTO" | "DELETE FROM") statement',
         DONE: "done",
     }
     moves = {x.command.name: forms.get(x.command.name) or _call(x) for x in offers}
     planned = " | ".join(move for name, move in moves.items() if may_plan_to_end or name != DONE)
     replies = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
-    # Or a text that was begun with no plan could only go on as a query.
-    unplanned = (QUERY, EDIT_TABLE, DONE, SAVE if QUERY in moves else DONE)
-    replies += [move for name, move in moves.items() if name in unplanned]
+    replies += [move for name, move in moves.items() if name in (QUERY, EDIT_TABLE, DONE)]
     return f"root ::= ({' | '.join(replies)}) end{_RULES}{_BLOCKS}"
 
 

@@ -136,8 +136,7 @@ def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
     files = [Preview(name, text) for name, text in example.get("files", {}).items()]
     files += [Preview("", table=example["table"])] if "table" in example else []
     seen = render("small.opening", task=task, files=files, more=False, about="")
-    into = [step["args"]["into"] for step in steps if "into" in step["args"]]
-    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None, into=into)
+    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None, into=[])
     for step in steps:
         yield f"{seen}\n\n{said}".strip()
         name, args, why = step["name"], step["args"], step.get("why", "")

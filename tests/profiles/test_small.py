@@ -42,6 +42,8 @@ TABLE = "name,n\nAda,1\nBo,2\n"
         ("```sql\nSELECT 1;\n```", "query_table", {"sql": "SELECT 1;"}),
         ("```SQL\n-- So.\ndelete from t\n```", "edit_table", {"sql": "-- So.\ndelete from t"}),
         ("SAVE a.CSV\n```sql\nFROM t\n```", "query_table", {"sql": "FROM t", "into": "a.CSV"}),
+        ("```sql\nFROM t\n```\nSAVE a.csv", "query_table", {"sql": "FROM t", "into": "a.csv"}),
+        ("```sql\nFROM t\n```\nSHOW", "query_table", {"sql": "FROM t"}),
         ("SAVE a.sql\n```sql\nFROM t\n```", "write_to_file", {"file": "a.sql", "text": "FROM t\n"}),
         ("SAVE `a.md` (as it was)\n```\nx\n```", "write_to_file", {"file": "a.md", "text": "x\n"}),
         ("SAVE a (2).md\n```\nx\n```", "write_to_file", {"file": "a (2).md", "text": "x\n"}),

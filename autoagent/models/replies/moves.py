@@ -64,8 +64,8 @@ def write_move(name: str, args: Mapping[str, Any]) -> str:
             f"SAVE {args['file']}\n```{'python' * args['file'].endswith('.py')}\n{args['text']}```"
         )
     if name in (QUERY, EDIT_TABLE):
-        head = f"SAVE {args['into']}\n" if "into" in args else ""
-        return f"{head}```sql\n{args['sql']}\n```"
+        end = f"\nSAVE {args['into']}" if "into" in args else "\nSHOW" if name == QUERY else ""
+        return f"```sql\n{args['sql']}\n```{end}"
     if name == DONE:
         return f"DONE: {args['reason']}"
     given = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
@@ -81,6 +81,13 @@ def _moves(lines: list[str]) -> Iterator[Move]:
             body, block = lines[index + 1 : end], "\n".join(lines[index : end + 1])
             code, language = "\n".join(body), fence[2].lower()
             block = f"SAVE {saving}\n{block}" if saving else block
+            if language == "sql" and not (saving or _EDITS.match(code)):
+                # A model writes its query first, and only then thinks of where the rows go.
+                after = lines[end + 1].strip() if end + 1 < len(lines) else ""
+                into = _SAVE.fullmatch(after)
+                is_into = into and into[1].lower().endswith(ROWS_SAVED_AS)
+                if after == "SHOW" or (is_into and "```" not in "".join(lines[end + 2 :])):
+                    block, end, saving = f"{block}\n{after}", end + 1, into and into[1]
             if language == "sql" and (not saving or saving.lower().endswith(ROWS_SAVED_AS)):
                 name = EDIT_TABLE if _EDITS.match(code) and not saving else QUERY
                 args = {"sql": code} | ({"into": saving} if saving else {})
