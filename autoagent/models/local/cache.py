@@ -19,6 +19,7 @@ class Model(NamedTuple):
 
 
 # All are under Apache 2.0, and need no account.
+# None thinks before it answers, which on a CPU would take minutes a step.
 PREFERRED = Model(
     "Qwen3-4B-Instruct-2507",
     "unsloth/Qwen3-4B-Instruct-2507-GGUF",
