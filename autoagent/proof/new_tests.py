@@ -1,4 +1,7 @@
-"""The tests that the run added, tried on the original code. One that fails there shows a fix."""
+"""The tests that the run added, tried on the original code. One that fails there shows a fix.
+
+Tests inside the file that they test, as in Rust, are not tried: they would go with the new code.
+"""
 
 import re
 import shlex

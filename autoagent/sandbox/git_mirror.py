@@ -3,6 +3,9 @@
 The repository is read-only to code, whose `git` works on a private mirror that borrows its objects.
 Between commands, the agent carries over what changed, if it is the run's to change. Code can write
 the mirror, so git only ever reads it inside the sandbox.
+
+Libraries that bypass the `git` program see the real repository, so they can only read. Reftable,
+submodules inside a worktree and `--separate-git-dir` are not supported.
 """
 
 import os

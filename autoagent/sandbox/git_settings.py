@@ -1,4 +1,8 @@
-"""The settings that make code's git commit what the user's own git would, or fail."""
+"""The settings that make code's git commit what the user's own git would, or fail.
+
+A filter that cannot run must stop the commit. In a mirror, that includes any filter but LFS that
+keeps its content in `.git`.
+"""
 
 import os
 import re

@@ -27,7 +27,10 @@ class History:
     git_dir: Path
 
     def made(self, log: bytes) -> dict[str, str]:
-        """By id, the branch on which each was made. `log` is the end of HEAD's reflog."""
+        """By id, the branch on which each was made. `log` is the end of HEAD's reflog.
+
+        Without `core.logAllRefUpdates` there is no reflog, and so no commit is found.
+        """
         entries = [found for line in os.fsdecode(log).split("\n") if (found := _ENTRY.match(line))]
         if not any(_MAKES_COMMIT.match(entry[2]) for entry in entries):
             return {}
