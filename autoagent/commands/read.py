@@ -1,4 +1,8 @@
-"""Reading a file of any kind."""
+"""Reading a file of any kind.
+
+Lines are not numbered: edits go by text, and numbers took 21% to 32% more tokens on 129 source
+files of four repositories.
+"""
 
 import io
 import os

@@ -1,4 +1,7 @@
-"""The three search services, each as a function from a query to hits."""
+"""The three search services, each as a function from a query to hits.
+
+An engine that serves a CAPTCHA with status 200 cannot be told from one that found nothing.
+"""
 
 import html
 import json

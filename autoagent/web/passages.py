@@ -1,4 +1,7 @@
-"""Choose the parts of a long text that bear on a question, by BM25."""
+"""Choose the parts of a long text that bear on a question, by BM25.
+
+It ranks by words, so the question must be in the text's language.
+"""
 
 import math
 import re

@@ -2,6 +2,9 @@
 
 Each takes bytes and returns bytes, and refuses with `CommandError`. They parse, so call them
 through `bounded`.
+
+They do not use wolfxl, which leaves a chart's ranges behind when rows move, and has no wheels for
+Python 3.15.
 """
 
 from autoagent.core.errors import CommandError
