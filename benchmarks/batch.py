@@ -1,6 +1,8 @@
 """Whether a batch outlives a killed worker, and how its throughput grows with its workers.
 
 The real command line runs against the scripted server. Run as `python -m benchmarks.batch`.
+
+Throughput is counted from the first request, with jobs of two steps and replies of 1 s.
 """
 
 import os

@@ -2,6 +2,10 @@
 
 Each figure is a median, beside a baseline that took turns with it. Run as
 `python -m benchmarks.copies [FILES] [REPEATS]`.
+
+The manual's figures are medians of three, on a disk without reflinks. The attempts have a check,
+and replies of 2 s. Removing a large copy happens in the background, and is not counted. Each
+attempt scans its own copy, so their cost grows with the repository.
 """
 
 import os

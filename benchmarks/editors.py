@@ -2,6 +2,9 @@
 
 Run as `python -m benchmarks.editors FOLDER`, on a folder of .xlsx, .xlsm, .docx and .pptx files.
 One cell or one word is changed in each, and a row is added to each workbook and another deleted.
+
+The manual's figures are for 100 ordinary files from `test-data` in https://github.com/apache/poi.
+A file with no plain cell or unique word to change is passed over.
 """
 
 import io

@@ -1,4 +1,14 @@
-"""Time and size of a first install in a fresh clone, with empty caches, beside another commit's."""
+"""Time and size of a first install in a fresh clone, with empty caches, beside another commit's.
+
+What the largest dependencies buy:
+
+- xllamacpp and huggingface-hub: the embedded model, and its download.
+- pandas, numpy and matplotlib: tables and charts in a sandbox that has no network.
+- onnxruntime: recall by meaning.
+- duckdb, sqlglot and wolfxl: SQL over tables, and workbooks that code edits whole.
+- uv: the quick install.
+- openai, apprise and cryptography: pictures and speech, notifications, and encrypted PDFs.
+"""
 
 import argparse
 import os

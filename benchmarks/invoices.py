@@ -6,6 +6,9 @@ schema or the reply. Nothing is timed.
 
 Run as `python -m benchmarks.invoices [--files N] [--before CHECKOUT]`. The row without `files=` is
 then measured on that older checkout.
+
+The bar is one request a file, and a quarter of the tokens of a map whose subtasks read their own
+files.
 """
 
 import argparse

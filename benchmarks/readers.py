@@ -3,6 +3,8 @@
 The real command line runs against the scripted server, with `--max-minutes 0.25` and each process
 held to 3 GB of address space. It fails if a run passes a bar. Linux only.
 Run as `python -m benchmarks.readers`.
+
+Seconds count from the first request to the exit. Memory is the peak of all processes together.
 """
 
 import json

@@ -5,6 +5,9 @@
 
 The questions are model-labelled. Each has one answer and one near miss on the same subject. The
 other memories are generated office notes, and sentences from Python's own reference manual.
+
+The figure is the share of the 60 questions, half of them paraphrases, whose answer is in the first
+five results. The search was tuned on these questions.
 """
 
 import argparse

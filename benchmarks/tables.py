@@ -1,6 +1,8 @@
 """`query_table` on a million rows, beside DuckDB alone on the clean file. The bar is 2.
 
 Run as `python -m benchmarks.tables [ROWS]`. Ten million rows show that memory suffices.
+
+The untidy file has a title, a total and amounts such as `1,50 €`.
 """
 
 import sys
