@@ -162,3 +162,10 @@ def test_named_python_that_is_left_broken_is_a_doubt(play, workspace, goal, chan
     (workspace / "main.py").write_text("from import\n")
     doubts = play(change, done("Done."), done("Done."), goal=goal).result["doubts"]
     assert ["still not valid Python: main.py" in doubt for doubt in doubts] == [True] * is_doubted
+
+
+def test_a_statement_that_saves_the_rows_clears_a_failed_script(play, workspace):
+    (workspace / "a.csv").write_text("name,age\nAda,36\n")
+    failed = call("execute_python_code", code="1 / 0")
+    ran = play(failed, call("query_table", sql="FROM a", into="b.csv"), done())
+    assert (ran.result["doubts"], ran.result["steps"]) == ([], 3)
