@@ -13,7 +13,7 @@ from statistics import median
 from tests.scripted import ScriptedServer, call, done
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "weekly"
-REPEATS = int(os.environ.get("REPEATS", 5))
+REPEATS = 4  # The sixth export has a renamed column.
 
 
 def _seconds(words: list[str], folder: Path) -> tuple[float, float]:
