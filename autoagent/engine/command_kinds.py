@@ -12,6 +12,8 @@ import shlex
 _SETTING = re.compile(r"(?:cd [\w./-]+ && )?(?:[A-Z_][A-Z0-9_]*=[\w./:,-]* )*")
 # Quotes may hold spaces and patterns, but nothing that the shell would expand or act on.
 _PLAIN = re.compile(r"""(?:[\w./:=@%+, -]|'[^'\n]*'|"[^"\\$`!\n]*")+""")
+# Showing less of the output makes no other kind.
+_CLIPPED = re.compile(r"(?: 2>&1)?(?: \| (?:head|tail)(?: -n ?\d+| -\d+)?)?\Z")
 _TOOL = (
     r"pytest|unittest|mypy|pyright|flake8|pylint|black|isort|ruff (?:check|format)"
     r"|eslint|prettier|tsc|jest|vitest|rspec|rubocop|phpunit|gofmt"
@@ -39,7 +41,7 @@ _KINDS = {
 
 def kind_of(command_line: str) -> str:
     """As it is shown: `git commit ...` for a kind with further arguments, else the line."""
-    line = command_line.strip(" \n")
+    line = _CLIPPED.sub("", command_line.strip(" \n"), count=1)
     start = setting.end() if (setting := _SETTING.match(line)) else 0
     if _PLAIN.fullmatch(line, start):
         for program, options in _KINDS.items():

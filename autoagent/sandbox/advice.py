@@ -64,6 +64,12 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
         and re.search(mention_of(moved.original), output)
     ):
         return [*notes, render("notices.on_a_copy", folder=moved.original)]
+    # Also if the command succeeded, as it does when it is piped to `tail`.
+    for name in dict.fromkeys(_NOT_FOUND.findall(output)[:3]):
+        found_at = shutil.which(name, path=sandbox.search_path(confined=False))
+        if found_at and not sandbox.can_read(Path(found_at)):
+            cure = Option("allow_read", str(Path(found_at).parent).removesuffix("/bin"))
+            notes.append(f"The user has {name}, but the sandbox hides it. They can add {cure}.")
     if not failed:
         return notes
     if _GIT_SETTINGS.search(output):
@@ -100,11 +106,6 @@ def advice(sandbox: Sandbox, settings: Settings, output: str, *, failed: bool) -
         r"/tmp/.{,300}(denied|not permitted)|(denied|not permitted).{,300}/tmp/", output
     ):
         notes.append("/tmp is closed here. Use $TMPDIR.")
-    for name in dict.fromkeys(_NOT_FOUND.findall(output)[:3]):
-        found_at = shutil.which(name, path=sandbox.search_path(confined=False))
-        if found_at and not sandbox.can_read(Path(found_at)):
-            cure = Option("allow_read", str(Path(found_at).parent).removesuffix("/bin"))
-            notes.append(f"The user has {name}, but the sandbox hides it. They can add {cure}.")
     return notes
 
 

@@ -22,6 +22,7 @@ from autoagent.ui.screen import Screen
         ("./mine a", " ./mine a\n", ["./mine b"]),
         ("cd a && A=1 pytest x", "cd a && A=1 pytest -q y", ["A=1 pytest", "cd a && A=2 pytest"]),
         ("pytest", "pytest -xq --tb=short a", ["pytest --basetemp=src", "pytest -pa", "pytest @a"]),
+        ("pytest", "pytest -q 2>&1 | tail -5", ["pytest | tail a", "pytest 2>&1 | sh"]),
         ("pylint a", "pylint b", ["pylint --init-h=a"]),
         ("git log", "git log -3 --oneline", ["git log --output=README.md"]),
         ("git commit -m a", "git commit -qm b", ["git commit -nm a", "git commit --amend"]),

@@ -138,7 +138,7 @@ def test_the_answer_must_fit_the_output_schema(play, server, tmp_path):
         ('{"type": "number "}', "no JSON Schema"),
         ("[]", "must hold"),
         ('{"$ref": "other.json"}', "does not hold"),
-        ("[" * 50_000, "too deep"),
+        ("[" * 900_000, "too deep"),
     ],
     ids=lambda value: value[:10],
 )

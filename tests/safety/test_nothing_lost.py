@@ -168,7 +168,7 @@ def test_a_large_file_costs_what_changed_and_each_version_can_be_had(
     insert(3_000_000)
     for size in range(1, 7):
         step(lambda size=size: insert(size))
-    assert sum(path.stat().st_size for path in home.rglob("*") if path.is_file()) < 8_000_000
+    assert sum(path.lstat().st_size for path in home.rglob("*") if path.is_file()) < 8_000_000
     monkeypatch.setattr("autoagent.snapshots.restore.MAX_OLDER_BYTES", 0)
     assert again("undo").result["in_snapshots"] == ["db"]
     assert (workspace / "db").read_bytes() == versions[0]
