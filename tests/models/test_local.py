@@ -202,7 +202,7 @@ def test_the_real_engine_serves_its_owner_alone_ends_with_it_and_drives_the_loop
 
     # So small a model need not reach a goal, but the schema must hold it to a command.
     monkeypatch.delenv("OPENAI_API_KEY")
-    goal = "Write the word hello to hello.txt."
+    goal = "Write hello to hello.txt"  # On some wordings, it repeats a line until it is cut off.
     run = cli("run", "-c", "--json", "-l", 1, "--model", small_model, "--goal", goal)
     [started], [replied] = run.events("run_started"), run.events("replied")
     assert (started["model"], started["profile"]) == ("SmolLM2-135M-Instruct", "small")
