@@ -149,30 +149,22 @@ def _fits(figure: Figure, name: str, one: Operand, other: Operand) -> bool:
     are_alike = len(units) == 1 or units == {"", "money"}
     if "year" in units:
         return are_alike and name == "difference"
-    if name not in ("difference", "sum") and [1] in (one.amounts, other.amounts) and unit != "%":
-        return False
     if name in ("difference", "sum"):
         if "%" in units:
             return are_alike and (figure.is_share or figure.says_points)
         is_their_unit = one.unit in ("", unit) or unit in ("", "money")
         return are_alike and is_their_unit and not figure.is_share
+    if [1] in (one.amounts, other.amounts) and unit != "%":
+        return False
     if figure.is_share or unit == "times":
         return are_alike
     shares = (one.unit == "%") + (other.unit == "%")
     if name == "share of":
         return shares == 1 and "times" not in units
-    return (not shares or (shares == 1 and name == "ratio")) and not (
-        name == "product"
-        and one.unit
-        and other.unit
-        and "times" not in units
-        and not _is_rate(one, other)
-    )
-
-
-def _is_rate(*operands: Operand) -> bool:
-    """Kilograms times centimetres is nothing, but a price times an amount is."""
-    return any(each.unit in ("money", "s", "W") for each in operands)
+    if shares:
+        return shares == 1 and name == "ratio"
+    # Kilograms times centimetres is nothing, but a price times an amount is.
+    return name != "product" or bool(units & {"", "times", "money", "s", "W"})
 
 
 def _sum(

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import chain, islice, pairwise, repeat
 
-from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.figures import Figure
 from autoagent.proof.claims.numbers import Number, is_year
 from autoagent.proof.claims.texts import Found, Index, Text
+from autoagent.proof.claims.vocabulary import MONTH
 
 _SECTION = re.compile(
     r"(?:§|\b(?:Abs(?:atz|\.)|Satz|Nummer|Nr\.|S\.|Art(?:ikel|icle|\.)|pp?\.))\s?$"
 )
-_DAY = re.compile(rf"\.? (?i:{words.MONTH}) \d{{4}}")
+_DAY = re.compile(rf"\.? (?i:{MONTH}) \d{{4}}")
 _POWERS = (0, -2, 2, 3, -3, 6, -6, 9, -9, 4, -4, 8, -8, 1, -1, 12, -12, 5, -5, 7, -7)
 _USUAL_SCALES = (1e3, 1e4, 1e6, 1e8, 1e9)
 _COMPARED, _COMMONPLACE = 8, 20

@@ -44,12 +44,17 @@ def sums_for(
     """`taken` are the numbers of sources that other figures stand for."""
     figure, operands = each.figure, operands_for(each, sources)
     likeliest = sorted(operands, key=lambda operand: -weight_of(operand.traits))[:_MOST_OPERANDS]
+    sums = list(
+        chain(
+            *(arithmetic.of_series(figure, *series) for series in series_for(each, operands)),
+            *(arithmetic.of_one(figure, operand) for operand in likeliest),
+            islice(arithmetic.of_pairs(figure, likeliest), _MOST_SUMS),
+        )
+    )
+    if not sums:  # The figure's own traits take another search of its sources.
+        return
     own, cues = _of_figure(each, sources, taken), _cues(figure)
-    for found in chain(
-        *(arithmetic.of_series(figure, *series) for series in series_for(each, operands)),
-        *(arithmetic.of_one(figure, operand) for operand in likeliest),
-        islice(arithmetic.of_pairs(figure, likeliest), _MOST_SUMS),
-    ):
+    for found in sums:
         near, close = cues.get(found.cue, (False, False))
         announced = {f"{found.cue} is named": near, f"{found.cue} is named beside it": close}
         yield found.text, own | found.traits | announced | {f"a {found.name}": 1}
