@@ -111,8 +111,7 @@ class JobRunner:
         self._may_rest = is_quiet and bool(compared.last.adds_to)
         if seen.error:
             self._error = clip_middle(seen.error, 2_000)
-            last_line = one_line(seen.error.strip().rpartition("\n")[2], 300).rstrip(".")
-            return [f"The script failed: {last_line}.", *compared.column_reasons()]
+            return [f"The script failed: {seen.last_error_line}.", *compared.column_reasons()]
         defaults = {name: each.default for name, each in self._job.parameters.items()}
         proven = defaults | (self._saved.baseline.values if self._saved.baseline else {})
         ignored = ignored_parameters(code, self._values, proven)

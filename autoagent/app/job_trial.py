@@ -208,7 +208,7 @@ class Trial:
 
     def _refuse_other_result(self, seen: Observation) -> None:
         if seen.error:
-            last = one_line(seen.error.strip().rpartition("\n")[2], 300).rstrip(".")
+            last = seen.last_error_line
             raise CannotReplayError(f"its steps fail when they are run again ({last})")
         if seen.opened is None:
             raise CannotReplayError("this system does not tell which files a script reads")

@@ -89,6 +89,10 @@ class Facts:
         counts += [len(c.text.splitlines()) for c in self.inputs.values() if not c.grids]
         return {*counts, sum(counts)} - {0, 1}
 
+    def rows_with(self, column: str) -> int:
+        grids = (grid for content in self.inputs.values() for grid in content.grids)
+        return sum(len(grid.rows) for grid in grids if column in grid.header)
+
     def is_given(self, text: str) -> bool:
         return bool(occurrences(text.strip(), re.I).search(self.given))
 
@@ -113,8 +117,7 @@ def _picks(literals: Sequence[Literal], facts: Facts) -> Iterator[Hold]:
     for cell, text in texts.items():
         if (column := facts.cells.get(cell)) is None or facts.is_given(text):
             continue
-        grids = (grid for content in facts.inputs.values() for grid in content.grids)
-        rows = sum(len(grid.rows) for grid in grids if column in grid.header)
+        rows = facts.rows_with(column)
         values = {value.strip().casefold() for value in facts.columns[column]}
         if len(values) > max(rows * _NAMING_SHARE, 3) and not values <= texts.keys():
             yield Hold(literal=text, on="inputs")
@@ -187,9 +190,7 @@ def _on_values(text: str, facts: Facts) -> Hold:
         return Hold(literal=text, on="inputs")
     known = tuple(sorted(digest_of(value)[:8] for value in values))
     # A new state may mean what the goal's does. A new customer is not the one that it names.
-    grids = (grid for content in facts.inputs.values() for grid in content.grids)
-    rows = sum(len(grid.rows) for grid in grids if column in grid.header)
-    is_open = len(values) > min(rows * _NAMING_SHARE, _MOST_STATES)
+    is_open = len(values) > min(facts.rows_with(column) * _NAMING_SHARE, _MOST_STATES)
     on = "spelling" if facts.is_given(text) and is_open else "values"
     return Hold.model_validate({"literal": text, "on": on, "column": column, "known": known})
 

@@ -6,7 +6,17 @@ from collections.abc import Iterator, Mapping
 
 from autoagent.jobs.observation import is_program
 from autoagent.jobs.parameters import Parameter, variable_of
-from autoagent.jobs.source import Node, argument, called, parents_in, parsed, replaced, text_of
+from autoagent.jobs.source import (
+    Node,
+    argument,
+    called,
+    first_argument,
+    nodes_in,
+    parents_in,
+    parsed,
+    replaced,
+    text_of,
+)
 
 SHELL_CALLS = ("execute_shell", "system", "popen", "getoutput")
 SQL_CALLS = ("query_table", "edit_table", "execute", "sql", "read_sql", "read_sql_query")
@@ -133,10 +143,10 @@ def _in_sql(sql: str, found: re.Pattern[str], read: str, conversion: str | None)
 
 def would_be_code(code: str, value: str) -> bool:
     """Whether the script pastes text into a command or a query, where this value has a meaning."""
-    for node in ast.walk(parsed(code) or ast.Module([], [])):
+    for node in nodes_in(code):
         if not isinstance(node, ast.Call):
             continue
-        first = next(iter([*node.args, *(each.value for each in node.keywords)]), None)
+        first = first_argument(node)
         is_shell = called(node) in SHELL_CALLS or _has_shell(node)
         if first and (is_shell or called(node) in (*SQL_CALLS, *_CODE_CALLS)):
             harmless = r"\w[\w.,:@/+-]*" if is_shell else r"[\w.,:@/+-]*|[\w .,-]*"

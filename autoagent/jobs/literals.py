@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from autoagent.jobs.lifting import SHELL_CALLS, SQL_CALLS
 from autoagent.jobs.observation import suffix_of
-from autoagent.jobs.source import argument, called, parents_in, parsed, text_of
+from autoagent.jobs.source import argument, called, first_argument, parents_in, parsed, text_of
 
 NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?![^\W_])")
 SLOT = "\0"
@@ -81,7 +81,7 @@ class _Python:
 
     def _of_call(self, call: ast.Call, skipped: set[ast.AST]) -> Iterator[Literal]:
         name = called(call)
-        first = next(iter([*call.args, *(each.value for each in call.keywords)]), None)
+        first = first_argument(call)
         if name in (*SHELL_CALLS, *SQL_CALLS) and first:
             text = _template(first)
             skipped.update(each for each in ast.walk(first) if text_of(each) is not None)

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileState
+from autoagent.core.text import one_line
 from autoagent.documents.bounds import bounded
 from autoagent.jobs.shapes import Content, Shape, content_of, is_table, shape_in, shape_of
 
@@ -38,6 +39,10 @@ class Observation:
     @property
     def outputs(self) -> list[str]:
         return sorted(path for path in self.written if not is_program(path))
+
+    @property
+    def last_error_line(self) -> str:
+        return one_line(self.error.strip().rpartition("\n")[2], 300).rstrip(".")
 
     @cached_property
     def printed_shape(self) -> Shape:

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from autoagent.jobs.source import Node, called, parents_in, parsed, quoted, replaced, text_of
+from autoagent.jobs.source import (
+    Node,
+    called,
+    nodes_in,
+    parents_in,
+    parsed,
+    quoted,
+    replaced,
+    text_of,
+)
 from autoagent.jobs.steps import EXECUTING, PYTHON, Step
 
 _WRITES = re.compile(
@@ -88,7 +97,7 @@ def _acts(step: Step, code: str) -> bool:
         return bool(_SHELL_WRITES.search(line)) and not _SHELL_LOOKS.fullmatch(line)
     if step.name != PYTHON:
         return step.name != "query_table" or bool(step.args.get("into"))
-    return any(_writes(node) or isinstance(node, ast.Assert) for node in _nodes(code))
+    return any(_writes(node) or isinstance(node, ast.Assert) for node in nodes_in(code))
 
 
 def _writes(node: ast.AST) -> bool:
@@ -198,15 +207,11 @@ def _only_shows(statement: ast.Expr, tree: ast.Module) -> bool:
     return is_shown or (name == "print" and not _writes(statement.value))
 
 
-def _nodes(code: str) -> Iterator[ast.AST]:
-    return ast.walk(parsed(code) or ast.Module([], []))
-
-
 def _part(step: Step, code: str, *, speaks: bool) -> str:
     # These commands refuse to replace a file, which the last run will have left.
     calls = [(step.name, step.args), *((call.name, call.args) for call in step.inner)]
     saved = [args.get("file" if name == "download_file" else "into") for name, args in calls]
-    named = {text_of(node) for node in _nodes(code)}
+    named = {text_of(node) for node in nodes_in(code)}
     start = "".join(f"Path({n!r}).unlink(missing_ok=True)\n" for n in saved if n and n in named)
     if step.name == "query_table" and speaks and not start:
         return f"for row in {code}:\n    print(', '.join(f'{{k}}: {{v}}' for k, v in row.items()))"

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 Node = ast.expr | ast.stmt
 
@@ -13,6 +13,10 @@ def parsed(code: str) -> ast.Module | None:
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def nodes_in(code: str) -> Iterator[ast.AST]:
+    return ast.walk(parsed(code) or ast.Module([], []))
 
 
 def parents_in(tree: ast.AST) -> dict[ast.AST, ast.AST]:
@@ -29,6 +33,10 @@ def called(node: ast.AST | None) -> str:
 def argument(call: ast.Call, place: int, name: str) -> ast.expr | None:
     named = (keyword.value for keyword in call.keywords if keyword.arg == name)
     return call.args[place] if place < len(call.args) else next(named, None)
+
+
+def first_argument(call: ast.Call) -> ast.expr | None:
+    return next(iter([*call.args, *(each.value for each in call.keywords)]), None)
 
 
 def text_of(node: ast.AST | None) -> str | None:

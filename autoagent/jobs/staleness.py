@@ -106,10 +106,11 @@ class Comparison:
         if looked:
             yield f"{_names(looked)} changed. The model had read that, and the script does not."
         digests = Counter(self.now.before[path].digest for path in self.read)
+        covered = {*self.read, *looked, *self.now.written}
         unread = [
             path
             for path in self.changed
-            if path not in {*self.read, *looked, *self.now.written}
+            if path not in covered
             and self.now.before[path].digest not in digests
             and self._is_like_input(path)
         ]

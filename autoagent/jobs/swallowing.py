@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 
 from autoagent.jobs.shapes import digest_of
-from autoagent.jobs.source import Node, called, parsed, replaced
+from autoagent.jobs.source import Node, called, nodes_in, replaced
 
 _LOGGING = ("print", "warn", "warning", "info", "debug", "error", "exception", "print_exc")
 SET_UP = """
@@ -28,7 +28,7 @@ REPORT = "__import__('json').dumps(list(_noted.__defaults__[1]))"
 def noting(script: str) -> str:
     """The same script, line for line. As a cell, it does not show its last value."""
     edits: list[tuple[Node, str]] = []
-    for node in ast.walk(parsed(script) or ast.Module([], [])):
+    for node in nodes_in(script):
         if isinstance(node, ast.ExceptHandler) and all(map(_is_idle, node.body)):
             edits.append(
                 (node.body[0], f"_noted(); {ast.get_source_segment(script, node.body[0])}")
