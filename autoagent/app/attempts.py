@@ -240,7 +240,7 @@ def _settle(run: Run, *last: ev.AttemptEnded) -> Outcome:
     alike = [
         e
         for e in done
-        if e.findings and sum(agree(e.findings, x) for x in found if x is not e.findings)
+        if e.findings and any(agree(e.findings, x) for x in found if x is not e.findings)
     ]
     kept = safest_of(alike or done)
     if alike:

@@ -203,7 +203,7 @@ def assemble(
     has_begun = recorder.state.has_begun
     fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener, has_begun)
     services = kit.services
-    refuse_unfit(services, is_new=not recorder.state.has_begun)
+    refuse_unfit(services, is_new=not has_begun)
     # With --branch, the checkout is not touched.
     given = [] if settings.branch else copy_inputs(Workplace(services, services, None))
     load_instructions(services, recorder, closing)
@@ -211,7 +211,7 @@ def assemble(
         memories = services.get(Memories)
         memories.connect(recorder.tell_user, host.threads.checkpoint, later=is_replay)
         closing.callback(memories.send_the_rest, lambda text: host.listener(Notice(text=text)))
-    for text in () if is_replay else workplace_notices(services):  # It loads the API client.
+    for text in () if is_replay else workplace_notices(services):
         host.listener(Notice(text=text))
     name, inbox = recorder.journal.folder.name, Inbox(recorder.journal.folder)
     inbox.stop_mark.unlink(missing_ok=True)
