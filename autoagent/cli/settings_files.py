@@ -41,9 +41,10 @@ def for_batch(
 
     names, environment = [n for n, each in SETTINGS.items() if each.in_batch], load_environment()
     above = flags if of_job is None else over_job(flags, {"workspace": "each row's", **of_job})
-    options = with_lower(read_options(flags), from_files(above, names))
+    given = read_options(flags)
+    options = with_lower(given, from_files(above, names))
     if of_job and not flags.get("overnight"):  # What a file's `overnight` stands for gives way too.
-        beaten = (of_job.keys() & OVERNIGHT.keys()) - read_options(flags).keys() | {"overnight"}
+        beaten = (of_job.keys() & OVERNIGHT.keys()) - given.keys() | {"overnight"}
         options = {name: value for name, value in options.items() if name not in beaten}
     for file, unused in counted(above, environment, only=SETTINGS.keys() - {*names, "continuous"}):
         if unused:

@@ -1,9 +1,7 @@
 """A conversation's steps: shorter than a run's, as the user is there and reads the answer next."""
 
 from autoagent.core import events as ev
-from autoagent.ui.terminal import Terminal, call_text
-
-_ENDINGS = ("task_complete", "give_up")
+from autoagent.ui.terminal import ENDINGS, Terminal, call_text
 
 
 class ChatTerminal(Terminal):
@@ -24,7 +22,7 @@ class ChatTerminal(Terminal):
     def _step(self, event: ev.Replied) -> None:
         if event.frame != ev.ROOT or event.decision is None:
             return super()._step(event)
-        thoughts, is_last = event.decision.thoughts, event.decision.name in _ENDINGS
+        thoughts, is_last = event.decision.thoughts, event.decision.name in ENDINGS
         if event.is_native and event.text and event.text != event.decision.args.get("reason"):
             self.screen.markdown(event.text)  # Beside its last call, this may be the real answer.
         elif not is_last and (said := (thoughts.speak or thoughts.text).strip()):
@@ -33,6 +31,6 @@ class ChatTerminal(Terminal):
 
     def _next_command(self, event: ev.Event) -> None:
         queued = self._queued.get((event.in_attempt, event.frame))
-        if queued and not (event.frame == ev.ROOT and queued[0].name in _ENDINGS):
+        if queued and not (event.frame == ev.ROOT and queued[0].name in ENDINGS):
             self._field(event, "Command", call_text(queued[0].name, queued[0].args, 100), "bold")
             self.screen.waiting(f"Running {queued[0].name}")

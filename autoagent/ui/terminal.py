@@ -11,6 +11,7 @@ from autoagent.core.text import count_of, listed, one_line, size_text
 from autoagent.ui.plain import cost_sum, cost_text, short_path, start_of
 from autoagent.ui.screen import Part, Screen
 
+ENDINGS = ("task_complete", "give_up")
 _RESULT_LINES = 6
 _THOUGHT_CHARACTERS = 600
 _LABEL = 10
@@ -114,7 +115,7 @@ class Terminal:
             case ev.CallStarted() if not event.reentrant:
                 self.screen.waiting(f"Running {event.name}")
             case ev.CallFinished(from_code=False):
-                if event.status != "ok" or event.name not in ("task_complete", "give_up"):
+                if event.status != "ok" or event.name not in ENDINGS:
                     self._result(event)  # For those two, the command said it all.
                 self._next_command(event)
             case ev.CallFinished() if event.status != "ok":
