@@ -37,7 +37,7 @@ def read_answer(reply: Reply, reply_format: Format) -> dict[str, Any] | None:
     if reply.calls or reply.stop != "end" or not text:
         return None
     if reply_format == "tools":
-        if text.startswith(_ONLY_A_CALL) and text.endswith(("}", ">", "]")):
+        if _is_only_a_call(text):
             return None
     elif _MEANS_A_COMMAND.search(text) or (reply_format == "code" and "```" in text):
         return None
@@ -86,7 +86,7 @@ def _native(reply: Reply, step: int) -> dict[str, Any]:
     text = encodable(reply.text.strip())
     if reply.stop == "length":
         raise refusal("cut_off" if reply.calls or text else "only_thinking")
-    if not reply.calls and text.startswith(_ONLY_A_CALL) and text.endswith(("}", ">", "]")):
+    if not reply.calls and _is_only_a_call(text):
         with suppress(UnusableReplyError):
             return _written(reply, "json")
     if reply.stop == "invalid":
@@ -130,6 +130,10 @@ def _written(reply: Reply, reply_format: Format) -> dict[str, Any]:
     is_faithful = not reply.calls and (reply_format == "json" or "Observation" not in text)
     replay = reply.replay if is_faithful and reply.replay and reply.replay.opaque else None
     return {"text": encodable(kept), "decision": decision, "replay": replay}
+
+
+def _is_only_a_call(text: str) -> bool:
+    return text.startswith(_ONLY_A_CALL) and text.endswith(("}", ">", "]"))
 
 
 def _refuse_another_in(text: str, calls: list[ToolCall]) -> None:

@@ -135,7 +135,9 @@ class Window:
 
 
 def _attach(turns: list[UserTurn | ModelTurn], pictures: list[int], audience: Audience) -> None:
-    if pictures and audience.image_of and isinstance(last := turns[-1], UserTurn):
+    if not pictures or not isinstance(last := turns[-1], UserTurn):
+        return
+    if audience.image_of:
         turns[-1] = last._replace(pictures=[*map(audience.image_of, pictures)])
-    elif pictures and isinstance(last := turns[-1], UserTurn):
+    else:
         turns[-1] = last._replace(text=f"{last.text}\n\n{render('window.no_picture')}")
