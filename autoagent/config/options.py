@@ -53,11 +53,12 @@ def settings_for_start(given: Mapping[str, Any], environment: Environment) -> Se
 
 def with_login_set_aside(given: Mapping[str, Any], environment: Environment) -> dict[str, Any]:
     """Settings are stored, so the password of `memory` goes where secrets are kept."""
-    if "@" not in (url := given.get("memory") or ""):
-        return {**given, "memory": without_login(url)} if url else dict(given)
-    environment.dotenv[VARIABLE] = url
-    environment.shell.pop(VARIABLE, None)
-    environment.secrets.learn({VARIABLE: url})
+    if not (url := given.get("memory")):
+        return dict(given)
+    if "@" in url:
+        environment.dotenv[VARIABLE] = url
+        environment.shell.pop(VARIABLE, None)
+        environment.secrets.learn({VARIABLE: url})
     return {**given, "memory": without_login(url)}
 
 

@@ -185,11 +185,12 @@ class Memories(Service):
         # A resume may have named another server than the run's start did.
         for each in SharedNotes.all_in(self._home, self._environment):
             with closing(each):
-                is_ours = self.shared and self.shared.address == each.address
+                ours = self.shared
+                sender = ours if ours and ours.address == each.address else each
                 before = each.store.records("doomed")
                 delete(each.store)
                 if each.store.records("doomed") != before:
-                    self._send(self.shared if self.shared and is_ours else each)
+                    self._send(sender)
 
     def _sync(self, checkpoint: Callable[[], None]) -> None:
         if not self.shared:
