@@ -56,9 +56,9 @@ class Workspace(Service):
         self.written_by_code: set[Path] = set()
         """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
         self.before_write: Callable[[Path], None] = lambda path: None
+        """Hears of each file that the run is about to replace or delete."""
         self.touched_by_code: set[Path] | None = None
         """If it is a set when the sandbox starts, the guard adds each path that code changes."""
-        """Hears of each file that the run is about to replace or delete."""
         # The rest are found later, by the snapshots' walk or when they are asked for.
         found = [
             Path(entry.path)
@@ -131,8 +131,8 @@ class Workspace(Service):
 
     def skill_folder_of(self, path: str) -> Path | None:
         """The skills' folder outside the workspace that holds this file, which may be read."""
+        real = Path(os.path.realpath(self._join(path))) if self.skills_outside else self.root
         for skill in self.skills_outside:
-            real = Path(os.path.realpath(self._join(path)))
             if real.is_relative_to(skill) and not real.is_relative_to(self.root):
                 is_secret = is_secret_name(real.name) or is_credentials_file(real.name)
                 if not (is_secret or ".git" in real.relative_to(skill).parts):
