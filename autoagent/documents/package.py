@@ -29,6 +29,11 @@ class Package:
             raise ValueError(f"it lacks its part {path}")
         return self._members[_key(path)]
 
+    @property
+    def checksums(self) -> dict[str, int]:
+        """Of each part, by its name as the zip file spells it."""
+        return {member.filename: member.CRC for member in self._zip.infolist()}
+
     def open(self, path: str) -> IO[bytes]:
         """For a part that may be too large to read whole. The caller bounds what it reads."""
         return self._zip.open(self.member(path))

@@ -55,6 +55,8 @@ def describe_tables(
 
 def has_tables(workspace: Workspace, files: Sequence[str]) -> bool:
     """Whether one of them is a table, or one of the first texts a list."""
+    if any(map(is_table, files)):
+        return True
     for name in [name for name in files if name.lower().endswith(LISTS)][:MOST_DESCRIBED]:
         with (
             suppress(CommandError, OSError),
@@ -62,7 +64,7 @@ def has_tables(workspace: Workspace, files: Sequence[str]) -> bool:
         ):
             if is_list(name, decode(file.read(20_000)).text):
                 return True
-    return any(map(is_table, files))
+    return False
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from autoagent.documents.comparing.content import Content, Paragraph, Section
 from autoagent.documents.comparing.parts import Kinds, is_fallback, linked_parts, things_in
-from autoagent.documents.markup import Element, attribute, child, every, name_of, nearest, value
+from autoagent.documents.markup import ON, Element, attribute, child, every, name_of, nearest, value
 from autoagent.documents.package import Part
 
 Inherited = Callable[[Element], dict[str, str]]
@@ -99,7 +99,7 @@ def slides_content(deck: Part) -> Content:
 def _word_styles(root: Element) -> Inherited:
     styles = {attribute(style, "styleId"): style for style in every(root, "style")}
     usual = (s for s in styles.values() if attribute(s, "type") == "paragraph")
-    styles[""] = next((s for s in usual if attribute(s, "default") in ("1", "true")), None)
+    styles[""] = next((s for s in usual if attribute(s, "default") in ON), None)
     defaults = dict(_settings(child(root, "docDefaults", "rPrDefault", "rPr"), _FORMATS))
 
     @cache
@@ -178,7 +178,7 @@ def _settings(holder: Element, kinds: dict[str, str]) -> Iterator[tuple[str, str
     found = [*holder.items(), *((name_of(e), _setting(e)) for e in holder if name_of(e) in kinds)]
     for name, setting in found:
         if name in kinds and setting and setting not in _OFF:
-            yield kinds[name], "on" if setting in ("1", "true") else setting
+            yield kinds[name], "on" if setting in ON else setting
 
 
 def _setting(element: Element) -> str:

@@ -1,7 +1,5 @@
 """Two versions of a file, compared sheet by sheet or slide by slide."""
 
-import io
-import zipfile
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
@@ -38,8 +36,7 @@ def read(path: str, data: bytes, earlier: Content | None = None) -> Content:
     main = Package(data).main
     readers = {"workbook": workbook_content, "document": word_content}
     content = (readers | {"presentation": slides_content})[name_of(main.root)](main)
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        content.members = {member.filename: member.CRC for member in archive.infolist()}
+    content.members = main.package.checksums
     for name in content.members:
         with suppress(SyntaxError):  # A list of links that nothing uses may be broken.
             links = main.package.xml(name) if name.endswith(".rels") else ()
