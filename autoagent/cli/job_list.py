@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from autoagent.cli.output import print_json, program
-from autoagent.config.acceptance import JOBS
+from autoagent.config.acceptance import JOB_SCRIPT, JOBS
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
 from autoagent.core.home import Home
 from autoagent.core.text import count_of, one_line
-from autoagent.jobs.job import SCRIPT_FILE, job_folders, load_job
+from autoagent.jobs.job import job_folders, load_job
 from autoagent.jobs.settings_ahead import trusted_settings
 from autoagent.jobs.state import JobState
 from autoagent.schedules.schedule import LOG, SCHEDULERS, all_schedules, folder_of, id_of, read
@@ -52,7 +52,7 @@ def _about(home: Home, folder: Path, environment: Environment, now: float) -> di
         "type": "job",
         "name": folder.name,
         "folder": str(folder),
-        "has_script": (folder / SCRIPT_FILE).exists(),
+        "has_script": (folder / JOB_SCRIPT).exists(),
         "problem": problem,
         "running": state.is_running,
         "last": last and last.model_dump() | {"time": _iso(local(last.time))},

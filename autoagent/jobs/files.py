@@ -24,7 +24,7 @@ from autoagent.core.secrets import ANY_PLACEHOLDER
 from autoagent.core.settings import SETTINGS, Settings
 from autoagent.engine.teams.team import TeamFile
 from autoagent.jobs.baseline import Baseline
-from autoagent.jobs.job import FORMAT, Job, load_job
+from autoagent.jobs.job import FORMAT, Job, load_job, project_of
 from autoagent.jobs.shapes import digest_of
 from autoagent.workspace.disk import replacing
 
@@ -102,7 +102,7 @@ def kept_options(
     settings: Settings, folder: Path, environment: Environment
 ) -> tuple[dict[str, Any], list[str]]:
     """A run's settings as a job has them, and the names of those that held a secret."""
-    project, kept, secret = folder.parents[2], {}, []
+    project, kept, secret = project_of(folder), {}, []
     # What the settings files give stays theirs, but a flag that overrode them must go on doing so.
     usual: dict[str, Any] = {}
     with suppress(UsageError):

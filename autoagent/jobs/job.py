@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autoagent.config.acceptance import JOB_FILE, JOB_SCRIPT, JOBS
+from autoagent.config.acceptance import JOB_FILE, JOBS
 from autoagent.config.sources import read_bytes
 from autoagent.config.toml_file import TomlFile
 from autoagent.core.errors import UsageError, did_you_mean
@@ -15,7 +15,6 @@ from autoagent.core.text import listed
 from autoagent.jobs.parameters import NAME, TYPES, Parameter, as_text, values_of
 
 FORMAT = 1
-SCRIPT_FILE = JOB_SCRIPT
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _PYTHON_TYPES = {"str": "text", "int": "integer", "float": "number", "bool": "boolean"}
 _KEYS = ("format", "goals", "outputs", "settings", "parameters")

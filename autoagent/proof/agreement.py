@@ -38,7 +38,7 @@ def findings_of(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) 
     with time_for_files(evidence.run):
         files = [(change.path, _essence(evidence, change)) for change in changes]
     results = [call for call in calls if call.result.status == "ok" and not call.result.silent]
-    last = next((c for c in reversed(results) if _computes(c) and not c.result.from_code), None)
+    last = next((c for c in reversed(results) if c.computes and not c.result.from_code), None)
     printed = _printed(last) if last else ""
     seen = _words(" ".join(map(_printed, results)))
     asked, found = _words(evidence.goals), _words(printed if last else answer[: 2 * _SHORT_OUTPUT])
@@ -93,7 +93,7 @@ def is_prose(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) -> 
     read = [c.result.text for c in calls if not (c.result.changes or c.started.executes)]
     given = _words(" ".join([evidence.run.state.frames[ROOT].window.opening, *read])) | asked
     if not (changes := _changes(evidence, calls)):
-        is_work = any(_computes(call) or call.result.status == "error" for call in calls)
+        is_work = any(call.computes or call.result.status == "error" for call in calls)
         return not is_work and _count(_words(answer) - given) >= _OWN_WORDS_IN_AN_ANSWER
     if any(not c.after or PurePosixPath(c.path).suffix.lower() not in _PROSE for c in changes):
         return False
@@ -101,7 +101,7 @@ def is_prose(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) -> 
     new = _words(" ".join(evidence.text(change.after) for change in changes))
     own = new - old - given
     typed = _words(" ".join(call.text for call in calls if call.result.changes))
-    if any(map(_computes, calls)) and not new - old <= typed:
+    if any(call.computes for call in calls) and not new - old <= typed:
         return False  # Code may save a text, but must have worked out none of it.
     if _count(own) >= _OWN_WORDS_IN_A_FILE:
         return True
@@ -130,10 +130,6 @@ def _same_values(one: set[str], other: set[str]) -> bool:
     return bool(fewer) and fewer <= more and kinds[0].isdisjoint(kinds[1])
 
 
-def _computes(call: RecordedCall) -> bool:
-    return call.started.executes or call.result.name in _SQL
-
-
 def _printed(call: RecordedCall) -> str:
     text = call.result.text
     # Spaced, or the cells 12 and 345 would be one number.
@@ -141,12 +137,12 @@ def _printed(call: RecordedCall) -> str:
 
 
 def _way(calls: Sequence[RecordedCall]) -> str:
-    own = [c for c in calls if _computes(c) and c.result.status == "ok" and not c.result.from_code]
+    own = [c for c in calls if c.computes and c.result.status == "ok" and not c.result.from_code]
     return "reading" if not own else "script" if own[-1].started.executes else "query"
 
 
 def _tables(evidence: Evidence, calls: Sequence[RecordedCall]) -> tuple[str, ...]:
-    queried = [path for call in calls if call.result.name in _SQL for path in call.result.seen]
+    queried = [path for call in calls if call.is_sql for path in call.result.seen]
     text = " ".join(call.text for call in calls if call.result.name != "task_complete")
     files = (path for path in evidence.workspace.listing(200) if path not in evidence.changes)
     named = [path for path in files if is_table(path) and path in text]

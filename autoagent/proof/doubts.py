@@ -124,7 +124,7 @@ def _last_failure(evidence: Evidence) -> list[str]:
     for call in evidence.calls:
         status, text = call.result.status, call.text
         asserted = None if call.result.changes else asserted
-        if call.result.changes and call.result.name in ("query_table", "edit_table"):
+        if call.result.changes and call.is_sql:
             code = None  # A statement has done what the script could not.
         if not call.started.executes or status not in ("ok", "error") or call.started.lasting:
             continue

@@ -40,6 +40,14 @@ class RecordedCall(NamedTuple):
     def text(self) -> str:
         return " ".join(map(str, self.started.args.values()))
 
+    @property
+    def is_sql(self) -> bool:
+        return self.result.name in ("query_table", "edit_table")
+
+    @property
+    def computes(self) -> bool:
+        return self.started.executes or self.is_sql
+
 
 class Meant(NamedTuple):
     """What `task_complete` gave as the reason for a missing file or a removed part."""

@@ -11,7 +11,7 @@ from autoagent.proof.claims.citations import key_of, unread_addresses
 from autoagent.proof.claims.deliverables import MAX_CHARACTERS, Written, typed_in, written_files
 from autoagent.proof.claims.job import Job
 from autoagent.proof.claims.passages import Passage, json_passages, markdown_passages, names_sources
-from autoagent.proof.claims.reading import Reading, computes
+from autoagent.proof.claims.reading import Reading
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import MAX_CLAIMS, Deliverable, Tracer
 from autoagent.proof.claims.typed import values_of
@@ -44,7 +44,7 @@ def trace_run(
     doubts = [render("claims.unread", names=listed(addresses, _NAMED))] if addresses else []
     claims: list[Claim] = []
     if job.has_sources:
-        by_code = {c.path for call in evidence.calls if computes(call) for c in call.result.changes}
+        by_code = {c.path for call in evidence.calls if call.computes for c in call.result.changes}
         try:
             claims = _claims(evidence, reading, job, said, files, by_code)
             # Many files, or a huge one, are computed when code makes them.

@@ -100,7 +100,7 @@ class Reading:
     def _text_of(self, call: RecordedCall) -> Text | None:
         result, step = call.result, call.result.step
         command = self._run.registry.find(result.name)
-        if computes(call) or result.name == ev.CHECK_CALL:
+        if call.computes or result.name == ev.CHECK_CALL:
             if result.status not in ("ok", "error"):
                 return None
             printed = self.whole(call)
@@ -151,11 +151,6 @@ class Reading:
             return any(map(is_typed, values)) if values else self.typed.has_words(text, step)
 
         return is_echo
-
-
-def computes(call: RecordedCall) -> bool:
-    """SQL does, as code does."""
-    return call.started.executes or call.result.name in (QUERY, "edit_table")
 
 
 def suffix_of(path: str) -> str:
