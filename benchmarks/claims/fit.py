@@ -1,38 +1,42 @@
-"""Set the weights by which tracing believes a sum, from the tuning set.
+"""Set the weights by which tracing believes a match or a sum, from the tuning set.
 
     python -m benchmarks.claims.fit CLONES
 
-A logistic model, in which a figure scores as its likeliest sum does. Honest figures that are in no
-source are its positives, and planted ones its negatives. It rewrites `weights.json`.
+Two logistic models, in which a figure scores as its likeliest match or sum does. Honest figures are
+their positives, and planted ones their negatives. It rewrites `weights.json`.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
+from multiprocessing import Pool
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from autoagent.proof.claims import plausibility
+from autoagent.proof.claims import coincidence, plausibility
 from autoagent.proof.claims.citations import key_of
 from autoagent.proof.claims.deliverables import _content
 from autoagent.proof.claims.operands import Traits
 from autoagent.proof.claims.passages import markdown_passages
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.tracer import Deliverable, Tracer
+from autoagent.proof.claims.weights import WEIGHTS_FILE
 from autoagent.web.markdown import _convert
 from benchmarks.claims.cases import Case, cases_of, unlabelled
 from benchmarks.claims.plant import FAULTS, planted
 
-PASSING = 0.055
+PASSING = 0.045
 """The share of planted figures, of those in no source, that a sum may excuse."""
+DISBELIEVED = 0.001
+"""The share of honest matches, of those that are weighed, that may be taken for chance."""
 _PENALTY, _HONEST_COUNTS, _ROUNDS = 1.5, 2, 300
 
 Sample = tuple[bool, list[Traits]]
-"""Whether a figure is honest, and the sums that give it."""
+"""Whether a figure is honest, and its match or the sums that give it."""
 
 
 def _texts(case: Case) -> list[Text]:
@@ -54,36 +58,49 @@ def _texts(case: Case) -> list[Text]:
     return texts
 
 
-def samples_of(case: Case) -> Iterator[Sample]:
+def samples_of(case: Case) -> list[tuple[str, Sample]]:
+    """Each with the model that it is for."""
     texts = _texts(case)
     by_address = {key_of(text.name): [text] for text in texts}
     tracer = Tracer(texts, lambda address: by_address.get(key_of(address)))
     name = "a.csv" if case.kind in ("csv", "xlsx") else "a.md"
+    traits_of = coincidence.traits_of
 
-    def sums_in(deliverable: str) -> dict[tuple[str, str | None], list[Traits]]:
+    def weighed_in(text: str, known: Collection[tuple]) -> dict[tuple, list[Traits]]:
         found = {}
 
-        def record(each, sources, taken) -> str:
-            sums = [traits for _, traits in plausibility.sums_for(each, sources, taken)]
-            found[each.figure.text, each.file] = sums
-            return "a sum" if sums else ""
+        def record_sums(each, sources, taken) -> str:
+            if (key := ("sums", each.figure.text, each.file)) in known:
+                return "a sum"
+            found[key] = [traits for _, traits in plausibility.sums_for(each, sources, taken)]
+            return "a sum" if found[key] else ""
 
-        passages = _content(unlabelled(deliverable).encode(), name).passages
-        answer = Deliverable(None, markdown_passages(unlabelled(case.answer)))
-        with patch.object(plausibility, "worked_out", record):
-            tracer.trace([Deliverable(name, passages), answer])
+        def record_match(each, match, *rest) -> Traits:
+            if (key := ("matches", each.figure.text, each.file, match.text.name)) not in known:
+                found[key] = [traits_of(each, match, *rest)]
+            return {}
+
+        written = [] if case.kind == "answer" else _content(text.encode(), name).passages
+        answer = markdown_passages(text if case.kind == "answer" else unlabelled(case.answer))
+        with (
+            patch.object(plausibility, "worked_out", record_sums),
+            patch.object(coincidence, "traits_of", record_match),
+        ):
+            tracer.trace([Deliverable(name, written), Deliverable(None, answer)])
         return found
 
-    honest = sums_in(case.deliverable)
-    yield from ((True, sums) for sums in honest.values())
-    for fault in list(FAULTS)[:-1]:  # No sum gives a quotation.
-        for text in planted(case, fault, 2):
-            new = [sums for key, sums in sums_in(text).items() if key not in honest]
-            yield from ((False, sums) for sums in new[:1])
+    honest = weighed_in(unlabelled(case.deliverable), ())
+    samples = [(key[0], (True, traits)) for key, traits in honest.items()]
+    for fault in list(FAULTS)[:-1]:  # A quotation is not weighed.
+        for text in planted(case, fault, 3):
+            if new := weighed_in(unlabelled(text), honest):
+                key = max(new)  # Its sums, if it has come to those.
+                samples.append((key[0], (False, new[key])))
+    return samples
 
 
-def fit(samples: list[Sample]) -> Traits:
-    planted_count = sum(not is_honest for is_honest, _ in samples)
+def fit(samples: list[Sample], threshold: Callable[[np.ndarray, np.ndarray], float]) -> Traits:
+    """`threshold` gets the scores of the honest figures and the planted ones, lowest first."""
     samples = [sample for sample in samples if sample[1]]
     rows = [traits for _, sums in samples for traits in sums]
     names = sorted({name for traits in rows for name, value in traits.items() if value})
@@ -101,12 +118,22 @@ def fit(samples: list[Sample]) -> Traits:
         gradient = traits.T @ (share * error.repeat(counts)) + penalty * weights
         mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
         weights -= 0.12 * (1 - step / _ROUNDS) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
-    wrong = np.sort(np.maximum.reduceat(traits @ weights, starts)[~honest])[::-1]
-    weights[names.index("any figure")] -= wrong[int(PASSING * planted_count)]
+    best = np.maximum.reduceat(traits @ weights, starts)
+    weights[names.index("any figure")] -= threshold(np.sort(best[honest]), np.sort(best[~honest]))
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
 
 
 if __name__ == "__main__":
-    found = [each for case in cases_of("tuning", Path(sys.argv[1])) for each in samples_of(case)]
-    plausibility.WEIGHTS_FILE.write_text(json.dumps(fit(found), indent=0) + "\n")
-    print(f"Fitted on {sum(each for each, _ in found)} honest figures, of {len(found)}.")
+    with Pool() as pool:
+        of_cases = pool.map(samples_of, cases_of("tuning", Path(sys.argv[1])), 4)
+    matches, sums = (
+        [sample for samples in of_cases for kind, sample in samples if kind == wanted]
+        for wanted in ("matches", "sums")
+    )
+    excused = int(PASSING * sum(not is_honest for is_honest, _ in sums))
+    fitted = {
+        "matches": fit(matches, lambda honest, _: honest[int(DISBELIEVED * len(honest))]),
+        "sums": fit(sums, lambda _, wrong: wrong[-excused]),
+    }
+    WEIGHTS_FILE.write_text(json.dumps(fitted, indent=0) + "\n")
+    print(f"Fitted on {len(matches)} matches, and {len(sums)} figures with none.")

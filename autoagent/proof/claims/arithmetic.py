@@ -40,11 +40,12 @@ _PERCENTAGES = [
     _Operation("part", "total", "{b} ÷ ({a} + {b})", lambda a, b: 100 * b / (a + b)),
 ]
 _RATIO = _Operation("ratio", "rate", "{b} ÷ {a}", lambda a, b: b / a)
+_SHARE_OF = _Operation("share of", "share", "{a} × {b}", lambda a, b: a * b / 100)
 _PRODUCTS = [
     _RATIO,
     _Operation("fraction", "rate", "{a} ÷ {b}", lambda a, b: a / b),
     _Operation("product", "rate", "{a} × {b}", lambda a, b: a * b),
-    _Operation("share of", "share", "{a} × {b}", lambda a, b: a * b / 100),
+    _SHARE_OF,
 ]
 
 
@@ -74,6 +75,8 @@ def _converted(figure: Figure, one: Operand) -> Iterator[tuple[float, str, str, 
     amount, number = one.amounts[0], figure.number
     if one.unit == "%" and figure.is_share:
         yield 100 - amount, f"100% − {one.text}", "complement", "total"
+        if words.MULTIPLE.search(figure.context):
+            yield from ((amount * n, f"{one.text} × {n}", "multiple", "") for n in (2, 0.5))
     if figure.is_share or one.unit in ("%", "year") or number.unit == "times":
         return
     end = one.found.number.end if one.found else 0
@@ -134,7 +137,7 @@ def _operations(figure: Figure) -> list[_Operation]:
     if figure.number.unit == "times":
         return [_RATIO]
     if figure.is_share:
-        return _PLUS_MINUS + (_PERCENTAGES if figure.number.unit != "points" else [])
+        return _PLUS_MINUS + ([*_PERCENTAGES, _SHARE_OF] if figure.number.unit != "points" else [])
     per = [
         _Operation("per", "rate", f"{{a}} ÷ {{b}} × {n:,.0f}", lambda a, b, n=n: n * a / b)  # type: ignore[misc]
         for n in words.per_bases(figure.context)
@@ -157,7 +160,7 @@ def _fits(figure: Figure, name: str, one: Operand, other: Operand) -> bool:
     if [1] in (one.amounts, other.amounts) and unit != "%":
         return False
     if figure.is_share or unit == "times":
-        return are_alike
+        return are_alike and (name != "share of" or units == {"%"})
     shares = (one.unit == "%") + (other.unit == "%")
     if name == "share of":
         return shares == 1 and "times" not in units

@@ -31,6 +31,7 @@ _NOT_FIGURES = re.compile(
     r"|\d+(?:-bit|px|pt|r?em)\b"
     # Numbering.
     r"|\b\d\d?-? ?(?:[-–]|to|bis|à|至|到) ?\d\d(?=-[Jj]ähr|-year-old| ?岁)"
+    r"|\b(?i:age[ds]?|age group|alter|altersgruppe|âgée?s de) \d\d? ?(?:[-–]|to|bis|à) ?\d\d\b"
     r"|§§ ?\d+[a-z]?(?:(?:,| bis| und| ?[-–]) ?\d+[a-z]?)+"
     r"|^\W{0,2}\d+(?:\.\d+)*(?:[.)](?!\d|$)|、)|(?<=10\^)\(?[-−]?\d+",
     re.A,
@@ -40,7 +41,7 @@ _NAMING_COLUMN = re.compile(
     r"(?i)\W*|#|n[or°º]\.?|id|.*[ _]id|rank|rang|version|.*zip.*|.*code|plz|.*phone|序号|排名"
     r"|编号|版本"
 )
-_PERCENT = re.compile(words.PERCENT, re.I)
+_PERCENT = re.compile(f"{words.PERCENT}|{words.POINTS}", re.I)
 _STEM = re.compile(r"[^\W\d_\u2e80-\u9fff]{3,}|\d[\d.,]*\d|(?=([\u2e80-\u9fff]{2}))")
 
 

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import chain, islice, pairwise, repeat
 
 from autoagent.proof.claims.figures import Figure
-from autoagent.proof.claims.numbers import Number, is_year
+from autoagent.proof.claims.numbers import Number, Reading, is_year
 from autoagent.proof.claims.texts import Found, Index, Text
 from autoagent.proof.claims.vocabulary import MONTH
 
@@ -28,7 +28,7 @@ _ONE_LANGUAGE = 0.6
 _BELIEVED = 0.002
 """A figure of less `width` does not match by chance."""
 # Of `likeness`.
-_LEAST_ALIKE, _ASTRAY, _AT_HOME = 0.5, 0.8, 2.5
+_LEAST_ALIKE, _ASTRAY, AT_HOME = 0.5, 0.8, 2.5
 _SLIP_BETTER, _CLEARLY_BETTER = 1.5, 3.5
 
 
@@ -42,7 +42,7 @@ def find(figure: Figure, indexes: Iterable[Index]) -> Found | None:
         first = first or found
         if _is_meant(figure, found, index):
             meant.append((likeness(figure, found), found))
-        if len(meant) == _COMPARED or (meant and meant[-1][0] >= _AT_HOME):
+        if len(meant) == _COMPARED or (meant and meant[-1][0] >= AT_HOME):
             break
         if count == _COMMONPLACE:  # The right one may be among the rest.
             meant.append((0, first))
@@ -81,9 +81,13 @@ def _is_meant(figure: Figure, found: Found, index: Index) -> bool:
         return True
     if len(index.texts) > MANY_TEXTS:
         return True
+    return share_of_words(figure, text) <= _ONE_LANGUAGE or sum(map(str.isalpha, figure.stems)) < 4
+
+
+def share_of_words(figure: Figure, text: Text) -> float:
+    """Of those in its sentence, how many the text has anywhere."""
     words = [stem for stem in figure.stems if stem.isalpha()]
-    is_translated = sum(text.count(word) > 0 for word in words) <= len(words) * _ONE_LANGUAGE
-    return is_translated or len(words) < 4
+    return sum(text.count(word) > 0 for word in words) / (len(words) or 1)
 
 
 def is_exact(figure: Figure, found: Found) -> bool:
@@ -105,13 +109,13 @@ def rival_of(
     some sum by chance.
     """
     own = likeness(figure, found) if found else 0
-    if found and (own >= _AT_HOME or found.text.kind != "source" or found.text.is_table):
+    if found and (own >= AT_HOME or found.text.kind != "source" or found.text.is_table):
         return None
     if found and figure.passage.row:
         return None  # A cell has too few words to go by.
     best, most = None, own
     for text in [found.text] if found else texts[:3]:
-        slips = (other for value in _slips(figure) for other in text.with_value(value))
+        slips = (other for value, _ in slips_of(figure) for other in text.with_value(value))
         for other, is_slip in chain(
             zip(slips, repeat(True)),
             zip(passage_like(figure.stems, text) if found else (), repeat(False)),
@@ -134,10 +138,13 @@ def rival_of(
     return best
 
 
-def _slips(figure: Figure) -> list[float]:
+def slips_of(figure: Figure) -> list[Reading]:
     """What it would be with two digits swapped, or with a zero more or less."""
-    value = figure.number.readings[0].value
-    return [each for each in (*_swaps(figure), value * 10, value / 10) if each != value]
+    value, step = figure.number.readings[0]
+    slips = [Reading(swapped, step) for swapped in _swaps(figure)]
+    slips += [Reading(value * 10, step), Reading(value / 10, step / 10)]
+    slips += [Reading(value / 1000, 1)] if value >= 1e6 else []
+    return [each for each in slips if each.value != value]
 
 
 def passage_like(stems: Iterable[str], text: Text) -> list[Found]:
@@ -234,9 +241,7 @@ def value_in(figure: Figure, found: Found) -> float | None:
         return fitting([1, 100, *([0.01] if figure.is_bare_cell else [])])
     if own.is_share and is_bare:  # Its source may say "percent" in words that are not known here.
         return (
-            fitting([1])
-            if is_exact(figure, found) and likeness(figure, found) >= _AT_HOME
-            else None
+            fitting([1]) if is_exact(figure, found) and likeness(figure, found) >= AT_HOME else None
         )
     if own.is_share or (own.unit and other.unit and own.unit != other.unit):
         return None

@@ -47,7 +47,8 @@ _UNIT_AFTER_SCALE = re.compile(rf"\.?\s?(?:de )?(?:{_UNIT})")
 _MONEY_AFTER = re.compile(rf"\.?\s?(?:d['’e] ?)?(?:{words.MONEY_WORD})")
 _MONEY_BEFORE = re.compile(rf"(?:{words.CURRENCY})\s?[-−]?$")
 _RANGE = re.compile(
-    rf"\s?(?:[-–—~/、至到]|to|and|or|bis|und|auf|oder|à|et|ou|a|y|vs\.?)\s?(?:{words.CURRENCY})?"
+    rf"\s?(?:[-–—~/、至到]|to|and|or|bis|und|auf|oder|à|et|ou|a|y|vs\.?)\s?"
+    rf"(?:(?:at most|höchstens|maximal|au plus) )?(?:{words.CURRENCY})?"
     rf"(?:{RUN.pattern})"
 )
 _THOUSANDS = re.compile(rf"(?<![\d.,])\d{{1,3}}[ .,{_GROUPING}]000$")

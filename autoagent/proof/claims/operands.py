@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from autoagent.core.records import Claim
@@ -81,7 +82,7 @@ def _of_source(found: Found, traits: Traits) -> Operand:
         "year" if is_year(number.numeral) else "%" if number.is_share else number.unit,
         number.size,
         noun_at(text, number.end),
-        traits=traits | {"only in the source": 1, "one digit": number.digits == 1},
+        traits=traits | {f"only in the {found.text.kind}": 1, "one digit": number.digits == 1},
         found=found,
     )
 
@@ -116,6 +117,8 @@ def _in_sources(each: Tracing, shown: list[Operand], sources: Sequence[Text]) ->
     for text in sources[:3]:
         for stems in (figure.stems, clause):
             places |= {(text, f.number.start): f for f in passage_like(stems, text)[:24]}
+    for text in (text for text in sources if text.kind == "goals"):
+        places |= {(text, f.number.start): f for f in islice(text.numbers(0, 2_000), 12)}
     taken = {(o.found.text, o.found.number.start) for o in shown if o.found}
     return [
         _of_source(

@@ -1,49 +1,39 @@
 """Whether a sum that gives a figure is the one that its writer did.
 
 Among enough sums, one gives any figure. So each is weighed by its traits: how many digits it meets,
-where its operands stand, whether the sentence announces it. `benchmarks/claims/fit.py` sets the
-weights, and must be run again when a trait changes.
+where its operands stand, whether the sentence announces it.
 """
 
-import json
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
 
 from autoagent.proof.claims import arithmetic
 from autoagent.proof.claims import vocabulary as words
 from autoagent.proof.claims.figures import Figure
 from autoagent.proof.claims.matching import likeness, passage_like
+from autoagent.proof.claims.neighbours import Neighbours, Taken
 from autoagent.proof.claims.numbers import is_year
 from autoagent.proof.claims.operands import Tracing, Traits, operands_for, series_for
 from autoagent.proof.claims.texts import Text
+from autoagent.proof.claims.weights import weight_of
 
-WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-WEIGHTS: Traits = json.loads(WEIGHTS_FILE.read_text())
 _MOST_OPERANDS, _MOST_SUMS = 70, 100
 _CUES = {"total": words.TOTAL, "change": words.CHANGE, "share": words.SHARE, "rate": words.RATE}
 
 
-def weight_of(traits: Traits) -> float:
-    return sum(WEIGHTS.get(name, 0) * value for name, value in traits.items())
-
-
-def worked_out(
-    each: Tracing, sources: Sequence[Text], taken: Collection[tuple[Text, int]]
-) -> str | None:
+def worked_out(each: Tracing, sources: Sequence[Text], taken: Taken) -> str | None:
     """The likeliest sum, in words, if it is likely enough."""
-    weighed = ((weight_of(traits), text) for text, traits in sums_for(each, sources, taken))
+    weighed = ((weight_of(traits, "sums"), text) for text, traits in sums_for(each, sources, taken))
     weight, text = max(weighed, default=(0, ""))
     return text if weight > 0 else None
 
 
-def sums_for(
-    each: Tracing, sources: Sequence[Text], taken: Collection[tuple[Text, int]]
-) -> Iterator[tuple[str, Traits]]:
-    """`taken` are the numbers of sources that other figures stand for."""
+def sums_for(each: Tracing, sources: Sequence[Text], taken: Taken) -> Iterator[tuple[str, Traits]]:
     figure, operands = each.figure, operands_for(each, sources)
-    likeliest = sorted(operands, key=lambda operand: -weight_of(operand.traits))[:_MOST_OPERANDS]
+    likeliest = sorted(operands, key=lambda operand: -weight_of(operand.traits, "sums"))[
+        :_MOST_OPERANDS
+    ]
     sums = list(
         chain(
             *(arithmetic.of_series(figure, *series) for series in series_for(each, operands)),
@@ -75,9 +65,7 @@ def _cues(figure: Figure) -> dict[str, tuple[bool, bool]]:
     }
 
 
-def _of_figure(
-    each: Tracing, sources: Sequence[Text], taken: Collection[tuple[Text, int]]
-) -> Traits:
+def _of_figure(each: Tracing, sources: Sequence[Text], taken: Taken) -> Traits:
     figure, number = each.figure, each.figure.number
     value = number.readings[0].value or 1
     # Where the source says the same with another number, that one was more likely miscopied.
@@ -91,7 +79,7 @@ def _of_figure(
         and value / 10 <= found.number.readings[0].value <= value * 10
     ]
     rough = (words.ABOUT, words.ABOVE, words.BELOW)
-    return {
+    return Neighbours(each).traits(sources, taken) | {
         "any figure": 1,
         "precision": min(-math.log10(figure.width or 1), 5),
         "digits": min(number.digits, 5),

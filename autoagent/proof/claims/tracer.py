@@ -1,6 +1,6 @@
 """Looking each figure and quotation up: in its source, in what steps printed, then by a sum."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,7 +9,9 @@ from autoagent.core.records import Claim
 from autoagent.core.text import one_line
 from autoagent.proof.claims import matching, quotations
 from autoagent.proof.claims import vocabulary as words
+from autoagent.proof.claims.coincidence import is_coincidence
 from autoagent.proof.claims.figures import figures_in
+from autoagent.proof.claims.neighbours import Taken
 from autoagent.proof.claims.numbers import decimal_mark, stated_scales
 from autoagent.proof.claims.operands import Tracing
 from autoagent.proof.claims.passages import HIDDEN, Passage
@@ -62,12 +64,7 @@ class Tracer:
         open_ = [each for _, _, each in tracings if not self._look_up(each)]
         # Only now is it known which numbers of a source other figures have taken.
         taken = {(e.found.text, e.found.number.start) for _, _, e in tracings if e.found}
-        for _, _, each in tracings:
-            if each.cited is None and len(self._sources) > matching.MANY_TEXTS:
-                continue
-            if rival := matching.rival_of(each.figure, each.found, self._likeliest(each), taken):
-                open_ += [each] if each.found else []
-                each.claim, each.found, each.rival = None, None, rival
+        open_ += self._drop_coincidences([each for _, _, each in tracings], taken)
         restated = _Restated([each for _, _, each in tracings])
         for _ in range(2):  # One sum may rest on a later one.
             for each in (each for each in open_ if each.claim is None):
@@ -78,6 +75,19 @@ class Tracer:
             claim = each.claim or self._untraced(each)
             placed.append((order, number, each.figure.number.start, claim))
         return [each[-1] for each in sorted(placed, key=lambda each: each[:3])]
+
+    def _drop_coincidences(self, tracings: Sequence[Tracing], taken: Taken) -> list[Tracing]:
+        """Returns the figures that have lost their match."""
+        dropped = []
+        for each in tracings:
+            if each.cited is None and len(self._sources) > matching.MANY_TEXTS:
+                continue
+            each.rival = matching.rival_of(each.figure, each.found, self._likeliest(each), taken)
+            if is_coincidence(each, self._outputs[-2:], taken):
+                dropped.append(each)
+        for each in dropped:
+            each.claim = each.found = None
+        return dropped
 
     def _read(
         self, deliverable: Deliverable, room: int
@@ -171,11 +181,11 @@ class Tracer:
         is_prose = sum(map(str.isalpha, line)) > 5
         return is_prose and any(line in each.text for each in self._sources if not each.is_table)
 
-    def _by_sum(self, each: Tracing, taken: Collection[tuple[Text, int]]) -> Claim | None:
+    def _by_sum(self, each: Tracing, taken: Taken) -> Claim | None:
         # Not at the top: it brings in numpy, and most figures need no sum.
         from autoagent.proof.claims.plausibility import worked_out
 
-        if text := worked_out(each, self._likeliest(each), taken):
+        if text := worked_out(each, [*self._likeliest(each), *self._goals], taken):
             return _claim(each, "computed").model_copy(update={"excerpt": text})
         return None
 

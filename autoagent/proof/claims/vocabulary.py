@@ -60,7 +60,7 @@ PLAIN_POINTS = re.compile(r"\s?(?:points?|pts?|punkten?|puntos?)\b|\s?个点", r
 MINUS = re.compile(r"(?<![\w%])[-−]$|\bminus $|零下$")
 PERCENT = (
     r"[%％]|per ?cent\w*|pct\b|(?:volumen?|gewichts|massen?)?prozent\w*"
-    r"|vom hundert|v\. ?h\.|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
+    r"|vom\s+hundert|v\. ?h\.|pour ?cent|por ciento|por cento|procent\w*|процент\w*"
 )
 TIMES = r"[x×](?![a-z])|times\b|-?fold|-?fach\w*|-?mal\b|fois\b|veces\b|vezes\b|volte\b|раза?\b|倍"
 
@@ -185,9 +185,9 @@ YEARLY = re.compile(r"\b(?:an?|per|pro|im|par) (?:year|jahr|an)\b|annu[ae]l|jäh
 PERIODS = {
     days: re.compile(pattern, re.I)
     for days, pattern in {
-        365: r"\b(?:year|annu[ae]l|jahr|jähr|ans?\b|année)|年",
-        365 / 12: r"\b(?:month|monat|mois|mensuel)|月",
-        365 / 52: r"\b(?:week|woche|wöch|semaine|hebdo)|周",
+        365: r"\b(?:year|annu[ae]l|ans?\b|année)|j[aä]hr|年",
+        365 / 12: r"\b(?:month|mois|mensuel)|monat|月",
+        365 / 52: r"\b(?:week|semaine|hebdo)|w[oö]che|周",
         1: r"\b(?:da(?:y|il)|tag|täg|jour|quotid)|[天日]",
         1 / 24: r"\b(?:hour|stunde|stünd|heure)|小时",
         1 / 1440: r"\bminut|分钟",
