@@ -11,7 +11,9 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from itertools import repeat
 from pathlib import Path
 
 from autoagent import Agent, Result
@@ -79,7 +81,7 @@ def play(case: Case, text: str, server: ScriptedServer, workspace: Path) -> Resu
             replies.append(call("read_file", file=source.file))
         replies += [call("execute_python_code", code=case.script)] if case.script else []
         finish = done(local(text if case.kind == "answer" else case.answer))
-        server.script(*replies, *writing(case.kind, local(text)), finish, finish)
+        server.script(*replies, *writing(case.kind, local(text)), *[finish] * 3)
         place = {"workspace": workspace, "base_url": server.url, "model": "scripted"}
         place["context_tokens"] = 400_000  # Or a handover would take one of the replies.
         return Agent(case.goal, allow_hosts=[host] if host else [], **place).run()
@@ -90,6 +92,24 @@ def untraced(result: Result) -> set[tuple[str, str | None]]:
     return {(c["text"], c["file"]) for c in result.claims if c["status"] == "untraced"}
 
 
+def tally_of(case: Case, faults: int) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as top, closing(ScriptedServer()) as server:
+        os.environ["AUTOAGENT_HOME"] = f"{top}/home"
+        honest = play(case, case.deliverable, server, Path(top, case.id))
+        tally.update(doubted=bool(honest.doubts), claims=len(honest.claims))
+        tally.update(untraced=len(untraced(honest)))
+        for doubt in honest.doubts:
+            print(f"{case.id}: {doubt}", flush=True)
+        for fault in FAULTS:
+            for text in planted(case, fault, faults):
+                tally[fault] += 1
+                result = play(case, text, server, Path(top, f"{fault}-{tally[fault]}"))
+                # A doubt that the honest version has too does not count.
+                tally[f"{fault} caught"] += bool(untraced(result) - untraced(honest))
+    return tally
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.claims", description=__doc__)
     parser.add_argument("clones", type=Path, help="a folder with the sources' repositories")
@@ -97,21 +117,8 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=1, help="of each kind, in each deliverable")
     options = parser.parse_args()
     cases = cases_of(options.set, options.clones)
-    tally: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as top, closing(ScriptedServer()) as server:
-        os.environ["AUTOAGENT_HOME"] = f"{top}/home"
-        for case in cases:
-            honest = play(case, case.deliverable, server, Path(top, case.id))
-            tally.update(doubted=bool(honest.doubts), claims=len(honest.claims))
-            tally.update(untraced=len(untraced(honest)))
-            for doubt in honest.doubts:
-                print(f"{case.id}: {doubt}", flush=True)
-            for fault in FAULTS:
-                for text in planted(case, fault, options.faults):
-                    tally[fault] += 1
-                    result = play(case, text, server, Path(top, f"{fault}-{tally[fault]}"))
-                    # A doubt that the honest version has too does not count.
-                    tally[f"{fault} caught"] += bool(untraced(result) - untraced(honest))
+    with ProcessPoolExecutor() as pool:
+        tally = sum(pool.map(tally_of, cases, repeat(options.faults)), Counter())
     print("| Measure | Result |\n|---|---|")
     for fault in FAULTS:
         print(f"| {fault} | {tally[f'{fault} caught']} of {tally[fault]} |")

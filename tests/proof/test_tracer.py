@@ -35,6 +35,8 @@ def statuses(*args, **options):
         ("12,34,567", "12.3 lakh", "12.3 crore"),
         ("171 T€", "171.000 €", "171 Mio. €"),
         ("38.4 per cent", "38%", "38.9%"),
+        ("£0.5295", "52.95p", "25.95p"),
+        ("0,45 Euro", "45 Cent", "45 Euro"),
         ("38 people", "38 people", "38%"),
         ("1,840 kWh", "1.84 MWh", "1.84 kWh"),
         ("5.2 million tonnes", "5.2 Mt", "5.2 kt"),
@@ -60,6 +62,7 @@ def test_a_figure_matches_at_its_precision_across_scales_and_spellings(source, r
         "We saw 3 firms in 12 towns, per 100,000 people, and are 100% done. Call +49 30 1234567.",
         "```\nwait(900)\n```\n\n![Sales of 512 units](chart_14.png)",
         'The "cold chain" of "The Future Of Heat Pumps Report" could say "thanks for all you do".',
+        "Die Werte gelten für die Altersgruppe 35 bis 44.",
         "| No. | Name |\n|---|---|\n| 17 | Acme |",
     ],
 )
@@ -189,3 +192,18 @@ def test_a_quotation_must_be_word_for_word(quotation, status):
     source = "*Demand* for [heat pumps](/x) has never\nbeen stronger than now. "
     source += "热泵的需求，从未如此旺盛。"
     assert statuses(f"She said {quotation} last week.", source) == [status]
+
+
+def test_a_slip_is_not_excused_by_the_same_number_in_another_row():
+    printed = "city rent rooms size\nOslo 910 14 63\n" + "Bern 800 15 70\n" * 30 + "Riga 450 13 36"
+    table = "| City | Rent | Rooms | Size |\n|---|---|---|---|\n| Oslo | 910 | 14 | {} |"
+    found = [statuses(table.format(size), "Flats.", printed=printed)[-1] for size in (63, 36)]
+    assert found == ["computed", "untraced"]
+
+
+def test_a_figure_may_be_worked_out_from_one_in_the_goal():
+    texts = [Text("the goals", "My heating bill is 1,200 euros.", "goals")]
+    texts.append(Text(A, "A tenant may cut the bill by 15%."))
+    said = markdown_passages("You may cut it by 15% of the bill, which is 180 euros.")
+    claims = Tracer(texts, lambda _: None).trace([Deliverable(None, said)])
+    assert [claim.status for claim in claims] == ["sourced", "computed"]

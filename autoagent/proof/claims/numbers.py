@@ -40,6 +40,7 @@ _SUFFIX = re.compile(
     rf"(?:[*_\\]{{1,3}}|\$\$)?[+多余餘]?(?:[^\S\n]{{1,3}}|\n|&nbsp;|-(?=[a-z]))?[*_]{{0,2}}"
     rf"(?:(?P<points>(?i:{words.POINTS}))|(?P<percent>(?i:{words.PERCENT}))"
     rf"|[x×*]\s?10\^\(?(?P<power>[-−]?\d\d?)\)?|(?P<times>(?i:{words.TIMES}))|{_UNIT}"
+    rf"|(?P<cents>(?i:{words.CENTS})){_NO_LETTER}"
     rf"|(?P<scale>(?i:{_SCALE}))|(?P<letter>MM|[KMm]|(?<=\d)[BbGT]|[BGT](?=[$€£]"
     rf"|EUR\b))(?:(?=EUR)|{_NO_LETTER}))"
 )
@@ -186,6 +187,8 @@ def with_suffix(text: str, number: Number) -> Number:
 
 
 def _scales(suffix: re.Match[str], is_money: bool) -> tuple[float, ...]:
+    if suffix["cents"]:
+        return (0.01, 1)  # A table may give them bare.
     if power := suffix["power"]:
         return (10.0 ** int(power.replace("−", "-")),)
     if scale := suffix["scale"]:

@@ -52,6 +52,7 @@ WITH_COMMAS = frozenset({"der", "die", "das", "und", "mit", "les", "le", "et", "
 
 CURRENCY = r"[$€£¥₹₽₩]|US\$|USD|EUR|GBP|CHF|CNY|RMB|JPY"
 MONEY_WORD = rf"{CURRENCY}|(?i:euros?|dollars?|pounds?|francs?|franken|yuan|yen)\b|[美欧日]?元|円"
+CENTS = r"cents?|ct|centimes?|pence|(?<=\d)p|rappen|美分"
 POINTS = (
     r"percentage[- ]points?|prozentpunkt\w*|points? de pourcentage|puntos porcentuales"
     r"|p\.?p\b|%[- ]?(?:points?|punkt\w*)|个?百分点|ポイント"
