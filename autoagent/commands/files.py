@@ -21,7 +21,7 @@ from autoagent.core.decoding import decode, named_codec
 from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
-from autoagent.core.text import clip_middle, count_of, listed
+from autoagent.core.text import clip_middle, count_of, listed, words_holding
 from autoagent.documents.comparing import readable_diff
 from autoagent.documents.delimited import is_delimited
 from autoagent.documents.editing import NoMatchError
@@ -242,19 +242,30 @@ class _Edit(NamedTuple):
 
 
 def _edit(
-    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool, encoding: str | None
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    old: str,
+    new: str,
+    all: bool,
+    encoding: str | None,
+    whole_words: bool,
 ) -> _Edit:
     if is_document(file):
         workspace.resolve_for_writing(file)
         if found := workspace.secrets.placeholders_in(old + new):
             raise CommandError(render("notices.placeholder", placeholder=found[0]))
         source = TextFile(file, workspace.read_bytes(file))
-        document = edited_document(file, source.data, old, new, all)
+        document = edited_document(
+            file, source.data, old, new, everywhere=all, whole_words=whole_words
+        )
         return _Edit(source, old, new, document.data, document.places, document)
     source = _to_change(call, workspace, file, encoding, must_exist=True)
+    source = replace(source, whole_words=whole_words)
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
     if all:
         note = f"{missed} That was not changed." if (missed := source.missed_by(old)) else ""
+        note = note or _inside_words(source, old)
     else:
         old, new, odd = source.as_spelled(old, new)
         note = f"The file had {odd}. Unchanged text keeps the file's characters." if odd else ""
@@ -264,8 +275,23 @@ def _edit(
     return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1, note=note)
 
 
+def _inside_words(source: TextFile, old: str) -> str:
+    if not (words := words_holding(old, source.text)):
+        return ""
+    if source.whole_words:
+        return f"Left as it was inside: {', '.join(words)}."
+    return f"Also changed inside: {', '.join(words)}. whole_words=true leaves such words."
+
+
 def _edits(
-    call: Call, workspace: Workspace, file: str, old: str, new: str, all: bool, encoding: str | None
+    call: Call,
+    workspace: Workspace,
+    file: str,
+    old: str,
+    new: str,
+    all: bool,
+    encoding: str | None,
+    whole_words: bool,
 ) -> tuple[list[_Edit], list[str]]:
     """For a folder or a glob. Also returns what cannot be changed, and why."""
     if not all:
@@ -287,14 +313,18 @@ def _edits(
                 data = workspace.read_bytes(name)
                 if sign not in data and sign not in data.replace(b"\0", b""):
                     continue
-                source = text_file(call, workspace, name, data)
+                source = replace(text_file(call, workspace, name, data), whole_words=whole_words)
                 if source.decoded.binary and not encoding:
                     continue
                 if not encoding and not source.holds(workspace.secrets.unmask(old, source.text)):
-                    if missed := source.missed_by(old):
+                    if whole_words and (words := words_holding(old, source.text)):
+                        notes.append(
+                            f"Not changed: {name}, where it is only in {listed(words, 5)}."
+                        )
+                    elif missed := source.missed_by(old):
                         notes.append(f"Not changed: {name}. {missed}")
                     continue
-            edits.append(_edit(call, workspace, name, old, new, True, encoding))
+            edits.append(_edit(call, workspace, name, old, new, True, encoding, whole_words))
         except NoMatchError:
             continue
         except CommandError as error:
@@ -337,8 +367,9 @@ def _preview_edit(
     new: str,
     all: bool = False,
     encoding: str | None = None,
+    whole_words: bool = False,
 ) -> str:
-    asked = (call, workspace, file, old, new, all, encoding)
+    asked = (call, workspace, file, old, new, all, encoding, whole_words)
     edits = _edits(*asked)[0] if names_many(workspace, file) else [_edit(*asked)]
     return "\n".join(edit.diff(workspace) for edit in edits)
 
@@ -352,13 +383,15 @@ def edit_file(
     new: str,
     all: bool = False,
     encoding: str | None = None,
+    whole_words: bool = False,
 ) -> str:
     """Replace the text `old` with `new`. It must occur exactly once, unless `all`.
 
     With `all`, `file` may be a folder or a glob. A Word or PowerPoint file keeps its formatting
     and all else. `encoding` is the one that a text file has, in place of a guess.
+    `whole_words` leaves `old` alone inside a longer word.
     """
-    asked = (call, workspace, file, old, new, all, encoding)
+    asked = (call, workspace, file, old, new, all, encoding, whole_words)
     if old != new and names_many(workspace, file):
         return _edit_many(call, workspace, *_edits(*asked))
     if (old and old == new) or (edit := _edit(*asked)).data == edit.source.data:

@@ -42,12 +42,12 @@ def is_document(file: str) -> bool:
     return file.lower().endswith(DOCUMENTS)
 
 
-def edited_document(file: str, data: bytes, old: str, new: str, everywhere: bool) -> DocumentEdit:
+def edited_document(file: str, data: bytes, old: str, new: str, **how: bool) -> DocumentEdit:
     from autoagent.documents.editing.text import with_edit
 
     if not data.startswith(b"PK"):
         raise CommandError(f'"{file}" has a password, or is not what its name says.')
-    return DocumentEdit(*bounded(file, with_edit, data, file, old, new, everywhere=everywhere))
+    return DocumentEdit(*bounded(file, with_edit, data, file, old, new, **how))
 
 
 def refuse_split_cells(before: str, after: str) -> None:

@@ -12,10 +12,10 @@ from autoagent.core.records import Version
 from autoagent.core.text import count_of
 from autoagent.documents.limits import LARGE_TABLE_BYTES
 from autoagent.tables.catalog import SUFFIXES
-from autoagent.tables.records import Answer
+from autoagent.tables.records import Answer, Edit
 from autoagent.workspace.paths import MAX_READ_BYTES, Workspace
 
-_SAVED_AS = (".csv", ".tsv", ".txt", ".xlsx")
+_SAVED_AS = (".csv", ".tsv", ".txt", ".json", ".xlsx")
 
 
 def _digest(workspace: Workspace, file: str) -> str:
@@ -31,14 +31,21 @@ def _suffix(workspace: Workspace, into: str) -> str:
     return suffix
 
 
-def _refuse_loss(call: Call, workspace: Workspace, into: str, answer: Answer) -> None:
+def _in_place(call: Call, workspace: Workspace, sql: str, into: str, answer: Answer) -> Edit | None:
+    """If the rows are to be saved over a file that the query reads."""
+    from autoagent.tables.access import edited
+
+    target = workspace.resolve(into)
+    if not any(file.target == target for file in answer.files):
+        return None
+    if (edit := edited(workspace, sql, call.last_seen, is_query=True)).file.target != target:
+        raise CommandError(f'Nothing was saved: the query reads "{into}". Use another name.')
+    return edit
+
+
+def _refuse_loss(call: Call, workspace: Workspace, into: str) -> None:
     """As `write_to_file` does. The rows would also replace a table's title and other sheets."""
     target = workspace.resolve(into)
-    if any(file.target == target for file in answer.files):
-        raise CommandError(
-            f'Nothing was saved: the query reads "{into}". Change it with edit_table, or save '
-            "under another name."
-        )
     if not target.is_file() or not (size := target.stat().st_size):
         return
     name, earlier = workspace.relative(target), call.earlier_calls("query_table")
@@ -67,6 +74,8 @@ def _preview_query(call: Call, workspace: Workspace, sql: str, into: str | None 
     if not into:
         return ""
     with queried(workspace, sql, call.last_seen, suffix=_suffix(workspace, into)) as (answer, _):
+        if edit := _in_place(call, workspace, sql, into, answer):
+            return edit.preview
         verb = "Replaces" if os.path.lexists(workspace.resolve(into)) else "Creates"
         rows = "\n".join(f"+{line}" for line in answer.rows.splitlines())
         return f"{verb} {into}, with {count_of(answer.size, 'row')}. The first:\n{rows}"
@@ -87,6 +96,7 @@ def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = N
 
     A sheet is named file_sheet. Text is compared without its case and stray spaces;
     as_written(column) gives the cell itself. Code gets a list of dicts, or with `into` their count.
+    Saved into its own file, SELECT * sorts the rows, adds columns, or with DISTINCT drops repeats.
     """
     from autoagent.tables.access import queried
 
@@ -96,8 +106,10 @@ def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = N
         path,
     ):
         text, value = "\n\n".join(filter(None, [answer.rows, answer.tables])), answer.value
+        if into and (edit := _in_place(call, workspace, sql, into, answer)):
+            return Output(_save(call, workspace, edit), value=answer.size)
         if into:
-            _refuse_loss(call, workspace, into, answer)
+            _refuse_loss(call, workspace, into)
             with path.open("rb") as rows, workspace.writing(into) as file:
                 shutil.copyfileobj(rows, file)
                 rows.seek(0)
@@ -125,7 +137,10 @@ def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
     """
     from autoagent.tables.access import edited
 
-    edit = edited(workspace, sql, call.last_seen)
+    return _save(call, workspace, edited(workspace, sql, call.last_seen))
+
+
+def _save(call: Call, workspace: Workspace, edit: Edit) -> str:
     path, encoding = edit.file.path, edit.file.encoding
     if edit.data is None:
         return edit.text

@@ -47,3 +47,23 @@ def size_text(size: float) -> str:
             return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
+
+
+# Chinese, Japanese and Thai do not mark where a word ends.
+_LETTER = r"[^\W\u0e00-\u0e7f\u2e80-\u9fff]"
+
+
+def as_whole_words(pattern: str) -> str:
+    """The same, but it neither starts nor ends inside a word."""
+    edge = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+    return f"{edge}(?:{pattern}){edge}"
+
+
+def words_holding(part: str, text: str) -> list[str]:
+    """The first few in which it stands with more letters."""
+    longer = rf"(?<!{_LETTER}){_LETTER}{{0,30}}{re.escape(part)}{_LETTER}{{0,30}}"
+    if not re.fullmatch(f"{_LETTER}+", part) or part not in text:
+        return []
+    return [*{found[0]: 0 for found in re.finditer(longer, text[:1_000_000]) if found[0] != part}][
+        :5
+    ]

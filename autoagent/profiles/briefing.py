@@ -23,9 +23,9 @@ _LINE_CHARACTERS = 300
 
 
 def advertised(command: Command) -> list[str]:
-    """The arguments that the prompt names. A write's `encoding` is left to its rare refusal."""
+    """The arguments that the prompt names. A write's rare ones are left to its results."""
     is_write = command.is_built_in and command.effect is Effect.WRITE
-    return [name for name in command.parameters if not (is_write and name == "encoding")]
+    return [n for n in command.parameters if not (is_write and n in ("encoding", "whole_words"))]
 
 
 @dataclass(frozen=True)

@@ -86,11 +86,11 @@ def queried(
         yield answer, path
 
 
-def edited(workspace: Workspace, sql: str, seen: Seen) -> Edit:
+def edited(workspace: Workspace, sql: str, seen: Seen, *, is_query: bool = False) -> Edit:
     """What the statement would make of its file. Nothing is written."""
-    wanted = _in_worker("names_in", sql, edits=True)
+    wanted = _in_worker("names_in", sql, edits=not is_query)
     with _site(workspace, *_files(workspace, wanted, seen, edits=True)) as site:
-        edit = cast(Edit, _in_worker("edit", site, sql))
+        edit = cast(Edit, _in_worker("rearrange" if is_query else "edit", site, sql))
     workspace.resolve_for_writing(edit.file.path)
     return edit
 

@@ -32,6 +32,7 @@ from autoagent.tables.saving import as_text
 from autoagent.tables.table import ROW, Table
 
 MAX_CELLS = 1_000_000
+_TO_ADD = "To add a column, save SELECT *, … AS name FROM t into the table's own file."
 Cell = tuple[str, CellValue]
 """As a CSV file would hold it, and as a workbook does."""
 
@@ -78,8 +79,7 @@ def target_of(statement: exp.Expr) -> exp.Table:
         target, exp.Table
     ):
         raise CommandError(
-            "edit_table takes one UPDATE, INSERT or DELETE. To read, use query_table. To add a "
-            "column, put its name beside the header with set_cells, and then UPDATE it."
+            "edit_table takes one UPDATE, INSERT or DELETE. To read, use query_table. " + _TO_ADD
         )
     extras = ("conflict", "alternative", "ignore", "order", "limit", "tables", "overwrite")
     if any(statement.args.get(extra) for extra in extras) or target.args.get("joins"):
@@ -118,13 +118,10 @@ def _column(table: Table, name: str) -> Column:
     if found := next((column for fits in ways for column in table.columns if fits(column)), None):
         return found
     hint = did_you_mean(name.lower(), [column.name for column in table.columns])
-    raise CommandError(
-        f'There is no column "{name}".{hint} To add one, put its name beside the header with '
-        "set_cells."
-    )
+    raise CommandError(f'There is no column "{name}".{hint} {_TO_ADD}')
 
 
-def _fetched(engine: Engine, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+def fetched(engine: Engine, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     result = engine.run(sql)
     names = [name for name, *_ in result.description]
     if len(rows := result.fetchmany(MAX_CELLS // len(names) + 1)) * len(names) > MAX_CELLS:
@@ -176,13 +173,13 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
         note for c in dict.fromkeys(o.column for o in bound.used) if c.reading for note in c.notes
     ]
     rows: dict[int, tuple[Any, ...]] = {}
-    for *found, number in _fetched(engine, bound.sql())[1]:
+    for *found, number in fetched(engine, bound.sql())[1]:
         if rows.setdefault(number, tuple(found)) != tuple(found):
             raise CommandError(
                 f"Row {number} matches several rows of the other table, with different values. "
                 "Make the condition pick one."
             )
-    written = _written(engine, table, rows)
+    written = rows_as_written(engine, table, rows)
     if not columns:
         plan.deleted, plan.old = sorted(rows), written
     for number in sorted(rows):
@@ -207,7 +204,7 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
                     continue
                 cell = ("", None)
             else:
-                cell = _cell(value, column, plan)
+                cell = cell_for(value, column, plan)
             if written[number][column.position] not in (cell[0], value):
                 plan.cells[number, column], plan.old[number] = cell, written[number]
     if emptied := sum(not text for text, _ in plan.cells.values()):
@@ -237,7 +234,7 @@ def _value(node: exp.Expr, names: set[str]) -> exp.Expr:
     return exp.Literal.string(node.name) if is_quoted and key_of(node.name) not in names else node
 
 
-def _written(engine: Engine, table: Table, numbers: dict[int, Any]) -> dict[int, list[str]]:
+def rows_as_written(engine: Engine, table: Table, numbers: dict[int, Any]) -> dict[int, list[str]]:
     if table.is_whole:
         return {row.number: row.cells for row in table.sample if row.number in numbers}
     wanted = f"SELECT unnest({literal(str(list(numbers)))}::BIGINT[])"
@@ -256,7 +253,7 @@ def _insert(engine: Engine, statement: exp.Insert, plan: Plan) -> None:
         given = [[_value(value, set()) for value in row.expressions] for row in source.expressions]
         bound = engine.bind(exp.select(*(exp.alias_(v, "v") for row in given for v in row)))
         bound.fit()
-        flat = iter(_fetched(engine, bound.sql())[1][0])
+        flat = iter(fetched(engine, bound.sql())[1][0])
         rows: Sequence[Sequence[Any]] = [[next(flat) for _ in row] for row in given]
     elif isinstance(source, exp.Query):
         source.set("with_", source.args.get("with_") or statement.args.get("with_"))
@@ -268,7 +265,7 @@ def _insert(engine: Engine, statement: exp.Insert, plan: Plan) -> None:
                 and node.parent is bound.query
             )
         )
-        names, found = _fetched(engine, bound.sql())
+        names, found = fetched(engine, bound.sql())
         kept = [
             at
             for at, name in enumerate(names)
@@ -286,7 +283,7 @@ def _insert(engine: Engine, statement: exp.Insert, plan: Plan) -> None:
                 f"Name the columns: INSERT INTO {table.name} (a, b) VALUES (1, 2)."
             )
         pairs = ((c, v) for c, v in zip(columns, row, strict=True) if v is not None)
-        plan.added.append({c: _cell(_understood(v, c), c, plan) for c, v in pairs})
+        plan.added.append({c: cell_for(_understood(v, c), c, plan) for c, v in pairs})
     if not rows:
         raise CommandError("The SELECT gives no rows, so nothing was added. Try it in query_table.")
 
@@ -320,7 +317,8 @@ def _safe(text: str, table: Table) -> str:
     return text if table.sheet else as_text(text)
 
 
-def _cell(value: Any, column: Column, plan: Plan) -> Cell:
+def cell_for(value: Any, column: Column, plan: Plan, *, like: Sequence[Column] = ()) -> Cell:
+    """A new column has no style yet, so its decimal mark is that of the columns `like` it."""
     reading = (
         column.reading
         or plan.chosen.get(column)
@@ -334,7 +332,9 @@ def _cell(value: Any, column: Column, plan: Plan) -> Cell:
                 f"A new {column.name} would be {value}. Leave such rows out in WHERE."
             )
         if not isinstance(reading, Number) or len(reading.units) > 1:
-            return text_of(value), exact(value) if not column.texts else text_of(value)
+            has_commas = any(isinstance(c.reading, Number) and c.reading.point == "," for c in like)
+            text = text_of(value).replace(".", ",") if has_commas else text_of(value)
+            return text, exact(value) if not column.texts else text
         text, decimals = reading.written(value), reading.fixed_decimals
         note = (
             f"Some {column.name} now have more decimals than the rest. round(…, {decimals}) "

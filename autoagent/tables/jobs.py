@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -167,6 +168,21 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
     )
     rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in notes)])
     return Answer(rows_text, about, value, _files(engine), count)
+
+
+def rearrange(site: Site, sql: str) -> Edit:
+    from autoagent.tables.rearranging import rearranged, source_of
+
+    statement = dialects.parse(sql)
+    with _engine(site, by_rows=True) as engine:
+        name = dialects.name_of(source_of(statement))
+        path = engine.attempt(lambda: engine.find(name).file)
+        file = next(each for each in site.files if each.path == path)
+        with open_regular(site.root, file.target) as opened:
+            data = opened.read()
+        new, lines = engine.attempt(lambda: rearranged(engine, cast(exp.Select, statement), data))
+    text = "\n".join(lines) or f"Nothing was changed: {path} is like that already."
+    return Edit(file, hashlib.sha256(data).hexdigest(), new if lines else None, text, text)
 
 
 def edit(site: Site, sql: str) -> Edit:

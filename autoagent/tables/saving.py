@@ -1,6 +1,7 @@
 """Saving a query's rows. A cell that the query only passed on is saved as it was written."""
 
 import csv
+import json
 import math
 import re
 import shutil
@@ -20,9 +21,9 @@ from autoagent.documents import limits
 from autoagent.tables.binding import NO_UNIT, RAW, Bound, Origin, units_of
 from autoagent.tables.dates import Moment
 from autoagent.tables.engine import Engine
-from autoagent.tables.names import literal, quoted
+from autoagent.tables.names import distinct, literal, quoted
 from autoagent.tables.numbers import Number, exact
-from autoagent.tables.results import text_of
+from autoagent.tables.results import for_code, text_of
 
 # What a spreadsheet would run. +49 30-123, -5 and @name are left as they are.
 FORMULA = r"(?s)^\s*(?:=.|[-+@].*(?:[A-Za-z]\s*\(.*[,;:'\x22)]|[|]|![A-Z$])|[-+][\d\s.]+[+*^&])"
@@ -79,6 +80,8 @@ def save(engine: Engine, bound: Bound, path: Path) -> tuple[int, list[str], list
     rows = _with_cells(engine, bound, fields, len(described))
     if path.suffix == ".xlsx":
         count = _save_workbook(engine, own, rows, path)
+    elif path.suffix == ".json":
+        count = _save_json(engine, own, rows, path)
     else:
         count, more = _save_delimited(engine, own, rows, path)
         notes += more
@@ -255,6 +258,17 @@ def _save_delimited(
         "run."
     )
     return count, [note] if guarded else []
+
+
+def _save_json(engine: Engine, fields: Sequence[_Field], rows: str, path: Path) -> int:
+    [(count,)] = engine.rows(f"SELECT count(*) FROM {_RESULT}")
+    if count * len(fields) > limits.MAX_CELLS:
+        raise CommandError(f"JSON takes {limits.MAX_CELLS:,} cells. Save these rows as .csv.")
+    keys = distinct(field.header for field in fields)
+    found = engine.rows(f"SELECT {', '.join(field.value for field in fields)} {rows}")
+    objects = [dict(zip(keys, map(for_code, row), strict=True)) for row in found]
+    path.write_text(json.dumps(objects, ensure_ascii=False, indent=2) + "\n", "utf-8")
+    return len(objects)
 
 
 def _save_workbook(engine: Engine, fields: Sequence[_Field], rows: str, path: Path) -> int:

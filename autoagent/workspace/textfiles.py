@@ -15,7 +15,7 @@ from typing import AnyStr
 
 from autoagent.core.decoding import UNREADABLE, Decoded, decode
 from autoagent.core.errors import CommandError
-from autoagent.core.text import clip_middle, count_of
+from autoagent.core.text import as_whole_words, clip_middle, count_of
 from autoagent.workspace.lookalikes import MAX_CHARACTERS, difference, places_like, respelled
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -48,6 +48,8 @@ class TextFile:
     data: bytes
     encoding: str | None = None
     """The one that the agent named, in place of a guess."""
+    whole_words: bool = False
+    """A passage is not found inside a longer word."""
 
     @cached_property
     def decoded(self) -> Decoded:
@@ -168,11 +170,18 @@ class TextFile:
                 "Use edit_file on the text around them, or leave them out."
             )
 
+    def _pattern(self, old: str) -> str:
+        if not old:
+            raise CommandError('"old" is empty. Give the text to replace, or use append_to_file.')
+        # The model sees every line end as "\n", and a file may mix them.
+        pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old)))
+        return as_whole_words(pattern) if self.whole_words else pattern
+
     def holds(self, old: str) -> bool:
-        return bool(re.search(_as_pattern(old), self.text))
+        return bool(re.search(self._pattern(old), self.text))
 
     def occurrences(self, old: str) -> list[tuple[int, int]]:
-        if spans := [found.span() for found in re.finditer(_as_pattern(old), self.text)]:
+        if spans := [found.span() for found in re.finditer(self._pattern(old), self.text)]:
             return spans
         raise CommandError(f'"old" is not in "{self.name}". {self._nearest(old)}')
 
@@ -216,7 +225,7 @@ class TextFile:
             ) from None
 
     def _only_match(self, old: str) -> tuple[int, int]:
-        matches = list(islice(re.finditer(f"(?=({_as_pattern(old)}))", self.text), 6))
+        matches = list(islice(re.finditer(f"(?=({self._pattern(old)}))", self.text), 6))
         if not matches:
             raise CommandError(f'"old" is not in "{self.name}". {self._nearest(old)}')
         if len(matches) > 1:
@@ -249,6 +258,8 @@ class TextFile:
         return places_like(with_line_ends(old, "\n"), with_line_ends(self.text, "\n"), most)
 
     def _nearest(self, old: str) -> str:
+        if self.whole_words and old in self.text:
+            return "It is only inside longer words. To change those, give whole_words=false."
         if missed := self.missed_by(old):
             return f"{missed} Copy it exactly."
         wanted = [line.strip()[:200] for line in lines_of(old.strip())]
@@ -278,17 +289,11 @@ def _outside(whole: AnyStr, edges: list[int]) -> list[AnyStr]:
     return [whole[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
 
 
-def _as_pattern(old: str) -> str:
-    if not old:
-        raise CommandError('"old" is empty. Give the text to replace, or use append_to_file.')
-    # The model sees every line end as "\n", and a file may mix them.
-    return r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old)))
-
-
 def changed_lines(source: TextFile, old: str, new: str, mask: Callable[[str], str]) -> str:
     """The lines on which `new` stands once it has replaced each `old`, with their numbers."""
     text, old, new = (with_line_ends(part, "\n") for part in (source.text, old, new))
-    pieces, number = text.split(old), 1
+    pattern = as_whole_words(re.escape(old)) if source.whole_words else re.escape(old)
+    pieces, number = re.split(pattern, text), 1
     numbers: dict[int, None] = {}
     for piece in pieces[:-1]:
         number += piece.count("\n")

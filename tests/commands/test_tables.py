@@ -29,7 +29,7 @@ def test_no_file_is_lost_to_a_statement(play, workspace):
         call("edit_table", sql=UPDATE),
         call("query_table", sql="SELECT 1"),
         call("query_table", sql="FROM t", into="old.csv"),
-        call("query_table", sql="FROM old", into="old.csv"),
+        call("query_table", sql="FROM old LIMIT 0", into="old.csv"),
         call("execute_python_code", code="query_table('FROM t', into='old.csv')"),
         call("query_table", sql="FROM t", into="./new.xlsx"),
         call("query_table", sql="FROM t LIMIT 1", into="new.xlsx"),
@@ -38,7 +38,7 @@ def test_no_file_is_lost_to_a_statement(play, workspace):
     )
     assert "--protect" in run.results[0]
     assert "you have not read it" in run.results[2]
-    assert "the query reads" in run.results[3]
+    assert "would lose 1 row" in run.results[3]
     assert "you have not read it" in run.results[4]
     assert run.results[6].startswith("Saved 1 row")
     assert [(workspace / name).read_text() for name in ("t.csv", "old.csv")] == [TABLE, "a\n1\n"]

@@ -70,6 +70,21 @@ def with_rows(
     return table.edited(edits)
 
 
+def with_order(
+    data: bytes,
+    moves: Mapping[int, int],
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+) -> bytes:
+    """`moves` gives, for each row that changes, the one that takes its place. Line ends stay."""
+    table = _Table(data, encoding, delimiter)
+    table.refuse_outside(moves, spare=0)
+    rows = {n: table.text[table.starts[n - 1] : table.starts[n]].rstrip("\r\n") for n in moves}
+    starts = {slot: table.starts[slot - 1] for slot in moves}
+    return table.edited([(at, at + len(rows[n]), rows[moves[n]]) for n, at in starts.items()])
+
+
 def fields_at(
     data: bytes,
     places: Iterable[tuple[int, int]],

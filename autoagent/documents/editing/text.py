@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from autoagent.core.errors import CommandError
-from autoagent.core.text import count_of, listed, one_line
+from autoagent.core.text import as_whole_words, count_of, listed, one_line
 from autoagent.documents.editing import NoMatchError
 from autoagent.documents.editing.story import WALL, Story, plain
 from autoagent.documents.markup import Element, attribute, child, every, is_on, name_of, text_in
@@ -39,7 +39,15 @@ class _Text(NamedTuple):
     """It is on a slide's layout or master."""
 
 
-def with_edit(data: bytes, name: str, old: str, new: str, *, everywhere: bool = False) -> Edited:
+def with_edit(
+    data: bytes,
+    name: str,
+    old: str,
+    new: str,
+    *,
+    everywhere: bool = False,
+    whole_words: bool = False,
+) -> Edited:
     old, new = (re.sub(r"\r\n?", "\n", text) for text in (old, new))
     if not old.strip("\n"):
         raise CommandError('"old" is empty. Give the text to replace.')
@@ -47,7 +55,8 @@ def with_edit(data: bytes, name: str, old: str, new: str, *, everywhere: bool = 
         raise CommandError(f"A document cannot hold the character {odd[0]!a}.")
     main = (draft := Draft(data)).main
     texts = list(_texts(main))
-    pattern = re.compile(r"\n+".join(map(re.escape, re.split(r"\n+", plain(old)))))
+    passage = r"\n+".join(map(re.escape, re.split(r"\n+", plain(old))))
+    pattern = re.compile(as_whole_words(passage) if whole_words else passage)
     found = [
         (t, s) for t in texts if (s := [m.span() for m in pattern.finditer(plain(t.story.text))])
     ]
