@@ -37,6 +37,8 @@ from autoagent.workplace.copies import fits_unasked, plan_copy
 SMALL_MODEL_ATTEMPTS = 3
 # Unasked, an attempt to confirm another gets that one's steps and these.
 _SPARE_STEPS = 4
+# One that is held to another way seldom recovers from its first failures.
+_SPARE_IF_HELD = 1
 _WAYS = ("query", "script", "reading")
 _READABLE_BYTES = 2_500
 
@@ -129,7 +131,7 @@ def _next(run: Run, work: Work, most: int) -> Outcome | None:
         try:
             if earlier and earlier.lesson and started.in_attempt not in delivery.told:
                 workers_of(own).start_again(earlier.lesson)
-            outcome = work(own, _steps_kept(run, later))
+            outcome = work(own, _steps_kept(run, later, is_held=is_new))
         except _ConfirmedError as confirmed:
             close_attempt(own)
             same = confirmed.earlier
@@ -179,7 +181,7 @@ def _end_if_confirmed(run: Run, own: Run, hear: Callable[[int], None], frame: in
             raise _ConfirmedError(earlier)
 
 
-def _steps_kept(run: Run, later: int) -> int:
+def _steps_kept(run: Run, later: int, *, is_held: bool) -> int:
     if (cap := run.state.started.step_cap) is None:
         return 0
     starts = {each.in_attempt: each.to_step for each in run.state.delivery.attempts}
@@ -188,7 +190,8 @@ def _steps_kept(run: Run, later: int) -> int:
         return left * later // (later + 1)
     if not (done := completed(run)):
         return 0
-    return max(left - (starts[done[0].number + 1] - starts[done[0].number]) - _SPARE_STEPS, 0)
+    spare = _SPARE_IF_HELD if is_held else _SPARE_STEPS
+    return max(left - (starts[done[0].number + 1] - starts[done[0].number]) - spare, 0)
 
 
 def _judge(run: Run, own: Run, outcome: Outcome, later: int) -> Outcome | None:

@@ -26,6 +26,8 @@ class Persona:
 class PastCall:
     args: Mapping[str, Any]
     result: CallFinished
+    plan: str = ""
+    """From the thoughts that came with it."""
 
 
 @dataclass(frozen=True)

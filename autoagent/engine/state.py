@@ -88,10 +88,11 @@ class FrameState:
                 self.unusable = 0 if event.decision else self.unusable + 1
             case ev.CallFinished(from_code=False) if self.pending:
                 args = self.pending.calls[len(self.answered)].args
+                plan = self.pending.decision.thoughts.plan if self.pending.decision else ""
                 self.answered.append(event)
                 if len(self.answered) == len(self.pending.calls):
                     self.pending = None
-                self.history.append(PastCall(args, event))
+                self.history.append(PastCall(args, event, plan))
                 if event.status not in ("skipped", "unknown"):
                     self.loops.see(args, event, self.executing)
             case ev.FrameEnded():

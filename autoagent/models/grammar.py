@@ -5,7 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autoagent.core.profile import Offer
-from autoagent.models.replies.moves import DONE, EDIT_TABLE, PLAN, QUERY, ROWS_SAVED_AS, RUN, SAVE
+from autoagent.models.replies.moves import (
+    ANSWER,
+    CHANGE,
+    DONE,
+    EDIT_TABLE,
+    PLAN,
+    QUERY,
+    ROWS_SAVED_AS,
+    RUN,
+    SAVE,
+)
 
 _RULES = r"""
 thought ::= [^\n]{1,300}
@@ -37,8 +47,12 @@ def code_grammar(
     may_plan_to_end: bool = False,
     may_save_and_end: bool = False,
     starts_from_rows: bool = False,
+    wanted: str | None = "",
 ) -> str:
-    """A plan binds the model to a move. SQL needs none, as it says what it wants."""
+    """A plan binds the model to a move. SQL needs none, as it says what it wants.
+
+    `wanted` is what the model has said that its task wants. With `None`, it says so now.
+    """
     suffixes = " | ".join(map(_literal, ROWS_SAVED_AS))
     rows = r'"rows = query_table(\"SELECT * FROM " [^ "\n]+ "\")\n" ' if starts_from_rows else ""
     ending = r' ("\n" "\n"? done)?' if may_save_and_end else ""
@@ -49,15 +63,25 @@ def code_grammar(
     forms = {
         RUN: rf'"```python\n" {rows}line+ "```"',
         SAVE: f'"SAVE " ({saved})',
-        QUERY: rf'select "\n" ("SHOW" | "SAVE " name ({suffixes}))',
         EDIT_TABLE: r'"```sql\n" ("UPDATE" | "INSERT INTO" | "DELETE FROM") statement',
         DONE: "done",
     }
-    moves = {x.command.name: forms.get(x.command.name) or _call(x) for x in offers}
-    planned = " | ".join(move for name, move in moves.items() if may_plan_to_end or name != DONE)
-    replies = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
-    replies += [move for name, move in moves.items() if name in (QUERY, EDIT_TABLE, DONE)]
-    return f"root ::= ({' | '.join(replies)}) end{_RULES}{_BLOCKS}"
+    show, save = '"SHOW"', f'"SAVE " name ({suffixes})'
+
+    def replies(offers: Sequence[Offer], ending: str) -> str:
+        own = forms | {QUERY: rf'select "\n" ({ending})'}
+        moves = {x.command.name: own.get(x.command.name) or _call(x) for x in offers}
+        planned = " | ".join(move for n, move in moves.items() if may_plan_to_end or n != DONE)
+        found = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
+        return " | ".join(found + [moves[n] for n in moves if n in (QUERY, EDIT_TABLE, DONE)])
+
+    harmless = [
+        x for x in offers if x.command.name not in (SAVE, EDIT_TABLE, "edit_file")
+    ] or offers
+    root = replies(harmless, show) if wanted == ANSWER else replies(offers, f"{show} | {save}")
+    if wanted is None:
+        root = rf'"{ANSWER}\n" ({replies(harmless, show)}) | "{CHANGE}\n" ({replies(offers, save)})'
+    return f"root ::= ({root}) end{_RULES}{_BLOCKS}"
 
 
 def _call(offer: Offer) -> str:

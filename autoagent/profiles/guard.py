@@ -24,6 +24,8 @@ from autoagent.tables.catalog import is_table
 from autoagent.tables.records import rows_in, without_columns
 
 _WORD, _DEFINED = re.compile(r"\w+"), re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)")
+# Without `rowid` it cannot tell one of several equal rows from the others.
+_OF_REPEATS = re.compile(r"(?is)\s*DELETE(?!.*\browid\b).*\b(?:GROUP BY|DISTINCT|OVER ?\()")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -38,8 +40,10 @@ class SmallGuard:
             return _left_out(situation, str(args.get("reason")))
         if earlier := moves.same_as(history, name, args):
             return render("small.repeated", failed=earlier.result.status != "ok")
-        if name != SAVE or _insists(situation, args):
+        if _insists(situation, args):
             return None
+        if name != SAVE:
+            return render("small.repeats") if _OF_REPEATS.match(str(args.get("sql"))) else None
         old = ""
         with suppress(CommandError):
             old = decode(self._workspace.read_bytes(file, previews.MAX_BYTES)).text

@@ -11,13 +11,14 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import Offer, PastCall, Situation
 from autoagent.core.prompts import prompt_data
 from autoagent.core.ranking import best_matches
-from autoagent.models.replies.moves import DONE, EDIT_TABLE, QUERY, RUN, SAVE
+from autoagent.models.replies.moves import CHANGE, DONE, EDIT_TABLE, QUERY, RUN, SAVE
 from autoagent.profiles.previews import MAX_BYTES
 from autoagent.tables.access import has_tables
 from autoagent.workspace.paths import Workspace
 
 RUNS, SQL, WRITES = (RUN, "execute_python_file"), (QUERY, EDIT_TABLE), (SAVE, "edit_file")
 _WAYS = {"query": SQL, "script": RUNS, "reading": ("read_file",)}
+_SWITCHES, _BOOLEAN = ("all", "whole_words"), {"type": "boolean"}
 _MOST_FAILURES, _MOST_FURTHER, _POLL_SECONDS = 5, 8, 10
 
 
@@ -29,7 +30,7 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
     scripts, failed = [name for name in files if name.endswith(".py")], failures(history)
     gone = {*(() if files else ("read_file", "edit_file")), *(() if scripts else RUNS[1:])}
     gone |= set() if has_tables(workspace, files) else set(SQL)
-    narrowed: dict[str, dict[str, Any]] = {"edit_file": {"all": {"type": "boolean"}}}
+    narrowed: dict[str, dict[str, Any]] = {"edit_file": dict.fromkeys(_SWITCHES, _BOOLEAN)}
     narrowed[RUNS[1]] = {"file": {"type": "string", "enum": scripts}}
     if own := _WAYS.get(situation.way):
         gone |= {*SQL, *RUNS} - {*own} if history else {*names} - {*own}
@@ -64,11 +65,19 @@ def _may_finish(situation: Situation) -> bool:
     results = [call.result for call in situation.history]
     if not (situation.is_root and any(command.changes_files for command in situation.commands)):
         return True
+    only_looked = all(r.name in (*SQL, "read_file", RUN) and not r.changes for r in results)
+    if wanted(situation) == CHANGE and only_looked and len(results) < 3:
+        return False
     return not failed_script(situation.history) and (
         any(r.changes or r.name == DONE or r.status == "skipped" for r in results)
         or any(r.status == "ok" and not r.silent for r in results)
         or sum(r.status == "ok" for r in results) > 1  # Twice there was nothing to find.
     )
+
+
+def wanted(situation: Situation) -> str:
+    """What the model said at first that the task wants."""
+    return situation.history[0].plan if situation.history else ""
 
 
 def failures(history: Sequence[PastCall]) -> int:

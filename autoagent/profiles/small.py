@@ -16,7 +16,15 @@ from autoagent.core.prompts import prompt_data, render
 from autoagent.core.text import clip_middle
 from autoagent.documents.syntax import only_defines
 from autoagent.models.grammar import code_grammar, react_grammar
-from autoagent.models.replies.moves import DONE, PLAN, QUERY, ROWS_SAVED_AS, write_move
+from autoagent.models.replies.moves import (
+    ANSWER,
+    CHANGE,
+    DONE,
+    PLAN,
+    QUERY,
+    ROWS_SAVED_AS,
+    write_move,
+)
 from autoagent.models.schema import reply_schema
 from autoagent.profiles import moves
 from autoagent.profiles.briefing import Briefing
@@ -26,6 +34,7 @@ from autoagent.profiles.previews import MAX_BYTES, Preview, previews
 from autoagent.tables.access import describe_tables
 
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
+_NO_GUIDANCE: dict[str, object] = {"last": None, "into": [], "columns": ""}
 
 
 class Small:
@@ -39,7 +48,7 @@ class Small:
         names, form = {command.name for command in situation.commands}, situation.format
         examples = prompt_data("small")["examples"] if form != "tools" else []
         usable = [each for each in examples if all(s["name"] in names for s in each["steps"])]
-        usable = usable[::-1][: situation.context_tokens // 700][::-1]  # Room for the task.
+        usable = usable[::-1][: situation.context_tokens // 600][::-1]  # Room for the task.
         system = render("small.system", format=form, names=names)
         return [system, *(turn for example in usable for turn in _turns(example, form))]
 
@@ -82,12 +91,14 @@ class Small:
         offers, last = runners if test else offers, history[-1] if history else None
         is_wasted = failures or (last and last.result.silent and not last.result.changes)
         grammar = react_grammar(offers) if situation.format == "react" else None
+        wanted = "" if missing else moves.wanted(situation)  # A file that is asked for is open.
         if situation.format == "code":
             grammar = code_grammar(
                 offers,
                 may_plan_to_end=bool(is_wasted),
                 may_save_and_end=len(missing or named) <= 1,
                 starts_from_rows=situation.way == "script" and not history,
+                wanted=wanted if history else None,
             )
         tried = [call.args.get("url") for call in history]
         can_browse = any(offer.command.name == "browse_website" for offer in offers)
@@ -103,6 +114,7 @@ class Small:
             unchanged=not any(call.result.changes for call in history),
             failures=failures,
             test=test,
+            is_question=wanted == ANSWER,
         )
         schema = reply_schema(offers, _THOUGHT) if situation.format == "json" else None
         return Steering(
@@ -136,12 +148,18 @@ def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
     files = [Preview(name, text) for name, text in example.get("files", {}).items()]
     files += [Preview("", table=example["table"])] if "table" in example else []
     seen = render("small.opening", task=task, files=files, more=False, about="")
-    said = render("small.guidance", task="", unread=addresses_in(task), way="", last=None, into=[])
+    said = render(
+        "small.guidance",
+        task="",
+        unread=addresses_in(task),
+        **_NO_GUIDANCE | {"way": example.get("way", "")},
+    )
+    wanted = ANSWER if example.get("asks") else CHANGE
     for step in steps:
         yield f"{seen}\n\n{said}".strip()
         name, args, why = step["name"], step["args"], step.get("why", "")
         if form == "code":
-            plan = f"{PLAN}{why}\n" if why else ""
+            plan = f"{wanted}\n" * (step is steps[0]) + f"{PLAN}{why}\n" * bool(why)
             if step.get("ends"):
                 yield f"{plan}{write_move(name, args)}\n{write_move(DONE, steps[-1]['args'])}"
                 return

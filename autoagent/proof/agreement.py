@@ -195,7 +195,7 @@ def _essence(evidence: Evidence, change: FileChange) -> str | None:
         return None
     if (data := evidence.content(change.after)) is not None:
         with suppress(CommandError):
-            return bounded(change.path, values_of, change.path, data)
+            return bounded(change.path, values_of, change.path, data, not change.before)
     return change.after.digest
 
 

@@ -23,7 +23,7 @@ _OF_VERSIONS = re.compile(
 )
 
 
-def values_of(path: str, data: bytes) -> str:
+def values_of(path: str, data: bytes, is_new: bool = False) -> str:
     """A digest. Run it through `bounded`."""
     decoded, suffix = decode(data), PurePosixPath(path).suffix.lower()
     values: object = data
@@ -32,7 +32,9 @@ def values_of(path: str, data: bytes) -> str:
     elif not decoded.binary:
         values = [line.rstrip() for line in decoded.text.strip("\r\n").splitlines()]
         with suppress(ValueError, SyntaxError, csv.Error, RecursionError):
-            if reader := _READERS.get(suffix):
+            if suffix in (".csv", ".tsv"):
+                values = _table(decoded.text, is_new)
+            elif reader := _READERS.get(suffix):
                 values = (suffix, _ordered(reader(path, decoded.text)))
     return hashlib.sha256(ascii(values).encode()).hexdigest()
 
@@ -56,7 +58,7 @@ def _prose(path: str, text: str) -> object:
     return [line if is_exact else _without_zeros(line) for line in lines if line]
 
 
-def _table(path: str, text: str) -> object:
+def _table(text: str, is_new: bool) -> object:
     lines = io.StringIO(text, newline="").readlines()
     delimiter = delimiter_of(lines) if lines else ","
     rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if row]
@@ -65,7 +67,14 @@ def _table(path: str, text: str) -> object:
         [cell.strip() if n in exact else _without_zeros(cell.strip()) for n, cell in enumerate(row)]
         for row in rows
     ]
+    if is_new and len(cells) > 1:  # What a computed column is called is the writer's choice.
+        named = zip(cells[0], cells[1], strict=False)
+        cells[0] = ["" if _is_number(b) and not _is_number(a) else a.casefold() for a, b in named]
     return [delimiter, *cells]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\W*\d[\d\W]*", cell))
 
 
 def _yaml(path: str, text: str) -> object:
@@ -87,6 +96,5 @@ _READERS: dict[str, Callable[[str, str], object]] = {
     ".toml": lambda _, text: tomllib.loads(text),
     ".py": lambda _, text: essence_of(text.encode()),
     **dict.fromkeys((".yaml", ".yml"), _yaml),
-    **dict.fromkeys((".csv", ".tsv"), _table),
     **dict.fromkeys((".txt", ".md"), _prose),
 }

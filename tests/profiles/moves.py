@@ -3,7 +3,7 @@
 import json
 import re
 
-from autoagent.models.replies.moves import write_move
+from autoagent.models.replies.moves import ANSWER, CHANGE, write_move
 
 DONE = "DONE: Finished."
 
@@ -24,6 +24,11 @@ _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|\{[\d,]+\}|[a-z]+|\
 
 
 def allows(request, reply):
+    """With or without the line that opens a first reply."""
+    return any(takes(request, start + reply) for start in ("", f"{ANSWER}\n", f"{CHANGE}\n"))
+
+
+def takes(request, reply):
     """Whether the request's grammar takes the reply. It is read as a regular expression."""
     rules = dict(line.split(" ::= ") for line in request["grammar"].splitlines() if line)
     rules |= {"list": '"[]"', "object": '"{}"'}  # These two are recursive.

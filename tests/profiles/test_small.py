@@ -9,9 +9,9 @@ import pytest
 
 from autoagent import Agent, command
 from autoagent.core.errors import UnusableReplyError
-from autoagent.models.replies.moves import find_move
+from autoagent.models.replies.moves import ANSWER, CHANGE, find_move
 from tests.documents.making import saved, workbook
-from tests.profiles.moves import DONE, allows, offered, save, script, sql
+from tests.profiles.moves import DONE, allows, offered, save, script, sql, takes
 from tests.scripted import Stream, call, done
 
 ADD, OLD = "def add(a, b):\n    return a + b\n", "def old():\n    return 0\n"
@@ -234,6 +234,29 @@ def test_a_table_is_shown_typed_and_worked_on_in_sql(small, server, workspace):
     assert not allows(first, "Plan: So.\nSAVE a.csv\n```python\nf()\n```")
 
 
+def test_a_model_that_says_it_is_asked_a_question_is_offered_no_write(small, server):
+    small({"t.csv": TABLE}, f"{ANSWER}\n{sql('SELECT n FROM t')}", "DONE: 1 and 2.")
+    first, second = server.requests
+    writes = [sql("SELECT 1", into="a.csv"), "Plan: So.\n" + save("a.txt", "a\n")]
+    assert [takes(first, f"{CHANGE}\n{move}") for move in writes] == [True, True]
+    assert not any(takes(first, f"{ANSWER}\n{move}") or takes(second, move) for move in writes)
+    assert second.texts[-2].startswith(f"{ANSWER}\n```sql")
+
+
+def test_a_model_that_says_it_must_change_a_file_cannot_end_on_a_look(small, server):
+    look = f'{CHANGE}\nread_file(file="t.csv")'
+    small({"t.csv": TABLE}, look, sql("SELECT * FROM t ORDER BY n DESC", into="t.csv"), DONE)
+    assert ["done" in offered(request) for request in server.requests] == [False, False, True]
+
+
+def test_a_delete_that_would_take_the_first_of_equal_rows_too_is_questioned(small, workspace):
+    repeats = "DELETE FROM t WHERE name IN (SELECT name FROM t GROUP BY name HAVING count(*) > 1)"
+    cure = sql("SELECT DISTINCT ON (name) * FROM t", into="t.csv")
+    run = small({"t.csv": TABLE + "ADA,3\n"}, f"```sql\n{repeats}\n```", cure, DONE)
+    assert "DISTINCT ON" in run.results[0]
+    assert (workspace / "t.csv").read_text() == TABLE
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)
@@ -307,7 +330,7 @@ def test_each_format_has_examples_of_its_own_and_json_is_always_read(small, serv
     run = small({}, call("write_to_file", file="a", text="b"), done(), flags=["--format", form])
     request = server.requests[0]
     assert {"response_format", "grammar"} & set(request) == {held_by}
-    assert request.texts[2].startswith({"json": "{", "react": "Thought", "code": "Plan: "}[form])
+    assert request.texts[2].startswith({"json": "{", "react": "Thought", "code": "Wanted: "}[form])
     assert (run.code, run.result["files"]) == (0, ["a"])
 
 

@@ -64,6 +64,13 @@ def test_files_agree_only_in_their_values(name, one, same, other):
     assert first == second != third
 
 
+def test_a_new_tables_computed_column_may_have_any_name():
+    texts = (b"name,total\nBo,2", b"Name,sum_of_hours\nBo,2", b"who,total\nBo,2")
+    for is_new in (True, False):
+        first, second, third = (values_of("a.csv", text, is_new) for text in texts)
+        assert (first == second, first == third) == (is_new, False)
+
+
 def test_the_third_may_agree_with_the_second(play, workspace):
     run = play(*attempts("1.10", "1.01", "1.01"), flags=["--attempts", 5])
     assert (run.result["steps"], run.result["doubts"], texts(workspace)) == (

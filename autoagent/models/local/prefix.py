@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 # One file is kept, of 70 to 200 KB a token for the default models.
-MAX_PREFIX_TOKENS = 2048
+MAX_PREFIX_TOKENS = 2560
 # Reading this many tokens again is as quick as writing the file again.
 _FEW_TOKENS = 8
 

@@ -13,7 +13,9 @@ from autoagent.models.replies.refusals import MAX_CHARACTERS, refusal
 RUN, SAVE, DONE = "execute_python_code", "write_to_file", "task_complete"
 QUERY, EDIT_TABLE = "query_table", "edit_table"
 PLAN = "Plan: "
-ROWS_SAVED_AS = (".csv", ".tsv", ".txt", ".xlsx")
+ROWS_SAVED_AS = (".csv", ".tsv", ".txt", ".json", ".xlsx")
+ANSWER, CHANGE = "Wanted: an answer", "Wanted: a change"
+"""A first reply opens with one of these. The model is then held to what it has said."""
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```).)*?</think>", re.S)
 _FENCE = re.compile(r"(`{3,})\s*([\w+-]*)\s*")
@@ -50,10 +52,12 @@ def find_move(reply: str, finished: bool) -> Move | None:
     # A last word counts only after a text, where the result can hold no news.
     if moves[1:] and move.decision.name == SAVE and not move.decision.args["file"].endswith(".py"):
         move = Move(move.decision, f"{move.text}\n{moves[1].text}", moves[1].decision)
-    if not (first := text.lstrip().partition("\n")[0].rstrip()).startswith(PLAN):
-        return move
-    decision = move.decision.model_copy(update={"thoughts": Thoughts(text=first[len(PLAN) :])})
-    return Move(decision, f"{first}\n{move.text}", move.then)
+    first, second = [*(line.strip() for line in text.strip().split("\n", 2)[:2]), ""][:2]
+    wanted = first if first in (ANSWER, CHANGE) else ""
+    plan = line if (line := second if wanted else first).startswith(PLAN) else ""
+    thoughts = Thoughts(text=plan[len(PLAN) :], plan=wanted)
+    decision = move.decision.model_copy(update={"thoughts": thoughts})
+    return Move(decision, "\n".join(filter(None, [wanted, plan, move.text])), move.then)
 
 
 def write_move(name: str, args: Mapping[str, Any]) -> str:
