@@ -91,13 +91,14 @@ class Small:
         offers, last = runners if test else offers, history[-1] if history else None
         is_wasted = failures or (last and last.result.silent and not last.result.changes)
         grammar = react_grammar(offers) if situation.format == "react" else None
+        is_held = situation.way == "script" and not history
         wanted = "" if missing else moves.wanted(situation)  # A file that is asked for is open.
         if situation.format == "code":
             grammar = code_grammar(
                 offers,
                 may_plan_to_end=bool(is_wasted),
                 may_save_and_end=len(missing or named) <= 1,
-                starts_from_rows=situation.way == "script" and not history,
+                starts_from_rows=is_held,
                 wanted=wanted if history else None,
             )
         tried = [call.args.get("url") for call in history]
@@ -107,7 +108,7 @@ class Small:
             task=history and clip_middle(situation.task, 600),
             unread=[url for url in addresses_in(situation.task) if can_browse and url not in tried],
             way=not history and situation.way,
-            columns=self._columns() if situation.way == "script" and not history else "",
+            columns=self._columns() if is_held or (last and "no table" in last.result.text) else "",
             into=into[:1] if QUERY in {offer.command.name for offer in offers} else [],
             last=last,
             missing=missing if history and len(files) < 200 else [],
