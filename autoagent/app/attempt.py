@@ -89,8 +89,13 @@ def completed(run: Run) -> list[ev.AttemptEnded]:
 
 
 def safest_of(done: Sequence[ev.AttemptEnded]) -> ev.AttemptEnded:
-    """The first, unless a later one has no doubt."""
-    return min(done, key=lambda each: bool(each.outcome.doubts))
+    """The first, unless a later one has no doubt, or is a query, which is right more often."""
+
+    def risk(each: ev.AttemptEnded) -> tuple[bool, bool]:
+        found = each.findings
+        return bool(each.outcome.doubts), not (found and found.files and found.way == "query")
+
+    return min(done, key=risk)
 
 
 def unsettled(

@@ -215,7 +215,9 @@ def _judge(run: Run, own: Run, outcome: Outcome, later: int) -> Outcome | None:
     ended = _ended(run, outcome, findings, _lesson(evidence, outcome, number) if goes_on else "")
     lasting = [c.result.name for c in calls if c.started.lasting or (is_done and _lasts(run, c))]
     for earlier in done:
-        if findings and earlier.findings and confirms(earlier.findings, findings):
+        # Two that have the same doubt have made the same mistake.
+        is_clear = not (outcome.doubts and earlier.outcome.doubts and is_unasked)
+        if is_clear and findings and earlier.findings and confirms(earlier.findings, findings):
             # A statement keeps more of a file than a script does.
             is_better = findings.way == "query" != earlier.findings.way or earlier.outcome.doubts
             if not (is_better or lasting) and run.state.delivery.has_heard_all(earlier.number):
@@ -246,7 +248,7 @@ def _settle(run: Run, *last: ev.AttemptEnded) -> Outcome:
         if e.findings and any(agree(e.findings, x) for x in found if x is not e.findings)
     ]
     kept = safest_of(alike or done)
-    if alike:
+    if alike and not (kept.outcome.doubts and not run.settings.attempts):
         doubts = (*kept.outcome.doubts, render("proof.one_kind"))
         number, outcome = kept.number, kept.outcome.model_copy(update={"doubts": doubts})
     else:

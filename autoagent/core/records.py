@@ -87,6 +87,8 @@ class Findings(Record):
 
     files: str = ""
     """A digest of the files that it changed, apart from their layout."""
+    unordered: str = ""
+    """The same without the order of lines, if it computed new files and sorted nothing."""
     output: str = ""
     """What its code printed last, if that was short."""
     facts: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from autoagent.models.replies.moves import (
     EDIT_TABLE,
     PLAN,
     QUERY,
+    ROWS,
     ROWS_SAVED_AS,
     RUN,
     SAVE,
@@ -68,11 +69,11 @@ def code_grammar(
     }
     show, save = '"SHOW"', f'"SAVE " name ({suffixes})'
 
-    def replies(offers: Sequence[Offer], ending: str) -> str:
+    def replies(offers: Sequence[Offer], ending: str, *, may_plan: bool = True) -> str:
         own = forms | {QUERY: rf'select "\n" ({ending})'}
         moves = {x.command.name: own.get(x.command.name) or _call(x) for x in offers}
         planned = " | ".join(move for n, move in moves.items() if may_plan_to_end or n != DONE)
-        found = [f'"{PLAN}" thought "\\n" ({planned})'] if planned else []
+        found = [f'"{PLAN}" thought "\\n" ({planned})'] if planned and may_plan else []
         return " | ".join(found + [moves[n] for n in moves if n in (QUERY, EDIT_TABLE, DONE)])
 
     harmless = [
@@ -80,7 +81,11 @@ def code_grammar(
     ] or offers
     root = replies(harmless, show) if wanted == ANSWER else replies(offers, f"{show} | {save}")
     if wanted is None:
-        root = rf'"{ANSWER}\n" ({replies(harmless, show)}) | "{CHANGE}\n" ({replies(offers, save)})'
+        # Left to choose, a model that wants rows reaches for pandas, and spoils them.
+        in_sql = [x for x in offers if x.command.name in (QUERY, EDIT_TABLE)]
+        ways = {ANSWER: replies(harmless, show), CHANGE: replies(offers, save)}
+        ways[ROWS] = replies(in_sql, save, may_plan=False) or ways[CHANGE]
+        root = " | ".join(rf'"{label}\n" ({way})' for label, way in ways.items())
     return f"root ::= ({root}) end{_RULES}{_BLOCKS}"
 
 

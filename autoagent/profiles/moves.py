@@ -11,7 +11,7 @@ from autoagent.core.filenames import file_names
 from autoagent.core.profile import Offer, PastCall, Situation
 from autoagent.core.prompts import prompt_data
 from autoagent.core.ranking import best_matches
-from autoagent.models.replies.moves import CHANGE, DONE, EDIT_TABLE, QUERY, RUN, SAVE
+from autoagent.models.replies.moves import CHANGE, DONE, EDIT_TABLE, QUERY, ROWS, RUN, SAVE
 from autoagent.profiles.previews import MAX_BYTES
 from autoagent.tables.access import has_tables
 from autoagent.workspace.paths import Workspace
@@ -66,7 +66,7 @@ def _may_finish(situation: Situation) -> bool:
     if not (situation.is_root and any(command.changes_files for command in situation.commands)):
         return True
     only_looked = all(r.name in (*SQL, "read_file", RUN) and not r.changes for r in results)
-    if wanted(situation) == CHANGE and only_looked and len(results) < 3:
+    if wanted(situation) in (ROWS, CHANGE) and only_looked and len(results) < 3:
         return False
     return not failed_script(situation.history) and (
         any(r.changes or r.name == DONE or r.status == "skipped" for r in results)

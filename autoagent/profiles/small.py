@@ -22,6 +22,7 @@ from autoagent.models.replies.moves import (
     DONE,
     PLAN,
     QUERY,
+    ROWS,
     ROWS_SAVED_AS,
     write_move,
 )
@@ -155,7 +156,7 @@ def _turns(example: Mapping[str, Any], form: Format) -> Iterator[str]:
         unread=addresses_in(task),
         **_NO_GUIDANCE | {"way": example.get("way", "")},
     )
-    wanted = ANSWER if example.get("asks") else CHANGE
+    wanted = ANSWER if example.get("asks") else ROWS if "table" in example else CHANGE
     for step in steps:
         yield f"{seen}\n\n{said}".strip()
         name, args, why = step["name"], step["args"], step.get("why", "")

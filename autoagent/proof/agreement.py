@@ -26,6 +26,10 @@ _NOTHING_FOUND = ("0", "[]", "{}", "None", "nan")
 _SQL = ("query_table", "edit_table")
 _PROSE = ("", ".txt", ".md", ".rst", ".html")
 _CODE = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php", ".sql")
+_ROWS = (".csv", ".tsv", ".txt")
+_ORDERS = re.compile(
+    r"(?i)order by|sort|revers|::-1|largest|smallest|most_common|read\(\)(?!\.split)"
+)
 _DEFINED = re.compile(r"\b(?:def|class|function|func|fn) (\w+)")
 # Chinese and Japanese have no spaces, so each character counts alone.
 _WORD = re.compile(r"-?\d+(?:\.\d+)?|[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+")
@@ -37,6 +41,8 @@ def findings_of(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) 
     changes = _changes(evidence, calls)
     with time_for_files(evidence.run):
         files = [(change.path, _essence(evidence, change)) for change in changes]
+        is_unordered = _leaves_order_open(calls, changes)
+        lines = [(c.path, _essence(evidence, c, in_order=False)) for c in changes if is_unordered]
     results = [call for call in calls if call.result.status == "ok" and not call.result.silent]
     last = next((c for c in reversed(results) if c.computes and not c.result.from_code), None)
     printed = _printed(last) if last else ""
@@ -47,6 +53,7 @@ def findings_of(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) 
     tables = _tables(evidence, calls) if evidence.run.state.started.profile == "small" else ()
     return Findings(
         files=sha256(ascii(files).encode()).hexdigest() if files else "",
+        unordered=sha256(ascii(lines).encode()).hexdigest() if lines else "",
         output=_plain(printed) if len(printed) <= _SHORT_OUTPUT else "",
         facts=tuple(sorted(_words(answer) & seen - asked)),
         losses=tuple(change.path for change in changes if change.before),
@@ -59,7 +66,7 @@ def findings_of(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) 
 
 def agree(one: Findings, other: Findings) -> bool:
     if one.files or other.files:
-        return one.files == other.files
+        return one.files == other.files or "" != one.unordered == other.unordered
     if one.output in _NOTHING_FOUND or other.output in _NOTHING_FOUND:
         # Two wrong filters find the same nothing, unless they are of different kinds.
         return one.output == other.output and one.way != other.way
@@ -121,6 +128,12 @@ def is_code(evidence: Evidence, calls: Sequence[RecordedCall]) -> bool:
         if not (change.path.endswith(_CODE) and keeps):
             return False
     return bool(changes)
+
+
+def _leaves_order_open(calls: Sequence[RecordedCall], changes: Sequence[FileChange]) -> bool:
+    writes = [call for call in calls if call.result.changes]
+    are_rows = all(not c.before and c.path.lower().endswith(_ROWS) for c in changes)
+    return are_rows and all(call.computes and not _ORDERS.search(call.text) for call in writes)
 
 
 def _same_values(one: set[str], other: set[str]) -> bool:
@@ -186,7 +199,7 @@ def _shown(evidence: Evidence, changes: Sequence[FileChange]) -> str:
     return "\n".join(lines)
 
 
-def _essence(evidence: Evidence, change: FileChange) -> str | None:
+def _essence(evidence: Evidence, change: FileChange, *, in_order: bool = True) -> str | None:
     """A file without what two right results may differ in."""
     from autoagent.documents.bounds import bounded
     from autoagent.proof.values import values_of
@@ -195,7 +208,14 @@ def _essence(evidence: Evidence, change: FileChange) -> str | None:
         return None
     if (data := evidence.content(change.after)) is not None:
         with suppress(CommandError):
-            return bounded(change.path, values_of, change.path, data, not change.before)
+            return bounded(
+                change.path,
+                values_of,
+                change.path,
+                data,
+                is_new=not change.before,
+                in_order=in_order,
+            )
     return change.after.digest
 
 

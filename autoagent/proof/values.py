@@ -23,7 +23,7 @@ _OF_VERSIONS = re.compile(
 )
 
 
-def values_of(path: str, data: bytes, is_new: bool = False) -> str:
+def values_of(path: str, data: bytes, *, is_new: bool = False, in_order: bool = True) -> str:
     """A digest. Run it through `bounded`."""
     decoded, suffix = decode(data), PurePosixPath(path).suffix.lower()
     values: object = data
@@ -35,7 +35,9 @@ def values_of(path: str, data: bytes, is_new: bool = False) -> str:
             if suffix in (".csv", ".tsv"):
                 values = _table(decoded.text, is_new)
             elif reader := _READERS.get(suffix):
-                values = (suffix, _ordered(reader(path, decoded.text)))
+                values = _ordered(reader(path, decoded.text))
+    if not in_order and isinstance(values, list):
+        values = sorted(map(ascii, values))
     return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 

@@ -67,8 +67,17 @@ def test_files_agree_only_in_their_values(name, one, same, other):
 def test_a_new_tables_computed_column_may_have_any_name():
     texts = (b"name,total\nBo,2", b"Name,sum_of_hours\nBo,2", b"who,total\nBo,2")
     for is_new in (True, False):
-        first, second, third = (values_of("a.csv", text, is_new) for text in texts)
+        first, second, third = (values_of("a.csv", text, is_new=is_new) for text in texts)
         assert (first == second, first == third) == (is_new, False)
+
+
+@pytest.mark.parametrize(("end", "code"), [("", 0), (" ORDER BY n", 5)])
+def test_the_order_of_new_rows_counts_only_if_an_attempt_sorts_them(play, workspace, end, code):
+    (workspace / "a.csv").write_text("n\n2\n")
+    (workspace / "b.csv").write_text("n\n1\n")
+    one, other = "FROM a UNION ALL FROM b", f"FROM b UNION ALL FROM a{end}"
+    replies = [x for each in (one, other) for x in (sql(each, "c.csv"), "DONE: Joined.")]
+    assert play(*replies, flags=[*SMALL, "--attempts", 2]).code == code
 
 
 def test_the_third_may_agree_with_the_second(play, workspace):

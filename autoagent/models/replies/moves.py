@@ -14,7 +14,7 @@ RUN, SAVE, DONE = "execute_python_code", "write_to_file", "task_complete"
 QUERY, EDIT_TABLE = "query_table", "edit_table"
 PLAN = "Plan: "
 ROWS_SAVED_AS = (".csv", ".tsv", ".txt", ".json", ".xlsx")
-ANSWER, CHANGE = "Wanted: an answer", "Wanted: a change"
+ANSWER, ROWS, CHANGE = WANTED = ("Wanted: an answer", "Wanted: table rows", "Wanted: other work")
 """A first reply opens with one of these. The model is then held to what it has said."""
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```).)*?</think>", re.S)
@@ -53,7 +53,7 @@ def find_move(reply: str, finished: bool) -> Move | None:
     if moves[1:] and move.decision.name == SAVE and not move.decision.args["file"].endswith(".py"):
         move = Move(move.decision, f"{move.text}\n{moves[1].text}", moves[1].decision)
     first, second = [*(line.strip() for line in text.strip().split("\n", 2)[:2]), ""][:2]
-    wanted = first if first in (ANSWER, CHANGE) else ""
+    wanted = first if first in WANTED else ""
     plan = line if (line := second if wanted else first).startswith(PLAN) else ""
     thoughts = Thoughts(text=plan[len(PLAN) :], plan=wanted)
     decision = move.decision.model_copy(update={"thoughts": thoughts})
