@@ -13,10 +13,10 @@ from autoagent.core.events import RunStarted
 from autoagent.core.home import Home
 from autoagent.core.services import Services
 from autoagent.core.settings import Option, Settings
+from autoagent.engine.guard_hook import GuardHook
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.run import Run
-from autoagent.profiles.guard_hook import GuardHook
 from autoagent.proof.damage_hook import DamageHook
 from autoagent.proof.formula_values import FormulaValues
 from autoagent.runs.deliver import settle_interrupted

@@ -49,9 +49,11 @@ def code_grammar(
     may_save_and_end: bool = False,
     starts_from_rows: bool = False,
     wanted: str | None = "",
+    asks_in_sql: bool = False,
 ) -> str:
     """A plan binds the model to a move. SQL needs none, as it says what it wants.
 
+    With `asks_in_sql`, no script is the first move on a question.
     `wanted` is what the model has said that its task wants. With `None`, it says so now.
     """
     suffixes = " | ".join(map(_literal, ROWS_SAVED_AS))
@@ -83,7 +85,8 @@ def code_grammar(
     if wanted is None:
         # Left to choose, a model that wants rows reaches for pandas, and spoils them.
         in_sql = [x for x in offers if x.command.name in (QUERY, EDIT_TABLE)]
-        ways = {ANSWER: replies(harmless, show), CHANGE: replies(offers, save)}
+        asking = [x for x in harmless if not (asks_in_sql and x.command.name == RUN)]
+        ways = {ANSWER: replies(asking, show), CHANGE: replies(offers, save)}
         ways[ROWS] = replies(in_sql, save, may_plan=False) or ways[CHANGE]
         root = " | ".join(rf'"{label}\n" ({way})' for label, way in ways.items())
     return f"root ::= ({root}) end{_RULES}{_BLOCKS}"

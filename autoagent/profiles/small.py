@@ -33,9 +33,10 @@ from autoagent.profiles.guard import SmallGuard
 from autoagent.profiles.listing import can_be_tool, entry, tool_of
 from autoagent.profiles.previews import MAX_BYTES, Preview, previews
 from autoagent.tables.access import describe_tables
+from autoagent.tables.catalog import is_table
 
 _THOUGHT = {"text": {"type": "string", "maxLength": 200}}
-_NO_GUIDANCE: dict[str, object] = {"last": None, "into": [], "columns": ""}
+_NO_GUIDANCE: dict[str, object] = {"last": None, "into": [], "columns": "", "has_table": False}
 
 
 class Small:
@@ -92,6 +93,7 @@ class Small:
         offers, last = runners if test else offers, history[-1] if history else None
         is_wasted = failures or (last and last.result.silent and not last.result.changes)
         grammar = react_grammar(offers) if situation.format == "react" else None
+        has_table = QUERY in {x.command.name for x in offers} and any(map(is_table, files))
         is_held = situation.way == "script" and not history
         wanted = "" if missing else moves.wanted(situation)  # A file that is asked for is open.
         if situation.format == "code":
@@ -101,6 +103,7 @@ class Small:
                 may_save_and_end=len(missing or named) <= 1,
                 starts_from_rows=is_held,
                 wanted=wanted if history else None,
+                asks_in_sql=has_table,
             )
         tried = [call.args.get("url") for call in history]
         can_browse = any(offer.command.name == "browse_website" for offer in offers)
@@ -116,6 +119,7 @@ class Small:
             unchanged=not any(call.result.changes for call in history),
             failures=failures,
             test=test,
+            has_table=has_table,
             is_question=wanted == ANSWER,
         )
         schema = reply_schema(offers, _THOUGHT) if situation.format == "json" else None

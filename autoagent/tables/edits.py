@@ -25,7 +25,7 @@ from autoagent.tables.dates import Moment, as_moment
 from autoagent.tables.dialects import name_of
 from autoagent.tables.engine import Engine
 from autoagent.tables.layout import Row
-from autoagent.tables.names import key_of, literal
+from autoagent.tables.names import ALL_ROWS, key_of, literal
 from autoagent.tables.numbers import Number, exact
 from autoagent.tables.results import as_csv, text_of
 from autoagent.tables.saving import as_text
@@ -96,18 +96,30 @@ def plan_of(engine: Engine, statement: exp.Expr) -> Plan:
         _insert(engine, statement, plan)
     else:
         _change(engine, statement, plan)
-    table = plan.table
-    formulas = {row for row, _ in table.sheet.formulas} if table.sheet else set()
-    stale = [
-        row.number for kind, row in table.aside if kind == "a total" and row.number not in formulas
-    ]
+    own = engine.find(plan.table.name.removesuffix(ALL_ROWS))
+    formulas = {row for row, _ in own.sheet.formulas} if own.sheet else set()
+    done = {*formulas, *plan.old}
+    stale = [row for kind, row in own.aside if kind == "a total" and row.number not in done]
     touches_numbers = not plan.cells or any(isinstance(c.reading, Number) for _, c in plan.cells)
     if stale and touches_numbers and (plan.old or plan.added):
+        numbers = listed([str(row.number) for row in stale], 5)
         plan.notes.append(
-            f"The total in row {listed([*map(str, stale)], 5)} (as numbered before) is no formula, "
-            "and was not changed. set_cells can set it."
+            f"The total in row {numbers} (as numbered before) is no formula, and was not changed. "
+            + (_to_total(plan, own, stale[0]) if len(stale) == 1 else "set_cells can set it.")
         )
     return plan
+
+
+def _to_total(plan: Plan, table: Table, row: Row) -> str:
+    number = row.number - sum(gone < row.number for gone in plan.deleted)
+    number += len(plan.added) * (plan.table.last < row.number)
+    # Now that it no longer adds up, the total may be read as data.
+    rest = f"FROM {table.name} WHERE rowid <> {number}"
+    summed = (c for c in table.columns if isinstance(c.reading, Number) and row.at(c.position))
+    sums = ", ".join(f'"{c.name}" = (SELECT sum("{c.name}") {rest})' for c in summed)
+    return (
+        f"If asked to correct it: UPDATE {table.name}{ALL_ROWS} SET {sums} WHERE rowid = {number}."
+    )
 
 
 def _column(table: Table, name: str) -> Column:

@@ -77,3 +77,13 @@ def test_an_endless_query_is_stopped(play, monkeypatch):
     sql = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT max(n) FROM r"
     run = play(call("query_table", sql=sql), done())
     assert "The query is over the limit of 0.3 seconds" in run.results[0]
+
+
+@pytest.mark.parametrize("name", ["t", "t__all"])
+def test_a_typed_total_is_left_and_the_statement_that_corrects_it_is_given(play, workspace, name):
+    path, rows = workspace / "t.csv", "what,cost\nTea,£1.50\nJam,£2.00\n"
+    path.write_text(rows + "Total,£3.50")
+    told = play(call("edit_table", sql=f"INSERT INTO {name} VALUES ('Pie', 4)"), done()).results[0]
+    assert path.read_text() == rows + "Pie,£4.00\nTotal,£3.50"
+    play(call("edit_table", sql=told[told.index("UPDATE") : -2]), done())
+    assert path.read_text() == rows + "Pie,£4.00\nTotal,£7.50"

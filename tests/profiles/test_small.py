@@ -228,7 +228,8 @@ def test_a_table_is_shown_typed_and_worked_on_in_sql(small, server, workspace):
     # The grammar takes what the examples teach, and holds SQL to one statement.
     taught = [text for text in first.texts[2::2] if not text.startswith("DONE")]
     assert len(taught) > 10
-    assert [text for text in taught if not allows(first, text)] == []
+    [held] = [text for text in taught if not allows(first, text)]
+    assert held.startswith(f"{ANSWER}\nPlan: Add up")  # A script comes second on a question.
     assert allows(first, sql("SELECT `a b` FROM t WHERE a = ';'"))
     assert not allows(first, sql("DELETE FROM t; SELECT 1"))
     assert not allows(first, "Plan: So.\nSAVE a.csv\n```python\nf()\n```")

@@ -165,7 +165,7 @@ def test_a_query_is_confirmed_by_a_script_that_need_not_answer(play, server, wor
     run = play(*QUERY, most, flags=SMALL)
     assert (run.code, run.result["reason"], run.result["doubts"]) == (0, "Bo, with 2.", [])
     first, _, second = server.requests
-    assert second.text.startswith(first.text)
+    assert second.text.startswith(first.text.rpartition("\n")[0])
     assert (second["temperature"], offered(second)) == (0, set())
     assert allows(second, f"Plan: So.\n{most}")
 
