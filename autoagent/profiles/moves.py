@@ -18,6 +18,7 @@ from autoagent.workspace.paths import Workspace
 
 RUNS, SQL, WRITES = (RUN, "execute_python_file"), (QUERY, EDIT_TABLE), (SAVE, "edit_file")
 _WAYS = {"query": SQL, "script": RUNS, "reading": ("read_file",)}
+_QUESTIONED_EDIT = (EDIT_TABLE, "refused")
 _SWITCHES, _BOOLEAN = ("all", "whole_words"), {"type": "boolean"}
 _MOST_FAILURES, _MOST_FURTHER, _POLL_SECONDS = 5, 8, 10
 
@@ -40,6 +41,10 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
         gone |= set() if code else set(WRITES)
     if failed and same_as(history[:-1], history[-1].result.name, history[-1].args):
         gone.add(history[-1].result.name)
+    if failed == 1 and (history[-1].result.name, history[-1].result.status) == _QUESTIONED_EDIT:
+        gone |= {*names} - {QUERY}  # Or it sends the same again without a thought.
+    if failed_test(history):
+        gone |= set(RUNS)  # Or it mends the test.
     if failed and history[-1].result.name in WRITES:
         with suppress(CommandError):  # Its encoding may have been guessed wrongly.
             if decode(workspace.read_bytes(str(history[-1].args.get("file")), MAX_BYTES)).is_guess:
@@ -97,6 +102,13 @@ def same_as(history: Sequence[PastCall], name: str, args: Mapping[str, Any]) -> 
         if result.changes or (result.silent and result.name == RUN):
             break
     return None
+
+
+def failed_test(history: Sequence[PastCall]) -> bool:
+    """An assertion has failed right after code was saved."""
+    if len(history) < 2 or not any(c.path.endswith(".py") for c in history[-2].result.changes):
+        return False
+    return history[-1].result.name == RUN and "AssertionError" in history[-1].result.text
 
 
 def failed_script(history: Sequence[PastCall]) -> bool:

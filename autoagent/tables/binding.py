@@ -97,7 +97,11 @@ class Bound:
             if not (
                 isinstance(node, exp.Alias | exp.Column) or node.is_star or node.find(exp.Columns)
             ):
-                node.replace(exp.alias_(node.copy(), node.sql(DIALECT).lower()[:60], quoted=True))
+                own = node.args.pop("alias", None)  # A subquery holds its own.
+                name = own.name if own else node.sql(DIALECT).lower()[:60]
+                # Not a copy: the tables in it are known by their nodes.
+                node.replace(label := exp.Alias(alias=exp.to_identifier(name, quoted=True)))
+                label.set("this", node)
 
     def _respell(self) -> None:
         columns = [column for table in self.tables.values() for column in table.columns]

@@ -215,7 +215,7 @@ def test_a_table_is_shown_typed_and_worked_on_in_sql(small, server, workspace):
         save("t.csv", "Item\nTea\n"),
         sql("SELECT sum(`Unit Price`) FROM t", "sum.txt"),
         sql("UPDATE t SET unit_price = 3 WHERE item = 'tea';"),
-        DONE,
+        *[DONE] * 2,
     )
     first, second, *_ = server.requests
     assert "item text, unit_price number in €" in first.last
@@ -256,6 +256,18 @@ def test_a_delete_that_would_take_the_first_of_equal_rows_too_is_questioned(smal
     run = small({"t.csv": TABLE + "ADA,3\n"}, f"```sql\n{repeats}\n```", cure, DONE)
     assert "DISTINCT ON" in run.results[0]
     assert (workspace / "t.csv").read_text() == TABLE
+
+
+def test_the_last_word_waits_once_for_a_total_that_is_out_of_date(small):
+    run = small({"t.csv": TABLE + "Total,3\n"}, sql("INSERT INTO t VALUES ('Cy', 4)"), DONE, DONE)
+    assert ("```sql\nUPDATE t__all SET" in run.results[1], run.code) == (True, 0)
+
+
+def test_after_a_failed_test_the_code_is_mended_and_not_the_test(small, server):
+    test = script("from maths import add\nassert add(1, 1) == 3")
+    small({}, save("maths.py", ADD), test, DONE)
+    assert allows(server.requests[2], "Plan: So.\n" + save("maths.py", ADD))
+    assert "script" not in offered(server.requests[2])
 
 
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
