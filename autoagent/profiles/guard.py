@@ -26,7 +26,8 @@ from autoagent.tables.records import rows_in, without_columns
 _WORD, _DEFINED = re.compile(r"\w+"), re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)")
 # Without `rowid` it cannot tell one of several equal rows from the others.
 _OF_REPEATS = re.compile(
-    r"(?is)\s*DELETE FROM (\S+)(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\))).*\b(?:FROM|USING) \1\b(?!.*\bLIMIT)"
+    r"(?is)\s*DELETE FROM (\S+)(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
+    r".*\b(?:FROM|USING) \1\b(?!.*\bLIMIT)"
 )
 _CURE = re.compile(r"(?m)^\[The total .*: (UPDATE .*)\.\]$")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
