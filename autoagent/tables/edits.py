@@ -45,6 +45,8 @@ class Plan:
     added: list[dict[Column, Cell]] = field(default_factory=list)
     old: dict[int, list[str]] = field(default_factory=dict)
     """The rows that change or go."""
+    moves: dict[int, int] = field(default_factory=dict)
+    """For each row of a CSV file that gives up its place, the one that takes it."""
     notes: list[str] = field(default_factory=list)
     chosen: dict[Column, Reading] = field(default_factory=dict)
     """How the statement reads the columns that leave a choice. New cells are written so too."""
@@ -96,6 +98,11 @@ def plan_of(engine: Engine, statement: exp.Expr) -> Plan:
         _insert(engine, statement, plan)
     else:
         _change(engine, statement, plan)
+    note_stale_totals(plan)
+    return plan
+
+
+def note_stale_totals(plan: Plan) -> None:
     table = plan.table
     formulas = {row for row, _ in table.sheet.formulas} if table.sheet else set()
     stale = [
@@ -107,7 +114,6 @@ def plan_of(engine: Engine, statement: exp.Expr) -> Plan:
             f"The total in row {listed([*map(str, stale)], 5)} (as numbered before) is no formula, "
             "and was not changed. set_cells can set it."
         )
-    return plan
 
 
 def _column(table: Table, name: str) -> Column:
@@ -378,8 +384,11 @@ def applied(plan: Plan, data: bytes) -> bytes:
     if table.dialect:
         style: dict[str, Any] = {"delimiter": table.dialect.delimiter}
         style["encoding"] = None if table.dialect.is_guess else table.dialect.encoding
+        if plan.moves:
+            return _checked(plan, data, delimited.with_order(data, plan.moves, **style))
         if cells:
             return _checked(plan, data, delimited.with_cells(data, "", cells, **style))
+        _refuse_side_effects(plan)
         new = delimited.with_rows(
             data, "", deleted=plan.deleted, inserted_after=table.last, rows=rows, **style
         )
@@ -405,7 +414,7 @@ def applied(plan: Plan, data: bytes) -> bytes:
 
 
 def _refuse_side_effects(plan: Plan) -> None:
-    """A sheet's row may also hold part of a list beside the table, or a name that others share."""
+    """A row may also hold part of a list beside the table, or a name that others share."""
     gone, places = {*plan.deleted}, [column.position for column in plan.table.columns]
     gap = next((at + 1 for at, other in pairwise(places) if other > at + 1), None)
     for number, cells in plan.old.items() if gap else ():
@@ -436,6 +445,7 @@ def _checked(plan: Plan, old: bytes, new: bytes) -> bytes:
         cells = before[number].cells
         cells += [""] * (column.position + 1 - len(cells))
         cells[column.position] = text
+    before |= {slot: Row(slot, before[row].cells) for slot, row in plan.moves.items()}
     expected = [row for number, row in before.items() if number not in gone]
     for row in plan.added:
         texts = {column.position: text for column, (text, _) in row.items()}

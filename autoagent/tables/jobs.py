@@ -180,9 +180,9 @@ def rearrange(site: Site, sql: str) -> Edit:
         file = next(each for each in site.files if each.path == path)
         with open_regular(site.root, file.target) as opened:
             data = opened.read()
-        new, lines = engine.attempt(lambda: rearranged(engine, cast(exp.Select, statement), data))
-    text = "\n".join(lines) or f"Nothing was changed: {path} is like that already."
-    return Edit(file, hashlib.sha256(data).hexdigest(), new if lines else None, text, text)
+        query = cast(exp.Select, statement)
+        new, text, preview = engine.attempt(lambda: rearranged(engine, query, data))
+    return Edit(file, hashlib.sha256(data).hexdigest(), None if new == data else new, text, preview)
 
 
 def edit(site: Site, sql: str) -> Edit:
