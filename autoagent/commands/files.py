@@ -265,7 +265,7 @@ def _edit(
     old, new = (_unmasked(workspace, source, text) for text in (old, new))
     if all:
         note = f"{missed} That was not changed." if (missed := source.missed_by(old)) else ""
-        note = note or _inside_words(source, old)
+        note = f"{note} {_inside_words(workspace, source, old)}".strip()
     else:
         old, new, odd = source.as_spelled(old, new)
         note = f"The file had {odd}. Unchanged text keeps the file's characters." if odd else ""
@@ -275,8 +275,14 @@ def _edit(
     return _Edit(source, old, new, data, len(source.occurrences(old)) if all else 1, note=note)
 
 
-def _inside_words(source: TextFile, old: str) -> str:
-    if not (words := words_holding(old, source.text)):
+def _longer_words(workspace: Workspace, source: TextFile, old: str) -> list[str]:
+    """Masked first, since a part of a key would not be known."""
+    found = words_holding(old, source.text)
+    return found and words_holding(old, workspace.secrets.mask(source.text))
+
+
+def _inside_words(workspace: Workspace, source: TextFile, old: str) -> str:
+    if not (words := _longer_words(workspace, source, old)):
         return ""
     if source.whole_words:
         return f"Left as it was inside: {', '.join(words)}."
@@ -317,7 +323,7 @@ def _edits(
                 if source.decoded.binary and not encoding:
                     continue
                 if not encoding and not source.holds(workspace.secrets.unmask(old, source.text)):
-                    if whole_words and (words := words_holding(old, source.text)):
+                    if whole_words and (words := _longer_words(workspace, source, old)):
                         notes.append(
                             f"Not changed: {name}, where it is only in {listed(words, 5)}."
                         )

@@ -49,8 +49,8 @@ def size_text(size: float) -> str:
     return f"{size:.1f} GB"
 
 
-# Chinese, Japanese and Thai do not mark where a word ends.
-_LETTER = r"[^\W\u0e00-\u0e7f\u2e80-\u9fff]"
+# Chinese, Japanese and Thai do not mark where a word ends. `\w` lacks accents and vowel signs.
+_LETTER = r"(?:[^\W\u0e00-\u0e7f\u2e80-\u9fff]|[\u0300-\u036f\u0900-\u0963\u0981-\u0df3])"
 
 
 def as_whole_words(pattern: str) -> str:
@@ -62,7 +62,7 @@ def as_whole_words(pattern: str) -> str:
 def words_holding(part: str, text: str) -> list[str]:
     """The first few in which it stands with more letters."""
     longer = rf"(?<!{_LETTER}){_LETTER}{{0,30}}{re.escape(part)}{_LETTER}{{0,30}}"
-    if not re.fullmatch(f"{_LETTER}+", part) or part not in text:
+    if not re.fullmatch(f"{_LETTER}(?:.*{_LETTER})?", part) or part not in text:
         return []
     return [*{found[0]: 0 for found in re.finditer(longer, text[:1_000_000]) if found[0] != part}][
         :5

@@ -98,3 +98,17 @@ def test_a_word_inside_a_longer_one_is_named(play, workspace, old, whole, text, 
     (workspace / "a.txt").write_text("Tom's hat. Tomorrow 叫Tom来")
     run = play(call("edit_file", file=".", old=old, new="X", all=True, whole_words=whole), done())
     assert ((workspace / "a.txt").read_text(), told in run.results[0]) == (text, True)
+
+
+@pytest.mark.parametrize(("old", "longer"), [("राम", "रामायण"), ("Ann Lee", "Ann Leeds")])
+def test_a_vowel_sign_or_a_second_word_does_not_hide_a_longer_one(play, workspace, old, longer):
+    (workspace / "a.txt").write_text(f"{old} {longer}")
+    run = play(call("edit_file", file=".", old=old, new="X", all=True, whole_words=True), done())
+    assert ((workspace / "a.txt").read_text(), longer in run.results[0]) == (f"X {longer}", True)
+
+
+def test_no_part_of_a_key_is_named_as_a_longer_word(play, workspace, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", key := "k9-Zq81xTomw7Lp3Rv5-u2Hd")
+    (workspace / "a.txt").write_text(f"Tom\n{key}\n")
+    run = play(call("edit_file", file=".", old="Tom", new="X", all=True, whole_words=True), done())
+    assert "Zq81x" not in run.results[0]
