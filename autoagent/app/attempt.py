@@ -99,7 +99,12 @@ def safest_of(done: Sequence[ev.AttemptEnded]) -> ev.AttemptEnded:
 
 
 def unsettled(
-    run: Run, ended: Sequence[ev.AttemptEnded], kept: ev.AttemptEnded, *, must_stand: bool = False
+    run: Run,
+    ended: Sequence[ev.AttemptEnded],
+    kept: ev.AttemptEnded,
+    *,
+    must_stand: bool = False,
+    are_alike: bool = False,
 ) -> tuple[int, Outcome]:
     """No two agree, so `kept` stands only if it leaves the user's files alone. 0 is no attempt."""
     settings = run.settings
@@ -116,6 +121,7 @@ def unsettled(
     ]
     others = any(each.findings and each.findings.files and each.number != number for each in ended)
     head = render("proof.no_agreement", attempts=len(ended))
+    head = render("proof.doubted_alike", doubts=kept.outcome.doubts) if are_alike else head
     shown = render(
         "proof.attempts_shown",
         kept=number,

@@ -252,7 +252,8 @@ def _settle(run: Run, *last: ev.AttemptEnded) -> Outcome:
         doubts = (*kept.outcome.doubts, render("proof.one_kind"))
         number, outcome = kept.number, kept.outcome.model_copy(update={"doubts": doubts})
     else:
-        number, outcome = unsettled(run, [*delivery.ended.values(), *last], kept)
+        everyone = [*delivery.ended.values(), *last]
+        number, outcome = unsettled(run, everyone, kept, are_alike=bool(alike))
     if number != delivery.attempts[-1].in_attempt:
         run.workplace.users.get(Memories).forget_run(
             run.id, after_step=delivery.attempts[0].to_step

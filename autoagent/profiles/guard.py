@@ -25,7 +25,10 @@ from autoagent.tables.records import rows_in, without_columns
 
 _WORD, _DEFINED = re.compile(r"\w+"), re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)")
 # Without `rowid` it cannot tell one of several equal rows from the others.
-_OF_REPEATS = re.compile(r"(?is)\s*DELETE(?!.*\browid\b).*\b(?:GROUP BY|DISTINCT|OVER ?\()")
+_OF_REPEATS = re.compile(
+    r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\browid\b)(?=.*\bFROM\W+\1\b)"
+    r".*\b(?:GROUP BY|DISTINCT|OVER ?\()"
+)
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 

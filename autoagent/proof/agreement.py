@@ -28,7 +28,7 @@ _PROSE = ("", ".txt", ".md", ".rst", ".html")
 _CODE = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php", ".sql")
 _ROWS = (".csv", ".tsv", ".txt")
 _ORDERS = re.compile(
-    r"(?i)order by|sort|revers|::-1|largest|smallest|most_common|read\(\)(?!\.split)"
+    r"(?i)order\s+by|sort|revers|::-1|largest|smallest|most_common|read\(\)(?!\.split)"
 )
 _DEFINED = re.compile(r"\b(?:def|class|function|func|fn) (\w+)")
 # Chinese and Japanese have no spaces, so each character counts alone.
@@ -131,9 +131,13 @@ def is_code(evidence: Evidence, calls: Sequence[RecordedCall]) -> bool:
 
 
 def _leaves_order_open(calls: Sequence[RecordedCall], changes: Sequence[FileChange]) -> bool:
-    writes = [call for call in calls if call.result.changes]
-    are_rows = all(not c.before and c.path.lower().endswith(_ROWS) for c in changes)
-    return are_rows and all(call.computes and not _ORDERS.search(call.text) for call in writes)
+    # One cell may sort what a later one writes, and a script's own file is not seen here.
+    steps = [c for c in calls if c.result.changes or c.started.executes or c.result.from_code]
+    return all(not c.before and c.path.lower().endswith(_ROWS) for c in changes) and all(
+        (c.is_sql or "code" in c.started.args or not (c.result.changes or c.started.executes))
+        and not _ORDERS.search(c.text)
+        for c in steps
+    )
 
 
 def _same_values(one: set[str], other: set[str]) -> bool:

@@ -242,3 +242,18 @@ def test_two_claims_with_nothing_behind_them_do_not_agree():
 def test_one_attempt_is_the_default_where_another_would_not_help(play, replies, flags):
     run = play(*replies, flags=flags)
     assert (run.code, run.result["doubts"], run.events("attempt_ended")) == (0, [], [])
+
+
+def test_rows_that_an_earlier_cell_sorted_agree_only_in_their_order(play):
+    write_them = script("open('a.txt', 'w').write('\\n'.join(map(str, rows)))")
+    cells = (script(f"rows = sorted([1, 2], key=lambda n: {sign}n)") for sign in "+-")
+    replies = [reply for cell in cells for reply in (cell, write_them, "DONE: Sorted.")]
+    assert play(*replies, flags=[*SMALL, "--attempts", 2]).code == 5
+
+
+def test_attempts_that_agree_with_a_doubt_are_not_said_to_differ(play, workspace):
+    (workspace / "a.txt").write_text("0")
+    fails = call("execute_python_code", code="1 / 0")
+    run = play(*[write("a.txt", "1"), fails, done(), done()] * 3, flags=SMALL)
+    assert (run.code, texts(workspace)) == (5, {"a.txt": "0"})
+    assert "all have a doubt" in run.result["unmet"][0]
