@@ -26,8 +26,8 @@ from autoagent.tables.records import rows_in, without_columns
 _WORD, _DEFINED = re.compile(r"\w+"), re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)")
 # Without `rowid` it cannot tell one of several equal rows from the others.
 _OF_REPEATS = re.compile(
-    r"(?is)\s*DELETE FROM (\S+)(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
-    r".*\b(?:FROM|USING) \1\b(?!.*\bLIMIT)"
+    r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
+    r".*\b(?:FROM|USING)\W+\1\b(?!.*\bLIMIT)"
 )
 _CURE = re.compile(r"(?m)^\[The total .*: (UPDATE .*)\.\]$")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
@@ -92,7 +92,8 @@ class SmallGuard:
             return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
         if name == QUERY:
             text = without_columns(output.text)  # They were shown at the start.
-            return replace(output, text=text, silent=not (changes or rows_in(text)))
+            is_right = text.startswith("Nothing was changed")
+            return replace(output, text=text, silent=not (changes or is_right or rows_in(text)))
         if name in ("edit_file", *moves.SQL):  # These say what they changed.
             return replace(output, silent=not changes)
         if not (changes or output.silent):

@@ -71,6 +71,9 @@ def _may_finish(situation: Situation) -> bool:
     if not (situation.is_root and any(command.changes_files for command in situation.commands)):
         return True
     only_looked = all(r.name in (*SQL, "read_file", RUN) and not r.changes for r in results)
+    only_looked &= not any(
+        c.args.get("into") and c.result.status == "ok" for c in situation.history
+    )
     if wanted(situation) in (ROWS, CHANGE) and only_looked and len(results) < 3:
         return False
     return not failed_script(situation.history) and (

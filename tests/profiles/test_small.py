@@ -270,6 +270,14 @@ def test_after_a_failed_test_the_code_is_mended_and_not_the_test(small, server):
     assert "script" not in offered(server.requests[2])
 
 
+def test_a_table_that_is_in_order_already_needs_no_change(small, server):
+    small({"t.csv": TABLE}, f"{CHANGE}\n{sql('SELECT * FROM t ORDER BY n', into='t.csv')}", DONE)
+    assert ("No row" in server.requests[1].last, "done" in offered(server.requests[1])) == (
+        False,
+        True,
+    )
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)

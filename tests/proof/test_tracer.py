@@ -37,6 +37,7 @@ def statuses(*args, **options):
         ("38.4 per cent", "38%", "38.9%"),
         ("£0.5295", "52.95p", "25.95p"),
         ("0,45 Euro", "45 Cent", "45 Euro"),
+        ("45 Euro", "4500 Cent", "45 Cent"),
         ("38 people", "38 people", "38%"),
         ("1,840 kWh", "1.84 MWh", "1.84 kWh"),
         ("5.2 million tonnes", "5.2 Mt", "5.2 kt"),

@@ -188,7 +188,7 @@ def with_suffix(text: str, number: Number) -> Number:
 
 def _scales(suffix: re.Match[str], is_money: bool) -> tuple[float, ...]:
     if suffix["cents"]:
-        return (0.01, 1)  # A table may give them bare.
+        return (0.01,)
     if power := suffix["power"]:
         return (10.0 ** int(power.replace("−", "-")),)
     if scale := suffix["scale"]:
