@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from autoagent.core.commands import Command, Output
 from autoagent.core.events import CallFinished
 from autoagent.core.model import Format, Tool
-from autoagent.core.records import FileChange, Version
+from autoagent.core.records import FileChange, Thoughts, Version
 
 WARM = 0.7
 """The temperature at which a model that would repeat itself tries something else."""
@@ -26,8 +26,7 @@ class Persona:
 class PastCall:
     args: Mapping[str, Any]
     result: CallFinished
-    plan: str = ""
-    """From the thoughts that came with it."""
+    thoughts: Thoughts = field(default_factory=Thoughts)
 
 
 @dataclass(frozen=True)

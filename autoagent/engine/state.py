@@ -7,7 +7,7 @@ from typing import Self
 from autoagent.core import events as ev
 from autoagent.core.model import SIGNATURES
 from autoagent.core.profile import PastCall
-from autoagent.core.records import Commit, FileChange, Outcome, Source, Usage, Version
+from autoagent.core.records import Commit, FileChange, Outcome, Source, Thoughts, Usage, Version
 from autoagent.core.settings import Settings
 from autoagent.engine.delivery import Delivery
 from autoagent.engine.exposure import Footprint, Given
@@ -88,11 +88,11 @@ class FrameState:
                 self.unusable = 0 if event.decision else self.unusable + 1
             case ev.CallFinished(from_code=False) if self.pending:
                 args = self.pending.calls[len(self.answered)].args
-                plan = self.pending.decision.thoughts.plan if self.pending.decision else ""
+                thoughts = self.pending.decision.thoughts if self.pending.decision else Thoughts()
                 self.answered.append(event)
                 if len(self.answered) == len(self.pending.calls):
                     self.pending = None
-                self.history.append(PastCall(args, event, plan))
+                self.history.append(PastCall(args, event, thoughts))
                 if event.status not in ("skipped", "unknown"):
                     self.loops.see(args, event, self.executing)
             case ev.FrameEnded():

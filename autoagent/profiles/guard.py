@@ -9,14 +9,14 @@ from typing import Any
 from autoagent.core.commands import Output
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
-from autoagent.core.profile import PastCall, Situation
+from autoagent.core.profile import Situation
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed, one_line
 from autoagent.documents.bounds import time_limit
 from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.documents.syntax import problem_with, statements
-from autoagent.models.replies.moves import DONE, EDIT_TABLE, QUERY, SAVE
+from autoagent.models.replies.moves import DONE, QUERY, SAVE
 from autoagent.profiles import moves, previews
 from autoagent.profiles.briefing import Briefing
 from autoagent.snapshots.store import Snapshots
@@ -29,7 +29,6 @@ _OF_REPEATS = re.compile(
     r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
     r".*\b(?:FROM|USING)\W+\1\b(?!.*\bLIMIT)"
 )
-_CURE = re.compile(r"(?m)^\[The total .*: (UPDATE .*)\.\]$")
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -41,7 +40,7 @@ class SmallGuard:
     def objection(self, situation: Situation, name: str, args: Mapping[str, Any]) -> str | None:
         history, file, text = situation.history, str(args.get("file")), str(args.get("text"))
         if name == DONE:
-            return _stale_total(history) or _left_out(situation, str(args.get("reason")))
+            return _left_out(situation, str(args.get("reason")))
         if earlier := moves.same_as(history, name, args):
             return render("small.repeated", failed=earlier.result.status != "ok")
         if _insists(situation, args):
@@ -128,14 +127,6 @@ class SmallGuard:
 
 def _insists(situation: Situation, args: Mapping[str, Any]) -> bool:
     return any(c.result.status == "refused" and c.args == args for c in situation.history)
-
-
-def _stale_total(history: Sequence[PastCall]) -> str | None:
-    """It says that it has corrected the total, whether or not it has."""
-    found = (
-        history and history[-1].result.name == EDIT_TABLE and _CURE.search(history[-1].result.text)
-    )
-    return render("small.stale_total", cure=found[1]) if found else None
 
 
 def _left_out(situation: Situation, said: str) -> str | None:

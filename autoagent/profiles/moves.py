@@ -1,5 +1,6 @@
 """The moves that a small model is offered. They follow from what happened, never from the goal."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,11 +15,12 @@ from autoagent.core.ranking import best_matches
 from autoagent.models.replies.moves import CHANGE, DONE, EDIT_TABLE, QUERY, ROWS, RUN, SAVE
 from autoagent.profiles.previews import MAX_BYTES
 from autoagent.tables.access import has_tables
+from autoagent.tables.layout import TOTAL_WORDS
 from autoagent.workspace.paths import Workspace
 
 RUNS, SQL, WRITES = (RUN, "execute_python_file"), (QUERY, EDIT_TABLE), (SAVE, "edit_file")
 _WAYS = {"query": SQL, "script": RUNS, "reading": ("read_file",)}
-_QUESTIONED_EDIT = (EDIT_TABLE, "refused")
+_CURE = re.compile(r"(?m)^\[The total .*: (UPDATE .*)\.\]$")
 _SWITCHES, _BOOLEAN = ("all", "whole_words"), {"type": "boolean"}
 _MOST_FAILURES, _MOST_FURTHER, _POLL_SECONDS = 5, 8, 10
 
@@ -41,8 +43,9 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
         gone |= set() if code else set(WRITES)
     if failed and same_as(history[:-1], history[-1].result.name, history[-1].args):
         gone.add(history[-1].result.name)
-    if failed == 1 and (history[-1].result.name, history[-1].result.status) == _QUESTIONED_EDIT:
-        gone |= {*names} - {QUERY}  # Or it sends the same again without a thought.
+    if failed == 1 and (last := history[-1].result).name in SQL:
+        # Or it turns to pandas, or sends a refused statement again without a thought.
+        gone |= {*names} - {QUERY, last.name if last.status == "error" else QUERY}
     if failed_test(history):
         gone |= set(RUNS)  # Or it mends the test.
     if failed and history[-1].result.name in WRITES:
@@ -51,7 +54,9 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
                 narrowed["read_file"] = {"encoding": {"type": "string"}}
     names = [n for n in names if n in commands and n not in gone and failed < _MOST_FAILURES]
     is_lost = failed > 1 or not names
-    names += [DONE] if is_lost or _may_finish(situation) else []
+    names += (
+        [DONE] if is_lost or (_may_finish(situation) and not left(situation, workspace)) else []
+    )
     names += ["give_up"] if is_lost else []
     return [Offer(commands[name], narrowed.get(name, {})) for name in dict.fromkeys(names)]
 
@@ -83,9 +88,26 @@ def _may_finish(situation: Situation) -> bool:
     )
 
 
+def left(situation: Situation, workspace: Workspace) -> dict[str, str]:
+    """The second half of the move just made. A model would say that it had done that too."""
+    if not situation.history or not (last := situation.history[-1]).result.changes:
+        return {}
+    if cure := last.result.name == EDIT_TABLE and _CURE.search(last.result.text):
+        is_asked = re.search(rf"(?i)(?<![a-z])(?:{TOTAL_WORDS})(?![a-z])", situation.task)
+        return {"total": cure[1]} if is_asked else {}
+    done = {change.path for call in situation.history for change in call.result.changes}
+    planned = " ".join(c.thoughts.text for c in situation.history if c.result.name == "edit_file")
+    for name in file_names(planned) if last.result.name == "edit_file" else ():
+        with suppress(CommandError):
+            text = decode(workspace.read_bytes(name, MAX_BYTES)).text
+            if name not in done and str(last.args.get("old")) in text:
+                return {"file": name}
+    return {}
+
+
 def wanted(situation: Situation) -> str:
     """What the model said at first that the task wants."""
-    return situation.history[0].plan if situation.history else ""
+    return situation.history[0].thoughts.plan if situation.history else ""
 
 
 def failures(history: Sequence[PastCall]) -> int:

@@ -25,6 +25,8 @@ MAX_BYTES = 2_000_000
 _LISTED, _OPENED, _SEARCHED, _FIRST_LINES, _MOST_CHANGES = 30, 12, 2_000, 5, 6
 # In characters. A CPU reads some tens a second, so little is shown that may not be needed.
 _SHOWN, _WHOLE_IF_MEANT, _WHOLE, _LINE = 2_400, 2_000, 400, 200
+# A small model takes up any name that it is shown, whether or not it needs it.
+_ADVICE = re.compile(r"; as_written\(.*\) tells them apart| The table \S+__all has them too\.")
 
 
 class Preview(NamedTuple):
@@ -64,6 +66,7 @@ def _preview(workspace: Workspace, name: str, whole: int, task: str, sql: bool) 
     if sql and text == raw and (is_table(name) or is_list(name, text)):
         with suppress(CommandError):
             table = describe_tables(workspace, [name], rows=_FIRST_LINES)
+    table = _ADVICE.sub("", table)
     if table and is_table(name):
         return Preview(name, table=workspace.secrets.mask(table)[: 2 * _SHOWN], found=found)
     table = table.partition("\n")[0]

@@ -119,6 +119,7 @@ class Small:
             unchanged=not any(call.result.changes for call in history),
             failures=failures,
             test=test,
+            left=moves.left(situation, self._workspace),
             failed_test=moves.failed_test(history),
             has_table=has_table,
             is_question=wanted == ANSWER,

@@ -124,7 +124,8 @@ def _last_failure(evidence: Evidence) -> list[str]:
     for call in evidence.calls:
         status, text = call.result.status, call.text
         asserted = None if call.result.changes else asserted
-        if call.result.changes and call.is_sql:
+        is_answer = status == "ok" and not evidence.changes and not call.result.from_code
+        if call.is_sql and (call.result.changes or is_answer):
             code = None  # A statement has done what the script could not.
         if not call.started.executes or status not in ("ok", "error") or call.started.lasting:
             continue

@@ -215,7 +215,7 @@ def test_a_table_is_shown_typed_and_worked_on_in_sql(small, server, workspace):
         save("t.csv", "Item\nTea\n"),
         sql("SELECT sum(`Unit Price`) FROM t", "sum.txt"),
         sql("UPDATE t SET unit_price = 3 WHERE item = 'tea';"),
-        *[DONE] * 2,
+        DONE,
     )
     first, second, *_ = server.requests
     assert "item text, unit_price number in €" in first.last
@@ -258,9 +258,26 @@ def test_a_delete_that_would_take_the_first_of_equal_rows_too_is_questioned(smal
     assert (workspace / "t.csv").read_text() == TABLE
 
 
-def test_the_last_word_waits_once_for_a_total_that_is_out_of_date(small):
-    run = small({"t.csv": TABLE + "Total,3\n"}, sql("INSERT INTO t VALUES ('Cy', 4)"), DONE, DONE)
-    assert ("```sql\nUPDATE t__all SET" in run.results[1], run.code) == (True, 0)
+@pytest.mark.parametrize(
+    ("goal", "waits"), [("Add Cy, and fix the total.", True), ("Add Cy.", False)]
+)
+def test_the_last_word_waits_for_a_total_that_is_asked_for(small, server, goal, waits):
+    small({"t.csv": TABLE + "Total,3\n"}, sql("INSERT INTO t VALUES ('Cy', 4)"), DONE, goal=goal)
+    second = server.requests[1]
+    assert ("```sql\nUPDATE t__all" in second.last, "done" in offered(second)) == (waits, not waits)
+
+
+def test_the_last_word_waits_for_each_file_that_the_plan_named(small, server):
+    edit = 'edit_file(file="{}", old="Tom", new="Al", all=true)'.format
+    first = f"Plan: Change a.txt and b.txt.\n{edit('a.txt')}"
+    small(dict.fromkeys(["a.txt", "b.txt", "c.txt"], "Tom"), first, edit("b.txt"), DONE)
+    assert ["done" in offered(request) for request in server.requests] == [False, False, True]
+    assert "b.txt is not changed yet" in server.requests[1].last
+
+
+def test_a_query_that_answers_clears_the_doubt_of_a_failed_script(small):
+    run = small({"t.csv": TABLE}, script("1 / 0"), sql("SELECT sum(n) FROM t"), "DONE: 3")
+    assert (run.code, run.result["doubts"]) == (0, [])
 
 
 def test_after_a_failed_test_the_code_is_mended_and_not_the_test(small, server):
