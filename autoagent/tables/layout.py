@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile, zip_longest
 from math import isclose
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from autoagent.tables.catalog import LISTS
 from autoagent.tables.cells import is_missing, plain
 from autoagent.tables.dates import formats_of
 from autoagent.tables.numbers import parts_of, values_of
@@ -16,21 +18,31 @@ from autoagent.tables.numbers import parts_of, values_of
 LOOKED_AT = 100
 """The header must be among this many rows."""
 _MEAN = "average|mean|durchschnitt|moyenne"
-TOTAL_WORDS = (
+SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|al|ux)|sum|summe|suma|somme|soma|summa"
     r"|gesamt(?:summe|betrag|ergebnis)?|zwischensumme|insgesamt|razem|celkem|toplam|итого|всего"
-    rf"|[合总總小][计計]|総計|[합소총]계|{_MEAN}"
+    r"|[合总總小][计計]|総計|[합소총]계"
     r"|totalt|i alt|összesen|σύνολο|jumlah|tổng cộng|المجموع"
 )
+TOTAL_WORDS = f"{SUM_WORDS}|{_MEAN}"
 TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
+SUBTOTAL = re.compile(rf"(?i)\W*(?:{SUM_WORDS}|.* total)\W*")
+"""The label of a group's total. The engine is given this pattern too."""
+_NO_NAME = re.compile(
+    r"(?:grand |sub-? ?|sous-)total:?|totals|.*:|gesamt\w*|zwischensumme|insgesamt|итого|[合总總][计計]"
+    r"|total (?:due|amount|sales|costs?|revenue|spent|\d{4})",
+    re.I,
+)
+"""Among the labels of totals, those that no firm or person has."""
 _NAMES_TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\b.*|.*\b(?:{TOTAL_WORDS})\W*", re.I | re.S)
 _REMARK = re.compile(
     r"\s*(#\s|#[A-Za-z]+:|```|\*|//|©|(sources?|notes?|quelle|exported|generated)\b.*:)", re.I
 )
 _YEAR = re.compile(r"(19|20)\d\d")
 _ADDRESS = re.compile(r"\S+@\S+\.\w+|https?://\S+")
+_UNDERLINE, _BULLET = re.compile(r"[-=_*~]{3,}"), re.compile(r"(?:[-*•]|\d+[.)])\s")
 _EXACT, _ROUNDED, _NEAR = 1e-9, 0.005, 0.2
-_KINDS_FROM, _PREAMBLE_ROWS = 30, 15
+_KINDS_FROM, _PREAMBLE_ROWS, _RUNNING_ROWS = 30, 15, 1_000
 A_TOTAL, _A_NOTE, _IF_LAST, _SUSPECT = "a total", "a note", "a total if last", "suspect"
 
 
@@ -76,11 +88,12 @@ class Layout:
         return all(own != kind for own, kind in pairs) and any(own for own, _ in pairs)
 
 
-def layout_of(first: Sequence[Row], *, is_list: bool = False) -> Layout | None:
+def layout_of(first: Sequence[Row], file: str) -> Layout | None:
     """From the first rows. `None` if they are empty. A list of one column has no header."""
     if not (rows := [row for row in first if row.filled]):
         return None
-    preamble = _preamble(rows)
+    is_list = file.lower().endswith(LISTS)
+    preamble = (_list_title(rows, file) if is_list else []) or _preamble(rows)
     rows = _first_block(rows[len(preamble) :])
     body = [row for row in rows if not _is_remark(row)] or rows
     counts = Counter(len(row.filled) for row in body)
@@ -106,6 +119,27 @@ def layout_of(first: Sequence[Row], *, is_list: bool = False) -> Layout | None:
         layout.headers, layout.upper = _joined(parts), parts[0] if parts[1:] else None
     layout.above = [row for row in preamble + rows if row.number < (parts or [top])[0].number]
     return layout
+
+
+def _list_title(rows: list[Row], file: str) -> list[Row]:
+    """A first line that is underlined, or has a sign of a title that no other line has."""
+    if len(rows) < 3 or any(len(row.cells) > 1 for row in rows):
+        return []
+    first, *items = (row.at(0) for row in rows)
+    if _UNDERLINE.fullmatch(items[0]):
+        return rows[:2]
+
+    def words(text: str) -> set[str]:
+        return {word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", text.lower())}
+
+    names = words(f"{PurePosixPath(file).stem} list name")
+
+    def signs(line: str) -> list[bool]:
+        is_loud = line.isupper() and len(line) > 4
+        return [is_loud, bool(words(line) & names), not _BULLET.match(line), _kind(line) == "text"]
+
+    found = zip(signs(first), *map(signs, items), strict=True)
+    return rows[:1] if any(own and not any(others) for own, *others in found) else []
 
 
 def _preamble(rows: list[Row]) -> list[Row]:
@@ -226,6 +260,11 @@ class Sorter:
     _sums: Counter[tuple[int, str]] = field(default_factory=Counter)
     _earlier: Counter[tuple[int, str]] = field(default_factory=Counter)
     """The sums at the last subtotal."""
+    _running: set[tuple[int, str, float]] = field(default_factory=set)
+    """What the sums have been, row by row."""
+    _largest: dict[tuple[int, str], float] = field(default_factory=dict)
+    _labels: set[str] = field(default_factory=set)
+    """Those of rows that did not add up."""
     _unsummed: list[Row] = field(default_factory=list)
     _count: int = 0
     _last_total: int = 0
@@ -285,6 +324,8 @@ class Sorter:
         if len(usual) < 2 or not all(map(row.at, usual)) or row.number in self.summing:
             return False
         first = row.at(key := min(usual))
+        if self.end and first == self.end.at(key) and any(map(SUBTOTAL.fullmatch, row.cells)):
+            return False  # It may close the group of the row above.
         return not (
             _NAMES_TOTAL.match(first) or (header and first.lower() == header.at(key).lower())
         )
@@ -335,9 +376,14 @@ class Sorter:
 
     def _add_up(self) -> None:
         for at in (at for at, kind in self.layout.kinds.items() if kind == "number"):
-            for cell, times in Counter(row.at(at) for row in self._unsummed).items():
+            cells = [row.at(at) for row in self._unsummed]
+            is_short = self._count <= _RUNNING_ROWS
+            for cell, times in [(c, 1) for c in cells] if is_short else Counter(cells).items():
                 for point, value in values_of(cell).items():
                     self._sums[at, point] += value * times  # type: ignore[assignment]
+                    self._largest[at, point] = max(self._largest.get((at, point), 0), abs(value))
+                    if is_short and self._sums[at, point] != value:
+                        self._running.add((at, point, round(self._sums[at, point], 2)))
         self._unsummed = []
 
     def _is_units(self, row: Row) -> bool:
@@ -368,6 +414,15 @@ class Sorter:
                     found[at] = abs(value)
         return [*found.values()]
 
+    def _stands_out(self, row: Row, at: int) -> bool:
+        """Its number is larger than any above, or was their sum before rows were added."""
+        self._add_up()
+        return self.has_all and any(
+            abs(value) > self._largest.get((at, point), abs(value))
+            or (at, point, round(value, 2)) in self._running
+            for point, value in values_of(row.at(at)).items()
+        )
+
     def _as_total(self, row: Row) -> str | None:
         """A firm may be called Total. So it takes the word and the sum, or the table's end."""
         kinds, usual = self.layout.kinds, self.layout.usual
@@ -379,7 +434,8 @@ class Sorter:
         # It lacks a name or a date that other rows have, or has a word in place of one.
         is_bare = any(kinds.get(at) != "number" for at in gaps) or any(at in kinds for at in words)
         is_bare = is_bare or min(usual, default=0) in gaps or not kinds.keys() & numbers
-        is_own = len(words) > 1 or any(_kind(row.at(at)) == "date" for at in row.filled)
+        has_date = any(_kind(row.at(at)) == "date" for at in row.filled)
+        is_own = len(words) > 1 or has_date
         if not labels:  # A few rows, or small numbers, add up by chance.
             sums = self._fits(row, _EXACT) if is_bare and self._count > 2 else []
             if 2 * len(sums) <= len(numbers):
@@ -395,6 +451,13 @@ class Sorter:
         if is_word and is_bare and follows_total and not is_own:
             return A_TOTAL
         is_near = is_sum and self._count > 1 and bool(self._fits(row, _NEAR))
-        if not is_own and is_word + is_bare + bool(is_near or follows_total) > 1:
+        # A total that was typed in may be out of date. A label that comes again is a name.
+        may_be_stale = is_sum and self._count > 1 and self._labels.isdisjoint(labels)
+        self._labels.update(labels)
+        if may_be_stale and any(map(_NO_NAME.fullmatch, labels)):
+            return _IF_LAST
+        is_out = may_be_stale and 2 * sum(self._stands_out(row, n) for n in numbers) > len(numbers)
+        signs = is_word + is_bare + bool(is_near or follows_total) + is_out
+        if (is_bare and not has_date and signs > 2) if is_own else signs > 1:
             return _IF_LAST
         return _SUSPECT if is_bare or is_near else None

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +21,8 @@ from autoagent.tables.columns import Column, short, typed_columns
 from autoagent.tables.layout import (
     A_TOTAL,
     LOOKED_AT,
+    SUBTOTAL,
+    SUM_WORDS,
     TOTAL,
     TOTAL_WORDS,
     Layout,
@@ -121,19 +123,43 @@ class Table:
         if not is_copy:
             return f"(FROM {cells} WHERE {ROW} > {self.top})" if self.top else cells
         # A row that may be no data raises the alarm, and the file is then read row by row.
-        key = min(self.layout.usual)
+        alarms = "".join(f"WHEN {test} THEN error('{IRREGULAR}') " for test in self._doubts())
+        return f"(FROM {cells} WHERE CASE {alarms}ELSE true END)"
+
+    def _doubts(self) -> Iterator[str]:
+        """The SQL that finds the rows which `Sorter` might not take for data."""
+
+        def has(at: int, pattern: str) -> str:
+            """A pattern takes many times as long as a look at the first character."""
+            found = f"regexp_matches(c{at}, {literal(pattern)})"
+            return f"CASE WHEN c{at} >= '0' AND c{at} < ':' THEN false ELSE {found} END"
+
+        kinds, (key, *others) = self.layout.kinds, sorted(self.layout.usual)
         header = re.sub(r"\W", ".", self.layout.headers.get(key) or "#")
-        signs = literal(rf"(?i)^\W*(?:$|{header}\W*$)|^#|(?:^|\s)(?:{TOTAL_WORDS})(?:\W|$)")
-        return (
-            f"(FROM {cells} WHERE CASE WHEN c{key} >= '0' AND c{key} < ':' THEN true "
-            f"WHEN NOT regexp_matches(c{key}, {signs}) THEN true ELSE error('{IRREGULAR}') END)"
-        )
+        yield f"c{key} IS NULL"
+        yield has(key, rf"(?i)^\W*(?:$|{header}\W*$)|^#|(?:^|\s)(?:{TOTAL_WORDS})(?:\W|$)")
+        if not (others and "number" in kinds.values()):
+            return
+        # These tests share one look for a gap, which most rows lack.
+        cells = ", ".join(f"c{at}" for at in range(self.width))
+        label = literal(rf"(?im)^\W*(?:{SUM_WORDS})(?:\W|$)|\s(?:{SUM_WORDS})\W*$")
+        signs = f"regexp_matches(concat_ws(chr(10), {cells}), {label})"
+        names = [at for at in others if kinds.get(at) != "number"]
+        if key not in kinds and names and all(row.at(at) for row in self.sample for at in names):
+            signs += f" OR coalesce({', '.join(f'c{at}' for at in names)}) IS NULL"
+        gap = " OR ".join(f"c{at} IS NULL" for at in others)
+        yield f"CASE WHEN {gap} THEN {signs} ELSE false END"
+        # With no gap, a total repeats the first cell of its group.
+        if any(above.at(key) == row.at(key) for above, row in pairwise(self.sample)):
+            pattern = f"^(?:{SUBTOTAL.pattern})$"
+            yield from (has(at, pattern) for at in range(key + 1, self.width))
 
     def notes(self) -> Iterator[str]:
         if self.dialect and self.dialect.is_guess:
             yield f"Read as {self.dialect.encoding}. If that is wrong, give read_file the encoding."
         if not self.layout.header:
-            yield "It has no header."
+            titles = listed([_start_of(row) for row in self.layout.above], 3)
+            yield "It has no header." + (f" Set aside as a title: {titles}." if titles else "")
         elif above := self.layout.above:
             titles = listed([_start_of(row) for row in above], 3)
             yield f"The header is row {self.layout.header.number}, under {titles}."
@@ -151,7 +177,8 @@ class Table:
                 f"rowid <> {rows[0].number}."
             )
         for column in (column for column in self.columns if not column.reading):
-            if words := [literal(cell) for cell in column.cells if TOTAL.fullmatch(cell)]:
+            cells = dict.fromkeys([*column.cells, *(r.at(column.position) for r in self.suspects)])
+            if words := [literal(cell) for cell in cells if TOTAL.fullmatch(cell)]:
                 yield (
                     f"Rows whose {column.name} is {listed(words, 3)} count as data. If they are "
                     "totals, leave them out in WHERE."
@@ -238,7 +265,7 @@ def _parts(
     summing = summing_rows(sheet) if sheet else ()
     for part in range(1, _MOST_PARTS + 1):
         first = list(islice((row for row in rows if row.filled), LOOKED_AT))
-        if not (layout := layout_of(first, is_list=file.lower().endswith(".txt"))):
+        if not (layout := layout_of(first, file)):
             return
         own = (f"{name}_{part}" if part > 1 else name) + ALL_ROWS * with_totals
         table = Table(own, file, layout, _new_file(scratch), dialect, sheet)
@@ -310,7 +337,7 @@ def _as_it_is(
         first, last = rows_of(head, 0), rows_of(tail, -len(tail) - 1)
     except UnreadableError:
         return None
-    layout = layout_of(first[:LOOKED_AT], is_list=path.lower().endswith(".txt"))
+    layout = layout_of(first[:LOOKED_AT], path)
     # The bytes are cut by lines, so each row must be one.
     if not (layout and layout.usual) or first[-1].number != len(head) or len(last) != len(tail):
         return None

@@ -124,3 +124,14 @@ def test_a_new_column_joins_the_table_or_the_filter(saved):
     table = sheet_of(saved(one, sql)).tables["T"]
     assert (table.ref, table.column_names) == ("A1:D4", ["name", "n", "x", "m"])
     assert sheet_of(saved(other, sql)).auto_filter.ref == "A1:D4"
+
+
+def test_the_title_of_a_list_is_not_sorted_in(saved):
+    def in_order(text):
+        return saved(text, "FROM guests ORDER BY 1", "guests.txt").data.decode()
+
+    for title in ("Our guests\n", "Wedding list\n", "WEDDING\n", "Wedding\n=======\n"):
+        assert in_order(f"{title}Max\nAbe\nKim\n") == f"{title}Abe\nKim\nMax\n"
+    assert in_order("Wedding\n- Max\n- Abe\n") == "Wedding\n- Abe\n- Max\n"
+    assert in_order("Zoe Lee\nMax\nAbe\n") == "Abe\nMax\nZoe Lee\n"
+    assert in_order("Guest Z\nGuest M\nGuest A\n") == "Guest A\nGuest M\nGuest Z\n"

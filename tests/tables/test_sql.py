@@ -281,3 +281,30 @@ def test_an_edit_of_a_sheet_keeps_its_formulas(folder):
     *_, added, total = openpyxl.load_workbook(folder.root / "t.xlsx").active.values
     assert added == ("=x", 7, datetime(2024, 2, 1), "=B4*2")
     assert total[:2] == ("Total", "=SUM(B2:B4)")
+
+
+@pytest.mark.parametrize(
+    ("row", "total", "told"),
+    [
+        ("North,Total,1500", 3000, "Set aside as a total: row 1502"),
+        ("North,North total,1500", 3000, "Set aside as a total: row 1502"),
+        ("Up,Total,1500", 4500, "'Total' count as data"),
+        ("North,,1500", 4500, "perhaps a total: row 1502"),
+        ("North,Total Recall,5", 3005, "(t.csv):"),  # Rows that were not counted were read at speed.
+    ],
+)
+def test_a_total_amid_a_large_table_is_noticed_in_any_column(folder, monkeypatch, row, total, told):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    north, south = "North,ink,1\n" * 1500, "South,pen,1\n" * 1500
+    folder.put("t.csv", f"region,item,n\n{north}{row}\n{south}")
+    answer = folder.answer("SELECT sum(n) FROM t")
+    assert answer.rows.splitlines()[1] == str(total)
+    assert told in answer.tables
+
+
+def test_a_numbered_total_amid_a_large_table_is_not_added(folder, monkeypatch):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    rows = [f"{n},ink,2,10\n" for n in range(1, 600)]
+    rows[300] = "301,Total so far,,3000\n"
+    folder.put("t.csv", "id,item,count,n\n" + "".join(rows))
+    assert folder.rows("SELECT sum(n) FROM t") == ["5980"]
