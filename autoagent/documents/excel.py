@@ -25,6 +25,7 @@ from autoagent.documents.excel_parts import (
 from autoagent.documents.marks import PLAIN, Run, Style, aside, comment, marked
 from autoagent.documents.markup import ON, SAFE, Element, attribute, child, every, name_of, text_in
 from autoagent.documents.number_formats import number_text
+from autoagent.documents.ooxml.references import copied
 from autoagent.documents.package import Package, Part
 from autoagent.documents.sheets import CIRCULAR, Place, Sheet, column_of, margin_notes
 
@@ -162,13 +163,8 @@ class _Workbook:
         if element.text:
             self._shared[element.get("si")] = (place, text)
             return text
-        from openpyxl.formula.translate import Translator
-
         (row, column), text = self._shared.get(element.get("si"), (place, text))
-        with suppress(Exception):  # A formula that it cannot parse is given as first written.
-            moved = {"row_delta": place[0] - row, "col_delta": place[1] - column}
-            return str(Translator(text, "A1").translate_formula(None, **moved))
-        return text
+        return copied(text, place[0] - row, place[1] - column)
 
     def _shown(self, value: formulas.Value, look: Look) -> list[Run]:
         code, (style, _) = look

@@ -91,7 +91,7 @@ class Part:
     def links(self) -> Iterator[tuple[str, "Part"]]:
         """Each part that this one links to, after the kind of link."""
         for link_id, link in self._links.items():
-            if part := self.follow(link_id):
+            if link.get("TargetMode") != "External" and (part := self.follow(link_id)):
                 yield link.get("Type", "").rpartition("/")[2], part
 
     def related(self, kind: str) -> Iterator["Part"]:

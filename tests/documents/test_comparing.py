@@ -440,3 +440,19 @@ def test_a_charts_automatic_title_is_lost_when_openpyxl_writes_none_into_it():
     before = rezipped(FILES["xlsx"], (b"<chart>", b"<chart><title/>"))
     after = saved(openpyxl.load_workbook(io.BytesIO(before)).save)
     assert "-1 automatic chart title" in readable_diff("a.xlsx", before, after)
+
+
+def test_a_shared_formula_over_whole_columns_moves_with_its_cell():
+    plain = saved(workbook([1, 2, "=SUM(A:A)", "=SUM(B:B)"]).save)
+    first = (b"<f>SUM(A:A)</f>", b'<f t="shared" si="0" ref="C1:D1">SUM(A:A)</f>')
+    shared = rezipped(plain, first, (b"<f>SUM(B:B)</f>", b'<f t="shared" si="0"/>'))
+    assert shared != rezipped(plain)
+    assert compare("a.xlsx", shared, plain).summary == ""
+
+
+def test_a_part_that_is_linked_with_backslashes_is_missed_too():
+    plain = saved(workbook(["a"]).save)
+    link = (b'Target="theme/theme1', b'Target="..\\xl\\theme\\theme1')
+    odd = rezipped(plain, (b'relationships/theme"', b'relationships/future"'), link)
+    assert link[1] in odd
+    assert harm("a.xlsx", odd, plain) == "1 future part"

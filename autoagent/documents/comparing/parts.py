@@ -3,14 +3,13 @@
 A kind of part that is not known here still counts, under the name of its link.
 """
 
-import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from lxml import etree
 
 from autoagent.documents.markup import SAFE, Element, every
-from autoagent.documents.package import Package
+from autoagent.documents.package import Package, Part
 
 Kinds = Mapping[str, str | Callable[[Element], str]]
 """By an element's name: what it is, or a function that says so or returns ""."""
@@ -55,16 +54,6 @@ _SEARCHED = frozenset({"drawing", "vmlDrawing", "chart", "chartUserShapes", "com
 _EMBEDDED = frozenset({"image", "media", "oleObject", "package"})
 
 
-def links(package: Package, path: str) -> Iterator[tuple[str, str]]:
-    """The kind and the path of each part that this one leads to."""
-    folder, name = posixpath.split(path)
-    if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) in package:
-        for link in package.xml(listing):
-            target = posixpath.normpath(posixpath.join(folder, link.get("Target", "")))
-            if link.get("TargetMode") != "External" and target in package:
-                yield link.get("Type", "").rpartition("/")[2], target.lstrip("/")
-
-
 def linked_parts(package: Package, path: str, kinds: Kinds, embedded: set[int]) -> Counter[str]:
     """What hangs on a sheet or a slide; for "", on the file as a whole. Adds to `embedded`."""
     found: Counter[str] = Counter()
@@ -78,7 +67,8 @@ def linked_parts(package: Package, path: str, kinds: Kinds, embedded: set[int]) 
             found[f"{kind} part"] += 1  # Another program's, however it is linked.
     waiting, seen = [path], {path}
     while waiting:
-        for kind, target in links(package, waiting.pop()):
+        for kind, part in Part(package, waiting.pop()).links():
+            target = part.path.lstrip("/")
             is_shared = path and kind in ("slideLayout", "notesMaster", "pivotCacheDefinition")
             if target in seen or kind in _SECTIONS or is_shared:
                 continue

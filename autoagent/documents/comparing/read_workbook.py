@@ -21,11 +21,11 @@ from autoagent.documents.markup import (
     value,
 )
 from autoagent.documents.number_formats import number_text
+from autoagent.documents.ooxml.references import copied
 from autoagent.documents.package import Part
-from autoagent.documents.sheets import column_of, letters
+from autoagent.documents.sheets import column_of
 
 _MIXED = frozenset({("mixed formatting", "")})
-_REFERENCE = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(!])""")
 _MARGINS = [page + edge for page in ("odd", "even", "first") for edge in ("Header", "Footer")]
 _KINDS: Kinds = {
     **dict.fromkeys(("sp", "cxnSp"), lambda e: "" if _is_control(e) else "shape"),
@@ -182,19 +182,7 @@ class _Reader:
         if text:
             self._shared[element.get("si")] = (*place, text)
         row, column, text = self._shared.get(element.get("si"), (*place, ""))
-
-        def moved(found: re.Match[str]) -> str:
-            if found[1]:
-                return found[1]
-            across, down = (
-                (0 if found[2] else place[1] - column),
-                (0 if found[4] else place[0] - row),
-            )
-            return (
-                f"{found[2]}{letters(column_of(found[3]) + across)}{found[4]}{int(found[5]) + down}"
-            )
-
-        return f"={_REFERENCE.sub(moved, text)}"
+        return f"={copied(text, place[0] - row, place[1] - column)}"
 
 
 def _rich_text(holder: Element) -> tuple[str, bool]:
