@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 _CUT_WORD = re.compile(r"[!-~]{1,250}(?![!-~])(?=.)", re.S)
 
@@ -34,6 +35,10 @@ def count_of(number: int, noun: str) -> str:
 def listed(names: Sequence[str], limit: int) -> str:
     more = len(names) - limit
     return ", ".join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def suffix_of(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
 
 
 def encodable(text: str) -> str:

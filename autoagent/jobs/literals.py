@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from autoagent.core.text import suffix_of
 from autoagent.jobs.lifting import SHELL_CALLS, SQL_CALLS
-from autoagent.jobs.observation import suffix_of
 from autoagent.jobs.source import argument, called, first_argument, parents_in, parsed, text_of
 
 NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?![^\W_])")

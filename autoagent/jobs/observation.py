@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileState
-from autoagent.core.text import one_line
+from autoagent.core.text import one_line, suffix_of
 from autoagent.documents.bounds import bounded
 from autoagent.jobs.shapes import Content, Shape, content_of, is_table, shape_in, shape_of
 
@@ -89,10 +88,6 @@ def programs_of(seen: Observation, paths: set[str]) -> dict[str, str]:
 
 def stamp_of(state: FileState) -> str:
     return state.digest[:16] if state.kept else f"{state.digest} {state.size}"
-
-
-def suffix_of(path: str) -> str:
-    return PurePosixPath(path).suffix.lower()
 
 
 def is_program(path: str) -> bool:

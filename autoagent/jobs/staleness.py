@@ -11,11 +11,11 @@ from functools import cached_property, partial
 from posixpath import basename, dirname
 
 from autoagent.core.records import FileState
-from autoagent.core.text import listed, one_line
+from autoagent.core.text import listed, one_line, suffix_of
 from autoagent.jobs.baseline import Baseline, Hold
 from autoagent.jobs.dates import MONTH
 from autoagent.jobs.lifting import occurrences
-from autoagent.jobs.observation import Observation, stamp_of, suffix_of
+from autoagent.jobs.observation import Observation, stamp_of
 from autoagent.jobs.shapes import Shape, digest_of, is_table, keys_in, row_digest
 from autoagent.jobs.table_changes import DROPS_REPEATS, hollowness, input_changes, output_changes
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
+from autoagent.core.text import suffix_of
 from autoagent.documents.bounds import bounded
 from autoagent.documents.typed_cells import typed_cells
 from autoagent.proof.claims.numbers import RUN, numerals_in
@@ -21,7 +22,7 @@ from autoagent.proof.claims.passages import (
     markdown_passages,
     table_passages,
 )
-from autoagent.proof.claims.reading import Reading, suffix_of
+from autoagent.proof.claims.reading import Reading
 from autoagent.proof.claims.typed import Typed, values_of
 from autoagent.proof.evidence import Evidence
 from autoagent.proof.weakened_tests import is_test

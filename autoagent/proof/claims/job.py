@@ -4,8 +4,9 @@ import re
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from autoagent.core.text import suffix_of
 from autoagent.proof.claims import vocabulary as words
-from autoagent.proof.claims.reading import QUERY, TABLES, Reading, suffix_of
+from autoagent.proof.claims.reading import QUERY, TABLES, Reading
 from autoagent.proof.claims.typed import READS_MANY
 from autoagent.proof.evidence import Evidence
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from pathlib import PurePosixPath
 
 from autoagent.core import events as ev
 from autoagent.core.commands import Effect
+from autoagent.core.text import suffix_of
 from autoagent.engine.teams.team import USER
 from autoagent.proof.claims.texts import Text
 from autoagent.proof.claims.totals import totals_of
@@ -151,7 +151,3 @@ class Reading:
             return any(map(is_typed, values)) if values else self.typed.has_words(text, step)
 
         return is_echo
-
-
-def suffix_of(path: str) -> str:
-    return PurePosixPath(path).suffix.lower()

@@ -15,7 +15,7 @@ from autoagent.core import events as ev
 from autoagent.core.decoding import decode
 from autoagent.core.errors import CommandError
 from autoagent.core.records import FileChange
-from autoagent.core.text import size_text
+from autoagent.core.text import size_text, suffix_of
 from autoagent.documents.bounds import bounded, time_limit
 from autoagent.documents.charts import OfficeChart
 from autoagent.documents.excerpts import excerpt
@@ -74,7 +74,7 @@ class Work:
         self, changes: Collection[FileChange], with_claims: Collection[str | None]
     ) -> list[FileChange]:
         """New files first, then the shallowest, then prose before figures."""
-        wanted = (c for c in changes if _suffix(c.path) in _ALWAYS_DRAWN or c.path in with_claims)
+        wanted = (c for c in changes if suffix_of(c.path) in _ALWAYS_DRAWN or c.path in with_claims)
         return sorted(filter(self._is_own, wanted), key=_rank)
 
     def deliverables(
@@ -87,14 +87,14 @@ class Work:
         users = {change.before.digest for change in changes if change.before}
         own = [c for c in changes if self._is_own(c) and c.after and c.after.digest not in users]
         own.sort(key=_rank)
-        pictures = [c for c in own if _suffix(c.path) in _PICTURES]
+        pictures = [c for c in own if suffix_of(c.path) in _PICTURES]
         shown = self.documents(own, with_claims)
-        readable = (c for c in own if _suffix(c.path) in (*_ALWAYS_DRAWN, *_PAGES, *_PLAIN))
+        readable = (c for c in own if suffix_of(c.path) in (*_ALWAYS_DRAWN, *_PAGES, *_PLAIN))
         named = {change.path for change in readable if _names(said, change.path)}
-        has_prose = any(_suffix(path) not in (*_TABLES, ".xlsx") for path in named)
+        has_prose = any(suffix_of(path) not in (*_TABLES, ".xlsx") for path in named)
         for_people = _DOCUMENTS if has_prose else (*_DOCUMENTS, *_MARKDOWN)
         sent = [
-            c for c in own if c.path in named or (_suffix(c.path) in for_people and not c.before)
+            c for c in own if c.path in named or (suffix_of(c.path) in for_people and not c.before)
         ]
         # Beside a new file, one of the user's with no claim in it was an input.
         if any(not c.before for c in sent):
@@ -146,7 +146,7 @@ class Drafter:
         return pieces
 
     def _draw(self, piece: Piece, data: bytes, name: str) -> None:
-        path, suffix = piece.path, _suffix(piece.path)
+        path, suffix = piece.path, suffix_of(piece.path)
         if suffix in _DOCUMENTS:
             content = illustrated(data, path, with_hidden=self.with_hidden)
         elif suffix in _PAGES:
@@ -186,10 +186,6 @@ class Drafter:
         return image_html(url, "", printable(self.redact(graphic.description)))
 
 
-def _suffix(path: str) -> str:
-    return PurePosixPath(path).suffix.lower()
-
-
 def _syntax(suffix: str) -> Syntax:
     if suffix in (*_MARKDOWN, *_PAGES):
         return "markdown"
@@ -197,7 +193,7 @@ def _syntax(suffix: str) -> Syntax:
 
 
 def _rank(change: FileChange) -> tuple[bool, int, int, str]:
-    kind = [*_READING_ORDER, _suffix(change.path)].index(_suffix(change.path))
+    kind = [*_READING_ORDER, suffix_of(change.path)].index(suffix_of(change.path))
     return change.before is not None, change.path.count("/"), kind, change.path
 
 
