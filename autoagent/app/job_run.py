@@ -123,6 +123,9 @@ class JobRunner:
         outcome = _noting(outcome, f'Replayed the job "{self._job.name}", with no model.')
         if self._settings.verify:
             outcome = _noting(outcome, "It was not reviewed, since a review needs a model.")
+        if unchecked := listed(compared.unchecked, 5):
+            note = f"Not all of {unchecked} could be checked for changed columns and values."
+            outcome = _noting(outcome, note)
         if compared.read and is_same and not compared.has_news:
             outcome = _noting(outcome, "None of its inputs is new since the last run.")
         goals = goals_digest(self._goals(self._values), self._settings)

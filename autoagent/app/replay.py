@@ -31,7 +31,6 @@ from autoagent.engine.registry import Registry
 from autoagent.jobs import swallowing
 from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
-from autoagent.jobs.shapes import MAX_BYTES
 from autoagent.jobs.warm_up import warming_up
 from autoagent.memory import Memories
 from autoagent.models.pool import Models
@@ -46,6 +45,7 @@ from autoagent.workspace.disk import BULKY_FOLDERS
 SCRIPT = "the job's script"
 MAX_ANSWER_CHARACTERS = 20_000
 _LARGEST_READ = 50_000_000
+_PARTS, _PART_BYTES = 20, 500_000
 _NOT_DATA = BULKY_FOLDERS | {".autoagent", "site-packages"}
 
 
@@ -251,9 +251,12 @@ class Replay:
         if state.size <= _LARGEST_READ:
             return place.workspace.read_bytes(name, _LARGEST_READ)
         with suppress(OSError), self._path(name).open("rb") as file:
-            head = file.read(MAX_BYTES)
-            file.seek(-MAX_BYTES, os.SEEK_END)
-            return head + state.digest.encode() + file.read()
+            parts = []  # Whole lines, from both ends and from evenly between.
+            for part in range(_PARTS):
+                file.seek((state.size - _PART_BYTES) * part // (_PARTS - 1))
+                data = file.read(_PART_BYTES)
+                parts.append(data[data.find(b"\n") + 1 if part else 0 : data.rfind(b"\n") + 1])
+            return b"".join(parts)
         raise CommandError(f"{name} cannot be read.")
 
     def _pages(self, step: int) -> Iterator[tuple[str, str]]:

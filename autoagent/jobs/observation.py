@@ -12,6 +12,7 @@ from autoagent.documents.bounds import bounded
 from autoagent.jobs.shapes import Content, Shape, content_of, is_table, shape_in, shape_of
 
 PROGRAMS = (".py", ".sh", ".sql", ".r", ".js", ".mjs", ".rb", ".pl", ".awk")
+_OTHER_DATA = (".xls", ".xlsb", ".ods", ".parquet", ".db", ".sqlite", ".gz", ".zip")
 
 
 @dataclass
@@ -50,18 +51,21 @@ class Observation:
     def shape(self, path: str, state: FileState) -> Shape:
         if (key := (path, state.digest)) not in self._shapes:
             try:
-                self._shapes[key] = bounded(
-                    path, shape_of, path, self.data_of(path, state), self.days
-                )
+                data = self.data_of(path, state)
+                shape = bounded(path, shape_of, path, data, self.days)
+                if len(data) < state.size:
+                    shape = shape._replace(meaning=stamp_of(state), is_cut=True)
             except CommandError:
-                self._shapes[key] = Shape(stamp_of(state))
+                shape = Shape(stamp_of(state), is_unread=True)
+            self._shapes[key] = shape
         return self._shapes[key]
 
     def input_shape(self, path: str) -> Shape:
         state = self.before[path]
         if is_table(path) or suffix_of(path) in (".log", ".txt", ".xml"):
             return self.shape(path, state)
-        return Shape(stamp_of(state), lines=min(state.size, 1))
+        is_data = suffix_of(path) in _OTHER_DATA
+        return Shape(stamp_of(state), lines=min(state.size, 1), is_cut=is_data)
 
     def content(self, path: str, state: FileState) -> Content:
         if (key := (path, state.digest)) not in self._contents:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import zip_longest
@@ -13,15 +13,17 @@ from statistics import median, median_low
 from typing import NamedTuple
 
 from autoagent.core.decoding import decode
+from autoagent.core.text import clip_middle
 from autoagent.documents.comparing import is_comparable
 from autoagent.documents.delimited import is_delimited
 from autoagent.jobs import traits
 from autoagent.jobs.dates import MONTH, without_clock
+from autoagent.jobs.sampling import NINES, sample_of, table_sample, text_sample
 
 MAX_BYTES = 2_000_000
-"""Of a longer text, both ends are looked at. A larger workbook is only told from another."""
+"""A longer text is known by a sample. A larger letter or deck is only told from another."""
+_WORKBOOKS = (".xlsx", ".xlsm")
 _ONE_SIGN, _ROWS_MEASURED, _EDGE_ROWS, _LONGEST_WORD = 0.6, 50, 2, 20
-_NINES = str.maketrans("012345678", "9" * 9)
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
     "dates as YYYY-MM-DD": r"9999-99-99(?:[T ].*)?",
@@ -87,6 +89,10 @@ class Shape(NamedTuple):
     frame: str = ""
     """The digest of `Content.frame`."""
     line_forms: tuple[str, ...] = ()
+    is_cut: bool = False
+    """It has rows that were not looked at."""
+    is_unread: bool = False
+    """It is of a kind that is read, and could not be."""
 
 
 class Grid(NamedTuple):
@@ -108,6 +114,8 @@ class Content(NamedTuple):
     """Stands for all that `text` leaves out."""
     frame: str = ""
     """The words around its tables, such as "in thousands" or `"has_more": false`."""
+    is_cut: bool = False
+    is_unread: bool = False
 
 
 def digest_of(data: bytes | str) -> str:
@@ -120,35 +128,38 @@ def row_digest(row: Sequence[str]) -> str:
 
 
 def is_table(path: str) -> bool:
-    return is_delimited(path) or path.lower().endswith((".xlsx", ".xlsm", ".json", ".jsonl"))
+    return is_delimited(path) or path.lower().endswith((*_WORKBOOKS, ".json", ".jsonl"))
 
 
 def content_of(path: str, data: bytes) -> Content:
     """Call it through `bounded`, as also `shape_of`."""
-    rest = ""
-    if len(data) > MAX_BYTES and not data.startswith((b"PK", b"%PDF")):
-        head, tail = data[: MAX_BYTES // 2], data[-MAX_BYTES // 2 :]
-        data, rest = head.rpartition(b"\n")[0] + b"\n" + tail.partition(b"\n")[2], digest_of(data)
+    is_large, is_workbook = len(data) > MAX_BYTES, path.lower().endswith(_WORKBOOKS)
+    rest = digest_of(data) if is_large else ""
     with suppress(Exception):  # On a damaged file, the parsers raise errors of every kind.
-        if is_comparable(path) and len(data) <= MAX_BYTES + 1:
-            return _document(path, data, rest)
+        if is_delimited(path) and is_large and not (decoded := decode(data)).binary:
+            return _document(path, table_sample(decoded.text), rest)
+        if is_comparable(path) and (is_workbook or not is_large):
+            return _document(path, data, "")
         if data.startswith(b"%PDF"):
             from autoagent.documents.formats import document_text
 
             return Content(document_text(data, path, whole=True))
-        if data.startswith(b"PK"):
+        if data.startswith(b"PK") and not is_delimited(path):
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            sums = sorted((m.filename, m.CRC) for m in members if "docProps" not in m.filename)
-            return Content("", rest=str(sums))
+            sums = _sums({member.filename: member.CRC for member in members})
+            return Content("", rest=sums, is_unread=is_workbook)
+    is_unread = is_workbook or is_delimited(path)
     if (decoded := decode(data)).binary:
-        return Content("", rest=rest or digest_of(data))
+        return Content("", rest=digest_of(data), is_unread=is_unread)
     if path.lower().endswith(".svg"):
         return Content("", rest=_DRAWING_IDS.sub("", decoded.text))
+    text = clip_middle(text_sample(decoded.text), 2 * MAX_BYTES) if is_large else decoded.text
     if path.lower().endswith(".xml"):
         tags = sorted(set(re.findall(r"<([\w:.-]+)", decoded.text)))
-        return Content(decoded.text, rest=rest, frame=" ".join(tags))
+        return Content(text, rest=rest, frame=" ".join(tags))
     grids, frame = _records(decoded.text) if is_table(path) else ([], "")
-    return Content(decoded.text, grids, rest=rest, frame=frame)
+    grids = [grid._replace(rows=sample_of(grid.rows)) for grid in grids] if is_large else grids
+    return Content(text, grids, rest=rest, frame=frame, is_unread=is_unread)
 
 
 def _document(path: str, data: bytes, rest: str) -> Content:
@@ -174,7 +185,13 @@ def _document(path: str, data: bytes, rest: str) -> Content:
     rest += str(sorted(content.embedded)) if content.embedded else ""
     words = set(re.findall(r"[^\W\d]+|[$€£¥%]|'000", MONTH.sub("", " ".join(titles)).casefold()))
     frame = " ".join(sorted(words - _CALENDAR))
-    return Content("\n".join(lines), grids, content.form.get("separator", ""), rest, frame)
+    if is_cut := any(section.is_cut for section in content.sections):
+        rest += _sums(content.members)
+    return Content("\n".join(lines), grids, content.form.get("separator", ""), rest, frame, is_cut)
+
+
+def _sums(members: Mapping[str, int]) -> str:
+    return str(sorted(each for each in members.items() if "docProps" not in each[0]))
 
 
 def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
@@ -182,7 +199,7 @@ def _header(rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     widths = [sum(map(bool, row)) for row in rows[:_ROWS_MEASURED]]
     usual = median(widths) if widths else 0
     row = next((row for row, width in zip(rows, widths, strict=False) if width >= usual), ())
-    forms = (cell.strip().translate(_NINES) for cell in row if not re.fullmatch(r"20\d\d", cell))
+    forms = (cell.strip().translate(NINES) for cell in row if not re.fullmatch(r"20\d\d", cell))
     return () if any(_kind(form) != "text" for form in forms) else row
 
 
@@ -247,6 +264,8 @@ def shape_in(content: Content, days: Sequence[date]) -> Shape:
         bool(_FIGURE.search(text)),
         content.frame and digest_of(content.frame),
         () if content.grids else traits.line_forms(content.text),
+        content.is_cut,
+        content.is_unread,
     )
 
 
@@ -258,7 +277,7 @@ def _table(grid: Grid) -> Table:
     fields, amounts, has_key = [], [], False
     for place, (name, cells) in enumerate(zip(grid.header, columns, strict=False)):
         values = {cell.strip() for cell in cells if cell[:1] != "="} - {""}
-        forms = {value.translate(_NINES) for value in values}
+        forms = {value.translate(NINES) for value in values}
         kinds = tuple(sorted(set(map(_kind, forms))))
         is_amount = kinds == ("numbers",) and not traits.is_id(name)
         amounts.append([float(cell) for cell in cells if is_amount and cell.strip() in values])

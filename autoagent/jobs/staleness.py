@@ -73,6 +73,11 @@ class Comparison:
         return [path for path in self.changed if path in self.read]
 
     @property
+    def unchecked(self) -> list[str]:
+        """The new or changed inputs that have rows which were not looked at."""
+        return [path for path in self.fresh if self.now.input_shape(path).is_cut]
+
+    @property
     def has_news(self) -> bool:
         return bool(self.fresh or self.gone or self.changed_pages)
 

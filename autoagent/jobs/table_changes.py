@@ -29,6 +29,9 @@ def input_changes(
     path: str, shape: Shape, known: Sequence[tuple[str, Shape]], code: str
 ) -> Iterator[str]:
     """`known` are the inputs that the script was proven on, and then those of its last run."""
+    if shape.is_unread:
+        yield f"{path} cannot be read, so its columns cannot be compared with the last run's."
+        return
     own = dict(known).get(path)
     tables = [table for _, each in known for table in each.tables]
     had_rows = any(t.rows for t in (own.tables if own else tables))

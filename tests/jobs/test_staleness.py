@@ -1,5 +1,6 @@
 """The rules by which a replay is distrusted. benchmarks/replays tries them on whole runs."""
 
+import json
 import subprocess
 import sys
 from datetime import date
@@ -16,6 +17,7 @@ from autoagent.jobs.shapes import content_of, digest_of, shape_of
 from autoagent.jobs.staleness import Comparison
 from autoagent.jobs.table_changes import input_changes
 from autoagent.workspace.inputs import FreshInputs
+from tests.documents.making import saved, workbook
 
 HEAD = "id,region,amount\n"
 WEEK = HEAD + "11,North,120.5\n12,South,80\n13,North,40\n14,North,15\n"
@@ -242,3 +244,50 @@ def test_fresh_inputs_keep_a_copy_that_was_edited(tmp_path, workspace):
     (second := FreshInputs(workspace, tmp_path / "aside")).take([str(source)], first.digests)
     assert second.settle(first.digests) == ["a.csv"]
     assert [(p / "a.csv").read_text() for p in (workspace, tmp_path / "aside")] == ["2", "edited"]
+
+
+@pytest.fixture
+def changes_when_large(monkeypatch):
+    monkeypatch.setattr("autoagent.jobs.shapes.MAX_BYTES", 500)
+    monkeypatch.setattr("autoagent.jobs.sampling.END_ROWS", 20)
+    monkeypatch.setattr("autoagent.documents.comparing.findings.MAX_CELLS", 20)
+
+    def said(name, *versions):
+        was, shape = (shape_of(name, data, ()) for data in versions)
+        return " ".join(input_changes(name, shape, [(name, was)], "read_csv amount"))
+
+    return said
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [("id,region,net", "now has text"), ("700,North,-5", "negative"), ("700,North,6", "")],
+)
+def test_the_middle_of_a_large_table_is_looked_at(changes_when_large, row, reason):
+    rows = [f"{n},North,{n % 7 + 1}\n" for n in range(1000)]
+    proven, rows[700] = HEAD + "".join(rows), f"{row}\n"
+    said = changes_when_large("a.csv", proven.encode(), (HEAD + "".join(rows)).encode())
+    assert reason in said if reason else not said
+
+
+def test_a_renamed_column_is_noticed_in_large_json_and_in_any_sheet(changes_when_large):
+    def book(name):
+        made = workbook(["id", "n"], *([n, 5] for n in range(50)))
+        sheet = made.create_sheet("Last")
+        for row in (["region", name], ["North", 5], ["South", 7]):
+            sheet.append(row)
+        return saved(made.save)
+
+    def records(name):
+        return json.dumps([{"id": n, name: 5} for n in range(200)]).encode()
+
+    for name, make in (("a.xlsx", book), ("a.json", records)):
+        assert 'lacks the column "amount"' in changes_when_large(name, make("amount"), make("net"))
+        assert not changes_when_large(name, make("amount"), make("amount"))
+
+
+def test_a_changed_input_that_cannot_be_looked_into_does_not_pass_silently():
+    assert "in/2.xlsx cannot be read" in reasons({"in/2.xlsx": "PK, and no workbook"})
+    empty = Baseline(day=date.today(), script="", goals="")
+    now = seen({"a.parquet": "PAR1", "b.csv": WEEK}, {})
+    assert Comparison(empty, now, "", {}, (), {}).unchecked == ["a.parquet"]

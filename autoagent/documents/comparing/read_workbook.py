@@ -26,6 +26,7 @@ from autoagent.documents.package import Part
 from autoagent.documents.sheets import column_of
 
 _MIXED = frozenset({("mixed formatting", "")})
+_FIRST_CELLS = 2_000
 _MARGINS = [page + edge for page in ("odd", "even", "first") for edge in ("Header", "Footer")]
 _KINDS: Kinds = {
     **dict.fromkeys(("sp", "cxnSp"), lambda e: "" if _is_control(e) else "shape"),
@@ -102,6 +103,8 @@ class _Reader:
 
     def read(self, sheet: Section, part: Part, content: Content) -> None:
         number, self._shared = 0, {}
+        # However large the sheets before it, its header and first rows are read.
+        self._room = max(self._room, min(_FIRST_CELLS, findings.MAX_CELLS))
         with part.package.open(part.path) as file:
             rows = etree.iterparse(file, tag="{*}row", **SAFE)
             for _, row in rows:
