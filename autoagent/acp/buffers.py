@@ -1,51 +1,73 @@
 """The editor's unsaved work. We work on the disk, where the sandbox, code and undo see it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from autoagent.core.commands import Effect, Output
-from autoagent.core.decoding import decode
-from autoagent.core.errors import CommandError
+from autoagent.core.decoding import decode, escape_name, unescape_name
+from autoagent.core.errors import CommandError, UsageError
 from autoagent.core.events import CallStatus
 from autoagent.core.prompts import render
+from autoagent.core.text import listed
 from autoagent.engine.hooks import Attempted, Hook, Scene
+from autoagent.snapshots.ranks import is_clutter
+from autoagent.workspace.disk import open_regular
 
 MAX_BYTES = 2_000_000
 _RELOAD_SECONDS = 0.5
 
 
 class UnsavedBuffers(Hook):
-    """A file command leaves a file with unsaved changes alone, and reading it says so."""
+    """Commands and guarded code leave a file with unsaved changes alone. Reading it says so."""
 
-    def __init__(self, buffer_of: Callable[[Path], str | None]) -> None:
-        self._buffer_of = buffer_of
+    def __init__(self, root: Path, buffer_of: Callable[[Path], str | None]) -> None:
+        self._root, self._buffer_of = root.resolve(), buffer_of
         self._saved: set[tuple[Path, bytes]] = set()
         """Texts that were on the disk. A buffer that holds one has only not been reloaded."""
 
     def before_call(self, scene: Scene, call: Attempted) -> None:
-        if call.command.effect is Effect.WRITE and self._is_unsaved(scene, call):
-            raise CommandError(render("editor.unsaved_write", file=call.args["file"]))
+        if not scene.workplace.copy:
+            scene.workplace.workspace.refuse_unsaved = self._refuse_own
+        # Also now, so that the user is not asked to approve it.
+        if call.command.effect is Effect.WRITE and (path := _path_of(scene, call)):
+            self._refuse(path)
 
     def after_call(
         self, scene: Scene, call: Attempted, status: CallStatus, output: Output
     ) -> tuple[CallStatus, Output]:
         is_read = call.command.name == "read_file" and status == "ok" and not call.from_code
-        if is_read and self._is_unsaved(scene, call):
+        if is_read and (path := _path_of(scene, call)) and self._is_unsaved(path):
             output = replace(output, text=f"{render('editor.unsaved_read')}\n{output.text}")
         return status, output
 
-    def _is_unsaved(self, scene: Scene, call: Attempted) -> bool:
-        workspace, file = scene.workplace.workspace, call.args.get("file")
-        if scene.workplace.copy or not isinstance(file, str):
-            return False
-        with suppress(CommandError, OSError):  # The command will say what is wrong.
-            path, saved = workspace.resolve(file), decode(workspace.read_bytes(file, MAX_BYTES))
+    def require_saved(self, names: Iterable[str]) -> None:
+        """Before the user's own command changes these files."""
+        own = sorted({name for name in names if not (is_clutter(name) or name.startswith("../"))})
+        if unsaved := [name for name in own if self._is_unsaved(self._root / unescape_name(name))]:
+            raise UsageError(
+                f"Nothing was done: {listed(unsaved, 5)} has unsaved changes in your editor. Save "
+                "or discard them, and send the command again."
+            )
+
+    def _refuse_own(self, path: Path) -> None:
+        """Git and installers change thousands of files, and each question takes its time."""
+        if not is_clutter(str(path.relative_to(self._root))):
+            self._refuse(path)
+
+    def _refuse(self, path: Path) -> None:
+        if self._is_unsaved(path):
+            name = escape_name(str(path.relative_to(self._root)))
+            raise CommandError(render("editor.unsaved_write", file=name))
+
+    def _is_unsaved(self, path: Path) -> bool:
+        with suppress(OSError, ValueError), open_regular(self._root, path) as file:
+            saved = decode(data) if len(data := file.read(MAX_BYTES + 1)) <= MAX_BYTES else None
             # An editor may read any other encoding in another way than we do.
-            if saved.binary or not saved.encoding.startswith("utf-8"):
+            if not saved or saved.binary or not saved.encoding.startswith("utf-8"):
                 return False
             self._saved.add((path, _digest(saved.text)))
             if self._differs(path):
@@ -56,6 +78,13 @@ class UnsavedBuffers(Hook):
     def _differs(self, path: Path) -> bool:
         text = self._buffer_of(path)
         return text is not None and (path, _digest(text)) not in self._saved
+
+
+def _path_of(scene: Scene, call: Attempted) -> Path | None:
+    if not scene.workplace.copy and isinstance(file := call.args.get("file"), str):
+        with suppress(CommandError, OSError):  # The command will say what is wrong.
+            return scene.workplace.workspace.resolve(file)
+    return None
 
 
 def _digest(text: str) -> bytes:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Coroutine, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +30,8 @@ class Editor:
         self.cancelled = threading.Event()
         self.is_answered = False
         """Nothing may be sent for the request any more."""
+        self._is_silent = False
+        """It has left a question about a buffer unanswered, so no other waits for it."""
 
     def checkpoint(self) -> None:
         if self.cancelled.is_set():
@@ -93,11 +95,18 @@ class Editor:
         return None
 
     def buffer_of(self, path: Path) -> str | None:
-        """The file's text in the editor, saved or not. `None` if the editor does not tell."""
-        if self._able.fs and self._able.fs.read_text_file:
-            with suppress(*_FAULTS, ValueError, TimeoutError):
-                reading = self._client.read_text_file(session_id=self._session, path=str(path))
-                return self._ask(asyncio.wait_for(reading, _BUFFER_SECONDS)).content
+        """The file's text in the editor, saved or not. `None` if the editor does not tell.
+
+        It also answers after a cancel, since background processes go on writing.
+        """
+        if not (self._able.fs and self._able.fs.read_text_file) or self._is_silent:
+            return None
+        reading = self._client.read_text_file(session_id=self._session, path=str(path))
+        answer = asyncio.run_coroutine_threadsafe(reading, self._loop)
+        self._is_silent = not wait([answer], _BUFFER_SECONDS).done
+        answer.cancel()
+        with suppress(*_FAULTS, ValueError, ConnectionError, CancelledError):
+            return answer.result().content
         return None
 
     def _ask(self, request: Coroutine[Any, Any, T]) -> T:

@@ -21,6 +21,7 @@ from autoagent.acp.messages import Block, read_prompt
 from autoagent.acp.updates import Update, Updates, message
 from autoagent.app.assembly import make_workspace
 from autoagent.app.conversation import Conversation
+from autoagent.app.turns import standing_turns
 from autoagent.config.options import FIXED_ON_RESUME
 from autoagent.core import events as ev
 from autoagent.core.errors import AutoagentError, Halt
@@ -63,6 +64,7 @@ class Session:
         self._is_proven = False
         """The model has answered in this conversation, so its settings work."""
         self._updates = self._new_updates()
+        self._buffers = UnsavedBuffers(workspace, lambda path: self._turn.editor.buffer_of(path))
         self._showing = threading.Lock()
         self._thread = ThreadPoolExecutor(1)
 
@@ -96,6 +98,8 @@ class Session:
             command = own_command(text)
             conversation = self._conversation or self._begin_conversation()
             turn.editor.checkpoint()
+            if command in ("/undo", "/apply"):
+                self._buffers.require_saved(_changed_by(command, conversation))
             if command in ("/undo", "/undo --force"):
                 self._say(undone(conversation.undo(force="--force" in command)))
             elif command == "/apply":
@@ -145,7 +149,7 @@ class Session:
                 approve=self._approve,
                 ask=self._ask,
                 environment=folder.environment,
-                hooks=[UnsavedBuffers(lambda path: self._turn.editor.buffer_of(path))],
+                hooks=[self._buffers],
                 **{name: value for name, value in folder.options.items() if name not in fixed},
             )
         return self._conversation
@@ -212,3 +216,13 @@ class Session:
     def _show(self, updates: Iterable[Update]) -> None:
         with self._showing:
             self._turn.editor.send(updates)
+
+
+def _changed_by(command: str, conversation: Conversation) -> list[str]:
+    """The files of the user's folder that `/apply` or `/undo` would change."""
+    if not (conversation.folder and (result := conversation.result())):
+        return []
+    if command == "/apply":
+        return [*result.files, *result.deleted] if result.is_waiting else []
+    turns = standing_turns(conversation.folder) if result.applied else []
+    return [change.path for turn in turns[-1:] for change in turn.changes]

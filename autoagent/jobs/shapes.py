@@ -135,6 +135,7 @@ def content_of(path: str, data: bytes) -> Content:
     """Call it through `bounded`, as also `shape_of`."""
     is_large, is_workbook = len(data) > MAX_BYTES, path.lower().endswith(_WORKBOOKS)
     rest = digest_of(data) if is_large else ""
+    is_unread = is_workbook or is_delimited(path)  # Unless it is read as the table that it is.
     with suppress(Exception):  # On a damaged file, the parsers raise errors of every kind.
         if is_delimited(path) and is_large and not (decoded := decode(data)).binary:
             return _document(path, table_sample(decoded.text), rest)
@@ -144,11 +145,10 @@ def content_of(path: str, data: bytes) -> Content:
             from autoagent.documents.formats import document_text
 
             return Content(document_text(data, path, whole=True))
-        if data.startswith(b"PK") and not is_delimited(path):
+        if data.startswith(b"PK"):
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()
             sums = _sums({member.filename: member.CRC for member in members})
-            return Content("", rest=sums, is_unread=is_workbook)
-    is_unread = is_workbook or is_delimited(path)
+            return Content("", rest=sums, is_unread=is_unread)
     if (decoded := decode(data)).binary:
         return Content("", rest=digest_of(data), is_unread=is_unread)
     if path.lower().endswith(".svg"):

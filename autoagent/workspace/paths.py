@@ -55,6 +55,8 @@ class Workspace(Service):
         """Stores a file that the snapshots passed over, or raises `CommandError`."""
         self.written_by_code: set[Path] = set()
         """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
+        self.refuse_unsaved: Callable[[Path], None] = lambda path: None
+        """Raises `CommandError` for a file that has unsaved changes in the user's editor."""
         self.before_write: Callable[[Path], None] = lambda path: None
         """Hears of each file that the run is about to replace or delete."""
         self.touched_by_code: set[Path] | None = None
@@ -109,6 +111,7 @@ class Workspace(Service):
         """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
         if self.root not in path.parents:
             return
+        self.refuse_unsaved(path)
         if not self.may_lose(self.relative(path)):
             self.keep_for_undo(path)
         self.before_write(path)

@@ -15,6 +15,7 @@ from autoagent.cli.main import invoke
 from tests.commands.mcp import awkward_server
 from tests.extras import needs
 from tests.protocols import Said, tools
+from tests.sandbox.sandboxes import METHODS, confined
 from tests.scripted import Raw, Stream, call, done
 
 KEY = "k9X2-vB7q-Lm4Z-81pw"
@@ -286,6 +287,47 @@ def test_a_file_with_unsaved_changes_is_left_alone(open_editor, server, workspac
     assert "editor holds unsaved changes" in server.requests[1].last
     assert "Ask the user to save" in server.requests[2].last
     assert (workspace / "dirty.txt").read_text() == "old\n"
+
+
+def test_edits_of_many_files_code_and_undo_leave_unsaved_changes_alone(
+    rig, open_editor, server, workspace, monkeypatch, tmp_path_factory
+):
+    confined(tmp_path_factory.mktemp("probe"), METHODS[0]).close()
+    monkeypatch.setattr("autoagent.acp.buffers._RELOAD_SECONDS", 0)
+    dirty, clean = workspace / "dirty.txt", workspace / "clean.txt"
+    for path in (dirty, clean):
+        path.write_text("old\n")
+    (editor := open_editor(continuous=True, able={"fs": {"readTextFile": True}})).new(workspace)
+    editor.buffers = {str(dirty): "typed\n"}
+    many = call("edit_file", file="*.txt", old="old", new="new", all=True)
+    server.script(many, call("execute_shell", command_line="echo lost > dirty.txt"), done(), done())
+    editor.say("Go.")
+    assert (dirty.read_text(), clean.read_text()) == ("old\n", "new\n")
+    assert all("Ask the user to save" in r.last for r in server.requests[1:3])
+
+    editor.buffers = {str(clean): "typed\n"}
+    with pytest.raises(rig.acp.RequestError, match=r"clean\.txt has unsaved changes"):
+        editor.say("/undo")
+    assert clean.read_text() == "new\n"
+    editor.buffers = {}
+    editor.say("/undo")
+    assert clean.read_text() == "old\n"
+
+
+def test_apply_waits_for_unsaved_changes(rig, open_editor, server, workspace, monkeypatch):
+    monkeypatch.setattr("autoagent.acp.buffers._RELOAD_SECONDS", 0)
+    (path := workspace / "a.txt").write_text("old\n")
+    editor = open_editor(continuous=True, hold=True, able={"fs": {"readTextFile": True}})
+    editor.new(workspace)
+    editor.buffers = {str(path): "typed\n"}
+    server.script(call("edit_file", file="a.txt", old="old", new="new"), done())
+    editor.say("Go.")
+    with pytest.raises(rig.acp.RequestError, match=r"a\.txt has unsaved changes"):
+        editor.say("/apply")
+    assert path.read_text() == "old\n"
+    editor.buffers = {}
+    editor.say("/apply")
+    assert path.read_text() == "new\n"
 
 
 def test_a_question_is_answered_in_a_form_or_by_the_next_message(open_editor, server, workspace):
