@@ -29,8 +29,8 @@ TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
 SUBTOTAL = re.compile(rf"(?i)\W*(?:{SUM_WORDS}|.* total)\W*")
 """The label of a group's total. The engine is given this pattern too."""
 _NO_NAME = re.compile(
-    r"(?:grand |sub-? ?|sous-)total:?|totals|.*:|gesamt\w*|zwischensumme|insgesamt|итого|[合总總][计計]"
-    r"|total (?:due|amount|sales|costs?|revenue|spent|\d{4})",
+    r"(?:grand |sub-? ?|sous-)total:?|totals|.*:|gesamt\w*|zwischensumme|insgesamt|итого"
+    r"|[合总總][计計]|total (?:due|amount|sales|costs?|revenue|spent|\d{4})",
     re.I,
 )
 """Among the labels of totals, those that no firm or person has."""

@@ -290,7 +290,11 @@ def test_an_edit_of_a_sheet_keeps_its_formulas(folder):
         ("North,North total,1500", 3000, "Set aside as a total: row 1502"),
         ("Up,Total,1500", 4500, "'Total' count as data"),
         ("North,,1500", 4500, "perhaps a total: row 1502"),
-        ("North,Total Recall,5", 3005, "(t.csv):"),  # Rows that were not counted were read at speed.
+        (
+            "North,Total Recall,5",
+            3005,
+            "(t.csv):",
+        ),  # Rows that were not counted were read at speed.
     ],
 )
 def test_a_total_amid_a_large_table_is_noticed_in_any_column(folder, monkeypatch, row, total, told):
