@@ -9,7 +9,7 @@ from autoagent.window.window import Window
 _SMALLEST_WINDOW = 1_500
 # Tokenizers differ, so each of these leaves a wide margin.
 _LEAST_GROWTH, _LEAST_GROWTH_IF_FULL, _LEAST_SHARE, _LEAST_PER_WORD = 0.05, 0.5, 0.6, 0.7
-_MOST_FOR_ONE_STEP = 1.3
+_MOST_FOR_ONE_STEP, _SAME_PACE = 1.3, 0.95
 
 
 def window_if_cut(
@@ -33,6 +33,9 @@ def window_if_cut(
         least = _LEAST_GROWTH_IF_FULL if is_full else _LEAST_GROWTH
         if growth < window.turns[-1].sizes(tokens)[2] * least and reported < size:
             return reported if is_full else most
+        # A count that keeps pace with ours has reached a power of two by chance.
+        before = size - window.turns[-1].size(tokens)
+        is_full &= reported * before < counts[-1] * size * _SAME_PACE
     if reported >= size * _LEAST_SHARE:
         return None
     if is_full:

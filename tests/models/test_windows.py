@@ -138,6 +138,14 @@ def test_a_prompt_that_was_cut_in_silence_runs_nothing_and_shrinks(
     assert "cut the prompt" in run.err
 
 
+def test_a_count_that_lands_on_a_power_of_two_by_chance_is_no_cut(play):
+    replies = [call("do_nothing"), done()]
+    usages = [{"prompt_tokens": count, "completion_tokens": 9} for count in (1_990, 2_046)]
+    streams = [Stream(reply, usage=usage) for reply, usage in zip(replies, usages, strict=True)]
+    run = play(*streams, flags=["--constraint", "A1, " * 800])
+    assert (run.code, run.events("adapted")) == (0, [])
+
+
 @pytest.mark.parametrize(
     ("counts", "cached"),
     [((2_000, 2_000, 2_000), 0), ((1_600, 3_000, 70), 0), ((1_600, 900, 900), 800)],
