@@ -91,7 +91,7 @@ class SmallGuard:
             return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
         if name == QUERY:
             text = without_columns(output.text)  # They were shown at the start.
-            is_right = text.startswith("Nothing was changed")
+            is_right = "is like that already" in text
             return replace(output, text=text, silent=not (changes or is_right or rows_in(text)))
         if name in ("edit_file", *moves.SQL):  # These say what they changed.
             return replace(output, silent=not changes)
@@ -139,4 +139,4 @@ def _left_out(situation: Situation, said: str) -> str | None:
     found = "\n".join(rows_in(last.text)) if last.name == QUERY else last.text.strip()
     plain = re.sub(r"(?<=\d)[.,'\s](?=\d{3})", "", said.casefold())
     is_held = any(word in plain for word in _WORD.findall(found.casefold()))
-    return None if is_held or len(found) > 200 else render("small.left_out", found=found)
+    return render("small.left_out", found=found) if 0 < len(found) <= 200 and not is_held else None

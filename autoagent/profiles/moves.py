@@ -77,7 +77,8 @@ def _may_finish(situation: Situation) -> bool:
         return True
     only_looked = all(r.name in (*SQL, "read_file", RUN) and not r.changes for r in results)
     only_looked &= not any(
-        c.args.get("into") and c.result.status == "ok" for c in situation.history
+        c.args.get("into") and c.result.status == "ok" and not c.result.silent
+        for c in situation.history
     )
     if wanted(situation) in (ROWS, CHANGE) and only_looked and len(results) < 3:
         return False

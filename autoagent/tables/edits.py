@@ -240,7 +240,7 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
                 [
                     "No row matches, so nothing was changed.",
                     *plan.notes,
-                    "Check the condition with query_table.",
+                    "Check the condition with query_table, or add a new row with INSERT.",
                 ]
             )
         )

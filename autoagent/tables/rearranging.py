@@ -72,6 +72,8 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
         for lines, most in ((said, _SHOWN), (preview, _PREVIEWED)):
             lines += [f"{plan.summary} in {table.file}.", *plan.lines(most)]
             lines += [f"[{note}]" for note in plan.notes]
+    if not (said or query.args.get("order") or query.args.get("distinct")):
+        said = ["Nothing was changed: that SELECT only repeats the table. Use UPDATE or INSERT."]
     said = said or [f"Nothing was changed: {table.file} is like that already."]
     if query.args.get("order") and (one := query.args.get("distinct")) and one.args.get("on"):
         said.append("[Not sorted: with DISTINCT ON, ORDER BY only picks which row stays.]")

@@ -295,6 +295,12 @@ def test_a_table_that_is_in_order_already_needs_no_change(small, server):
     )
 
 
+def test_a_table_saved_over_itself_as_it_is_does_not_finish_a_change(small, server):
+    small({"t.csv": TABLE}, f"{CHANGE}\n{sql('SELECT * FROM t', into='t.csv')}", DONE)
+    assert "Now send the UPDATE or INSERT" in server.requests[1].last
+    assert "done" not in offered(server.requests[1])
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)
