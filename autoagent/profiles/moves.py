@@ -45,7 +45,10 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
         gone.add(history[-1].result.name)
     if failed == 1 and (last := history[-1].result).name in SQL:
         # Or it turns to pandas, or sends a refused statement again without a thought.
-        gone |= {*names} - {QUERY, last.name if last.status == "error" else QUERY}
+        may_edit = last.status == "error" and (last.name == EDIT_TABLE or "UPDATE" in last.text)
+        gone |= {*names} - {QUERY, EDIT_TABLE if may_edit else QUERY}
+    if "total" in (rest := left(situation, workspace)):
+        gone |= {*names} - {EDIT_TABLE}
     if failed_test(history):
         gone |= set(RUNS)  # Or it mends the test.
     if failed and history[-1].result.name in WRITES:
@@ -54,9 +57,7 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
                 narrowed["read_file"] = {"encoding": {"type": "string"}}
     names = [n for n in names if n in commands and n not in gone and failed < _MOST_FAILURES]
     is_lost = failed > 1 or not names
-    names += (
-        [DONE] if is_lost or (_may_finish(situation) and not left(situation, workspace)) else []
-    )
+    names += [DONE] if is_lost or (_may_finish(situation) and not rest) else []
     names += ["give_up"] if is_lost else []
     return [Offer(commands[name], narrowed.get(name, {})) for name in dict.fromkeys(names)]
 

@@ -57,7 +57,8 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
     kept, repeats = _rows(engine, table, query.copy(), added)
     said, gone = [], [number for number in _numbers(engine, table) if number not in kept]
     if (lost := len(gone) - repeats) and not _keeps_one_of_each(query):
-        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. Use a DELETE for that.")
+        cure = "Use UPDATE to change cells, or DELETE to remove rows."
+        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. {cure}")
     if added:
         data = _with_columns(table, data, added, kept)
         said.append(f"Added {listed([each.alias for each in added], 10)} to {table.file}.")

@@ -301,6 +301,11 @@ def test_a_table_saved_over_itself_as_it_is_does_not_finish_a_change(small, serv
     assert "done" not in offered(server.requests[1])
 
 
+def test_a_select_that_would_lose_rows_can_be_followed_by_an_update(small, server):
+    small({"t.csv": TABLE}, sql("SELECT * FROM t WHERE n = 1", into="t.csv"), DONE)
+    assert allows(server.requests[1], "Plan: So.\n```sql\nUPDATE t SET n = 3 WHERE n = 1\n```")
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)
