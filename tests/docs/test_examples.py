@@ -26,6 +26,7 @@ INPUTS = {
     "sales.csv": "month,sales\nMay,3\n",
     "notes.txt": NOTES,
     "contracts.zip": "",
+    "prices.xlsx": "",
     "tonight.md": "Mend the tests.",
     "ai_settings.yaml": "ai_name: Chef\nai_role: A cook\nai_goals:\n- Compare: tea and rice\n",
     "team.yaml": blocks("docs/teams.md", "yaml")[0],
