@@ -29,6 +29,7 @@ _OF_REPEATS = re.compile(
     r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
     r".*\b(?:FROM|USING)\W+\1\b(?!.*\bLIMIT)"
 )
+_LOST_LETTER = "\N{REPLACEMENT CHARACTER}".encode()
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -71,6 +72,7 @@ class SmallGuard:
         self, situation: Situation, args: Mapping[str, Any], changes: Sequence[FileChange]
     ) -> str | None:
         insists = _insists(situation, args)
+        moved = {change.before.digest for change in changes if change.before and not change.after}
         for change in previews.of_files(changes)[:50]:
             states, path = (change.before, change.after), change.path
             old, new = (self._snapshots.content(state, previews.MAX_BYTES) for state in states)
@@ -78,7 +80,11 @@ class SmallGuard:
                 # A file that was too large to read still had content to lose.
                 if change.before and change.before.size and (old or b"?").strip() and not insists:
                     return render("small.emptied", file=path)
-            elif new and (problem := problem_with(path, new)):
+            elif not new or (not old and change.after and change.after.digest in moved):
+                continue
+            elif old and _LOST_LETTER in new and _LOST_LETTER not in old:
+                return render("small.garbled", file=path)
+            elif problem := problem_with(path, new):
                 was_sound = old and not problem_with(path, old)
                 if was_sound or not (old or insists):
                     return render("small.spoilt", file=path, flaw=one_line(problem, 160))

@@ -306,6 +306,18 @@ def test_a_select_that_would_lose_rows_can_be_followed_by_an_update(small, serve
     assert allows(server.requests[1], "Plan: So.\n```sql\nUPDATE t SET n = 3 WHERE n = 1\n```")
 
 
+def test_a_file_that_never_parsed_can_be_moved(small, workspace):
+    small({"a.json": "{"}, script("import os; os.renames('a.json', 'old/a.json')"), DONE)
+    assert (workspace / "old/a.json").read_text() == "{"
+
+
+def test_a_script_that_garbles_letters_is_taken_back(small, workspace):
+    code = "text = open('menu.txt', errors='replace').read()\nopen('menu.txt', 'w').write(text)"
+    run = small({"menu.txt": b"Caf\xe9\n"}, script(code))
+    assert "garbled" in run.results[0]
+    assert (workspace / "menu.txt").read_bytes() == b"Caf\xe9\n"
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)
