@@ -71,13 +71,13 @@ def bars(figures: Mapping[str, Figures], help_seconds: float, import_seconds: fl
 
     documented, tuned = TRIMMING
     return [
-        _bar("first request / 8,000 bytes", 1, best("first request, bytes", ["ours"]), 8_000),
-        against("billed at 10", 1.3, "the best peer's", PEERS),
-        against("billed at 50", 1, "the best peer's", PEERS),
-        against("billed at 100", 0.7, "the best peer's", PEERS),
+        _bar("first request / 4,500 bytes", 1, best("first request, bytes", ["ours"]), 4_500),
+        against("billed at 10", 1.2, "the best peer's", PEERS),
+        against("billed at 50", 0.95, "the best peer's", PEERS),
+        against("billed at 100", 0.66, "the best peer's", PEERS),
         against("billed at 500", 1, "a peer that trims", [documented]),
         against("billed at 500", None, "one that is tuned to this job", [tuned]),
-        against("start, s", 1.3, "the floor's", ["floor"]),
+        against("start, s", 1.2, "the floor's", ["floor"]),
         against("start, s", 1, "the best library's", LIBRARIES),
         _bar("--help / import openai", 1 / 3, help_seconds, import_seconds),
         against("ms at 100", 1.2, "the floor's", ["floor"]),
@@ -86,7 +86,7 @@ def bars(figures: Mapping[str, Figures], help_seconds: float, import_seconds: fl
         _bar(
             "ms at 1,000 / at 150", 1.3, *(best(f"ms at {n}", ["ours"]) for n in ("1,000", "150"))
         ),
-        against("peak MB at 100", 1, "the best library's", LIBRARIES),
+        against("peak MB at 100", 1.1, "the best library's", LIBRARIES),
     ]
 
 

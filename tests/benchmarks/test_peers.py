@@ -52,7 +52,7 @@ def test_one_lucky_run_does_not_decide_a_time():
 
 def test_a_bar_is_held_against_the_best_peer_and_never_met_for_want_of_figures():
     assert verdict(ours=9, pi=10, codex=20) == "met"
-    assert verdict(ours=11, pi=10, codex=20) == "missed"
+    assert verdict(ours=9.6, pi=10, codex=20) == "missed"
     assert verdict(ours=1) == verdict(ours=None, pi=10) == "not measured"
 
 
