@@ -2,17 +2,16 @@
 
 import hashlib
 import json
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
-from uuid import uuid4
 
 from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.model import TransientError
+from autoagent.core.state_files import write_whole
 from autoagent.models.faults import ServerError
 from autoagent.models.prices import Price
 from autoagent.models.providers.stream import count, mapping, mappings
@@ -176,9 +175,7 @@ class _Note:
             return  # Written again, it would never grow old.
         kept = {"kind": kind, "page": page, "window": listing.window, "price": listing.price}
         with suppress(OSError, AutoagentError):
-            folder = self._home.folder("servers-v1")
-            (draft := folder / uuid4().hex).write_text(json.dumps(kept))
-            os.replace(draft, folder / self._name)
+            write_whole(self._home.folder("servers-v1") / self._name, json.dumps(kept).encode())
 
 
 def _digest(value: object) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.state_files import write_whole
 from autoagent.core.text import encodable
 from autoagent.journal.runs import is_running
 
@@ -60,12 +61,9 @@ class Inbox:
                 f"Run {self._run.name} is not at work, so nothing was sent. To go on with it: "
                 f'autoagent resume {self._run.name} --message "..."'
             )
-        draft = path.with_suffix(".draft")
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            draft.touch(mode=0o600)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
+            write_whole(path, text.encode())
         except OSError as error:
             raise AutoagentError(
                 f"Cannot write to run {self._run.name}: {error.strerror}."

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError
+from autoagent.core.state_files import write_whole
 from autoagent.runs.selection import WORKSPACE, is_within
 
 # A whole undo's mark is an empty file, which a full disk may still take.
@@ -17,10 +18,8 @@ _FORMAT_VERSION = 1
 
 
 def mark(folder: Path, to_step: int, only: Sequence[str]) -> None:
-    target, draft = folder / f"{_MARK}{to_step}", folder / "undoing.tmp"
-    draft.touch(0o600)
-    draft.write_text(json.dumps({"version": _FORMAT_VERSION, "only": only}) if only else "")
-    os.replace(draft, target)
+    text = json.dumps({"version": _FORMAT_VERSION, "only": only}) if only else ""
+    write_whole(folder / f"{_MARK}{to_step}", text.encode())
 
 
 def unmark(folder: Path) -> None:

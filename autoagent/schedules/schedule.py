@@ -17,6 +17,7 @@ from pydantic import Field, ValidationError
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.home import Home
 from autoagent.core.records import Record
+from autoagent.core.state_files import write_whole
 from autoagent.schedules.cron import Cron
 from autoagent.schedules.launchd import Launchd
 from autoagent.schedules.scheduler import SHELL, Entry, RefusedError, Scheduler
@@ -115,8 +116,8 @@ def install(home: Home, schedule: Schedule, variables: Mapping[str, str]) -> Non
                 else:
                     scheduler.remove(entry.id)
             raise
-        _replace(entry.script, script_of(entry, variables))
-        _replace(folder / RECORD, schedule.model_dump_json(indent=2))
+        write_whole(entry.script, os.fsencode(script_of(entry, variables)))
+        write_whole(folder / RECORD, schedule.model_dump_json(indent=2).encode())
         if old and old.scheduler != scheduler.name:
             SCHEDULERS[old.scheduler].remove(entry.id)
 
@@ -144,9 +145,3 @@ def _changing(home: Home) -> Iterator[None]:
             yield
     except (RefusedError, OSError) as error:
         raise AutoagentError(f"The schedule could not be changed. {error}.") from None
-
-
-def _replace(path: Path, text: str) -> None:
-    """In one step, as a run may be starting from it."""
-    (new := path.with_suffix(".new")).write_bytes(os.fsencode(text))
-    new.replace(path)

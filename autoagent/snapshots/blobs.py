@@ -10,11 +10,12 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
+
+from autoagent.core.state_files import write_whole
 
 CHUNKED_FROM_BYTES = 1_000_000
 MAX_SPARE_BYTES = 250_000_000
@@ -123,15 +124,7 @@ class Blobs:
         with suppress(FileNotFoundError):
             if os.stat(path).st_size == len(data):
                 return name
-        descriptor, draft = tempfile.mkstemp(dir=folder)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-            os.replace(draft, path)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(draft)
-            raise
+        write_whole(path, data)
         self.added += len(data)
         return name
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autoagent.core.spelling import is_misspelled
+from autoagent.core.state_files import write_whole
 
 
 class FolderModes:
@@ -55,9 +56,7 @@ class FolderModes:
             _is_closed(mode) or str(folder) in self._modes
         ):
             self._modes[str(folder)] = mode
-            draft = self._note.with_suffix(".tmp")
-            draft.write_text(json.dumps(self._modes))
-            draft.replace(self._note)
+            write_whole(self._note, json.dumps(self._modes).encode())
         folder.chmod(mode | stat.S_IRWXU)
 
     def close(self) -> None:
