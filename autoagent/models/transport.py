@@ -16,6 +16,7 @@ from autoagent.core.text import one_line
 from autoagent.models.endpoint import Endpoint, headers_in
 from autoagent.models.faults import ServerError, proxy_errors
 from autoagent.models.providers.wire import Wire
+from autoagent.web.addresses import LOOPBACK_NAMES
 
 CONNECT_SECONDS = 10.0
 PLAIN_HEADERS = {
@@ -38,7 +39,7 @@ class Transport:
             self._root = self._root.removesuffix("/v1") + "/v1"
         self._headers = PLAIN_HEADERS | headers_for(endpoint, api)
         # A proxy that is set for the internet cannot reach this machine's own servers.
-        local = self._base.host in ("localhost", "127.0.0.1", "::1")
+        local = self._base.host in LOOPBACK_NAMES
         plain = local and self._base.scheme == "http"
         with proxy_errors():
             self._client = httpx2.Client(

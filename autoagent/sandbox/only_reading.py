@@ -10,7 +10,7 @@ import socket
 import struct
 from functools import cache
 
-from autoagent.sandbox import seccomp
+from autoagent.sandbox.seccomp import ASK_SUPERVISOR, IF_EQUAL, LOAD, RETURN, call_numbers
 
 # So that git and Python leave their caches alone, which changes no result.
 VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -54,7 +54,7 @@ _HARMLESS_WITH: dict[str, tuple[int, list[int]]] = {
     # Asking about a terminal or what waits to be read, and a descriptor's flags.
     "ioctl": (1, [0x5401, 0x802C542A, 0x540F, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451]),
 }
-_LOAD, _GO_TO, _IF_EQUAL, _RETURN, _ASK_SUPERVISOR = 0x20, 0x05, 0x15, 0x06, 0x7FC00000
+_GO_TO = 0x05
 
 
 class NeedsMoreError(Exception):
@@ -64,15 +64,15 @@ class NeedsMoreError(Exception):
 @cache
 def first_filter() -> bytes:
     """BPF that stands before the sandbox's own, and goes on to that with what is harmless."""
-    column, numbers = 1 if platform.machine() == "x86_64" else 2, seccomp.call_numbers()
-    ask, allow = (_RETURN, 0, _ASK_SUPERVISOR), (_GO_TO, 0, 0)
-    code = [(_LOAD, 0, 0)]
+    column, numbers = 1 if platform.machine() == "x86_64" else 2, call_numbers()
+    ask, allow = (RETURN, 0, ASK_SUPERVISOR), (_GO_TO, 0, 0)
+    code = [(LOAD, 0, 0)]
     for row in (entry.split(":") for entry in _HARMLESS.split()):
         if column < len(row):
-            code += [(_IF_EQUAL, 1, int(row[column])), allow]
+            code += [(IF_EQUAL, 1, int(row[column])), allow]
     for name, (index, values) in _HARMLESS_WITH.items():
-        tests = [step for value in values for step in ((_IF_EQUAL, 1, value), allow)]
-        code += [(_IF_EQUAL, len(tests) + 2, numbers[name]), (_LOAD, 0, 16 + 8 * index)]
+        tests = [step for value in values for step in ((IF_EQUAL, 1, value), allow)]
+        code += [(IF_EQUAL, len(tests) + 2, numbers[name]), (LOAD, 0, 16 + 8 * index)]
         code += [*tests, ask]
     code.append(ask)
     return b"".join(

@@ -36,8 +36,8 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
 }  # fmt: skip
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _ASK_SUPERVISOR, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+LOAD, _AND, IF_EQUAL, _IF_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_ALLOW, ASK_SUPERVISOR, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _DENY, _ABSENT = _FAIL | errno.EACCES, _FAIL | errno.ENOSYS
 _X32_CALLS = 0x40000000
 _AF_NETLINK = 16
@@ -80,7 +80,7 @@ def for_files(*, own_sockets: bool) -> bytes:
     """Beside bubblewrap's own filter, which cannot have a supervisor."""
     program = _hand_over_files(_Program())
     if own_sockets:
-        program.always(_ASK_SUPERVISOR, "bind", "connect")
+        program.always(ASK_SUPERVISOR, "bind", "connect")
     return program.finish()
 
 
@@ -89,14 +89,14 @@ def for_landlock(*, internet: bool, own_sockets: bool, guard_signals: bool) -> b
     if internet:
         program.by_argument("socket", 0, [*_INTERNET, _AF_NETLINK], _ALLOW, unix)
         if own_sockets:
-            program.always(_ASK_SUPERVISOR, "bind", "connect")
+            program.always(ASK_SUPERVISOR, "bind", "connect")
     else:
         # Only TCP, whose every use starts with a call that the supervisor sees, and route lists.
         protocol = _choice(2, [0, socket.IPPROTO_TCP], _ALLOW, _DENY)
         tcp = _choice(1, [socket.SOCK_STREAM], protocol, _DENY, mask=0xF)
         routes = _choice(0, [_AF_NETLINK], _choice(2, [0], _ALLOW, _DENY), unix)
         program.by_argument("socket", 0, _INTERNET, tcp, routes)
-        program.always(_ASK_SUPERVISOR, "bind", "listen", "connect")
+        program.always(ASK_SUPERVISOR, "bind", "listen", "connect")
         for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
             program.by_argument(name, flags, [0], _ALLOW, _DENY, mask=_FAST_OPEN)
     program.always(_ABSENT, "file_setattr")
@@ -107,7 +107,7 @@ def for_landlock(*, internet: bool, own_sockets: bool, guard_signals: bool) -> b
     program.by_argument("prlimit64", 0, [0], _ALLOW, _DENY)
     program.by_argument("ioctl", 1, _SET_FILE_FLAGS + _SET_SIGNAL_OWNER, _DENY, _ALLOW)
     if guard_signals:
-        program.always(_ASK_SUPERVISOR, "kill", "tkill", "tgkill")
+        program.always(ASK_SUPERVISOR, "kill", "tkill", "tgkill")
         program.always(_ABSENT, "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
         program.by_argument("fcntl", 1, _F_SETOWN, _DENY, _ALLOW)
     return program.finish()
@@ -123,9 +123,9 @@ def _hand_over_files(program: "_Program") -> "_Program":
     for name, flags in (("open", 1), ("openat", 2)):
         # Opening a folder, or only naming a file, gives no content. Walks stay at full speed.
         mask = os.O_DIRECTORY | os.O_CREAT
-        folder = _choice(flags, [os.O_DIRECTORY], _ALLOW, _ASK_SUPERVISOR, mask=mask)
+        folder = _choice(flags, [os.O_DIRECTORY], _ALLOW, ASK_SUPERVISOR, mask=mask)
         program.by_argument(name, flags, [0], folder, _ALLOW, mask=_O_PATH)
-    program.always(_ASK_SUPERVISOR, *_ON_FILES.split())
+    program.always(ASK_SUPERVISOR, *_ON_FILES.split())
     # Programs fall back on the calls above.
     program.always(_ABSENT, "openat2", "fchmodat2", "utime", "utimes", "futimesat")
     # In a namespace of its own, code could give a guarded file another path.
@@ -153,10 +153,10 @@ def _choice(
     index: int, values: Iterable[int], then: _Action, otherwise: _Action, mask: int = 0xFFFFFFFF
 ) -> list[bytes]:
     """Acts by whether an argument has one of the values."""
-    yes, no = ([_instruction(_RETURN, a)] if isinstance(a, int) else a for a in (then, otherwise))
-    body = [_instruction(_LOAD, 16 + 8 * index), _instruction(_AND, mask)]
+    yes, no = ([_instruction(RETURN, a)] if isinstance(a, int) else a for a in (then, otherwise))
+    body = [_instruction(LOAD, 16 + 8 * index), _instruction(_AND, mask)]
     for value in values:
-        body += [_instruction(_IF_EQUAL, value, skip_if_false=len(yes)), *yes]
+        body += [_instruction(IF_EQUAL, value, skip_if_false=len(yes)), *yes]
     return body + no
 
 
@@ -166,17 +166,17 @@ class _Program:
     def __init__(self) -> None:
         self._numbers = call_numbers()
         self._code = [
-            _instruction(_LOAD, 4),
-            _instruction(_IF_EQUAL, _ARCHITECTURES[platform.machine()][1], skip_if_true=1),
-            _instruction(_RETURN, _ABSENT),
-            _instruction(_LOAD, 0),
+            _instruction(LOAD, 4),
+            _instruction(IF_EQUAL, _ARCHITECTURES[platform.machine()][1], skip_if_true=1),
+            _instruction(RETURN, _ABSENT),
+            _instruction(LOAD, 0),
             _instruction(_IF_AT_LEAST, _X32_CALLS, skip_if_false=1),
-            _instruction(_RETURN, _ABSENT),
+            _instruction(RETURN, _ABSENT),
         ]
 
     def always(self, action: int, *names: str) -> None:
         for name in names:
-            self._on(name, [_instruction(_RETURN, action)])
+            self._on(name, [_instruction(RETURN, action)])
 
     def by_argument(
         self,
@@ -191,8 +191,8 @@ class _Program:
 
     def _on(self, name: str, body: list[bytes]) -> None:
         if name in self._numbers:
-            test = _instruction(_IF_EQUAL, self._numbers[name], skip_if_false=len(body))
+            test = _instruction(IF_EQUAL, self._numbers[name], skip_if_false=len(body))
             self._code += [test, *body]
 
     def finish(self) -> bytes:
-        return b"".join([*self._code, _instruction(_RETURN, _ALLOW)])
+        return b"".join([*self._code, _instruction(RETURN, _ALLOW)])

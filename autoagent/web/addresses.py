@@ -14,6 +14,7 @@ from autoagent.core.settings import Option, Settings
 
 Address = IPv4Address | IPv6Address
 
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # `is_global` passes these: the first on older Pythons; the second is Azure's host agent.

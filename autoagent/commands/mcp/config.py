@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
+from autoagent.web.addresses import LOOPBACK_NAMES
 
 EDITOR = Path("the editor")
 """Stands for the file of a server that has none."""
@@ -58,7 +59,7 @@ class Server(BaseModel):
     @property
     def is_local(self) -> bool:
         """A proxy that is set for the internet cannot reach this machine's own servers."""
-        return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+        return urlsplit(self.url).hostname in LOOPBACK_NAMES
 
     @property
     def folder(self) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from autoagent.core.decoding import unescape_name
 from autoagent.core.services import Service
 from autoagent.core.settings import Option, Settings
+from autoagent.core.spelling import real_path
 from autoagent.core.text import listed
 from autoagent.workspace.disk import BULKY_FOLDERS
 from autoagent.workspace.instructions.guides import Guide, Guides, fitted
@@ -18,7 +19,6 @@ from autoagent.workspace.instructions.sources import (
     Sources,
     Unasked,
     is_instruction,
-    real_path,
 )
 from autoagent.workspace.instructions.unread import name_unread
 from autoagent.workspace.paths import MAX_PATH_BYTES, Workspace

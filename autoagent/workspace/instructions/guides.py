@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name
-from autoagent.workspace.instructions.sources import Sources, UnfitError, real_path
+from autoagent.core.spelling import real_path
+from autoagent.workspace.instructions.sources import Sources, UnfitError
 
 MAX_CHARACTERS = 32_000
 MAX_IMPORTS, MAX_IMPORT_DEPTH = 50, 5

@@ -12,7 +12,8 @@ from autoagent.core.decoding import escape_name
 from autoagent.core.settings import Option
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS
-from autoagent.workspace.instructions.sources import Sources, Unasked, UnfitError, real_path
+from autoagent.core.spelling import real_path
+from autoagent.workspace.instructions.sources import Sources, Unasked, UnfitError
 
 SKILL_FOLDERS = (".claude/skills", ".agents/skills")
 MAX_DEPTH, MAX_FOLDERS = 6, 2_000

@@ -8,6 +8,7 @@ from pathlib import Path
 from autoagent.core.credentials import is_credentials_file
 from autoagent.core.decoding import decode, escape_name
 from autoagent.core.settings import Option
+from autoagent.core.spelling import real_path
 from autoagent.workspace.disk import BULKY_FOLDERS, CACHE_FOLDERS, open_regular
 from autoagent.workspace.git import ignored
 from autoagent.workspace.paths import Workspace
@@ -45,10 +46,6 @@ def is_instruction(path: str) -> bool:
     return is_skills or name in (n.upper() for n in (*GUIDE_NAMES, "SKILL.md", "openai.yaml"))
 
 
-def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 class Sources:
     def __init__(
         self,
@@ -59,7 +56,7 @@ class Sources:
     ) -> None:
         self.workspace, self.root, self.judge, self.tell = workspace, workspace.root, judge, tell
         self.top = workspace.repository.top if workspace.repository else workspace.root
-        self._granted = {real_path(Path(os.path.expanduser(path))) for path in granted}
+        self._granted = {real_path(os.path.expanduser(path)) for path in granted}
 
     def shown(self, file: Path) -> str:
         return escape_name(str(file.relative_to(self.root) if self.root in file.parents else file))
