@@ -208,10 +208,6 @@ class Conversation:
             self._given = given
             return found
 
-    def set_continuous(self, continuous: bool) -> None:
-        """Whether commands run unasked, as with `-c`, from the next turn on."""
-        self._given = self._given | {"continuous": continuous}
-
     def undo(self, *, force: bool = False) -> UndoneTurn:
         """Take back the last turn, with its message, its files and what it left alive."""
         with self._alone():
@@ -380,8 +376,7 @@ class Conversation:
         if not self.folder:
             return 0
         with Journal(self.folder) as journal:
-            since = self._position
-            return max((position for position, _, _ in journal.history(since)), default=since)
+            return journal.end()
 
     def _catch_up(self) -> None:
         """Take in what has happened since the last turn."""

@@ -30,6 +30,8 @@ class SettingsFile:
     guarded: tuple[str, ...]
     """The options that count only if the file is trusted."""
     files: FileSet
+    writer: str | None
+    """The run that may have changed it since it was last used."""
 
 
 def file_options(
@@ -42,7 +44,7 @@ def file_options(
     """What the files add to the given options and the environment. For `with_lower`."""
     options: dict[str, Any] = {}
     for file, names in counted(given, environment, warn, only):
-        require_accepted(file, names, environment, ask)
+        require_accepted(file, names, ask)
         for name in names:
             earlier = options.get(name, []) if SETTINGS[name].on_resume == "add" else None
             options[name] = earlier + file.options[name] if earlier else file.options[name]
@@ -97,18 +99,16 @@ def read_files(environment: Environment, warn: Callable[[str], None]) -> Iterato
             guarded = {n: v for n, v in options.items() if _needs_trust(n, v, path.parent, users)}
         files = programs_in(guarded, path.parent) | {path: data}
         # Where there is no right to show, it is the whole file that the user must judge.
-        is_runs = _writer_of(path, data, environment)
-        grants = grants_of(options if is_runs else guarded, environment)
-        yield SettingsFile(toml, options, tuple(guarded), FileSet(path, files, grants))
+        writer = _writer_of(path, data, environment)
+        grants = grants_of(options if writer else guarded, environment)
+        yield SettingsFile(toml, options, tuple(guarded), FileSet(path, files, grants), writer)
 
 
-def require_accepted(
-    file: SettingsFile, names: Collection[str], environment: Environment, ask: AskTrust | None
-) -> None:
+def require_accepted(file: SettingsFile, names: Collection[str], ask: AskTrust | None) -> None:
     path, store = file.toml.path, trust_store()
     if not is_trusted(file.files):
         # What a run takes out, such as a denial or a cap, matters as much as what it puts in.
-        if run := writer_of(file, environment):
+        if run := file.writer:
             require_trust(file.files, ask, f"changed while run {run} could write it")
         elif guarded := [name for name in names if name in file.guarded]:
             was = store.was_accepted(path)
@@ -117,11 +117,6 @@ def require_accepted(
         else:
             store.forget(path)  # Or a run could bring back an older, trusted content.
     store.note_used(path, file.files.files[path])
-
-
-def writer_of(file: SettingsFile, environment: Environment) -> str | None:
-    """The run that may have changed the file since it was last used."""
-    return _writer_of(file.toml.path, file.files.files[file.toml.path], environment)
 
 
 def remover_of(path: Path, environment: Environment) -> str | None:

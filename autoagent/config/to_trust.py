@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autoagent.config.acceptance import JOB_FILE, JOBS, dotenv_files, job_files
-from autoagent.config.settings_files import read_files, remover_of, writer_of
+from autoagent.config.settings_files import read_files, remover_of
 from autoagent.config.sources import dotenv_path, load_environment, settings_paths
 from autoagent.config.trust import FileSet
 from autoagent.core.environment import Environment
@@ -34,7 +34,7 @@ def files_to_trust(warn: Callable[[str], None], refuse: Callable[[str], None]) -
     yield from (FileSet(path, {}, ()) for path in paths.values() if remover_of(path, environment))
     with each():
         for file in read_files(environment, warn):
-            if file.toml.path == paths.get("folder") or writer_of(file, environment):
+            if file.toml.path == paths.get("folder") or file.writer:
                 yield file.files
     with each():
         if path := dotenv_path():

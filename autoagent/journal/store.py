@@ -153,6 +153,11 @@ class Journal:
         found = self._select(f"position = ({newest})", *names)
         return cast(E, found[0][1]) if found else None
 
+    def end(self) -> int:
+        """The position of the newest event, or 0."""
+        row = self._row("SELECT max(position) FROM events")
+        return (row and row[0]) or 0
+
     def result_of(self, step: int) -> str | None:
         """The whole results of the commands that the model chose at a step, in one text."""
         return BETWEEN_RESULTS.join(results) if (results := self.results_of(step)) else None
