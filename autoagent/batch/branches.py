@@ -183,17 +183,12 @@ class Branches:
             result = replace(result, commits=[])
         text = describe(task.job.goal, result, self._environment, self._home)
         self._folder.place_description(name, text)
-        return self._line_without_run(task, JobOutcome.model_validate(vars(result))) | {
-            "branch": result.branch,
-            "commits": result.commits,
-            "kept_in": result.kept_in,
-            "description": str(self._folder.root / name),
-        }
+        line = self._line_without_run(task, JobOutcome.of(result))
+        return line | {"description": str(self._folder.root / name)}
 
     def _line_without_run(self, task: Task, ending: JobOutcome) -> Line:
         line = self._folder.line_of(task.job.id, task.fingerprint, ending)
-        line |= {"workspace": str(self._repo), "branch": None, "commits": []}
-        return line | {"kept_in": None, "description": None}
+        return line | {"workspace": str(self._repo), "applied": False, "description": None}
 
 
 def _description_of(task: Task) -> str:

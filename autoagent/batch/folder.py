@@ -143,8 +143,7 @@ class OutputFolder:
             draft.replace(path)
 
     def line_of(self, job: str, fingerprint: str, ending: JobOutcome) -> Line:
-        usage = {**ending.usage.model_dump(), "total_tokens": ending.usage.total}
-        line = {"type": "result", "id": job, **ending.model_dump(), "usage": usage}
+        line = {"type": "result", "id": job} | ending.as_line()
         return line | {"workspace": str(self.root / job), "fingerprint": fingerprint}
 
     def append(self, line: Line) -> None:

@@ -1,11 +1,13 @@
 """What the client and a worker say to each other."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from autoagent.batch.transfer import Entry
 from autoagent.core.records import Record, Status, Usage
+from autoagent.runs.result import Result, as_json
 
 FORMAT_VERSION = 1
 KEPT_IN = "batch"
@@ -61,29 +63,27 @@ class CostReport(Record):
 
 
 class JobOutcome(Record):
-    """How an attempt ended. Its fields go into `results.jsonl`."""
+    """How an attempt ended. Of a `Result`'s fields, it names those that a batch looks at."""
+
+    model_config = ConfigDict(extra="allow")
 
     run: str | None = None
     status: Status
     reason: str
-    steps: int = 0
     files: list[str] = Field(default_factory=list)
-    deleted: list[str] = Field(default_factory=list)
-    verified: bool = False
-    proof: list[str] = Field(default_factory=list)
-    proof_notes: list[str] = Field(default_factory=list)
-    doubts: list[str] = Field(default_factory=list)
-    unmet: list[str] = Field(default_factory=list)
-    requirements: list[dict[str, str]] = Field(default_factory=list)
-    assumptions: list[dict[str, str]] = Field(default_factory=list)
-    output: Any = None
-    sources: list[str] = Field(default_factory=list)
-    claims: list[dict[str, Any]] = Field(default_factory=list)
-    usage: Usage = Usage()
+    created: list[str] = Field(default_factory=list)
     cost_usd: Dollars | None = 0.0
-    replayed: bool = False
     worker: str | None = None
     notices: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls.model_validate(as_json(result))
+
+    def as_line(self) -> dict[str, Any]:
+        """Every field of a result, even if no run gave one."""
+        blank = Result("", self.status, "", 0, [], Usage(), 0.0, Path(), all_changes_known=False)
+        return as_json(blank) | self.model_dump()
 
 
 class Kept(Record):

@@ -148,7 +148,7 @@ def _work_in_folder(
         own: dict[str, Any] = {"files": workspace} if request.replaces_inputs else {}
         agent = Agent(workspace=workspace, on_event=meter, **request.options | own)
         with _stopping(agent, is_wanted):
-            return JobOutcome.model_validate(vars(agent.run()))
+            return JobOutcome.of(agent.run())
     except TransferError as error:
         reason = f"Its input {error}."
     except AutoagentError as error:
@@ -175,7 +175,7 @@ def _work_on_branch(
             result = agent.resume(own.resume) if own.resume else agent.run()
     except AutoagentError as error:
         return JobOutcome(status="failed", reason=load_environment().redact(error.for_terminal()))
-    return JobOutcome.model_validate(vars(result))
+    return JobOutcome.of(result)
 
 
 @contextmanager

@@ -75,7 +75,9 @@ class Workspaces:
                 self.folder.place_files(job, result.files)
             except TransferError as error:
                 arrived, problem = set(), str(error)
-        changes: dict[str, Any] = {"files": [n for n in ending.files if _on_disk(n) in arrived]}
+        files = [name for name in ending.files if _on_disk(name) in arrived]
+        created = [name for name in ending.created if _on_disk(name) in arrived]
+        changes: dict[str, Any] = {"files": files, "created": created}
         where = (
             f" All its files are kept on worker {ending.worker}, in {kept.path}." if kept else ""
         )
