@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator
 
-from autoagent.commands.files import keep_encoding, text_file
+from autoagent.commands.text_files import keep_encoding, text_file
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, command
 from autoagent.core.errors import CommandError

@@ -8,7 +8,7 @@ import io
 import os
 from pathlib import PurePosixPath
 
-from autoagent.commands.files import mark_seen, text_file
+from autoagent.commands.text_files import mark_seen, text_file
 from autoagent.commands.libreoffice import LibreOffice
 from autoagent.commands.read_pages import read_page, read_pdf, read_picture, sees
 from autoagent.core.call import Call
