@@ -25,7 +25,6 @@ from autoagent.app.tool_servers import HostServers
 from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
-from autoagent.config.team_file import check_commands
 from autoagent.core.commands import Command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import AutoagentError
@@ -199,7 +198,10 @@ def assemble(
     kit = host.parts.toolkit(settings, make, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))
-    check_commands(settings, kit.registry)
+    if settings.team:
+        from autoagent.config.team_file import check_commands
+
+        check_commands(settings, kit.registry)
     has_begun = recorder.state.has_begun
     fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener, has_begun)
     services = kit.services

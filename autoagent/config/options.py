@@ -10,7 +10,6 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from autoagent.config.output_schema import load_schema
-from autoagent.config.team_file import load_team
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError, did_you_mean
 from autoagent.core.events import RunStarted
@@ -138,6 +137,8 @@ def _normal(name: str, value: Any) -> object:
         case "job" if isinstance(value, os.PathLike):
             return _absolute(value)
         case "team":
+            from autoagent.config.team_file import load_team
+
             return load_team(Path(value).expanduser())
         case "output_schema":
             return load_schema(value)

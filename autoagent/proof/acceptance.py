@@ -19,7 +19,6 @@ from autoagent.proof.doubts import doubts_of
 from autoagent.proof.evidence import Evidence
 from autoagent.proof.new_tests import latest_trial, try_new_tests
 from autoagent.proof.output import output_of
-from autoagent.proof.review import review
 
 REVIEW_ROUNDS = 3
 REVIEW_STEPS_KEPT, REVIEW_STEPS_AT_MOST = 15, 40
@@ -198,6 +197,8 @@ class Acceptance:
         if _only_repeats(evidence, "review"):
             return
         if (judged := evidence.still_good("review")) is None:
+            from autoagent.proof.review import review
+
             spare = (run.state.started.step_cap or 0) - evidence.claim - REVIEW_STEPS_AT_MOST
             run.reserved.held = HeldBack(max(self._later_steps, spare))
             try:
