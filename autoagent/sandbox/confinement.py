@@ -425,7 +425,7 @@ class Sandbox(Service):
         layout.furnish_home(can_mount=method == "bubblewrap")
         if method is None:
             return Space(Server(Launch(), layout.scratch.lifeline), {})
-        closed = [self.root, *self.grants.writes, layout.scratch.root / "git"] * read_only
+        closed = [self.root, *self.grants.writes, layout.scratch.root / "git"] if read_only else []
         is_offline = bool(self._throwaway)
         view = view_for(layout, closed, also_writes)
         guard = Guard(view, self._workspace, layout.users_folders, self._note_refusal)

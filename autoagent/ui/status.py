@@ -75,13 +75,12 @@ class Status:
             "time": (seconds / 60, settings.max_minutes),
         }
         parts = [f"step {self._step}", f"{seconds // 60:.0f}:{int(seconds % 60):02}"]
-        parts += [
-            f"{self._tokens / 1000:,.0f}k tokens",
-            *[cost_text(self._cost)] * bool(self._cost),
-        ]
+        parts.append(f"{self._tokens / 1000:,.0f}k tokens")
+        if self._cost:
+            parts.append(cost_text(self._cost))
         if shares := [(used / cap, name) for name, (used, cap) in caps.items() if cap]:
             parts.append("{:.0%} of {}".format(*max(shares)))
         typed = self.typed[-max(self.screen.width - 4, 9) :]
         is_ascii = self.screen.console.options.ascii_only
         bar = [self._bar.text(is_ascii=is_ascii)] if self._bar.is_open else []
-        return [*bar, " · ".join(parts), *[f"> {typed}"] * bool(typed)]
+        return [*bar, " · ".join(parts), *([f"> {typed}"] if typed else [])]

@@ -303,7 +303,7 @@ def changed_lines(source: TextFile, old: str, new: str, mask: Callable[[str], st
     shown = [n for n in numbers if n <= len(lines)]
     rows = [f"{n}: {_cut(mask(lines[n - 1]))}" for n in shown[:_MOST_CHANGED_LINES]]
     more = len(shown) - len(rows)
-    return "\n".join(rows + [f"[And {count_of(more, 'more line')}.]"] * bool(more))
+    return "\n".join([*rows, f"[And {count_of(more, 'more line')}.]"] if more else rows)
 
 
 def _cut(line: str) -> str:

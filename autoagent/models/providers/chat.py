@@ -36,7 +36,9 @@ _MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.I)
 
 def encode(target: Target, request: Request) -> Wire:
     wire = Wire("/chat/completions", request, {"model": target.model})
-    messages: list[Json] = [{"role": "system", "content": request.system}] * bool(request.system)
+    messages: list[Json] = (
+        [{"role": "system", "content": request.system}] if request.system else []
+    )
     for turn in request.turns:
         if isinstance(turn, ModelTurn):
             messages.append(_assistant(wire, target, turn))
@@ -78,7 +80,7 @@ def _assistant(wire: Wire, target: Target, turn: ModelTurn) -> Json:
     kept = dict(items[0]) if items and wire.uses("replay") else {}
     signatures = kept.pop("signatures", None) or [None] * len(turn.calls)
     if thinking := kept.pop("thinking", None):
-        message["content"] = thinking + [{"type": "text", "text": turn.text}] * bool(turn.text)
+        message["content"] = thinking + ([{"type": "text", "text": turn.text}] if turn.text else [])
     name = target.model.lower()
     if turn.calls and "gemini" in name and not any(signatures) and "reasoning_details" not in kept:
         signatures = [_UNSIGNED] * len(turn.calls)

@@ -144,7 +144,7 @@ def _rows(old: list[str], new: list[str]) -> Iterator[Row]:
     tail = common_lines(old[head:][::-1], new[head:][::-1])
     start, spare = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     if max(len(old), len(new)) - head - tail > _MATCHED_LINES:
-        yield from [("gap", f"line {head + 1:,}")] * bool(head)
+        yield from [("gap", f"line {head + 1:,}")] if head else []
         yield from (("del", line) for line in old[head : len(old) - tail])
         yield from (("add", line) for line in new[head : len(new) - tail])
         return
