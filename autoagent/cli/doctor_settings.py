@@ -58,7 +58,7 @@ class Sources:
         environment, said = self._environment, list[str]()
         for file, names in counted(self._given, environment, said.append)[::-1]:
             try:
-                require_accepted(file, names, environment, None)
+                require_accepted(file, names, None)
                 self._options = with_lower(self._options, {n: file.options[n] for n in names})
                 finding = Finding("files", "ok", " ".join([f"Read {file.toml.path}.", *said]))
             except AutoagentError as error:

@@ -1,7 +1,6 @@
 """The marks that lie in a run's folder while an undo has left files and journal at odds."""
 
 import json
-import os
 import shlex
 from collections.abc import Sequence
 from math import inf
