@@ -27,7 +27,7 @@ def public_api():
             yield from _parameters(name, thing)
         if dataclasses.is_dataclass(thing):
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing))
-    for method in ("run", "resume", "stop"):
+    for method in ("run", "resume", "tell", "stop"):
         yield from _parameters(f"Agent.{method}", getattr(autoagent.Agent, method))
 
 
@@ -75,6 +75,7 @@ def json_fields(cli, server, workspace):
         *(call("evaluate_code", code="1"), "Fine.", done()),
     ]
     small = ["--temperature", "0", "--context-tokens", "8000", "--no-handover"]
+    write = call("write_to_file", file="new.txt", text="New.")
     tour = [
         (["run", "-c", "--goal", "Work.", *small, *model, *here], first),
         (["resume", "-m", "More.", "--deny", "web", *here], [done()]),
@@ -84,6 +85,11 @@ def json_fields(cli, server, workspace):
         (["undo", *here], []),
         (["show", *here], []),
         (["run", "-c", "--goal", "Work.", "--team", "team.yaml", *model, *here], [done()]),
+        (["run", "-c", "--goal", "Work.", "--hold", *model, *here], [write, done()]),
+        (["apply", *here], []),
+        (["save", "work", *here], []),
+        (["jobs"], []),
+        (["trust"], []),
         (["runs"], []),
         (["commands", *here], []),
         (["doctor", *model, *here], ["Hi."]),

@@ -1,6 +1,6 @@
 """Records a run with a file that is stored in chunks, and an attempt that was put back.
 
-Run `python -m tests.release.record_attempts COMMIT` in a checkout of that release.
+Run `python -m tests.release.record_attempts VERSION` in a checkout of that release.
 """
 
 import shutil

@@ -1,6 +1,6 @@
 """Records a run in today's format, for later releases to open.
 
-Run `python -m tests.release.record_run COMMIT` in a checkout of that release.
+Run `python -m tests.release.record_run VERSION` in a checkout of that release.
 """
 
 import json
@@ -9,7 +9,7 @@ import shutil
 import sqlite3
 import sys
 import zlib
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from autoagent.cli.main import invoke
@@ -62,16 +62,26 @@ def record(server):
     do("resume", "-l", "1", "--message", "Add a note.", replies=last, code=3)
 
 
-def store(record, target):
+@contextmanager
+def apart():
+    """A scripted server, in a folder and with variables that say nothing of this machine."""
     os.umask(0o022)
-    WORKSPACE.mkdir(parents=True)
+    TOP.mkdir()
     try:
         os.chdir(TOP)
         variables = {"PATH": os.defpath, "HOME": str(TOP), "AUTOAGENT_HOME": str(TOP / "home")}
         os.environ.clear()
         os.environ.update(variables, AUTOAGENT_RETRY_SECONDS="0.001", HF_HUB_OFFLINE="1")
         with closing(ScriptedServer()) as server:
-            record(server)
+            yield server
+    finally:
+        shutil.rmtree(TOP)
+
+
+def store(record, target):
+    with apart() as server:
+        WORKSPACE.mkdir()
+        record(server)
         state = Home(TOP / "home").of_workspace(WORKSPACE)
         for path in (*state.rglob("*.sqlite"), *state.rglob("*.db")):
             with closing(sqlite3.connect(path)) as db:
@@ -83,8 +93,6 @@ def store(record, target):
             if (state / part).exists():
                 shutil.copytree(state / part, target / "state" / part, ignore=ignore)
         shutil.copytree(WORKSPACE, target / "workspace")
-    finally:
-        shutil.rmtree(TOP)
 
 
 def put_in_place(stored, workspace):

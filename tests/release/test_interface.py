@@ -2,11 +2,13 @@
 
 import os
 from ast import literal_eval
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from autoagent import Agent, AutoagentError
+from autoagent import Agent, AutoagentError, Result
+from autoagent.batch.messages import JobOutcome
 from tests.release import facts
 from tests.scripted import Raw, call, done
 
@@ -50,6 +52,8 @@ def test_variables_stay_documented():
 
 def test_variables_are_still_read_from_dotenv(cli, monkeypatch):
     shared = ("HF_", "HTTP", "ALL_", "NO_", "SSL_", "TIKTOKEN_", "DATA_", "PLAYWRIGHT_")
+    # These are read from the shell alone.
+    shared += ("XDG_", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_", "OPENAI_ORG_", "OPENAI_PROJECT_")
     ours = {name for name in pinned("variables") if not name.startswith(shared)}
     monkeypatch.setattr("autoagent.app.doctor.Doctor.findings", lambda _: [])
     monkeypatch.delenv("AUTOAGENT_RETRY_SECONDS")
@@ -123,6 +127,12 @@ def test_each_status_keeps_its_exit_code(cli, server, run_flags, replies, flags,
     server.script(*replies)
     finished = cli("run", "--json", "--goal", "Work.", *run_flags, *flags)
     assert (finished.result["status"], finished.code) == (status, code)
+
+
+def test_a_line_of_a_batch_has_every_field_of_a_result():
+    line = JobOutcome(status="failed", reason="Its worker died.").as_line()
+    assert {field.name for field in fields(Result)} <= line.keys()
+    assert (line["run"], line["all_changes_known"]) == (None, False)
 
 
 def test_other_exit_codes_stay(cli, server, run_flags):

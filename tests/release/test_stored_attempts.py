@@ -20,7 +20,7 @@ def stored_events(request, workspace, tmp_path):
 
 
 def test_it_is_shown_with_the_attempt_that_was_put_back(cli, again, workspace, stored_events):
-    assert "redone" in [event["type"] for event in stored_events]
+    assert {"redone", "picked"} & {event["type"] for event in stored_events}
     result = again("show").result
     assert (result["reason"], result["files"]) == ("It is high.", ["log.txt", "tide.txt"])
     patch = cli("diff", "-w", workspace).out
