@@ -8,9 +8,9 @@ import io
 import os
 from pathlib import PurePosixPath
 
-from autoagent.commands.text_files import mark_seen, text_file
 from autoagent.commands.libreoffice import LibreOffice
 from autoagent.commands.read_pages import read_page, read_pdf, read_picture, sees
+from autoagent.commands.text_files import mark_seen, text_file
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.decoding import named_codec

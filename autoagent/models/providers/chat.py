@@ -36,9 +36,7 @@ _MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.I)
 
 def encode(target: Target, request: Request) -> Wire:
     wire = Wire("/chat/completions", request, {"model": target.model})
-    messages: list[Json] = (
-        [{"role": "system", "content": request.system}] if request.system else []
-    )
+    messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
     for turn in request.turns:
         if isinstance(turn, ModelTurn):
             messages.append(_assistant(wire, target, turn))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from autoagent.core.decoding import escape_name
 from autoagent.core.settings import Option
+from autoagent.core.spelling import real_path
 from autoagent.core.text import one_line
 from autoagent.workspace.disk import BULKY_FOLDERS
-from autoagent.core.spelling import real_path
 from autoagent.workspace.instructions.sources import Sources, Unasked, UnfitError
 
 SKILL_FOLDERS = (".claude/skills", ".agents/skills")
