@@ -1,4 +1,4 @@
-"""Records a run with a file that is stored in chunks, and an attempt that was put back.
+"""Records a run with a file that is stored in chunks, and two attempts, of which one stands.
 
 Run `python -m tests.release.record_attempts VERSION` in a checkout of that release.
 """
@@ -15,14 +15,15 @@ STORED = Path(__file__).parent / "stored_attempts"
 LOG = "The tide came in, and went out.\n" * 40_000
 
 
-def attempt(word):
+def attempt(word, end):
     append = call("append_to_file", file="log.txt", text=f"{word}\n")
-    return [append, call("write_to_file", file="tide.txt", text=word), done(f"It is {word}.")]
+    return [append, call("write_to_file", file="tide.txt", text=word), end]
 
 
 def record(server):
     (WORKSPACE / "log.txt").write_text(LOG)
-    server.script(*attempt("high"), *attempt("low"))
+    low = attempt("low", call("give_up", reason="It is too dark."))
+    server.script(*low, *attempt("high", done("It is high.")))
     flags = ["--base-url", server.url, "--model", "test-model", "--attempts", "2"]
     assert invoke(["run", "-c", "--goal", "Note the tide.", "-w", str(WORKSPACE), *flags]) == 0
 

@@ -1,4 +1,4 @@
-"""A release's run with chunked snapshots and an attempt that was put back opens whole."""
+"""A release's run with chunked snapshots and two attempts opens whole."""
 
 import os
 import tarfile
@@ -19,7 +19,7 @@ def stored_events(request, workspace, tmp_path):
     return put_in_place(tmp_path / "stored", workspace)
 
 
-def test_it_is_shown_with_the_attempt_that_was_put_back(cli, again, workspace, stored_events):
+def test_it_is_shown_with_the_attempt_that_stands(cli, again, workspace, stored_events):
     assert {"redone", "picked"} & {event["type"] for event in stored_events}
     result = again("show").result
     assert (result["reason"], result["files"]) == ("It is high.", ["log.txt", "tide.txt"])
