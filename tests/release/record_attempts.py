@@ -12,7 +12,8 @@ from tests.release.record_run import TOP, WORKSPACE, store
 from tests.scripted import call, done
 
 STORED = Path(__file__).parent / "stored_attempts"
-LOG = "The tide came in, and went out.\n" * 40_000
+# In few lines, since the search for claims takes its time over each.
+LOG = ("The tide came in and went out " * 1_000 + "\n") * 40
 
 
 def attempt(word, end):

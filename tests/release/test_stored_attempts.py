@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from tests.release.record_attempts import LOG, STORED
+from tests.release.record_attempts import STORED
 from tests.release.record_run import put_in_place
 from tests.scripted import call, done
 
@@ -28,9 +28,10 @@ def test_it_is_shown_with_the_attempt_that_stands(cli, again, workspace, stored_
 
 
 def test_it_is_resumed_and_then_undone(again, server, workspace):
+    log = (workspace / "log.txt").read_text().removesuffix("high\n")
     server.script(call("append_to_file", file="log.txt", text="more\n"), done())
     flags = ["-m", "Add more.", "--base-url", server.url, "--attempts", "1"]
     assert again("resume", *flags).code == 0
-    assert (workspace / "log.txt").read_text() == f"{LOG}high\nmore\n"
+    assert (workspace / "log.txt").read_text() == f"{log}high\nmore\n"
     assert again("undo").code == 0
-    assert (os.listdir(workspace), (workspace / "log.txt").read_text()) == (["log.txt"], LOG)
+    assert (os.listdir(workspace), (workspace / "log.txt").read_text()) == (["log.txt"], log)
