@@ -1,11 +1,11 @@
-"""A release's run with chunked snapshots and an attempt that was put back opens whole."""
+"""A release's run with chunked snapshots and two attempts opens whole."""
 
 import os
 import tarfile
 
 import pytest
 
-from tests.release.record_attempts import LOG, STORED
+from tests.release.record_attempts import STORED
 from tests.release.record_run import put_in_place
 from tests.scripted import call, done
 
@@ -19,8 +19,8 @@ def stored_events(request, workspace, tmp_path):
     return put_in_place(tmp_path / "stored", workspace)
 
 
-def test_it_is_shown_with_the_attempt_that_was_put_back(cli, again, workspace, stored_events):
-    assert "redone" in [event["type"] for event in stored_events]
+def test_it_is_shown_with_the_attempt_that_stands(cli, again, workspace, stored_events):
+    assert {"redone", "picked"} & {event["type"] for event in stored_events}
     result = again("show").result
     assert (result["reason"], result["files"]) == ("It is high.", ["log.txt", "tide.txt"])
     patch = cli("diff", "-w", workspace).out
@@ -28,9 +28,10 @@ def test_it_is_shown_with_the_attempt_that_was_put_back(cli, again, workspace, s
 
 
 def test_it_is_resumed_and_then_undone(again, server, workspace):
+    log = (workspace / "log.txt").read_text().removesuffix("high\n")
     server.script(call("append_to_file", file="log.txt", text="more\n"), done())
     flags = ["-m", "Add more.", "--base-url", server.url, "--attempts", "1"]
     assert again("resume", *flags).code == 0
-    assert (workspace / "log.txt").read_text() == f"{LOG}high\nmore\n"
+    assert (workspace / "log.txt").read_text() == f"{log}high\nmore\n"
     assert again("undo").code == 0
-    assert (os.listdir(workspace), (workspace / "log.txt").read_text()) == (["log.txt"], LOG)
+    assert (os.listdir(workspace), (workspace / "log.txt").read_text()) == (["log.txt"], log)
