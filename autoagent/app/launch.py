@@ -50,6 +50,7 @@ from autoagent.runs.recovery import remove_spare_copies
 from autoagent.runs.result import Result, result_of
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.window.tokens import Tokens
+from autoagent.workplace.after_kill import disarm_killed_runs
 from autoagent.workplace.copies import remove_copies
 from autoagent.workplace.place import Workplace
 
@@ -193,6 +194,8 @@ def assemble(
     *,
     is_replay: bool = False,
 ) -> Run:
+    for text in disarm_killed_runs(host.home, Path(settings.workspace), but=recorder.journal.folder):
+        host.listener(Notice(text=text))
     make = partial(
         toolkit, settings, host.environment, host.home, host.commands, given=host.servers
     )

@@ -21,6 +21,7 @@ from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
+from autoagent.workplace.after_kill import changed_after, take_disarmed
 from autoagent.workspace.disk import parent_of
 from autoagent.workspace.paths import Workspace
 
@@ -40,6 +41,7 @@ def close_open_calls(
     """
     state = recorder.state
     later: list[str] = []
+    disarmed, said = take_disarmed(tracker.folder)
     for call in reversed(list(state.calls.values())):
         started = call.started
         if _can_go_on(state, call):
@@ -49,7 +51,12 @@ def close_open_calls(
         changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         is_shared = not (state.delivery.copy or started.in_attempt)  # Nobody else writes to a copy.
-        own = [c for c in changes if not (is_shared and _changed_after(tracker.root, c, end))]
+        own = [
+            c
+            for c in changes
+            if c.path in disarmed
+            or not (is_shared and changed_after(tracker.root / unescape_name(c.path), end))
+        ]
         theirs = sorted(set(changes) - set(own), key=lambda change: change.path)
         later += [change.path for change in theirs]
         if services and started.tracked:  # A stopped command's commits are still in the mirror.
@@ -71,6 +78,8 @@ def close_open_calls(
             commits=commits_of(state, tracker, own, services) if started.tracked else (),
         )
         recorder.record(finished, whole=answers)
+    if said:
+        recorder.tell_user(said)
     if later:
         names = one_line(", ".join(later), 200)
         recorder.tell_user(f"Changed after the run was killed, so undo will leave them: {names}")
@@ -116,14 +125,6 @@ def _without_protected(state: RunState, changes: list[FileChange]) -> list[FileC
         return any(name not in made and is_protected(name) for name in names)
 
     return [change for change in changes if not was_guarded(change.path)]
-
-
-def _changed_after(workspace: Path, change: FileChange, moment: float) -> bool:
-    """A deletion leaves no time behind, and putting a file back loses nothing."""
-    try:
-        return (workspace / unescape_name(change.path)).lstat().st_ctime > moment
-    except OSError:
-        return False
 
 
 def _answers(call: OpenCall) -> str | None:

@@ -81,6 +81,8 @@ def close_workplace(run: Run) -> None:
     # In a copy, what no event names would never reach the user.
     if place.copy:
         record_background(run.recorder, place, place.last_changes())
+    else:
+        place.abandon_background()
 
 
 def record_background(

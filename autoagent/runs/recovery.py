@@ -10,6 +10,7 @@ from autoagent.engine.recorder import Recorder
 from autoagent.engine.recovery import close_open_calls
 from autoagent.runs.deliver import settle_interrupted
 from autoagent.snapshots.store import Snapshots
+from autoagent.workplace.after_kill import disarm_if_killed
 from autoagent.workplace.copies import Copy, remove_copies
 
 _KILLED = Outcome(status="stopped", reason="The run was killed.")
@@ -49,11 +50,12 @@ def remove_spare_copies(recorder: Recorder) -> None:
 def _close_calls(recorder: Recorder, home: Home, copied: ev.Copied | None) -> list[str]:
     folder, settings = recorder.journal.folder, recorder.state.started.settings
     copy = copied and Copy(folder, Path(settings.workspace), copied)
+    if copy and copy.exists:
+        snapshots, folder = copy.snapshots(home), copy.folder
+    else:
+        snapshots = Snapshots(settings, home)
+    disarm_if_killed(snapshots, folder)
     if not recorder.state.calls:
         return []
-    if copy and copy.exists:
-        tracker = copy.snapshots(home).tracker(copy.folder)
-    else:
-        tracker = Snapshots(settings, home).tracker(folder)
-    with closing(tracker):
+    with closing(snapshots.tracker(folder)) as tracker:
         return close_open_calls(recorder, tracker, is_gone=bool(copy and not copy.exists))

@@ -18,6 +18,10 @@ from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
 _USER_PROGRAMS = (".local/bin", ".cache/cargo/bin")
+_AFTER_KILL = (
+    "import sys; sys.path.insert(0, sys.argv[1]); "
+    "from autoagent.workplace.after_kill import main; main(*sys.argv[2:])"
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,10 @@ class Layout:
         self._state, self._python, self._throwaway = state, python, throwaway
         self._relocation = None if throwaway else state.relocation
         self._root = throwaway.folder if throwaway else workspace.root
-        self.scratch = scratch = Scratch()
+        places = map(str, (Path(__file__).parents[2], state.root.absolute(), self._root))
+        after_kill = [sys.executable, "-I", "-Xutf8", "-c", _AFTER_KILL, *places]
+        # The user's git does not work in a copy, which is looked over before it is merged.
+        self.scratch = scratch = Scratch(() if throwaway or self._relocation else after_kill)
         self.home, self._pnpm_store = (
             (scratch.folder(name) if throwaway else state.of_workspace(self._root, name)).resolve()
             for name in ("home", "pnpm-store")

@@ -7,12 +7,14 @@ change. So this is enforced after the call, and what is taken out is kept.
 import os
 import re
 import stat
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autoagent.core.decoding import unescape_name
+from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange
+from autoagent.core.text import listed
 from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.disk import CACHE_FOLDERS, open_regular, replacing
@@ -32,6 +34,22 @@ _EXEC_LINE = re.compile(rb"^[ \t\r]*(?:x|exec)[ \t].*\n?", re.M)
 _LARGEST_BYTES = 10_000_000
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AutoagentError(
+            f"Look at {error.filename} before you use git here. Git may run what it names, "
+            f"and that could not be taken out: {error.strerror}."
+        ) from error
+
+
+def taken_out(names: Sequence[str]) -> str:
+    return f"What git would run later, outside the sandbox, was taken out of {listed(names, 5)}."
+
+
+@_explained()
 def disarm(
     snapshots: Snapshots,
     changes: Sequence[FileChange],

@@ -66,7 +66,7 @@ class Tracker:
         self.root, self.read = snapshots.root, snapshots.read
         self.found_edits = False
         """The last `before` found changes that no call had made."""
-        self._file = file
+        self._file, self.folder = file, file.parent
         self._lock = threading.Lock()
         self._version: int = 0
         self._claimed: list[FileChange] = []

@@ -12,13 +12,13 @@ from autoagent.core.errors import AutoagentError, CommandError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.services import Services
-from autoagent.core.text import listed
 from autoagent.sandbox import limits
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.sandbox.process import Checkpoint
-from autoagent.snapshots.planted import disarm
+from autoagent.snapshots.planted import disarm, taken_out
 from autoagent.snapshots.ranks import Rank, is_clutter, rank_of
 from autoagent.snapshots.store import Snapshots, Tracker
+from autoagent.workplace.after_kill import KillMark, disarm_if_killed
 from autoagent.workplace.copies import CannotCopyError, Copy, make_copy, plan_copy, services_in
 from autoagent.workplace.live_writes import LiveWrites
 from autoagent.workspace.paths import Workspace
@@ -91,6 +91,7 @@ class TrackedWorkplace(Workplace):
         """What the present call has moved, by way of a copy, in a repository that lies outside."""
         self.live_writes: LiveWrites | None = None
         """In a conversation, where processes outlast the turn and the user works beside them."""
+        disarm_if_killed(self.services.get(Snapshots), tracker.folder)
 
     @property
     def rescue_folder(self) -> Path:
@@ -99,7 +100,9 @@ class TrackedWorkplace(Workplace):
     def begin_call(self) -> None:
         """Take the snapshot that `end_call` compares with."""
         workspace, tracker = self.workspace, self.tracker
-        self._take_stock(claim=self.sandbox.had_background())
+        if claimed := self._take_stock(claim=self.sandbox.had_background()):
+            self._disarm_git(claimed)  # They are in the baseline now, where a kill would hide them.
+        self.services.get(KillMark).set(tracker.folder, self.rescue_folder)
         workspace.keep_for_undo = tracker.large_files.keep
         workspace.secret_files.look_at(tracker.secret_files())
         own = (path for path in tracker.large_files.of_user() if rank_of(path) is Rank.OWN)
@@ -140,6 +143,13 @@ class TrackedWorkplace(Workplace):
         with suppress(AutoagentError):
             if self.sandbox.has_run_code:
                 self._disarm_git(self.tracker.changes())
+
+    def abandon_background(self) -> None:
+        """The run is ending early, and nothing will record what its processes have written."""
+        if self.sandbox.has_background and not self.live_writes:
+            self.sandbox.end_background()
+            self.sandbox.had_background()
+            self._disarm_git(self.tracker.changes())
 
     def background_changes(self, *, is_last_look: bool) -> list[FileChange]:
         """What background processes have written since the last call."""
@@ -202,23 +212,17 @@ class TrackedWorkplace(Workplace):
     def _disarm_git(self, changes: Sequence[FileChange]) -> bool:
         """Take out what code left for the user's git to run. Returns whether there was any."""
         sandbox, rescue = self.sandbox, self.rescue_folder
-        if not (changes and sandbox.has_run_code and sandbox.method):
-            return False
-        snapshots, state = self.services.get(Snapshots), self.services.get(Home).root.resolve()
-        pointers = self.tracker.git_pointers
-        top = self.copy.relocation.copy if self.copy else snapshots.root
-        try:
+        names = []
+        if changes and sandbox.has_run_code and sandbox.method:
+            snapshots, state = self.services.get(Snapshots), self.services.get(Home).root.resolve()
+            pointers = self.tracker.git_pointers
+            top = self.copy.relocation.copy if self.copy else snapshots.root
             names = disarm(
                 snapshots, changes, pointers, sandbox.keeps_from_code, state, top, rescue
             )
-        except OSError as error:
-            raise AutoagentError(
-                f"Look at {error.filename} before you use git here. Git may run what it names, "
-                f"and that could not be taken out: {error.strerror}."
-            ) from error
+        if not sandbox.has_background:
+            self.services.get(KillMark).clear()
         if names:
-            files = listed(names, 5)
-            said = f"What git would run later, outside the sandbox, was taken out of {files}."
-            self.tell_user(f"{said} It is kept in {rescue}.")
-            self.add_news(said)
+            self.tell_user(f"{taken_out(names)} It is kept in {rescue}.")
+            self.add_news(taken_out(names))
         return bool(names)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from autoagent.workplace.place import TrackedWorkplace
+from tests.safety.crashes import Crash, until
 from tests.safety.guarded import everywhere, needs_git, sh, user_does, with_guard
 from tests.scripted import call, done
 
@@ -77,6 +79,74 @@ def test_nothing_is_planted_in_a_repository_that_code_makes(play, workspace, tmp
     assert not (tmp_path / "ran").exists()
     assert any("b/x/config" in notice["text"] for notice in run.events("notice"))
     assert user_does(workspace / "b", "git log --format=%s").stdout == "u\n"
+
+
+IN_A_NEW_ONE = """
+git init -q b; mv b/.git b/x; setting b/x/config; hook b/x/hooks/pre-commit
+echo 'gitdir: x' >b/.git; touch planted
+"""
+
+
+def test_nothing_planted_outlasts_kill_9(
+    forks, server, run_flags, again, workspace, tmp_path, runs
+):
+    user_does(workspace, START)
+    server.script(planting(tmp_path, f"{IN_A_NEW_ONE}sleep 60"))
+    forks.start("run", "-c", "--goal", "Go.", *run_flags, output=tmp_path / "out")
+    until((workspace / "planted").exists)
+    user_does(workspace, "git config alias.mine log")
+    forks.end()
+    until(lambda: not (runs()[0] / "armed-v1").exists())
+    user_does(workspace, "cd b; git status; git commit --allow-empty -m u")
+    assert not (tmp_path / "ran").exists()
+    assert user_does(workspace, "git mine").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "then"), [([], "run"), ([], "resume"), (["--copy"], "resume"), (["--hold"], "apply")]
+)
+def test_after_a_power_cut_the_next_command_takes_it_out(
+    play, again, server, workspace, tmp_path, monkeypatch, flags, then
+):
+    def cut(*_, **__):
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(TrackedWorkplace, "end_call", cut)
+        play(planting(tmp_path, IN_A_NEW_ONE), flags=flags)
+    server.script(done())
+    later = play() if then == "run" else again(then)
+    assert then == "apply" or "taken out of b/x/config, b/x/hooks/pre-commit" in later.out
+    user_does(workspace / "b", "git status; git commit --allow-empty -m u")
+    assert not (tmp_path / "ran").exists()
+    assert user_does(workspace / "b", "git log --format=%s").stdout == "u\n"
+
+
+def test_a_hook_that_the_user_adds_after_a_power_cut_stays(play, workspace, tmp_path, monkeypatch):
+    def cut(*_, **__):
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(TrackedWorkplace, "end_call", cut)
+        play(planting(tmp_path, IN_A_NEW_ONE))
+    moment = (workspace / "planted").stat().st_ctime
+    until(lambda: (tmp_path / "now").touch() or (tmp_path / "now").stat().st_ctime > moment)
+    user_does(workspace, "echo true >b/x/hooks/pre-push")
+    monkeypatch.setattr("autoagent.workplace.after_kill.last_alive", lambda *_: moment)
+    play(done())
+    assert [(workspace / "b/x/hooks" / n).exists() for n in ("pre-commit", "pre-push")] == [0, 1]
+
+
+def test_a_cap_leaves_nothing_that_a_background_process_planted(play, workspace, tmp_path):
+    script = f"RUN=true\n{TOOLS}until [ -e go ]; do sleep 0.01; done{IN_A_NEW_ONE}sleep 60"
+
+    def fails_once_planted(_):
+        (workspace / "go").touch()
+        until((workspace / "planted").exists)
+        return "No command."
+
+    assert play(sh(script, background=True), fails_once_planted, flags=["-l", 2]).code == 3
+    assert "fsmonitor" not in (workspace / "b/x/config").read_text()
 
 
 def test_the_same_code_does_plant_without_a_sandbox(play, workspace, tmp_path):
