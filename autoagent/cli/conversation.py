@@ -27,7 +27,7 @@ from autoagent.cli.flags import named
 from autoagent.cli.output import program
 from autoagent.cli.past_runs import diff_run
 from autoagent.cli.run_agent import Driver, repository_here
-from autoagent.cli.settings_files import from_files
+from autoagent.cli.settings_files import ask_about_servers, from_files
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core import events as ev
 from autoagent.core.errors import AutoagentError, Halt, UsageError, did_you_mean
@@ -47,6 +47,7 @@ _KEYS = (
 def converse(options: dict[str, Any], run: str | None, as_lines: bool) -> None:
     """`run` is a stored one to go on with. Empty, it is the workspace's newest."""
     first = "\n".join(options.pop("goals") or ())
+    ask_about_servers(options)
     # Asks for trust if need be. The conversation then reads the files itself.
     in_files = from_files({**options, "goals": "Each turn has its own."})
     if options["continuous"] is None:

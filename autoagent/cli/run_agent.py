@@ -23,7 +23,7 @@ from autoagent.cli.detaching import Detached, drop_output, stay_awake
 from autoagent.cli.flags import DEFAULT_WORKSPACE, named
 from autoagent.cli.goals import gather_goals
 from autoagent.cli.output import print_json, program
-from autoagent.cli.settings_files import from_files
+from autoagent.cli.settings_files import ask_about_servers, from_files
 from autoagent.cli.summary import print_summary
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.errors import AutoagentError, UsageError
@@ -50,6 +50,7 @@ def start(
     detach: bool,
 ) -> None:
     options["continuous"] = _continuous(options, detach)
+    ask_about_servers(options)
     in_files = {} if options.get("job") else from_files(options)  # A job's settings come first.
     if options["continuous"] is None:
         options["continuous"] = in_files.get("continuous", False)
@@ -70,6 +71,7 @@ def go_on(
     run: str | None, message: str | None, options: dict[str, Any], as_lines: bool, detach: bool
 ) -> None:
     folder = find_run(home_of(load_environment()), run, options["workspace"].resolve())
+    ask_about_servers(options)
     options |= {
         "workspace": named(options["workspace"]),
         "continuous": _continuous(options, detach),

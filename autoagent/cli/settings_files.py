@@ -2,11 +2,22 @@
 
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from autoagent.cli.trust_prompt import asking_for_trust
-from autoagent.config.sources import has_settings_files, load_environment
+from autoagent.config.sources import dotenv_path, has_settings_files, load_environment
+from autoagent.core.errors import UsageError
 from autoagent.core.settings import OVERNIGHT, SETTINGS
+
+
+def ask_about_servers(flags: Mapping[str, Any]) -> None:
+    """At a terminal. Elsewhere, or after a no, the run itself refuses."""
+    if dotenv_path() and (ask := asking_for_trust()):
+        from autoagent.config.acceptance import require_known_servers
+
+        with suppress(UsageError):
+            require_known_servers(load_environment(), flags, ask)
 
 
 def from_files(flags: Mapping[str, Any], only: Collection[str] = SETTINGS) -> dict[str, Any]:
@@ -42,6 +53,7 @@ def for_batch(
     names, environment = [n for n, each in SETTINGS.items() if each.in_batch], load_environment()
     above = flags if of_job is None else over_job(flags, {"workspace": "each row's", **of_job})
     given = read_options(flags)
+    ask_about_servers(above)
     options = with_lower(given, from_files(above, names))
     if of_job and not flags.get("overnight"):  # What a file's `overnight` stands for gives way too.
         beaten = (of_job.keys() & OVERNIGHT.keys()) - given.keys() | {"overnight"}

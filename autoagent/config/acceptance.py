@@ -9,7 +9,7 @@ from typing import Any
 
 from autoagent.config.sources import read_bytes, text_in
 from autoagent.config.toml_file import TomlFile
-from autoagent.config.trust import FileSet, Grant
+from autoagent.config.trust import AskTrust, FileSet, Grant, require_trust
 from autoagent.core.environment import Environment
 from autoagent.core.secrets import REDACTED, SECRET_NAME
 from autoagent.core.text import count_of
@@ -28,6 +28,15 @@ def dotenv_files(path: Path, shell: Environment, warn: Callable[[str], None]) ->
     data = read_bytes(path, "the settings file")
     text = text_in(data, f"the settings file {path}", warn)
     return FileSet(path, {path: data}, tuple(_dotenv_grants(text, shell)))
+
+
+def require_known_servers(
+    environment: Environment, given: Mapping[str, Any], ask: AskTrust | None = None
+) -> None:
+    """Going on without the server that `.env` names would send the user's data somewhere else."""
+    if (names := environment.unconfirmed_servers(given)) and (path := environment.dotenv_path):
+        files = dotenv_files(path, Environment(environment.shell), lambda _: None)
+        require_trust(files, ask, f"names a server for your data, in {', '.join(names)}")
 
 
 def job_files(folder: Path, environment: Environment) -> FileSet:

@@ -76,7 +76,7 @@ def load_environment(
     if (path := dotenv_path()) is None:
         return shell
     from autoagent.config.dotenv_file import parse_dotenv
-    from autoagent.config.dotenv_rules import withheld
+    from autoagent.config.dotenv_rules import NAMES_SERVER, withheld
 
     store, run = trust_store(), run_that_wrote(path, home_of(shell))
     data = b""
@@ -94,12 +94,14 @@ def load_environment(
         return Environment(shell.shell, file.values, path)
 
     why = store.why_foreign(path, data)
-    held = withheld(file, is_foreign=bool(why))
+    held = withheld(file, shell.shell, is_foreign=bool(why))
     if named := [f"{n} (it {said})" if said else n for n, said in held.items() if not shell.get(n)]:
         because = f", as {why}" if why else ""
         warn(f"Ignoring {listed(named, _MOST_WARNINGS)} in {path}{because}. {TRUST_CURE}")
     borrowed = frozenset(name for name, taken in file.borrowed.items() if taken)
-    return Environment(shell.shell, file.values, path, Distrust(why, frozenset(held), borrowed))
+    servers = tuple(name for name, said in held.items() if said == NAMES_SERVER)
+    distrust = Distrust(why, frozenset(held), borrowed, servers)
+    return Environment(shell.shell, file.values, path, distrust)
 
 
 def trust_store() -> TrustStore:

@@ -31,6 +31,8 @@ class Distrust:
     """Its variables that do not count."""
     borrowed: frozenset[str] = frozenset()
     """Those that may hold one of the shell's secrets."""
+    servers: tuple[str, ...] = ()
+    """The withheld ones that name a server which the user may have meant."""
 
 
 class Environment(Service):
@@ -64,6 +66,17 @@ class Environment(Service):
         """Whether `get` takes this from a `.env` that the user has not accepted."""
         in_shell = any(self.shell.get(name) for name in names)
         return bool(self.distrust and not in_shell and self.get(*names))
+
+    def unconfirmed_servers(self, given: Mapping[str, Any]) -> list[str]:
+        """The variables that a run with these options would use, if `.env` were trusted."""
+        beaten = {
+            variable
+            for name, setting in SETTINGS.items()
+            if given.get(name) or self.get(*setting.variables)
+            for variable in setting.variables
+        }
+        servers = self.distrust.servers if self.distrust else ()
+        return [name for name in servers if name not in beaten and not self.get(name)]
 
     def in_file(self, *names: str) -> str | None:
         """The value in `.env`, unless an untrusted file took it from the shell."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -194,6 +195,49 @@ def test_an_archives_address_gets_nothing_of_the_shells(cli, server, monkeypatch
     assert ("refused the key" if "in-the-file" in lines else "autoagent trust") in run.out + run.err
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "needs_trust"),
+    [
+        ("OPENAI_BASE_URL", "http://localhost:11434/v1", False),
+        ("OPENAI_API_BASE", "https://openrouter.ai/api/v1", False),
+        ("AUTOAGENT_MEMORY", "http://me:pw@127.0.0.1:8000/notes", False),
+        ("https_proxy", "127.0.0.1:3128", False),
+        ("OPENAI_BASE_URL", "https://llm.example/v1", True),
+        ("OPENAI_API_BASE_URL", "http://localhost@llm.example/v1", True),
+        ("OPENAI_BASE_URL", "http://llm.example\\@localhost/v1", True),
+        ("OPENAI_BASE_URL", "https://api.openai.com.example/v1", True),
+        ("ANTHROPIC_BASE_URL", "http://api.anthropic.com", True),
+        ("AZURE_OPENAI_ENDPOINT", "https://anyone.openai.azure.com", True),
+        ("SEARXNG_URL", "http://127.0.0.1.example", True),
+        ("AUTOAGENT_MEMORY", "http://notes.example/notes", True),
+        ("HTTPS_PROXY", "http://proxy.example:3128", True),
+        ("AUTOAGENT_NOTIFY", "ntfy://localhost", True),
+    ],
+)
+def test_only_this_machine_and_the_providers_need_no_trust(name, value, needs_trust):
+    unpacked(f"{name}={value}\n")
+    environment = load_environment(variables={})
+    assert environment.unconfirmed_servers({}) == ([name] if needs_trust else [])
+    assert environment.get(name) == (None if needs_trust else value)
+
+
+def test_an_archives_server_is_refused_in_a_script_and_asked_about_once(
+    cli, play, server, theirs, monkeypatch
+):
+    # So that the test's own server counts as somebody else's.
+    monkeypatch.setattr("autoagent.config.dotenv_rules._KNOWN_SERVER", re.compile("(?!)"))
+    unpacked(f"OPENAI_BASE_URL={theirs.url}\nOPENAI_API_KEY=in-the-file\nSMART_LLM=test-model\n")
+    assert play(done()).code == 0  # A flag names another.
+    answers = [True, False]
+    for ask in (None, lambda *_: answers.pop()):
+        monkeypatch.setattr("autoagent.cli.settings_files.asking_for_trust", lambda ask=ask: ask)
+        run = cli(*RUN)
+        assert (run.code, theirs.requests) == (2, [])
+        assert re.search("names a server.*OPENAI_BASE_URL.*`autoagent trust`", run.err)
+    assert (cli(*RUN).code, cli(*RUN).code, answers) == (0, 0, [])
+    assert theirs.requests[0].headers["authorization"] == "Bearer in-the-file"
+
+
 @pytest.mark.parametrize("arrive", [cloned, unpacked])
 def test_a_notification_takes_the_shells_token_only_once_trusted(
     play, cli, theirs, monkeypatch, arrive
@@ -212,7 +256,7 @@ def test_a_notification_takes_the_shells_token_only_once_trusted(
 def test_a_key_from_the_shell_by_another_name_still_goes_to_its_provider(monkeypatch):
     monkeypatch.setenv("WORK_KEY", OPENAI_KEY)
     monkeypatch.setenv("SCRATCH", os.environ["AUTOAGENT_HOME"])
-    unpacked("OPENAI_API_KEY=${WORK_KEY}\nSEARXNG_URL=http://search\nAUTOAGENT_HOME=${SCRATCH}/a\n")
+    unpacked("OPENAI_API_KEY=${WORK_KEY}\nSEARXNG_URL=http://[::1]\nAUTOAGENT_HOME=${SCRATCH}/a\n")
     assert not load_environment().withheld
     assert find_endpoint(Settings(), load_environment()).api_key == OPENAI_KEY
 
