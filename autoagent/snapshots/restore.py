@@ -19,7 +19,7 @@ from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.scan import same, time_in
 from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, plan
-from autoagent.workspace.disk import take_owner
+from autoagent.workspace.disk import take_attributes, take_owner
 from autoagent.workspace.git_state import is_git_state
 
 # Always the same name, so that a second try uses up what the first left behind.
@@ -197,6 +197,7 @@ class _Undo:
                 with draft.open("xb") as file:
                     os.fchmod(file.fileno(), 0o600)
                     take_owner(file.fileno(), path)
+                    take_attributes(file.fileno(), path)
                     file.writelines(self._snapshots.blobs.parts(state.digest))
                 draft.chmod(state.mode)
                 if (modified := time_in(state.digest)) is not None:  # It is known by that.

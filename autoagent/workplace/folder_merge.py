@@ -23,6 +23,7 @@ from autoagent.workspace.disk import (
     CACHE_FOLDERS,
     open_regular,
     parent_of,
+    take_attributes,
     take_owner,
 )
 from autoagent.workspace.renames import exchange, rename_if_free
@@ -111,6 +112,7 @@ class FolderMerge:
             for c in todo
             if c.before and not (c.after and _is_folder(c.before) == _is_folder(c.after))
         ]
+        moved = self._link_moved([change for change in todo if change.path not in failed])
         for change in sorted(gone, key=lambda change: change.path, reverse=True):
             try:
                 if change.path not in failed:
@@ -119,7 +121,7 @@ class FolderMerge:
                 # A folder may stay for the user's new files, unless something is to replace it.
                 if change.after or not _is_folder(change.before):
                     failed[change.path] = _reason(error)
-        made = [change for change in todo if change.after and change.path not in failed]
+        made = [c for c in todo if c.after and c.path not in failed and c.path not in moved]
         for change in made:
             try:
                 self._put(change)
@@ -163,6 +165,37 @@ class FolderMerge:
     def _refuse_if_saved(self, path: str) -> None:
         if self._stamp(self._root / unescape_name(path)) != self._stamps[path]:
             raise FileExistsError
+
+    def _link_moved(self, changes: Sequence[FileChange]) -> set[str]:
+        """A file that was only moved stays the same file, with its attributes and other names."""
+        own = [] if self.twins else [c for c in changes if not is_clutter(c.path)]
+        gone: dict[FileState, list[str]] = {}
+        for change in own:
+            if change.before and change.before.kind == "file" and not change.after:
+                gone.setdefault(change.before, []).append(change.path)
+        moved = set()
+        for change in own:
+            alike = gone.get(change.after, []) if change.after and not change.before else []
+            name = Path(change.path).name
+            if len(alike) > 1:
+                sources = [path for path in alike if Path(path).name == name]
+            else:
+                sources = alike
+            if len(sources) != 1:
+                continue
+            alike.remove(source := sources[0])
+            old, new = (self._root / unescape_name(path) for path in (source, change.path))
+            with (
+                suppress(OSError),
+                parent_of(self._root, old) as here,
+                parent_of(self._root, new, make=True) as there,
+            ):
+                self._refuse_if_saved(source)
+                os.link(
+                    old.name, new.name, src_dir_fd=here, dst_dir_fd=there, follow_symlinks=False
+                )
+                moved.add(change.path)
+        return moved
 
     def _remove(self, change: FileChange) -> None:
         file = self._root / unescape_name(change.path)
@@ -244,6 +277,7 @@ class FolderMerge:
         descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         with open(descriptor, "wb") as file:
             take_owner(descriptor, name, folder)
+            take_attributes(descriptor, name, folder)
             self._fill(file, path, state)
             file.flush()
             os.fchmod(descriptor, state.mode)

@@ -8,10 +8,11 @@ import errno
 import os
 import shutil
 import stat
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedReader
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,8 @@ CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff
 # What tools fill, and nobody wants listed or searched unless they name it.
 BULKY_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", ".venv", "venv", "node_modules", ".tox"}
 _MAX_FOLDER_ENTRIES = 100_000
+# These vouch for the old content, or give it rights.
+_OF_CONTENT = frozenset({"security.capability", "security.ima", "security.evm"})
 
 
 class SavedError(OSError):
@@ -75,6 +78,7 @@ def replacing(
             descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             with open(descriptor, "r+b") as file:
                 has_owner = take_owner(descriptor, path.name, folder)
+                take_attributes(descriptor, path.name, folder)
                 if mode is not None:
                     os.fchmod(descriptor, mode)
                 yield file
@@ -138,6 +142,24 @@ def take_owner(draft: int, path: str | Path, folder: int | None = None) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError)
     return True
+
+
+def take_attributes(draft: int, path: str | Path, folder: int | None = None) -> None:
+    """Give a draft the extended attributes and access list of the file that it replaces."""
+    with suppress(OSError), ExitStack() as closing:
+        if not stat.S_ISREG(os.lstat(path, dir_fd=folder).st_mode):
+            return
+        old = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        closing.callback(os.close, old)
+        if sys.platform == "darwin":
+            import posix
+
+            posix._fcopyfile(old, draft, posix._COPYFILE_XATTR | posix._COPYFILE_ACL)
+        else:
+            # The user's come before the access list, which may forbid writing them.
+            for name in sorted(set(os.listxattr(old)) - _OF_CONTENT, reverse=True):
+                with suppress(OSError):
+                    os.setxattr(draft, name, os.getxattr(old, name))
 
 
 def _copied_into(name: str, folder: int, draft: BinaryIO) -> bool:

@@ -27,6 +27,28 @@ BOTH = POEM.replace("line 1", "first").replace("line 9", "last")
 THEIRS = POEM.replace("line 9", "last")
 
 
+@pytest.mark.linux
+@pytest.mark.parametrize("flags", [[], ["--copy"]])
+def test_attributes_stay_through_an_edit_a_move_and_undo(play, again, workspace, tmp_path, flags):
+    fill(workspace, {"a.txt": POEM, "b.txt": "b"})
+    try:
+        for name in ("a.txt", "b.txt"):
+            os.setxattr(workspace / name, "user.tag", name.encode())
+    except OSError:
+        pytest.skip("this disk has no extended attributes")
+    os.link(workspace / "b.txt", tmp_path / "twin")
+    play(FIRST, sh("mkdir new; mv b.txt new/c.txt"), done(), flags=flags)
+    assert texts(workspace) == {"a.txt": POEM.replace("line 1", "first"), "new/c.txt": "b"}
+    assert [os.getxattr(workspace / n, "user.tag") for n in ("a.txt", "new/c.txt")] == [
+        b"a.txt",
+        b"b.txt",
+    ]
+    assert (workspace / "new/c.txt").samefile(tmp_path / "twin")
+    assert again("undo").code == 0
+    assert texts(workspace) == {"a.txt": POEM, "b.txt": "b"}
+    assert os.getxattr(workspace / "a.txt", "user.tag") == b"a.txt"
+
+
 def test_the_work_is_merged_with_the_users_and_undo_takes_only_its_part(
     play, again, cli, workspace, copies
 ):
