@@ -172,6 +172,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
                 run.recorder.record(pending.started)
         pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
+        if place and command.name != "append_to_file":  # That loses nobody's work.
+            place.workspace.files_of_peers = run.state.files_of_peers(frame.id)
         try:
             began = time.monotonic() - (read.seconds if read else 0)
             status, output, pending.saved = (
@@ -187,6 +189,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer
+            if place:
+                place.workspace.files_of_peers = {}
 
 
 class _Read(NamedTuple):

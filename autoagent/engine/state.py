@@ -15,6 +15,7 @@ from autoagent.engine.kept_answers import KeptAnswers
 from autoagent.engine.model_use import ModelUse
 from autoagent.engine.stuck import LoopDetector
 from autoagent.journal.store import Journal
+from autoagent.snapshots.ranks import is_clutter
 from autoagent.window.window import Window
 
 _HISTORY = 30
@@ -111,6 +112,8 @@ class RunState:
         self.board: list[ev.Posted] = []
         self.changes: dict[str, FileChange] = {}
         """For each path, from before the run's first change to after its last."""
+        self._writers: dict[str, set[int]] = {}
+        """For each file, the frames of the team's members who have written it."""
         self.commits: dict[str, Commit] = {}
         self._commit_steps: dict[str, int] = {}
         self.drafts: dict[str, str] = {}
@@ -167,6 +170,23 @@ class RunState:
     @property
     def cost(self) -> float | None:
         return self.known_cost if self.cost_is_known else None
+
+    def files_of_peers(self, frame: int) -> dict[str, str]:
+        """Those of the members who share a turn with this frame's, each with a member's name."""
+        own = self._member_of(frame)
+        return {
+            path: peer.opened.name
+            for path, writers in list(self._writers.items())
+            for number in writers - {own}
+            if (peer := self.frames.get(number)) and peer.has_turn
+        }
+
+    def _member_of(self, frame: int | None) -> int | None:
+        while frame is not None and (found := self.frames.get(frame)):
+            if found.opened.kind == "member":
+                return frame
+            frame = found.opened.parent
+        return None
 
     def limits_under(self, settings: Settings) -> dict[str, int]:
         """The learnt window limits that a resume with these settings keeps."""
@@ -273,7 +293,12 @@ class RunState:
         self.commits |= {commit.id: commit for commit in event.commits}
         for commit in event.commits:
             self._commit_steps.setdefault(commit.id, event.step)
+        member = self._member_of(event.frame)
         for change in event.changes:
+            if not change.after:
+                self._writers.pop(change.path, None)
+            elif member is not None and change.after.kind == "file" and not is_clutter(change.path):
+                self._writers.setdefault(change.path, set()).add(member)
             self._follow(change)
             before = self.changes.get(change.path, change).before
             self.changes[change.path] = FileChange(
@@ -288,6 +313,7 @@ class RunState:
     def _take_back(self, event: ev.FilesUndone) -> None:
         for path in event.paths:
             self.changes.pop(path, None)
+            self._writers.pop(path, None)
         self.changes |= {change.path: change for change in event.changes}
         self.compared = [
             e for e in self.compared if e.path not in event.paths or e.step <= event.to_step

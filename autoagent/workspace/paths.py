@@ -53,6 +53,8 @@ class Workspace(Service):
         self._matches_expendable = glob_matcher(expendable)
         self.keep_for_undo: Callable[[Path], None] = lambda path: None
         """Stores a file that the snapshots passed over, or raises `CommandError`."""
+        self.files_of_peers: dict[str, str] = {}
+        """What the present call must leave to the members who work beside it, with their names."""
         self.written_by_code: set[Path] = set()
         """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
         self.before_write: Callable[[Path], None] = lambda path: None
@@ -109,7 +111,12 @@ class Workspace(Service):
         """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
         if self.root not in path.parents:
             return
-        if not self.may_lose(self.relative(path)):
+        if peer := self.files_of_peers.get(name := self.relative(path)):
+            raise CommandError(
+                f'"{name}" holds the work of {peer}, who works beside you. Write another file, or '
+                "put the content in your answer."
+            )
+        if not self.may_lose(name):
             self.keep_for_undo(path)
         self.before_write(path)
 

@@ -8,6 +8,7 @@ from autoagent.app.agent import Agent
 from autoagent.core.errors import CommandError
 from autoagent.engine.teams.verdicts import read_verdict
 from tests.engine.casting import asked, cast, killed_at_every_event, speaker
+from tests.safety.crashes import until
 from tests.scripted import Stream, call, done
 
 STATES = {
@@ -116,6 +117,19 @@ def test_brainstormers_work_at_once_and_see_only_earlier_rounds(play, server, te
     assert [text for *_, text in board(run)] == ["A1", "B1", "A2", "B2", "All."]
     first, second = asked(server, "bob")
     assert ("A1" in first.text, "A1" in second.text, "A2" in second.text) == (False, True, False)
+
+
+@pytest.mark.linux
+def test_only_the_merger_may_overwrite_a_brainstormers_file(play, server, team, workspace):
+    ideas = workspace / "ideas.md"
+    replace = call("write_to_file", file="ideas.md", text="Lost.")
+    script = call("execute_shell", command_line="echo Lost. >ideas.md; rm ideas.md; echo B >b.md")
+    bob = [lambda _: until(ideas.exists) or replace, replace, script, write("ideas.md", "B.")]
+    merge = call("edit_file", file="ideas.md", old="A.B.", new="Both.")
+    cast(server, ann=[write("ideas.md", "A."), done()], bob=[*bob, done()], cy=[merge, done()])
+    run = play(flags=team("brainstorm", "ann", "bob", "cy", rounds=1))
+    assert (ideas.read_text(), run.result["files"]) == ("Both.", ["b.md", "ideas.md"])
+    assert sum("holds the work of ann" in text for text in run.results) >= 2
 
 
 def test_a_brainstorm_outlasts_one_failure_and_says_so_but_not_all(play, server, team):
