@@ -20,7 +20,7 @@ from autoagent.workspace.disk import open_regular
 from autoagent.workspace.git import Repository, repository_of
 from autoagent.workspace.git_state import INDEX, net_moves
 from autoagent.workspace.history import History
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.paths import HEAD_LOG, Workspace
 
 MAX_DRAFTS = 5_000
 _MAX_COMPARED = 50
@@ -85,7 +85,8 @@ def commits_of(
             own = logs.setdefault(found[1].rstrip("/"), [])
             if found[2] == "logs/HEAD":
                 git_dir = root / unescape_name(change.path.removesuffix(found[2]))
-                own.append((git_dir, _added_lines(root, tracker, change, since)))
+                starts = _own_starts(services) if services and change.path == HEAD_LOG else None
+                own.append((git_dir, _added_lines(root, tracker, change, since, starts)))
     outside = services.get(GitWatch).after_call() if services else b""
     is_moved = outside or any(not name.startswith(INDEX) for name in net_moves(changes))
     repository = repository_of(root) if is_moved or "" in logs else None
@@ -136,7 +137,16 @@ def _read(folder: Path, path: str) -> bytes:
     return b""
 
 
-def _added_lines(root: Path, tracker: Tracker, change: FileChange, since: int) -> bytes:
+def _own_starts(services: Services) -> list[int] | None:
+    """Where the run's entries begin, if the guard saw them all. The rest are the user's."""
+    sandbox, starts = services.get(Sandbox), services.get(Workspace).reflog_starts
+    is_sure = sandbox.has_guard and not sandbox.relocation
+    return sorted(starts) if is_sure and starts is not None else None
+
+
+def _added_lines(
+    root: Path, tracker: Tracker, change: FileChange, since: int, starts: Sequence[int] | None
+) -> bytes:
     """Git's gc rewrites a reflog, so its old length is only the last resort."""
     old, new = change.before, change.after
     if not (new and new.kind == "file"):
@@ -147,6 +157,8 @@ def _added_lines(root: Path, tracker: Tracker, change: FileChange, since: int) -
         return b"\n".join(line for line in log.split(b"\n") if _time_of(line) >= since)
     if (before := tracker.read(old.digest)) is None:
         return log[old.size :]
+    if starts is not None and log.startswith(before):
+        return b"\n".join(log[at:].partition(b"\n")[0] for at in starts if at >= len(before))
     known = {line.partition(b" ")[2] for line in before.split(b"\n")}
     return b"\n".join(line for line in log.split(b"\n") if line.partition(b" ")[2] not in known)
 

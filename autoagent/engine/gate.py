@@ -217,6 +217,8 @@ def _act(
     call: FrameCall, command: Command, arguments: Mapping[str, Any], elsewhere: Elsewhere | None
 ) -> tuple[CallStatus, Output, Sequence[str]]:
     own = call.frame.workplace
+    if not command.is_built_in:  # Its git works out of the guard's sight.
+        own.workspace.reflog_starts = None
     call.frame.workplace = (elsewhere and elsewhere()) or own
     try:
         supplied = call.frame.workplace.services.arguments(command.function, call)

@@ -30,7 +30,7 @@ from autoagent.workspace.disk import (
     replacing,
 )
 from autoagent.workspace.git_files import Part, is_run_by_git, part_of_git, what_it_runs
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.paths import HEAD_LOG, Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
 _REFUSED = b"n"
@@ -132,6 +132,8 @@ class Guard:
         secrets = self._workspace.secret_files
         if action in ("create", "write", "move"):
             self._workspace.written_by_code.add(path)
+            if path.name == "HEAD" and path == self._workspace.root / HEAD_LOG:
+                self._workspace.before_logging()
         if action == "read":
             self._refuse_if_hidden(path, found)
         elif action in ("move", "link"):

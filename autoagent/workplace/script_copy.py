@@ -113,6 +113,7 @@ class ScriptCopy:
             plan = refs.for_checkout(conflicts)
             # The run's commits are read from the reflog, by such words.
             newest = refs.commits(plan)[-1:]
+            self._users.workspace.before_logging()
             git_state.apply(
                 users, plan.moves, f"commit: {newest[0].subject}" if newest else "autoagent"
             )

@@ -26,6 +26,7 @@ from autoagent.workspace.globs import glob_matcher, has_wildcards
 from autoagent.workspace.inputs import copy_input
 from autoagent.workspace.secret_files import SecretFiles, is_secret_name
 
+HEAD_LOG = ".git/logs/HEAD"
 MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
@@ -57,6 +58,8 @@ class Workspace(Service):
         """What the present call must leave to the members who work beside it, with their names."""
         self.written_by_code: set[Path] = set()
         """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
+        self.reflog_starts: set[int] | None = set()
+        """Where the run's entries begin in HEAD's reflog. `None` once it may have made others."""
         self.before_write: Callable[[Path], None] = lambda path: None
         """Hears of each file that the run is about to replace or delete."""
         self.touched_by_code: set[Path] | None = None
@@ -119,6 +122,12 @@ class Workspace(Service):
         if not self.may_lose(name):
             self.keep_for_undo(path)
         self.before_write(path)
+
+    def before_logging(self) -> None:
+        """Call before the run's git adds to HEAD's reflog. Git's lock keeps others out meanwhile."""
+        if (starts := self.reflog_starts) is not None:
+            with suppress(OSError):
+                starts.add((self.root / HEAD_LOG).lstat().st_size)
 
     def may_lose(self, path: str) -> bool:
         """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""

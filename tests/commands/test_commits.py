@@ -1,6 +1,7 @@
 """What the model is told of a repository, and what the user is told of the run's commits."""
 
 import shutil
+import threading
 
 import pytest
 
@@ -9,6 +10,7 @@ from autoagent.sandbox.process import Process
 from autoagent.workspace.checkout import uncommitted
 from autoagent.workspace.git import repository_of
 from tests.commands.test_repository import _identity, fill, git, repository, sh  # noqa: F401
+from tests.safety.crashes import until
 from tests.sandbox.sandboxes import METHODS, confined
 from tests.scripted import done
 
@@ -41,6 +43,25 @@ def listed(run):
 
 def commit_on(branch):
     return f"git switch -qc {branch} && echo {branch} >>a.txt && git commit -qam {branch.upper()}"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_commit_of_the_users_during_a_command_is_not_the_runs(play, workspace, checkout, method):
+    checkout("top", method)
+    fill(workspace, {"draft.md": "Title\nMine\n"})
+
+    def commit():
+        until((workspace / "waiting").exists)
+        git(workspace, "commit", "-qam", "Mine")
+        (workspace / "waiting").unlink()
+
+    threading.Thread(target=commit, daemon=True).start()
+    wait = "touch waiting; while [ -e waiting ]; do sleep 0.01; done"
+    empty = "git commit -q --allow-empty -m"
+    run = play(sh(f"{empty} Before; {wait}; {empty} After"), done())
+    assert git(workspace, "log", "-3", "--format=%s").split() == ["After", "Mine", "Before"]
+    assert [subject for _, subject in listed(run)] == ["Before", "After"]
+    assert "draft.md" not in str(run.result["doubts"])
 
 
 @pytest.mark.parametrize(
