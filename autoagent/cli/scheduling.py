@@ -11,6 +11,7 @@ from autoagent.app.notify import Notifier
 from autoagent.cli.job_list import WHEN
 from autoagent.cli.output import print_json, program
 from autoagent.cli.trust_prompt import asking_for_trust
+from autoagent.config.acceptance import require_known_servers
 from autoagent.config.sources import home_of, load_environment
 from autoagent.core.environment import Environment
 from autoagent.core.errors import UsageError
@@ -43,6 +44,7 @@ def add(
     job.values(values)
     when_due = reach.when_due(environment)
     _, settings = trusted_settings(job, when_due, asking_for_trust())
+    require_known_servers(when_due, vars(settings), asking_for_trust())
     Notifier(settings, Environment({}), screen.line)  # It refuses an unknown address.
     scheduler, why_not = schedules.choose(times, using)
     if why_not and not only_print:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from autoagent.config.acceptance import job_files, require_known_servers
+from autoagent.config.acceptance import job_files
 from autoagent.config.option_tables import with_lower
 from autoagent.config.options import settings_for_start
 from autoagent.config.settings_files import file_options
@@ -20,6 +20,5 @@ def trusted_settings(
     require_trust(job_files(job.folder, environment), ask)
     saved = read_trusted(job.folder, environment)
     own = with_lower({}, {"workspace": str(job.project / Settings.workspace), **saved.options})
-    require_known_servers(environment, own, ask)
     below = file_options(own, environment, ask, only=of_files) if of_files else {}
     return saved, settings_for_start(with_lower(own, below), environment)

@@ -169,21 +169,18 @@ class FolderMerge:
     def _link_moved(self, changes: Sequence[FileChange]) -> set[str]:
         """A file that was only moved stays the same file, with its attributes and other names."""
         own = [] if self.twins else [c for c in changes if not is_clutter(c.path)]
-        gone: dict[FileState, list[str]] = {}
+        gone: dict[tuple[FileState | None, str], set[str]] = {}
         for change in own:
-            if change.before and change.before.kind == "file" and not change.after:
-                gone.setdefault(change.before, []).append(change.path)
-        moved = set()
-        for change in own:
-            alike = gone.get(change.after, []) if change.after and not change.before else []
-            name = Path(change.path).name
-            if len(alike) > 1:
-                sources = [path for path in alike if Path(path).name == name]
-            else:
-                sources = alike
-            if len(sources) != 1:
+            if (state := change.before) and state.kind == "file" and state.kept and not change.after:
+                for name in (Path(change.path).name, ""):
+                    gone.setdefault((state, name), set()).add(change.path)
+        moved, taken = set[str](), set[str]()
+        for change in (change for change in own if not change.before):
+            # Of several files with one content, the one with the same name.
+            alike = gone.get((change.after, Path(change.path).name)) or gone.get((change.after, ""))
+            if not alike or len(alike) > 1 or (source := min(alike)) in taken:
                 continue
-            alike.remove(source := sources[0])
+            taken.add(source)
             old, new = (self._root / unescape_name(path) for path in (source, change.path))
             with (
                 suppress(OSError),
