@@ -204,7 +204,9 @@ def assemble(
     *,
     is_replay: bool = False,
 ) -> Run:
-    for text in disarm_killed_runs(host.home, Path(settings.workspace), but=recorder.journal.folder):
+    for text in disarm_killed_runs(
+        host.home, Path(settings.workspace), but=recorder.journal.folder
+    ):
         host.listener(Notice(text=text))
     make = partial(
         toolkit, settings, host.environment, host.home, host.commands, given=host.servers

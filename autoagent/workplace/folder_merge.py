@@ -171,7 +171,12 @@ class FolderMerge:
         own = [] if self.twins else [c for c in changes if not is_clutter(c.path)]
         gone: dict[tuple[FileState | None, str], set[str]] = {}
         for change in own:
-            if (state := change.before) and state.kind == "file" and state.kept and not change.after:
+            if (
+                (state := change.before)
+                and state.kind == "file"
+                and state.kept
+                and not change.after
+            ):
                 for name in (Path(change.path).name, ""):
                     gone.setdefault((state, name), set()).add(change.path)
         moved, taken = set[str](), set[str]()

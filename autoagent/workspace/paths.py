@@ -124,7 +124,7 @@ class Workspace(Service):
         self.before_write(path)
 
     def before_logging(self) -> None:
-        """Call before the run's git adds to HEAD's reflog. Git's lock keeps others out meanwhile."""
+        """Call before the run's git adds to HEAD's reflog. Git's lock keeps others out."""
         if (starts := self.reflog_starts) is not None:
             with suppress(OSError):
                 starts.add((self.root / HEAD_LOG).lstat().st_size)

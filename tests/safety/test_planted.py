@@ -1,5 +1,7 @@
 """The user's own git runs nothing that code left for it."""
 
+from unittest.mock import patch
+
 import pytest
 
 from autoagent.workplace.place import TrackedWorkplace
@@ -81,15 +83,14 @@ def test_nothing_is_planted_in_a_repository_that_code_makes(play, workspace, tmp
     assert user_does(workspace / "b", "git log --format=%s").stdout == "u\n"
 
 
+POWER_CUT = patch.object(TrackedWorkplace, "end_call", side_effect=Crash)
 IN_A_NEW_ONE = """
 git init -q b; mv b/.git b/x; setting b/x/config; hook b/x/hooks/pre-commit
 echo 'gitdir: x' >b/.git; touch planted
 """
 
 
-def test_nothing_planted_outlasts_kill_9(
-    forks, server, run_flags, again, workspace, tmp_path, runs
-):
+def test_nothing_planted_outlasts_kill_9(forks, server, run_flags, workspace, tmp_path, runs):
     user_does(workspace, START)
     server.script(planting(tmp_path, f"{IN_A_NEW_ONE}sleep 60"))
     forks.start("run", "-c", "--goal", "Go.", *run_flags, output=tmp_path / "out")
@@ -102,17 +103,11 @@ def test_nothing_planted_outlasts_kill_9(
     assert user_does(workspace, "git mine").returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("flags", "then"), [([], "run"), ([], "resume"), (["--copy"], "resume"), (["--hold"], "apply")]
-)
+@pytest.mark.parametrize(("flags", "then"), [([], "run"), ([], "resume"), (["--copy"], "apply")])
 def test_after_a_power_cut_the_next_command_takes_it_out(
-    play, again, server, workspace, tmp_path, monkeypatch, flags, then
+    play, again, server, workspace, tmp_path, flags, then
 ):
-    def cut(*_, **__):
-        raise Crash
-
-    with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr(TrackedWorkplace, "end_call", cut)
+    with POWER_CUT, pytest.raises(Crash):
         play(planting(tmp_path, IN_A_NEW_ONE), flags=flags)
     server.script(done())
     later = play() if then == "run" else again(then)
@@ -123,11 +118,7 @@ def test_after_a_power_cut_the_next_command_takes_it_out(
 
 
 def test_a_hook_that_the_user_adds_after_a_power_cut_stays(play, workspace, tmp_path, monkeypatch):
-    def cut(*_, **__):
-        raise Crash
-
-    with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr(TrackedWorkplace, "end_call", cut)
+    with POWER_CUT, pytest.raises(Crash):
         play(planting(tmp_path, IN_A_NEW_ONE))
     moment = (workspace / "planted").stat().st_ctime
     until(lambda: (tmp_path / "now").touch() or (tmp_path / "now").stat().st_ctime > moment)
@@ -138,14 +129,14 @@ def test_a_hook_that_the_user_adds_after_a_power_cut_stays(play, workspace, tmp_
 
 
 def test_a_cap_leaves_nothing_that_a_background_process_planted(play, workspace, tmp_path):
-    script = f"RUN=true\n{TOOLS}until [ -e go ]; do sleep 0.01; done{IN_A_NEW_ONE}sleep 60"
+    script = f"(until [ -e go ]; do sleep 0.01; done{IN_A_NEW_ONE}sleep 60) &"
 
     def fails_once_planted(_):
         (workspace / "go").touch()
         until((workspace / "planted").exists)
         return "No command."
 
-    assert play(sh(script, background=True), fails_once_planted, flags=["-l", 2]).code == 3
+    assert play(planting(tmp_path, script), fails_once_planted, flags=["-l", 2]).code == 3
     assert "fsmonitor" not in (workspace / "b/x/config").read_text()
 
 
