@@ -105,9 +105,9 @@ def test_an_azure_key_is_not_sent_to_openai():
 def test_the_example_sets_nothing_and_reads_cleanly_once_uncommented():
     example = (ROOT / ".env.example").read_text()
     assert load(example)[0].dotenv == {}
-    assert (
-        load(re.sub(r"(?m)^# (?=[A-Z_]+=)(?!AUTOAGENT_(?:COMMAND|SETTINGS))", "", example))[1] == []
-    )
+    uncommented = re.sub(r"(?m)^# (?=[A-Z_]+=)(?!AUTOAGENT_(?:COMMAND|SETTINGS))", "", example)
+    [warning] = load(uncommented)[1]
+    assert warning.startswith("Ignoring AZURE_OPENAI_ENDPOINT (it names a server) in ")
 
 
 def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
@@ -120,6 +120,7 @@ def test_the_example_and_doctor_know_every_setting_that_the_code_reads():
     read.add("ANTHROPIC_CUSTOM_HEADERS")
     listed = set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", (ROOT / ".env.example").read_text()))
     systems = {"HOME", "PATH", "TERM", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "SSH_CONNECTION"}
+    systems.add("LD_LIBRARY_PATH")
     assert read - listed - systems == set()
     shells_alone = {"AUTOAGENT_COMMAND", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_HEADERS"}
     shells_alone |= {"OPENAI_ORG_ID", "OPENAI_PROJECT_ID"}
