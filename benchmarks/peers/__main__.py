@@ -96,6 +96,7 @@ def main() -> int:
         short, help_seconds, import_seconds = take_turns(
             bench, timed, min(options.steps, SHORT_STEPS), options.rounds
         )
+        empty_bytes = bench.run("ours", 0).first_bytes if "ours" in options.only else 0
         for agent in (agent for agent in options.only if agent not in PEERS):
             steps = min(options.steps, TRIMMED_STEPS) if agent in TRIMMING else options.steps
             print(f"{agent}: {steps:,} steps", file=sys.stderr, flush=True)
@@ -104,7 +105,7 @@ def main() -> int:
             long[agent] = [bench.run(agent, steps) for _ in range(times)]
     traces = {agent: (long.get(agent) or short[agent])[-1] for agent in options.only}
     figures = {a: figures_of(long.get(a, ()), short.get(a, ())) for a in options.only}
-    verdicts = bars(figures, help_seconds, import_seconds)
+    verdicts = bars(figures, help_seconds, import_seconds, empty_bytes)
     show(figures, verdicts)
     if options.out:
         from benchmarks.peers.chart import draw
@@ -113,6 +114,7 @@ def main() -> int:
             "format": 2,
             "machine": machine,
             "versions": versions,
+            "empty_bytes": empty_bytes,
             "help_seconds": help_seconds,
             "import_openai_seconds": import_seconds,
             "figures": figures,

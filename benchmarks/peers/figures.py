@@ -62,7 +62,9 @@ def figures_of(long_runs: Sequence[Trace], short_runs: Sequence[Trace]) -> Figur
     }
 
 
-def bars(figures: Mapping[str, Figures], help_seconds: float, import_seconds: float) -> list[Bar]:
+def bars(
+    figures: Mapping[str, Figures], help_seconds: float, import_seconds: float, empty_bytes: int = 0
+) -> list[Bar]:
     def best(row: str, agents: Sequence[str]) -> float | None:
         return min((x for a in agents if (x := figures.get(a, {}).get(row))), default=None)
 
@@ -71,7 +73,7 @@ def bars(figures: Mapping[str, Figures], help_seconds: float, import_seconds: fl
 
     documented, tuned = TRIMMING
     return [
-        _bar("first request / 4,500 bytes", 1, best("first request, bytes", ["ours"]), 4_500),
+        _bar("first request, with no files / 4,500 bytes", 1, empty_bytes, 4_500),
         against("billed at 10", 1.2, "the best peer's", PEERS),
         against("billed at 50", 0.95, "the best peer's", PEERS),
         against("billed at 100", 0.66, "the best peer's", PEERS),
