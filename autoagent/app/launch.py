@@ -25,10 +25,9 @@ from autoagent.app.tool_servers import HostServers
 from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_hooks
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
-from autoagent.config.team_file import check_commands
 from autoagent.core.commands import Command
-from autoagent.core.environment import Environment
-from autoagent.core.errors import AutoagentError
+from autoagent.core.environment import TRUST_CURE, Environment
+from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import Notice
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
@@ -50,6 +49,7 @@ from autoagent.runs.recovery import remove_spare_copies
 from autoagent.runs.result import Result, result_of
 from autoagent.runs.undo_marks import refuse_if_half_undone
 from autoagent.window.tokens import Tokens
+from autoagent.workplace.after_kill import disarm_killed_runs
 from autoagent.workplace.copies import remove_copies
 from autoagent.workplace.place import Workplace
 
@@ -108,6 +108,7 @@ def _set_out(
     host: Host, settings: Settings, recorder: Recorder, job: JobPart | None, closing: ExitStack
 ) -> Callable[[], Result]:
     """All that comes before the model's first step. Returns the rest."""
+    _refuse_unknown_servers(host.environment, settings)
     notifier = _notifier(host, settings)
     if job and (replayed := job.replay(settings, recorder, notifier)):
         return lambda: replayed
@@ -151,6 +152,7 @@ def resume(
         make_workspace(Path(settings.workspace), host.home)
         if job and state.started.is_replay and not (state.outcome and state.outcome.replayed):
             return _set_out(host, settings, recorder, job, closing)()
+        _refuse_unknown_servers(host.environment, settings)
         notifier, models = _notifier(host, settings), _models(host, settings, closing)
         if state.started.settings.notify and not host.environment.setting(settings, "notify"):
             host.listener(
@@ -174,6 +176,14 @@ def _steps_left(state: RunState) -> int | None:
     return state.started.settings.max_steps
 
 
+def _refuse_unknown_servers(environment: Environment, settings: Settings) -> None:
+    if names := environment.unconfirmed_servers(vars(settings)):
+        raise UsageError(
+            f"{environment.dotenv_path} names a server for your data, in {', '.join(names)}. "
+            f"{TRUST_CURE}"
+        )
+
+
 def _notifier(host: Host, settings: Settings) -> Notifier:
     return Notifier(settings, host.environment, lambda text: host.listener(Notice(text=text)))
 
@@ -193,13 +203,20 @@ def assemble(
     *,
     is_replay: bool = False,
 ) -> Run:
+    for text in disarm_killed_runs(
+        host.home, Path(settings.workspace), but=recorder.journal.folder
+    ):
+        host.listener(Notice(text=text))
     make = partial(
         toolkit, settings, host.environment, host.home, host.commands, given=host.servers
     )
     kit = host.parts.toolkit(settings, make, closing)
     for text in kit.notices:
         host.listener(Notice(text=text))
-    check_commands(settings, kit.registry)
+    if settings.team:
+        from autoagent.config.team_file import check_commands
+
+        check_commands(settings, kit.registry)
     has_begun = recorder.state.has_begun
     fallbacks = [] if is_replay else prepare_fallbacks(models, host.home, host.listener, has_begun)
     services = kit.services

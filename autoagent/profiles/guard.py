@@ -29,6 +29,7 @@ _OF_REPEATS = re.compile(
     r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
     r".*\b(?:FROM|USING)\W+\1\b(?!.*\bLIMIT)"
 )
+_LOST_LETTER = "\N{REPLACEMENT CHARACTER}".encode()
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -71,6 +72,7 @@ class SmallGuard:
         self, situation: Situation, args: Mapping[str, Any], changes: Sequence[FileChange]
     ) -> str | None:
         insists = _insists(situation, args)
+        moved = {change.before.digest for change in changes if change.before and not change.after}
         for change in previews.of_files(changes)[:50]:
             states, path = (change.before, change.after), change.path
             old, new = (self._snapshots.content(state, previews.MAX_BYTES) for state in states)
@@ -78,7 +80,11 @@ class SmallGuard:
                 # A file that was too large to read still had content to lose.
                 if change.before and change.before.size and (old or b"?").strip() and not insists:
                     return render("small.emptied", file=path)
-            elif new and (problem := problem_with(path, new)):
+            elif not new or (not old and change.after and change.after.digest in moved):
+                continue
+            elif old and _LOST_LETTER in new and _LOST_LETTER not in old:
+                return render("small.garbled", file=path)
+            elif problem := problem_with(path, new):
                 was_sound = old and not problem_with(path, old)
                 if was_sound or not (old or insists):
                     return render("small.spoilt", file=path, flaw=one_line(problem, 160))
@@ -91,7 +97,7 @@ class SmallGuard:
             return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
         if name == QUERY:
             text = without_columns(output.text)  # They were shown at the start.
-            is_right = text.startswith("Nothing was changed")
+            is_right = "is like that already" in text
             return replace(output, text=text, silent=not (changes or is_right or rows_in(text)))
         if name in ("edit_file", *moves.SQL):  # These say what they changed.
             return replace(output, silent=not changes)
@@ -139,4 +145,4 @@ def _left_out(situation: Situation, said: str) -> str | None:
     found = "\n".join(rows_in(last.text)) if last.name == QUERY else last.text.strip()
     plain = re.sub(r"(?<=\d)[.,'\s](?=\d{3})", "", said.casefold())
     is_held = any(word in plain for word in _WORD.findall(found.casefold()))
-    return None if is_held or len(found) > 200 else render("small.left_out", found=found)
+    return render("small.left_out", found=found) if 0 < len(found) <= 200 and not is_held else None

@@ -57,7 +57,8 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
     kept, repeats = _rows(engine, table, query.copy(), added)
     said, gone = [], [number for number in _numbers(engine, table) if number not in kept]
     if (lost := len(gone) - repeats) and not _keeps_one_of_each(query):
-        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. Use a DELETE for that.")
+        cure = "Use UPDATE to change cells, or DELETE to remove rows."
+        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. {cure}")
     if added:
         data = _with_columns(table, data, added, kept)
         said.append(f"Added {listed([each.alias for each in added], 10)} to {table.file}.")
@@ -72,6 +73,8 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
         for lines, most in ((said, _SHOWN), (preview, _PREVIEWED)):
             lines += [f"{plan.summary} in {table.file}.", *plan.lines(most)]
             lines += [f"[{note}]" for note in plan.notes]
+    if not (said or query.args.get("order") or query.args.get("distinct")):
+        said = ["Nothing was changed: that SELECT only repeats the table. Use UPDATE or INSERT."]
     said = said or [f"Nothing was changed: {table.file} is like that already."]
     if query.args.get("order") and (one := query.args.get("distinct")) and one.args.get("on"):
         said.append("[Not sorted: with DISTINCT ON, ORDER BY only picks which row stays.]")

@@ -295,6 +295,29 @@ def test_a_table_that_is_in_order_already_needs_no_change(small, server):
     )
 
 
+def test_a_table_saved_over_itself_as_it_is_does_not_finish_a_change(small, server):
+    small({"t.csv": TABLE}, f"{CHANGE}\n{sql('SELECT * FROM t', into='t.csv')}", DONE)
+    assert "Now send the UPDATE or INSERT" in server.requests[1].last
+    assert "done" not in offered(server.requests[1])
+
+
+def test_a_select_that_would_lose_rows_can_be_followed_by_an_update(small, server):
+    small({"t.csv": TABLE}, sql("SELECT * FROM t WHERE n = 1", into="t.csv"), DONE)
+    assert allows(server.requests[1], "Plan: So.\n```sql\nUPDATE t SET n = 3 WHERE n = 1\n```")
+
+
+def test_a_file_that_never_parsed_can_be_moved(small, workspace):
+    small({"a.json": "{"}, script("import os; os.renames('a.json', 'old/a.json')"), DONE)
+    assert (workspace / "old/a.json").read_text() == "{"
+
+
+def test_a_script_that_garbles_letters_is_taken_back(small, workspace):
+    code = "text = open('menu.txt', errors='replace').read()\nopen('menu.txt', 'w').write(text)"
+    run = small({"menu.txt": b"Caf\xe9\n"}, script(code))
+    assert "garbled" in run.results[0]
+    assert (workspace / "menu.txt").read_bytes() == b"Caf\xe9\n"
+
+
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):
     reply = f"Plan: Count the rows.\n{script('print(2)')}"
     run = small({}, f"{reply}\nThat should do.", DONE)
