@@ -33,7 +33,7 @@ from autoagent.snapshots.store import Snapshots
 from autoagent.ui.plain import printable
 
 
-class Turn:
+class RunningTurn:
     """What has happened since the editor's prompt."""
 
     def __init__(self, editor: Editor) -> None:
@@ -43,7 +43,7 @@ class Turn:
 
 
 class Session:
-    _turn: Turn
+    _turn: RunningTurn
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Session:
 
     def prompt(self, editor: Editor, blocks: Sequence[Block]) -> Future[schema.StopReason]:
         """It waits for any earlier turn."""
-        return self._thread.submit(self._work_on, Turn(editor), blocks)
+        return self._thread.submit(self._work_on, RunningTurn(editor), blocks)
 
     def cancel(self, editor: Editor) -> None:
         editor.cancelled.set()
@@ -90,7 +90,7 @@ class Session:
         self._thread.shutdown(wait=False)
         return closed
 
-    def _work_on(self, turn: Turn, blocks: Sequence[Block]) -> schema.StopReason:
+    def _work_on(self, turn: RunningTurn, blocks: Sequence[Block]) -> schema.StopReason:
         self._turn = turn
         try:
             turn.editor.checkpoint()

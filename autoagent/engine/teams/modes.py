@@ -98,7 +98,7 @@ def router(team: Team, attempt: Attempt) -> Move:
         # The work cannot be done before anyone has worked, or on the strength of a failure.
         may_end = bool(posts) and posts[-1].verdict not in _FAILURES
         ask = render("teams.route", members=team.members, may_end=may_end)
-        choices = team.names + [DONE] * may_end
+        choices = [*team.names, DONE] if may_end else team.names
         return TeamTurn([_router_of(team)], ask, choices, delivers=may_end, advises=True)
     pick, work = posts[-1], posts[1::2]
     if pick.verdict == DONE:
