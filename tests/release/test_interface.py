@@ -58,7 +58,10 @@ def test_variables_are_still_read_from_dotenv(cli, monkeypatch):
     monkeypatch.setattr("autoagent.app.doctor.Doctor.findings", lambda _: [])
     monkeypatch.delenv("AUTOAGENT_RETRY_SECONDS")
     for name in ours - {"AUTOAGENT_COMMAND", "AUTOAGENT_HOME"}:
-        Path(".env").write_text(f"{name}=1\n")
+        is_address = name.endswith(("_URL", "_BASE", "_ENDPOINT", "_MEMORY"))
+        Path(".env").write_text(f"{name}={'http://localhost:1' if is_address else 1}\n")
+        if name == "AUTOAGENT_NOTIFY":  # The changelog's upgrade step.
+            assert cli("trust").code == 0
         settings = cli("doctor", "--json").events("setting")
         assert (name, "from .env") in [(line["name"], line["source"]) for line in settings]
 
