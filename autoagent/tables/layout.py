@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile, zip_longest
-from math import isclose
+from math import isclose, sqrt
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ LOOKED_AT = 100
 _MEAN = "average|mean|durchschnitt|moyenne"
 SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|al|ux)|sum|summe|suma|somme|soma|summa"
-    r"|gesamt(?:summe|betrag|ergebnis)?|zwischensumme|insgesamt|razem|celkem|toplam|итого|всего"
-    r"|[合总總小][计計]|総計|[합소총]계"
+    r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|zwischensumme|insgesamt|razem|celkem|toplam"
+    r"|итого|всего|разом|всього|ukupno|yhteensä|[合总總小][计計]|総計|[합소총]계|कुल|รวม|סה.כ"
     r"|totalt|i alt|összesen|σύνολο|jumlah|tổng cộng|المجموع"
 )
 TOTAL_WORDS = f"{SUM_WORDS}|{_MEAN}"
@@ -30,7 +30,8 @@ SUBTOTAL = re.compile(rf"(?i)\W*(?:{SUM_WORDS}|.* total)\W*")
 """The label of a group's total. The engine is given this pattern too."""
 _NO_NAME = re.compile(
     r"(?:grand |sub-? ?|sous-)total:?|totals|.*:|gesamt\w*|zwischensumme|insgesamt|итого"
-    r"|[合总總][计計]|total (?:due|amount|sales|costs?|revenue|spent|\d{4})",
+    r"|[合总總][计計]|total (?:due|amount|sales|costs?|revenue|spent|\d{4})"
+    r"|totale? (?:g[eé]n[eé]rale?|geral|ttc)|suma total|genel toplam",
     re.I,
 )
 """Among the labels of totals, those that no firm or person has."""
@@ -39,6 +40,7 @@ _REMARK = re.compile(
     r"\s*(#\s|#[A-Za-z]+:|```|\*|//|©|(sources?|notes?|quelle|exported|generated)\b.*:)", re.I
 )
 _YEAR = re.compile(r"(19|20)\d\d")
+_WORD = re.compile(r"[^\W\d_]+")
 _ADDRESS = re.compile(r"\S+@\S+\.\w+|https?://\S+")
 _UNDERLINE, _BULLET = re.compile(r"[-=_*~]{3,}"), re.compile(r"(?:[-*•]|\d+[.)])\s")
 _EXACT, _ROUNDED, _NEAR = 1e-9, 0.005, 0.2
@@ -129,14 +131,15 @@ def _list_title(rows: list[Row], file: str) -> list[Row]:
     if _UNDERLINE.fullmatch(items[0]):
         return rows[:2]
 
-    def words(text: str) -> set[str]:
-        return {word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", text.lower())}
-
-    names = words(f"{PurePosixPath(file).stem} list name")
+    # In books.txt, "My books" is a title, and "The Jungle Book" is not.
+    words = _WORD.findall(PurePosixPath(file).stem.lower())
+    names = "|".join(["list", *(word for word in words if len(word) > 3 or not word.isascii())])
+    naming = re.compile(rf"\b(?:{names})(?:s?list[ae]?|s)?\b|^names?$", re.I)
 
     def signs(line: str) -> list[bool]:
         is_loud = line.isupper() and len(line) > 4
-        return [is_loud, bool(words(line) & names), not _BULLET.match(line), _kind(line) == "text"]
+        is_named = bool(naming.search(line)) or f"{line.lower()}s" in words
+        return [is_loud, is_named, not _BULLET.match(line), _kind(line) == "text"]
 
     found = zip(signs(first), *map(signs, items), strict=True)
     return rows[:1] if any(own and not any(others) for own, *others in found) else []
@@ -415,11 +418,15 @@ class Sorter:
         return [*found.values()]
 
     def _stands_out(self, row: Row, at: int) -> bool:
-        """Its number is larger than any above, or was their sum before rows were added."""
+        """Its number is more like the sum above than like the largest, or once was the sum."""
+
+        def is_large(size: float, key: tuple[int, str]) -> bool:
+            largest = self._largest.get(key, size)
+            return size > max(largest, sqrt(largest * abs(self._sums[key])))
+
         self._add_up()
         return self.has_all and any(
-            abs(value) > self._largest.get((at, point), abs(value))
-            or (at, point, round(value, 2)) in self._running
+            is_large(abs(value), (at, point)) or (at, point, round(value, 2)) in self._running
             for point, value in values_of(row.at(at)).items()
         )
 
@@ -460,4 +467,4 @@ class Sorter:
         signs = is_word + is_bare + bool(is_near or follows_total) + is_out
         if (is_bare and not has_date and signs > 2) if is_own else signs > 1:
             return _IF_LAST
-        return _SUSPECT if is_bare or is_near else None
+        return _SUSPECT if is_bare or is_near or is_out else None

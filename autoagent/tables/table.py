@@ -130,9 +130,11 @@ class Table:
         """The SQL that finds the rows which `Sorter` might not take for data."""
 
         def has(at: int, pattern: str) -> str:
-            """A pattern takes many times as long as a look at the first character."""
+            """A pattern takes many times as long as a look for a number or a date."""
             found = f"regexp_matches(c{at}, {literal(pattern)})"
-            return f"CASE WHEN c{at} >= '0' AND c{at} < ':' THEN false ELSE {found} END"
+            has_no_word = f"(NOT contains(c{at}, ' ') OR contains(c{at}, ':'))"  # Not "2024 Total".
+            is_value = f"c{at} >= '0' AND c{at} < ':' AND {has_no_word}"
+            return f"CASE WHEN {is_value} THEN false ELSE {found} END"
 
         kinds, (key, *others) = self.layout.kinds, sorted(self.layout.usual)
         header = re.sub(r"\W", ".", self.layout.headers.get(key) or "#")

@@ -135,6 +135,14 @@ def test_only_what_the_run_added_to_a_file_is_a_claim(research, workspace):
     assert (statuses(run), run.result["doubts"]) == ([("4,812", "sourced")], [])
 
 
+def test_a_line_added_to_a_long_text_is_traced(research, workspace, monkeypatch):
+    monkeypatch.setattr("autoagent.proof.claims.deliverables._LONG_TEXT", 100)
+    monkeypatch.setattr("autoagent.proof.claims.deliverables.MAX_CHARACTERS", 200)
+    (workspace / "log.txt").write_text("We had 731 clients, see https://old.example/a.\n" * 9)
+    run = research(call("append_to_file", file="log.txt", text="Bolt shipped 4,812 units.\n"))
+    assert (statuses(run), run.result["doubts"]) == ([("4,812", "sourced")], [])
+
+
 def test_a_run_that_read_no_data_makes_no_claim(play, workspace):
     (workspace / "app.py").write_text("WAIT = 30\n")
     (workspace / "README.md").write_text("An app.\n")

@@ -126,6 +126,21 @@ def test_a_new_column_joins_the_table_or_the_filter(saved):
     assert sheet_of(saved(other, sql)).auto_filter.ref == "A1:D4"
 
 
+@pytest.mark.parametrize(
+    ("file", "first", "count"),
+    [
+        ("books.txt", "The Jungle Book", 3),
+        ("books.txt", "The Name of the Rose", 3),
+        ("fruit and veg.txt", "salt and pepper", 3),
+        ("books.txt", "Book", 2),
+        ("einkauf.txt", "Einkaufsliste", 2),
+    ],
+)
+def test_an_item_is_no_title_for_sharing_a_word_with_its_file(folder, file, first, count):
+    folder.put(file, f"{first}\nDune\nEmma\n")
+    assert folder.rows(f'SELECT count(*) FROM "{file}"') == [str(count)]
+
+
 def test_the_title_of_a_list_is_not_sorted_in(saved):
     def in_order(text):
         return saved(text, "FROM guests ORDER BY 1", "guests.txt").data.decode()

@@ -196,6 +196,8 @@ def test_a_total_at_the_foot_is_set_aside_though_it_is_out_of_date(read):
         f"{narrow}Total,30\n",
         f"{narrow}Grand total,7\n",
         f"{narrow}Total (net),110\n",
+        f"{narrow}Total général,30\n",
+        f"{narrow}Yhteensä,30\n",
         "name,kind,unit,n\na,x,kg,10\nb,y,kg,20\nc,x,kg,90\nTotal,,kg,200\n",
     ]:
         [table] = read(text)
@@ -203,10 +205,16 @@ def test_a_total_at_the_foot_is_set_aside_though_it_is_out_of_date(read):
         assert "Set aside as a total: row 5" in next(table.notes()), text
 
 
+def test_a_row_that_may_be_a_stale_total_is_named(read):
+    [table] = read("name,n\na,10\nb,20\nc,90\nTotal for May,30\n")
+    assert [row.number for row in table.suspects] == [5]
+
+
 def test_a_last_customer_called_total_stays(read):
     for text in [
         "firm,land,n\nBP,UK,50\nEni,IT,70\nTotal,FR,110\n",
         "firm,day,n\nBP,2024-01-01,50\nEni,2024-01-02,70\nTotal,2024-01-03,900\n",
+        "firm,n\nShell,40\nBP,52\nEsso,47\nTotal,61\n",
         "id,firm,n\n1,BP,50\n2,Eni,70\n3,Total,120\n",
         "firm,n\nBP,50\nEni,70\nTotal,20\nEsso,30\nTotal,90\n",
     ]:

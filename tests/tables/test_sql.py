@@ -209,6 +209,13 @@ def test_a_large_table_is_typed_by_rows_beyond_its_sample(folder, monkeypatch, r
     assert found == [f"{expected},2,{'00501' if '00501' in row else 7}"]
 
 
+def test_a_years_total_in_the_middle_of_a_large_table_is_set_aside(folder, monkeypatch):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    rows = "2024-01-02,2\n" * 1500
+    folder.put("t.csv", f"day,n\n{rows}2024 Total,3000\n{rows}")
+    assert folder.rows("SELECT sum(n) FROM t") == ["6000"]
+
+
 def test_a_large_table_whose_first_accent_comes_late_is_not_garbled(folder, monkeypatch):
     monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
     rows = "Paris,1\n" * 9000

@@ -38,6 +38,7 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _FOR_PROGRAMS = re.compile(
     r"(?i)(?:(?:requirements|constraints).*|cmakelists|robots)\.txt|licen[cs]e\.\w+"
 )
+_LONG_TEXT = 100_000
 _SHORT_COLUMN = 50
 _BESIDE = 8
 
@@ -77,13 +78,23 @@ def written_files(evidence: Evidence, reading: Reading) -> tuple[list[Written], 
     for path in paths[:MAX_FILES]:
         change = evidence.changes[path]
         with suppress(CommandError):  # That it does not open is another doubt's matter.
-            now = _content(evidence.content(change.after), path)
-            before = Content([])
-            with suppress(CommandError):
-                before = _content(evidence.content(change.before), path)
-            written.append(Written(path, now, before))
-            left += [path] if now.is_cut else []
+            file = _written(path, evidence.content(change.after), evidence.content(change.before))
+            written.append(file)
+            left += [path] if file.now.is_cut else []
     return written, left
+
+
+def _written(path: str, new: bytes | None, old: bytes | None) -> Written:
+    if suffix_of(path) == ".txt" and old and len(old) > _LONG_TEXT and new and new.startswith(old):
+        # Parsing a long list or log takes seconds, and only the lines added to it can be claims.
+        kept = decode(old).text
+        added = decode(new).text[len(kept) :].encode(errors="replace")
+        kept = kept[-MAX_CHARACTERS:]
+        return Written(path, _content(added, path), Content([Passage(kept, kept)]))
+    before = Content([])
+    with suppress(CommandError):
+        before = _content(old, path)
+    return Written(path, _content(new, path), before)
 
 
 def _content(data: bytes | None, path: str) -> Content:
