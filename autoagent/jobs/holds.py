@@ -85,7 +85,7 @@ class Facts:
 
     @cached_property
     def row_counts(self) -> set[int]:
-        counts = [len(grid.rows) for content in self.inputs.values() for grid in content.grids]
+        counts = [grid.length for content in self.inputs.values() for grid in content.grids]
         counts += [len(c.text.splitlines()) for c in self.inputs.values() if not c.grids]
         return {*counts, sum(counts)} - {0, 1}
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import count, islice
 
 from autoagent.documents.delimited import delimiter_of
 
@@ -38,15 +38,16 @@ def sample_of(rows: Iterable[Sequence[str]]) -> list[Sequence[str]]:
     return [*kept, *last]
 
 
-def table_sample(text: str) -> bytes:
-    """A CSV file of the same kind."""
+def table_sample(text: str) -> tuple[bytes, int]:
+    """A CSV file of the same kind, and how many rows it leaves out."""
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     lines, sample = _LINE.findall(text), io.StringIO()
     delimiter = delimiter_of(lines)
-    csv.writer(sample, delimiter=delimiter).writerows(
-        sample_of(csv.reader(lines, delimiter=delimiter))
-    )
-    return sample.getvalue().encode(errors="replace")
+    counter = count()
+    rows = zip(csv.reader(lines, delimiter=delimiter), counter, strict=False)
+    kept = sample_of(row for row, _ in rows)
+    csv.writer(sample, delimiter=delimiter).writerows(kept)
+    return sample.getvalue().encode(errors="replace"), next(counter) - len(kept)
 
 
 def text_sample(text: str) -> str:

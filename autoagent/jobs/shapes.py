@@ -99,6 +99,16 @@ class Grid(NamedTuple):
     sheet: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    left_out: int = 0
+    """How many more rows it has, if these are a sample."""
+
+    @property
+    def length(self) -> int:
+        return len(self.rows) + self.left_out
+
+    def sampled(self) -> "Grid":
+        rows = sample_of(self.rows)
+        return self._replace(rows=rows, left_out=self.length - len(rows))
 
     def columns(self) -> Iterator[tuple[str, set[str]]]:
         cells = list(zip_longest(*self.rows, fillvalue=""))
@@ -138,7 +148,9 @@ def content_of(path: str, data: bytes) -> Content:
     is_unread = is_workbook or is_delimited(path)  # Unless it is read as the table that it is.
     with suppress(Exception):  # On a damaged file, the parsers raise errors of every kind.
         if is_delimited(path) and is_large and not (decoded := decode(data)).binary:
-            return _document(path, table_sample(decoded.text), rest)
+            sample, left_out = table_sample(decoded.text)
+            content = _document(path, sample, rest)
+            return content._replace(grids=[g._replace(left_out=left_out) for g in content.grids])
         if is_comparable(path) and (is_workbook or not is_large):
             return _document(path, data, "")
         if data.startswith(b"%PDF"):
@@ -158,7 +170,7 @@ def content_of(path: str, data: bytes) -> Content:
         tags = sorted(set(re.findall(r"<([\w:.-]+)", decoded.text)))
         return Content(text, rest=rest, frame=" ".join(tags))
     grids, frame = _records(decoded.text) if is_table(path) else ([], "")
-    grids = [grid._replace(rows=sample_of(grid.rows)) for grid in grids] if is_large else grids
+    grids = [grid.sampled() for grid in grids] if is_large else grids
     return Content(text, grids, rest=rest, frame=frame, is_unread=is_unread)
 
 
@@ -288,11 +300,11 @@ def _table(grid: Grid) -> Table:
         has_key |= (
             not is_amount and len(values) == len(distinct) > 1 and traits.has_digits(distinct)
         )
-    found = list(traits.of_rows(len(grid.header), rows, amounts))
+    found = list(traits.of_rows(len(grid.header), rows, amounts, grid.left_out))
     found += [traits.REPEATS] if once and len(once[0]) < len(rows) else []
     edges = [*rows[:_EDGE_ROWS], *rows[-_EDGE_ROWS:]] if has_key and len(fields) > 1 else []
     digests = tuple(sorted(set(map(row_digest, edges))))
-    return Table(grid.sheet, tuple(fields), len(grid.rows), tuple(found), digests)
+    return Table(grid.sheet, tuple(fields), grid.length, tuple(found), digests)
 
 
 def _column(

@@ -59,7 +59,7 @@ def _order_of_dates(dates: Sequence[re.Match[str]]) -> Iterator[str]:
 
 
 def of_rows(
-    width: int, rows: Sequence[Sequence[str]], amounts: Sequence[Sequence[float]]
+    width: int, rows: Sequence[Sequence[str]], amounts: Sequence[Sequence[float]], left_out: int
 ) -> Iterator[str]:
     """`amounts` are the columns of numbers."""
     if width and any(len(row) > width for row in rows):
@@ -67,8 +67,8 @@ def of_rows(
     starts = (next(filter(None, row), "") for row in rows)
     if any(_TOTAL.fullmatch(start.strip()) for start in starts) or _has_sum(amounts):
         yield "a row of totals"
-    if len(rows) in _EXPORT_LIMITS:
-        yield f"exactly {len(rows):,} rows, as if it were cut off"
+    if (count := len(rows) + left_out) in _EXPORT_LIMITS:
+        yield f"exactly {count:,} rows, as if it were cut off"
 
 
 def _has_sum(amounts: Sequence[Sequence[float]]) -> bool:

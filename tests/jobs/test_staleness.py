@@ -270,6 +270,16 @@ def test_the_middle_of_a_large_table_is_looked_at(changes_when_large, row, reaso
     assert reason in said if reason else not said
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_all_rows_of_a_large_table_are_counted(changes_when_large, name):
+    def table(length):
+        head, row = (HEAD, "%d,North,5\n") if name == "a.csv" else ("", '{"id": %d}\n')
+        return (head + "".join(row % n for n in range(length))).encode()
+
+    assert "exactly 1,000 rows" in changes_when_large(name, table(1100), table(1000))
+    assert "from 1,100 rows to 90" in changes_when_large(name, table(1100), table(90))
+
+
 def test_a_renamed_column_is_noticed_in_large_json_and_in_any_sheet(changes_when_large):
     def book(name):
         made = workbook(["id", "n"], *([n, 5] for n in range(50)))
