@@ -152,6 +152,13 @@ def test_a_run_that_read_no_data_makes_no_claim(play, workspace):
     assert (run.result["claims"], run.result["doubts"]) == ([], [])
 
 
+def test_figures_from_memory_are_doubted_if_sources_were_asked_for(play):
+    report = write("Pump A costs $4,270.\n")
+    run = play(report, done(), done(), goal="Compare heat pumps in report.md, with sources")
+    assert statuses(run) == [("4,270", "untraced")]
+    assert "4,270" in run.result["doubts"][0]
+
+
 def test_cells_side_by_side_are_not_one_number(play, workspace):
     (workspace / "a.csv").write_text("item,year,sold,price\nbolt,2023,120,450\nnut,2024,51340,19\n")
     answer = done("We sold 51,340 nuts. The bolts are worth 120,450.")

@@ -67,6 +67,8 @@ class Job:
         evidence, results = self._evidence, self._results
         if self.read_web or any(call.result.name == QUERY for call in results):
             return True
+        if words.ASKS_FOR_SOURCES.search(evidence.goals) and not self.is_coding:
+            return True  # It should have had some.
         kinds = _DATA if self.is_coding else _DATA | _TEXTS | _PAGES | _PICTURES
         if any(suffix_of(path) in kinds for path in self._read):
             return True

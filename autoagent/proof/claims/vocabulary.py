@@ -131,6 +131,12 @@ INVENTED = re.compile(
     re.I,
 )
 TRANSLATED = re.compile(r"translat|übersetz|tradu|перев|[译譯訳]", re.I)
+ASKS_FOR_SOURCES = re.compile(
+    r"\b(?:with|cit(?:e|ing)) (?:your |the |its )?(?:sources|citations)\b|\bmit quellen"
+    r"|\bavec (?:les |des |ses )?sources\b|\bco[nm] (?:las |as |le )?f(?:uentes|ontes|onti)\b"
+    r"|[注附标][明上注](?:来源|出处)",
+    re.I,
+)
 SOURCES = re.compile(
     r"\b(?:sources?|references?|citations?|cited|bibliograph\w+|quellen?|belege?|literatur"
     r"|références?"
