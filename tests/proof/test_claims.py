@@ -135,6 +135,14 @@ def test_only_what_the_run_added_to_a_file_is_a_claim(research, workspace):
     assert (statuses(run), run.result["doubts"]) == ([("4,812", "sourced")], [])
 
 
+def test_a_line_added_to_a_long_text_is_traced(research, workspace, monkeypatch):
+    monkeypatch.setattr("autoagent.proof.claims.deliverables._LONG_TEXT", 100)
+    monkeypatch.setattr("autoagent.proof.claims.deliverables.MAX_CHARACTERS", 200)
+    (workspace / "log.txt").write_text("We had 731 clients, see https://old.example/a.\n" * 9)
+    run = research(call("append_to_file", file="log.txt", text="Bolt shipped 4,812 units.\n"))
+    assert (statuses(run), run.result["doubts"]) == ([("4,812", "sourced")], [])
+
+
 def test_a_run_that_read_no_data_makes_no_claim(play, workspace):
     (workspace / "app.py").write_text("WAIT = 30\n")
     (workspace / "README.md").write_text("An app.\n")
@@ -142,6 +150,13 @@ def test_a_run_that_read_no_data_makes_no_claim(play, workspace):
     edit = call("edit_file", file="app.py", old="30", new="45")
     run = play(*reads, edit, done("It now waits 45 s, which covers 99.5% of requests."))
     assert (run.result["claims"], run.result["doubts"]) == ([], [])
+
+
+def test_figures_from_memory_are_doubted_if_sources_were_asked_for(play):
+    report = write("Pump A costs $4,270.\n")
+    run = play(report, done(), done(), goal="Compare heat pumps in report.md, with sources")
+    assert statuses(run) == [("4,270", "untraced")]
+    assert "4,270" in run.result["doubts"][0]
 
 
 def test_cells_side_by_side_are_not_one_number(play, workspace):
