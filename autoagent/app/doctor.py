@@ -90,7 +90,7 @@ class Doctor:
             "settings": self._dotenv,
             "state": self._state,
             "workspace": self._workspace_folder,
-            "model": lambda: try_model(self._settings, self._environment, self._home),
+            "model": self._model,
             **({"fallbacks": self._fallbacks} if self._settings.fallback_models else {}),
             "sandbox": self._sandbox,
             "search": self._search,
@@ -115,7 +115,12 @@ class Doctor:
                 text = re.sub(rf"(?<![\w/-]){re.escape(key)}(?![\w/-])", REDACTED, text)
         return _URL_SECRETS.sub(REDACTED, self._environment.redact(text))
 
+    def _model(self) -> _Verdict:
+        self._environment.refuse_unknown_servers(vars(self._settings))
+        return try_model(self._settings, self._environment, self._home)
+
     def _fallbacks(self) -> _Verdict:
+        self._environment.refuse_unknown_servers(vars(self._settings))
         return try_fallbacks(self._settings, self._environment, self._home)
 
     def _dotenv(self) -> _Verdict:

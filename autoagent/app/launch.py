@@ -26,8 +26,8 @@ from autoagent.app.workplaces import copy_for, copy_inputs, refuse_unfit, with_h
 from autoagent.config.options import settings_for_resume
 from autoagent.config.provenance import note_if_killed
 from autoagent.core.commands import Command
-from autoagent.core.environment import TRUST_CURE, Environment
-from autoagent.core.errors import AutoagentError, UsageError
+from autoagent.core.environment import Environment
+from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Notice
 from autoagent.core.home import Home
 from autoagent.core.prompts import render
@@ -108,7 +108,7 @@ def _set_out(
     host: Host, settings: Settings, recorder: Recorder, job: JobPart | None, closing: ExitStack
 ) -> Callable[[], Result]:
     """All that comes before the model's first step. Returns the rest."""
-    _refuse_unknown_servers(host.environment, settings)
+    host.environment.refuse_unknown_servers(vars(settings))
     notifier = _notifier(host, settings)
     if job and (replayed := job.replay(settings, recorder, notifier)):
         return lambda: replayed
@@ -152,7 +152,7 @@ def resume(
         make_workspace(Path(settings.workspace), host.home)
         if job and state.started.is_replay and not (state.outcome and state.outcome.replayed):
             return _set_out(host, settings, recorder, job, closing)()
-        _refuse_unknown_servers(host.environment, settings)
+        host.environment.refuse_unknown_servers(vars(settings))
         notifier, models = _notifier(host, settings), _models(host, settings, closing)
         if state.started.settings.notify and not host.environment.setting(settings, "notify"):
             host.listener(
@@ -174,14 +174,6 @@ def _steps_left(state: RunState) -> int | None:
     if cap is not None and cap > state.steps and unfinished:
         return cap - state.steps
     return state.started.settings.max_steps
-
-
-def _refuse_unknown_servers(environment: Environment, settings: Settings) -> None:
-    if names := environment.unconfirmed_servers(vars(settings)):
-        raise UsageError(
-            f"{environment.dotenv_path} names a server for your data, in {', '.join(names)}. "
-            f"{TRUST_CURE}"
-        )
 
 
 def _notifier(host: Host, settings: Settings) -> Notifier:

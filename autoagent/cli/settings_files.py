@@ -50,11 +50,14 @@ def for_batch(
     from autoagent.memory.shared import refuse_without_client
     from autoagent.ui.screen import Screen
 
-    names, environment = [n for n, each in SETTINGS.items() if each.in_batch], load_environment()
+    names = [name for name, each in SETTINGS.items() if each.in_batch]
     above = flags if of_job is None else over_job(flags, {"workspace": "each row's", **of_job})
     given = read_options(flags)
     ask_about_servers(above)
+    environment = load_environment()  # It may have been trusted just now.
     options = with_lower(given, from_files(above, names))
+    if not is_remote:  # Or every row would fail for it.
+        environment.refuse_unknown_servers({**(of_job or {}), **options})
     if of_job and not flags.get("overnight"):  # What a file's `overnight` stands for gives way too.
         beaten = (of_job.keys() & OVERNIGHT.keys()) - given.keys() | {"overnight"}
         options = {name: value for name, value in options.items() if name not in beaten}

@@ -78,6 +78,14 @@ class Environment(Service):
         servers = self.distrust.servers if self.distrust else ()
         return [name for name in servers if name not in beaten and not self.get(name)]
 
+    def refuse_unknown_servers(self, given: Mapping[str, Any]) -> None:
+        """Going on without the server that `.env` names would send the user's data elsewhere."""
+        if names := self.unconfirmed_servers(given):
+            raise UsageError(
+                f"{self.dotenv_path} names a server for your data, in {', '.join(names)}. "
+                f"{TRUST_CURE}"
+            )
+
     def in_file(self, *names: str) -> str | None:
         """The value in `.env`, unless an untrusted file took it from the shell."""
         borrowed = self.distrust.borrowed if self.distrust else ()

@@ -234,6 +234,11 @@ def test_an_archives_server_is_refused_in_a_script_and_asked_about_once(
         run = cli(*RUN)
         assert (run.code, theirs.requests) == (2, [])
         assert re.search("names a server.*OPENAI_BASE_URL.*`autoagent trust`", run.err)
+    with monkeypatch.context() as patch:
+        patch.setattr("autoagent.cli.settings_files.asking_for_trust", lambda: None)
+        Path("goals.txt").write_text("Go.\n")
+        assert cli("batch", "goals.txt", "--out", "out").code == 2
+        assert re.search("failed +model .*names\\s+a\\s+server", cli("doctor").out, re.S)
     assert (cli(*RUN).code, cli(*RUN).code, answers) == (0, 0, [])
     assert theirs.requests[0].headers["authorization"] == "Bearer in-the-file"
 
