@@ -17,8 +17,9 @@ class Rescue:
         self._root, self._folder, self._blobs = root, folder, blobs
         self.names: set[str] = set()
 
-    def move(self, path: Path) -> None:
-        shutil.move(path, self._place(path))
+    def move(self, path: Path) -> Path:
+        shutil.move(path, place := self._place(path))
+        return place
 
     def copy(self, path: Path) -> None:
         """For a file that must stay in place until a rename replaces it."""

@@ -22,6 +22,7 @@ from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, pla
 from autoagent.workspace.disk import take_attributes, take_owner
 from autoagent.workspace.git_state import is_git_state
 
+_MOST_ALIKE = 100
 # Always the same name, so that a second try uses up what the first left behind.
 _DRAFT = ".autoagent-undo.tmp"
 _NAMES_IN_ERROR = 10
@@ -95,6 +96,8 @@ class _Undo:
         self._folders = folders
         self._rescue = Rescue(snapshots.root, rescue, snapshots.blobs)
         self._result = Restored()
+        self._set_aside: dict[str, list[Path]] = {}
+        """The run's new files, by content. One that was only moved still has its attributes."""
 
     def run(self, everything: list[PathUndo], force: bool, begin: Callable[[], None]) -> Restored:
         lost = [step for step in everything if step.lost]
@@ -150,8 +153,12 @@ class _Undo:
         if is_special(found):
             step.path.unlink()
         elif not stat.S_ISDIR(found.st_mode):
-            is_replaced = step.wanted and not step.wants_folder
-            (self._rescue.copy if is_replaced else self._rescue.move)(step.path)
+            if step.wanted and not step.wants_folder:
+                self._rescue.copy(step.path)
+            else:
+                kept = self._rescue.move(step.path)
+                if step.left:
+                    self._set_aside.setdefault(step.left.digest, []).append(kept)
         elif step.whole or (step.edited and not step.wants_folder):
             self._rescue.move(step.path)
         elif not step.wants_folder:
@@ -187,6 +194,13 @@ class _Undo:
             self._write(path, state)
         self._result.put_back.append(self._name(path))
 
+    def _source_of(self, path: Path, state: FileState) -> Path:
+        """The file whose attributes belong at the path."""
+        alike = [] if os.path.lexists(path) else self._set_aside.get(state.digest, [])
+        if len(alike) > 1:
+            alike = [] if len(alike) > _MOST_ALIKE else [p for p in alike if p.name == path.name]
+        return alike[0] if len(alike) == 1 else path
+
     def _write(self, path: Path, state: FileState) -> None:
         draft = path.with_name(_DRAFT)
         draft.unlink(missing_ok=True)
@@ -197,7 +211,7 @@ class _Undo:
                 with draft.open("xb") as file:
                     os.fchmod(file.fileno(), 0o600)
                     take_owner(file.fileno(), path)
-                    take_attributes(file.fileno(), path)
+                    take_attributes(file.fileno(), self._source_of(path, state))
                     file.writelines(self._snapshots.blobs.parts(state.digest))
                 draft.chmod(state.mode)
                 if (modified := time_in(state.digest)) is not None:  # It is known by that.

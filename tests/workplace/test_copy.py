@@ -46,7 +46,7 @@ def test_attributes_stay_through_an_edit_a_move_and_undo(play, again, workspace,
     assert (workspace / "new/c.txt").samefile(tmp_path / "twin")
     assert again("undo").code == 0
     assert texts(workspace) == {"a.txt": POEM, "b.txt": "b"}
-    assert os.getxattr(workspace / "a.txt", "user.tag") == b"a.txt"
+    assert all(os.getxattr(workspace / n, "user.tag") == n.encode() for n in ("a.txt", "b.txt"))
 
 
 def test_the_work_is_merged_with_the_users_and_undo_takes_only_its_part(
