@@ -21,7 +21,7 @@ from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
-from autoagent.workplace.after_kill import changed_after, take_disarmed
+from autoagent.workplace.after_kill import changed_after, take_disarmed, take_news
 from autoagent.workspace.disk import parent_of
 from autoagent.workspace.paths import Workspace
 
@@ -41,7 +41,7 @@ def close_open_calls(
     """
     state = recorder.state
     later: list[str] = []
-    disarmed, said = take_disarmed(tracker.folder)
+    disarmed = take_disarmed(tracker.folder)
     for call in reversed(list(state.calls.values())):
         started = call.started
         if _can_go_on(state, call):
@@ -78,7 +78,7 @@ def close_open_calls(
             commits=commits_of(state, tracker, own, services) if started.tracked else (),
         )
         recorder.record(finished, whole=answers)
-    if said:
+    if said := take_news(tracker.folder):
         recorder.tell_user(said)
     if later:
         names = one_line(", ".join(later), 200)

@@ -42,7 +42,7 @@ from autoagent.sandbox.server import Server
 from autoagent.sandbox.space import Space, open_space, view_for
 from autoagent.sandbox.view import Access
 from autoagent.web.addresses import AddressRule
-from autoagent.workspace.git_files import Part, part_of_git
+from autoagent.workspace.git_files import is_vetted
 from autoagent.workspace.paths import Workspace
 
 _METHODS: dict[str, Callable[[Plan], Launch]] = (
@@ -118,6 +118,11 @@ class Sandbox(Service):
         return bool(self.method and self._has_guard)
 
     @property
+    def has_proven_guard(self) -> bool:
+        """Unlike `has_guard`, this tries no sandbox that the run has not needed."""
+        return bool(self._choice) and self.has_guard
+
+    @property
     def space(self) -> Space | None:
         """The one in which the agent's own programs run, once one has."""
         return self._spaces.get(False)
@@ -127,9 +132,8 @@ class Sandbox(Service):
 
     def keeps_from_code(self, path: Path) -> bool:
         """Whether a change to this file of git's cannot have been code's."""
-        is_vetted = part_of_git(path) in (Part.SETTINGS, Part.HOOKS, Part.HOOK)
-        is_vetted &= "objects" not in path.relative_to(self.root).parts
-        if is_vetted and self.has_guard and self._workspace.git_files.is_in_users(path):
+        files = self._workspace.git_files
+        if is_vetted(self.root, path) and self.has_guard and files.is_in_users(path):
             return True
         return self._layout.view.access(path) is not Access.WRITE
 

@@ -110,8 +110,8 @@ class Guard:
         # The kernel adds this to the path of a file that is open, and has lost its name.
         path = self._real(name if found.st_nlink else name.removesuffix(b" (deleted)"))
         try:
-            if action == "note" and (touched := self._workspace.touched_by_code) is not None:
-                touched.add(path)
+            if action == "note":
+                self._touch(path)
                 return ALLOWED
             if action == "opened":
                 self._own_while_open(file)
@@ -141,6 +141,8 @@ class Guard:
             self._refuse_guarded(path)
             self._refuse_planting(action, path, source)
             self._before_hiding(source, path)
+            if stat.S_ISDIR(found.st_mode) and self._workspace.touched_by_code is not None:
+                self._touch_inside(source, path)
             if is_secret_name(path.name):
                 secrets.note_own(found)
         elif action in ("create", "mkdir", "symlink"):
@@ -151,6 +153,19 @@ class Guard:
             if stat.S_ISREG(found.st_mode) and found.st_nlink:
                 return self._prepare_change(action, path, source, found)
         return None
+
+    def _touch(self, path: Path) -> None:
+        if (touched := self._workspace.touched_by_code) is not None:
+            touched.add(path)
+            self._workspace.before_touch(path)
+
+    def _touch_inside(self, source: Path, path: Path) -> None:
+        """To move a folder is to change all that is in it."""
+        for top, folders, files in os.walk(source):
+            for old in (Path(top, name) for name in (*folders, *files)):
+                self._touch(old)
+                self._touch(path / old.relative_to(source))
+            folders[:] = [name for name in folders if name not in ("node_modules", "site-packages")]
 
     def _prepare_change(
         self, action: str, path: Path, source: Path, found: os.stat_result

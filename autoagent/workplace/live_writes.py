@@ -39,6 +39,10 @@ class LiveWrites:
         self.paths.update(change.path for change in own)
         return own
 
+    def within_reach(self) -> set[Path] | None:
+        """What code can change without the guard's notice. `None` if every change is code's."""
+        return self._held if self._is_shared else None
+
     def is_in_use(self, change: FileChange) -> bool:
         return change.path in self.paths or self._is_among(change, self._held)
 

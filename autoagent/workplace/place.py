@@ -102,7 +102,8 @@ class TrackedWorkplace(Workplace):
         workspace, tracker = self.workspace, self.tracker
         if claimed := self._take_stock(claim=self.sandbox.had_background()):
             self._disarm_git(claimed)  # They are in the baseline now, where a kill would hide them.
-        self.services.get(KillMark).set(tracker.folder, self.rescue_folder)
+        mark = self.services.get(KillMark)
+        mark.set(tracker.folder, self.rescue_folder, has_guard=self.sandbox.has_proven_guard)
         workspace.keep_for_undo = tracker.large_files.keep
         workspace.secret_files.look_at(tracker.secret_files())
         own = (path for path in tracker.large_files.of_user() if rank_of(path) is Rank.OWN)
@@ -222,6 +223,8 @@ class TrackedWorkplace(Workplace):
             )
         if not sandbox.has_background:
             self.services.get(KillMark).clear()
+        elif self.live_writes and (held := self.live_writes.within_reach()) is not None:
+            self.services.get(KillMark).narrow(held)
         if names:
             self.tell_user(f"{taken_out(names)} It is kept in {rescue}.")
             self.add_news(taken_out(names))

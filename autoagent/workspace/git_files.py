@@ -78,6 +78,12 @@ def is_run_by_git(path: str) -> bool:
     return part_of_git(path) not in (None, Part.INNER_REPOSITORIES)
 
 
+def is_vetted(root: Path, path: Path) -> bool:
+    """Whether the guard decides what code may write there, in a repository of the user's."""
+    is_part = part_of_git(path) in (Part.SETTINGS, Part.HOOKS, Part.HOOK)
+    return is_part and "objects" not in path.relative_to(root).parts
+
+
 def settings_in(data: bytes) -> list[tuple[str, str]]:
     """The keys and values of a config file. Raises `GitError`."""
     rows = git(Path("/"), "config", "--file", "-", "--no-includes", "-z", "--list", feed=data)
@@ -128,6 +134,8 @@ class GitFiles:
         self._root, self._git_folders = root, git_folders
         self._allowed = [path for path in allowed if root in path.parents]
         self._users = set(filter(None, map(_identity, git_folders)))
+        self.users_inodes = [inode for _, inode in self._users]
+        """Of their `.git` folders. A device's number may change with a restart."""
 
     def is_in_users(self, path: Path) -> bool:
         """Whether it is in a `.git` that was there at the start, even if that has been moved."""

@@ -64,6 +64,8 @@ class Workspace(Service):
         """Where the run's entries begin in HEAD's reflog. `None` once it may have made others."""
         self.before_write: Callable[[Path], None] = lambda path: None
         """Hears of each file that the run is about to replace or delete."""
+        self.before_touch: Callable[[Path], None] = lambda path: None
+        """Hears of each path that joins `touched_by_code`."""
         self.touched_by_code: set[Path] | None = None
         """If it is a set when the sandbox starts, the guard adds each path that code changes."""
         # The rest are found later, by the snapshots' walk or when they are asked for.

@@ -7,7 +7,10 @@ import pytest
 from autoagent import AutoagentError
 from autoagent.app.conversation import Attachment, Conversation
 from autoagent.engine.policy import ALWAYS
+from autoagent.workplace.after_kill import KillMark
+from autoagent.workplace.after_kill import main as after_kill
 from tests.safety.crashes import until
+from tests.safety.guarded import needs_git, user_does
 from tests.scripted import call, done
 
 # On each line that it is sent, it appends to a log that it holds open, and rewrites a file.
@@ -46,6 +49,24 @@ def type_to_server(chat, workspace, line):
     chat._parts.processes[0].type(line, lambda: None)
     last = workspace / "last.txt"
     until(lambda: last.exists() and last.read_text() == f"{line}\n")
+
+
+@needs_git
+@pytest.mark.linux
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_between_turns_only_hooks_that_code_made_are_taken_out(talk, workspace, is_killed):
+    make = "git init -q {0}; echo true >{0}/.git/hooks/pre-push"
+    plant = SERVER.replace("echo $l >&3", f"{make.format('a')}; mv a codes")
+    chat = talk()
+    chat.turn("Serve.", shell(plant, background=True), "It is up.")
+    user_does(workspace, make.format("mine"))
+    type_to_server(chat, workspace, "go")
+    if is_killed:
+        chat._parts.place.services.get(KillMark).close()
+        after_kill(os.environ["AUTOAGENT_HOME"], str(workspace))
+    else:
+        chat.turn("Go on.", "Done.")
+    assert [p.parts[-4] for p in workspace.glob("*/.git/hooks/pre-push")] == ["mine"]
 
 
 def test_what_is_alive_lasts_and_undo_ends_only_what_its_turn_began(talk, server, workspace):

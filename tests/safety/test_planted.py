@@ -1,5 +1,6 @@
 """The user's own git runs nothing that code left for it."""
 
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -90,17 +91,20 @@ echo 'gitdir: x' >b/.git; touch planted
 """
 
 
-def test_nothing_planted_outlasts_kill_9(forks, server, run_flags, workspace, tmp_path, runs):
-    user_does(workspace, START)
+def test_nothing_planted_outlasts_kill_9(forks, server, run_flags, workspace, tmp_path, runs, play):
+    user_does(workspace, f"{START}; git init -q own")
     server.script(planting(tmp_path, f"{IN_A_NEW_ONE}sleep 60"))
     forks.start("run", "-c", "--goal", "Go.", *run_flags, output=tmp_path / "out")
     until((workspace / "planted").exists)
-    user_does(workspace, "git config alias.mine log")
+    user_does(workspace, "git config alias.mine log; echo true >own/.git/hooks/pre-push")
     forks.end()
     until(lambda: not (runs()[0] / "armed-v1").exists())
     user_does(workspace, "cd b; git status; git commit --allow-empty -m u")
     assert not (tmp_path / "ran").exists()
     assert user_does(workspace, "git mine").returncode == 0
+    assert (workspace / "own/.git/hooks/pre-push").exists() or sys.platform != "linux"
+    server.script(done(), done())
+    assert ["taken out of b/x/config" in play().out for _ in "12"] == [True, False]
 
 
 @pytest.mark.parametrize(("flags", "then"), [([], "run"), ([], "resume"), (["--copy"], "apply")])
