@@ -134,6 +134,8 @@ class Guard:
             self._workspace.written_by_code.add(path)
             if path.name == "HEAD" and path == self._workspace.root / HEAD_LOG:
                 self._workspace.before_logging()
+        if action != "read":
+            self._workspace.note_if_in_git(path, source)
         if action == "read":
             self._refuse_if_hidden(path, found)
         elif action in ("move", "link"):

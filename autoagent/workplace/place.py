@@ -1,6 +1,7 @@
 """A folder with its sandbox, kernels and instructions, and with what the run has changed in it."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,8 +22,10 @@ from autoagent.snapshots.store import Snapshots, Tracker
 from autoagent.workplace.after_kill import KillMark, disarm_if_killed
 from autoagent.workplace.copies import CannotCopyError, Copy, make_copy, plan_copy, services_in
 from autoagent.workplace.live_writes import LiveWrites
-from autoagent.workspace.paths import Workspace
+from autoagent.workspace.paths import HEAD_LOG, Workspace
 from autoagent.workspace.secret_files import is_secret_name
+
+_OF_A_COMMIT = re.compile(r"\.git/(logs|refs|objects|index|(ORIG_)?HEAD|COMMIT_EDITMSG)(/|$)")
 
 
 class Workplace:
@@ -124,6 +127,7 @@ class TrackedWorkplace(Workplace):
         if self._disarm_git(changes):
             changes = self.tracker.changes()
         own = self._without_users(changes) if was_confined else changes
+        self.workspace.may_have_moved_refs = False
         moves, self.git_changes = self.git_changes, []
         return [*own, *self.sandbox.take_git_changes(), *moves]
 
@@ -195,8 +199,13 @@ class TrackedWorkplace(Workplace):
         """The guard keeps code from some files, so a change to one of those is the user's."""
         workspace, sandbox = self.workspace, self.sandbox
         new = {change.path for change in changes if not change.before}
+        has_user_committed = not (
+            self.copy or workspace.may_have_moved_refs or workspace.reflog_starts is None
+        ) and any(change.path == HEAD_LOG for change in changes)
 
         def is_users(change: FileChange) -> bool:
+            if has_user_committed and _OF_A_COMMIT.match(change.path):
+                return True
             folder, _, name = change.path.rpartition("/")
             if workspace.is_protected(change.path):
                 return sandbox.is_read_only(workspace.root / unescape_name(change.path))

@@ -62,6 +62,8 @@ class Workspace(Service):
         """Raises `CommandError` for a file that has unsaved changes in the user's editor."""
         self.reflog_starts: set[int] | None = set()
         """Where the run's entries begin in HEAD's reflog. `None` once it may have made others."""
+        self.may_have_moved_refs = False
+        """Since the last call ended, the run has changed more of `.git` than the index."""
         self.before_write: Callable[[Path], None] = lambda path: None
         """Hears of each file that the run is about to replace or delete."""
         self.before_touch: Callable[[Path], None] = lambda path: None
@@ -130,9 +132,16 @@ class Workspace(Service):
 
     def before_logging(self) -> None:
         """Call before the run's git adds to HEAD's reflog. Git's lock keeps others out."""
+        self.may_have_moved_refs = True
         if (starts := self.reflog_starts) is not None:
             with suppress(OSError):
                 starts.add((self.root / HEAD_LOG).lstat().st_size)
+
+    def note_if_in_git(self, *paths: Path) -> None:
+        """Call before the run changes them. Even `git status` writes the index."""
+        git = self.root / ".git"
+        if any(p.is_relative_to(git) and p.name not in ("index", "index.lock") for p in paths):
+            self.may_have_moved_refs = True
 
     def may_lose(self, path: str) -> bool:
         """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""
@@ -285,6 +294,7 @@ class Workspace(Service):
         return folder / name
 
     def _refuse_guarded(self, path: str, target: Path) -> None:
+        self.note_if_in_git(target)
         for spelling in (target, Path(os.path.normpath(self._join(path)))):
             name = os.path.relpath(spelling, self.root)
             if is_run_by_git(name):

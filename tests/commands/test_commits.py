@@ -12,7 +12,7 @@ from autoagent.workspace.git import repository_of
 from tests.commands.test_repository import _identity, fill, git, repository, sh  # noqa: F401
 from tests.safety.crashes import until
 from tests.sandbox.sandboxes import METHODS, confined
-from tests.scripted import done
+from tests.scripted import call, done
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
@@ -43,6 +43,23 @@ def listed(run):
 
 def commit_on(branch):
     return f"git switch -qc {branch} && echo {branch} >>a.txt && git commit -qam {branch.upper()}"
+
+
+@pytest.mark.parametrize("method", METHODS[:1])
+def test_undo_leaves_what_the_user_committed_meanwhile(play, again, workspace, checkout, method):
+    checkout("top", method)
+
+    def commit():
+        until((workspace / "waiting").exists)
+        git(workspace, "commit", "-q", "--allow-empty", "-m", "Mine")
+        (workspace / "waiting").unlink()
+
+    threading.Thread(target=commit, daemon=True).start()
+    wait = sh("git status; touch new waiting; while [ -e waiting ]; do sleep 0.01; done")
+    play(wait, call("delete_file", file=".git/logs/HEAD"), done())
+    assert (again("undo").code, (workspace / "new").exists()) == (0, False)
+    assert git(workspace, "log", "-1", "--format=%s").strip() == "Mine"
+    assert "Mine" in (workspace / ".git/logs/HEAD").read_text()
 
 
 @pytest.mark.parametrize("method", METHODS)
