@@ -14,6 +14,7 @@ from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.text import listed, one_line
 from autoagent.documents.bounds import time_limit
+from autoagent.documents.comparing.values import garbles_lines
 from autoagent.documents.limits import GLANCE_SECONDS
 from autoagent.documents.syntax import problem_with, statements
 from autoagent.models.replies.moves import DONE, QUERY, SAVE
@@ -29,7 +30,6 @@ _OF_REPEATS = re.compile(
     r"(?is)\s*DELETE\s+FROM\W+(\w+)\b(?!.*\b(?:rowid|(?:min|max|avg)\(.*FROM \w+\)))"
     r".*\b(?:FROM|USING)\W+\1\b(?!.*\bLIMIT)"
 )
-_LOST_LETTER = "\N{REPLACEMENT CHARACTER}".encode()
 _PLACE = re.compile(r'  File "([^"\n]+)", line \d+.*\n((?:    .*\n)*)')
 
 
@@ -82,7 +82,7 @@ class SmallGuard:
                     return render("small.emptied", file=path)
             elif not new or (not old and change.after and change.after.digest in moved):
                 continue
-            elif old and _LOST_LETTER in new and _LOST_LETTER not in old:
+            elif old and not insists and _garbles(old, new):
                 return render("small.garbled", file=path)
             elif problem := problem_with(path, new):
                 was_sound = old and not problem_with(path, old)
@@ -129,6 +129,10 @@ class SmallGuard:
         # With a chain of errors, what comes before the last is no output.
         printed = "" if "exception" in printed[-100:] else printed[-400:]
         return f"{printed}{where}{line}\n{one_line(error, 200)}{bracket}{advice}"
+
+
+def _garbles(old: bytes, new: bytes) -> bool:
+    return not (after := decode(new)).binary and garbles_lines(decode(old).text, after.text)
 
 
 def _insists(situation: Situation, args: Mapping[str, Any]) -> bool:

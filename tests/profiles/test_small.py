@@ -311,11 +311,16 @@ def test_a_file_that_never_parsed_can_be_moved(small, workspace):
     assert (workspace / "old/a.json").read_text() == "{"
 
 
-def test_a_script_that_garbles_letters_is_taken_back(small, workspace):
-    code = "text = open('menu.txt', errors='replace').read()\nopen('menu.txt', 'w').write(text)"
-    run = small({"menu.txt": b"Caf\xe9\n"}, script(code))
+@pytest.mark.parametrize(
+    ("encoding", "how"),
+    [("cp1252", "errors='replace'"), ("cp1252", "errors='ignore'"), ("utf-8", "encoding='cp1252'")],
+)
+def test_a_script_that_garbles_letters_is_taken_back(small, workspace, encoding, how):
+    menu = "Käse und Brötchen für zwei\n".encode(encoding)
+    code = f"text = open('menu.txt', {how}).read()\nopen('menu.txt', 'w').write(text)"
+    run = small({"menu.txt": menu}, script(code))
     assert "garbled" in run.results[0]
-    assert (workspace / "menu.txt").read_bytes() == b"Caf\xe9\n"
+    assert (workspace / "menu.txt").read_bytes() == menu
 
 
 def test_a_plan_is_the_thought_and_stays_in_the_window(small, server):

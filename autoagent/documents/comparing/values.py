@@ -73,7 +73,23 @@ def _of_number(old: str, new: str) -> str | None:
 def _is_garbled(old: str, new: str) -> bool:
     if "\ufffd" in new:
         return new.count("\ufffd") > old.count("\ufffd")
-    misread = (
-        old.encode(errors="replace").decode(code, "replace") for code in ("cp1252", "latin-1")
-    )
-    return new in (old.encode("ascii", "replace").decode(), *misread)
+    return new in _misread(old)
+
+
+def _misread(text: str) -> list[str]:
+    data = text.encode(errors="replace")
+    wrong = [data.decode(code, "replace") for code in ("cp1252", "latin-1")]
+    return [text.encode("ascii", "replace").decode(), *wrong]
+
+
+def garbles_lines(old: str, new: str) -> bool:
+    """Whether a text was read in the wrong encoding, or without its accents, and saved so."""
+    if "\ufffd" in new and "\ufffd" not in old:
+        return True
+    before, after = set(old.splitlines()), set(new.splitlines())
+    added = after - before
+    for line in (line for line in before - after if not line.isascii()):
+        bare = line.encode("ascii", "ignore").decode()
+        if added.intersection(_misread(line)) or (bare in added and any(map(str.isalpha, bare))):
+            return True
+    return False
