@@ -11,7 +11,6 @@ from pathlib import Path
 
 from autoagent.core.decoding import escape_name
 from autoagent.core.errors import AutoagentError
-from autoagent.core.events import Event
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.engine.exposure import Footprint
@@ -191,17 +190,16 @@ class UserFiles:
         stamp = stamp_of(folder)
         if folder in self._runs and self._runs[folder][0] == stamp:
             return self._runs[folder][1]
-        footprint = Footprint()
+        footprint, newest = Footprint(), 0.0
         try:
             with Journal(folder) as journal:
-                events: list[Event] = [e for kind in Footprint.EVENTS for e in journal.find(kind)]
+                for event in journal.each(*Footprint.EVENTS):
+                    footprint.apply(event)
+                    newest = max(newest, event.time)
         except AutoagentError:
-            events, footprint.private = [], "unknown"
-        events.sort(key=lambda event: event.time)
-        for event in events:
-            footprint.apply(event)
-        if events and not is_running(folder):
-            footprint.end_span(last_alive(folder, events[-1].time))
+            footprint.private = "unknown"
+        if newest and not is_running(folder):
+            footprint.end_span(last_alive(folder, newest))
         self._runs[folder] = stamp, footprint
         return footprint
 

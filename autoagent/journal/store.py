@@ -30,7 +30,7 @@ E = TypeVar("E", bound=Event)
 
 FILE_NAME = "journal.sqlite"
 BETWEEN_RESULTS = "\n\n-----\n"
-_PAGE = 500
+_PAGE = 200
 # To SQLite, a missing table is an "operational" error too.
 _DISK_FAULTS = (
     sqlite3.SQLITE_BUSY,
@@ -145,6 +145,14 @@ class Journal:
     def find(self, kind: type[E], step: int | None = None) -> list[E]:
         """The events of one type, undone ones included."""
         return [event for _, event in self._of_type(kind, step)]
+
+    def each(self, *kinds: type[Event]) -> Iterator[Event]:
+        """As `find`, but in small pages, so that a long run is never in memory whole."""
+        names, last = [_name(kind) for kind in kinds], 0
+        where = f"+type IN ({','.join('?' * len(names))}) AND position > ? ORDER BY position"
+        while page := self._select(f"{where} LIMIT ?", *names, last, _PAGE):
+            yield from (event for _, event in page)
+            last = page[-1][0]
 
     def last(self, *kinds: type[E]) -> E | None:
         """The newest event of these types, or of any."""

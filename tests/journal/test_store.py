@@ -28,6 +28,14 @@ def test_history_marks_what_an_undo_took_back(journal):
     assert [event.text for event in journal.find(Notice)] == ["a", "b\udc80", "c"]
 
 
+def test_events_of_some_kinds_come_in_order_across_pages(journal, monkeypatch):
+    monkeypatch.setattr(store, "_PAGE", 2)
+    result = CallFinished(step=1, call=1, name="read_file", status="ok", text="d")
+    journal.append([Undone(to_step=0, since=2), result, Notice(text="e")])
+    texts = [event.text for event in journal.each(CallFinished, Notice)]
+    assert texts == ["a", "b\udc80", "c", "d", "e"]
+
+
 def test_a_full_disk_stores_none_of_a_batch_and_is_not_called_damage(journal):
     result = CallFinished(step=1, call=1, name="read_file", status="ok", text="start")
     whole = os.urandom(50_000).hex()
