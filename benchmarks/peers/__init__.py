@@ -2,7 +2,7 @@
 
 Each step reads another 2 KB file. We have every default command, the journal, snapshots and loop
 detection. The libraries have five tools for files, shell and search; pi and Codex CLI have their
-own. pi needs Node.js 22.19. Seven rounds take six minutes.
+own. pi needs Node.js 22.19. Seven rounds take about five minutes.
 
 The bill counts four characters as a token. The start that a request shares with the one before
 costs a tenth. Our handovers count, but no model pays a step to read an old result again.
