@@ -4,7 +4,6 @@ import base64
 import itertools
 import os
 import re
-from pathlib import PurePath
 from typing import Literal, TypeVar
 
 from autoagent.commands.media_api import IMAGE, SPEECH, TRANSCRIPTION, MediaApi
@@ -13,6 +12,7 @@ from autoagent.core.commands import Effect, Output, command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Usage
+from autoagent.core.text import suffix_of
 from autoagent.workspace.paths import Workspace
 
 # The API's own limits.
@@ -132,7 +132,7 @@ def _check_length(name: str, text: str, limit: int) -> None:
 
 def _by_suffix(file: str, choices: dict[str, T]) -> T:
     try:
-        return choices[PurePath(file).suffix.lower()]
+        return choices[suffix_of(file)]
     except KeyError:
         raise CommandError(f'"{file}" must end in one of {", ".join(choices)}.') from None
 

@@ -3,13 +3,12 @@
 import hashlib
 import os
 import shutil
-from pathlib import PurePath
 
 from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.errors import CommandError
 from autoagent.core.records import Version
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, suffix_of
 from autoagent.documents.limits import LARGE_TABLE_BYTES
 from autoagent.tables.catalog import SUFFIXES
 from autoagent.tables.records import Answer, Edit
@@ -24,7 +23,7 @@ def _digest(workspace: Workspace, file: str) -> str:
 
 def _suffix(workspace: Workspace, into: str) -> str:
     workspace.resolve_for_writing(into)
-    if (suffix := PurePath(into).suffix.lower()) not in _SAVED_AS:
+    if (suffix := suffix_of(into)) not in _SAVED_AS:
         raise CommandError(
             f'into takes the name of a {", ".join(_SAVED_AS)} file, such as "rows.csv".'
         )

@@ -2,14 +2,13 @@
 
 import os
 from hashlib import sha256
-from pathlib import PurePath
 
 from autoagent.core.call import Call
 from autoagent.core.decoding import decode, named_codec
 from autoagent.core.errors import CommandError
 from autoagent.core.prompts import render
 from autoagent.core.records import Version
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, suffix_of
 from autoagent.documents.comparing import readable_diff
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.textfiles import TextFile, unified_diff
@@ -59,7 +58,7 @@ def to_change(
 ) -> TextFile:
     workspace.resolve_for_writing(file)
     data = workspace.read_bytes(file) if must_exist or _exists(workspace, file) else b""
-    suffix = PurePath(file).suffix.lower()
+    suffix = suffix_of(file)
     if suffix in (".xlsx", ".xlsm") and data:
         raise CommandError(
             f"A {suffix} file is not plain text. Change it with set_cells(file, cells, sheet?), "

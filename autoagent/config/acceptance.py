@@ -10,7 +10,7 @@ from typing import Any
 from autoagent.config.sources import read_bytes, text_in
 from autoagent.config.toml_file import TomlFile
 from autoagent.config.trust import AskTrust, FileSet, Grant, require_trust
-from autoagent.core.environment import Environment
+from autoagent.core.environment import Environment, names_servers
 from autoagent.core.secrets import REDACTED, SECRET_NAME
 from autoagent.core.text import count_of
 
@@ -31,12 +31,12 @@ def dotenv_files(path: Path, shell: Environment, warn: Callable[[str], None]) ->
 
 
 def require_known_servers(
-    environment: Environment, given: Mapping[str, Any], ask: AskTrust | None = None
+    environment: Environment, given: Mapping[str, Any], ask: AskTrust | None
 ) -> None:
-    """Going on without the server that `.env` names would send the user's data somewhere else."""
+    """As `Environment.refuse_unknown_servers`, but the user may accept the file."""
     if (names := environment.unconfirmed_servers(given)) and (path := environment.dotenv_path):
         files = dotenv_files(path, Environment(environment.shell), lambda _: None)
-        require_trust(files, ask, f"names a server for your data, in {', '.join(names)}")
+        require_trust(files, ask, names_servers(names))
 
 
 def job_files(folder: Path, environment: Environment) -> FileSet:

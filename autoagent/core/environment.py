@@ -35,6 +35,11 @@ class Distrust:
     """The withheld ones that name a server which the user may have meant."""
 
 
+def names_servers(variables: list[str]) -> str:
+    """Why a `.env` needs trust, to follow its path."""
+    return f"names a server for your data, in {', '.join(variables)}"
+
+
 class Environment(Service):
     def __init__(
         self,
@@ -81,10 +86,7 @@ class Environment(Service):
     def refuse_unknown_servers(self, given: Mapping[str, Any]) -> None:
         """Going on without the server that `.env` names would send the user's data elsewhere."""
         if names := self.unconfirmed_servers(given):
-            raise UsageError(
-                f"{self.dotenv_path} names a server for your data, in {', '.join(names)}. "
-                f"{TRUST_CURE}"
-            )
+            raise UsageError(f"{self.dotenv_path} {names_servers(names)}. {TRUST_CURE}")
 
     def in_file(self, *names: str) -> str | None:
         """The value in `.env`, unless an untrusted file took it from the shell."""

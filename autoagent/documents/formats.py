@@ -5,12 +5,11 @@ import re
 import zipfile
 from collections.abc import Iterator
 from enum import StrEnum
-from pathlib import PurePath
 from typing import NamedTuple
 
 from autoagent.core.decoding import decode
 from autoagent.core.errors import did_you_mean
-from autoagent.core.text import count_of
+from autoagent.core.text import count_of, suffix_of
 from autoagent.documents import limits
 from autoagent.documents.archives import ZIP, archive_lines, archive_member, is_archive
 from autoagent.documents.bounds import bounded
@@ -85,7 +84,7 @@ def kind_of(data: bytes, name: str) -> Kind | None:
 
     Raises `CommandError` if even finding out passes a limit.
     """
-    suffix = PurePath(name).suffix.lower()
+    suffix = suffix_of(name)
     # Readers allow some junk before the header.
     if data[:1024].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-") or (
         suffix == ".pdf" and b"%PDF-" in data[:1024]

@@ -1,9 +1,9 @@
 """What is wrong with a file that the agent made, found without any other program."""
 
 from contextlib import suppress
-from pathlib import PurePath
 
 from autoagent.core.errors import CommandError
+from autoagent.core.text import suffix_of
 from autoagent.documents.archives import ZIP
 from autoagent.documents.bounds import bounded
 from autoagent.documents.formats import CONVERTED_TO, NAMED, Kind, document_lines, kind_of
@@ -18,7 +18,7 @@ def problems_in(data: bytes, name: str) -> list[str]:
 
     A file that is locked, or past a limit, is not judged.
     """
-    suffix = PurePath(name).suffix.lower()
+    suffix = suffix_of(name)
     if suffix not in NAMED and suffix not in _PICTURES:
         return []
     try:

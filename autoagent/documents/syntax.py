@@ -7,9 +7,9 @@ import tomllib
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from autoagent.core.errors import CommandError
+from autoagent.core.text import suffix_of
 from autoagent.documents.bounds import bounded
 from autoagent.documents.problems import problems_in
 
@@ -23,7 +23,7 @@ _LOOSE_JSON = re.compile(
 
 def problem_with(path: str, data: bytes) -> str | None:
     """A file that is past a limit is not judged."""
-    suffix = PurePosixPath(path).suffix.lower()
+    suffix = suffix_of(path)
     if suffix not in _PARSERS or _LOOSE_JSON.search(path):
         return " ".join(problems_in(data, path)) or None
     with suppress(CommandError):

@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import PurePosixPath
 
 from autoagent.core.errors import CommandError
 from autoagent.core.events import ROOT
 from autoagent.core.records import FileChange, Findings
-from autoagent.core.text import count_of, one_line
+from autoagent.core.text import count_of, one_line, suffix_of
 from autoagent.proof.evidence import Evidence, RecordedCall
 from autoagent.proof.time_limit import time_for_files
 from autoagent.snapshots.ranks import is_clutter
@@ -102,7 +101,7 @@ def is_prose(evidence: Evidence, calls: Sequence[RecordedCall], answer: str) -> 
     if not (changes := _changes(evidence, calls)):
         is_work = any(call.computes or call.result.status == "error" for call in calls)
         return not is_work and _count(_words(answer) - given) >= _OWN_WORDS_IN_AN_ANSWER
-    if any(not c.after or PurePosixPath(c.path).suffix.lower() not in _PROSE for c in changes):
+    if any(not c.after or suffix_of(c.path) not in _PROSE for c in changes):
         return False
     old = _words(" ".join(evidence.text(change.before) for change in changes))
     new = _words(" ".join(evidence.text(change.after) for change in changes))

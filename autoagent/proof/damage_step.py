@@ -16,7 +16,7 @@ from autoagent.core.events import CallStarted, Compared
 from autoagent.core.profile import PastCall
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
-from autoagent.core.text import clip_middle, listed
+from autoagent.core.text import clip_middle, listed, suffix_of
 from autoagent.documents.comparing import Comparison, Loss, copied_badly, is_comparable
 from autoagent.documents.comparing.findings import HEADER_AGAIN, in_words
 from autoagent.documents.comparing.intent import names_file, only_reads, saves_files, unasked
@@ -230,7 +230,7 @@ class Step:
         return True
 
     def _cure(self, *, others_stand: bool) -> str:
-        suffixes = [PurePosixPath(path).suffix.lower() for path in self._put_back]
+        suffixes = [suffix_of(path) for path in self._put_back]
         return render(
             "damage.cure",
             has_csv=any(map(is_delimited, suffixes)),

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from autoagent.core.decoding import decode
+from autoagent.core.text import suffix_of
 from autoagent.documents import document_text, is_document
 from autoagent.documents.delimited import delimiter_of
 from autoagent.documents.python_code import essence_of
@@ -25,7 +26,7 @@ _OF_VERSIONS = re.compile(
 
 def values_of(path: str, data: bytes, *, is_new: bool = False, in_order: bool = True) -> str:
     """A digest. Run it through `bounded`."""
-    decoded, suffix = decode(data), PurePosixPath(path).suffix.lower()
+    decoded, suffix = decode(data), suffix_of(path)
     values: object = data
     if decoded.binary and is_document(data, path):  # Its bytes hold the time of writing.
         values = document_text(data, path, whole=True)

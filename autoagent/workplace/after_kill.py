@@ -20,6 +20,7 @@ from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.state_files import write_whole
 from autoagent.journal.heartbeat import last_alive, touching
+from autoagent.journal.runs import run_folders
 from autoagent.snapshots.planted import disarm, taken_out
 from autoagent.snapshots.store import Snapshots
 from autoagent.workspace.git_files import is_vetted
@@ -90,7 +91,7 @@ class KillMark(Service):
 
 def disarm_killed_runs(home: Home, workspace: Path, *, but: Path) -> Iterator[str]:
     """Of those that worked in place. Yields what to tell the user, once."""
-    for folder in (folder for folder in _runs_of(home, workspace) if folder != but):
+    for folder in (folder for folder in run_folders(home, workspace) if folder != but):
         try:
             if os.path.exists(folder / _MARK):
                 disarm_if_killed(Snapshots(Settings(workspace=str(workspace)), home), folder)
@@ -164,15 +165,11 @@ def changed_after(path: Path, moment: float) -> bool:
 def main(home: str, workspace: str) -> None:
     """For the process that outlives a killed run."""
     state = Home(Path(home))
-    for folder in _runs_of(state, Path(workspace)):
+    for folder in run_folders(state, Path(workspace)):
         with suppress(AutoagentError):  # The mark stays, so the next run reports it.
             if os.path.exists(folder / _MARK):
                 snapshots = Snapshots(Settings(workspace=workspace), state)
                 disarm_if_killed(snapshots, folder, is_fresh=True)
-
-
-def _runs_of(home: Home, workspace: Path) -> list[Path]:
-    return list(home.root.glob(f"workspaces/{home.key_of(workspace)}/runs/*"))
 
 
 def _read(text: str) -> tuple[dict[str, Any], set[str] | None]:
