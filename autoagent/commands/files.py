@@ -134,7 +134,7 @@ def edit_file(
     encoding: str | None = None,
     whole_words: bool = False,
 ) -> str:
-    """Replace the text `old` with `new`. It must occur exactly once, unless `all`.
+    """Replace `old`, which must occur once unless `all`.
 
     With `all`, `file` may be a folder or a glob. A Word or PowerPoint file keeps its formatting
     and all else. `encoding` is the one that a text file has, in place of a guess.
@@ -184,7 +184,7 @@ def search_files(
     text: str | None = None,
     regex: bool = False,
 ) -> Output:
-    """List a folder's files, those named like `pattern` (*.{js,ts}), or the lines that hold `text`.
+    """List files, those named like `pattern` (*.{js,ts}), or lines that hold `text`.
 
     Code gets a list of paths or, with `text`, of strings in the form "path:number: line".
     """

@@ -89,7 +89,7 @@ def google(call: Call, searcher: Searcher, input: str) -> Output:
 def browse_website(
     call: Call, rule: AddressRule, url: str, question: str = "", render: bool = False
 ) -> Output:
-    """Read a web page or PDF; of a long one, the parts that match the question.
+    """Read a web page or PDF; if long, the parts on the question.
 
     `render` runs the page's scripts first.
     In code, it returns the whole text, as Markdown if the page is HTML.

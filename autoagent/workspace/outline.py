@@ -1,10 +1,11 @@
 """The shape of a workspace that has too many files to name: each top folder, on a line."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name
@@ -21,6 +22,11 @@ _INNER = 100
 _AMPLE_WINDOW = 32_000
 _MOST_PATHS, _SECONDS = 200_000, 0.5
 _NAME_CHARACTERS = 80
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
+_SHORTEST_SERIES = 4
+
+_Entry = tuple[str, int]
+"""As it is shown, and how many names it stands for."""
 
 
 def outline(workspace: Workspace, context_tokens: int) -> list[str]:
@@ -28,7 +34,7 @@ def outline(workspace: Workspace, context_tokens: int) -> list[str]:
     paths, is_whole = _paths(workspace)
     _, inside = _split([p for p in paths if not is_secret_name(p.rpartition("/")[2])])
     files, folders = _top(workspace.root)
-    lines = [listed(_telling_first(files), MAX_FILES)] if files else []
+    lines = [_named(_telling_first(files), MAX_FILES)] if files else []
     if len(folders) > (room := int(_INNER * share)):
         names = [f"{_shown(name)}/" for name in folders]
         return [*lines, listed(names, int(MAX_FOLDERS * share))]
@@ -42,7 +48,7 @@ def outline(workspace: Workspace, context_tokens: int) -> list[str]:
             continue
         path, entries = contents[name]
         head = f"{path}/ ({'' if is_whole else 'at least '}{count_of(len(inside[name]), 'file')})"
-        lines.append(f"{head}: {listed(entries, most)}" if entries and name[0] != "." else head)
+        lines.append(f"{head}: {_named(entries, most)}" if entries and name[0] != "." else head)
     return lines
 
 
@@ -83,11 +89,11 @@ def _split(paths: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
     return files, folders
 
 
-def _contents(name: str, paths: Sequence[str]) -> tuple[str, list[str]]:
+def _contents(name: str, paths: Sequence[str]) -> tuple[str, list[_Entry]]:
     """Its path, and its entries: the largest subfolders first."""
     name, files, folders = _descended(name, paths)
     largest = sorted(folders.items(), key=lambda each: (-len(each[1]), each[0]))
-    inner = [f"{_descended(*each)[0]}/ ({len(each[1]):,})" for each in largest]
+    inner = [(f"{_descended(*each)[0]}/ ({len(each[1]):,})", 1) for each in largest]
     return name, inner + _telling_first(files)
 
 
@@ -100,15 +106,43 @@ def _descended(name: str, paths: Sequence[str]) -> tuple[str, list[str], dict[st
     return _shown(name), files, folders
 
 
-def _telling_first(files: Sequence[str]) -> list[str]:
+def _telling_first(files: Sequence[str]) -> list[_Entry]:
     """Five hundred tables must not crowd out the README."""
     kinds = Counter(os.path.splitext(file)[1] for file in files)
 
-    def rank(file: str) -> tuple[bool, bool, str]:
+    def rank(series: list[str]) -> tuple[bool, bool, str]:
+        file = series[0]
         is_common = kinds[os.path.splitext(file)[1]] > MAX_FILES // 3
         return file[0] == ".", is_common and not file.upper().startswith("README"), file
 
-    return [_shown(file) for file in sorted(files, key=rank)]
+    return [
+        (_shown(each[0]) + f" to {_shown(each[-1])} ({len(each):,})" * (len(each) > 1), len(each))
+        for each in sorted(_series(files), key=rank)
+    ]
+
+
+def _series(files: Sequence[str]) -> Iterator[list[str]]:
+    """Names that count up with no gap go together, since their ends tell all the others."""
+    numbered = defaultdict(list)
+    for file in files:
+        stem, suffix = os.path.splitext(file)
+        if found := _LAST_NUMBER.search(stem):
+            numbered[stem[: found.start()], stem[found.end() :] + suffix].append((found[0], file))
+        else:
+            yield [file]
+    for alike in numbered.values():
+        # "9" and "10" are of one series, and so are "09" and "10", but not "09" and "9".
+        width = min(len(digits) for digits, _ in alike)
+        yield from ([file] for digits, file in alike if digits != f"{int(digits):0{width}}")
+        counted = sorted((int(d), file) for d, file in alike if d == f"{int(d):0{width}}")
+        for _, run in groupby(enumerate(counted), lambda each: each[1][0] - each[0]):
+            names = [file for _, (_, file) in run]
+            yield from [names] if len(names) >= _SHORTEST_SERIES else ([name] for name in names)
+
+
+def _named(entries: Sequence[_Entry], limit: int) -> str:
+    more = sum(count for _, count in entries[limit:])
+    return ", ".join(text for text, _ in entries[:limit]) + f" and {more:,} more" * bool(more)
 
 
 def _shown(name: str) -> str:

@@ -23,10 +23,32 @@ def numbered(first, last):
     return "".join(f"This is line {n} of a long file.\n" for n in range(first, last + 1))
 
 
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        ([f"p{n}.mp3" for n in range(1, 501)], "p1.mp3 to p500.mp3 (500)"),
+        (
+            [f"2026-{n:02} a.csv" for n in (1, 2, 3, 4, 6, 8, 9, 10, 11)],
+            "2026-01 a.csv to 2026-04 a.csv (4), 2026-06 a.csv, 2026-08 a.csv to 2026-11 a.csv (4)",
+        ),
+        (["1.md", "2.md", "03.md", "4.md", "5.txt"], "03.md, 1.md, 2.md, 4.md, 5.txt"),
+        (
+            [*(f"a{n:02}.md" for n in range(0, 60, 2)), *(f"z{n}.md" for n in range(9))],
+            ", ".join(f"a{n:02}.md" for n in range(0, 60, 2)) + " and 9 more",
+        ),
+    ],
+)
+def test_names_that_count_up_with_no_gap_are_listed_by_their_ends(workspace, names, shown):
+    fill(workspace, dict.fromkeys(names, ""))
+    place = Workspace(Settings(workspace=str(workspace)), Environment({}))
+    assert outline(place, 32_000) == [shown]
+
+
 @pytest.mark.parametrize("in_git", [True, False])
 def test_the_first_listing_names_every_top_folder(workspace, in_git):
-    names = [*(f"docs/{n}.md" for n in range(50)), *(f"{n}.csv" for n in range(40)), "README.md"]
+    names = [*(f"docs/{n}.md" for n in range(0, 100, 2)), *(f"{n}.csv" for n in range(0, 80, 2))]
     names += [
+        "README.md",
         "src/main/app/a.py",
         "src/main/app/ui/b.py",
         "tests/t.py",
@@ -41,7 +63,7 @@ def test_the_first_listing_names_every_top_folder(workspace, in_git):
     top, *folders = outline(place, 2_400)
     assert re.fullmatch(r"README.md, 0.csv, .* and 12 more", top)
     assert folders == [
-        f"docs/ (50 files): 0.md, 1.md, 10.md{', 11.md and 46' if in_git else ' and 47'} more",
+        f"docs/ (50 files): 0.md, 10.md, 12.md{', 14.md and 46' if in_git else ' and 47'} more",
         "node_modules/",
         "out/" if in_git else "out/ (1 file): a",
         "src/main/app/ (2 files): ui/ (1), a.py",
