@@ -13,7 +13,7 @@ from autoagent.engine.frame import Frame
 from autoagent.engine.requests import request_reply
 from autoagent.models.replies import parse_reply
 from autoagent.snapshots.ranks import is_clutter
-from autoagent.window.compaction import Lasting
+from autoagent.window.compaction import RECENT_STEPS, Lasting
 from autoagent.window.window import Window
 
 _REMINDERS = 3
@@ -58,9 +58,11 @@ def _is_due(frame: Frame) -> bool:
 
 
 def _handover(frame: Frame, request_for: Callable[[Window], Request]) -> str | None:
-    """It is asked at the end of the window as it stands, which the server has in its cache."""
+    """It is asked at the end of the window that the server has in its cache."""
     run, window = frame.run, frame.state.window.fork()
-    # The newest steps stay in the window anyway, so they can give way if it is overfull.
+    # The newest steps stay in the window anyway, and the very newest is in no cache yet.
+    if len(window.turns) > RECENT_STEPS:
+        window.turns.pop()
     while window.turns and window.size(run.tokens) > frame.budget:
         window.turns.pop()
     if not window.turns:

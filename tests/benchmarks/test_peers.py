@@ -72,5 +72,7 @@ def test_the_floor_sends_what_ours_sent_and_a_handover_keeps_the_cache(tmp_path)
     assert (len(ours.own_ms), ours.handovers) == (30, 1)
     assert floor.billed_tokens == ours.billed_tokens
     assert floor.peak_megabytes[30] > 10
-    changes = map(json.loads, (tmp_path / "requests-30.jsonl").read_text().splitlines())
+    changes = [*map(json.loads, (tmp_path / "requests-30.jsonl").read_text().splitlines())]
+    [handover] = (each for each in changes if "Write a handover" in str(each))
+    assert len(handover["messages"]) == 1  # The last of the request before, and no new step.
     assert sum("options" in change for change in changes) == 1
