@@ -12,7 +12,7 @@ from functools import lru_cache
 
 Span = tuple[int, int]
 
-_SHORT = 2_000
+_SHORT = 20_000
 # A prefix, and what must follow it.
 _KINDS = {
     "api": r"sk-[\w-]{20,}",
@@ -160,9 +160,9 @@ def find(text: str) -> list[Span]:
     return list(_find_short(text)) if len(text) <= _SHORT else _find(text)
 
 
-@lru_cache(512)
+@lru_cache(256)
 def _find_short(text: str) -> list[Span]:
-    """Every event repeats the same names of fields, commands and files."""
+    """Every event repeats the names of fields and files, and a result is read again as one."""
     return _find(text)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from typing import TypeVar
 
@@ -106,14 +107,20 @@ class Recorder:
 def redacted(event: E, environment: Environment) -> E:
     secrets = environment.secrets
     # A reply holds its arguments as JSON text too, where a secret may stand escaped.
-    escaped = {_escaped(s, is_ascii): s for s in secrets for is_ascii in (True, False)}
+    escaped = _escaped_forms(tuple(secrets))
     # Masking a key that the model is making up would keep it from being allowed.
     redact = secrets.mask_variables if isinstance(event, Streamed) else secrets.mask
 
-    def mask(text: str) -> str:
+    is_changed = False
+
+    def mask(given: str) -> str:
+        nonlocal is_changed
+        text = given
         for form, secret in escaped.items():
             text = text.replace(form, secret)
-        return redact(text)
+        text = redact(text)
+        is_changed |= text != given
+        return text
 
     # Undo needs the real paths.
     paths = {"changes", "later_changes"} if isinstance(event, CallFinished) else set()
@@ -126,7 +133,7 @@ def redacted(event: E, environment: Environment) -> E:
     )
     data = event.model_dump(exclude=paths)
     clean = {name: in_texts(value, mask) for name, value in data.items()}
-    if clean == in_texts(data, str):
+    if not is_changed:
         return event
     clean |= {name: getattr(event, name) for name in paths}
     if isinstance(event, RunStarted):
@@ -139,5 +146,7 @@ def redacted(event: E, environment: Environment) -> E:
     return event.model_validate(clean)
 
 
-def _escaped(text: str, is_ascii: bool = True) -> str:
-    return json.dumps(text, ensure_ascii=is_ascii)[1:-1]
+@lru_cache(1)
+def _escaped_forms(secrets: tuple[str, ...]) -> dict[str, str]:
+    forms = ((json.dumps(s, ensure_ascii=a)[1:-1], s) for s in secrets for a in (True, False))
+    return {form: secret for form, secret in forms if form != secret}
