@@ -39,11 +39,10 @@ class Network:
         self._problems: dict[str, None] = {}
         self._reached: set[str] = set()
 
-    def variables(self, port: int) -> dict[str, str]:
+    def variables(self, url: str) -> dict[str, str]:
         # Code's own servers are reached directly, unless the user's share a name with them.
         named = {domain.host for domain in self._domains}
         direct = ",".join(name for name in _LOOPBACK if name not in named)
-        url = f"http://127.0.0.1:{port}"
         lower = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
         return lower | {k.upper(): v for k, v in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
@@ -101,8 +100,10 @@ class Network:
 
 
 class CodeProxy(GuardingProxy):
-    def __init__(self, network: Network, listener: socket.socket, own_server: OwnServer) -> None:
-        super().__init__(network, listener)
+    def __init__(
+        self, network: Network, listener: socket.socket, own_server: OwnServer, *, is_private: bool
+    ) -> None:
+        super().__init__(network, listener, is_private=is_private)
         self._network, self._own_server = network, own_server
 
     def connect(

@@ -75,8 +75,9 @@ def open_space(
             server = start(replace(plan, proxy_port=made.getsockname()[1]))
             listener = made.dup()
     own = partial(_own_server, server, None if has_own_loopback else plan.listeners)
-    server.closing.enter_context(CodeProxy(network, listener, own))
-    return Space(server, network.variables(listener.getsockname()[1]), has_own_loopback)
+    proxy = CodeProxy(network, listener, own, is_private=has_own_loopback)
+    server.closing.enter_context(proxy)
+    return Space(server, network.variables(proxy.url), has_own_loopback)
 
 
 def _own_server(server: Server, listeners: Path | None, port: int) -> socket.socket | None:

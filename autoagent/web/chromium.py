@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from autoagent.core.errors import CommandError
 from autoagent.core.text import one_line
@@ -124,8 +125,15 @@ async def launch(chromium: "BrowserType", *flags: str) -> tuple["Browser", bool]
 async def guarded_context(
     browser: "Browser", proxy_url: str, *, downloads: bool
 ) -> "BrowserContext":
+    url = urlsplit(proxy_url)
+    server = f"http://{url.hostname}:{url.port}"
     context = await browser.new_context(
-        proxy={"server": proxy_url, "bypass": _NO_BYPASS},
+        proxy={
+            "server": server,
+            "bypass": _NO_BYPASS,
+            "username": url.username,
+            "password": url.password,
+        },
         accept_downloads=downloads,
         service_workers="block",
     )

@@ -53,7 +53,8 @@ def _run_git(url: str, home: Path, proxy_url: str, deadline: Deadline) -> str | 
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     if certificates := os.environ.get("SSL_CERT_FILE"):
         environment.setdefault("GIT_SSL_CAINFO", certificates)
-    configuration = ["-c", f"http.proxy={proxy_url}", "-c", f"core.hooksPath={os.devnull}"]
+    environment |= dict.fromkeys(("http_proxy", "https_proxy"), proxy_url)
+    configuration = ["-c", f"core.hooksPath={os.devnull}"]
     with (
         (home / "log").open("w+", encoding="utf-8", errors="replace") as log,
         subprocess.Popen(

@@ -16,10 +16,17 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from autoagent.core.errors import CommandError
 from autoagent.web.addresses import Route, authority
+from autoagent.web.admission import Admission
 
 CONNECT_SECONDS = 10
 _MAX_HEAD_BYTES = 100_000
 _HOP_HEADERS = ("connection:", "keep-alive:", "proxy-")
+_NOT_ADMITTED = [
+    "HTTP/1.1 407 Proxy Authentication Required",
+    'Proxy-Authenticate: Basic realm="autoagent"',
+    "Content-Length: 0",
+    "Connection: close",
+]
 
 
 class Rule(Protocol):
@@ -27,7 +34,10 @@ class Rule(Protocol):
 
 
 class GuardingProxy:
-    def __init__(self, rule: Rule, listener: socket.socket | None = None) -> None:
+    def __init__(
+        self, rule: Rule, listener: socket.socket | None = None, *, is_private: bool = False
+    ) -> None:
+        """A private listener is on a loopback that only a sandbox has."""
         self.problems: list[str] = []
         """Why connections were refused or failed. Their clients see only a closed socket."""
         self.received = 0
@@ -38,7 +48,10 @@ class GuardingProxy:
         self._closed = False
         self._listener = listener or socket.create_server(("127.0.0.1", 0))
         self._address = self._listener.getsockname()
-        self.url = f"http://{authority(*self._address)}"
+        self._admission = None if is_private else Admission(self._listener)
+        login = f"{self._admission.login}@" if self._admission and self._admission.login else ""
+        self.url = f"http://{login}{authority(*self._address)}"
+        """It may hold a login, so keep it off command lines, which other users can read."""
 
     def __enter__(self) -> Self:
         _start(self._accept)
@@ -83,6 +96,9 @@ class GuardingProxy:
     def _relay(self, client: socket.socket, held: ExitStack) -> None:
         from_client = self._hold(client, held)
         request, *headers = _read_head(from_client)
+        if self._admission and not self._admission.admits(client, headers):
+            client.sendall(_head(_NOT_ADMITTED))
+            return
         method, target, version = request.split(" ")
         tunnel = method == "CONNECT"
         target = _bracketed(target, headers)
