@@ -3,6 +3,7 @@
 import base64
 import email
 import hmac
+import io
 import json
 import re
 import threading
@@ -53,7 +54,11 @@ class MediaServer:
             media = self
 
             def do_POST(handler):
-                (chat if "/chat/" in handler.path else _Handler).do_POST(handler)
+                body = handler.rfile.read(int(handler.headers["Content-Length"]))
+                is_chat = "/chat/" in handler.path and "modalities" not in json.loads(body)
+                rest, handler.rfile = handler.rfile, io.BytesIO(body)
+                (chat if is_chat else _Handler).do_POST(handler)
+                handler.rfile = rest
 
         scripted._http.RequestHandlerClass = Both
         return self

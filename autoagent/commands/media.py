@@ -4,6 +4,8 @@ import base64
 import itertools
 import os
 import re
+from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import Literal, TypeVar
 
 from autoagent.commands.media_api import IMAGE, SPEECH, TRANSCRIPTION, MediaApi
@@ -11,8 +13,10 @@ from autoagent.core.call import Call
 from autoagent.core.commands import Effect, Output, command
 from autoagent.core.environment import Environment
 from autoagent.core.errors import CommandError
+from autoagent.core.prompts import render
 from autoagent.core.records import Usage
-from autoagent.core.text import suffix_of
+from autoagent.core.text import one_line, suffix_of
+from autoagent.models.traits import speaks_in_chat
 from autoagent.workspace.paths import Workspace
 
 # The API's own limits.
@@ -26,7 +30,8 @@ _IMAGE_FORMATS: dict[str, Literal["png", "jpeg", "webp"]] = {
     ".jpeg": "jpeg",
     ".webp": "webp",
 }
-_SPEECH_FORMATS: dict[str, Literal["mp3", "wav", "opus", "aac", "flac"]] = {
+_Sound = Literal["mp3", "wav", "opus", "aac", "flac"]
+_SPEECH_FORMATS: dict[str, _Sound] = {
     ".mp3": "mp3",
     ".wav": "wav",
     ".opus": "opus",
@@ -36,6 +41,9 @@ _SPEECH_FORMATS: dict[str, Literal["mp3", "wav", "opus", "aac", "flac"]] = {
 _AUDIO_SUFFIXES = (".mp3", ".wav", ".m4a", ".flac", ".ogg", ".webm", ".mp4", ".mpeg", ".mpga")
 _UPLOAD_SUFFIXES = {suffix: suffix for suffix in _AUDIO_SUFFIXES} | {".opus": ".ogg"}
 _IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"RIFF")
+# Chinese and Japanese have no spaces, so each character counts alone.
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")
+_LEAST_LIKENESS = 0.8
 
 T = TypeVar("T")
 
@@ -79,21 +87,62 @@ def text_to_speech(
     _check_length("text", text, MAX_SPEECH_CHARACTERS)
     audio_format = _by_suffix(file, _SPEECH_FORMATS)
     voice = environment.get("AUTOAGENT_VOICE") or "alloy"
+    speak = _speak_in_chat if speaks_in_chat(api.model(SPEECH)) else _speak
     with workspace.writing(file) as target:
-        reply = api.request(
-            call,
-            SPEECH,
-            len(text) / 1_000,
-            lambda client, model: client.audio.speech.create(
-                model=model, input=text, voice=voice, response_format=audio_format
-            ),
-        )
-        api.spend(call, SPEECH, len(text) / 1_000, Usage(), {"input_characters": len(text)})
-        content_type = reply.response.headers.get("content-type", "")
-        if not reply.content or content_type.startswith(("text/", "application/json")):
+        audio, said = speak(call, api, text, voice, audio_format)
+        if not audio:
             raise CommandError("The server's answer holds no audio.")
-        target.write(reply.content)
-    return _saved(workspace, file)
+        # A chat model may answer a text instead of reading it.
+        asked, heard = (_WORD.findall(each.casefold()) for each in (text, said))
+        if SequenceMatcher(None, asked, heard, autojunk=False).ratio() < _LEAST_LIKENESS:
+            raise CommandError(
+                f'Nothing was saved: the voice said "{one_line(said, 300)}" instead. Write '
+                "numbers and signs as words, and try again."
+            )
+        target.write(audio)
+    return _saved(workspace, file, "" if asked == heard else f" Its words differ. It says: {said}")
+
+
+def _speak(call: Call, api: MediaApi, text: str, voice: str, kind: _Sound) -> tuple[bytes, str]:
+    """The audio, and the words in it."""
+    reply = api.request(
+        call,
+        SPEECH,
+        len(text) / 1_000,
+        lambda client, model: client.audio.speech.create(
+            model=model, input=text, voice=voice, response_format=kind
+        ),
+    )
+    api.spend(call, SPEECH, len(text) / 1_000, Usage(), {"input_characters": len(text)})
+    content_type = reply.response.headers.get("content-type", "")
+    return b"" if content_type.startswith(("text/", "application/json")) else reply.content, text
+
+
+def _speak_in_chat(
+    call: Call, api: MediaApi, text: str, voice: str, kind: _Sound
+) -> tuple[bytes, str]:
+    reply = api.request(
+        call,
+        SPEECH,
+        len(text) / 1_000,
+        lambda client, model: client.chat.completions.create(
+            model=model,
+            modalities=["text", "audio"],
+            audio={"voice": voice, "format": kind},
+            messages=[
+                {"role": "system", "content": render("media.read_aloud")},
+                {"role": "user", "content": text},
+            ],
+        ),
+    )
+    units = {
+        "output_audio_tokens": _count(reply, "usage", "completion_tokens_details", "audio_tokens")
+    }
+    api.spend(call, SPEECH, len(text) / 1_000, _tokens(reply, "prompt", "completion"), units)
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        if audio := reply.choices[0].message.audio:
+            return base64.b64decode(audio.data), audio.transcript.strip()
+    return b"", ""
 
 
 @command(effect=Effect.WEB, unavailable=TRANSCRIPTION.unavailable(), rare=True)
@@ -153,10 +202,10 @@ def _picture(reply: object) -> bytes:
     return data
 
 
-def _tokens(reply: object) -> Usage:
+def _tokens(reply: object, read: str = "input", written: str = "output") -> Usage:
     return Usage(
-        input_tokens=int(_count(reply, "usage", "input_tokens")),
-        output_tokens=int(_count(reply, "usage", "output_tokens")),
+        input_tokens=int(_count(reply, "usage", f"{read}_tokens")),
+        output_tokens=int(_count(reply, "usage", f"{written}_tokens")),
     )
 
 
@@ -167,7 +216,7 @@ def _count(value: object, *path: str) -> float:
     return value if isinstance(value, int | float) and value > 0 else 0
 
 
-def _saved(workspace: Workspace, file: str) -> Output:
+def _saved(workspace: Workspace, file: str, note: str = "") -> Output:
     path = workspace.resolve(file)
     name = workspace.relative(path)
-    return Output(f"Saved {name} ({path.stat().st_size:,} bytes).", value=name)
+    return Output(f"Saved {name} ({path.stat().st_size:,} bytes).{note}", value=name)

@@ -55,10 +55,10 @@ IMAGE = Medium(
 )
 SPEECH = Medium(
     "AUTOAGENT_SPEECH_MODEL",
-    "gpt-4o-mini-tts",
+    "gpt-audio-1.5",
     "1,000 characters",
     0.1,
-    {"input_characters": 1_000},
+    {"input_characters": 1_000, "output_tokens": 1_500, "output_audio_tokens": 1_200},
 )
 TRANSCRIPTION = Medium(
     "AUTOAGENT_TRANSCRIPTION_MODEL",
@@ -102,7 +102,7 @@ class MediaApi(Service):
         expected = {unit: ceil(size * count) for unit, count in medium.billed_as.items()}
         cost, assumed = self._cost(call, medium, size, expected)
         call.before_spending(cost or assumed)
-        model = self._model(medium)
+        model = self.model(medium)
         reply: Future[T] = Future()
 
         def work() -> None:
@@ -152,7 +152,7 @@ class MediaApi(Service):
         self, call: Call, medium: Medium, size: float, usage: Usage, units: Mapping[str, float]
     ) -> None:
         """Count a request by its tokens, and by whatever else its model may be billed in."""
-        model = self._model(medium)
+        model = self.model(medium)
         counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, **units}
         reported = {unit: count for unit, count in counts.items() if count}
         call.spend(model, usage, *self._cost(call, medium, size, reported))
@@ -163,7 +163,7 @@ class MediaApi(Service):
         """The cost if it is known, and what a cap counts if it is not."""
         if self._is_free:
             return 0.0, 0.0
-        model = self._model(medium)
+        model = self.model(medium)
         if (cost := price_of_units(model, self._base_url, **units)) is not None:
             return cost, 0.0
         if self._has_cap:
@@ -173,7 +173,7 @@ class MediaApi(Service):
             )
         return None, size * medium.assumed_usd
 
-    def _model(self, medium: Medium) -> str:
+    def model(self, medium: Medium) -> str:
         return self._environment.get(medium.variable) or medium.default_model
 
     def _refusal(self, medium: Medium, status: int, said: str) -> str:
@@ -182,4 +182,4 @@ class MediaApi(Service):
             return f"The server refused the key in {self._endpoint.key_source} ({reason})."
         cure = f" The user can name another model in {medium.variable}." if status == 404 else ""
         said = one_line(self._environment.redact(said), 400).rstrip(".") or "no reason given"
-        return f"The server answered {status} for {self._model(medium)}: {said}.{cure}"
+        return f"The server answered {status} for {self.model(medium)}: {said}.{cure}"

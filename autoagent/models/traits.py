@@ -13,8 +13,8 @@ _SMALL_FAMILIES = re.compile(
 _PARAMETERS = re.compile(r"(?<![a-z0-9.])(\d+(?:[._]\d+)?)([bm])(?![a-z0-9])", re.I)
 SMALL_BILLIONS = 4.5
 _SEEING = re.compile(r"gpt-(?!oss)|claude|gemini|gemma-?[34]|llava|pixtral|vision|[-.\d]vl\b", re.I)
-# The published ends of the models that are a default here.
-_ENDS = {"gpt-4o-mini-tts": date(2027, 1, 6)}
+# The published ends of the models that are a default here. None has one at present.
+_ENDS: dict[str, date] = {}
 
 
 def why_retired(model: str) -> str | None:
@@ -44,6 +44,11 @@ def is_guided(model: str, settings: Settings) -> bool:
 def guards_its_reasoning(model: str) -> bool:
     """Claude takes a field named `reasoning` for an attempt on its thinking, and may refuse."""
     return "claude" in model.lower()
+
+
+def speaks_in_chat(model: str) -> bool:
+    """Whether it gives speech through Chat Completions, and not through the speech endpoint."""
+    return "gpt-audio" in model.lower()
 
 
 def sees_images(model: str) -> bool:

@@ -1,13 +1,16 @@
 import sys
+from base64 import b64encode
 from contextlib import closing
 
 import pytest
 
 from autoagent.commands import media_api
 from autoagent.commands.media import MAX_AUDIO_BYTES
-from autoagent.commands.media_api import IMAGE, MediaApi
+from autoagent.commands.media_api import IMAGE, SPEECH, MediaApi
 from autoagent.core.environment import Environment
 from autoagent.core.settings import Settings
+from autoagent.models.endpoint import OPENAI_URL
+from autoagent.models.prices import price_of_units
 from tests.media_server import HANG_UP, PNG, STALL, MediaServer
 from tests.scripted import Raw, call, done
 
@@ -37,6 +40,41 @@ def test_pictures_and_speech_are_saved_transcribed_and_paid_for(play, media, wor
     }
     costs = [event["cost_usd"] for event in run.events("spent")]
     assert costs == pytest.approx([0.031, 0.031, 8 * 15e-6, 0.009])
+
+
+def test_the_default_voice_reads_in_a_chat_and_is_held_to_the_text(
+    play, media, workspace, monkeypatch
+):
+    def saying(words):
+        audio = words and {"data": b64encode(words.encode()).decode(), "transcript": words}
+        usage = {"prompt_tokens": 400, "completion_tokens": 1_100}
+        usage["completion_tokens_details"] = {"audio_tokens": 1_000}
+        return Raw(200, {"choices": [{"message": {"audio": audio}}], "usage": usage})
+
+    monkeypatch.setenv(SPEECH.variable, SPEECH.default_model)
+    # Its price is listed only for its maker's address.
+    monkeypatch.setattr(
+        media_api,
+        "price_of_units",
+        lambda model, _, **units: price_of_units(model, OPENAI_URL, **units),
+    )
+    text = "Is the lamp lit at 6 today?"
+    said = ["is the lamp lit at 6 today", "Is the lamp lit at six today?", "Yes, it is.", None]
+    media.faults = list(map(saying, said))
+    run = play(*(call("text_to_speech", text=text, file=f"{n}.mp3") for n in range(4)), done())
+    assert {p.name: p.read_text() for p in workspace.iterdir()} == {
+        "0.mp3": said[0],
+        "1.mp3": said[1],
+    }
+    assert run.results[0] == "Saved 0.mp3 (26 bytes)."
+    told = [said[1], said[2], "no audio"]
+    assert all(words in result for words, result in zip(told, run.results[1:4], strict=True))
+    sent = media.requests[0]
+    assert (sent["audio"], sent["messages"][1]["content"]) == (
+        {"voice": "alloy", "format": "mp3"},
+        text,
+    )
+    assert [event["cost_usd"] for event in run.events("spent")] == pytest.approx([0.066] * 4)
 
 
 def test_what_the_openai_package_peeks_at_is_whole_before_it_is_used(play, media, monkeypatch):
