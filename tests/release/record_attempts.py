@@ -1,6 +1,7 @@
 """Records a run with a file that is stored in chunks, and two attempts, of which one stands.
 
-Run `python -m tests.release.record_attempts VERSION` in a checkout of that release.
+Run `python -m tests.release.record_attempts VERSION` in a checkout of that release, and say in
+`test_stored_attempts.py` what it holds.
 """
 
 import shutil
@@ -30,7 +31,7 @@ def record(server):
 
 
 if __name__ == "__main__":
-    # Packed, since it is megabytes of one line.
+    # Packed, since it is megabytes of the same few words.
     store(record, unpacked := TOP.with_name("autoagent-unpacked"))
     shutil.make_archive(str(STORED / sys.argv[1]), "xztar", unpacked)
     shutil.rmtree(unpacked)

@@ -9,6 +9,7 @@ import pytest
 
 from autoagent import Agent, AutoagentError, Result
 from autoagent.batch.messages import JobOutcome
+from autoagent.config.variables import NAMES
 from tests.release import facts
 from tests.scripted import Raw, call, done
 
@@ -51,13 +52,16 @@ def test_variables_stay_documented():
 
 
 def test_variables_are_still_read_from_dotenv(cli, monkeypatch):
-    shared = ("HF_", "HTTP", "ALL_", "NO_", "SSL_", "TIKTOKEN_", "DATA_", "PLAYWRIGHT_")
-    # These are read from the shell alone.
-    shared += ("XDG_", "AUTOAGENT_SETTINGS", "OPENAI_CUSTOM_", "OPENAI_ORG_", "OPENAI_PROJECT_")
-    ours = {name for name in pinned("variables") if not name.startswith(shared)}
+    for_the_shell = {
+        *("ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "NO_COLOR"),
+        *("HF_ENDPOINT", "HF_HUB_OFFLINE", "HF_TOKEN", "TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR"),
+        *("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "XDG_CONFIG_HOME"),
+        *("PLAYWRIGHT_BROWSERS_PATH", "AUTOAGENT_SETTINGS", "AUTOAGENT_COMMAND"),
+    }
+    assert pinned("variables") - NAMES == for_the_shell
     monkeypatch.setattr("autoagent.app.doctor.Doctor.findings", lambda _: [])
     monkeypatch.delenv("AUTOAGENT_RETRY_SECONDS")
-    for name in ours - {"AUTOAGENT_COMMAND", "AUTOAGENT_HOME"}:
+    for name in pinned("variables") - for_the_shell - {"AUTOAGENT_HOME"}:  # Every test sets that.
         is_address = name.endswith(("_URL", "_BASE", "_ENDPOINT", "_MEMORY"))
         Path(".env").write_text(f"{name}={'http://localhost:1' if is_address else 1}\n")
         if name == "AUTOAGENT_NOTIFY":  # The changelog's upgrade step.
