@@ -106,7 +106,7 @@ def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = N
     ):
         text, value = "\n\n".join(filter(None, [answer.rows, answer.tables])), answer.value
         if into and (edit := _in_place(call, workspace, sql, into, answer)):
-            return Output(_save(call, workspace, edit), value=answer.size)
+            return Output(_save(call, workspace, edit), value=answer.size, finding=edit.finding)
         if into:
             _refuse_loss(call, workspace, into)
             with path.open("rb") as rows, workspace.writing(into) as file:
@@ -118,7 +118,7 @@ def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = N
             text, value = f"{start} The first:\n{text}", answer.size
     for read in (read for read in answer.files if read.digest):
         call.mark_seen(read.path, Version(digest=read.digest, encoding=read.encoding))
-    return Output(text, value=value)
+    return Output(text, value=value, finding=answer.finding)
 
 
 def _preview_edit(call: Call, workspace: Workspace, sql: str) -> str:
@@ -128,7 +128,7 @@ def _preview_edit(call: Call, workspace: Workspace, sql: str) -> str:
 
 
 @command(effect=Effect.WRITE, rare=True, for_files=SUFFIXES, preview=_preview_edit)
-def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
+def edit_table(call: Call, workspace: Workspace, sql: str) -> Output:
     """Run an UPDATE, INSERT or DELETE on a CSV file or sheet. Only those cells and rows change.
 
     Tables and columns are named as in query_table. Give plain numbers and dates as '2024-01-31':
@@ -136,7 +136,8 @@ def edit_table(call: Call, workspace: Workspace, sql: str) -> str:
     """
     from autoagent.tables.access import edited
 
-    return _save(call, workspace, edited(workspace, sql, call.last_seen))
+    edit = edited(workspace, sql, call.last_seen)
+    return Output(_save(call, workspace, edit), cure=edit.cure)
 
 
 def _save(call: Call, workspace: Workspace, edit: Edit) -> str:

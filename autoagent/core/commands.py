@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.errors import CommandError, Finding, did_you_mean
 from autoagent.core.schemas import admits_null, field_notes, fields_text, inlined
 from autoagent.core.services import is_service
 
@@ -55,6 +55,9 @@ class Output:
     """The digests of the files that it saved from the web."""
     recalled: tuple[str, ...] = ()
     """The runs whose memories it shows."""
+    finding: Finding = ""
+    cure: str = ""
+    """The statement that would correct a total which this one left stale."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Literal
 
 from autoagent.core.settings import Option
+
+Finding = Literal["", "no_table", "no_rows", "needs_edit", "only_copies"]
+"""What a statement on a table came to. Rules read this, as a file can put any words in a text."""
 
 
 class AutoagentError(Exception):
@@ -31,6 +35,14 @@ class UsageError(AutoagentError):
 
 class CommandError(Exception):
     """A command failed. The model reads the message, and the run goes on."""
+
+    finding: Finding = ""
+
+
+class FindingError(CommandError):
+    def __init__(self, message: str, finding: Finding = "") -> None:
+        super().__init__(message)
+        self.finding = finding
 
 
 class SilentFailureError(CommandError):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Final, Literal, Self
 
 from pydantic import Field, model_validator
 
+from autoagent.core.errors import Finding
 from autoagent.core.records import (
     Commit,
     Decision,
@@ -266,6 +267,9 @@ class CallFinished(Event):
     has_image: bool = False
     silent: bool = False
     """Code ran and printed nothing."""
+    finding: Finding = ""
+    cure: str = ""
+    """The statement that would correct a total which this one left stale."""
 
 
 class Compacted(Event):

@@ -225,7 +225,8 @@ def _act(
         with watched_by(call.checkpoint):
             return "ok", results.as_output(command.function(**supplied, **arguments)), ()
     except (CommandError, AutoagentError) as error:
-        output = Output(str(error), silent=isinstance(error, SilentFailureError))
+        finding = error.finding if isinstance(error, CommandError) else ""
+        output = Output(str(error), silent=isinstance(error, SilentFailureError), finding=finding)
         return "error", output, saved_by_user(error)
     except NeedsMoreError:
         raise
@@ -393,6 +394,8 @@ def _finish(
                 originals=run.privacy.files.originals_in(changes),
                 has_image=image is not None,
                 silent=output.silent,
+                finding=output.finding,
+                cure=output.cure,
             )
         )
         if why := render("window.after_end") if frame.ending else pending.drops_rest:

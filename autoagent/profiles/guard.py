@@ -97,8 +97,7 @@ class SmallGuard:
             return replace(output, text=self._short(output.text)) if name in moves.RUNS else output
         if name == QUERY:
             text = without_columns(output.text)  # They were shown at the start.
-            is_right = "is like that already" in text
-            return replace(output, text=text, silent=not (changes or is_right or rows_in(text)))
+            return replace(output, text=text, silent=output.finding in ("no_rows", "only_copies"))
         if name in ("edit_file", *moves.SQL):  # These say what they changed.
             return replace(output, silent=not changes)
         if not (changes or output.silent):

@@ -20,7 +20,7 @@ from autoagent.workspace.paths import Workspace
 
 RUNS, SQL, WRITES = (RUN, "execute_python_file"), (QUERY, EDIT_TABLE), (SAVE, "edit_file")
 _WAYS = {"query": SQL, "script": RUNS, "reading": ("read_file",)}
-_CURE = re.compile(r"(?m)^\[The total .*: (UPDATE .*)\.\]$")
+_ASSERTION = re.compile(r"(?m)^(?:E +)?AssertionError")
 _SWITCHES, _BOOLEAN = ("all", "whole_words"), {"type": "boolean"}
 _MOST_FAILURES, _MOST_FURTHER, _POLL_SECONDS = 5, 8, 10
 
@@ -45,7 +45,7 @@ def offers(situation: Situation, workspace: Workspace, files: Sequence[str]) -> 
         gone.add(history[-1].result.name)
     if failed == 1 and (last := history[-1].result).name in SQL:
         # Or it turns to pandas, or sends a refused statement again without a thought.
-        may_edit = last.status == "error" and (last.name == EDIT_TABLE or "UPDATE" in last.text)
+        may_edit = (last.name, last.status) == (EDIT_TABLE, "error") or last.finding == "needs_edit"
         gone |= {*names} - {QUERY, EDIT_TABLE if may_edit else QUERY}
     if "total" in (rest := left(situation, workspace)):
         gone |= {*names} - {EDIT_TABLE}
@@ -94,9 +94,9 @@ def left(situation: Situation, workspace: Workspace) -> dict[str, str]:
     """The second half of the move just made. A model would say that it had done that too."""
     if not situation.history or not (last := situation.history[-1]).result.changes:
         return {}
-    if cure := last.result.name == EDIT_TABLE and _CURE.search(last.result.text):
+    if cure := last.result.cure:
         is_asked = re.search(rf"(?i)(?<![a-z])(?:{TOTAL_WORDS})(?![a-z])", situation.task)
-        return {"total": cure[1]} if is_asked else {}
+        return {"total": cure} if is_asked else {}
     done = {change.path for call in situation.history for change in call.result.changes}
     planned = " ".join(c.thoughts.text for c in situation.history if c.result.name == "edit_file")
     for name in file_names(planned) if last.result.name == "edit_file" else ():
@@ -135,7 +135,8 @@ def failed_test(history: Sequence[PastCall]) -> bool:
     """An assertion has failed right after code was saved."""
     if len(history) < 2 or not any(c.path.endswith(".py") for c in history[-2].result.changes):
         return False
-    return history[-1].result.name == RUN and "AssertionError" in history[-1].result.text
+    last = history[-1].result
+    return (last.name, last.status) == (RUN, "error") and bool(_ASSERTION.search(last.text))
 
 
 def failed_script(history: Sequence[PastCall]) -> bool:

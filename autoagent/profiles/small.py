@@ -105,14 +105,14 @@ class Small:
                 wanted=wanted if history else None,
                 asks_in_sql=has_table,
             )
-        tried = [call.args.get("url") for call in history]
+        tried, finding = [call.args.get("url") for call in history], last and last.result.finding
         can_browse = any(offer.command.name == "browse_website" for offer in offers)
         guidance = render(
             "small.guidance",
             task=history and clip_middle(situation.task, 600),
             unread=[url for url in addresses_in(situation.task) if can_browse and url not in tried],
             way=not history and situation.way,
-            columns=self._columns() if is_held or (last and "no table" in last.result.text) else "",
+            columns=self._columns() if is_held or finding == "no_table" else "",
             into=into[:1] if QUERY in {offer.command.name for offer in offers} else [],
             last=last,
             missing=missing if history and len(files) < 200 else [],

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from autoagent.core.decoding import decode
-from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.errors import CommandError, FindingError, did_you_mean
 from autoagent.core.records import Version
 from autoagent.core.text import listed
 from autoagent.documents import limits
@@ -143,7 +143,9 @@ def _missing(name: str, names: Sequence[str]) -> CommandError:
             "files with read_file or code."
         )
     hint = did_you_mean(plain_name(name), names)
-    return CommandError(f'There is no table "{name}".{hint} The tables are: {listed(names, 30)}.')
+    return FindingError(
+        f'There is no table "{name}".{hint} The tables are: {listed(names, 30)}.', "no_table"
+    )
 
 
 def _file(workspace: Workspace, path: str, name: str, seen: Seen, is_whole: bool = False) -> File:

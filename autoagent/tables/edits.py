@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from sqlglot import exp
 
-from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.errors import CommandError, FindingError, did_you_mean
 from autoagent.core.text import count_of, listed
 from autoagent.documents.editing import delimited
 from autoagent.documents.editing.values import CellValue, Typed
@@ -50,6 +50,8 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     chosen: dict[Column, Reading] = field(default_factory=dict)
     """How the statement reads the columns that leave a choice. New cells are written so too."""
+    cure: str = ""
+    """The statement that would correct the one total that it leaves stale."""
 
     @property
     def summary(self) -> str:
@@ -110,9 +112,10 @@ def note_stale_totals(plan: Plan, own: Table) -> None:
     touches_numbers = not plan.cells or any(isinstance(c.reading, Number) for _, c in plan.cells)
     if stale and touches_numbers and (plan.old or plan.added):
         numbers = listed([str(row.number) for row in stale], 5)
+        plan.cure = _to_total(plan, own, stale[0]) if len(stale) == 1 else ""
         plan.notes.append(
             f"The total in row {numbers} (as numbered before) is no formula, and was not changed. "
-            + (_to_total(plan, own, stale[0]) if len(stale) == 1 else "set_cells can set it.")
+            + (f"If asked to correct it: {plan.cure}." if plan.cure else "set_cells can set it.")
         )
 
 
@@ -123,9 +126,7 @@ def _to_total(plan: Plan, table: Table, row: Row) -> str:
     rest = f"FROM {table.name} WHERE rowid <> {number}"
     summed = (c for c in table.columns if isinstance(c.reading, Number) and row.at(c.position))
     sums = ", ".join(f'"{c.name}" = (SELECT sum("{c.name}") {rest})' for c in summed)
-    return (
-        f"If asked to correct it: UPDATE {table.name}{ALL_ROWS} SET {sums} WHERE rowid = {number}."
-    )
+    return f"UPDATE {table.name}{ALL_ROWS} SET {sums} WHERE rowid = {number}"
 
 
 def _column(table: Table, name: str) -> Column:
@@ -235,14 +236,15 @@ def _change(engine: Engine, statement: exp.Expr, plan: Plan) -> None:
     elif rows and not plan.old:
         plan.notes.append(f"{count_of(len(rows), 'row')} matched, and had those values already.")
     elif not rows:
-        raise CommandError(
+        raise FindingError(
             " ".join(
                 [
                     "No row matches, so nothing was changed.",
                     *plan.notes,
                     "Check the condition with query_table, or add a new row with INSERT.",
                 ]
-            )
+            ),
+            "no_rows",
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import duckdb
 from sqlglot import exp
 
-from autoagent.core.errors import CommandError, did_you_mean
+from autoagent.core.errors import CommandError, FindingError, did_you_mean
 from autoagent.core.prompts import prompt_data
 from autoagent.core.text import listed, one_line
 from autoagent.documents.limits import explained
@@ -122,8 +122,9 @@ class Engine:
             ]
             problem = f'"{name}" is several tables' if found else f'There is no table "{name}"'
             hint = "" if found else did_you_mean(plain_name(name), names)
-            raise CommandError(
-                f"{problem}.{hint} Name one of: {listed(names, 30)}. SHOW TABLES lists all."
+            raise FindingError(
+                f"{problem}.{hint} Name one of: {listed(names, 30)}. SHOW TABLES lists all.",
+                "" if found else "no_table",
             )
         if with_totals:
             file = next(file for file in self.files if file.path == found[0].file)

@@ -11,7 +11,7 @@ from typing import cast
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from autoagent.core.errors import CommandError
+from autoagent.core.errors import CommandError, FindingError
 from autoagent.core.text import one_line
 from autoagent.tables import dialects
 from autoagent.tables.binding import RAW
@@ -69,8 +69,9 @@ def _engine(site: Site, *, by_rows: bool = False) -> Iterator[Engine]:
                 ) from None
         except CommandError as error:
             lines = "\n".join(_described(table) for table in engine.used).splitlines()
-            raise CommandError(
-                "\n".join([str(error), *(line for line in lines if line[2:] != str(error))])
+            raise FindingError(
+                "\n".join([str(error), *(line for line in lines if line[2:] != str(error))]),
+                error.finding,
             ) from None
 
 
@@ -167,7 +168,8 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
         for table in engine.used
     )
     rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in notes)])
-    return Answer(rows_text, about, value, _files(engine), count)
+    is_blank = not (into or any(text_of(cell) for row in shown[1:] for cell in row))
+    return Answer(rows_text, about, value, _files(engine), count, "no_rows" if is_blank else "")
 
 
 def rearrange(site: Site, sql: str) -> Edit:
@@ -181,8 +183,9 @@ def rearrange(site: Site, sql: str) -> Edit:
         with open_regular(site.root, file.target) as opened:
             data = opened.read()
         query = cast(exp.Select, statement)
-        new, text, preview = engine.attempt(lambda: rearranged(engine, query, data))
-    return Edit(file, hashlib.sha256(data).hexdigest(), None if new == data else new, text, preview)
+        new, text, preview, finding = engine.attempt(lambda: rearranged(engine, query, data))
+    digest = hashlib.sha256(data).hexdigest()
+    return Edit(file, digest, None if new == data else new, text, preview, finding)
 
 
 def edit(site: Site, sql: str) -> Edit:
@@ -201,4 +204,4 @@ def edit(site: Site, sql: str) -> Edit:
         summary = f"{plan.summary} {'to' if plan.added else 'in'} {place}."
     text = "\n".join([summary, *plan.lines(_SHOWN_CHANGES), *(f"[{note}]" for note in plan.notes)])
     preview = "\n".join([f"--- a/{place}", f"+++ b/{place}", *plan.lines(_PREVIEWED_CHANGES)])
-    return Edit(file, hashlib.sha256(data).hexdigest(), new, text, preview)
+    return Edit(file, hashlib.sha256(data).hexdigest(), new, text, preview, cure=plan.cure)

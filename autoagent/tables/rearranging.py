@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from autoagent.core.errors import CommandError
+from autoagent.core.errors import CommandError, Finding, FindingError
 from autoagent.core.text import count_of, listed
 from autoagent.tables.binding import RAW, Bound
 from autoagent.tables.columns import Column
@@ -35,8 +35,9 @@ _ACCENTED = re.compile("[À-žẠ-ỹ]")
 _HEADING = re.compile(r"#+ .*|.*:")
 
 
-def _refusal(table: Table, why: str) -> CommandError:
-    return CommandError(f'Nothing was saved over "{table.file}": {why} Or save under another name.')
+def _refusal(table: Table, why: str, finding: Finding = "") -> CommandError:
+    said = f'Nothing was saved over "{table.file}": {why} Or save under another name.'
+    return FindingError(said, finding)
 
 
 def source_of(query: exp.Expr) -> exp.Table:
@@ -50,7 +51,7 @@ def source_of(query: exp.Expr) -> exp.Table:
     return source
 
 
-def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, str, str]:
+def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, str, str, Finding]:
     """The new file, what was done, and the same with more rows for a preview."""
     table = engine.find(name_of(source_of(query)))
     added = _new_columns(table, query)
@@ -58,7 +59,7 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
     said, gone = [], [number for number in _numbers(engine, table) if number not in kept]
     if (lost := len(gone) - repeats) and not _keeps_one_of_each(query):
         cure = "Use UPDATE to change cells, or DELETE to remove rows."
-        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. {cure}")
+        raise _refusal(table, f"it would lose {count_of(lost, 'row')}. {cure}", "needs_edit")
     if added:
         data = _with_columns(table, data, added, kept)
         said.append(f"Added {listed([each.alias for each in added], 10)} to {table.file}.")
@@ -73,12 +74,12 @@ def rearranged(engine: Engine, query: exp.Select, data: bytes) -> tuple[bytes, s
         for lines, most in ((said, _SHOWN), (preview, _PREVIEWED)):
             lines += [f"{plan.summary} in {table.file}.", *plan.lines(most)]
             lines += [f"[{note}]" for note in plan.notes]
-    if not (said or query.args.get("order") or query.args.get("distinct")):
+    if only_copies := not (said or query.args.get("order") or query.args.get("distinct")):
         said = ["Nothing was changed: that SELECT only repeats the table. Use UPDATE or INSERT."]
     said = said or [f"Nothing was changed: {table.file} is like that already."]
     if query.args.get("order") and (one := query.args.get("distinct")) and one.args.get("on"):
         said.append("[Not sorted: with DISTINCT ON, ORDER BY only picks which row stays.]")
-    return data, "\n".join(said), "\n".join(preview or said)
+    return data, "\n".join(said), "\n".join(preview or said), "only_copies" if only_copies else ""
 
 
 def _keeps_one_of_each(query: exp.Select) -> bool:
@@ -118,7 +119,11 @@ def _new_columns(table: Table, query: exp.Select) -> list[exp.Expr]:
     added = outputs[1:] if star else outputs[len(own) :]
     is_whole = is_listed or (star and not any(star.args.values()))
     if not is_whole or any(key_of(each.alias) in known for each in added for known in names):
-        raise _refusal(table, "start with SELECT * to keep its columns, or change them by UPDATE.")
+        raise _refusal(
+            table,
+            "start with SELECT * to keep its columns, or change them by UPDATE.",
+            "needs_edit",
+        )
     if not all(isinstance(each, exp.Alias) for each in added):
         raise _refusal(table, "name each new column with AS.")
     return added

@@ -1,8 +1,14 @@
 """What passes between the agent and the worker that runs its SQL."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from autoagent.core.errors import Finding
+
+# A cell that spans lines is in quotes.
+_BEFORE_COLUMNS = re.compile(r'(?:"[^"]*"|[^"])*?(?=\n\nTable )')
 
 
 class File(NamedTuple):
@@ -32,6 +38,7 @@ class Answer(NamedTuple):
     value: object
     files: Sequence[File]
     size: int = 0
+    finding: Finding = ""
 
 
 class Edit(NamedTuple):
@@ -41,11 +48,13 @@ class Edit(NamedTuple):
     data: bytes | None
     text: str
     preview: str
+    finding: Finding = ""
+    cure: str = ""
 
 
 def without_columns(text: str) -> str:
     """A query's result, without the description of its tables that follows it."""
-    return text.partition("\n\nTable ")[0]
+    return found[0] if (found := _BEFORE_COLUMNS.match(text)) else text
 
 
 def rows_in(text: str) -> list[str]:
