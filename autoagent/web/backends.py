@@ -1,12 +1,10 @@
-"""The three search services, each as a function from a query to hits.
-
-An engine that serves a CAPTCHA with status 200 cannot be told from one that found nothing.
-"""
+"""The three search services, each as a function from a query to hits."""
 
 import html
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from autoagent.core.environment import Environment
@@ -24,6 +22,7 @@ MAX_HITS = 10
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _MAX_ANSWER_MEGABYTES = 5
 _ENCYCLOPEDIAS = {"wikipedia", "grokipedia"}
+_ALWAYS_FOUND = "weather"
 _DATE_FIELDS = ("publishedDate", "pubdate", "page_age", "age", "date")
 _HIGHLIGHT = re.compile(r"</?(strong|b|em|mark)>")
 
@@ -59,17 +58,24 @@ def ask_ddgs(query: str, _: Environment, rule: AddressRule, deadline: Deadline) 
             return _hits(found, url="href", snippet="body")
         except DDGSException as error:
             reason = one_line(str(error), 200)
-    if proxy.problems and not any(statuses.values()):
-        raise CommandError(f"No search engine could be reached. {proxy.problems[-1]}")
-    # An encyclopedia often has nothing, and some engine is often down: go by the majority.
-    general = {name: status for name, status in statuses.items() if name not in _ENCYCLOPEDIAS}
-    failures = [
-        f"{name} answered {status}" if status else f"{name} did not answer"
-        for name, status in sorted(general.items())
-        if status != 200
-    ]
-    if len(failures) * 2 < len(general):
-        return []
+        if proxy.problems and not any(statuses.values()):
+            raise CommandError(f"No search engine could be reached. {proxy.problems[-1]}")
+        # An encyclopedia often has nothing, and some engine is often down: go by the majority.
+        general = {name: status for name, status in statuses.items() if name not in _ENCYCLOPEDIAS}
+        failures = [
+            f"{name} answered {status}" if status else f"{name} did not answer"
+            for name, status in sorted(general.items())
+            if status != 200
+        ]
+        if len(failures) * 2 < len(general):
+            # A CAPTCHA may come with status 200. Then a common word finds nothing either.
+            engines = ",".join(name for name, status in general.items() if status == 200)
+            with suppress(DDGSException):
+                deadline.wait_for(
+                    lambda: client.text(_ALWAYS_FOUND, max_results=1, backend=engines)
+                )
+                return []
+            raise BlockedError("the engines find nothing even for a common word.")
     raise BlockedError(f"{', '.join(failures)}." if failures else reason)
 
 

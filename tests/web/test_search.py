@@ -55,17 +55,16 @@ def test_ddgs_gives_titles_urls_and_snippets(site):
 
 
 def test_ddgs_finding_nothing_is_not_retried(site):
-    site.pages["/html/"] = duckduckgo_page([])
+    site.pages["/html/"] = in_turn(duckduckgo_page([]), duckduckgo_page([HIT.values()]))
     assert searcher(site.host)() == []
-    assert len(site.requests) == 1
+    assert [parse_qs(r.body.decode())["q"] for r in site.requests] == [["maths"], ["weather"]]
 
 
-@pytest.mark.parametrize("status", [202, 429, 500])
+@pytest.mark.parametrize("status", [200, 202, 429, 500])
 def test_ddgs_being_blocked_is_not_mistaken_for_finding_nothing(site, status):
     site.pages["/html/"] = Reply("Prove that you are human", status=status)
-    with pytest.raises(
-        CommandError, match=f"blocked or rate-limited.*duckduckgo answered {status}"
-    ):
+    why = "even for a common word" if status == 200 else f"duckduckgo answered {status}"
+    with pytest.raises(CommandError, match=f"blocked or rate-limited.*{why}"):
         searcher(site.host)()
 
 
