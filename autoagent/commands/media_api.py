@@ -17,7 +17,6 @@ from autoagent.core.text import one_line
 from autoagent.models.endpoint import OPENAI_URL, Endpoint, find_endpoint
 from autoagent.models.faults import reason_in
 from autoagent.models.prices import given_price, price_of_units
-from autoagent.models.traits import why_retired
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -85,8 +84,6 @@ class MediaApi(Service):
             return None
         if not self._endpoint.is_openai:
             return f"the server is not OpenAI's, and {medium.variable} names no model on it"
-        if retired := why_retired(medium.default_model):
-            return f"{retired}, and {medium.variable} names no other model"
         return None
 
     def request(

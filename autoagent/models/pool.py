@@ -29,7 +29,6 @@ from autoagent.models.endpoint import (
 )
 from autoagent.models.fallbacks import Fallback, read_fallbacks
 from autoagent.models.retries import Retries
-from autoagent.models.traits import why_retired
 
 LARGEST_DEFAULT_WINDOW = 64_000
 UNKNOWN_MODEL_WINDOW = 32_000
@@ -213,8 +212,6 @@ class Models:
 
     def _default_model(self, server: Server) -> str:
         if server.endpoint.is_openai:
-            if retired := why_retired(DEFAULT_MODEL):
-                raise UsageError(f"The default model {retired}. Choose one with ", Option("model"))
             return DEFAULT_MODEL
         if len(served := self._served(server)) == 1:
             return served[0]

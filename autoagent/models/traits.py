@@ -1,7 +1,6 @@
 """What a model's name tells of it."""
 
 import re
-from datetime import date
 
 from autoagent.core.settings import Settings
 
@@ -13,14 +12,6 @@ _SMALL_FAMILIES = re.compile(
 _PARAMETERS = re.compile(r"(?<![a-z0-9.])(\d+(?:[._]\d+)?)([bm])(?![a-z0-9])", re.I)
 SMALL_BILLIONS = 4.5
 _SEEING = re.compile(r"gpt-(?!oss)|claude|gemini|gemma-?[34]|llava|pixtral|vision|[-.\d]vl\b", re.I)
-# The published ends of the models that are a default here. None has one at present.
-_ENDS: dict[str, date] = {}
-
-
-def why_retired(model: str) -> str | None:
-    """For a default model. One that the user names is always tried."""
-    end = _ENDS.get(model)
-    return f"{model} was retired on {end}" if end and date.today() >= end else None
 
 
 def is_small(model: str) -> bool:

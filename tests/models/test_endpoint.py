@@ -1,16 +1,13 @@
 import os
-from datetime import date
 
 import pytest
 
 from autoagent.app.resume_checks import refuse_other_model
-from autoagent.commands.media_api import SPEECH, MediaApi
 from autoagent.core.environment import Distrust, Environment
 from autoagent.core.errors import AutoagentError, UsageError
 from autoagent.core.events import RunStarted
 from autoagent.core.settings import Settings
 from autoagent.models.endpoint import (
-    DEFAULT_MODEL,
     OPENAI,
     PROVIDERS,
     Endpoint,
@@ -191,17 +188,3 @@ def test_anthropics_token_and_headers_go_to_its_server_alone():
     assert sent_headers(untrusted) == {"anthropic-version": "2023-06-01", "x-api-key": "none"}
     with pytest.raises(UsageError, match="Name: value"):
         sent_headers(Environment(OWN_HEADERS | {"ANTHROPIC_CUSTOM_HEADERS": "wrkspc_1"}))
-
-
-def test_a_default_model_is_not_offered_past_its_end(monkeypatch):
-    key = {"OPENAI_API_KEY": "sk-test-123456"}
-
-    def why_not(end, **more):
-        ends = dict.fromkeys((SPEECH.default_model, DEFAULT_MODEL), end)
-        monkeypatch.setattr("autoagent.models.traits._ENDS", ends)
-        return MediaApi(Settings(), Environment(key | more)).why_not(SPEECH)
-
-    assert why_not(date.max) is why_not(date.min, AUTOAGENT_SPEECH_MODEL="newer") is None
-    assert "retired on 2020-01-06" in why_not(date(2020, 1, 6))
-    with pytest.raises(UsageError, match="Choose one with --model"):
-        Models(Settings(), Environment(key), None, print).get()
