@@ -28,7 +28,8 @@ from autoagent.engine.recovery import close_open_calls
 from autoagent.engine.requests import expected_cost
 from autoagent.engine.run import Run
 from autoagent.engine.tracking import close_workplace
-from autoagent.journal.runs import folders_in, is_running
+from autoagent.journal.held import held_runs, strike_off
+from autoagent.journal.runs import is_running
 from autoagent.memory import Memories
 from autoagent.proof.acceptance import Acceptance
 from autoagent.proof.baseline import check_before_work
@@ -37,6 +38,7 @@ from autoagent.runs.deliver import NOT_DELIVERED, after_delivery, deliver, with_
 from autoagent.runs.inbox import Inbox
 from autoagent.runs.recovery import close_killed_work, remove_spare_copies
 from autoagent.runs.result import Result, result_of
+from autoagent.workplace.after_kill import is_cleared
 from autoagent.workplace.copies import Copy, copy_folders, remove_if_unused
 
 _EARLIER_NOTES = 3
@@ -80,10 +82,13 @@ def begin(
     if settings.overnight:
         run.recorder.tell_user(f"--overnight stands for {OVERNIGHT_FLAGS}. Other flags beat it.")
     own = run.recorder.journal.folder
-    for other in folders_in(own.parent):
+    held = [folder for folder in held_runs(own.parent) if folder != own]
+    for other in held:
         remove_if_unused(other)
-    others = [] if run.workplace.copy else folders_in(own.parent)
-    for other in (f for f in others if f != own and is_running(f) and not copy_folders(f)):
+        if is_cleared(other):
+            strike_off(other)
+    others = [] if run.workplace.copy else held
+    for other in (f for f in others if is_running(f) and not copy_folders(f)):
         run.recorder.tell_user(
             f"Run {other.name} is at work in this workspace too. Each may take the other's changes "
             "for its own, so undoing one can move the other's files aside."
@@ -113,8 +118,8 @@ def _begin_in_copy(run: Run) -> tuple[list[Event], str]:
         if delivery.conflicts and not delivery.copy
         else []
     )
-    if delivery.stash and not delivery.copy:
-        said.append(render("notices.stash_kept", stash=delivery.stash[:10]))
+    for stash in () if delivery.copy else filter(None, delivery.stashes.values()):
+        said.append(render("notices.stash_kept", stash=stash[:10]))
     if not copy or copy.event.name in delivery.copies:
         return [], "\n".join(said)
     if not run.state.has_begun and copy.is_missed_by("\n".join(run.settings.goals)):

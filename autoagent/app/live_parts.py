@@ -49,7 +49,7 @@ class LiveParts(Parts):
             with ExitStack() as opening:
                 self._kit = make(opening)
                 self._closing_kit = opening.pop_all()
-            self._kit.services.get(Workspace).touched_by_code = set()
+            self._kit.services.get(Workspace).watchers.touched_by_code = set()
         sandbox = self._kit.services.get(Sandbox)
         policy = Policy(settings, self._kit.registry, lambda: sandbox.why_unconfined)
         policy.converse(self._always)

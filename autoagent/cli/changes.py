@@ -57,10 +57,10 @@ def print_changes(screen: Screen, result: "Result") -> None:
     elif not (result.files or result.deleted or result.commits or result.conflicts):
         screen.line("No file was made or changed.")
     _print_delivery(screen, result)
-    if result.stash:
+    for stash in filter(None, (result.stash, *result.older_stashes)):
         screen.line(
             ("Work is left in a stash. To get it back: ", "yellow"),
-            f"git stash apply {result.stash[:10]}",
+            f"git stash apply {stash[:10]}",
         )
     if hosts := result.refused_hosts[:_PLACES_LISTED]:
         flags = " ".join(dict.fromkeys(str(cure_for(host)) for host in hosts))

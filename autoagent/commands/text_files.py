@@ -87,15 +87,12 @@ def diff_of(workspace: Workspace, old: TextFile, data: bytes, encoding: str | No
 
 def save_text(workspace: Workspace, old: TextFile, data: bytes, encoding: str | None = None) -> str:
     """Write the file, and say what it now is."""
-    others = workspace.resolve(old.name).stat().st_nlink - 1 if _exists(workspace, old.name) else 0
     workspace.write_bytes(old.name, data, over=old.data)
     is_guess = old.decoded.is_guess and not encoding
     encoding = encoding or old.decoded.encoding
     is_ordinary = encoding == old.decoded.encoding == "utf-8"
-    return (
-        count_of(len(data), "byte")
-        + ("" if is_ordinary else ", in its old encoding" if is_guess else f", as {encoding}")
-        + (f"; the old content stays under {count_of(others, 'other hard link')}" if others else "")
+    return count_of(len(data), "byte") + (
+        "" if is_ordinary else ", in its old encoding" if is_guess else f", as {encoding}"
     )
 
 

@@ -16,7 +16,8 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
-from autoagent.journal.runs import is_running, stamp_of
+from autoagent.journal.held import RunWatch, stamp_of
+from autoagent.journal.runs import is_running
 from autoagent.journal.store import Journal
 from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Snapshots
@@ -24,7 +25,6 @@ from autoagent.workspace.git import ask_git
 from autoagent.workspace.instructions import GUIDE_NAMES, Unasked
 
 _MOST_LINKS = 40
-_FRESH_SECONDS = 1.0
 
 
 class Authorship(Service):
@@ -32,8 +32,7 @@ class Authorship(Service):
         self._home = home
         self._lock = threading.RLock()
         self._folds: dict[Path, RunWrites] = {}
-        self._ended: dict[Path, float] = {}
-        """For each run that was not at work, when its journal was last compared."""
+        self._watches: dict[Path, RunWatch] = {}
         self._not_in_git: set[tuple[Path, str]] = set()
 
     @cached_property
@@ -144,15 +143,15 @@ class Authorship(Service):
 
     def _catch_up(self, path: Path) -> None:
         """Index what is new in the runs of every workspace that holds the file."""
-        folders: list[Path] = []
+        changed: list[Path] = []
+        watches, self._watches = self._watches, {}  # If this is cut short, all are looked at again.
         for workspace in path.parents:
-            with suppress(OSError):
-                runs = self._home.root / "workspaces" / Home.key_of(workspace) / "runs"
-                folders += runs.iterdir()
-        for folder in sorted(folders, key=lambda folder: folder.name):
-            if time.time() - self._ended.get(folder, 0) > _FRESH_SECONDS:
-                self._enter(folder, is_live=(is_live := is_running(folder)))
-                self._ended[folder] = 0 if is_live else time.time()
+            runs = self._home.root / "workspaces" / Home.key_of(workspace) / "runs"
+            stamps = watches.setdefault(runs, RunWatch(runs)).stamps()
+            changed += (runs / run for run, stamp in stamps if stamp != self._writes.stamp_of(run))
+        for folder in sorted(changed, key=lambda folder: folder.name):
+            self._enter(folder, is_live=is_running(folder))
+        self._watches = watches
 
     def _enter(self, folder: Path, *, is_live: bool) -> None:
         stamp = stamp_of(folder)

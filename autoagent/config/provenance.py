@@ -22,7 +22,7 @@ from autoagent.core.events import (
 )
 from autoagent.core.home import Home
 from autoagent.journal.heartbeat import last_alive
-from autoagent.journal.runs import is_running, run_folders
+from autoagent.journal.runs import is_running, run_folders, runs_around
 from autoagent.journal.store import Journal
 
 
@@ -145,7 +145,9 @@ def _suspects(path: Path, home: Home) -> Iterator[tuple[Path, Journal, float]]:
     except OSError:
         return  # Reading it will say what is wrong.
     for workspace in {*path.parents, *path.resolve().parents}:
-        for folder in run_folders(home, workspace):
+        for folder in runs_around(
+            home, workspace, min(times) - CLOCK_SLACK, max(times) + CLOCK_SLACK
+        ):
             with suppress(AutoagentError), Journal(folder) as journal:
                 for changed in times:
                     if (

@@ -243,6 +243,8 @@ class CallFinished(Event):
     """Of a killed call: files that changed again after it had died, and so are the user's."""
     commits: tuple[Commit, ...] = ()
     """Those that it made, moved to another branch, or dropped."""
+    users_commits: tuple[str, ...] = ()
+    """The ids of those that the user made meanwhile, which undoing `changes` would take too."""
     seen: tuple[str, ...] = ()
     versions: dict[str, Version] = Field(default_factory=dict)
     """Of the files in `seen`."""

@@ -175,6 +175,20 @@ class FileState(Record):
     """A file's SHA-256, or a link's target."""
     kept: bool = True
     """The snapshots hold its content, so undo can bring it back."""
+    metadata: str | None = None
+    """The digest of its owner and attributes. Empty if they are plain, and `None` if unknown."""
+    links: tuple[str, ...] = ()
+    """Its other names in the workspace, if it is a hard link."""
+
+    def __eq__(self, other: object) -> bool:
+        """`metadata` and `links` only help undo, and a difference in them is no change."""
+        return isinstance(other, FileState) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[object, ...]:
+        return self.kind, self.mode, self.size, self.digest, self.kept
 
 
 class Version(Record):

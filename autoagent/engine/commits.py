@@ -20,7 +20,8 @@ from autoagent.workspace.disk import open_regular
 from autoagent.workspace.git import Repository, repository_of
 from autoagent.workspace.git_state import INDEX, net_moves
 from autoagent.workspace.history import History
-from autoagent.workspace.paths import HEAD_LOG, Workspace
+from autoagent.workspace.own_git import HEAD_LOG
+from autoagent.workspace.paths import Workspace
 
 MAX_DRAFTS = 5_000
 _MAX_COMPARED = 50
@@ -127,6 +128,22 @@ def commits_of(
     return tuple(commits)
 
 
+def commits_of_user(
+    tracker: Tracker, changes: Sequence[FileChange], services: Services
+) -> tuple[str, ...]:
+    """Those made during a call that moved HEAD too, so that its changes hold both."""
+    logs = [change for change in changes if change.path == HEAD_LOG and change.before]
+    if not logs or (starts := _own_starts(services)) is None:
+        return ()
+    history = History(tracker.root, tracker.root / ".git")
+    own, every = (
+        b"\n".join(_added_lines(tracker.root, tracker, log, 0, each) for log in logs)
+        for each in (starts, None)
+    )
+    made = history.made(every) if set(every.splitlines()) - {b"", *own.splitlines()} else {}
+    return tuple(commit for commit in made if f" {commit} ".encode() not in own)
+
+
 def _index_stamp(repository: Repository) -> object:
     return stamp(repository.git_dir / "index", edits=True)
 
@@ -139,7 +156,7 @@ def _read(folder: Path, path: str) -> bytes:
 
 def _own_starts(services: Services) -> list[int] | None:
     """Where the run's entries begin, if the guard saw them all. The rest are the user's."""
-    sandbox, starts = services.get(Sandbox), services.get(Workspace).reflog_starts
+    sandbox, starts = services.get(Sandbox), services.get(Workspace).own_git.reflog_starts
     is_sure = sandbox.has_guard and not sandbox.relocation
     return sorted(starts) if is_sure and starts is not None else None
 

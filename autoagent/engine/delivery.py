@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from autoagent.core import events as ev
-from autoagent.workspace.git_state import KEPT_STASH, net_moves
+from autoagent.workspace.git_state import stashes_in
 
 
 class Delivery:
@@ -35,7 +35,8 @@ class Delivery:
         self.conflicts: tuple[str, ...] = ()
         self.merged: set[str] = set()
         self.kept_in: str | None = None
-        self.stash: str | None = None
+        self.stashes: dict[str, str | None] = {}
+        """By the ref that keeps it, each that a copy has left."""
 
     @property
     def is_waiting(self) -> bool:
@@ -109,4 +110,4 @@ class Delivery:
                 self.problems, self.conflicts = dict(event.problems), event.conflicts
             self.merged.update(event.merged)
             self.kept_in = event.kept_in or self.kept_in
-            self.stash = net_moves(event.changes).get(KEPT_STASH, (None, self.stash))[1]
+            self.stashes |= stashes_in(event.changes)

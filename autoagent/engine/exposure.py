@@ -77,6 +77,9 @@ class Footprint:
     def _has_code(self) -> bool:
         return bool(self.spans) and self.spans[-1][1] == inf
 
+    def had_code_at(self, moment: float) -> bool:
+        return any(start <= moment <= end for start, end in self.spans)
+
     def end_span(self, time: float) -> None:
         if self._has_code:
             self.spans[-1] = self.spans[-1][0], time

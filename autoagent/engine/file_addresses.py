@@ -76,11 +76,10 @@ class FileAddresses:
                 data = member_of(data, path.name, inside) if inside else data
                 yield inside or path.name, data, origin
         snapshots, runs = self._services.get(Snapshots), authors(root)
-        for run in runs.runs:
-            for digest, original in list(run.originals.items()):
-                with suppress(AutoagentError, OSError):
-                    data = snapshots.content(original.state, MAX_READ_BYTES) or b""
-                    yield original.path, data, runs.of([digest], None)
+        for original in runs.originals():
+            with suppress(AutoagentError, OSError):
+                data = snapshots.content(original.state, MAX_READ_BYTES) or b""
+                yield original.path, data, runs.of([original.state.digest], None)
 
     def _places(self) -> Iterator[tuple[Path, str]]:
         """Each file, with a path inside it if the run has read that. The likeliest come first."""
@@ -116,8 +115,7 @@ class FileAddresses:
 
 def _was_written(authors: Authors, path: Path, info: os.stat_result) -> bool:
     """No snapshot covers a folder of `--allow-write`, so only the time can tell."""
-    runs = [run for run in authors.runs if any(map(path.is_relative_to, run.writable))]
-    return Authors(runs).had_code_at(info.st_ctime)
+    return any(map(path.is_relative_to, authors.writable_at(info.st_ctime)))
 
 
 def _around(host: str, text: str) -> Iterator[str]:

@@ -32,7 +32,7 @@ from autoagent.core.text import clip_middle, encodable, one_line
 from autoagent.documents.bounds import watched_by
 from autoagent.engine import results
 from autoagent.engine.calls import FrameCall
-from autoagent.engine.commits import GitWatch, commits_of
+from autoagent.engine.commits import GitWatch, commits_of, commits_of_user
 from autoagent.engine.frame import Frame, Work
 from autoagent.engine.hooks import Attempted, Elsewhere
 from autoagent.engine.masking import masked
@@ -173,7 +173,7 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         pending.call.id = pending.started.call
         outer, frame.tracked = frame.tracked, frame.tracked or tracked
         if place and command.name != "append_to_file":  # That loses nobody's work.
-            place.workspace.files_of_peers = run.state.files_of_peers(frame.id)
+            place.workspace.watchers.files_of_peers = run.state.files_of_peers(frame.id)
         try:
             began = time.monotonic() - (read.seconds if read else 0)
             status, output, pending.saved = (
@@ -182,6 +182,8 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
                 else _act(pending.call, command, arguments, next(filter(None, wishes), None))
             )
             pending.acted = command
+            if place and (news := place.workspace.hard_links.take_news()):
+                output = _with_lines(output, news)
             # Time that a model took, for a child or a question, was not spent waiting.
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
             for hook in frame.hooks:
@@ -190,7 +192,12 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
         finally:
             frame.tracked = outer
             if place:
-                place.workspace.files_of_peers = {}
+                place.workspace.watchers.files_of_peers = {}
+
+
+def _with_lines(output: Output, lines: Sequence[str]) -> Output:
+    said = "\n".join(["", *lines])
+    return replace(output, text=output.text + said, whole=output.whole and output.whole + said)
 
 
 class _Read(NamedTuple):
@@ -218,8 +225,12 @@ def _act(
 ) -> tuple[CallStatus, Output, Sequence[str]]:
     own = call.frame.workplace
     if not command.is_built_in:  # Its git works out of the guard's sight.
-        own.workspace.reflog_starts = None
+        own.workspace.own_git.lose_sight()
     call.frame.workplace = (elsewhere and elsewhere()) or own
+    is_code = command.is_built_in and command.effect is Effect.EXECUTE
+    is_read = command.is_built_in and not command.changes_files
+    if not (is_code or is_read) or call.frame.workplace is not own:
+        own.workspace.own_paths.lose_sight()
     try:
         supplied = call.frame.workplace.services.arguments(command.function, call)
         with watched_by(call.checkpoint):
@@ -356,6 +367,7 @@ def _finish(
     commits = (
         commits_of(run.state, place.tracker, changes, place.services) if tracked or changes else ()
     )
+    users_commits = commits_of_user(place.tracker, changes, place.services)
     seen = pending.call.seen if pending.call else {}
     image = None if pending.for_code else output.image
     given: tuple[str, ...] = ()
@@ -380,6 +392,7 @@ def _finish(
                 digest=results.digest_of(whole),
                 changes=tuple(changes),
                 commits=commits,
+                users_commits=users_commits,
                 seen=tuple(seen),
                 versions=seen,
                 waited=round(pending.seconds, 3),

@@ -141,7 +141,7 @@ class Privacy:
         if repository and (repository.top != workspace.root or repository.lies_outside):
             return "the repository around the workspace"
         # The sandbox's home lasts from run to run.
-        if any(run.private and run.spans for run in self.files.other_runs().values()):
+        if self.files.other_runs().private(with_code=True):
             return "what an earlier run's code may have kept"
         return None
 
@@ -160,5 +160,5 @@ class Privacy:
         # Nobody here knows what the writer of a shared note had seen.
         runs = self._services.get(Memories).sharing_runs() - {self._recorder.journal.folder.name}
         if (self._services.get(Home).of_workspace(self.files.root) / "memory").exists():
-            runs |= {folder.name for folder, run in self.files.other_runs().items() if run.private}
+            runs |= self.files.other_runs().private()
         return runs

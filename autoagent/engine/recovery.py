@@ -13,15 +13,15 @@ from autoagent.core.environment import Environment
 from autoagent.core.events import CallFinished
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
-from autoagent.core.services import Services
 from autoagent.core.text import clip_middle, one_line
-from autoagent.engine.commits import commits_of
+from autoagent.engine.commits import commits_of, commits_of_user
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.state import OpenCall, RunState
 from autoagent.journal.heartbeat import last_alive
 from autoagent.sandbox.confinement import Sandbox
 from autoagent.snapshots.store import Tracker
 from autoagent.workplace.after_kill import changed_after, take_disarmed, take_news
+from autoagent.workplace.place import TrackedWorkplace
 from autoagent.workspace.disk import parent_of
 from autoagent.workspace.paths import Workspace
 
@@ -32,14 +32,19 @@ _FILES_NAMED = 20
 
 
 def close_open_calls(
-    recorder: Recorder, tracker: Tracker, services: Services | None = None, *, is_gone: bool = False
+    recorder: Recorder,
+    tracker: Tracker,
+    place: TrackedWorkplace | None = None,
+    *,
+    is_gone: bool = False,
 ) -> list[str]:
     """Innermost first. A reentrant call stays open, and the loop goes on with it.
 
     Returns the paths that changed only after a killed call had died. They are the user's work.
+    `place` is given if this very process made the calls.
     `is_gone` says that the copy in which the calls worked is no longer there.
     """
-    state = recorder.state
+    state, services = recorder.state, place.services if place else None
     later: list[str] = []
     disarmed = take_disarmed(tracker.folder)
     for call in reversed(list(state.calls.values())):
@@ -48,6 +53,7 @@ def close_open_calls(
             continue
         changes = tracker.changes() if started.tracked and not is_gone else []
         changes = _without_drafts(tracker.root, changes)
+        changes = place.without_unseen(changes) if place else changes
         changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         is_shared = not (state.delivery.copy or started.in_attempt)  # Nobody else writes to a copy.
@@ -76,6 +82,7 @@ def close_open_calls(
             changes=tuple(own),
             later_changes=tuple(theirs),
             commits=commits_of(state, tracker, own, services) if started.tracked else (),
+            users_commits=commits_of_user(tracker, own, services) if services else (),
         )
         recorder.record(finished, whole=answers)
     if said := take_news(tracker.folder):
@@ -102,9 +109,10 @@ def _without_drafts(root: Path, changes: list[FileChange]) -> list[FileChange]:
     drafts = [c for c in changes if not c.before and _DRAFT.fullmatch(c.path.rpartition("/")[2])]
     rest = [change for change in changes if change not in drafts]
     replaced = {change.before.digest for change in rest if change.before}
+    linked = {change.after.digest for change in rest if change.after and change.after.links}
     for draft in drafts:
         # Any other content that was swapped out is a save of the user's.
-        if replaced and draft.after and draft.after.digest not in replaced:
+        if replaced and draft.after and draft.after.digest not in replaced | linked:
             rest.append(draft)
         else:
             with (

@@ -8,7 +8,7 @@ from autoagent.core.decoding import escape_name
 from autoagent.core.errors import Halt, halt_on_error
 from autoagent.core.events import CHECK_CALL, ROOT, CallFinished, CallStarted, HostRequested
 from autoagent.core.records import FileChange
-from autoagent.engine.commits import commits_of
+from autoagent.engine.commits import commits_of, commits_of_user
 from autoagent.engine.frame import Frame
 from autoagent.engine.instructing import give_for_paths, paths_in
 from autoagent.engine.recorder import Recorder
@@ -59,6 +59,8 @@ def as_call(
     with tracking(run, place):
         guarded = is_check and place.guards_protected
         started = _start_own(run.recorder, name, args, guarded=guarded)
+        if not is_check:
+            place.workspace.own_paths.lose_sight()
         passed, output = act()
         with halt_on_error():
             changes = place.end_call(was_confined=is_check)
@@ -77,7 +79,7 @@ def as_call(
 def close_workplace(run: Run) -> None:
     """At the end, however it came: record what the calls that were cut off have left."""
     place = run.workplace
-    close_open_calls(run.recorder, place.tracker, place.services)
+    close_open_calls(run.recorder, place.tracker, place)
     # In a copy, what no event names would never reach the user.
     if place.copy:
         record_background(run.recorder, place, place.last_changes())
@@ -124,6 +126,7 @@ def _finish_own(
             text=text,
             changes=tuple(changes),
             commits=commits_of(recorder.state, place.tracker, changes, place.services),
+            users_commits=commits_of_user(place.tracker, changes, place.services),
         )
     )
 

@@ -10,15 +10,12 @@ from math import inf
 from pathlib import Path
 
 from autoagent.core.decoding import escape_name
-from autoagent.core.errors import AutoagentError
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
-from autoagent.engine.exposure import Footprint
+from autoagent.engine.exposure import Footprint, Original
+from autoagent.engine.other_runs import OtherRuns
 from autoagent.engine.recorder import Recorder
 from autoagent.engine.stock import Stock
-from autoagent.journal.heartbeat import last_alive
-from autoagent.journal.runs import is_running, run_folders, stamp_of
-from autoagent.journal.store import Journal
 from autoagent.snapshots.scan import time_digest
 from autoagent.snapshots.store import Tracker
 from autoagent.workplace.copies import READY
@@ -47,13 +44,18 @@ class Origin(Enum):
 class Authors:
     """The runs that could write somewhere, as they stand now."""
 
-    def __init__(self, runs: Sequence[Footprint]) -> None:
-        self.runs = runs
+    def __init__(self, own: Footprint, others: Sequence[OtherRuns] = ()) -> None:
+        self._own, self._others = own, others
+        self._runs = [own, *(run for each in others for run in each.unindexed)]
+
+    def beside(self, others: OtherRuns) -> "Authors":
+        return Authors(self._own, [*self._others, others])
 
     def of(self, digests: Collection[str], changed: float | None) -> Origin:
         """`changed` is the file's ctime, which code cannot set; `None` for a stored content."""
         moment = inf if changed is None else changed
-        pairs = [(run, digest) for run in self.runs for digest in digests]
+        pairs = [(run, digest) for run in self._runs for digest in digests]
+        pairs += [(each.about(d), d) for each in self._others for d in digests if d]
         # A run that copies the user's file does not become the author of the first.
         made = [run.made[d] for run, d in pairs if d in run.made and run.made[d].time <= moment]
         first = min(made, key=lambda each: each.time, default=None)
@@ -66,18 +68,35 @@ class Authors:
             return Origin.PRIVATE_RUN if first.is_private else Origin.RUN
         return Origin.UNSURE if changed and self.had_code_at(changed) else Origin.USER
 
+    @property
+    def had_code(self) -> bool:
+        return any(run.spans for run in self._runs) or any(o.had_code for o in self._others)
+
     def had_code_at(self, moment: float) -> bool:
-        return any(start <= moment <= end for run in self.runs for start, end in run.spans)
+        return any(run.had_code_at(moment) for run in self._runs) or any(
+            each.had_code_at(moment) for each in self._others
+        )
+
+    def writable_at(self, moment: float) -> Iterator[str]:
+        """The folders outside the workspace that code could write then."""
+        yield from (f for run in self._runs if run.had_code_at(moment) for f in run.writable)
+        yield from (folder for each in self._others for folder in each.writable_at(moment))
 
     def may_have_made(self, size: int) -> bool:
-        return any(size in run.sizes for run in self.runs)
+        return any(size in run.sizes for run in self._runs) or any(
+            each.has_size(size) for each in self._others
+        )
+
+    def originals(self) -> Iterator[Original]:
+        yield from (old for run in self._runs for old in list(run.originals.values()))
+        yield from (old for each in self._others for old in each.originals())
 
 
 class UserFiles:
     def __init__(self, root: Path, home: Home, recorder: Recorder, tracker: Tracker) -> None:
         self.root = root
         self._home, self._recorder, self._tracker = home, recorder, tracker
-        self._runs: dict[Path, tuple[str, Footprint]] = {}
+        self._runs: dict[Path, OtherRuns] = {}
         self._digests: dict[tuple[int, int, int], str] = {}
         self._original = home.original(root)
         self.stock = Stock(self._original, home.of_workspace(root))
@@ -85,23 +104,25 @@ class UserFiles:
         self._at_start: set[str] | None = None
         self._doubtful: set[str] = set()
 
-    def other_runs(self, folder: Path | None = None) -> dict[Path, Footprint]:
+    def other_runs(self, folder: Path | None = None) -> OtherRuns:
         """Those whose workspace is `folder`, by default this run's."""
-        own = self._recorder.journal.folder
-        folders = run_folders(self._home, folder or self._original)
-        return {run: self._footprint(run) for run in folders if run != own}
+        runs = self._home.of_workspace(folder or self._original) / "runs"
+        if runs not in self._runs:
+            self._runs[runs] = OtherRuns(runs, self._recorder.journal.folder)
+        self._runs[runs].catch_up()
+        return self._runs[runs]
 
     def authors(self) -> Callable[[Path], Authors]:
         """For one search: the runs whose workspace holds a folder."""
         keys = {path.name for path in self._home.folder("workspaces").iterdir()}
         known: dict[Path, Authors] = {}
-        own = Authors([self._recorder.state.footprint])
+        own = Authors(self._recorder.state.footprint)
 
         def of_folder(folder: Path) -> Authors:
             if (folder := self._home.original(folder)) not in known:
                 outer = own if folder.parent == folder else of_folder(folder.parent)
-                inner = self.other_runs(folder) if self._home.key_of(folder) in keys else {}
-                known[folder] = Authors([*outer.runs, *inner.values()]) if inner else outer
+                has_runs = self._home.key_of(folder) in keys
+                known[folder] = outer.beside(self.other_runs(folder)) if has_runs else outer
             return known[folder]
 
         return of_folder
@@ -140,7 +161,7 @@ class UserFiles:
         if self._at_start is not None:
             return
         self._at_start, authors = self._tracker.digests(), self.authors()(self.root)
-        if any(run.spans for run in authors.runs):
+        if authors.had_code:
             files = walk(self.root, BULKY_FOLDERS)
             self._doubtful = {
                 self._name(p) for p, info in files if authors.had_code_at(self.changed_at(p, info))
@@ -185,23 +206,6 @@ class UserFiles:
         return authors.of(
             [self._digests.get(stamp, ""), time_digest(info)], self.changed_at(path, info)
         )
-
-    def _footprint(self, folder: Path) -> Footprint:
-        stamp = stamp_of(folder)
-        if folder in self._runs and self._runs[folder][0] == stamp:
-            return self._runs[folder][1]
-        footprint, newest = Footprint(), 0.0
-        try:
-            with Journal(folder) as journal:
-                for event in journal.each(*Footprint.EVENTS):
-                    footprint.apply(event)
-                    newest = max(newest, event.time)
-        except AutoagentError:
-            footprint.private = "unknown"
-        if newest and not is_running(folder):
-            footprint.end_span(last_alive(folder, newest))
-        self._runs[folder] = stamp, footprint
-        return footprint
 
 
 def walk(top: Path, skipped: Collection[str]) -> Iterator[tuple[Path, os.stat_result]]:

@@ -12,9 +12,12 @@ from pathlib import Path
 from autoagent.core.errors import AutoagentError, UsageError, did_you_mean
 from autoagent.core.home import Home
 from autoagent.core.settings import Option
+from autoagent.journal.held import note_held
 from autoagent.journal.store import FILE_NAME
 
 _JOB = "job-v1"
+_TICK = 2  # The seconds to which some disks round a time.
+_ID_TIME = "%Y%m%d-%H%M%S"
 
 
 def new_run(home: Home, workspace: Path) -> Path:
@@ -22,7 +25,7 @@ def new_run(home: Home, workspace: Path) -> Path:
     runs = home.of_workspace(workspace, "runs")
     while True:
         now = datetime.now(UTC)
-        folder = runs / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}"
+        folder = runs / f"{now:{_ID_TIME}}-{now.microsecond // 16:04x}"
         try:
             folder.mkdir(mode=0o700)
         except FileExistsError:
@@ -39,19 +42,23 @@ def run_folders(home: Home, workspace: Path | None = None) -> list[Path]:
     return sorted((journal.parent for journal in journals), key=lambda folder: folder.name)
 
 
+def runs_around(home: Home, workspace: Path, start: float, end: float) -> Iterator[Path]:
+    """Leaves out, unopened, those that were closed before `start` or were made after `end`."""
+    runs = home.root / "workspaces" / home.key_of(workspace) / "runs"
+    # A second later, since an id is cut short to the second.
+    latest = f"{datetime.fromtimestamp(end + 1, UTC):{_ID_TIME}}"
+    for name in sorted(os.listdir(runs)) if runs.is_dir() else ():
+        if name < latest:
+            journal = f"{runs}/{name}/{FILE_NAME}"
+            with suppress(OSError):
+                # The log is there while it is open, and after a kill.
+                if os.path.exists(f"{journal}-wal") or os.stat(journal).st_mtime >= start - _TICK:
+                    yield runs / name
+
+
 def folders_in(runs: Path) -> list[Path]:
     """The runs in the folder that holds one workspace's."""
     return [journal.parent for journal in runs.glob(f"*/{FILE_NAME}")]
-
-
-def stamp_of(folder: Path) -> str:
-    """It changes whenever the run's journal does. The index of writes stores it."""
-    stamps = []
-    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
-        with suppress(OSError):
-            if (info := (folder / name).stat()).st_size:
-                stamps.append(f"{info.st_size} {info.st_mtime_ns}")
-    return " ".join(stamps)
 
 
 def name_after_job(folder: Path, job: str) -> None:
@@ -112,6 +119,7 @@ def locked(folder: Path) -> Iterator[None]:
             raise AutoagentError(
                 f"Run {folder.name} is in use by another process. Wait for it to end, or stop it."
             )
+        note_held(folder)
         yield
 
 

@@ -83,7 +83,7 @@ class Step:
         """Only our own commands wrote it, and they write what they are told to."""
         workspace = self.place.workspace
         if self.place.sandbox.has_guard:
-            is_by_code = workspace.root / unescape_name(path) in workspace.written_by_code
+            is_by_code = workspace.root / unescape_name(path) in workspace.watchers.written_by_code
         else:
             is_by_code = saves_files(self.own_code)
         calls = self.inner if self.inner and not is_by_code else [self.call]

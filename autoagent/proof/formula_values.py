@@ -101,8 +101,8 @@ class FormulaValues(Hook):
 
     def _take_written(self) -> set[str]:
         workspace, taken = self._run.workplace.workspace, set()
-        while workspace.written_by_code:
-            path = workspace.written_by_code.pop()
+        while workspace.watchers.written_by_code:
+            path = workspace.watchers.written_by_code.pop()
             if path.suffix.lower() in _WORKBOOKS and path.is_relative_to(workspace.root):
                 taken.add(workspace.relative(path))
         return taken

@@ -12,12 +12,14 @@ from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Applying, CallFinished, Copied, RunStarted
 from autoagent.core.home import Home
 from autoagent.core.settings import Settings
+from autoagent.engine.other_runs import forget_footprints
+from autoagent.journal.held import strike_off
 from autoagent.journal.runs import folders_in, idle, locked
 from autoagent.journal.store import Journal
 from autoagent.memory import Memories
 from autoagent.runs.handover import keeping_place
 from autoagent.runs.ledger import Ledger
-from autoagent.snapshots.store import Snapshots
+from autoagent.snapshots.store import Snapshots, digests_of
 from autoagent.workplace.copies import Copy, copy_folders, remove_copies
 from autoagent.workplace.folder_merge import FolderMerge, unit_of
 
@@ -59,6 +61,8 @@ def delete(folders: Sequence[Path], environment: Environment, home: Home) -> int
                     with closing(Memories(started.settings, home, environment)) as memories:
                         memories.forget_run(folder.name)
             freed += _remove(folder)
+        forget_footprints(folder.parent)
+        strike_off(folder)
     return freed + sum(_collect(runs, home) for runs in {folder.parent for folder in folders})
 
 
@@ -92,7 +96,7 @@ def _collect(runs: Path, home: Home) -> int:
 def _needed(journal: Journal, snapshots: Snapshots) -> set[str]:
     changes = [c for e in journal.find(CallFinished) for c in (*e.changes, *e.later_changes)]
     changes += [change for event in journal.find(Applying) for change in event.changes]
-    digests = {state.digest for c in changes for state in (c.before, c.after) if state}
+    digests = {d for c in changes for s in (c.before, c.after) if s for d in digests_of(s)}
     for folder in (journal.folder, *copy_folders(journal.folder)):
         with closing(snapshots.tracker(folder)) as tracker:
             digests |= tracker.digests()

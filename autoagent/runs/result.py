@@ -10,7 +10,7 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
 from autoagent.runs.selection import is_within
-from autoagent.workspace.git_state import KEPT_STASH, net_moves
+from autoagent.workspace.git_state import stashes_in
 
 EXIT_CODES = {
     "completed": 0,
@@ -67,6 +67,8 @@ class Result:
     """Those that the run made, oldest first: each with `branch`, `id` and `subject`."""
     stash: str | None = None
     """The commit of a stash that the run left in a worktree or a subfolder."""
+    older_stashes: list[str] = field(default_factory=list)
+    """The others, if it left several."""
     applied: bool = True
     """The work is in the workspace. Not so while it waits in a copy, or if it is on a branch."""
     conflicts: list[str] = field(default_factory=list)
@@ -126,6 +128,8 @@ def result_of(
         elif not exists and not change.after and before and before.kind != "folder":
             deleted.append(path)
     closed = (c.after for c in changes.values() if c.after and c.after.kind == "folder")
+    by_ref = stashes_in(state.changes.values()) | delivery.stashes
+    stashes = [stash for _, stash in sorted(by_ref.items()) if stash]
     return Result(
         state.started.run,
         outcome.status,
@@ -157,7 +161,8 @@ def result_of(
             for commit in state.commits.values()
             if commit.branch is not None
         ],
-        stash=delivery.stash or net_moves(state.changes.values()).get(KEPT_STASH, (None, None))[1],
+        stash=next(iter(stashes), None),
+        older_stashes=stashes[1:],
         applied=applied,
         conflicts=list(delivery.conflicts),
         merged=sorted(delivery.merged),

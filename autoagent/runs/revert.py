@@ -19,6 +19,7 @@ from autoagent.core.events import (
 from autoagent.core.home import Home
 from autoagent.core.records import FileChange
 from autoagent.core.services import Services
+from autoagent.core.text import listed
 from autoagent.engine.recorder import Recorder
 from autoagent.runs import partial_undo
 from autoagent.runs.ledger import Entry, Ledger
@@ -30,6 +31,7 @@ from autoagent.snapshots.repositories import is_git_folder
 from autoagent.snapshots.restore import EditedError, Restored, restore
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.copies import Copy
+from autoagent.workspace.own_git import HEAD_LOG
 
 
 @dataclass
@@ -110,6 +112,8 @@ def revert(
         later = [change for change in later if is_within(change.path, done.only)]
     else:
         done.lasting = sorted({e.name for e in events if isinstance(e, CallStarted) and e.lasting})
+    if not force and any(entry.change.path == HEAD_LOG for entry in entries):
+        _refuse_users_commits(events)
     back = TakeBack(recorder, users, ledger, entries, since)
     refs = back.refs(is_partial=bool(done.only))
     _restore(recorder, users, done, [*back.files(), *refs], later, since, force, mark, bool(refs))
@@ -129,6 +133,15 @@ def revert(
     if records:
         recorder.record(*records)
     remove_spare_copies(recorder)
+
+
+def _refuse_users_commits(events: Sequence[Event]) -> None:
+    results = (event for event in events if isinstance(event, CallFinished))
+    if made := [f"{c[:10]} (step {e.step})" for e in results for c in e.users_commits]:
+        raise AutoagentError(
+            f"Nothing was undone, as you committed while the run used git: {listed(made, 5)}. "
+            "Add --force to undo all the same; your commits are kept, and undo says where."
+        )
 
 
 def _restore(

@@ -12,6 +12,7 @@ from autoagent.runs.selection import is_within
 from autoagent.snapshots.store import Snapshots
 from autoagent.workplace.folder_merge import SAVED, by_path, unit_of
 from autoagent.workplace.merge import MAX_BYTES
+from autoagent.workspace.hard_links import split_notice
 
 _TRIES = 3
 
@@ -76,6 +77,8 @@ def _merge(handover: Handover, changes: Sequence[FileChange]) -> dict[str, str]:
         left |= {unit_of(path): why for path, why in failed.items() if path not in again}
         if not (changes := [change for change in changes if change.path in again]):
             break
+    if handover.merge.split:
+        handover.recorder.tell_user(split_notice(handover.merge.split))
     return left
 
 

@@ -68,6 +68,8 @@ set -e; cd "$top"; export GIT_DIR="$mirror" GIT_WORK_TREE="$top"; out="$mirror/e
 rm -rf "$out"; mkdir "$out"
 {{ "$git" symbolic-ref -q HEAD || "$git" rev-parse HEAD; }} >"$out/head"
 "$git" for-each-ref '{REF_FORMAT}' refs/heads refs/tags refs/stash >"$out/refs"
+"$git" rev-list -g refs/stash -- 2>/dev/null | sed -n '2,$s|^.\\{{10\\}}|{KEPT_STASH}-& &|p' \\
+    >>"$out/refs"
 "$git" ls-files -sz >"$out/index"
 {{
     cut -d' ' -f2 "$out/refs"; "$git" rev-parse -q --verify HEAD || true
@@ -83,7 +85,7 @@ _GITS_FOLDERS = (
 _DIGEST = r"[0-9a-f]{40,64}"
 _WELL_FORMED = {
     "HEAD": rf"refs/heads/\S+|{_DIGEST}",
-    rf"refs/(heads|tags)/\S+|{KEPT_STASH}": _DIGEST,
+    rf"refs/(heads|tags)/\S+|{KEPT_STASH}(-[0-9a-f]{{10}})?": _DIGEST,
     rf"{INDEX}.+": rf"(\d{{6}} {_DIGEST} \d,?)+",
 }
 
@@ -187,7 +189,7 @@ class GitMirror:
     def _publish(self) -> None:
         self._script(_EXPORT)
         head, refs, index = (os.fsdecode(self._exported(n)) for n in ("head", "refs", "index"))
-        # The user's own stash stays as it is, and the run's is kept beside it.
+        # The user's own stash stays as it is, and the run's are kept beside it.
         state = git_state.parse_state(head, refs.replace("refs/stash ", f"{KEPT_STASH} "), index)
         inside = INDEX + self._repository.prefix
         moves = {
@@ -195,8 +197,10 @@ class GitMirror:
             for name, move in git_state.moves_between(self._state, state).items()
             if name.startswith(inside) or not name.startswith(INDEX)
         }
-        if KEPT_STASH not in state and KEPT_STASH not in self._own_refs:
-            moves.pop(KEPT_STASH, None)  # An earlier run's.
+        for name, (old, new) in list(moves.items()):
+            is_earlier_runs = name.startswith(KEPT_STASH) and old and name not in self._own_refs
+            if is_earlier_runs and not new:
+                del moves[name]
         if not moves:
             return
         self._refuse_others_refs(moves)
@@ -216,7 +220,7 @@ class GitMirror:
     def _keep_earlier_stash(self) -> None:
         """A run that was stopped may have left the user's work there."""
         if old := self._state.get(KEPT_STASH):
-            git(self._repository.top, "update-ref", f"{KEPT_STASH}-{old[:10]}", old)
+            git(self._repository.top, "update-ref", git_state.older_stash(old), old)
 
     def _refuse_others_refs(self, moves: Moves) -> None:
         for name, (old, new) in moves.items():
@@ -274,6 +278,7 @@ class GitMirror:
 
 def _stamp_of(git_dir: Path, common_dir: Path) -> object:
     files = [git_dir / "HEAD", git_dir / "index", common_dir / "packed-refs", common_dir / "refs"]
+    files.append(common_dir / "logs/refs/stash")
     # A ref is replaced by a rename, which changes its folder.
     for kind in ("heads", "tags"):
         files += [Path(folder) for folder, _, _ in os.walk(common_dir / "refs" / kind)]

@@ -1,7 +1,7 @@
 """Decides the calls on files that code's supervisors ask about, just before they are made.
 
 It hides the user's secrets, keeps what git would run from changing, has undo store a file that is
-about to go, and gives a hard-linked file a copy of its own. `guest/files.py` is the other end.
+about to go, and keeps writes from a hard link's names outside. `guest/files.py` is the other end.
 """
 
 import fcntl
@@ -30,7 +30,8 @@ from autoagent.workspace.disk import (
     replacing,
 )
 from autoagent.workspace.git_files import Part, is_run_by_git, part_of_git, what_it_runs
-from autoagent.workspace.paths import HEAD_LOG, Workspace
+from autoagent.workspace.own_git import HEAD_LOG
+from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
 _REFUSED = b"n"
@@ -80,7 +81,8 @@ class Guard:
             for name in ("writable", "roots", "watched"):
                 lists[name] = [*lists[name], *(moved.outside(Path(p)) for p in lists[name])]
         encoded = {name: list(map(os.fsencode, paths)) for name, paths in lists.items()}
-        tells_all = self._workspace.touched_by_code is not None
+        # Nobody else writes to a copy.
+        tells_all = not moved or self._workspace.watchers.touched_by_code is not None
         return {"line": far_end.detach(), "tells_all": tells_all, **encoded}
 
     def close(self) -> None:
@@ -111,7 +113,10 @@ class Guard:
         path = self._real(name if found.st_nlink else name.removesuffix(b" (deleted)"))
         try:
             if action == "note":
-                self._touch(path)
+                if stat.S_ISREG(found.st_mode):
+                    self._workspace.watchers.refuse_unsaved(path)
+                self._workspace.own_paths.note(path)
+                self._workspace.watchers.touch(path)
                 return ALLOWED
             if action == "opened":
                 self._own_while_open(file)
@@ -131,11 +136,11 @@ class Guard:
         """`found` is the file at `path`; or at `source`, for a move or a link."""
         secrets = self._workspace.secret_files
         if action in ("create", "write", "move"):
-            self._workspace.written_by_code.add(path)
+            self._workspace.watchers.written_by_code.add(path)
             if path.name == "HEAD" and path == self._workspace.root / HEAD_LOG:
-                self._workspace.before_logging()
+                self._workspace.own_git.before_logging()
         if action != "read":
-            self._workspace.note_if_in_git(path, source)
+            self._workspace.own_git.before_changing(path, source)
         if action == "read":
             self._refuse_if_hidden(path, found)
         elif action in ("move", "link"):
@@ -143,7 +148,8 @@ class Guard:
             self._refuse_guarded(path)
             self._refuse_planting(action, path, source)
             self._before_hiding(source, path)
-            if stat.S_ISDIR(found.st_mode) and self._workspace.touched_by_code is not None:
+            if stat.S_ISDIR(found.st_mode) and self._workspace.watchers.touched_by_code is not None:
+                self._workspace.watchers.refuse_unsaved(source)
                 self._touch_inside(source, path)
             if is_secret_name(path.name):
                 secrets.note_own(found)
@@ -156,17 +162,12 @@ class Guard:
                 return self._prepare_change(action, path, source, found)
         return None
 
-    def _touch(self, path: Path) -> None:
-        if (touched := self._workspace.touched_by_code) is not None:
-            touched.add(path)
-            self._workspace.before_touch(path)
-
     def _touch_inside(self, source: Path, path: Path) -> None:
         """To move a folder is to change all that is in it."""
         for top, folders, files in os.walk(source):
             for old in (Path(top, name) for name in (*folders, *files)):
-                self._touch(old)
-                self._touch(path / old.relative_to(source))
+                self._workspace.watchers.touch(old)
+                self._workspace.watchers.touch(path / old.relative_to(source))
             folders[:] = [name for name in folders if name not in ("node_modules", "site-packages")]
 
     def _prepare_change(
@@ -180,8 +181,7 @@ class Guard:
             if is_secret_name(path.name):
                 self._workspace.secret_files.note_own(found)
             if found.st_nlink > 1:
-                self._unshare(path, found)
-                return REPLACED
+                return self._prepare_links(path, found)
         return None
 
     def _own_while_open(self, file: int) -> None:
@@ -306,13 +306,26 @@ class Guard:
             "it, outside the sandbox. For one command, use git -c KEY=VALUE."
         )
 
-    def _unshare(self, path: Path, found: os.stat_result) -> None:
-        """Its other names may lie outside the workspace, as in the stores of pnpm and uv."""
+    def _prepare_links(self, path: Path, found: os.stat_result) -> bytes | None:
+        """Code gets a copy, with only those of the file's names that it may change."""
+        workspace, links = self._workspace, self._workspace.hard_links
+        others = links.others(path, lambda other: self._refuse_change("write", other, found))
+        for other in others:
+            workspace.before_losing(other)
+            workspace.own_paths.note(other)
+            workspace.watchers.touch(other)
+        if others and links.has_made(found):
+            return None
         root, mode = self._root_of(path), stat.S_IMODE(found.st_mode)
-        with open_regular(root, path) as old, replacing(root, path, mode) as new:
+        with (
+            links.following(path, others),
+            open_regular(root, path) as old,
+            replacing(root, path, mode) as new,
+        ):
             shutil.copyfileobj(old, new)
             new.flush()
             os.utime(new.fileno(), ns=(found.st_atime_ns, found.st_mtime_ns))
+        return REPLACED
 
     def _pass_on_owner(self, old: os.stat_result, new: Path) -> None:
         """For `sed -i` and its like, which edit a file by putting another in its place."""

@@ -12,7 +12,9 @@ from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import listed
+from autoagent.snapshots import metadata
 from autoagent.snapshots.folder_modes import FolderModes
+from autoagent.snapshots.linked import rejoin
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.repositories import keep_whole, move_back, moves_to_undo, with_pruned
 from autoagent.snapshots.rescue import Rescue
@@ -117,6 +119,9 @@ class _Undo:
         for step in steps:
             if step.wanted:
                 self._put_back(step, step.wanted)
+        # Also those that are done: a first try may have been killed here.
+        linked = {self._name(s.path): s.wanted for s in everything if s.wanted and s.wanted.links}
+        rejoin(self._snapshots.root, linked)
         for step in reversed(steps):
             if step.wanted is None:
                 self._finish_removal(step)
@@ -183,7 +188,7 @@ class _Undo:
             raise OSError(0, "The folder above it is no longer a folder", str(path))
         if state.kind == "folder":
             if not self._folders.enter(path):
-                path.mkdir()
+                self._make_folder(path, state)
             self._folders.set_mode(path, state.mode)
         elif step.has_content:
             path.chmod(state.mode)
@@ -191,8 +196,16 @@ class _Undo:
             step.moved_to.chmod(state.mode)
             step.moved_to.replace(path)
         else:
-            self._write(path, state)
+            self._write(path, state, step.left)
         self._result.put_back.append(self._name(path))
+
+    def _make_folder(self, path: Path, state: FileState) -> None:
+        path.mkdir()
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            metadata.put_back(folder, self._snapshots.blobs, state, None, None)
+        finally:
+            os.close(folder)
 
     def _source_of(self, path: Path, state: FileState) -> Path:
         """The file whose attributes belong at the path."""
@@ -201,7 +214,7 @@ class _Undo:
             alike = [] if len(alike) > _MOST_ALIKE else [p for p in alike if p.name == path.name]
         return alike[0] if len(alike) == 1 else path
 
-    def _write(self, path: Path, state: FileState) -> None:
+    def _write(self, path: Path, state: FileState, left: FileState | None) -> None:
         draft = path.with_name(_DRAFT)
         draft.unlink(missing_ok=True)
         try:
@@ -213,6 +226,9 @@ class _Undo:
                     take_owner(file.fileno(), path)
                     take_attributes(file.fileno(), self._source_of(path, state))
                     file.writelines(self._snapshots.blobs.parts(state.digest))
+                    file.flush()
+                    there = path if os.path.lexists(path) else None
+                    metadata.put_back(file.fileno(), self._snapshots.blobs, state, left, there)
                 draft.chmod(state.mode)
                 if (modified := time_in(state.digest)) is not None:  # It is known by that.
                     os.utime(draft, ns=(modified, modified))

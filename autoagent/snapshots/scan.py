@@ -13,16 +13,20 @@ from typing import NamedTuple
 from autoagent.core.decoding import escape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileState
+from autoagent.snapshots import metadata
 from autoagent.snapshots.blobs import CHUNKED_FROM_BYTES, Blobs, open_unfollowed
 from autoagent.snapshots.ranks import Rank, rank_of
 from autoagent.snapshots.watch import Watch
 from autoagent.workspace.disk import CACHE_FOLDERS
+from autoagent.workspace.hard_links import is_installed
 from autoagent.workspace.secret_files import is_secret_name
 
 MAX_FILE_BYTES = 100_000_000
 MAX_TOTAL_BYTES = 1_000_000_000
 MAX_ADDED_BYTES = 5_000_000_000
 MAX_ENTRIES = 500_000
+# Each name of a hard link lists the others, which must not grow with the square of their number.
+_MOST_LINKS = 20
 
 
 class Entry(NamedTuple):
@@ -117,7 +121,21 @@ def scan(
         if state:
             used[rank] += state.size * (state.kept and path not in placed)
             tree[path] = Entry(state, stamp, secret)
+    _note_links(tree, found)
     return tree
+
+
+def _note_links(tree: Tree, found: Mapping[str, os.stat_result]) -> None:
+    families: dict[tuple[int, int], list[str]] = {}
+    for path, info in found.items():
+        if info.st_nlink > 1 and stat.S_ISREG(info.st_mode) and path in tree:
+            families.setdefault((info.st_dev, info.st_ino), []).append(path)
+    for family in (family for family in families.values() if family[1:]):
+        own = sorted(path for path in family if not is_installed(path))
+        for path in own:
+            links = tuple(escape_name(other) for other in own[:_MOST_LINKS] if other != path)
+            if (entry := tree[path]).state.links != links:
+                tree[path] = entry._replace(state=entry.state.model_copy(update={"links": links}))
 
 
 def _walk(root: Path, watch: Watch) -> tuple[dict[str, os.stat_result], set[str]]:
@@ -197,15 +215,16 @@ def state_at(path: Path, blobs: Blobs | None, *, is_read: bool = True) -> FileSt
 def _capture(path: str, info: os.stat_result, blobs: Blobs | None, room: int) -> FileState | None:
     """Describe one entry and store its content. `None` if it is gone, or is a pipe or a device."""
     mode, size = stat.S_IMODE(info.st_mode), info.st_size
+    more = metadata.store(path, info, blobs) if blobs else None
     if stat.S_ISDIR(info.st_mode):
-        return FileState(kind="folder", mode=mode)
+        return FileState(kind="folder", mode=mode, metadata=more)
     if stat.S_ISLNK(info.st_mode):
         with suppress(OSError):
             return FileState(kind="link", mode=0o777, digest=escape_name(os.readlink(path)))
     if not stat.S_ISREG(info.st_mode):
         return None
     if size > room:
-        return _unread(info)
+        return _unread(info).model_copy(update={"metadata": more})
     try:
         file = open_unfollowed(path)
     except OSError as error:
@@ -217,7 +236,9 @@ def _capture(path: str, info: os.stat_result, blobs: Blobs | None, room: int) ->
             digest, size = blobs.put(file, size)
         else:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return FileState(kind="file", mode=mode, size=size, digest=digest, kept=bool(blobs))
+    return FileState(
+        kind="file", mode=mode, size=size, digest=digest, kept=bool(blobs), metadata=more
+    )
 
 
 def _unread(info: os.stat_result) -> FileState:

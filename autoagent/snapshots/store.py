@@ -20,7 +20,7 @@ from autoagent.snapshots.ranks import is_clutter, is_git_object
 from autoagent.snapshots.scan import Entry, Tree, is_beneath, same, scan
 from autoagent.snapshots.watch import Watch
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # An earlier release would collect the metadata as unused.
 _WARN_AT_SPARE_BYTES = 500_000_000
 
 
@@ -196,7 +196,7 @@ class Tracker:
         with self._lock:
             trees = (self._baseline or {}, self._latest or {})
             states = (entry.state for tree in trees for entry in tree.values())
-            return _stored(pruned) | {state.digest for state in states if state.kind == "file"}
+            return _stored(pruned) | {digest for state in states for digest in digests_of(state)}
 
     def close(self) -> None:
         self._watch.close()
@@ -225,7 +225,7 @@ class Tracker:
         known = self._latest or {}
         if (collection := self._snapshots.last_collection()) != self._collection:
             missing = _stored([e.state for e in known.values()]) - self._snapshots.blobs.digests()
-            known = {path: e for path, e in known.items() if e.state.digest not in missing}
+            known = {p: e for p, e in known.items() if missing.isdisjoint(digests_of(e.state))}
         elif may_skip and self._is_settled and self._watch.is_quiet():
             return known
         self._is_settled = False
@@ -236,8 +236,13 @@ class Tracker:
         return self._latest
 
 
+def digests_of(state: FileState) -> list[str]:
+    """What it needs of the snapshots."""
+    return [each for each in (state.kind == "file" and state.digest, state.metadata) if each]
+
+
 def _stored(states: list[FileState | None]) -> set[str]:
-    return {state.digest for state in states if state and state.kind == "file" and state.kept}
+    return {digest for state in states if state and state.kept for digest in digests_of(state)}
 
 
 def _differences(old: Tree, new: Tree) -> Iterator[FileChange]:

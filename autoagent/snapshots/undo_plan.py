@@ -114,6 +114,12 @@ def _add_parents(root: Path, undos: dict[Path, PathUndo], folders: FolderModes) 
                 step.wanted = None
 
 
+def is_in_state(path: Path, state: FileState) -> bool:
+    with suppress(OSError):
+        return _has_mode(found := path.lstat(), state) and _has_content(path, found, state)
+    return False
+
+
 def _has_content(path: Path, found: os.stat_result | None, state: FileState | None) -> bool:
     if found is None or state is None:
         return found is None and state is None

@@ -20,6 +20,7 @@ from autoagent.core.services import Service
 from autoagent.core.settings import Settings
 from autoagent.core.state_files import write_whole
 from autoagent.journal.heartbeat import last_alive, touching
+from autoagent.journal.held import held_runs
 from autoagent.journal.runs import run_folders
 from autoagent.snapshots.planted import disarm, taken_out
 from autoagent.snapshots.store import Snapshots
@@ -64,9 +65,9 @@ class KillMark(Service):
 
     def narrow(self, paths: Collection[Path]) -> None:
         """Until the next call, only these and what code goes on to touch can be its work."""
-        self._listed, self._workspace.before_touch = {*paths}, self._list
+        self._listed, self._workspace.watchers.before_touch = {*paths}, self._list
         # Code may have touched more since the last look.
-        self._add(list(map(str, {*paths, *(self._workspace.touched_by_code or ())})))
+        self._add(list(map(str, {*paths, *(self._workspace.watchers.touched_by_code or ())})))
 
     def _list(self, path: Path) -> None:
         if (listed := self._listed) is not None and path not in listed:
@@ -91,7 +92,7 @@ class KillMark(Service):
 
 def disarm_killed_runs(home: Home, workspace: Path, *, but: Path) -> Iterator[str]:
     """Of those that worked in place. Yields what to tell the user, once."""
-    for folder in (folder for folder in run_folders(home, workspace) if folder != but):
+    for folder in (folder for folder in held_runs(but.parent) if folder != but):
         try:
             if os.path.exists(folder / _MARK):
                 disarm_if_killed(Snapshots(Settings(workspace=str(workspace)), home), folder)
@@ -99,6 +100,11 @@ def disarm_killed_runs(home: Home, workspace: Path, *, but: Path) -> Iterator[st
             yield str(error)
         if said := take_news(folder):
             yield said
+
+
+def is_cleared(folder: Path) -> bool:
+    """Whether no kill has left anything here to take out, or to tell of."""
+    return not any(os.path.exists(folder / name) for name in (_MARK, _UNTOLD))
 
 
 def disarm_if_killed(snapshots: Snapshots, folder: Path, *, is_fresh: bool = False) -> None:

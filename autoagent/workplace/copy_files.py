@@ -15,6 +15,7 @@ from tempfile import TemporaryFile
 from autoagent.core.relocation import repointed
 from autoagent.sandbox.process import Checkpoint
 from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, replacing
+from autoagent.workspace.hard_links import is_installed, join
 from autoagent.workspace.secret_files import is_secret_name
 
 _CLONE = "-c" if sys.platform == "darwin" else "--reflink=auto"
@@ -49,6 +50,8 @@ class Survey:
     secrets: list[Path] = field(default_factory=list)
     with_paths: list[Path] = field(default_factory=list)
     git_pointers: list[Path] = field(default_factory=list)
+    hard_links: dict[tuple[int, int], list[Path]] = field(default_factory=dict)
+    """By device and inode."""
 
     def scripts(self) -> Iterator[str]:
         """The texts of the user's own scripts and settings, as far as a moment allows."""
@@ -69,6 +72,9 @@ def survey(top: Path, skipped: Collection[Path], checkpoint: Checkpoint) -> Surv
                 continue
             found.size += info.st_blocks * 512
             found.entries += 1
+            is_linked = stat.S_ISREG(info.st_mode) and info.st_nlink > 1
+            if is_linked and not is_installed(entry.path.removeprefix(str(top))):
+                found.hard_links.setdefault((info.st_dev, info.st_ino), []).append(Path(entry.path))
             if stat.S_ISDIR(info.st_mode):
                 folders.append(entry.path)
             elif stat.S_ISLNK(info.st_mode):
@@ -113,6 +119,11 @@ def copy_tree(found: Survey, target: Path, blank: Collection[Path], checkpoint: 
             shutil.copymode(folder, into)
 
     copy(found.top, target)
+    # One `cp` keeps a file's names together, but it may have taken several.
+    for family in (names for names in found.hard_links.values() if left_out.isdisjoint(names)):
+        first, *others = (target / name.relative_to(found.top) for name in family)
+        for other in others:
+            join(target, first, other, lambda _: True)
     for link in found.links:
         with suppress(OSError):
             _relink(link, found.top, target)

@@ -14,6 +14,7 @@ from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.relocation import Relocation, repointed
 from autoagent.core.spelling import is_misspelled, twins
+from autoagent.snapshots.linked import rejoin
 from autoagent.snapshots.ranks import is_clutter
 from autoagent.snapshots.scan import state_at, time_in
 from autoagent.snapshots.store import Snapshots
@@ -21,6 +22,7 @@ from autoagent.workplace.merge import MAX_BYTES, ConflictError, is_same, merged,
 from autoagent.workspace.disk import (
     BULKY_FOLDERS,
     CACHE_FOLDERS,
+    has_writer,
     open_regular,
     parent_of,
     take_attributes,
@@ -49,6 +51,8 @@ class FolderMerge:
         """Each of these is there only if its folder lists that very spelling."""
         self.written_in_place: Collection[str] = ()
         """Files to write into, as a script did, though a kill could then leave them torn."""
+        self.split: list[str] = []
+        """Hard links that were replaced, and whose other names did not all follow."""
 
     def plan(self, changes: Sequence[FileChange]) -> Plan:
         """`changes` are the run's, oldest first. Nothing in the user's folder is touched."""
@@ -86,6 +90,10 @@ class FolderMerge:
             # A copy spells some links another way.
             ends = {os.path.normpath(file.parent / unescape_name(s.digest)) for s in (now, like)}
             return like if len(ends) == 1 else now
+        if now and like and like.links:
+            inode = self._inode(path)
+            links = tuple(other for other in like.links if self._inode(other) == inode)
+            return now.model_copy(update={"links": links})
         return now
 
     def as_users(self, state: FileState | None) -> FileState | None:
@@ -122,11 +130,16 @@ class FolderMerge:
                 if change.after or not _is_folder(change.before):
                     failed[change.path] = _reason(error)
         made = [c for c in todo if c.after and c.path not in failed and c.path not in moved]
+        counts = {c.path: self._links(c.path) for c in made if c.before}
         for change in made:
             try:
                 self._put(change)
             except OSError as error:
                 failed[change.path] = _reason(error)
+        # Names that the user has parted since the copy was made stay apart.
+        own = (c for c in made if c.path not in failed and (not c.before or c.before.links))
+        rejoin(self._root, {change.path: change.after for change in own if change.after})
+        self.split += [path for path, count in counts.items() if 0 < self._links(path) < count]
         for change in reversed(made):  # Last, since a folder may end up read-only.
             if change.after and _is_folder(change.after) and change.path not in failed:
                 file = self._root / unescape_name(change.path)
@@ -156,6 +169,17 @@ class FolderMerge:
         with suppress(OSError), parent_of(self._root, file) as folder:
             return _stamp_of(os.lstat(file.name, dir_fd=folder))
         return None
+
+    def _inode(self, path: str) -> int:
+        with suppress(OSError):
+            return os.lstat(self._root / unescape_name(path)).st_ino
+        return 0
+
+    def _links(self, path: str) -> int:
+        with suppress(OSError):
+            found = os.lstat(self._root / unescape_name(path))
+            return found.st_nlink if stat.S_ISREG(found.st_mode) and not is_clutter(path) else 0
+        return 0
 
     def _is_open_database(self, path: str) -> bool:
         """SQLite keeps its newest rows in a second file, which must stay with the first."""
@@ -247,7 +271,7 @@ class FolderMerge:
             return False
         if not (old.kept and new.kept and old.size and os.lstat(name, dir_fd=folder).st_nlink == 1):
             return False
-        is_meant = change.path in self.written_in_place
+        is_meant = change.path in self.written_in_place or has_writer(name, folder)
         if not (is_meant or new.size > old.size):
             return False
         before, after = (b"".join(self._blobs.parts(state.digest)) for state in (old, new))

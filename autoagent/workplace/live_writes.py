@@ -25,16 +25,16 @@ class LiveWrites:
 
     def look(self, *, is_end_of_call: bool = False) -> None:
         """Call it before each scan of the folder."""
-        if (touched := self._workspace.touched_by_code) is None:
+        if (touched := self._workspace.watchers.touched_by_code) is None:
             return
-        self._workspace.touched_by_code = set()
+        self._workspace.watchers.touched_by_code = set()
         # What was open at the last look may have been written and closed since.
         held, self._held = self._held, set(_open_for_writing())
         self._touched = set() if is_end_of_call else touched | held | self._held
 
     def own(self, changes: Sequence[FileChange]) -> list[FileChange]:
         # A write may have come between the look and the scan.
-        touched = self._touched | set(self._workspace.touched_by_code or ())
+        touched = self._touched | set(self._workspace.watchers.touched_by_code or ())
         own = [c for c in changes if not self._is_shared or self._is_among(c, touched)]
         self.paths.update(change.path for change in own)
         return own

@@ -42,7 +42,8 @@ def merged(
         return theirs.model_copy(update={"mode": mode})
     if _same_content(theirs, base) or _same_content(theirs, ours):
         return ours.model_copy(update={"mode": mode})
-    return stored(blobs, _merged_text(*(_text(blobs, s) for s in (base, theirs, ours))), mode)
+    text = stored(blobs, _merged_text(*(_text(blobs, s) for s in (base, theirs, ours))), mode)
+    return text.model_copy(update={"links": theirs.links})
 
 
 def stored(blobs: Blobs, data: bytes, mode: int) -> FileState:

@@ -42,7 +42,7 @@ class OwnWrites(Service):
         self._files: dict[str, _Written] = {}
         self._folders: dict[int, Path] = {}
         self._events = -1
-        workspace.before_write = self._announce
+        workspace.watchers.before_write = self._announce
 
     @property
     def has_any(self) -> bool:

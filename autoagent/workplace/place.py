@@ -1,7 +1,6 @@
 """A folder with its sandbox, kernels and instructions, and with what the run has changed in it."""
 
 import hashlib
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,10 +21,8 @@ from autoagent.snapshots.store import Snapshots, Tracker
 from autoagent.workplace.after_kill import KillMark, disarm_if_killed
 from autoagent.workplace.copies import CannotCopyError, Copy, make_copy, plan_copy, services_in
 from autoagent.workplace.live_writes import LiveWrites
-from autoagent.workspace.paths import HEAD_LOG, Workspace
+from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
-
-_OF_A_COMMIT = re.compile(r"\.git/(logs|refs|objects|index|(ORIG_)?HEAD|COMMIT_EDITMSG)(/|$)")
 
 
 class Workplace:
@@ -107,7 +104,7 @@ class TrackedWorkplace(Workplace):
             self._disarm_git(claimed)  # They are in the baseline now, where a kill would hide them.
         mark = self.services.get(KillMark)
         mark.set(tracker.folder, self.rescue_folder, has_guard=self.sandbox.has_proven_guard)
-        workspace.keep_for_undo = tracker.large_files.keep
+        workspace.watchers.keep_for_undo = tracker.large_files.keep
         workspace.secret_files.look_at(tracker.secret_files())
         own = (path for path in tracker.large_files.of_user() if rank_of(path) is Rank.OWN)
         self.sandbox.large_files = [workspace.root / path for path in own]
@@ -127,7 +124,8 @@ class TrackedWorkplace(Workplace):
         if self._disarm_git(changes):
             changes = self.tracker.changes()
         own = self._without_users(changes) if was_confined else changes
-        self.workspace.may_have_moved_refs = False
+        self.workspace.own_git.end_call()
+        self.workspace.own_paths.end_call()
         moves, self.git_changes = self.git_changes, []
         return [*own, *self.sandbox.take_git_changes(), *moves]
 
@@ -182,7 +180,7 @@ class TrackedWorkplace(Workplace):
 
     def _take_stock(self, *, claim: bool) -> list[FileChange]:
         if not (self.live_writes and claim):
-            return self.tracker.before(claim=claim)
+            return self.tracker.before(claim=claim, own=self._without_users)
         self.live_writes.look()
         return self.tracker.before(claim=True, own=self.live_writes.own)
 
@@ -195,17 +193,25 @@ class TrackedWorkplace(Workplace):
         )
         return hashlib.blake2b(ascii(states).encode(), digest_size=8).hexdigest()
 
+    def without_unseen(self, changes: list[FileChange]) -> list[FileChange]:
+        """A change that the guard would have seen code make, and did not, is the user's."""
+        if self.copy or not (changes and self.sandbox.has_proven_guard):
+            return changes
+        workspace = self.workspace
+        in_git = workspace.own_git.users_among([change.path for change in changes])
+        return [
+            change
+            for change in changes
+            if change.path not in in_git
+            and workspace.own_paths.may_hold(unescape_name(change.path))
+        ]
+
     def _without_users(self, changes: list[FileChange]) -> list[FileChange]:
-        """The guard keeps code from some files, so a change to one of those is the user's."""
-        workspace, sandbox = self.workspace, self.sandbox
+        """The guard keeps code from some files, so a change to one of those is the user's too."""
+        workspace, sandbox, changes = self.workspace, self.sandbox, self.without_unseen(changes)
         new = {change.path for change in changes if not change.before}
-        has_user_committed = not (
-            self.copy or workspace.may_have_moved_refs or workspace.reflog_starts is None
-        ) and any(change.path == HEAD_LOG for change in changes)
 
         def is_users(change: FileChange) -> bool:
-            if has_user_committed and _OF_A_COMMIT.match(change.path):
-                return True
             folder, _, name = change.path.rpartition("/")
             if workspace.is_protected(change.path):
                 return sandbox.is_read_only(workspace.root / unescape_name(change.path))

@@ -14,7 +14,7 @@ from autoagent.workplace.copies import Copy
 from autoagent.workplace.copy_git import Base
 from autoagent.workspace.checkout import git_without_filters
 from autoagent.workspace.git import Repository, ask_git, git
-from autoagent.workspace.git_state import INDEX, KEPT_STASH, moves_between, read_state
+from autoagent.workspace.git_state import INDEX, KEPT_STASH, moves_between, older_stash, read_state
 from autoagent.workspace.history import History
 
 HEADS = "refs/heads/"
@@ -39,7 +39,10 @@ class Refs:
         self._head = self._left.get(self._left["HEAD"], self._left["HEAD"])
         self._stashes = ask_git(self._own.top, "rev-list", "-g", "refs/stash", "--").split()
         """The newest first."""
-        self._stashes += [self._left[KEPT_STASH]] if KEPT_STASH in self._left else []
+        # In a subfolder, the mirror has put them under these names.
+        self._stashes += [
+            v for n, (_, v) in self._changed.items() if v and n.startswith(KEPT_STASH)
+        ]
         self._old = {
             v for n, v in self._base.state.items() if not n.startswith(INDEX) and "/" not in v
         }
@@ -104,7 +107,11 @@ class Refs:
     def for_checkout(self, conflicts: Collection[str], *, why_not: str = "") -> RefPlan:
         """Move what the run moved. A branch that the user has moved too gets another beside it."""
         plan, now, base = self._begin(), self._now, self._base.state
-        moves = {n: m for n, m in self._changed.items() if n != KEPT_STASH and now.get(n) != m[1]}
+        moves = {
+            n: m
+            for n, m in self._changed.items()
+            if not n.startswith(KEPT_STASH) and now.get(n) != m[1]
+        }
         # The user's HEAD, its branch and their index move together, or not at all.
         checkout = {n for n in moves if n.startswith(INDEX) or n in ("HEAD", now["HEAD"])}
         watched = {*checkout, "HEAD", base["HEAD"], self._left["HEAD"]} - {self._head}
@@ -173,11 +180,10 @@ class Refs:
         plan, self._now = RefPlan(), read_state(self._users, with_index=bool(self._changed))
         if self._stashes and (old := self._now.get(KEPT_STASH)) != self._stashes[0]:
             plan.moves[KEPT_STASH] = (old, self._stashes[0])
-            # An earlier run may have left the user's work there.
-            for other in filter(None, (old, *self._stashes[1:])):
-                git(self._users.top, "update-ref", f"{KEPT_STASH}-{other[:10]}", other)
-        if older := ", ".join(stash[:10] for stash in self._stashes[1:]):
-            plan.notices.append(f"The run left further stashes, for `git stash apply`: {older}")
+            if old:  # An earlier run may have left the user's work there.
+                git(self._users.top, "update-ref", older_stash(old), old)
+        older = {older_stash(stash): stash for stash in self._stashes[1:]}
+        plan.moves |= {name: (None, s) for name, s in older.items() if name not in self._now}
         return plan
 
     def _divert(self, plan: RefPlan, tip: str, why: str) -> None:

@@ -20,6 +20,7 @@ from autoagent.workplace.place import TrackedWorkplace, Workplace
 from autoagent.workplace.refs import Refs
 from autoagent.workspace import git_state
 from autoagent.workspace.git import GitError
+from autoagent.workspace.hard_links import split_notice
 from autoagent.workspace.secret_files import is_secret_name
 
 
@@ -82,11 +83,16 @@ class ScriptCopy:
         for change in plan.changes:
             if change.before:
                 workspace.before_losing(workspace.root / unescape_name(change.path))
+        workspace.own_git.before_changing(
+            *(workspace.root / unescape_name(change.path) for change in plan.changes)
+        )
         inodes = {c.path: self._inode(unescape_name(c.path)) for c in changes}
         merge.written_in_place = {
             p for p, now in inodes.items() if now == (self._inodes or {}).get(unescape_name(p))
         }
         left = dict.fromkeys(plan.conflicts, SAVED) | merge.write(plan.changes)
+        if merge.split:
+            users.add_news(split_notice(merge.split))
         # If one of these is put back, the copy must follow.
         self._followed |= {unescape_name(c.path): c.after for c in changes if c.after}
         if self._used_git:
@@ -113,7 +119,9 @@ class ScriptCopy:
             plan = refs.for_checkout(conflicts)
             # The run's commits are read from the reflog, by such words.
             newest = refs.commits(plan)[-1:]
-            self._users.workspace.before_logging()
+            own_git = self._users.workspace.own_git
+            own_git.before_changing(users.git_dir)
+            own_git.before_logging()
             git_state.apply(
                 users, plan.moves, f"commit: {newest[0].subject}" if newest else "autoagent"
             )

@@ -5,8 +5,10 @@ So a checked path is opened one part at a time, and a link on the way is an erro
 """
 
 import errno
+import fcntl
 import os
 import shutil
+import signal
 import stat
 import sys
 import time
@@ -25,6 +27,7 @@ BULKY_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", ".venv", "venv", "node_m
 _MAX_FOLDER_ENTRIES = 100_000
 # These vouch for the old content, or give it rights.
 _OF_CONTENT = frozenset({"security.capability", "security.ima", "security.evm"})
+ACCESS_LISTS = ("system.posix_acl_access", "system.posix_acl_default")
 
 
 class SavedError(OSError):
@@ -64,15 +67,26 @@ def open_regular(root: Path, path: Path) -> BufferedReader:
     return open(descriptor, "rb")
 
 
+def draft_name() -> str:
+    return f".autoagent-{os.urandom(6).hex()}.tmp"
+
+
 @contextmanager
 def replacing(
-    root: Path, path: Path, mode: int | None, over: bytes | None = None
+    root: Path,
+    path: Path,
+    mode: int | None,
+    over: bytes | None = None,
+    *,
+    keeps_writers: bool = False,
 ) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path`, with its owner, if the block ends well.
 
     `over` is what the file must still hold, if it exists. Otherwise this raises `SavedError`.
+    With `keeps_writers`, a file that a program is writing stays the same file, so that its later
+    writes are not lost. A kill can then leave it torn, with the whole draft beside it.
     """
-    draft = f".autoagent-{os.urandom(6).hex()}.tmp"
+    draft = draft_name()
     with parent_of(root, path, make=True) as folder:
         try:
             descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
@@ -86,7 +100,8 @@ def replacing(
                 os.fsync(descriptor)
                 if over is not None and _content(path.name, folder) not in (over, over or None):
                     raise SavedError(path.name)
-                if has_owner or not _copied_into(path.name, folder, file):
+                must_stay = not has_owner or (keeps_writers and has_writer(path.name, folder))
+                if not (must_stay and _copied_into(path.name, folder, file)):
                     _swap_in(draft, path.name, folder, over)
         except SavedError as error:
             error.paths = [path.parent.relative_to(root) / name for name in error.paths]
@@ -156,10 +171,27 @@ def take_attributes(draft: int, path: str | Path, folder: int | None = None) -> 
 
             posix._fcopyfile(old, draft, posix._COPYFILE_XATTR | posix._COPYFILE_ACL)
         else:
+            with suppress(OSError):  # The draft has its folder's default list.
+                os.removexattr(draft, ACCESS_LISTS[0])
             # The user's come before the access list, which may forbid writing them.
             for name in sorted(set(os.listxattr(old)) - _OF_CONTENT, reverse=True):
                 with suppress(OSError):
                     os.setxattr(draft, name, os.getxattr(old, name))
+
+
+def has_writer(name: str, folder: int) -> bool:
+    """Whether a program has the file open for writing. Linux then refuses a lease on it."""
+    if sys.platform == "linux":
+        with suppress(OSError), ExitStack() as closing:
+            file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            closing.callback(os.close, file)
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # The usual signal would end us.
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            except BlockingIOError:
+                return True
+    return False
 
 
 def _copied_into(name: str, folder: int, draft: BinaryIO) -> bool:

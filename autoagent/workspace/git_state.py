@@ -25,6 +25,11 @@ KEPT_STASH = "refs/autoagent/stash"
 _RECORDED = ".git/outside/"
 
 
+def older_stash(commit: str) -> str:
+    """The ref that keeps a stash which is not the newest."""
+    return f"{KEPT_STASH}-{commit[:10]}"
+
+
 def parse_state(head: str, refs: str, index: str) -> State:
     state = {"HEAD": head.strip()} | dict(row.partition(" ")[::2] for row in refs.splitlines())
     for row in filter(None, index.split("\0")):
@@ -37,7 +42,7 @@ def parse_state(head: str, refs: str, index: str) -> State:
 def read_state(repository: Repository, *, with_index: bool = True) -> State:
     top = repository.top
     head = ask_git(top, "symbolic-ref", "-q", "HEAD") or git(top, "rev-parse", "HEAD")
-    refs = git(top, "for-each-ref", REF_FORMAT, "refs/heads", "refs/tags", KEPT_STASH)
+    refs = git(top, "for-each-ref", REF_FORMAT, "refs/heads", "refs/tags", f"{KEPT_STASH}*")
     return parse_state(head, refs, git(top, "ls-files", "-sz") if with_index else "")
 
 
@@ -112,3 +117,9 @@ def net_moves(changes: Iterable[FileChange]) -> Moves:
         old, new = (unescape_name(s.digest) if s else None for s in (change.before, change.after))
         moves[name] = (moves[name][0] if name in moves else old, new)
     return moves
+
+
+def stashes_in(changes: Iterable[FileChange]) -> dict[str, str | None]:
+    """By ref, the stashes that these changes leave, the newest first. `None` for one that went."""
+    moves = sorted(net_moves(changes).items())
+    return {name: new for name, (_, new) in moves if name.startswith(KEPT_STASH)}

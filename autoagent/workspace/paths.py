@@ -23,10 +23,13 @@ from autoagent.workspace.disk import BULKY_FOLDERS, Walk, open_regular, parent_o
 from autoagent.workspace.git import Repository, repository_of
 from autoagent.workspace.git_files import GitFiles, is_run_by_git
 from autoagent.workspace.globs import glob_matcher, has_wildcards
+from autoagent.workspace.hard_links import HardLinks
 from autoagent.workspace.inputs import copy_input
+from autoagent.workspace.own_git import OwnGit
+from autoagent.workspace.own_paths import OwnPaths
 from autoagent.workspace.secret_files import SecretFiles, is_secret_name
+from autoagent.workspace.watchers import Watchers
 
-HEAD_LOG = ".git/logs/HEAD"
 MAX_READ_BYTES = 100_000_000
 MAX_PATH_BYTES = 1024
 _LOOK_SECONDS = 0.5
@@ -52,24 +55,8 @@ class Workspace(Service):
         self._matches_protected = lambda path: matches(self._fold(path))
         expendable = [self._pattern("allow_loss", entry) for entry in settings.allow_loss]
         self._matches_expendable = glob_matcher(expendable)
-        self.keep_for_undo: Callable[[Path], None] = lambda path: None
-        """Stores a file that the snapshots passed over, or raises `CommandError`."""
-        self.files_of_peers: dict[str, str] = {}
-        """What the present call must leave to the members who work beside it, with their names."""
-        self.written_by_code: set[Path] = set()
-        """Files that the sandbox's guard has seen code write. It sees that of every workbook."""
-        self.refuse_unsaved: Callable[[Path], None] = lambda path: None
-        """Raises `CommandError` for a file that has unsaved changes in the user's editor."""
-        self.reflog_starts: set[int] | None = set()
-        """Where the run's entries begin in HEAD's reflog. `None` once it may have made others."""
-        self.may_have_moved_refs = False
-        """Since the last call ended, the run has changed more of `.git` than the index."""
-        self.before_write: Callable[[Path], None] = lambda path: None
-        """Hears of each file that the run is about to replace or delete."""
-        self.before_touch: Callable[[Path], None] = lambda path: None
-        """Hears of each path that joins `touched_by_code`."""
-        self.touched_by_code: set[Path] | None = None
-        """If it is a set when the sandbox starts, the guard adds each path that code changes."""
+        self.watchers, self.own_git = Watchers(), OwnGit(self.root)
+        self.own_paths, self.hard_links = OwnPaths(self.root), HardLinks(self.root)
         # The rest are found later, by the snapshots' walk or when they are asked for.
         found = [
             Path(entry.path)
@@ -120,28 +107,15 @@ class Workspace(Service):
         """Call before a file's content is replaced or deleted. Refuses if undo could not help."""
         if self.root not in path.parents:
             return
-        self.refuse_unsaved(path)
-        if peer := self.files_of_peers.get(name := self.relative(path)):
+        self.watchers.refuse_unsaved(path)
+        if peer := self.watchers.files_of_peers.get(name := self.relative(path)):
             raise CommandError(
                 f'"{name}" holds the work of {peer}, who works beside you. Write another file, or '
                 "put the content in your answer."
             )
         if not self.may_lose(name):
-            self.keep_for_undo(path)
-        self.before_write(path)
-
-    def before_logging(self) -> None:
-        """Call before the run's git adds to HEAD's reflog. Git's lock keeps others out."""
-        self.may_have_moved_refs = True
-        if (starts := self.reflog_starts) is not None:
-            with suppress(OSError):
-                starts.add((self.root / HEAD_LOG).lstat().st_size)
-
-    def note_if_in_git(self, *paths: Path) -> None:
-        """Call before the run changes them. Even `git status` writes the index."""
-        git = self.root / ".git"
-        if any(p.is_relative_to(git) and p.name not in ("index", "index.lock") for p in paths):
-            self.may_have_moved_refs = True
+            self.watchers.keep_for_undo(path)
+        self.watchers.before_write(path)
 
     def may_lose(self, path: str) -> bool:
         """Whether `--allow-loss` names this workspace-relative path, or a folder above it."""
@@ -230,8 +204,15 @@ class Workspace(Service):
             mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
             if mode is not None and not mode & stat.S_IWUSR:
                 raise CommandError(f'"{path}" is read-only. Save your version under another name.')
-            self.before_losing(target)
-            with replacing(self.root, target, mode, over) as file:
+            links = self.hard_links
+            others = links.others(target, lambda p: self.resolve_for_writing(self.relative(p)))
+            for each in (target, *others):
+                self.before_losing(each)
+            self._before_changing(target, *others)
+            with (
+                links.following(target, others),
+                replacing(self.root, target, mode, over, keeps_writers=True) as file,
+            ):
                 yield file
             if is_secret_name(target.name):
                 self.secret_files.note_own(target.stat())
@@ -242,6 +223,7 @@ class Workspace(Service):
         with _explained("delete", path), parent_of(self.root, target) as folder:
             remove = os.rmdir if stat.S_ISDIR(target.lstat().st_mode) else os.unlink
             self.before_losing(target)
+            self._before_changing(target)
             remove(target.name, dir_fd=folder)
 
     def resolve_for_deleting(self, path: str) -> Path:
@@ -261,6 +243,11 @@ class Workspace(Service):
     def copy_in(self, source: Path) -> str:
         """Copy the user's file or folder in, and return its name here. Raises `UsageError`."""
         return self.relative(copy_input(source, self.root))
+
+    def _before_changing(self, *paths: Path) -> None:
+        self.own_git.before_changing(*paths)
+        if not all(self.own_paths.may_hold(str(path.relative_to(self.root))) for path in paths):
+            self.own_paths.lose_sight()
 
     def _join(self, path: str) -> Path:
         try:
@@ -294,7 +281,6 @@ class Workspace(Service):
         return folder / name
 
     def _refuse_guarded(self, path: str, target: Path) -> None:
-        self.note_if_in_git(target)
         for spelling in (target, Path(os.path.normpath(self._join(path)))):
             name = os.path.relpath(spelling, self.root)
             if is_run_by_git(name):

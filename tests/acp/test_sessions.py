@@ -314,6 +314,26 @@ def test_edits_of_many_files_code_and_undo_leave_unsaved_changes_alone(
     assert clean.read_text() == "old\n"
 
 
+def test_unsaved_changes_hold_against_renames_and_in_any_encoding(
+    open_editor, server, workspace, monkeypatch, tmp_path_factory
+):
+    confined(tmp_path_factory.mktemp("probe"), METHODS[0]).close()
+    monkeypatch.setattr("autoagent.acp.buffers._RELOAD_SECONDS", 0)
+    (workspace / "notes/deep").mkdir(parents=True)
+    old = "old café crème\n"
+    files = {"notes/deep/a": "utf-8", "wide": "utf-16", "latin": "cp1252", "misread": "cp1252"}
+    for name, encoding in files.items():
+        (workspace / name).write_text(old, encoding)
+    (editor := open_editor(continuous=True, able={"fs": {"readTextFile": True}})).new(workspace)
+    editor.buffers = {f"{workspace}/{name}": f"{old}typed" for name in files}
+    editor.buffers[f"{workspace}/misread"] = old.encode("cp1252").decode("cp1251")
+    script = "mv notes moved; mv wide other; rm latin misread; true"
+    server.script(call("execute_shell", command_line=script), done())
+    editor.say("Go.")
+    assert sorted(path.name for path in workspace.iterdir()) == ["latin", "notes", "wide"]
+    assert "notes/deep/a" in server.requests[1].last
+
+
 def test_apply_waits_for_unsaved_changes(rig, open_editor, server, workspace, monkeypatch):
     monkeypatch.setattr("autoagent.acp.buffers._RELOAD_SECONDS", 0)
     (path := workspace / "a.txt").write_text("old\n")

@@ -63,7 +63,9 @@ def test_undo_leaves_what_the_user_committed_meanwhile(play, again, workspace, c
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_commit_of_the_users_during_a_command_is_not_the_runs(play, workspace, checkout, method):
+def test_a_commit_of_the_users_during_a_command_is_not_the_runs(
+    play, cli, workspace, checkout, method
+):
     checkout("top", method)
     fill(workspace, {"draft.md": "Title\nMine\n"})
 
@@ -79,6 +81,46 @@ def test_a_commit_of_the_users_during_a_command_is_not_the_runs(play, workspace,
     assert git(workspace, "log", "-3", "--format=%s").split() == ["After", "Mine", "Before"]
     assert [subject for _, subject in listed(run)] == ["Before", "After"]
     assert "draft.md" not in str(run.result["doubts"])
+    assert "you committed while the run used git" in cli("undo", "-w", workspace).err
+    assert git(workspace, "log", "-1", "--format=%s") == "After"
+    assert "refs/autoagent/kept/" in cli("undo", "--force", "-w", workspace).out
+    assert "Mine" in git(workspace, "log", "--glob=refs/autoagent/kept", "--format=%s")
+
+
+def test_undo_takes_the_runs_commit_and_leaves_what_the_user_did_beside_it(
+    play, again, workspace, tmp_path, checkout
+):
+    checkout("top", METHODS[0])
+    git(workspace, "worktree", "add", "-qb", "mine", tmp_path / "tree")
+
+    def commit():
+        until((workspace / "waiting").exists)
+        fill(workspace, {"draft.md": "Saved\n", "new/mine.md": "New\n"})
+        git(tmp_path / "tree", "commit", "-q", "--allow-empty", "-m", "Mine")
+        (workspace / "waiting").unlink()
+
+    threading.Thread(target=commit, daemon=True).start()
+    wait = "touch waiting; while [ -e waiting ]; do sleep 0.01; done"
+    run = play(sh(f"mv a.txt b; echo 2 >a.txt; git commit -qam Work; {wait}"), done())
+    assert (run.result["files"], again("undo").code) == (["a.txt", "b"], 0)
+    names = ("a.txt", "draft.md", "new/mine.md")
+    assert [(workspace / name).read_text() for name in names] == ["one\n", "Saved\n", "New\n"]
+    assert [git(workspace, "log", "-1", "--format=%s", b) for b in ("main", "mine")] == [
+        "First",
+        "Mine",
+    ]
+
+
+def test_every_stash_that_a_run_leaves_is_kept_and_named(play, again, workspace, checkout):
+    checkout("worktree", METHODS[0])
+    stashes = sh("for n in 1 2 3 4; do echo $n >a.txt; git stash -q; done")
+    result = play(stashes, sh("git stash drop -q stash@{2}"), done()).result
+    git(workspace, "prune")
+    left = [result["stash"], *result["older_stashes"]]
+    newest, *older = (git(workspace, "show", f"{stash}:./a.txt") for stash in left)
+    assert (newest, sorted(older)) == ("4", ["1", "3"])
+    assert again("undo").code == 0
+    assert "autoagent/stash" not in git(workspace, "for-each-ref")
 
 
 @pytest.mark.parametrize(

@@ -138,9 +138,7 @@ def test_a_named_encoding_holds_for_later_changes(play, workspace):
     assert run.results[4] == "[Read as cp1252.]\ncafé crème"
 
 
-def test_a_name_with_decomposed_accents_is_found_and_a_hard_link_is_mentioned(play, workspace):
+def test_a_name_with_decomposed_accents_is_found(play, workspace):
     (file := workspace / unicodedata.normalize("NFD", "résumé.txt")).write_text("a\n")
-    os.link(file, workspace / "twin")
-    run = play(call("append_to_file", file="résumé.txt", text="b\n"), done())
-    assert (file.read_text(), len(os.listdir(workspace))) == ("a\nb\n", 2)
-    assert "1 other hard link" in run.results[0]
+    play(call("append_to_file", file="résumé.txt", text="b\n"), done())
+    assert (file.read_text(), len(os.listdir(workspace))) == ("a\nb\n", 1)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from autoagent.core.events import CallFinished, Replied
+from autoagent.core.events import CLOCK_SLACK, CallFinished, Replied
 from tests.commands.test_repository import _identity, fill, git, repository, sh  # noqa: F401
 from tests.safety.crashes import Crash, crashing, until
 from tests.sandbox.sandboxes import METHODS, confined
@@ -46,6 +46,7 @@ def test_not_until_the_user_saves_it(play, prompt, workspace, file):
     assert ORDER not in prompt()
     assert "save it again" in play(call("search_files", directory="api"), done()).err
     save(workspace / file)
+    time.sleep(CLOCK_SLACK)  # Or the next run could have made that save.
     assert ORDER in prompt()
 
 
