@@ -67,8 +67,6 @@ class Result:
     """Those that the run made, oldest first: each with `branch`, `id` and `subject`."""
     stash: str | None = None
     """The commit of a stash that the run left in a worktree or a subfolder."""
-    older_stashes: list[str] = field(default_factory=list)
-    """The others, if it left several."""
     applied: bool = True
     """The work is in the workspace. Not so while it waits in a copy, or if it is on a branch."""
     conflicts: list[str] = field(default_factory=list)
@@ -93,6 +91,8 @@ class Result:
     """Each `model`, with its `steps` as pairs of first and last, `total_tokens` and `cost_usd`."""
     replayed: bool = False
     """A saved job's script did the work, with no model."""
+    older_stashes: list[str] = field(default_factory=list)
+    """Those that it left beside `stash`."""
 
 
 def exit_code(result: Result) -> int:
