@@ -170,7 +170,14 @@ def _restore(
 
     try:
         done.restored = restore(
-            snapshots, changes, force=force, rescue=rescue, pruned=pruned, later=later, begin=begin
+            snapshots,
+            changes,
+            force=force,
+            rescue=rescue,
+            pruned=pruned,
+            later=later,
+            begin=begin,
+            keeps_writers=True,
         )
     except AutoagentError as error:
         if rescue.exists():

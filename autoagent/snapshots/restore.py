@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
@@ -21,7 +22,7 @@ from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.scan import same, time_in
 from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo, is_leftover, is_special, plan
-from autoagent.workspace.disk import take_attributes, take_owner
+from autoagent.workspace.disk import copied_into, has_writer, parent_of, take_attributes, take_owner
 from autoagent.workspace.git_state import is_git_state
 
 _MOST_ALIKE = 100
@@ -63,17 +64,19 @@ def restore(
     pruned: Sequence[FileChange] = (),
     later: Sequence[FileChange] = (),
     begin: Callable[[], None] = lambda: None,
+    keeps_writers: bool = False,
 ) -> Restored:
     """Revert `changes`, given oldest first. The user's later edits stop it, unless `force`.
 
     `pruned` are git objects that have gone. `later` are changes to leave, with a copy of what
-    they replaced. `begin` is called just before the first file is touched.
+    they replaced. `begin` is called just before the first file is touched. With `keeps_writers`,
+    a file that a program is writing is put back in place, so that its later writes are not lost.
     """
     git_moves = moves_to_undo(snapshots.root, changes, force=force)
     changes = [change for change in changes if not is_git_state(change.path)]
     try:
         with closing(FolderModes(snapshots.root, snapshots.folder / "opened.json")) as folders:
-            undo = _Undo(snapshots, folders, rescue)
+            undo = _Undo(snapshots, folders, rescue, keeps_writers)
             steps = plan(snapshots, with_pruned(changes, pruned), folders)
             steps = keep_whole(snapshots.root, steps, folders)
             for change in later:
@@ -93,8 +96,10 @@ def restore(
 
 
 class _Undo:
-    def __init__(self, snapshots: Snapshots, folders: FolderModes, rescue: Path) -> None:
-        self._snapshots = snapshots
+    def __init__(
+        self, snapshots: Snapshots, folders: FolderModes, rescue: Path, keeps_writers: bool
+    ) -> None:
+        self._snapshots, self._keeps_writers = snapshots, keeps_writers
         self._folders = folders
         self._rescue = Rescue(snapshots.root, rescue, snapshots.blobs)
         self._result = Restored()
@@ -214,6 +219,12 @@ class _Undo:
             alike = [] if len(alike) > _MOST_ALIKE else [p for p in alike if p.name == path.name]
         return alike[0] if len(alike) == 1 else path
 
+    def _wrote_into(self, path: Path, draft: BinaryIO) -> bool:
+        if not self._keeps_writers:
+            return False
+        with parent_of(self._snapshots.root, path) as folder:
+            return has_writer(path.name, folder) and copied_into(path.name, folder, draft)
+
     def _write(self, path: Path, state: FileState, left: FileState | None) -> None:
         draft = path.with_name(_DRAFT)
         draft.unlink(missing_ok=True)
@@ -221,7 +232,7 @@ class _Undo:
             if state.kind == "link":
                 draft.symlink_to(unescape_name(state.digest))
             else:
-                with draft.open("xb") as file:
+                with draft.open("x+b") as file:
                     os.fchmod(file.fileno(), 0o600)
                     take_owner(file.fileno(), path)
                     take_attributes(file.fileno(), self._source_of(path, state))
@@ -229,9 +240,12 @@ class _Undo:
                     file.flush()
                     there = path if os.path.lexists(path) else None
                     metadata.put_back(file.fileno(), self._snapshots.blobs, state, left, there)
-                draft.chmod(state.mode)
+                    target = path if self._wrote_into(path, file) else draft
+                target.chmod(state.mode)
                 if (modified := time_in(state.digest)) is not None:  # It is known by that.
-                    os.utime(draft, ns=(modified, modified))
+                    os.utime(target, ns=(modified, modified))
+                if target == path:
+                    return
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

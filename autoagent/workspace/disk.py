@@ -101,7 +101,7 @@ def replacing(
                 if over is not None and _content(path.name, folder) not in (over, over or None):
                     raise SavedError(path.name)
                 must_stay = not has_owner or (keeps_writers and has_writer(path.name, folder))
-                if not (must_stay and _copied_into(path.name, folder, file)):
+                if not (must_stay and copied_into(path.name, folder, file)):
                     _swap_in(draft, path.name, folder, over)
         except SavedError as error:
             error.paths = [path.parent.relative_to(root) / name for name in error.paths]
@@ -194,8 +194,8 @@ def has_writer(name: str, folder: int) -> bool:
     return False
 
 
-def _copied_into(name: str, folder: int, draft: BinaryIO) -> bool:
-    """Only root can give a file away. For anyone else, its owner stays only if the file does."""
+def copied_into(name: str, folder: int, draft: BinaryIO) -> bool:
+    """Keeps the file itself, and so its writers and an owner that only root could pass on."""
     try:
         descriptor = os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     except OSError:

@@ -68,12 +68,14 @@ def test_undo_joins_names_that_code_or_a_stop_has_parted(play, again, workspace,
     )
 
 
-def test_a_program_that_has_the_file_open_loses_no_later_write(play, workspace):
+def test_a_program_that_has_the_file_open_loses_no_later_write(play, again, workspace):
     with (workspace / "a").open("a", buffering=1) as log:
         log.write("old\n")
         play(EDIT, done())
+        assert (workspace / "a").read_text() == "new\n"
+        assert again("undo").code == 0
         log.write("later\n")
-    assert (workspace / "a").read_text() == "new\nlater\n"
+    assert (workspace / "a").read_text() == "old\nlater\n"
 
 
 def access_list(user):
