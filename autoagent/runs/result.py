@@ -10,7 +10,7 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.records import FileChange, Outcome, Status, Usage
 from autoagent.engine.state import RunState
 from autoagent.runs.selection import is_within
-from autoagent.workspace.git_state import KEPT_STASH, net_moves
+from autoagent.workspace.git_state import stashes_in
 
 EXIT_CODES = {
     "completed": 0,
@@ -91,6 +91,8 @@ class Result:
     """Each `model`, with its `steps` as pairs of first and last, `total_tokens` and `cost_usd`."""
     replayed: bool = False
     """A saved job's script did the work, with no model."""
+    older_stashes: list[str] = field(default_factory=list)
+    """Those that it left beside `stash`."""
 
 
 def exit_code(result: Result) -> int:
@@ -126,6 +128,8 @@ def result_of(
         elif not exists and not change.after and before and before.kind != "folder":
             deleted.append(path)
     closed = (c.after for c in changes.values() if c.after and c.after.kind == "folder")
+    by_ref = stashes_in(state.changes.values()) | delivery.stashes
+    stashes = [stash for _, stash in sorted(by_ref.items()) if stash]
     return Result(
         state.started.run,
         outcome.status,
@@ -157,7 +161,8 @@ def result_of(
             for commit in state.commits.values()
             if commit.branch is not None
         ],
-        stash=delivery.stash or net_moves(state.changes.values()).get(KEPT_STASH, (None, None))[1],
+        stash=next(iter(stashes), None),
+        older_stashes=stashes[1:],
         applied=applied,
         conflicts=list(delivery.conflicts),
         merged=sorted(delivery.merged),
