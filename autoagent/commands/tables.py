@@ -118,7 +118,7 @@ def query_table(call: Call, workspace: Workspace, sql: str, into: str | None = N
             text, value = f"{start} The first:\n{text}", answer.size
     for read in (read for read in answer.files if read.digest):
         call.mark_seen(read.path, Version(digest=read.digest, encoding=read.encoding))
-    return Output(text, value=value)
+    return Output(text, value=value, warnings=answer.warnings)
 
 
 def _preview_edit(call: Call, workspace: Workspace, sql: str) -> str:

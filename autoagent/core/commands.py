@@ -55,6 +55,8 @@ class Output:
     """The digests of the files that it saved from the web."""
     recalled: tuple[str, ...] = ()
     """The runs whose memories it shows."""
+    warnings: tuple[str, ...] = ()
+    """Those in `text` that the model must also read if it was its code that called."""
 
 
 @dataclass(frozen=True)

@@ -38,17 +38,28 @@ _MAX_REPEATS = 100
 _MAX_STYLE_DEPTH = 20
 
 
-def opendocument_lines(data: bytes, *, rounded: bool = False) -> Iterator[str]:
+def _opened(data: bytes) -> tuple[Package, Element, Element]:
+    """With its styles and its content."""
     package = Package(data)
     with package.open("META-INF/manifest.xml") as manifest:
         # Not parsed: older releases wrote it without its namespace.
         if b"encryption-data" in manifest.read(_MANIFEST_BYTES):
             raise SoundFileError(ENCRYPTED)
-    content = package.xml("content.xml")
+    styles = package.xml("styles.xml") if "styles.xml" in package else None
+    return package, styles, package.xml("content.xml")
+
+
+def opendocument_sheets(data: bytes) -> Iterator[Sheet]:
+    package, styles, content = _opened(data)
+    tables = nearest(child(content, "body")[0], "table", skip=_UNSEEN)
+    return map(_Reader(package, False, styles, content).sheet, tables)
+
+
+def opendocument_lines(data: bytes, *, rounded: bool = False) -> Iterator[str]:
+    package, styles, content = _opened(data)
     if name_of(content) == "math":
         yield mathml(content)
         return
-    styles = package.xml("styles.xml") if "styles.xml" in package else None
     reader, body = _Reader(package, rounded, styles, content), child(content, "body")[0]
     if name_of(body) == "spreadsheet":
         yield from workbook_lines(map(reader.sheet, nearest(body, "table", skip=_UNSEEN)))
@@ -308,8 +319,12 @@ class _Reader:
                     if self._cells > limits.MAX_CELLS:
                         raise limits.past_limit(limits.MAX_CELLS, "cells")
                     self._count_repeats(text, width * height)
+                    # A code such as 00501 may be a number in a format, and is known by its zeros.
+                    stored = "" if text.isdigit() else attribute(cell, "value")
                     for at in range(width * height):
-                        sheet.cells[number + at // width, column + at % width] = text
+                        sheet.cells[place := (number + at // width, column + at % width)] = text
+                        if stored not in ("", text):
+                            sheet.stored[place] = stored
                 column += width
             number += height
         sheet.notes += filter(None, map(str.strip, self.blocks(child(table, "shapes"))))

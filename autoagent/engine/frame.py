@@ -45,6 +45,8 @@ class Frame:
         self.hooks = [*run.hooks, *([hook] if hook else [])]
         self.tracked = False
         """It works inside a call that snapshots already surround."""
+        self.warnings: list[str] = []
+        """Of the commands that the present step's code has called."""
         self.ending: Outcome | None = None
         """Takes effect with the result of the current step."""
         self.asked: dict[int, Sequence[ToolCall]] = {}

@@ -113,6 +113,7 @@ def dispatch_for_code(
     status, output = _dispatch(work, _PendingCall(frame, step, name, args, from_code=True))
     if status != "ok":
         raise CommandError(frame.run.environment.redact(output.text))
+    frame.warnings += output.warnings
     return next(v for v in (output.value, output.whole, output.text) if v is not None)
 
 
@@ -186,6 +187,10 @@ def _dispatch(work: Work, pending: _PendingCall) -> tuple[CallStatus, Output]:
             pending.seconds = 0 if pending.call.asked_model else time.monotonic() - began
             for hook in frame.hooks:
                 status, output = hook.after_call(frame.scene, attempted, status, output)
+            if frame.warnings and not pending.for_code:
+                notes = [f"[{warning}]" for warning in dict.fromkeys(frame.warnings)]
+                output = replace(output, text="\n".join([output.text, *notes]))
+                frame.warnings.clear()
             return _finish(pending, status, output)
         finally:
             frame.tracked = outer

@@ -12,7 +12,7 @@ from autoagent.documents.bounds import bounded
 from autoagent.jobs.shapes import Content, Shape, content_of, is_table, shape_in, shape_of
 
 PROGRAMS = (".py", ".sh", ".sql", ".r", ".js", ".mjs", ".rb", ".pl", ".awk")
-_OTHER_DATA = (".xls", ".xlsb", ".ods", ".parquet", ".db", ".sqlite", ".gz", ".zip")
+_OTHER_DATA = (".xlsb", ".db", ".sqlite", ".gz", ".zip")
 
 
 @dataclass
@@ -55,6 +55,8 @@ class Observation:
                 shape = bounded(path, shape_of, path, data, self.days)
                 if len(data) < state.size:
                     shape = shape._replace(meaning=stamp_of(state), is_cut=True)
+                    if suffix_of(path) == ".parquet":  # Pieces of it cannot be read.
+                        shape = Shape(stamp_of(state), is_cut=True)
             except CommandError:
                 shape = Shape(stamp_of(state), is_unread=True)
             self._shapes[key] = shape

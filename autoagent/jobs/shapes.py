@@ -22,7 +22,7 @@ from autoagent.jobs.sampling import NINES, sample_of, table_sample, text_sample
 
 MAX_BYTES = 2_000_000
 """A longer text is known by a sample. A larger letter or deck is only told from another."""
-_WORKBOOKS = (".xlsx", ".xlsm")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ONE_SIGN, _ROWS_MEASURED, _EDGE_ROWS, _LONGEST_WORD = 0.6, 50, 2, 20
 _KINDS = {
     "numbers": r"[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)?",
@@ -138,15 +138,23 @@ def row_digest(row: Sequence[str]) -> str:
 
 
 def is_table(path: str) -> bool:
-    return is_delimited(path) or path.lower().endswith((*_WORKBOOKS, ".json", ".jsonl"))
+    return is_delimited(path) or path.lower().endswith((*_WORKBOOKS, ".json", ".jsonl", ".parquet"))
 
 
 def content_of(path: str, data: bytes) -> Content:
     """Call it through `bounded`, as also `shape_of`."""
     is_large, is_workbook = len(data) > MAX_BYTES, path.lower().endswith(_WORKBOOKS)
     rest = digest_of(data) if is_large else ""
-    is_unread = is_workbook or is_delimited(path)  # Unless it is read as the table that it is.
+    if path.lower().endswith(".xls") and not data.startswith((b"\xd0\xcf", b"PK")):
+        # Many programs export a web page or a text under this name.
+        is_markup = data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
+        return content_of(path + (".xml" if is_markup else ".csv"), data)._replace(is_cut=is_markup)
+    is_parquet = path.lower().endswith(".parquet")
+    # Unless it is read as the table that it is.
+    is_unread = is_workbook or is_parquet or is_delimited(path)
     with suppress(Exception):  # On a damaged file, the parsers raise errors of every kind.
+        if is_parquet:
+            return _parquet(data)
         if is_delimited(path) and is_large and not (decoded := decode(data)).binary:
             sample, left_out = table_sample(decoded.text)
             content = _document(path, sample, rest)
@@ -200,6 +208,17 @@ def _document(path: str, data: bytes, rest: str) -> Content:
     if is_cut := any(section.is_cut for section in content.sections):
         rest += _sums(content.members)
     return Content("\n".join(lines), grids, content.form.get("separator", ""), rest, frame, is_cut)
+
+
+def _parquet(data: bytes) -> Content:
+    from autoagent.jobs.parquet import parquet_rows
+
+    header, rows, left_out, texts = parquet_rows(data)
+    # Numbers that are stored as text look the same here, and do not add up in the script.
+    forms = ((at, {row[at].translate(NINES) for row in rows} - {""}) for at in texts)
+    frame = " ".join(header[at] for at, own in forms if {*map(_kind, own)} == {"numbers"})
+    text, rest = "\n".join(map("\t".join, [header, *rows])), digest_of(data) if left_out else ""
+    return Content(text, [Grid("", header, rows, left_out)], "", rest, frame, bool(left_out))
 
 
 def _sums(members: Mapping[str, int]) -> str:

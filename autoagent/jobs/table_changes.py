@@ -33,6 +33,8 @@ def input_changes(
         yield f"{path} cannot be read, so its columns cannot be compared with the last run's."
         return
     own = dict(known).get(path)
+    if own and own.is_cut and not own.tables and shape.tables:
+        return  # Its columns were not recorded.
     tables = [table for _, each in known for table in each.tables]
     had_rows = any(t.rows for t in (own.tables if own else tables))
     if not shape.lines or (shape.tables and had_rows and not any(t.rows for t in shape.tables)):

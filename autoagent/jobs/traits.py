@@ -10,13 +10,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from autoagent.tables.layout import SUBTOTAL
+
 IDS_REPEAT = "values that repeat"
 QUOTED, RAGGED = "cells with a comma or the like", "a row with more cells than it has columns"
 REPEATS, NEGATIVE = "rows that repeat", "negative numbers"
 NO_FLAG = "other values than its yes and no"
 _FLAGS = ({"yes", "no"}, {"true", "false"}, {"y", "n"})
 _ID = re.compile(r"(?:^|[\W_])(?:id|no|nr|number|order|invoice|index|row|#)\.?$", re.I)
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt|合计|总计", re.I)
 _DAY = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d")
 _DIGIT, _SEPARATOR = re.compile(r"\d"), re.compile(r"[,;\n]")
 _NEGATIVE = re.compile(r"-[0.]*[1-9]")
@@ -65,7 +66,7 @@ def of_rows(
     if width and any(len(row) > width for row in rows):
         yield RAGGED
     starts = (next(filter(None, row), "") for row in rows)
-    if any(_TOTAL.fullmatch(start.strip()) for start in starts) or _has_sum(amounts):
+    if any(SUBTOTAL.fullmatch(start.strip()) for start in starts) or _has_sum(amounts):
         yield "a row of totals"
     if (count := len(rows) + left_out) in _EXPORT_LIMITS:
         yield f"exactly {count:,} rows, as if it were cut off"

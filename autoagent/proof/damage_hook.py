@@ -13,7 +13,7 @@ from autoagent.engine.step_code import code_of
 from autoagent.workplace.own_writes import OwnWrites
 from autoagent.workplace.place import TrackedWorkplace
 
-_MAY_CONCERN = re.compile(r"[ctp]sv|\.tab\b|xl[st]|do[ct][xm]|ppt|excel|\.save\(", re.I)
+_MAY_CONCERN = re.compile(r"[ctp]sv|\.tab\b|xl[st]|\.ods\b|do[ct][xm]|ppt|excel|\.save\(", re.I)
 
 
 class DamageHook(Hook):

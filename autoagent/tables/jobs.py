@@ -132,6 +132,7 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
     bound = engine.bind(query)
     bound.fit()
     notes, value = list(dict.fromkeys(bound.hints)), None
+    warnings = _warnings(engine, query, for_program=for_program)
     if into:
         from autoagent.tables.saving import save
 
@@ -166,8 +167,16 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
         described(table, _reserved(), used=[c for c in table.columns if c in used])
         for table in engine.used
     )
-    rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in notes)])
-    return Answer(rows_text, about, value, _files(engine), count)
+    rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in [*notes, *warnings])])
+    return Answer(rows_text, about, value, _files(engine), count, warnings)
+
+
+def _warnings(engine: Engine, query: exp.Query, *, for_program: bool) -> tuple[str, ...]:
+    """For a query that adds rows up, or hands them to code, and has not chosen among them."""
+    has_chosen = any(column.name.lower() == "rowid" for column in query.find_all(exp.Column))
+    if has_chosen or not (for_program or query.find(exp.AggFunc)):
+        return ()
+    return tuple(f"{table.name}: {text}" for table in engine.used for text in table.warnings())
 
 
 def rearrange(site: Site, sql: str) -> Edit:

@@ -18,16 +18,26 @@ from autoagent.tables.numbers import parts_of, values_of
 LOOKED_AT = 100
 """The header must be among this many rows."""
 _MEAN = "average|mean|durchschnitt|moyenne"
+_PART_SUMS = (
+    r"(?:grand |sub-? ?|sous-)tota(?:l|le|al)|zwischensumme|teilergebnis|gesamtergebnis|eindtotaal"
+    r"|delsumma?|mellemsum|välisumma|mezisoučet|részösszeg|ara toplam|podsuma|подытог|小[计計]|소계"
+)
 SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|al|ux)|sum|summe|suma|somme|soma|summa"
     r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|zwischensumme|insgesamt|razem|celkem|toplam"
     r"|итого|всего|разом|всього|ukupno|yhteensä|[合总總小][计計]|総計|[합소총]계|कुल|รวม|סה.כ"
     r"|totalt|i alt|összesen|σύνολο|jumlah|tổng cộng|المجموع"
+    rf"|{_PART_SUMS}|totali|součet|spolu|skupaj|kokku|kopā|iš viso|łącznie|ogółem|samtals|gjithsej"
+    r"|итог|общо|укупно|вкупно|підсумок|барлығы|cəmi|jumla|kabuuan|ընդամենը|სულ|মোট|एकूण|மொத்தம்"
+    r"|మొత్తం|جمع|مجموع|الإجمالي"
 )
 TOTAL_WORDS = f"{SUM_WORDS}|{_MEAN}"
 TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
 SUBTOTAL = re.compile(rf"(?i)\W*(?:{SUM_WORDS}|.* total)\W*")
 """The label of a group's total. The engine is given this pattern too."""
+NAMES_SUM = re.compile(rf"\W*(?:{SUM_WORDS})(?:\W.*)?|.*\s(?:{SUM_WORDS})\W*", re.I | re.S)
+_ONLY_A_SUM = re.compile(rf"\W*(?:{_PART_SUMS})(?:\W.*)?", re.I)
+"""No row of data is labelled so."""
 _NO_NAME = re.compile(
     r"(?:grand |sub-? ?|sous-)total:?|totals|.*:|gesamt\w*|zwischensumme|insgesamt|итого"
     r"|[合总總][计計]|total (?:due|amount|sales|costs?|revenue|spent|\d{4})"
@@ -88,6 +98,22 @@ class Layout:
         """It has words, or years, over the columns of values."""
         pairs = [(_kind(row.at(at)), kind) for at, kind in self.kinds.items()]
         return all(own != kind for own, kind in pairs) and any(own for own, _ in pairs)
+
+    def words_in(self, row: Row) -> list[int]:
+        return [at for at in row.filled if _kind(row.at(at)) == "text"]
+
+    def is_bare(self, row: Row) -> bool:
+        """It lacks a name or a date that other rows have, or has a word in place of one."""
+        first = min(self.usual, default=0)
+        named = (at for at in self.usual if at == first or self.kinds.get(at) != "number")
+        return any(not row.at(at) or is_missing(plain(row.at(at))) for at in named) or any(
+            not row.at(at)[:1].isdigit() and _kind(row.at(at)) == "text" for at in self.kinds
+        )
+
+    def has_own_data(self, row: Row) -> bool:
+        """More than a label and figures."""
+        kinds = [_kind(row.at(at)) for at in row.filled]
+        return kinds.count("text") > 1 or "date" in kinds
 
 
 def layout_of(first: Sequence[Row], file: str) -> Layout | None:
@@ -430,19 +456,29 @@ class Sorter:
             for point, value in values_of(row.at(at)).items()
         )
 
+    def _is_surely_sum(self, row: Row, labels: Sequence[str], *, is_bare: bool) -> bool:
+        """Whatever its figures: it says "Subtotal", or "North total" under the rows of North."""
+        above = {cell.strip().lower() for cell in self.end.cells} - {""} if self.end else set()
+        own = [row.at(at) for at in self.layout.words_in(row) if row.at(at).lower() not in above]
+        if len(own) != 1 or own[0] not in labels:
+            return False
+        is_first = own[0] == row.at(row.filled[0])
+        group = re.sub(rf"(?i)^(?:{SUM_WORDS})\W+|\W+(?:{SUM_WORDS})\W*$", "", own[0]).lower()
+        if _ONLY_A_SUM.fullmatch(own[0]):
+            return is_bare or is_first  # Beside an order's number, it may be a kind of line.
+        # In a full row of its own, "Colgate Total" under "Colgate" is a product.
+        return group in above and (is_bare or group in (c.strip().lower() for c in row.cells))
+
     def _as_total(self, row: Row) -> str | None:
         """A firm may be called Total. So it takes the word and the sum, or the table's end."""
-        kinds, usual = self.layout.kinds, self.layout.usual
+        layout = self.layout
         if not (numbers := [at for at in row.filled if _kind(row.at(at)) == "number"]):
             return None
-        words = [at for at in row.filled if _kind(row.at(at)) == "text"]
+        words = layout.words_in(row)
         labels = [row.at(at) for at in words if _NAMES_TOTAL.fullmatch(row.at(at))]
-        gaps = {at for at in usual if _kind(row.at(at)) is None}
-        # It lacks a name or a date that other rows have, or has a word in place of one.
-        is_bare = any(kinds.get(at) != "number" for at in gaps) or any(at in kinds for at in words)
-        is_bare = is_bare or min(usual, default=0) in gaps or not kinds.keys() & numbers
+        is_bare = layout.is_bare(row) or not layout.kinds.keys() & numbers
         has_date = any(_kind(row.at(at)) == "date" for at in row.filled)
-        is_own = len(words) > 1 or has_date
+        is_own = layout.has_own_data(row)
         if not labels:  # A few rows, or small numbers, add up by chance.
             sums = self._fits(row, _EXACT) if is_bare and self._count > 2 else []
             if 2 * len(sums) <= len(numbers):
@@ -453,6 +489,8 @@ class Sorter:
         is_word = any(map(TOTAL.fullmatch, labels))
         is_sum = not any(re.search(_MEAN, label, re.I) for label in labels)
         if is_sum and (self._count > 1 or (is_bare and not is_own)) and self._fits(row, _ROUNDED):
+            return A_TOTAL
+        if is_sum and not has_date and self._is_surely_sum(row, labels, is_bare=is_bare):
             return A_TOTAL
         follows_total = self.end and self._last_total > self.end.number
         if is_word and is_bare and follows_total and not is_own:

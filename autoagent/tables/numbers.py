@@ -26,6 +26,7 @@ _NUMBER = re.compile(
 )
 # Leading zeros, a telephone's prefix, or more digits than a spreadsheet keeps.
 _CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{6,}|\d{16,}", re.A)
+_USUAL = re.compile(r"-?[1-9]\d*(\.\d\d?)?", re.A)
 _MOST_DIGITS, _MOST_DECIMALS = 18, 6
 _SPARE_DIGITS = 2
 
@@ -71,6 +72,8 @@ def _digits_pattern(point: str, groups: str, length: str, decimals: str) -> str:
 
 def values_of(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it."""
+    if usual := _USUAL.fullmatch(cell):
+        return dict.fromkeys("." if usual[1] else ".,", float(cell))
     if not (parts := parts_of(plain(cell))):
         return {}
     sign = -1 if {"-", "("} & {*parts.before, *parts.after} else 1
@@ -134,15 +137,32 @@ class Number(Reading):
         bare = replaced(
             cell, dict.fromkeys([*sorted(noise, key=len, reverse=True), *self.groups], "")
         )
-        bare = replaced(bare, {",": "."}) if self.point == "," else bare
+        has_comma = self.point == "," and any(self._fractions)
+        bare = replaced(bare, {",": "."}) if has_comma else bare
         value = f"TRY_CAST({bare} AS {self.type})"
         if {"-", ")"} & {*"".join(afters)}:
             size = f"TRY_CAST(trim({bare}, '()+-') AS {self.type})"
             value = rf"if(regexp_matches({cell}, '^\D*[-(]|-\D*$'), -{size}, {size})"
-        is_canonical = bare == cell and self.type != "DOUBLE" and self.fixed_decimals == self.scale
-        # A value that prints as its cell needs no pattern, which takes twice as long.
-        quick = f"WHEN {value}::TEXT = {cell} THEN {value} " if is_canonical else ""
-        return f"CASE {quick}WHEN regexp_full_match({cell}, {literal(pattern)}) THEN {value} END"
+        exactly = f"CASE WHEN regexp_full_match({cell}, {literal(pattern)}) THEN {value} END"
+        return f"coalesce({quick}, {exactly})" if (quick := self._usual_sql(cell)) else exactly
+
+    def _usual_sql(self, cell: str) -> str:
+        """The value of a cell in the usual form. It spares most cells the slow pattern."""
+        unsigned = (f for f in self.forms if not {*"-+()%"} & {*f.before, *f.after})
+        form = next(unsigned, None)
+        if not form or self.type == "DOUBLE" or self.fixed_decimals != self.scale:
+            return ""
+        bare = replaced(cell, {side: "" for side in (form.before, form.after) if side})
+        if not self.scale:  # The cast would round, so the value must print as its cell.
+            value = f"TRY_CAST({bare} AS {self.type})"
+            return f"CASE WHEN {value}::TEXT = {bare} THEN {value} END"
+        bare = replaced(bare, {",": "."}) if self.point == "," else bare
+        ending = literal(f"%{self.point}{'_' * self.scale}{form.after}")
+        low, high = (literal(form.before + digit) for digit in "1:")
+        return (
+            f"CASE WHEN {cell} >= {low} AND {cell} < {high} AND {cell} LIKE {ending} "
+            f"THEN TRY_CAST({bare} AS {self.type}) END"
+        )
 
     @property
     def fixed_decimals(self) -> int:

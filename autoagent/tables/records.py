@@ -32,6 +32,8 @@ class Answer(NamedTuple):
     value: object
     files: Sequence[File]
     size: int = 0
+    warnings: tuple[str, ...] = ()
+    """Why the rows may be wrong. `rows` ends with them too."""
 
 
 class Edit(NamedTuple):

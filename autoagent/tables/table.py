@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise, zip_longest
@@ -21,6 +21,7 @@ from autoagent.tables.columns import Column, short, typed_columns
 from autoagent.tables.layout import (
     A_TOTAL,
     LOOKED_AT,
+    NAMES_SUM,
     SUBTOTAL,
     SUM_WORDS,
     TOTAL,
@@ -42,12 +43,13 @@ from autoagent.tables.sources import (
     sheets_in,
     summing_rows,
 )
+from autoagent.tables.totals import ADDS_UP, ends_with_sum, hidden_totals
 
 ROW = "number"
 """The column of raw cells that holds each row's number in its file."""
 IRREGULAR = "irregular table"
 _SAMPLE_ROWS, _TAIL_ROWS = 120, 30
-_MOST_PARTS = 20
+_MOST_PARTS, _MOST_NUMBERS = 20, 30
 _TWO_WAYS = re.compile(r"-?\d{1,3}[.,]\d{3}")
 
 
@@ -64,13 +66,15 @@ class Table:
     """`None` for a large file that the engine reads as it is, whose rows have no numbers."""
     last: int = 0
     """The number of the row that new ones follow."""
-    top: int = 0
-    """The number of a total that leads the file of raw cells."""
+    dropped: list[int] = field(default_factory=list)
+    """The numbers of the totals that are in the file of raw cells."""
     width: int = 0
     line_end: str = r"\r\n"
     """In the file of raw cells, as the engine spells it."""
     aside: list[tuple[str, Row]] = field(default_factory=list)
     suspects: list[Row] = field(default_factory=list)
+    causes: dict[int, str] = field(default_factory=dict)
+    """Why they may be totals, by number."""
     others: Sequence["Table"] = ()
     """Those above or below it in its file or sheet."""
     ways: dict[int, str] = field(default_factory=dict)
@@ -118,10 +122,13 @@ class Table:
         cells = (
             f"read_csv({literal(str(self.path))}, auto_detect = false, header = false, "
             f"delim = {literal(delimiter)}, quote = '\"', escape = '\"', columns = {{{types}}}, "
-            f"new_line = '{self.line_end}', max_line_size = {4 * MAX_CELL_CHARACTERS})"
+            f"new_line = '{self.line_end}', max_line_size = {4 * MAX_CELL_CHARACTERS}"
+            # The usual buffer is 16 lines long, and would leave most of a file to one thread.
+            + (f", buffer_size = {8 * MAX_CELL_CHARACTERS})" if is_copy else ")")
         )
         if not is_copy:
-            return f"(FROM {cells} WHERE {ROW} > {self.top})" if self.top else cells
+            dropped = ", ".join(map(str, self.dropped))
+            return f"(FROM {cells} WHERE {ROW} NOT IN ({dropped}))" if dropped else cells
         # A row that may be no data raises the alarm, and the file is then read row by row.
         alarms = "".join(f"WHEN {test} THEN error('{IRREGULAR}') " for test in self._doubts())
         return f"(FROM {cells} WHERE CASE {alarms}ELSE true END)"
@@ -149,6 +156,14 @@ class Table:
         names = [at for at in others if kinds.get(at) != "number"]
         if key not in kinds and names and all(row.at(at) for row in self.sample for at in names):
             signs += f" OR coalesce({', '.join(f'c{at}' for at in names)}) IS NULL"
+        full = [at for at in names if all(row.at(at) for row in self.sample)]
+        if full:  # In any language, the sum of a long block has more digits than its rows.
+            longer = " OR ".join(
+                f"strlen(c{at}) > {max(len(row.cells[at].encode()) for row in self.sample)}"
+                for at, kind in kinds.items()
+                if kind == "number"
+            )
+            signs += f" OR (({' OR '.join(f'c{at} IS NULL' for at in full)}) AND ({longer}))"
         gap = " OR ".join(f"c{at} IS NULL" for at in others)
         yield f"CASE WHEN {gap} THEN {signs} ELSE false END"
         # With no gap, a total repeats the first cell of its group.
@@ -173,11 +188,6 @@ class Table:
         for kind in dict.fromkeys(kind for kind, _ in self.aside):
             cure = f" The table {self.name}{ALL_ROWS} has them too." if kind == A_TOTAL else ""
             yield f"Set aside as {kind}: {_named(r for k, r in self.aside if k == kind)}.{cure}"
-        if rows := [row for row in self.suspects if not any(map(TOTAL.fullmatch, row.cells))]:
-            yield (
-                f"Counted as data, but perhaps a total: {_named(rows)}. If it is one, add WHERE "
-                f"rowid <> {rows[0].number}."
-            )
         for column in (column for column in self.columns if not column.reading):
             cells = dict.fromkeys([*column.cells, *(r.at(column.position) for r in self.suspects)])
             if words := [literal(cell) for cell in cells if TOTAL.fullmatch(cell)]:
@@ -185,10 +195,27 @@ class Table:
                     f"Rows whose {column.name} is {listed(words, 3)} count as data. If they are "
                     "totals, leave them out in WHERE."
                 )
+        yield from self.warnings()
         if self.sheet:
             yield from self._looks(self.sheet)
         for column in self.columns:
             yield from column.notes
+
+    def warnings(self) -> Iterator[str]:
+        """Of the rows that would make a sum wrong if they are totals."""
+        groups = defaultdict(list)
+        for row in self.suspects:
+            is_named = any(map(NAMES_SUM.fullmatch, row.cells))
+            usual = "is labelled so" if is_named else "is unlike the other rows"
+            groups[self.causes.get(row.number, usual)].append(row)
+        for cause, rows in groups.items():
+            numbers = ", ".join(str(row.number) for row in rows)
+            test = f"rowid NOT IN ({numbers})" if rows[1:] else f"rowid <> {numbers}"
+            cure = f"add WHERE {test}" if len(rows) <= _MOST_NUMBERS else "leave them out in WHERE"
+            yield (
+                f"Counted as data, but perhaps a total: {_named(rows)}. "
+                f"{'Each' if rows[1:] else 'It'} {cause}. If it is a total, {cure}."
+            )
 
     def _looks(self, sheet: Sheet) -> Iterator[str]:
         """What a sheet shows, and its stored values do not say."""
@@ -276,16 +303,36 @@ def _parts(
         totals = (row for kind, row in sorter.aside if kind == A_TOTAL and with_totals)
         _fill(table, chain(sorter.data(rows), totals), first)
         sorter.settle()
-        if sorter.top and table.count and not with_totals:
-            table.top, table.count = sorter.top.number, table.count - 1
-            del table.sample[0]
         table.aside = [each for each in sorter.aside if not (with_totals and each[0] == A_TOTAL)]
         table.last = sorter.end.number if sorter.end else layout.start - 1
         table.suspects = list({row.number: row for row in sorter.suspects}.values())
+        if not with_totals:
+            _drop(table, [sorter.top] if sorter.top else [])
+            _find_hidden_totals(table)
         rows = chain(sorter.rest, rows)
         yield table
     if next(rows, None):
         raise limits.past_limit(_MOST_PARTS, "tables below each other")
+
+
+def _find_hidden_totals(table: Table) -> None:
+    known = [row for kind, row in table.aside if kind == A_TOTAL]
+    totals, table.causes = hidden_totals(table.sample, known, table.layout)
+    suspects = [*table.suspects, *(row for row in table.sample if row.number in table.causes)]
+    table.suspects = sorted({row.number: row for row in suspects}.values())
+    table.aside += [(A_TOTAL, row) for row in totals]
+    table.aside.sort(key=lambda each: each[1].number)
+    _drop(table, totals)
+
+
+def _drop(table: Table, totals: Sequence[Row]) -> None:
+    if numbers := {row.number for row in totals}:
+        table.dropped += numbers
+        table.count = (table.count or 0) - len(numbers)
+        table.sample = [row for row in table.sample if row.number not in numbers]
+        table.suspects = [row for row in table.suspects if row.number not in numbers]
+        if table.last in numbers:
+            table.last = max(row.number for row in table.sample if row.number < table.last)
 
 
 def _fill(table: Table, rows: Iterable[Row], first: Sequence[Row]) -> None:
@@ -352,6 +399,9 @@ def _as_it_is(
     for word in filter(TOTAL.fullmatch, top[0].cells + bottom[-1].cells):
         if sum(word in row.cells for row in sample) == 1:
             return None  # Only the sums can tell whether that row is a total.
+    totals, causes = hidden_totals(top, [], layout)
+    if totals or ADDS_UP in causes.values() or ends_with_sum(sample, layout):
+        return None
     if any(len(row.cells) != width for row in sample) or width > MAX_COLUMNS:
         return None
     start = len(dialect.mark) + sum(map(len, head[: top[0].number - 1]))

@@ -7,6 +7,7 @@ import pptx
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font, PatternFill
+from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from autoagent.documents.comparing import compare, copied_badly, findings, readable_diff
@@ -198,7 +199,7 @@ def test_a_conversion_is_no_damage_where_the_step_asks_for_it(code, is_asked):
         ("xlsx", "f.active.insert_cols(3)"),
         ("xlsx", "f['Notes'].insert_rows(1)"),
         ("xlsx", "del f['Notes']"),
-        ("xlsx", "f.active.title = 'Sales'"),
+        ("xlsx", "f['Notes'].title = 'Sales'"),
         ("xlsx", "f.active._charts = []"),
         ("xlsx", "f.active.data_validations.dataValidation.clear()"),
         ("xlsx", "f.active['A1'].font = Font(italic=True)"),
@@ -456,3 +457,38 @@ def test_a_part_that_is_linked_with_backslashes_is_missed_too():
     odd = rezipped(plain, (b'relationships/theme"', b'relationships/future"'), link)
     assert link[1] in odd
     assert harm("a.xlsx", odd, plain) == "1 future part"
+
+
+def pointed_at(code=""):
+    book = workbook(["item", "qty", "price"], ["pen", 2, 5], ["ink", 3, 6], ["cap", 4, 7])
+    sheet, chart = book.active, BarChart()
+    chart.add_data(Reference(sheet, 2, 2, 3, 4))
+    book.create_chartsheet("Plot").add_chart(chart)
+    sheet.add_data_validation(rule := DataValidation(type="whole", sqref="B2:B99"))
+    book.defined_names["Ink"] = name = DefinedName("Ink", attr_text="Sheet!$C$3")
+    exec(code, {"s": sheet, "lines": [x.val.numRef for x in chart.ser], "rule": rule, "ink": name})
+    return saved(book.save)
+
+
+MENDED = (
+    "s.insert_cols(1); rule.sqref = 'C2:C99'; ink.attr_text = 'Sheet!$D$3';"
+    "lines[0].f = lines[1].f; lines[1].f = 'Sheet!$D$2:$D$4'"
+)
+
+
+@pytest.mark.parametrize(
+    ("code", "stale"),
+    [
+        ("s.insert_rows(1)", {"validation", "chart", "named"}),
+        ("s.insert_cols(1)", {"validation", "chart", "named"}),
+        ("s.insert_rows(4)", {"chart"}),
+        ("s.delete_rows(2)", {"named"}),
+        ("s.title = 'Sales'", {"chart", "named"}),
+        (MENDED, set()),
+        ("s.append(['nib', 1, 1])", set()),
+        ("for c in 'ABC': s[c + '2'], s[c + '3'] = s[c + '3'].value, s[c + '2'].value", set()),
+    ],
+)
+def test_a_name_chart_or_rule_that_did_not_follow_its_cells_is_damage(code, stale):
+    lost = unasked(compare("a.xlsx", pointed_at(), pointed_at(code)).losses.values(), code)
+    assert {loss.kind for loss in lost} == {f"correct {kind} range" for kind in stale}

@@ -4,7 +4,9 @@ import json
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
+import duckdb
 import pytest
 
 from autoagent.core.records import FileState
@@ -13,7 +15,7 @@ from autoagent.jobs.baseline import Baseline
 from autoagent.jobs.holds import Facts, holds_in
 from autoagent.jobs.observation import Observation
 from autoagent.jobs.reads import Reads
-from autoagent.jobs.shapes import content_of, digest_of, shape_of
+from autoagent.jobs.shapes import Shape, content_of, digest_of, shape_of
 from autoagent.jobs.staleness import Comparison
 from autoagent.jobs.table_changes import input_changes
 from autoagent.workspace.inputs import FreshInputs
@@ -299,5 +301,48 @@ def test_a_renamed_column_is_noticed_in_large_json_and_in_any_sheet(changes_when
 def test_a_changed_input_that_cannot_be_looked_into_does_not_pass_silently():
     assert "in/2.xlsx cannot be read" in reasons({"in/2.xlsx": "PK, and no workbook"})
     empty = Baseline(day=date.today(), script="", goals="")
-    now = seen({"a.parquet": "PAR1", "b.csv": WEEK}, {})
-    assert Comparison(empty, now, "", {}, (), {}).unchecked == ["a.parquet"]
+    now = seen({"a.sqlite": "SQLite", "b.csv": WEEK}, {})
+    assert Comparison(empty, now, "", {}, (), {}).unchecked == ["a.sqlite"]
+    assert "in/2.parquet cannot be read" in reasons({"in/2.parquet": "PAR1"})
+
+
+def changes_between(name, old, new):
+    was, now = (shape_of(name, data, ()) for data in (old, new))
+    assert was.tables
+    return " ".join(input_changes(name, now, [(name, was)], "read_excel amount"))
+
+
+@pytest.mark.parametrize(
+    ("column", "change"),
+    [
+        ("n + 12 AS amount", ""),
+        ("n + 10 AS net", 'lacks the column "amount"'),
+        ("n * 100 + 1000 AS amount", "is around 1000"),
+        ("(n + 10)::TEXT AS amount", "has changed"),
+    ],
+)
+def test_a_parquet_input_is_checked_as_a_csv_file_is(tmp_path, column, change):
+    def made(column):
+        duckdb.execute(f"COPY (SELECT {column} FROM range(6) r(n)) TO '{tmp_path}/a.parquet'")
+        return (tmp_path / "a.parquet").read_bytes()
+
+    found = changes_between("a.parquet", made("n + 10 AS amount"), made(column))
+    assert change in found if change else not found
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_an_old_or_open_workbook_is_checked_as_a_csv_file_is(kind):
+    folder = Path(__file__).parents[1] / "documents/saved"
+    old, new = ((folder / f"{name}.{kind}").read_bytes() for name in ("week", "week_in_cents"))
+    assert not changes_between(f"a.{kind}", old, old)
+    assert f'"amount" of a.{kind} is around 4000, not 40' in changes_between(f"a.{kind}", old, new)
+
+
+def test_a_text_that_is_named_as_a_workbook_is_checked_as_a_text():
+    old, new = (WEEK.replace("amount", name).encode() for name in ("amount", "net"))
+    assert 'lacks the column "amount"' in changes_between("a.xls", old, new)
+
+
+def test_a_baseline_without_an_inputs_columns_does_not_hold_it_to_anothers():
+    known = [("a.xls", Shape("", is_cut=True)), ("b.csv", shape_of("b.csv", b"x,y\n1,2\n", ()))]
+    assert not [*input_changes("a.xls", shape_of("a.xls", WEEK.encode(), ()), known, "")]

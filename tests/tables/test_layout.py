@@ -220,3 +220,45 @@ def test_a_last_customer_called_total_stays(read):
     ]:
         [table] = read(text)
         assert table.count == text.count("\n") - 1, text
+
+
+NORTH, SOUTH = "North,a,100\nNorth,b,250\nNorth,c,70\n", "South,d,300\nSouth,e,45\nSouth,f,80\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Subtotal,,7", "Subtotal,,9"),
+        ("North total,,7", "Total South,,9"),
+        ("North,North subtotal,7", "South,South total,9"),
+        ("Total,,390", "Total,,425\nGrand total,,815"),
+        ("Tussentotaal,,420", "Tussentotaal,,425\nAlles,,845"),
+        ("North Ergebnis,,400", "South Ergebnis,,425"),
+        (",,420", ",,999"),
+    ],
+)
+def test_stale_subtotals_and_those_in_any_language_are_set_aside(read, first, second):
+    [table] = read(f"region,item,n\n{NORTH}{first}\n{SOUTH}{second}\n")
+    assert [row.at(1) for row in table.sample] == [*"abcdef"]
+    assert (table.count, table.last, table.suspects) == (6, 8, [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "numbers", "cause"),
+    [
+        ("a,100|b,250|c,70|Jami,420|d,5", [5], "is the sum of rows above"),
+        ("a,1|b,2|c,4|Jami,9|d,5|e,1|Jami,6|f,2|g,2|Jami,4", [5, 8, 11], "has the label of rows"),
+        ("a,100|b,250|West total,7|c,5", [4], "is not the sum"),
+        ("a,x,100|b,y,250|c,x,70|Jami,,450", [5], "lacks what other rows have"),
+        ("Crest,9|Colgate,5|Colgate Total,7|Oral-B,3", [4], "is not the sum"),
+        ("a,100|b,250|c,350|d,5", [], ""),
+        ("a,0|b,100|c,200|d,300|e,400", [], ""),
+        ("Up,50|Jaws,70|Total Recall,60|Big,5", [], ""),
+        ("a,x,10|b,x,20|c,,31|d,x,5|e,,2|f,x,9|g,,1|h,x,4|i,x,4|j,x,3", [], ""),
+    ],
+)
+def test_a_row_with_one_sign_of_a_total_stays_and_its_cause_is_given(read, rows, numbers, cause):
+    lines = rows.split("|")
+    [table] = read("\n".join(["name,kind,n" if ",x," in rows else "name,n", *lines]))
+    assert (table.count, [row.number for row in table.suspects]) == (len(lines), numbers)
+    assert cause in "".join(table.warnings())

@@ -319,3 +319,31 @@ def test_a_numbered_total_amid_a_large_table_is_not_added(folder, monkeypatch):
     rows[300] = "301,Total so far,,3000\n"
     folder.put("t.csv", "id,item,count,n\n" + "".join(rows))
     assert folder.rows("SELECT sum(n) FROM t") == ["5980"]
+
+
+def test_a_sum_leaves_out_subtotals_that_only_later_rows_prove(folder):
+    folder.put("t.csv", "a,b,n\nx,p,10\ny,q,25\nJami,,40\nz,p,7\nw,q,9\nJami,,16\n")
+    assert folder.rows("SELECT sum(n), (SELECT count(*) FROM t__all) FROM t") == ["51,6"]
+
+
+def test_a_doubtful_total_is_named_in_the_result_until_the_query_chooses(folder):
+    folder.put("t.csv", "name,n\na,100\nb,250\nc,70\nJami,420\nd,5\n")
+    total, warning = folder.rows("SELECT sum(n) FROM t")
+    assert total == "845"
+    assert 'row 5 "Jami 420". It is the sum of rows above it' in warning
+    assert folder.rows("SELECT sum(n) FROM t WHERE rowid <> 5") == ["425"]
+
+
+@pytest.mark.parametrize("rest", ["x,,3000\n" + "a,b,2\n" * 99, "Jami,b,3000\n"])
+def test_a_large_tables_total_in_an_unknown_language_is_named(folder, monkeypatch, rest):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    folder.put("t.csv", "name,kind,n\n" + "a,b,1\na,b,3\na,b,3\na,b,1\n" * 375 + rest)
+    assert "perhaps a total: row 1502" in folder.rows("SELECT sum(n) FROM t")[1]
+
+
+def test_amounts_beyond_a_large_tables_sample_keep_their_value(folder, monkeypatch):
+    monkeypatch.setattr("autoagent.documents.limits.LARGE_TABLE_BYTES", 1000)
+    rows = "a;1,25 €;1\n" * 200
+    odd = "b;-2,50 €;1,5\nc;0,125 €;-2\nd;1.000,00 €;3\ne;7 €;0\n"
+    folder.put("t.csv", f"name;x;n\n{rows}{odd}{rows}")
+    assert folder.rows("SELECT sum(x), sum(n) FROM t")[0] == "1504.625,402.5"

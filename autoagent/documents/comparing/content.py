@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from autoagent.documents.ooxml.references import Reference
+
 Row = tuple[str, ...]
 """Each cell as it is shown, or its formula. It has no empty cells at its end."""
 Look = frozenset[tuple[str, str]]
@@ -21,6 +23,14 @@ class Paragraph(NamedTuple):
     """Each kind of formatting, its value and the text that has it."""
     things: tuple[str, ...] = ()
     """The kinds of what stands in it beside text, such as pictures and links."""
+
+
+class Range(NamedTuple):
+    """Cells that something other than a cell's formula points at."""
+
+    kind: str
+    name: str
+    reference: Reference
 
 
 @dataclass
@@ -40,6 +50,7 @@ class Section:
     values: dict[tuple[int, int], str] = field(default_factory=dict)
     """What is stored behind a formula or a number format."""
     formulas: set[tuple[int, int]] = field(default_factory=set)
+    ranges: list[Range] = field(default_factory=list)
     is_cut: bool = False
     """It has more rows than were read."""
     paragraphs: list[Paragraph] = field(default_factory=list)

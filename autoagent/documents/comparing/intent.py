@@ -28,7 +28,7 @@ _STARTS_ANEW = re.compile(r"\bto_excel\b|\b(?:Workbook|Presentation|Document)\(\
 _GUESSES_TYPES = re.compile(r"\b(?:to_csv|to_excel|write[._]csv|duckdb|soffice|libreoffice)\b")
 _SAVES = re.compile(
     r"""\b(?:save\w*|to_csv|to_excel|write(?!_to_file)\w*|DictWriter|mv|cp|tee|zip|soffice)\b"""
-    r"""|\s-i\b|>\s*["']?[^\s>]*(?:\$|\.(?:\wsv|xl|do|pp))"""
+    r"""|\s-i\b|>\s*["']?[^\s>]*(?:\$|\.(?:\wsv|xl|ods|do|pp))"""
     r"|\b(?:shutil|os)\.(?:move|copy|replace|rename)"
     r"""|\bopen\(.*["'][wa]b?\+?["']"""
 )

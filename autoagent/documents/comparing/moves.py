@@ -1,12 +1,13 @@
-"""Formulas that stayed as they were written while their cells moved, or their sheet went."""
+"""Formulas and ranges that stayed as written while their cells moved, or their sheet went."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from autoagent.documents.comparing.content import Section, cell
+from autoagent.documents.comparing.content import Range, Section, cell
 from autoagent.documents.comparing.findings import Loss
-from autoagent.documents.ooxml.references import Reference, area_of, tokens_in
+from autoagent.documents.comparing.matching import NEW, OLD
+from autoagent.documents.ooxml.references import Reference, area_of, text_of, tokens_in
 from autoagent.documents.sheets import address
 
 
@@ -24,8 +25,12 @@ class Axis:
         """Whether this span now holds other cells. `own` is where the formula itself stood."""
         if not self._is_shift:
             return first == last == own and self.places[first] != first
-        old, new = (range(bisect_left(s, first), bisect_right(s, last)) for s in self._sides)
-        return old != new
+        return self.held(OLD, first, last) != self.held(NEW, first, last)
+
+    def held(self, side: int, first: int, last: int) -> range:
+        """Which of those that both versions have lie in this span."""
+        numbers = self._sides[side if self._is_shift else OLD]
+        return range(bisect_left(numbers, first), bisect_right(numbers, last))
 
 
 @dataclass
@@ -52,6 +57,7 @@ def stale_references(sheets: Sequence[Moves], gone: set[str]) -> Iterator[Loss]:
         ) or target.columns.differs(area.left, area.right, column if is_own else None)
 
     for sheet in sheets if moved or gone else ():
+        yield from _stale_ranges(sheet, moved, gone)
         old, new = (dict(zip(s.numbers, s.rows, strict=False)) for s in (sheet.old, sheet.new))
         for row, index in sorted(sheet.old.formulas):
             now = sheet.rows.places.get(row, 0), sheet.columns.places.get(index + 1, 0)
@@ -61,3 +67,22 @@ def stale_references(sheets: Sequence[Moves], gone: set[str]) -> Iterator[Loss]:
                 if any(is_stale(each, sheet, row, index + 1) for each in references):
                     kind, name = "the right references", sheet.new.name
                     yield Loss("reference", kind, name, 1, "formula", [address(now)])
+
+
+def _stale_ranges(sheet: Moves, moved: Mapping[str, Moves], gone: set[str]) -> Iterator[Loss]:
+    """A range that was mended may now read as its neighbour did, so each is known by its cells."""
+
+    def cells(each: Range, side: int) -> object:
+        name = (each.reference.sheet or sheet.old.name).casefold()
+        if not (target := moved.get(name)):
+            return each
+        top, left, bottom, right = area_of(each.reference.corners)
+        spans = target.rows.held(side, top, bottom), target.columns.held(side, left, right)
+        return each.kind, each.name, name, spans
+
+    before, meant = {*sheet.old.ranges}, {cells(each, OLD) for each in sheet.old.ranges}
+    for each in dict.fromkeys(each for each in sheet.new.ranges if each in before):
+        if each.reference.sheet.casefold() in gone or cells(each, NEW) not in meant:
+            example = f"{each.name.removeprefix('_xlnm.')} {text_of(each.reference.corners)}"
+            kind = f"correct {each.kind} range"
+            yield Loss("reference", kind, sheet.new.name, examples=[example.strip()])

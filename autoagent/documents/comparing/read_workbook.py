@@ -8,6 +8,7 @@ from lxml import etree
 from autoagent.documents.comparing import findings
 from autoagent.documents.comparing.content import PLAIN, Content, Look, Paragraph, Section
 from autoagent.documents.comparing.parts import Kinds, is_fallback, linked_parts, things_in
+from autoagent.documents.comparing.ranges import pivot_ranges, ranges_in, sheet_ranges
 from autoagent.documents.excel_parts import format_codes, unescaped
 from autoagent.documents.markup import (
     ON,
@@ -81,9 +82,12 @@ def workbook_content(book: Part) -> Content:
     for named in every(book.root, "definedName"):
         # Excel keeps a filter's range under a name, and a name that leads nowhere holds nothing.
         if not (named.get("name") == "_xlnm._FilterDatabase" or "#REF!" in (named.text or "#REF!")):
-            owners.get(named.get("localSheetId"), whole).parts["named range"] += 1
+            owner = owners.get(named.get("localSheetId"), whole)
+            owner.parts["named range"] += 1
+            owner.ranges += ranges_in(named.text, "named", named.get("name", ""))
             if not named.get("name", "").startswith("_xlnm."):
                 content.settings.add(("name", f"{named.get('name')} = {named.text}"))
+    whole.ranges += pivot_ranges(book)
     content.sections.append(whole)
     return content
 
@@ -117,6 +121,7 @@ class _Reader:
                         self._read_row(sheet, number, row)
                     row.clear()
         sheet.parts.update(things_in(rows.root, _KINDS))
+        sheet.ranges += sheet_ranges(part, rows.root)
         for rule in every(rows.root, "dataValidation"):
             terms = " ".join(text for each in rule for text in each.itertext() if text.strip())
             cells = " ".join(sorted(rule.get("sqref", "").split()))

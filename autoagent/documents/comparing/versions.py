@@ -11,8 +11,10 @@ from autoagent.documents.comparing.matching import match
 from autoagent.documents.comparing.moves import stale_references
 from autoagent.documents.comparing.paragraphs import compare_paragraphs, words
 from autoagent.documents.comparing.read_csv import csv_content
+from autoagent.documents.comparing.read_sheets import sheets_content
 from autoagent.documents.comparing.values import loose
 from autoagent.documents.delimited import is_delimited
+from autoagent.documents.formats import Kind, kind_of
 from autoagent.documents.limits import ENCRYPTED, SoundFileError, UnreadableError
 
 # These belong to cells, and go when their rows or columns do.
@@ -26,6 +28,14 @@ _SAMPLED = 200
 def read(path: str, data: bytes, earlier: Content | None = None) -> Content:
     if is_delimited(path):
         return csv_content(data, earlier)
+    if (kind := kind_of(data, path)) is Kind.OLD_EXCEL:
+        from autoagent.documents.old_excel import old_excel_sheets
+
+        return sheets_content(old_excel_sheets(data))
+    if kind is Kind.OPENDOCUMENT:
+        from autoagent.documents.opendocument import opendocument_sheets
+
+        return sheets_content(opendocument_sheets(data))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise SoundFileError(f"is in an old format, or {ENCRYPTED}")
     from autoagent.documents.comparing.read_text import slides_content, word_content
