@@ -30,8 +30,8 @@ _IN_ORDER += (exp.Greatest, exp.Least, exp.Median)  # type: ignore[assignment]
 _MOST_DEPTH = 30
 _UNORDERED = (
     "{0} is text, in which 9 comes after 10 and Feb before Jan. Convert it, as with TRY_CAST({0} "
-    "AS DOUBLE), {0}::INTERVAL or strptime({0}, '%b %Y'), and mind suffixes such as K. To sort it "
-    "as text, write {0}::TEXT."
+    "AS DOUBLE), {0}::INTERVAL or strptime({0}, '%b %Y'), and mind suffixes such as K and months "
+    "that are not in English. To sort it as text, write {0}::TEXT."
 )
 
 

@@ -46,6 +46,7 @@ _PREFIXED = re.compile(r"\+\d{5,}")
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,:]* ?[A-Za-z]{0,3}\W?")
 _MONTH = re.compile(
     r"(?i)(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\W+\d+|\d\d?[-/.]\d{4}"
+    r"|\d\d?\.?[ -](de )?[^\W\d]{3,}\.?[ -](de )?\d{4}"  # A day, with its month in any language.
 )
 _DATE_NAME = re.compile(r"(^|_)(date|datum|fecha|dob)(_|$)")
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-z]\d*[A-Z])[\w+/=-]+", re.A)
@@ -184,10 +185,10 @@ class Column:
         mapped = f"translate({cell}, {literal(''.join(odd))}, {literal(''.join(odd.values()))})"
         tidied = f"nullif(nfc_normalize(trim(regexp_replace({mapped}, '  +', ' ', 'g'))), '')"
         # Tidying takes many times as long as finding that there is no need.
-        is_neat = (
-            f"strlen({cell}) = length({cell}) AND NOT (prefix({cell}, ' ') OR suffix({cell}, ' ') "
-            f"OR contains({cell}, '  ') OR contains({cell}, '\t'))"
-        )
+        stray = f"contains({cell}, ' ')"
+        if any(" " in text for text in self.cells):
+            stray = f"prefix({cell}, ' ') OR suffix({cell}, ' ') OR contains({cell}, '  ')"
+        is_neat = f"strlen({cell}) = length({cell}) AND NOT ({stray} OR contains({cell}, '\t'))"
         signs = literal(f"^ | $|  |[{''.join(odd)}]")
         text = (
             f"CASE WHEN {is_neat} THEN {cell} WHEN regexp_matches({cell}, {signs}) THEN {tidied} "

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,34 +34,46 @@ _NEW_CELLS = 200
 _MISFIT = "unforeseen cell"
 
 
+def _connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "allow_persistent_secrets": False,
+            "python_enable_replacements": False,
+            "memory_limit": f"{MEMORY_BYTES}B",
+            "temp_directory": str(scratch / "spill"),
+            "max_temp_directory_size": f"{SPILL_BYTES}B",
+            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+        }
+    )
+    db.execute(
+        f"SET allowed_directories = [{literal(f'{scratch}/')}];"
+        "SET enable_external_access = false; SET enable_progress_bar = false;"
+        "SET ieee_floating_point_ops = false; SET error_on_division_by_zero = false;"
+        " SET lock_configuration = true"
+    )
+    return db
+
+
 class Engine:
     def __init__(self, site: Site, *, by_rows: bool = False) -> None:
         self._root, self.files, self.scratch, self._others = site
-        self._by_rows, scratch = by_rows, site.scratch
+        self._by_rows = by_rows
         self._loaded: dict[tuple[str, bool], list[Table]] = {}
         self.used: list[Table] = []
         self._views: dict[str, str] = {}
         """Each is made when a statement first names it."""
         self._studied: set[tuple[str, int]] = set()
-        self._db = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "allow_community_extensions": False,
-                "allow_persistent_secrets": False,
-                "python_enable_replacements": False,
-                "memory_limit": f"{MEMORY_BYTES}B",
-                "temp_directory": str(scratch / "spill"),
-                "max_temp_directory_size": f"{SPILL_BYTES}B",
-                "threads": min(os.cpu_count() or 1, _MOST_THREADS),
-            }
-        )
-        self._db.execute(
-            f"SET allowed_directories = [{literal(f'{scratch}/')}];"
-            "SET enable_external_access = false; SET enable_progress_bar = false;"
-            "SET ieee_floating_point_ops = false; SET error_on_division_by_zero = false;"
-            " SET lock_configuration = true"
-        )
+        # It starts while the tables are read.
+        starter = ThreadPoolExecutor(1)
+        self._connection = starter.submit(_connect, site.scratch)
+        starter.shutdown(wait=False)
+
+    @property
+    def _db(self) -> duckdb.DuckDBPyConnection:
+        return self._connection.result()
 
     def close(self) -> None:
         self._db.close()
@@ -149,13 +162,17 @@ class Engine:
     def _define_views(self, table: Table) -> None:
         alarm = f"{_MISFIT} {self.used.index(table)}"
         alarms = {column: f"error('{alarm} {column.position}')" for column in table.columns}
-        typed = [f"{c.value(alarms[c])} AS {quoted(c.name)}" for c in table.columns]
+        # No filter passes an alarm. Text has none, so it is tidied above, in the rows that are left.
+        read = [f"{c.value(alarms[c])} AS v{c.position}" for c in table.columns if c.reading]
+        values = (f"v{c.position}" if c.reading else c.value("") for c in table.columns)
+        typed = [f"{v} AS {quoted(c.name)}" for v, c in zip(values, table.columns, strict=True)]
         raw = [f"{column.written} AS {quoted(RAW + column.name)}" for column in table.columns]
         raw += [] if table.count is None else [f"{ROW} AS {quoted(RAW)}"]
         cells = table.raw
         if table.count == 0:
             nothing = ", ".join(f"NULL::TEXT AS {column.written}" for column in table.columns)
             cells = f"(SELECT 0 AS {ROW}, {nothing} LIMIT 0)"
+        cells = f"(SELECT {', '.join(['*', *read])} FROM {cells})"
         for name, columns in ((table.name, typed), (RAW + table.name, typed + raw)):
             self._views[quoted(name)] = f"SELECT {', '.join(columns)} FROM {cells}"
 

@@ -33,7 +33,7 @@ SUM_WORDS = (
 )
 TOTAL_WORDS = f"{SUM_WORDS}|{_MEAN}"
 TOTAL = re.compile(rf"\W*(?:{TOTAL_WORDS})\W*", re.I)
-SUBTOTAL = re.compile(rf"(?i)\W*(?:{SUM_WORDS}|.* total)\W*")
+SUBTOTAL = re.compile(rf"(?i)\W*(?:.* )?(?:{SUM_WORDS})\W*")
 """The label of a group's total. The engine is given this pattern too."""
 NAMES_SUM = re.compile(rf"\W*(?:{SUM_WORDS})(?:\W.*)?|.*\s(?:{SUM_WORDS})\W*", re.I | re.S)
 _ONLY_A_SUM = re.compile(rf"\W*(?:{_PART_SUMS})(?:\W.*)?", re.I)

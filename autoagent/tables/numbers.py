@@ -152,10 +152,12 @@ class Number(Reading):
         form = next(unsigned, None)
         if not form or self.type == "DOUBLE" or self.fixed_decimals != self.scale:
             return ""
-        bare = replaced(cell, {side: "" for side in (form.before, form.after) if side})
         if not self.scale:  # The cast would round, so the value must print as its cell.
+            bare = replaced(cell, {side: "" for side in (form.before, form.after) if side})
             value = f"TRY_CAST({bare} AS {self.type})"
             return f"CASE WHEN {value}::TEXT = {bare} THEN {value} END"
+        bare = f"left({cell}, -{len(form.after)})" if form.after else cell
+        bare = f"substr({bare}, {len(form.before) + 1})" if form.before else bare
         bare = replaced(bare, {",": "."}) if self.point == "," else bare
         ending = literal(f"%{self.point}{'_' * self.scale}{form.after}")
         low, high = (literal(form.before + digit) for digit in "1:")

@@ -23,6 +23,14 @@ def test_a_computed_figure_is_traced_and_its_table_is_private(play, workspace):
     assert run.events("call_finished")[0]["private"] == "t.csv"
 
 
+def test_the_model_hears_of_a_doubtful_total_that_its_code_summed(play, workspace):
+    (workspace / "t.csv").write_text("name,n\na,100\nb,250\nc,70\nJami,420\nd,5\n")
+    code = call("execute_python_code", code="print(sum(r['n'] for r in query_table('FROM t')))")
+    run = play(code, call("execute_python_code", code="print(1)"), done())
+    assert 'perhaps a total: row 5 "Jami 420"' in run.results[0]
+    assert "Jami" not in run.results[1]
+
+
 def test_no_file_is_lost_to_a_statement(play, workspace):
     (workspace / "old.csv").write_text("a\n1\n")
     run = play(

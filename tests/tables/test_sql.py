@@ -347,3 +347,9 @@ def test_amounts_beyond_a_large_tables_sample_keep_their_value(folder, monkeypat
     odd = "b;-2,50 €;1,5\nc;0,125 €;-2\nd;1.000,00 €;3\ne;7 €;0\n"
     folder.put("t.csv", f"name;x;n\n{rows}{odd}{rows}")
     assert folder.rows("SELECT sum(x), sum(n) FROM t")[0] == "1504.625,402.5"
+
+
+def test_dates_with_months_in_another_language_are_not_sorted_as_text(folder):
+    folder.put("t.csv", "day,n\n5 mars 2024,1\n12 février 2024,2\n")
+    with pytest.raises(CommandError, match="not in English"):
+        folder.rows("SELECT max(day) FROM t")
