@@ -74,7 +74,7 @@ def _account(workspace: Workspace, done: "CellsSet") -> list[str]:
     if done.unknown:
         lines.append(render("code.not_computed", cells=listed(done.unknown, 10)))
     if done.has_pivots:
-        lines.append("Pivot tables show their old figures until they are refreshed in Excel.")
+        lines.append("Pivot tables show their old figures until Excel opens the file.")
     return lines
 
 

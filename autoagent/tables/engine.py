@@ -162,7 +162,7 @@ class Engine:
     def _define_views(self, table: Table) -> None:
         alarm = f"{_MISFIT} {self.used.index(table)}"
         alarms = {column: f"error('{alarm} {column.position}')" for column in table.columns}
-        # No filter passes an alarm. Text has none, so it is tidied above, in the rows that are left.
+        # No filter passes an alarm. Text has none, so only the rows that are left are tidied.
         read = [f"{c.value(alarms[c])} AS v{c.position}" for c in table.columns if c.reading]
         values = (f"v{c.position}" if c.reading else c.value("") for c in table.columns)
         typed = [f"{v} AS {quoted(c.name)}" for v, c in zip(values, table.columns, strict=True)]

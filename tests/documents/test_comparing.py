@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import docx
 import openpyxl
@@ -492,3 +493,11 @@ MENDED = (
 def test_a_name_chart_or_rule_that_did_not_follow_its_cells_is_damage(code, stale):
     lost = unasked(compare("a.xlsx", pointed_at(), pointed_at(code)).losses.values(), code)
     assert {loss.kind for loss in lost} == {f"correct {kind} range" for kind in stale}
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_an_old_or_open_workbook_is_compared_by_its_cells(kind):
+    folder = Path(__file__).parent / "saved"
+    old, new = ((folder / f"{name}.{kind}").read_bytes() for name in ("week", "week_in_cents"))
+    assert "+C3 (amount): 8000" in readable_diff(f"a.{kind}", old, new)
+    assert "no longer opens" in harm(f"a.{kind}", old, b"id,region,amount")

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from autoagent.documents import formulas as calculator
 from autoagent.documents import limits
 from autoagent.documents.editing.cells import store
+from autoagent.documents.editing.pivots import pivot_caches, refresh_on_opening
 from autoagent.documents.markup import ON, Element, attribute, child, name_of
 from autoagent.documents.ooxml.book import Book, Cell, CellFormula, Error, Stored, place_of
 from autoagent.documents.ooxml.dependencies import Dependencies
@@ -46,7 +47,10 @@ class Recalculated(NamedTuple):
 def recalculate(book: Book, changed: Collection[Cell], misread: Misread) -> Recalculated:
     """After these cells have been changed. Formulas that had no value get theirs too."""
     formulas = _formulas_of(book)
-    return _recalculate(book, formulas, Dependencies(book, formulas), misread, changed)
+    graph = Dependencies(book, formulas)
+    if pivot_caches(book):
+        refresh_on_opening(book, {*changed, *graph.reached(changed)})
+    return _recalculate(book, formulas, graph, misread, changed)
 
 
 def misread_in(data: bytes) -> Misread:
@@ -102,7 +106,9 @@ def forget_values(book: Book, changed: Collection[Cell]) -> None:
     formulas = _formulas_of(book)
     graph = Dependencies(book, formulas)
     placed = [cell for cell, words in graph.words.items() if words & _ABOUT_PLACES]
-    for cell in graph.reached([*changed, *placed]):
+    reached = graph.reached([*changed, *placed])
+    refresh_on_opening(book, {*changed, *reached})
+    for cell in reached:
         for _, element in _results(book, cell, formulas[cell]):
             store(element, None, is_result=True)
 
@@ -113,7 +119,7 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
     Such a program drops the values, or keeps the old ones whatever it has changed.
     """
     book = Book(data)
-    if not (formulas := _formulas_of(book)):
+    if not ((formulas := _formulas_of(book)) or pivot_caches(book)):
         return data, Recalculated([], [])
     graph = Dependencies(book, formulas)
     old = _readable(earlier)
@@ -133,6 +139,7 @@ def with_values(data: bytes, earlier: bytes | None) -> tuple[bytes, Recalculated
     filtered = {cell for cell, words in graph.words.items() if words & _SKIP_HIDDEN}
     filtered = filtered if filtered and _hidden_rows(old) != _hidden_rows(book) else set()
     misread, reached = misread_in(earlier), graph.reached(changed | filtered)
+    refresh_on_opening(book, {*changed, *reached})
     outdated, restored = set(), set()
     for cell, formula in formulas.items():
         if cell not in old_formulas:
