@@ -74,6 +74,12 @@ def edit_workbook(data: bytes, tally: Counter[str]) -> dict[str, bytes]:
             assert new.count(b"fullCalcOnLoad") > old.count(b"fullCalcOnLoad"), f"{name} differs"
             tally["workbooks that now ask Excel to calculate"] += 1
             continue
+        if b"<worksheetSource" in old:
+            was, now = map(etree.fromstring, (old, new))
+            was.set("refreshOnLoad", "1")
+            assert etree.tostring(was) == etree.tostring(now), f"{name} differs"
+            tally["pivot tables that now ask Excel to refresh"] += 1
+            continue
         is_own = name == sheet.part.path.lstrip("/")
         own = address(place) * is_own
         assert apart_from_values(old, own) == apart_from_values(new, own), f"{name} differs"
