@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
@@ -139,8 +140,10 @@ class Table:
         def has(at: int, pattern: str) -> str:
             """A pattern takes many times as long as a look for a number or a date."""
             found = f"regexp_matches(c{at}, {literal(pattern)})"
-            has_no_word = f"(NOT contains(c{at}, ' ') OR contains(c{at}, ':'))"  # Not "2024 Total".
-            is_value = f"c{at} >= '0' AND c{at} < ':' AND {has_no_word}"
+            has_no_word = f"NOT contains(c{at}, ' ')"  # Not "2024 Total".
+            if any(":" in row.at(at) for row in self.sample):
+                has_no_word = f"({has_no_word} OR contains(c{at}, ':'))"
+            is_value = f"ascii(c{at}) BETWEEN 48 AND 57 AND {has_no_word}"
             return f"CASE WHEN {is_value} THEN false ELSE {found} END"
 
         kinds, (key, *others) = self.layout.kinds, sorted(self.layout.usual)
@@ -270,7 +273,8 @@ def tables_in(
     if not tables:
         raise UnreadableError("is empty. Give it a header first, with write_to_file")
     for table in tables:
-        table.find_types()
+        if not table.columns:
+            table.find_types()
         table.others = [t for t in tables if t is not table and t.sheet is table.sheet]
     return tables
 
@@ -399,9 +403,6 @@ def _as_it_is(
     for word in filter(TOTAL.fullmatch, top[0].cells + bottom[-1].cells):
         if sum(word in row.cells for row in sample) == 1:
             return None  # Only the sums can tell whether that row is a total.
-    totals, causes = hidden_totals(top, [], layout)
-    if totals or ADDS_UP in causes.values() or ends_with_sum(sample, layout):
-        return None
     if any(len(row.cells) != width for row in sample) or width > MAX_COLUMNS:
         return None
     start = len(dialect.mark) + sum(map(len, head[: top[0].number - 1]))
@@ -409,8 +410,15 @@ def _as_it_is(
     table = Table(name, path, layout, _new_file(scratch), dialect, sample=sample, width=width)
     line = head[top[0].number - 1]
     table.aside, table.line_end = sorter.aside, repr(line[len(line.rstrip(b"\r\n")) :])[2:-1]
-    _copy(file, start, end, dialect.encoding, table.path)
-    return table
+    with ThreadPoolExecutor(1) as pool:
+        copied = pool.submit(_copy, file, start, end, dialect.encoding, table.path)
+        table.find_types()
+        totals, causes = hidden_totals(top, [], layout)
+        has_sums = totals or ADDS_UP in causes.values() or ends_with_sum(sample, layout)
+    copied.result()
+    if has_sums:
+        table.path.unlink()
+    return None if has_sums else table
 
 
 def _copy(file: IO[bytes], start: int, end: int, encoding: str, path: Path) -> None:
