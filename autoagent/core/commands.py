@@ -58,6 +58,8 @@ class Output:
     finding: Finding = ""
     cure: str = ""
     """The statement that would correct a total which this one left stale."""
+    warnings: tuple[str, ...] = ()
+    """Those in `text` that the model must also read if it was its code that called."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import cast
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from autoagent.core.errors import CommandError, FindingError
+from autoagent.core.errors import CommandError, Finding, FindingError
 from autoagent.core.text import one_line
 from autoagent.tables import dialects
 from autoagent.tables.binding import RAW
@@ -133,6 +133,7 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
     bound = engine.bind(query)
     bound.fit()
     notes, value = list(dict.fromkeys(bound.hints)), None
+    warnings = _warnings(engine, query, for_program=for_program)
     if into:
         from autoagent.tables.saving import save
 
@@ -167,9 +168,18 @@ def _answer(engine: Engine, query: exp.Query, into: Path | None, for_program: bo
         described(table, _reserved(), used=[c for c in table.columns if c in used])
         for table in engine.used
     )
-    rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in notes)])
+    rows_text = "\n".join([as_csv(shown), *(f"[{note}]" for note in [*notes, *warnings])])
     is_blank = not (into or any(text_of(cell) for row in shown[1:] for cell in row))
-    return Answer(rows_text, about, value, _files(engine), count, "no_rows" if is_blank else "")
+    finding: Finding = "no_rows" if is_blank else ""
+    return Answer(rows_text, about, value, _files(engine), count, finding, warnings)
+
+
+def _warnings(engine: Engine, query: exp.Query, *, for_program: bool) -> tuple[str, ...]:
+    """For a query that adds rows up, or hands them to code, and has not chosen among them."""
+    has_chosen = any(column.name.lower() == "rowid" for column in query.find_all(exp.Column))
+    if has_chosen or not (for_program or query.find(exp.AggFunc)):
+        return ()
+    return tuple(f"{table.name}: {text}" for table in engine.used for text in table.warnings())
 
 
 def rearrange(site: Site, sql: str) -> Edit:

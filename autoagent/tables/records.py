@@ -39,6 +39,8 @@ class Answer(NamedTuple):
     files: Sequence[File]
     size: int = 0
     finding: Finding = ""
+    warnings: tuple[str, ...] = ()
+    """Why the rows may be wrong. `rows` ends with them too."""
 
 
 class Edit(NamedTuple):
