@@ -466,8 +466,7 @@ class Sorter:
         group = re.sub(rf"(?i)^(?:{SUM_WORDS})\W+|\W+(?:{SUM_WORDS})\W*$", "", own[0]).lower()
         if _ONLY_A_SUM.fullmatch(own[0]):
             return is_bare or is_first  # Beside an order's number, it may be a kind of line.
-        # In a full row of its own, "Colgate Total" under "Colgate" is a product.
-        return group in above and (is_bare or group in (c.strip().lower() for c in row.cells))
+        return group in above and is_bare  # In a full row, "Colgate Total" may be a product.
 
     def _as_total(self, row: Row) -> str | None:
         """A firm may be called Total. So it takes the word and the sum, or the table's end."""

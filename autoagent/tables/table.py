@@ -44,7 +44,7 @@ from autoagent.tables.sources import (
     sheets_in,
     summing_rows,
 )
-from autoagent.tables.totals import ADDS_UP, ends_with_sum, hidden_totals
+from autoagent.tables.totals import SUMS, ends_with_sum, hidden_totals, later_totals
 
 ROW = "number"
 """The column of raw cells that holds each row's number in its file."""
@@ -322,6 +322,11 @@ def _parts(
 def _find_hidden_totals(table: Table) -> None:
     known = [row for kind, row in table.aside if kind == A_TOTAL]
     totals, table.causes = hidden_totals(table.sample, known, table.layout)
+    if totals and not table.is_whole:
+        with table.path.open(encoding="utf-8", newline="") as file:
+            rest = islice(csv.reader(file), len(table.sample) + len(table.dropped), None)
+            rows = (Row(int(number), cells) for number, *cells in rest)
+            totals += later_totals(rows, table.sample, [*totals], table.layout)
     suspects = [*table.suspects, *(row for row in table.sample if row.number in table.causes)]
     table.suspects = sorted({row.number: row for row in suspects}.values())
     table.aside += [(A_TOTAL, row) for row in totals]
@@ -414,7 +419,7 @@ def _as_it_is(
         copied = pool.submit(_copy, file, start, end, dialect.encoding, table.path)
         table.find_types()
         totals, causes = hidden_totals(top, [], layout)
-        has_sums = totals or ADDS_UP in causes.values() or ends_with_sum(sample, layout)
+        has_sums = totals or SUMS & {*causes.values()} or ends_with_sum(sample, layout)
     copied.result()
     if has_sums:
         table.path.unlink()

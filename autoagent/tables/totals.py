@@ -4,34 +4,60 @@ A row is set aside on two kinds of sign, of its label, its gaps and its figures.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate, chain, islice, pairwise
 from math import isclose, sqrt
 
 from autoagent.tables.layout import NAMES_SUM, SUBTOTAL, Layout, Row
 from autoagent.tables.numbers import values_of
 
 ADDS_UP = "is the sum of rows above it"
+HEADS = "is the sum of rows below it"
+IN_SERIES = "has the label of rows that are the sum of those above them"
 STALE = "is labelled so, but is not the sum of the rows above it"
 STANDS_OUT = "lacks what other rows have, and its figure is like the sum of those above it"
-_IN_SERIES = "has the label of rows that are the sum of those above them"
+SUMS = {ADDS_UP, HEADS, IN_SERIES}
 _WORD = re.compile(r"[^\W\d]{2}")
 _SMALLEST_SUM = 100
 """Smaller figures often add up by chance."""
+_LEVELS = 3
 
 
-@dataclass
-class _Sign:
-    row: Row
-    label: str
-    """Its words, without those that name its group."""
-    is_named: bool
-    is_bare: bool
-    summed: int
-    """How many rows it is the sum of, if it is."""
-    size: float
-    is_large: bool
+def hidden_totals(
+    rows: Sequence[Row], known: Sequence[Row], layout: Layout
+) -> tuple[list[Row], dict[int, str]]:
+    """The totals among `rows`, and by number why others may be. `known` were set aside before."""
+    if not rows or "number" not in layout.kinds.values():
+        return [], {}
+    search = _Search(rows, known, layout)
+    search.find_series()
+    search.find_grand_total()
+    search.find_single_rows()
+    search.find_heads()
+    found, numbers = search.totals - search.known, [row.number for row in search.rows]
+    doubts = {numbers[at]: why for at, why in search.doubts.items() if at not in search.totals}
+    return [search.rows[at] for at in sorted(found)], doubts
+
+
+def ends_with_sum(sample: Sequence[Row], layout: Layout) -> bool:
+    """Whether a large table's last row outweighs all the others of its sample together."""
+    columns = (column.values for column in _figures(sample, layout))
+    return any(abs(last) > sum(map(abs, rest)) > 0 for *rest, last in columns)
+
+
+def later_totals(
+    rest: Iterable[Row], sample: Sequence[Row], totals: Sequence[Row], layout: Layout
+) -> Iterator[Row]:
+    """Of the rows past the sample, those that have the gaps and the label of a total in it."""
+    numbers, shapes = {row.number for row in totals}, [row.filled for row in totals[:100]]
+    labels = {
+        _label(row, above, layout) for above, row in pairwise(sample) if row.number in numbers
+    }
+    for above, row in pairwise(chain(sample[-1:], rest)):
+        if row.filled in shapes and _label(row, above, layout) in labels:
+            yield row
 
 
 class _Figures:
@@ -41,51 +67,24 @@ class _Figures:
         self.values, self.before = values, [0.0]
         """`before` has the sum above each row, without the rows that may be totals."""
 
+    def add_up(self, without: Collection[int]) -> None:
+        own = (0 if at in without else value for at, value in enumerate(self.values))
+        self.before = list(accumulate(own, initial=0.0))
+
     def is_sum(self, at: int, start: int) -> bool:
         value, total = self.values[at], self.before[at] - self.before[start]
         return bool(value) and isclose(value, total, abs_tol=0.005)
+
+    def terms(self, start: int, end: int) -> int:
+        """How many of those rows add something. Only a few are counted."""
+        steps = (a for a in range(start, end) if self.before[a] != self.before[a + 1])
+        return len(list(islice(steps, 3)))
 
     def is_large(self, at: int, start: int) -> bool:
         """It is more like the sum of those rows than like the largest of them."""
         size, total = abs(self.values[at]), abs(self.before[at] - self.before[start])
         largest = max(map(abs, self.values[max(start, at - 1_000) : at]), default=size)
         return size > max(largest, min(sqrt(largest * total), 0.8 * total))
-
-
-def hidden_totals(
-    rows: Sequence[Row], known: Sequence[Row], layout: Layout
-) -> tuple[list[Row], dict[int, str]]:
-    """The totals among `rows`, and by number why others may be. `known` were set aside before."""
-    columns = list(_figures(rows, layout))
-    signs = list(_signs(rows, {row.number for row in known}, layout, columns)) if columns else []
-    proven = {_words(row, layout) for row in known}
-    families = defaultdict(list)
-    for sign in signs:
-        families[sign.label].append(sign)
-    bare = sum(map(layout.is_bare, rows)) if any(sign.is_bare for sign in signs) else 0
-    are_gaps_rare = 2 * sum(sign.is_bare for sign in signs) >= bare
-    totals, doubts = [], {}
-    for label, family in families.items():
-        fits = sum(bool(sign.summed and sign.is_bare) for sign in family)
-        is_proven = label in proven or fits > 1 or (fits and len(family) > 1)
-        for sign in family:
-            is_like_sum = sign.is_bare and (sign.summed or sign.is_large)
-            is_foot = sign.row is rows[-1] and sign.summed > 2 and sign.size >= _SMALLEST_SUM
-            is_sure = (is_proven or is_foot) and (sign.is_named or are_gaps_rare)
-            if is_like_sum and is_sure and not layout.has_own_data(sign.row):
-                totals.append(sign.row)
-            elif sign.summed:
-                doubts[sign.row.number] = ADDS_UP
-            elif sign.is_named or are_gaps_rare:
-                doubts[sign.row.number] = STALE if sign.is_named else STANDS_OUT
-    series = _closing_blocks(rows, layout, columns, totals) if columns else ()
-    return totals, dict.fromkeys(series, _IN_SERIES) | doubts
-
-
-def ends_with_sum(sample: Sequence[Row], layout: Layout) -> bool:
-    """Whether a large table's last row outweighs all the others of its sample together."""
-    columns = (column.values for column in _figures(sample, layout))
-    return any(abs(last) > sum(map(abs, rest)) > 0 for *rest, last in columns)
 
 
 def _figures(rows: Sequence[Row], layout: Layout) -> Iterator[_Figures]:
@@ -97,65 +96,178 @@ def _figures(rows: Sequence[Row], layout: Layout) -> Iterator[_Figures]:
             yield _Figures([read[cell].get(point, 0) for cell in cells])
 
 
-def _words(row: Row, layout: Layout, group: Collection[str] = ()) -> str:
+def _label(row: Row, above: Row, layout: Layout) -> str:
+    """Its words, without those that name its group."""
+    group = " ".join(above.cells).lower().split()
     words = (word for at in layout.words_in(row) for word in row.at(at).lower().split())
     return " ".join(word for word in words if word not in group)
 
 
-def _signs(
-    rows: Sequence[Row], known: Collection[int], layout: Layout, columns: Sequence[_Figures]
-) -> Iterator[_Sign]:
-    named = {*filter(NAMES_SUM.fullmatch, filter(_WORD.search, {c for r in rows for c in r.cells}))}
-    has_key = (key := min(layout.usual, default=0)) in layout.kinds
-    start = 0  # Of the rows since the last total.
-    for at, row in enumerate(rows):
-        if at and any(n in known for n in range(rows[at - 1].number + 1, row.number)):
-            start = at
-        # A word among dates or numbers is too slow to look for in each cell.
-        has_gap = not all(map(row.at, layout.usual)) or (has_key and row.at(key)[:1].isalpha())
-        is_bare = has_gap and layout.is_bare(row)
-        labels = [] if named.isdisjoint(row.cells) else [c for c in row.cells if c in named]
-        sums = [
-            (sum(map(bool, column.values[first:at])), abs(column.values[at]))
-            for column in columns
-            for first in (0, start)
-            if at - first > 1 and column.is_sum(at, first)
+class _Search:
+    """Rows are known by their places in `rows`, which has the known totals too."""
+
+    def __init__(self, rows: Sequence[Row], known: Sequence[Row], layout: Layout) -> None:
+        self.rows, self._layout = sorted([*rows, *known]), layout
+        numbers = {row.number for row in known}
+        self.known = {at for at, row in enumerate(self.rows) if row.number in numbers}
+        self.totals, self.doubts = {*self.known}, dict[int, str]()
+        self._columns = list(_figures(self.rows, layout))
+        names = (at for at in range(len(rows[0].cells)) if layout.kinds.get(at) != "number")
+        # Many totals leave a column so empty that the layout does not count it as usual.
+        self._expected = [c for c in names if 5 * sum(bool(r.at(c)) for r in rows) >= 2 * len(rows)]
+
+    def _above(self, at: int) -> Row:
+        """The row of data before it."""
+        places = range(at - 1, -1, -1)
+        return self.rows[next((a for a in places if a not in self.totals), at)]
+
+    def _label(self, at: int) -> str:
+        return _label(self.rows[at], self._above(at), self._layout)
+
+    def _is_bare(self, at: int) -> bool:
+        row = self.rows[at]
+        return not all(map(row.at, self._expected)) or self._layout.is_bare(row)
+
+    def _is_only_figures(self, at: int) -> bool:
+        """It has a label at most: no date, number or second name that a row of data would have."""
+        row, above, layout = self.rows[at], self._above(at), self._layout
+        own = [
+            cell if cell != above.at(c) else "" for c, cell in enumerate(map(str.strip, row.cells))
         ]
-        summed, size = max(sums, default=(0, 0))
-        sign = None
-        if at and (is_bare or labels or summed):
-            is_bare = layout.is_bare(row)
-            is_large = at - start > 1 and any(column.is_large(at, start) for column in columns)
-            is_named = any(map(SUBTOTAL.fullmatch, labels)) or bool(labels and (is_large or summed))
-            is_named &= is_bare or is_large or not layout.has_own_data(row)
-            is_telling = size >= _SMALLEST_SUM and (summed > 2 or is_bare)
-            if is_named or is_telling or (is_bare and (is_large or summed > 2)):
-                label = _words(row, layout, _words(rows[at - 1], layout).split())
-                yield (sign := _Sign(row, label, is_named, is_bare, summed, size, is_large))
-                start = at + 1
+        key = min(layout.usual, default=0)
+        has_id = row.at(key)[:1].isdigit() and row.at(key) != above.at(key)
+        has_date = any(row.at(c)[:1].isdigit() for c, k in layout.kinds.items() if k == "date")
+        return not (has_id or has_date or layout.has_own_data(Row(0, own)))
+
+    def find_series(self) -> None:
+        """Rows that share a word or their gaps, and mostly are the sum since the last of them."""
+        by_word, by_gaps = self._families()
+        for families, has_word in ((by_word, True), (by_gaps, False)):
+            left_out = set() if has_word else self.totals - self.known
+            for _ in range(_LEVELS):  # Totals of totals add up once the inner ones are left out.
+                marked = self.totals | self.doubts.keys()
+                for column in self._columns:
+                    column.add_up(marked)
+                for family in (each for each in families if not marked.issuperset(each)):
+                    self._judge([at for at in family if at not in left_out], has_word=has_word)
+                if marked == self.totals | self.doubts.keys():
+                    break
+
+    def _families(self) -> Iterator[list[list[int]]]:
+        by_word, by_gaps = defaultdict(list), defaultdict(list)
+        numbers = {c for c, kind in self._layout.kinds.items() if kind in ("number", "date")}
+        for at, row in enumerate(self.rows):
+            by_gaps[gaps := tuple(map(bool, row.cells))].append(at)
+            for c, cell in enumerate(row.cells):
+                if (c not in numbers or cell[:1].isalpha()) and (words := cell.lower().split()):
+                    for word in {words[0], words[-1]}:
+                        by_word[gaps, c, word].append(at)
+        for places in (by_word.values(), by_gaps.values()):
+            yield [family for family in places if 1 < len(family) <= len(self.rows) // 2 + 1]
+
+    def _judge(self, family: Sequence[int], *, has_word: bool) -> None:
+        rows = self.rows
+        blocks = [(a + 1, b) for a, b in pairwise([-1, *family]) if b - a > 1]
+        for column in self._columns if len(blocks) > 1 else ():
+            fits = {at: column.terms(start, at) for start, at in blocks if column.is_sum(at, start)}
+            long = sum(terms > 1 for terms in fits.values())
+            if not long or 2 * len(fits) < len(blocks):
+                continue
+            # One sum may be chance, unless these rows close all the table's blocks.
+            rest = range(family[-1], len(rows))
+            is_sure = long > 1 or (len(rest) <= _LEVELS and all(map(self._is_bare, rest)))
+            for start, at in blocks:
+                is_bare, is_like_sum = self._is_bare(at), at in fits or column.is_large(at, start)
+                # Gaps alone are also those of a row whose writer did not know a cell.
+                is_member = has_word or len(fits) == len(blocks)
+                is_member = is_member or (is_like_sum and not self._label(at))
+                if is_sure and is_member and is_bare and self._is_only_figures(at):
+                    self.totals.add(at)
+                elif (has_word or is_like_sum) and (
+                    is_sure or (has_word and (is_bare or len(fits) > 1))
+                ):
+                    self.doubts.setdefault(at, IN_SERIES)
+
+    def find_grand_total(self) -> None:
+        """Under subtotals, which kept it from adding up when the rows were first read."""
+        last = len(self.rows) - 1
+        if self.totals != self.known and self._is_bare(last) and self._is_only_figures(last):
+            for column in self._columns:
+                column.add_up(self.totals)
+                self.totals.update([last] if column.is_sum(last, 0) else [])
+
+    def find_single_rows(self) -> None:
+        rows, layout, columns = self.rows, self._layout, self._columns
+        cells = {cell for row in rows for cell in row.cells}
+        named = {*filter(NAMES_SUM.fullmatch, filter(_WORD.search, cells))}
+        proven = {self._label(at) for at in self.totals} - {""}
+        marked = self.totals | self.doubts.keys()
+        has_key = (key := min(layout.usual, default=0)) in layout.kinds
+        start, bare, odd, closing = 0, 0, [], []
         for column in columns:
-            column.before.append(column.before[-1] + (0 if sign else column.values[at]))
-
-
-def _closing_blocks(
-    rows: Sequence[Row], layout: Layout, columns: Sequence[_Figures], totals: Sequence[Row]
-) -> Iterator[int]:
-    """Rows with a word that, more often than not, stands beside the sum since it last came."""
-    places = defaultdict(list)
-    for column in layout.usual - layout.kinds.keys():
+            column.before = [0.0]
         for at, row in enumerate(rows):
-            words = row.at(column).lower().split()
-            for word in {*words[:1], *words[-1:]}:
-                places[column, word].append(at)
-    gone = {row.number for row in totals}
-    for own in (own for own in places.values() if 1 < len(own) <= len(rows) // 3):
-        blocks = [(a + 1, b) for a, b in zip([-1, *own], own, strict=False) if b - a > 2]
-        fits = Counter(
-            column
-            for column in (columns if 2 * len(blocks) > len(own) else ())
-            for start, at in blocks
-            if column.values[at]
-            and isclose(column.values[at], sum(column.values[start:at]), abs_tol=0.005)
+            # A word among dates or numbers is too slow to look for in each cell.
+            has_gap = not all(map(row.at, layout.usual)) or (has_key and row.at(key)[:1].isalpha())
+            is_bare = at not in marked and has_gap and layout.is_bare(row)
+            bare += is_bare
+            labels = [] if named.isdisjoint(row.cells) else [c for c in row.cells if c in named]
+            closing += [at] if labels and self._closes_group(at, labels) else []
+            sums = [
+                (column.terms(first, at), abs(column.values[at]))
+                for column in columns
+                for first in (0, start)
+                if at - first > 1 and column.is_sum(at, first)
+            ]
+            summed, size = max(sums, default=(0, 0))
+            if at and at not in self.totals and (is_bare or labels or summed):
+                is_bare = layout.is_bare(row)
+                is_large = at - start > 1 and any(c.is_large(at, start) for c in columns)
+                is_named = any(map(SUBTOTAL.fullmatch, labels))
+                is_named |= bool(labels and (is_large or summed))
+                is_named &= is_bare or is_large or not layout.has_own_data(row)
+                is_telling = size >= _SMALLEST_SUM and (summed > 2 or is_bare)
+                is_proven = is_named and is_bare and (summed or is_large)
+                is_proven = is_proven and self._label(at) in proven
+                if is_proven and self._is_only_figures(at):
+                    self.totals.add(at)
+                elif is_named or is_telling or (is_bare and summed > 2):
+                    self.doubts[at] = ADDS_UP if summed else STALE
+                elif is_bare and is_large:
+                    self.doubts[at] = ADDS_UP if summed else STANDS_OUT
+                    odd += [] if summed else [at]
+            if is_marked := at in self.totals or at in self.doubts:
+                start = at + 1
+            for column in columns:
+                column.before.append(column.before[-1] + (0 if is_marked else column.values[at]))
+        self.totals.update(closing if closing[1:] else ())
+        for at in odd if 2 * len(self.doubts) < bare else ():  # Gaps are common here.
+            del self.doubts[at]
+
+    def _closes_group(self, at: int, labels: Sequence[str]) -> bool:
+        """As "North total" ends North. It takes two, as "Colgate Total" may end Colgate."""
+        row, above, below = self.rows[at], self.rows[at - 1], self.rows[at + 1 : at + 2]
+        return self._is_only_figures(at) and any(
+            row.at(c) == above.at(c)
+            and all(row.at(c) != other.at(c) for other in below)
+            and any(row.at(c) in label and row.at(c) != label.strip() for label in labels)
+            for c in self._layout.words_in(row)
         )
-        if (most := max(fits.values(), default=0)) > 1 and 2 * most >= len(own):
-            yield from (rows[at].number for at in own if rows[at].number not in gone)
+
+    def find_heads(self) -> None:
+        """Totals that stand above their rows, as in a pivot table. They must cover all rows."""
+        places = [at for at in range(len(self.rows)) if at not in self.totals]
+        for column in self._columns:
+            values = [column.values[at] for at in places]
+            sums = [round(each, 2) for each in accumulate(values)]
+            heads, at = [], 0
+            with suppress(ValueError):
+                while at < len(values) and values[at]:
+                    heads.append(at)
+                    at = sums.index(round(sums[at] + values[at], 2), at + 1) + 1
+                    while at < len(values) and not values[at]:
+                        at += 1
+                blocks = pairwise([*heads, len(values)])
+                telling = sum(b - a > 2 and abs(values[a]) >= _SMALLEST_SUM for a, b in blocks)
+                if 2 * telling >= len(heads) and len(values) > 3:
+                    self.doubts |= dict.fromkeys((places[head] for head in heads), HEADS)

@@ -262,3 +262,50 @@ def test_a_row_with_one_sign_of_a_total_stays_and_its_cause_is_given(read, rows,
     [table] = read("\n".join(["name,kind,n" if ",x," in rows else "name,n", *lines]))
     assert (table.count, [row.number for row in table.suspects]) == (len(lines), numbers)
     assert cause in "".join(table.warnings())
+
+
+def fates(read, text):
+    """Of the rows marked with *: the numbers of those, of the rows set aside and of the named."""
+    lines = text.split("|")
+    [table] = read("\n".join(line.lstrip("*") for line in lines))
+    marked = [number for number, line in enumerate(lines, 1) if line[0] == "*"]
+    return marked, [row.number for _, row in table.aside], [row.number for row in table.suspects]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "brand,item,n|Fage,Fage Kids,410|Fage,Fage Total,380|Fage,Split,95|Arla,Skyr,220",
+        "brand,item,n|Fage,Fage Kids,41|Fage,Fage Total,80|Arla,Skyr,220|Arla,Milk,9",
+        "who,kind,n|Al,x,120|Bo,y,80|Al,x,95|Al,,900|Cy,y,60|Bo,x,75|*,,1330",
+        "day,n|2024-01-03,120|2024-01-09,80|2024-02-01,95|,900|2024-03-02,60|2024-03-05,75|*,1330",
+        "who,town,n|Al,x,50|Bo,y,50|Anon,,100|Cy,x,20|Di,y,25|Ed,x,10|Anon,,500|Flo,x,30|Gus,y,15",
+        "part,maker,qty,cost|Bolt,x,50,12.50|Nut,x,25,4.10|Pin,y,25,3.00|Screw,,100,9.90",
+        "order,who,n|1,Al,100|2,Bo,150|3,,250|4,Cy,90|5,Di,30|6,Ed,55|7,,700|8,Fi,20|9,Gu,25",
+        "a,b,n|W,c,70|*Yekun,,70|N,a,100|N,b,250|*Yekun,,350|E,q,40|*Yekun,,40|*Hamısı,,460",
+        "a,b,n|x,a,500|x,b,-300|*Yekun,,200|y,a,400|y,b,-350|*Yekun,,50|z,a,9|Al,,70|*Yekun,,9",
+        "a,b,c,n|A,x,Al,100|A,x,Bo,120|*A,x Yekun,,220|A,y,Cy,90|A,y,Di,80|*A,y Yekun,,170"
+        "|*A Yekun,,,390|B,z,Ed,70|B,z,Fi,60|*B,z Yekun,,130|*B Yekun,,,130",
+    ],
+)
+def test_real_rows_with_gaps_stay_and_short_or_nested_subtotals_go(read, text):
+    totals, aside, _ = fates(read, text)
+    assert aside == totals
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cost,n|*Travel,420|Flights,100|Hotels,250|Taxis,70|*Office,345|Rent,300|Paper,45",
+        "land,n|*World,720|China,300|India,250|Peru,100|Japan,70",
+    ],
+)
+def test_totals_above_their_rows_are_named(read, text):
+    totals, aside, named = fates(read, text)
+    assert (aside, named) == ([], totals)
+
+
+def test_subtotals_past_a_large_tables_sample_are_set_aside_too(read, monkeypatch):
+    monkeypatch.setattr("autoagent.documents.limits.MAX_CELLS", 45)
+    totals, aside, _ = fates(read, "a,b,n" + "|x,p,10|x,q,25|y,,3|y,r,7|*Yekun,,45" * 9)
+    assert aside == totals
