@@ -17,7 +17,7 @@ from autoagent.core.profile import PastCall
 from autoagent.core.prompts import render
 from autoagent.core.records import FileChange
 from autoagent.core.text import clip_middle, listed, suffix_of
-from autoagent.documents.comparing import Comparison, Loss, copied_badly, is_comparable
+from autoagent.documents.comparing import CELLS_ONLY, Comparison, Loss, copied_badly, is_comparable
 from autoagent.documents.comparing.findings import HEADER_AGAIN, in_words
 from autoagent.documents.comparing.intent import names_file, only_reads, saves_files, unasked
 from autoagent.documents.delimited import is_delimited
@@ -234,7 +234,8 @@ class Step:
         return render(
             "damage.cure",
             has_csv=any(map(is_delimited, suffixes)),
-            has_workbook=any(suffix.startswith(".xl") for suffix in suffixes),
+            has_workbook=any(s.startswith(".xl") and s not in CELLS_ONLY for s in suffixes),
+            has_other_workbook=any(suffix in CELLS_ONLY for suffix in suffixes),
             has_text=any(suffix.startswith((".do", ".pp", ".po")) for suffix in suffixes),
             others_stand=others_stand,
             has_commands=any(

@@ -7,9 +7,12 @@ import PIL.Image
 import pptx
 import pytest
 from openpyxl.chart import BarChart, Reference
+from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font, PatternFill
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.hyperlink import Hyperlink
+from openpyxl.worksheet.table import Table
 
 from autoagent.documents.comparing import compare, copied_badly, findings, readable_diff
 from autoagent.documents.comparing.findings import in_words
@@ -471,6 +474,7 @@ def pointed_at(code=""):
     return saved(book.save)
 
 
+SORTED = "for c in 'ABC': s[c + '2'], s[c + '3'] = s[c + '3'].value, s[c + '2'].value"
 MENDED = (
     "s.insert_cols(1); rule.sqref = 'C2:C99'; ink.attr_text = 'Sheet!$D$3';"
     "lines[0].f = lines[1].f; lines[1].f = 'Sheet!$D$2:$D$4'"
@@ -487,12 +491,46 @@ MENDED = (
         ("s.title = 'Sales'", {"chart", "named"}),
         (MENDED, set()),
         ("s.append(['nib', 1, 1])", set()),
-        ("for c in 'ABC': s[c + '2'], s[c + '3'] = s[c + '3'].value, s[c + '2'].value", set()),
+        (SORTED, set()),
     ],
 )
 def test_a_name_chart_or_rule_that_did_not_follow_its_cells_is_damage(code, stale):
     lost = unasked(compare("a.xlsx", pointed_at(), pointed_at(code)).losses.values(), code)
     assert {loss.kind for loss in lost} == {f"correct {kind} range" for kind in stale}
+
+
+RULE = "s.conditional_formatting.add('A2:C99', FormulaRule(['$B2>2']))"
+TABLE, LINK = "s.add_table(Table(displayName='T', ref='A1:C4'))", "s['A3'].hyperlink = "
+
+
+@pytest.mark.parametrize(
+    ("setup", "code", "lost"),
+    [
+        (RULE, "s.delete_rows(2)", ""),
+        (RULE, "s.insert_cols(2)", "correct conditional format range"),
+        ("s.merge_cells('A6:C6'); s['A6'] = 'Net'", "s.insert_cols(2)", ""),
+        ("s.merge_cells('A6:C6'); s['A6'] = 'Net'", "s.insert_rows(2)", "correct merged range"),
+        ("s.auto_filter.ref = 'A1:C4'", "s.insert_rows(1)", "correct filter range"),
+        (TABLE, "s.insert_rows(3)", "correct table range"),
+        (TABLE, "s.delete_cols(3)", "table column name"),
+        (TABLE, "s['B1'] = 'count'", "table column name"),
+        (TABLE, "s['B1'] = s.tables['T'].tableColumns[1].name = 'count'", ""),
+        (LINK + "'https://example.com'", SORTED, "correct link range"),
+        (LINK + "Hyperlink('A3', 'Sheet!C4')", "s.insert_rows(4)", "correct link range"),
+    ],
+)
+def test_tables_links_and_the_like_are_damaged_only_if_they_went_wrong(setup, code, lost):
+    book = workbook(["item", "qty", "price"], ["pen", 2, 5], ["ink", 3, 6], ["cap", 4, 7])
+    exec(setup, {"s": book.active} | {c.__name__: c for c in (FormulaRule, Hyperlink, Table)})
+    book = openpyxl.load_workbook(io.BytesIO(old := saved(book.save)))
+    exec(code, {"s": book.active})
+    losses = unasked(compare("a.xlsx", old, saved(book.save)).losses.values(), code)
+    assert "".join(loss.kind for loss in losses) == lost
+
+
+def test_a_text_that_is_named_xls_is_compared_as_the_table_that_it_is():
+    assert "00501" in harm("a.xls", b"zip\tn\n00501\t2\n", b"zip\tn\n501\t2\n")
+    assert "is a web page" in readable_diff("a.xls", b"<table>1", b"<table>2")
 
 
 @pytest.mark.parametrize("kind", ["xls", "ods"])

@@ -3,6 +3,7 @@ import zipfile
 
 import pytest
 
+from autoagent.documents.comparing import compare
 from autoagent.documents.editing.recalculation import with_values
 from autoagent.documents.editing.workbook import with_cells, with_rows
 from tests.documents.making import rezipped, saved, workbook
@@ -14,8 +15,8 @@ LINK = (
 )
 
 
-def pivoted(quantity=2):
-    book = workbook(["item", "qty"], ["pen", quantity], ["ink", 3])
+def pivoted(quantity=2, above=()):
+    book = workbook(*above, ["item", "qty"], ["pen", quantity], ["ink", 3])
     styles = b'<Relationship Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/styles"'
     data = io.BytesIO(rezipped(saved(book.save), (styles, LINK + styles)))
     with zipfile.ZipFile(data, "a") as package:
@@ -38,3 +39,8 @@ def pivoted(quantity=2):
 def test_a_pivot_table_is_refreshed_on_opening_only_if_its_rows_changed(edit, is_refreshed):
     cache = zipfile.ZipFile(io.BytesIO(edit(pivoted()))).read(CACHE)
     assert (b'refreshOnLoad="1"' in cache) is is_refreshed
+
+
+def test_a_pivot_table_whose_rows_moved_away_is_damage():
+    [loss] = compare("a.xlsx", pivoted(), pivoted(above=[["Stock"]])).losses.values()
+    assert str(loss) == "1 correct pivot table range (Sheet!A1:B3)"

@@ -18,12 +18,12 @@ from autoagent.documents.delimited import is_delimited
 __all__ = ["Comparison", "Loss", "compare", "copied_badly", "is_comparable", "readable_diff"]
 
 _OFFICE = (".xlsx", ".xlsm", ".xltx", ".xltm", ".docx", ".docm", ".dotx", ".pptx", ".pptm", ".potx")
-_CELLS_ONLY = (".xls", ".ods")
+CELLS_ONLY = (".xls", ".ods")
 
 
 def is_comparable(path: str) -> bool:
     is_lock = path.rpartition("/")[2].startswith("~$")
-    return is_delimited(path) or (path.lower().endswith(_OFFICE + _CELLS_ONLY) and not is_lock)
+    return is_delimited(path) or (path.lower().endswith(_OFFICE + CELLS_ONLY) and not is_lock)
 
 
 def compare(path: str, before: bytes | None, after: bytes | None) -> Comparison:

@@ -25,6 +25,9 @@ class Paragraph(NamedTuple):
     """The kinds of what stands in it beside text, such as pictures and links."""
 
 
+LINK, MERGED = "link", "merged"
+
+
 class Range(NamedTuple):
     """Cells that something other than a cell's formula points at."""
 

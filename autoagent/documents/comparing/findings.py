@@ -24,6 +24,7 @@ GOES_WITH = {
     **dict.fromkeys(("chart line or bar", "trend line", "chart theme"), "chart"),
     "automatic chart title": "chart",
     **dict.fromkeys(("comment thread", "comment format"), "comment"),
+    "table column name": "table",
     "control setting": "control",
     "data bar setting": "conditional format",
 }

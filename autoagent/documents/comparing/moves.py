@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from autoagent.documents.comparing.content import Range, Section, cell
+from autoagent.documents.comparing.content import LINK, MERGED, Range, Section, cell
 from autoagent.documents.comparing.findings import Loss
 from autoagent.documents.comparing.matching import NEW, OLD
 from autoagent.documents.ooxml.references import Reference, area_of, text_of, tokens_in
@@ -26,6 +26,9 @@ class Axis:
         if not self._is_shift:
             return first == last == own and self.places[first] != first
         return self.held(OLD, first, last) != self.held(NEW, first, last)
+
+    def now(self, side: int, number: int) -> int:
+        return self.places.get(number, number) if side == OLD else number
 
     def held(self, side: int, first: int, last: int) -> range:
         """Which of those that both versions have lie in this span."""
@@ -77,12 +80,16 @@ def _stale_ranges(sheet: Moves, moved: Mapping[str, Moves], gone: set[str]) -> I
         if not (target := moved.get(name)):
             return each
         top, left, bottom, right = area_of(each.reference.corners)
+        if each.kind == LINK and each.name:  # It belongs to its cell, even in a sort.
+            return each.name, target.rows.now(side, top), target.columns.now(side, left)
+        right = left if each.kind == MERGED else right  # A title may well span fewer columns.
         spans = target.rows.held(side, top, bottom), target.columns.held(side, left, right)
         return each.kind, each.name, name, spans
 
     before, meant = {*sheet.old.ranges}, {cells(each, OLD) for each in sheet.old.ranges}
     for each in dict.fromkeys(each for each in sheet.new.ranges if each in before):
         if each.reference.sheet.casefold() in gone or cells(each, NEW) not in meant:
-            example = f"{each.name.removeprefix('_xlnm.')} {text_of(each.reference.corners)}"
+            own, corners = each.reference
+            example = f"{each.name.removeprefix('_xlnm.')} {own}{'!' * bool(own)}{text_of(corners)}"
             kind = f"correct {each.kind} range"
             yield Loss("reference", kind, sheet.new.name, examples=[example.strip()])

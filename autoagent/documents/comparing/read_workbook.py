@@ -8,7 +8,12 @@ from lxml import etree
 from autoagent.documents.comparing import findings
 from autoagent.documents.comparing.content import PLAIN, Content, Look, Paragraph, Section
 from autoagent.documents.comparing.parts import Kinds, is_fallback, linked_parts, things_in
-from autoagent.documents.comparing.ranges import pivot_ranges, ranges_in, sheet_ranges
+from autoagent.documents.comparing.ranges import (
+    pivot_ranges,
+    ranges_in,
+    sheet_ranges,
+    table_headings,
+)
 from autoagent.documents.excel_parts import format_codes, unescaped
 from autoagent.documents.markup import (
     ON,
@@ -122,6 +127,7 @@ class _Reader:
                     row.clear()
         sheet.parts.update(things_in(rows.root, _KINDS))
         sheet.ranges += sheet_ranges(part, rows.root)
+        sheet.parts["table column name"] = table_headings(part, sheet)
         for rule in every(rows.root, "dataValidation"):
             terms = " ".join(text for each in rule for text in each.itertext() if text.strip())
             cells = " ".join(sorted(rule.get("sqref", "").split()))

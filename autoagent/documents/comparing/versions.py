@@ -36,6 +36,12 @@ def read(path: str, data: bytes, earlier: Content | None = None) -> Content:
         from autoagent.documents.opendocument import opendocument_sheets
 
         return sheets_content(opendocument_sheets(data))
+    was_workbook = earlier and earlier.sections and not earlier.form
+    if kind is None and path.lower().endswith(".xls") and not was_workbook:
+        # Many programs export a web page or a text under this name.
+        if data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
+            raise SoundFileError("is a web page or XML")
+        return csv_content(data, earlier)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise SoundFileError(f"is in an old format, or {ENCRYPTED}")
     from autoagent.documents.comparing.read_text import slides_content, word_content
