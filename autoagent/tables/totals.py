@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain, islice, pairwise
 from math import isclose, sqrt
+from unicodedata import normalize
 
 from autoagent.tables.layout import NAMES_SUM, SUBTOTAL, Layout, Row
 from autoagent.tables.numbers import values_of
@@ -20,6 +21,7 @@ STALE = "is labelled so, but is not the sum of the rows above it"
 STANDS_OUT = "lacks what other rows have, and its figure is like the sum of those above it"
 SUMS = {ADDS_UP, HEADS, IN_SERIES}
 _WORD = re.compile(r"[^\W\d]{2}")
+_NO_MARKS = str.maketrans("", "", ".:*()")
 _SMALLEST_SUM = 100
 """Smaller figures often add up by chance."""
 _LEVELS = 3
@@ -96,10 +98,14 @@ def _figures(rows: Sequence[Row], layout: Layout) -> Iterator[_Figures]:
             yield _Figures([read[cell].get(point, 0) for cell in cells])
 
 
+def _words(text: str) -> list[str]:
+    return normalize("NFKC", text).lower().translate(_NO_MARKS).split()
+
+
 def _label(row: Row, above: Row, layout: Layout) -> str:
     """Its words, without those that name its group."""
-    group = " ".join(above.cells).lower().split()
-    words = (word for at in layout.words_in(row) for word in row.at(at).lower().split())
+    group = _words(" ".join(above.cells))
+    words = (word for at in layout.words_in(row) for word in _words(row.at(at)))
     return " ".join(word for word in words if word not in group)
 
 
@@ -136,6 +142,10 @@ class _Search:
         ]
         key = min(layout.usual, default=0)
         has_id = row.at(key)[:1].isdigit() and row.at(key) != above.at(key)
+        # If it has no other number, that one is its figure.
+        has_id &= any(
+            row.at(c) for c, kind in layout.kinds.items() if c != key and kind == "number"
+        )
         has_date = any(row.at(c)[:1].isdigit() for c, k in layout.kinds.items() if k == "date")
         return not (has_id or has_date or layout.has_own_data(Row(0, own)))
 
@@ -159,7 +169,7 @@ class _Search:
         for at, row in enumerate(self.rows):
             by_gaps[gaps := tuple(map(bool, row.cells))].append(at)
             for c, cell in enumerate(row.cells):
-                if (c not in numbers or cell[:1].isalpha()) and (words := cell.lower().split()):
+                if (c not in numbers or cell[:1].isalpha()) and (words := _words(cell)):
                     for word in {words[0], words[-1]}:
                         by_word[gaps, c, word].append(at)
         for places in (by_word.values(), by_gaps.values()):
@@ -202,6 +212,7 @@ class _Search:
         named = {*filter(NAMES_SUM.fullmatch, filter(_WORD.search, cells))}
         proven = {self._label(at) for at in self.totals} - {""}
         marked = self.totals | self.doubts.keys()
+        shapes = {(*rows[at].filled,) for at in self.totals}
         has_key = (key := min(layout.usual, default=0)) in layout.kinds
         start, bare, odd, closing = 0, 0, [], []
         for column in columns:
@@ -209,7 +220,8 @@ class _Search:
         for at, row in enumerate(rows):
             # A word among dates or numbers is too slow to look for in each cell.
             has_gap = not all(map(row.at, layout.usual)) or (has_key and row.at(key)[:1].isalpha())
-            is_bare = at not in marked and has_gap and layout.is_bare(row)
+            is_like_total = bool(shapes) and (*row.filled,) in shapes and self._is_bare(at)
+            is_bare = at not in marked and (is_like_total or (has_gap and layout.is_bare(row)))
             bare += is_bare
             labels = [] if named.isdisjoint(row.cells) else [c for c in row.cells if c in named]
             closing += [at] if labels and self._closes_group(at, labels) else []
@@ -221,7 +233,7 @@ class _Search:
             ]
             summed, size = max(sums, default=(0, 0))
             if at and at not in self.totals and (is_bare or labels or summed):
-                is_bare = layout.is_bare(row)
+                is_bare = is_like_total or layout.is_bare(row)
                 is_large = at - start > 1 and any(c.is_large(at, start) for c in columns)
                 is_named = any(map(SUBTOTAL.fullmatch, labels))
                 is_named |= bool(labels and (is_large or summed))

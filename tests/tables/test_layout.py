@@ -284,6 +284,7 @@ def fates(read, text):
         "order,who,n|1,Al,100|2,Bo,150|3,,250|4,Cy,90|5,Di,30|6,Ed,55|7,,700|8,Fi,20|9,Gu,25",
         "a,b,n|W,c,70|*Yekun,,70|N,a,100|N,b,250|*Yekun,,350|E,q,40|*Yekun,,40|*Hamısı,,460",
         "a,b,n|x,a,500|x,b,-300|*Yekun,,200|y,a,400|y,b,-350|*Yekun,,50|z,a,9|Al,,70|*Yekun,,9",
+        "n,b,a|10,p,N|25,q,N|*35,,Yekun.|40,r,W|*40,,Yekun|9,s,S|70,t,S|*79,,YEKUN:",
         "a,b,c,n|A,x,Al,100|A,x,Bo,120|*A,x Yekun,,220|A,y,Cy,90|A,y,Di,80|*A,y Yekun,,170"
         "|*A Yekun,,,390|B,z,Ed,70|B,z,Fi,60|*B,z Yekun,,130|*B Yekun,,,130",
     ],
@@ -303,6 +304,12 @@ def test_real_rows_with_gaps_stay_and_short_or_nested_subtotals_go(read, text):
 def test_totals_above_their_rows_are_named(read, text):
     totals, aside, named = fates(read, text)
     assert (aside, named) == ([], totals)
+
+
+def test_a_misspelt_subtotal_among_others_is_named(read):
+    text = "a,b,n|N,p,100|N,q,25|*Yekn,,125|W,r,40|Yekun,,40|S,s,9|S,t,70|Yekun,,79"
+    misspelt, aside, named = fates(read, text)
+    assert (aside, named) == ([6, 9], misspelt)
 
 
 def test_subtotals_past_a_large_tables_sample_are_set_aside_too(read, monkeypatch):
