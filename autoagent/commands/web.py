@@ -205,6 +205,7 @@ def clone_repository(
             prose = (p for p in folder.rglob("*") if p.name.lower().endswith(_PROSE))
             regular = (p for p in prose if p.is_file() and not p.is_symlink())
             fetched = digests_of(*islice(regular, _MOST_PAGES_IN_CLONE))
+            workspace.own_paths.note_command(target)
             _move_in(folder, workspace.root, target, deadline)
     except OSError as error:
         raise CommandError(f'Cannot clone into "{clone_path}": {error.strerror}.') from error

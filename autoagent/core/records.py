@@ -181,7 +181,7 @@ class FileState(Record):
     """Its other names in the workspace, if it is a hard link."""
 
     def __eq__(self, other: object) -> bool:
-        """`metadata` and `links` only help undo, and a difference in them is no change."""
+        """`metadata` and `links` only help undo, so comparisons pass over them."""
         return isinstance(other, FileState) and self._key() == other._key()
 
     def __hash__(self) -> int:

@@ -232,9 +232,7 @@ def _act(
     if not command.is_built_in:  # Its git works out of the guard's sight.
         own.workspace.own_git.lose_sight()
     call.frame.workplace = (elsewhere and elsewhere()) or own
-    is_code = command.is_built_in and command.effect is Effect.EXECUTE
-    is_read = command.is_built_in and not command.changes_files
-    if not (is_code or is_read) or call.frame.workplace is not own:
+    if not command.is_built_in or call.frame.workplace is not own:
         own.workspace.own_paths.lose_sight()
     try:
         supplied = call.frame.workplace.services.arguments(command.function, call)

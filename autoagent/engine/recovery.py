@@ -53,7 +53,7 @@ def close_open_calls(
             continue
         changes = tracker.changes() if started.tracked and not is_gone else []
         changes = _without_drafts(tracker.root, changes)
-        changes = place.without_unseen(changes) if place else changes
+        changes = place.own_when_cut_off(changes) if place else changes
         changes = _without_protected(state, changes) if started.guarded else changes
         end = min(last_alive(recorder.journal.folder, started.time), time.time())
         is_shared = not (state.delivery.copy or started.in_attempt)  # Nobody else writes to a copy.

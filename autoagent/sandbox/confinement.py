@@ -123,6 +123,11 @@ class Sandbox(Service):
         return bool(self._choice) and self.has_guard
 
     @property
+    def sees_all_code(self) -> bool:
+        """None has run, or it ran under the guard."""
+        return not self._choice or self.has_guard
+
+    @property
     def space(self) -> Space | None:
         """The one in which the agent's own programs run, once one has."""
         return self._spaces.get(False)

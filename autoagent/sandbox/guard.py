@@ -31,10 +31,12 @@ from autoagent.workspace.disk import (
 )
 from autoagent.workspace.git_files import Part, is_run_by_git, part_of_git, what_it_runs
 from autoagent.workspace.own_git import HEAD_LOG
+from autoagent.workspace.own_paths import is_untold
 from autoagent.workspace.paths import Workspace
 from autoagent.workspace.secret_files import is_secret_name
 
 _REFUSED = b"n"
+_OPEN = stat.S_IRUSR | stat.S_IXUSR
 _LONGEST_QUESTION = 1 << 14
 _LARGEST_GIT_FILE_BYTES = 10_000_000
 _SET_LOCK, _WAIT_FOR_LOCK = 37, 38  # F_OFD_SETLK, F_OFD_SETLKW
@@ -115,8 +117,7 @@ class Guard:
             if action == "note":
                 if stat.S_ISREG(found.st_mode):
                     self._workspace.watchers.refuse_unsaved(path)
-                self._workspace.own_paths.note(path)
-                self._workspace.watchers.touch(path)
+                self._announce(path, found)
                 return ALLOWED
             if action == "opened":
                 self._own_while_open(file)
@@ -148,9 +149,8 @@ class Guard:
             self._refuse_guarded(path)
             self._refuse_planting(action, path, source)
             self._before_hiding(source, path)
-            if stat.S_ISDIR(found.st_mode) and self._workspace.watchers.touched_by_code is not None:
-                self._workspace.watchers.refuse_unsaved(source)
-                self._touch_inside(source, path)
+            if stat.S_ISDIR(found.st_mode):
+                self._announce_move(source, path)
             if is_secret_name(path.name):
                 secrets.note_own(found)
         elif action in ("create", "mkdir", "symlink"):
@@ -158,12 +158,27 @@ class Guard:
             self._refuse_planting(action, path, source)
         else:
             self._refuse_change(action, path, found)
+            if action == "touch" and stat.S_ISREG(found.st_mode):
+                self._workspace.watchers.refuse_unsaved(path)
+            self._announce(path, found)
             if stat.S_ISREG(found.st_mode) and found.st_nlink:
                 return self._prepare_change(action, path, source, found)
         return None
 
-    def _touch_inside(self, source: Path, path: Path) -> None:
+    def _announce(self, path: Path, found: os.stat_result) -> None:
+        if not is_untold(str(path)):
+            # What changed in a closed folder comes to light when it is opened.
+            is_closed = stat.S_ISDIR(found.st_mode) and found.st_mode & _OPEN != _OPEN
+            self._workspace.own_paths.note(path, with_contents=is_closed)
+            self._workspace.watchers.touch(path)
+
+    def _announce_move(self, source: Path, path: Path) -> None:
         """To move a folder is to change all that is in it."""
+        for folder in (source, path):
+            self._workspace.own_paths.note(folder, with_contents=True)
+        if self._workspace.watchers.touched_by_code is None:
+            return
+        self._workspace.watchers.refuse_unsaved(source)
         for top, folders, files in os.walk(source):
             for old in (Path(top, name) for name in (*folders, *files)):
                 self._workspace.watchers.touch(old)
@@ -312,8 +327,7 @@ class Guard:
         others = links.others(path, lambda other: self._refuse_change("write", other, found))
         for other in others:
             workspace.before_losing(other)
-            workspace.own_paths.note(other)
-            workspace.watchers.touch(other)
+            self._announce(other, found)
         if others and links.has_made(found):
             return None
         root, mode = self._root_of(path), stat.S_IMODE(found.st_mode)

@@ -79,6 +79,8 @@ def for_bubblewrap(*, unix_sockets: bool, own_sockets: bool) -> bytes:
 def for_files(*, own_sockets: bool) -> bytes:
     """Beside bubblewrap's own filter, which cannot have a supervisor."""
     program = _hand_over_files(_Program())
+    program.always(_ABSENT, "setxattrat", "removexattrat")
+    program.always(ASK_SUPERVISOR, *(n for n in _NUMBERS if "chown" in n or n.endswith("xattr")))
     if own_sockets:
         program.always(ASK_SUPERVISOR, "bind", "connect")
     return program.finish()

@@ -40,6 +40,12 @@ def read(path: str | Path, info: os.stat_result) -> dict[str, str]:
     return found
 
 
+def differs(one: FileState | None, other: FileState | None) -> bool:
+    """Only if it is known of both."""
+    values = {state and state.metadata for state in (one, other)}
+    return len(values) == 2 and None not in values
+
+
 def put_back(
     descriptor: int, blobs: Blobs, wanted: FileState, left: FileState | None, there: Path | None
 ) -> None:

@@ -3,19 +3,24 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from autoagent.core.errors import AutoagentError
-from autoagent.core.records import FileChange
+from autoagent.core.records import FileChange, FileState
 from autoagent.core.text import listed
 from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.ranks import is_git_object, repository_of_objects
+from autoagent.snapshots.scan import MAX_FILE_BYTES, same, state_at
+from autoagent.snapshots.store import Snapshots
 from autoagent.snapshots.undo_plan import PathUndo
 from autoagent.workspace import git_state
 from autoagent.workspace.git import GitError, repository_of
+from autoagent.workspace.git import git as run_git
 from autoagent.workspace.git_state import INDEX, Moves, State
 
+_INDEX_FILE = ".git/index"
 _IN_LFS = re.compile(r"\.git/(?:modules/.+/)?lfs/objects(?:/|$)")
 
 
@@ -33,6 +38,34 @@ def with_pruned(changes: Sequence[FileChange], pruned: Sequence[FileChange]) -> 
             and change.path not in first
         ),
     ]
+
+
+def with_refreshes(snapshots: Snapshots, changes: Sequence[FileChange]) -> list[FileChange]:
+    """The changes, and each rewriting of the index that staged nothing, as by `git status`."""
+    joined, last = [], None
+
+    def lead_to(state: FileState | None) -> None:
+        if last and state and not same(last, state):
+            with suppress(GitError, OSError):
+                if _staged(snapshots, last) == _staged(snapshots, state):
+                    joined.append(FileChange(path=_INDEX_FILE, before=last, after=state))
+
+    for change in changes:
+        if change.path == _INDEX_FILE:
+            lead_to(change.before)
+            last = change.after
+        joined.append(change)
+    if last and not (snapshots.root / ".git").is_symlink():
+        lead_to(state_at(snapshots.root / _INDEX_FILE, snapshots.blobs))
+    return joined
+
+
+def _staged(snapshots: Snapshots, index: FileState) -> str:
+    with NamedTemporaryFile(prefix="autoagent-") as file:
+        file.write(snapshots.content(index, MAX_FILE_BYTES) or b"")  # Git refuses an empty one.
+        file.flush()
+        words = ("--git-dir=.git", "ls-files", "-svz")
+        return run_git(snapshots.root, *words, variables={"GIT_INDEX_FILE": file.name})
 
 
 def keep_whole(root: Path, steps: list[PathUndo], folders: FolderModes) -> list[PathUndo]:

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -17,7 +17,13 @@ from autoagent.snapshots import metadata
 from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.linked import rejoin
 from autoagent.snapshots.ranks import is_clutter
-from autoagent.snapshots.repositories import keep_whole, move_back, moves_to_undo, with_pruned
+from autoagent.snapshots.repositories import (
+    keep_whole,
+    move_back,
+    moves_to_undo,
+    with_pruned,
+    with_refreshes,
+)
 from autoagent.snapshots.rescue import Rescue
 from autoagent.snapshots.scan import same, time_in
 from autoagent.snapshots.store import Snapshots
@@ -77,6 +83,7 @@ def restore(
     try:
         with closing(FolderModes(snapshots.root, snapshots.folder / "opened.json")) as folders:
             undo = _Undo(snapshots, folders, rescue, keeps_writers)
+            changes = changes if force else with_refreshes(snapshots, changes)
             steps = plan(snapshots, with_pruned(changes, pruned), folders)
             steps = keep_whole(snapshots.root, steps, folders)
             for change in later:
@@ -165,6 +172,10 @@ class _Undo:
         elif not stat.S_ISDIR(found.st_mode):
             if step.wanted and not step.wants_folder:
                 self._rescue.copy(step.path)
+            elif step.left and step.left.kept and step.left.links:
+                # If it were moved, it would stay a name of the user's file.
+                self._rescue.copy(step.path)
+                step.path.unlink()
             else:
                 kept = self._rescue.move(step.path)
                 if step.left:
@@ -191,9 +202,12 @@ class _Undo:
         path = step.path
         if not self._folders.enter(path.parent):
             raise OSError(0, "The folder above it is no longer a folder", str(path))
+        if step.has_content and metadata.differs(state, step.left):
+            self._put_back_metadata(path, state, step.left)
         if state.kind == "folder":
             if not self._folders.enter(path):
-                self._make_folder(path, state)
+                path.mkdir()
+                self._put_back_metadata(path, state, None)
             self._folders.set_mode(path, state.mode)
         elif step.has_content:
             path.chmod(state.mode)
@@ -204,13 +218,11 @@ class _Undo:
             self._write(path, state, step.left)
         self._result.put_back.append(self._name(path))
 
-    def _make_folder(self, path: Path, state: FileState) -> None:
-        path.mkdir()
-        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            metadata.put_back(folder, self._snapshots.blobs, state, None, None)
-        finally:
-            os.close(folder)
+    def _put_back_metadata(self, path: Path, state: FileState, left: FileState | None) -> None:
+        with suppress(PermissionError), ExitStack() as closing_file:
+            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            closing_file.callback(os.close, file)
+            metadata.put_back(file, self._snapshots.blobs, state, left, path if left else None)
 
     def _source_of(self, path: Path, state: FileState) -> Path:
         """The file whose attributes belong at the path."""

@@ -14,6 +14,7 @@ from autoagent.core.home import Home
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.services import Service
 from autoagent.core.settings import Settings
+from autoagent.snapshots import metadata
 from autoagent.snapshots.blobs import Blobs
 from autoagent.snapshots.large_files import LargeFiles
 from autoagent.snapshots.ranks import is_clutter, is_git_object
@@ -255,7 +256,8 @@ def _differences(old: Tree, new: Tree) -> Iterator[FileChange]:
     }
     for path in sorted([*paths, *(old.keys() - new.keys())]):
         before, after = (tree[path].state if path in tree else None for tree in (old, new))
-        if not same(before, after) and (before or not is_beneath(path, closed)):
+        is_changed = not same(before, after) or metadata.differs(before, after)
+        if is_changed and (before or not is_beneath(path, closed)):
             yield FileChange(path=escape_name(path), before=before, after=after)
 
 

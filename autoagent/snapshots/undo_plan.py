@@ -12,6 +12,7 @@ from autoagent.core.decoding import escape_name, unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.records import FileChange, FileState
 from autoagent.core.spelling import twins
+from autoagent.snapshots import metadata
 from autoagent.snapshots.blobs import open_unfollowed
 from autoagent.snapshots.folder_modes import FolderModes
 from autoagent.snapshots.scan import same, time_in
@@ -35,7 +36,7 @@ class PathUndo:
     """What it held after each of the run's changes but the last. The user may have saved these."""
     found: os.stat_result | None = None
     has_content: bool = False
-    """What is there differs from `wanted` in its mode at most."""
+    """What is there differs from `wanted` in its mode and attributes at most."""
     done: bool = False
     """It is as it should be already."""
     edited: bool = False
@@ -72,6 +73,7 @@ def plan(
         step.edited = not step.done and (
             _is_edited(step) or _holds_work_in_the_way(step, undos, folders)
         )
+        step.done = step.done and not metadata.differs(step.wanted, step.left)
         if step.wanted and step.wanted.kind == "file" and not step.has_content:
             step.lost = not snapshots.blobs.holds(step.wanted.digest)
         todo.append(step)

@@ -91,6 +91,7 @@ class TrackedWorkplace(Workplace):
         """What the present call has moved, by way of a copy, in a repository that lies outside."""
         self.live_writes: LiveWrites | None = None
         """In a conversation, where processes outlast the turn and the user works beside them."""
+        self._found_own: set[str] = set()
         disarm_if_killed(self.services.get(Snapshots), tracker.folder)
 
     @property
@@ -99,7 +100,7 @@ class TrackedWorkplace(Workplace):
 
     def begin_call(self) -> None:
         """Take the snapshot that `end_call` compares with."""
-        workspace, tracker = self.workspace, self.tracker
+        workspace, tracker, self._found_own = self.workspace, self.tracker, set()
         if claimed := self._take_stock(claim=self.sandbox.had_background()):
             self._disarm_git(claimed)  # They are in the baseline now, where a kill would hide them.
         mark = self.services.get(KillMark)
@@ -120,14 +121,20 @@ class TrackedWorkplace(Workplace):
         if self.live_writes:
             self.live_writes.look(is_end_of_call=True)
         self.workspace.secret_files.end_of_call()
-        changes = self.tracker.changes(all_ended=self.sandbox.is_idle)
+        changes = self.tracker.changes(all_ended=(all_ended := self.sandbox.is_idle))
         if self._disarm_git(changes):
             changes = self.tracker.changes()
         own = self._without_users(changes) if was_confined else changes
+        self._found_own = {change.path for change in own}
         self.workspace.own_git.end_call()
-        self.workspace.own_paths.end_call()
+        self.workspace.own_paths.end_call(all_ended=all_ended)
         moves, self.git_changes = self.git_changes, []
         return [*own, *self.sandbox.take_git_changes(), *moves]
+
+    def own_when_cut_off(self, changes: list[FileChange]) -> list[FileChange]:
+        """Of an interrupted call's changes. It may have got as far as `end_call`."""
+        own = self._found_own | {change.path for change in self._without_unseen(changes)}
+        return [change for change in changes if change.path in own]
 
     def changes_so_far(self) -> list[FileChange]:
         """Those of the confined call that is under way."""
@@ -193,9 +200,9 @@ class TrackedWorkplace(Workplace):
         )
         return hashlib.blake2b(ascii(states).encode(), digest_size=8).hexdigest()
 
-    def without_unseen(self, changes: list[FileChange]) -> list[FileChange]:
-        """A change that the guard would have seen code make, and did not, is the user's."""
-        if self.copy or not (changes and self.sandbox.has_proven_guard):
+    def _without_unseen(self, changes: list[FileChange]) -> list[FileChange]:
+        """A change that neither the guard nor a command has announced is the user's."""
+        if self.copy or not (changes and self.sandbox.sees_all_code):
             return changes
         workspace = self.workspace
         in_git = workspace.own_git.users_among([change.path for change in changes])
@@ -208,7 +215,7 @@ class TrackedWorkplace(Workplace):
 
     def _without_users(self, changes: list[FileChange]) -> list[FileChange]:
         """The guard keeps code from some files, so a change to one of those is the user's too."""
-        workspace, sandbox, changes = self.workspace, self.sandbox, self.without_unseen(changes)
+        workspace, sandbox, changes = self.workspace, self.sandbox, self._without_unseen(changes)
         new = {change.path for change in changes if not change.before}
 
         def is_users(change: FileChange) -> bool:

@@ -8,7 +8,9 @@ from pathlib import Path
 from autoagent.core.decoding import unescape_name
 
 HEAD_LOG = ".git/logs/HEAD"
-_HISTORY = re.compile(r"\.git/(logs|refs|worktrees|packed-refs|(\w+_)?HEAD|COMMIT_EDITMSG)(/|$)")
+_HISTORY = re.compile(
+    r"\.git/(logs|refs|worktrees|packed-refs|index|(\w+_)?HEAD|COMMIT_EDITMSG)(/|$)"
+)
 _OBJECTS = ".git/objects/"
 
 

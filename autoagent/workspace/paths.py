@@ -246,8 +246,8 @@ class Workspace(Service):
 
     def _before_changing(self, *paths: Path) -> None:
         self.own_git.before_changing(*paths)
-        if not all(self.own_paths.may_hold(str(path.relative_to(self.root))) for path in paths):
-            self.own_paths.lose_sight()
+        for path in paths:
+            self.own_paths.note_command(path)
 
     def _join(self, path: str) -> Path:
         try:

@@ -1,5 +1,6 @@
 """What the model is told of a repository, and what the user is told of the run's commits."""
 
+import os
 import shutil
 import threading
 
@@ -109,6 +110,22 @@ def test_undo_takes_the_runs_commit_and_leaves_what_the_user_did_beside_it(
         "First",
         "Mine",
     ]
+
+
+def test_undo_tells_the_users_git_status_from_their_git_add(play, again, workspace, checkout):
+    checkout("top", METHODS[0])
+
+    def look(second):
+        os.utime(workspace / "draft.md", (second, second))
+        return git(workspace, "status", "-s")
+
+    edit = sh("echo 2 >a.txt; git add a.txt")
+    play(edit, lambda _: look(1) and sh("git commit -qm Work"), done())
+    git(workspace, "rm", "-q", "--cached", "draft.md")
+    assert "edited outside the run: .git/index" in again("undo").err
+    git(workspace, "add", "draft.md")
+    look(2)
+    assert (again("undo").code, look(3)) == (0, "")
 
 
 def test_every_stash_that_a_run_leaves_is_kept_and_named(play, again, workspace, checkout):

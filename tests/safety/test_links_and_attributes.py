@@ -58,7 +58,7 @@ def test_undo_joins_names_that_code_or_a_stop_has_parted(play, again, workspace,
     parted = linked(workspace / "c", workspace / "d", workspace / "e")
     with monkeypatch.context() as patched:
         patched.setattr(hard_links, "_relink", stop)
-        play(sh("sed -i s/old/new/ c; rm d"), EDIT)
+        play(sh("sed -i s/old/new/ c; mv d moved"), EDIT)
     assert texts(stopped) == ["new\n", "old\n"]
     assert again("undo").code == 0
     assert (texts([*stopped, *parted]), are_one(stopped), are_one(parted)) == (
@@ -66,6 +66,7 @@ def test_undo_joins_names_that_code_or_a_stop_has_parted(play, again, workspace,
         True,
         True,
     )
+    assert parted[0].stat().st_nlink == len(parted)  # The rescued copy is no further name.
 
 
 def test_a_program_that_has_the_file_open_loses_no_later_write(play, again, workspace):
@@ -108,5 +109,24 @@ def test_undo_brings_back_attributes_access_lists_and_owners(play, again, cli, w
     run = play(sh("rm -r sub; sed -i s/old/new/ a"), done())
     assert (folder.exists(), "secret-address" in run.out) == (False, False)
     assert cli("delete", first, "-w", workspace).code == 0  # It clears out the snapshots.
+    assert again("undo").code == 0
+    assert list(map(facts, paths)) == before
+
+
+@pytest.mark.parametrize("method", ["bubblewrap"], indirect=True)
+def test_undo_takes_back_what_code_did_to_attributes_alone(play, again, workspace, method):
+    paths = [workspace / "tagged", workspace / "listed", workspace / "folder"]
+    paths[0].touch(), paths[1].touch(), paths[2].mkdir()
+    try:
+        os.setxattr(paths[0], "user.origin", b"x")
+    except OSError:
+        pytest.skip("this disk has no extended attributes")
+    before = list(map(facts, paths))
+    code = f"""import os
+os.removexattr("tagged", "user.origin")
+os.setxattr(os.open("listed", 0), {ACCESS!r}, rights := {access_list(os.geteuid())!r})
+os.setxattr("folder", {DEFAULT!r}, rights)"""
+    play(call("execute_python_code", code=code), done())
+    assert not any(facts(path) == old for path, old in zip(paths, before, strict=True))
     assert again("undo").code == 0
     assert list(map(facts, paths)) == before

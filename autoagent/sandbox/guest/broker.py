@@ -34,7 +34,7 @@ _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = map(
 _CONTINUE, _AND_SEND, _WAKE_ON_SAME_CORE = 1, 2, 1
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _LONGEST_ADDRESS = 128
-_AT_REMOVEDIR = 512
+_NOFOLLOW, _AT_REMOVEDIR = 256, 512
 _CHANGES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Each call on files, as the method of `Files` that makes it, with that method's arguments.
 _FILE_CALLS: "dict[str, Callable[[list[int]], tuple[Any, ...]]]" = {
@@ -60,6 +60,13 @@ _FILE_CALLS: "dict[str, Callable[[list[int]], tuple[Any, ...]]]" = {
     "rename": lambda a: ("renameat2", AT_FDCWD, a[0], AT_FDCWD, a[1], 0),
     "renameat": lambda a: ("renameat2", *a[:4], 0),
     "renameat2": lambda a: ("renameat2", *a[:4], a[4] & 0xFFFF),
+}
+# Each call on an owner or an attribute, as the arguments of `Files.note_attributes`.
+_ATTRIBUTE_CALLS: "dict[str, Callable[[list[int]], tuple[int, int, int]]]" = {
+    **dict.fromkeys(("chown", "setxattr", "removexattr"), lambda a: (AT_FDCWD, a[0], 0)),
+    **dict.fromkeys(("lchown", "lsetxattr", "lremovexattr"), lambda a: (AT_FDCWD, a[0], _NOFOLLOW)),
+    **dict.fromkeys(("fchown", "fsetxattr", "fremovexattr"), lambda a: (a[0], 0, 0)),
+    "fchownat": lambda a: (a[0], a[1], a[4]),
 }
 
 
@@ -143,6 +150,9 @@ class Broker:
     def _decide(self, key: int, caller: Caller, name: str, args: list[int]) -> None:
         if name in _FILE_CALLS:
             self._use_files(key, caller, *_FILE_CALLS[name](args))
+        elif name in _ATTRIBUTE_CALLS:
+            self.files.note_attributes(caller, *_ATTRIBUTE_CALLS[name](args))
+            self._reply(key, flags=_CONTINUE)
         elif name in ("bind", "listen", "connect"):
             self._reply(key, flags=self._use_socket(caller, name, args))
         elif _is_in_tree(ctypes.c_int(args[0]).value, self._tree):

@@ -143,6 +143,15 @@ class Files:
         given = caller.memory(times, 32).ljust(32, b"\0") if times else None
         checked(libc.utimensat(AT_FDCWD, handle_of(found), given, 0))
 
+    def note_attributes(self, caller: Caller, folder: int, address: int, flags: int) -> None:
+        """Code makes such a call itself. With no `address`, `folder` is the file."""
+        if path := address and caller.text(address):
+            found = caller.find(folder, path, follow=not flags & _AT_SYMLINK_NOFOLLOW)
+        else:
+            found = caller.descriptor(folder)
+        if _identity(real := real_path(found), os.fstat(found)) not in self._made:
+            self._note(real, found)
+
     def _to_change(
         self, caller: Caller, action: str, folder: int, path: bytes | None, follow: bool = True
     ) -> int:
@@ -270,12 +279,12 @@ class Files:
         self, action: str, path: bytes, found: int, status: os.stat_result, source: bytes = b""
     ) -> bool:
         """Returns whether the guard has put a copy in the file's place."""
-        self._note(path, found)
         is_shared = status.st_nlink > 1 and action in ("write", "touch")
         may_be_lost = action != "touch" and _identity(path, status) not in self._made
         matters = stat.S_ISREG(status.st_mode) and (is_shared or may_be_lost)
         if self._is_watched(path) or (matters and self._is_users(path)):
             return self._ask(action, path, found, source)
+        self._note(path, found)
         return False
 
     def _before_naming(self, action: str, found: int, path: bytes) -> None:
