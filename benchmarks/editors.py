@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lxml import etree
+from openpyxl.utils import coordinate_to_tuple, get_column_letter, rows_from_range
 
 from autoagent.core.errors import CommandError
 from autoagent.documents.editing.story import Story
@@ -39,10 +40,21 @@ def differing(old: bytes, new: bytes) -> Iterator[tuple[str, bytes, bytes]]:
 
 
 def apart_from_values(part: bytes, edited: str) -> bytes:
-    """A sheet without that cell, and without the values of its formulas."""
+    """A sheet without that cell and the values of its formulas, and with every address given."""
     root = etree.fromstring(part)
+    arrays = (f.get("ref", "") for f in every(root, "f") if f.get("t") == "array")
+    computed = {name for area in arrays for row in rows_from_range(area) for name in row}
+    etree.strip_elements(root, "{*}dimension", with_tail=False)
+    number = 0
+    for row in root.iterfind("{*}sheetData/{*}row"):
+        number, column = int(row.get("r", number + 1)), 0
+        row.set("r", str(number))
+        for cell in row.iterfind("{*}c"):
+            column = coordinate_to_tuple(name)[1] if (name := cell.get("r")) else column + 1
+            cell.set("r", f"{get_column_letter(column)}{number}")
+    computed.add(edited)
     for cell in every(root, "c"):
-        if cell.get("r") == edited or cell.find("{*}f") is not None:
+        if cell.get("r") in computed or cell.find("{*}f") is not None:
             cell.attrib.pop("t", None)
             cell[:] = cell.findall("{*}f")
             for formula in cell:
@@ -132,10 +144,10 @@ def unopened(files: list[Path], folder: Path) -> Iterator[Path]:
             subprocess.run(["soffice", *options, *own], capture_output=True, check=False)
         for file in own:
             flat = folder / "flat" / f"{file.stem}.{kind}"
-            # In a cell for dates, it is the day in 4604 that has that number.
+            # In a cell for dates, it is the day in 4604 that has that number; from 1904, in 4608.
             if not (
                 flat.exists()
-                and re.search(f"{NUMBER}|{WORD}|4604-|{NUMBER * 24}", flat.read_text())
+                and re.search(f"{NUMBER}|{WORD}|460[48]-|{NUMBER * 24}", flat.read_text())
             ):
                 yield file
 
@@ -148,6 +160,10 @@ def main(source: Path) -> int:
             data, is_workbook = path.read_bytes(), FLAT[path.suffix] == "fods"
             try:
                 edited = edit_workbook(data, tally) if is_workbook else edit_text(data, path, tally)
+            except (CommandError, zipfile.BadZipFile) as error:
+                print(f"  Refused: {path.name}: {error}")
+                tally["files refused"] += 1
+                continue
             except Exception as error:
                 print(f"{path.name}: {error!r}")
                 tally["FAILED"] += 1
