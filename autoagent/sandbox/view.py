@@ -21,12 +21,14 @@ MACOS_DATA = ("/opt/homebrew/var", "/usr/local/var", "/opt/local/var")
 """Where Homebrew and MacPorts keep the user's databases and logs."""
 _SELECTED_XCODE = "/private/var/db/xcode_select_link"
 # Named one by one, as /etc also holds password hashes, host keys and tokens for registries.
+# LibreOffice's oo-ldap.xcd may hold a password too.
 _ETC = """
     alternatives ca-certificates* crypto-policies fonts gai.conf group host.conf hosts java*
-    ld.so.* ld-musl* locale.alias localtime magic matplotlibrc maven/m2.conf maven/logging
-    mime.types apache*/mime.types httpd/mime.types httpd/conf/mime.types nsswitch.conf *-release
-    debian_version passwd perl pki/ca-trust pki/tls/certs protocols python3* R resolv.conf
-    services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
+    ld.so.* ld-musl* locale.alias localtime magic matplotlibrc maven/m2.conf
+    maven/logging mime.types apache*/mime.types httpd/mime.types httpd/conf/mime.types
+    nsswitch.conf *-release debian_version passwd perl pki/ca-trust pki/tls/certs protocols python3*
+    R resolv.conf services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
+    libreoffice/sofficerc libreoffice/psprint.conf libreoffice/registry/[!o]*
 """
 
 

@@ -90,3 +90,12 @@ def test_libreoffice_lays_out_the_pages_of_slides(play, workspace):
     assert "Page 1 of 2" in run.results[0]
     assert "Lagos" in run.results[1]
     assert [path.name for path in workspace.iterdir()] == ["talk.pptx"]
+
+
+@pytest.mark.skipif(
+    not (shutil.which("soffice") and shutil.which("bwrap")), reason="needs LibreOffice, bubblewrap"
+)
+def test_the_shell_can_convert_a_file_with_libreoffice(play, workspace):
+    (workspace / "a.txt").write_text("Hello")
+    play(call("execute_shell", command_line="soffice --headless --convert-to pdf a.txt"), done())
+    assert (workspace / "a.pdf").read_bytes().startswith(b"%PDF")
