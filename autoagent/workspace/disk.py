@@ -27,6 +27,7 @@ BULKY_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", ".venv", "venv", "node_m
 _MAX_FOLDER_ENTRIES = 100_000
 # These vouch for the old content, or give it rights.
 _OF_CONTENT = frozenset({"security.capability", "security.ima", "security.evm"})
+_MOUNTS = Path("/proc/self/mountinfo")
 ACCESS_LISTS = ("system.posix_acl_access", "system.posix_acl_default")
 
 
@@ -190,8 +191,16 @@ def has_writer(name: str, folder: int) -> bool:
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
             except BlockingIOError:
-                return True
+                return not _is_remote(os.fstat(file).st_dev)
     return False
+
+
+def _is_remote(device: int) -> bool:
+    """NFS and SMB refuse leases for reasons of their own."""
+    own = f"{os.major(device)}:{os.minor(device)}".encode()
+    mounts = (line.split() for line in _MOUNTS.read_bytes().splitlines())
+    kinds = (words[words.index(b"-") + 1] for words in mounts if words[2] == own)
+    return any(kind.startswith((b"nfs", b"cifs", b"smb")) for kind in kinds)
 
 
 def copied_into(name: str, folder: int, draft: BinaryIO) -> bool:

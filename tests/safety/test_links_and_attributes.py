@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from autoagent.workspace import hard_links
+from autoagent.workspace import disk, hard_links
 from tests.safety.guarded import sh
 from tests.scripted import call, done
 
@@ -77,6 +77,15 @@ def test_a_program_that_has_the_file_open_loses_no_later_write(play, again, work
         assert again("undo").code == 0
         log.write("later\n")
     assert (workspace / "a").read_text() == "old\nlater\n"
+
+
+@pytest.mark.parametrize(("kind", "is_trusted"), [("ext4", True), ("nfs4", False), ("cifs", False)])
+def test_a_refused_lease_shows_no_writer_on_a_network_disk(tmp_path, monkeypatch, kind, is_trusted):
+    device, mounts = tmp_path.stat().st_dev, tmp_path / "mounts"
+    mounts.write_text(f"1 0 {os.major(device)}:{os.minor(device)} / /m rw shared:1 - {kind} x rw\n")
+    monkeypatch.setattr(disk, "_MOUNTS", mounts)
+    with mounts.open("a"), disk.parent_of(tmp_path, mounts) as folder:
+        assert disk.has_writer("mounts", folder) == is_trusted
 
 
 def access_list(user):
