@@ -152,20 +152,28 @@ class Command:
         """It acts where undo cannot reach, so it runs unasked only with `--allow`."""
         return self.effect is Effect.PUBLISH or self.needs_allow
 
-    @property
+    @cached_property
     def is_built_in(self) -> bool:
         module = getattr(self.function, "__module__", None) or ""
         return self.foreign_schema is None and module.startswith("autoagent.commands.")
 
     @cached_property
-    def _model(self) -> type[BaseModel]:
+    def _arguments(self) -> dict[str, tuple[Any, Any]]:
+        """The type and default of each that is no service."""
         hints = get_type_hints(self.function, include_extras=True)
-        fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(self.function).parameters.items():
-            if not is_service(hints.get(name)):
-                default = ... if parameter.default is parameter.empty else parameter.default
-                # Aliased, so that an argument may be called `json` or `schema`.
-                fields[f"arg_{name}"] = (hints.get(name, Any), Field(default, alias=name))
+        return {
+            name: (hints.get(name, Any), ... if each.default is each.empty else each.default)
+            for name, each in inspect.signature(self.function).parameters.items()
+            if not is_service(hints.get(name))
+        }
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        # Aliased, so that an argument may be called `json` or `schema`.
+        fields: dict[str, Any] = {
+            f"arg_{name}": (hint, Field(default, alias=name))
+            for name, (hint, default) in self._arguments.items()
+        }
         config = ConfigDict(coerce_numbers_to_str=True)
         return create_model(self.name, __config__=config, **fields)
 
@@ -182,7 +190,14 @@ class Command:
         return properties
 
     @property
+    def argument_names(self) -> list[str]:
+        """A schema is slow to build, and the prompt lists a built-in command without one."""
+        return list(self._arguments if self.is_built_in else self.parameters)
+
+    @property
     def required(self) -> list[str]:
+        if self.is_built_in:
+            return [name for name, (_, default) in self._arguments.items() if default is ...]
         return list(self.schema.get("required") or ())
 
     @property

@@ -25,7 +25,8 @@ _LINE_CHARACTERS = 300
 def advertised(command: Command) -> list[str]:
     """The arguments that the prompt names. A write's rare ones are left to its results."""
     is_write = command.is_built_in and command.effect is Effect.WRITE
-    return [n for n in command.parameters if not (is_write and n in ("encoding", "whole_words"))]
+    left_out = ("encoding", "whole_words") if is_write else ()
+    return [name for name in command.argument_names if name not in left_out]
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,11 @@ class Briefing:
     def line(self, command: Command) -> str:
         hint = command.hint(**self.services.arguments(command.hint)) if command.hint else ""
         summary = one_line(command.summary, _LINE_CHARACTERS)
-        signature = command.signature
         if command.is_built_in:  # The names say enough, and a number in quotes is taken too.
             # The objection that `meant` answers names it. Only a native tool must declare it.
             shown = (name for name in advertised(command) if name != "meant")
             names = (name + "?" * (name not in command.required) for name in shown)
             signature = f"{command.name}({', '.join(names)})"
+        else:
+            signature = command.signature
         return f"{one_line(signature, _LINE_CHARACTERS)}: {summary} {hint}".strip()

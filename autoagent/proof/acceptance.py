@@ -17,7 +17,6 @@ from autoagent.proof.checking import put_back_protected, run_check
 from autoagent.proof.claims import trace
 from autoagent.proof.doubts import doubts_of
 from autoagent.proof.evidence import Evidence
-from autoagent.proof.failed_change import failed_change
 from autoagent.proof.new_tests import latest_trial, try_new_tests
 from autoagent.proof.output import output_of
 
@@ -87,7 +86,10 @@ class Acceptance:
         lacking = shortfalls(evidence)
         unmet += [s.text for s in lacking if not (s.meant or s.name in owned_up)]
         unmet += [r.text for j in current for r in j.requirements if r.status == "unmet"]
-        unmet = unmet or failed_change(evidence)
+        if not unmet and evidence.run.state.started.profile == "small":
+            from autoagent.proof.failed_change import failed_change
+
+            unmet = failed_change(evidence)
         traced = trace(evidence, outcome.reason)
         doubts = [
             *(render("proof.meant", what=s.text, why=s.meant) for s in lacking if s.meant),

@@ -10,7 +10,7 @@ from autoagent.proof.evidence import Evidence
 def failed_change(evidence: Evidence) -> list[str]:
     """Why the work is not whole, if nothing has changed and the last try at it came to nothing."""
     run, root = evidence.run, evidence.run.state.frames.get(ROOT)
-    if run.state.started.profile != "small" or not (root and root.history) or evidence.has_worked:
+    if not (root and root.history) or evidence.has_worked:
         return []
     wanted, failed, ran = root.history[0].thoughts.plan, None, []
     for call in root.history:
