@@ -4,7 +4,7 @@ Run as `python -m benchmarks.editors FOLDER`, on a folder of .xlsx, .xlsm, .docx
 One cell or one word is changed in each, and a row is added to each workbook and another deleted.
 
 The manual's figures are for 100 ordinary files from `test-data` in https://github.com/apache/poi.
-A file with no plain cell or unique word to change is passed over.
+A file with no plain cell or unique word to change is passed over, as is one that is refused.
 """
 
 import io
