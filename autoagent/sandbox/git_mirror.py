@@ -76,6 +76,7 @@ rm -rf "$out"; mkdir "$out"
     GIT_DIR="$real" "$git" for-each-ref --format='^%(objectname)' refs/heads refs/tags
 }} | "$git" pack-objects -q --revs --indexed-objects --local --stdout >"$out/pack"
 """
+_REFRESH_TRIES = 5
 _LARGEST_EXPORT_BYTES = 500_000_000
 _LARGEST_LOG_BYTES = 10_000_000
 _GITS_FOLDERS = (
@@ -144,13 +145,14 @@ class GitMirror:
                     f"The repository did not take this change: {one_line(str(error), 400)} "
                     "Git's branches and index are as before it; the files are as you left them."
                 )
+            real_stamp = self._stamp_of_real()
             try:
                 if problem or not is_current:
-                    self._refresh()
+                    real_stamp = self._refresh()
             except GitError as error:
                 problem = f"Git cannot be used here: {one_line(str(error), 400)}"
             self._mirror_stamp = _stamp_of(self._folder, self._folder)
-            self._real_stamp = self._stamp_of_real()
+            self._real_stamp = real_stamp
             return problem
 
     def take_changes(self) -> list[FileChange]:
@@ -173,12 +175,20 @@ class GitMirror:
         if (result := self._run(self._values + script)).failure:
             raise GitError(result.output or f"Git {result.failure}.")
 
-    def _refresh(self) -> None:
-        self._script(_REFRESH)
-        state = git_state.read_state(self._repository)
+    def _refresh(self) -> object:
+        """Returns the stamp of the repository as it was copied. The user may commit meanwhile."""
+        self._mirror_stamp = self._real_stamp = None  # Ctrl-C must not leave half of it to publish.
+        for _ in range(_REFRESH_TRIES):
+            copied = self._stamp_of_real()
+            # Read first: a mirror that is older than this state would rewind the user's work.
+            state = git_state.read_state(self._repository)
+            self._script(_REFRESH)
+            if copied == self._stamp_of_real():
+                break
         if state["HEAD"] != self._state.get("HEAD"):  # The user put the workspace on this branch.
             self._own_refs.add(state["HEAD"])
         self._state = state
+        return copied
 
     def _exported(self, name: str) -> bytes:
         with open_regular(self._folder, self._folder / "export" / name) as file:

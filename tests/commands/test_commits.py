@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from autoagent.proof.drafts import asks_to_commit
+from autoagent.sandbox import git_mirror
 from autoagent.sandbox.process import Process
 from autoagent.workspace.checkout import uncommitted
 from autoagent.workspace.git import repository_of
@@ -295,3 +296,46 @@ def test_commits_are_no_longer_listed_once_the_repository_is_undone(play, again,
     )
     again("undo", "--only", ".git", "--to-step", 1)
     assert listed(again("show")) == [("main", "One")]
+
+
+@pytest.mark.parametrize("times", [1, 99])
+def test_a_commit_while_the_mirror_is_made_is_not_rewound(
+    checkout, play, workspace, monkeypatch, times
+):
+    checkout("worktree")
+    script, made = git_mirror.GitMirror._script, []
+
+    def then_commit(mirror, text):
+        script(mirror, text)
+        if text is git_mirror._REFRESH and len(made) < times:
+            fill(workspace, {"draft.md": f"Version {len(made)}\n"})
+            git(workspace, "commit", "-qam", "Mine")
+            made.append(git(workspace, "rev-parse", "HEAD"))
+
+    monkeypatch.setattr(git_mirror.GitMirror, "_script", then_commit)
+    monkeypatch.setattr(git_mirror, "_REFRESH_TRIES", 2, raising=False)
+    play(sh("echo b >b.txt; git add b.txt; git commit -qm Work"), done())
+    assert set(made) <= set(git(workspace, "rev-list", "HEAD").split())
+    assert "draft.md" not in git(workspace, "status", "-s")
+    assert ("Work" in git(workspace, "log", "--format=%s")) == (times == 1)
+
+
+def test_ctrl_c_while_the_mirror_is_made_leaves_the_index(checkout, play, workspace, monkeypatch):
+    checkout("worktree")
+    script, stops = git_mirror.GitMirror._script, []
+
+    def half_done(mirror, text):
+        if text is git_mirror._REFRESH and stops:
+            script(mirror, text.partition("for file")[0])
+            raise stops.pop()
+        script(mirror, text)
+
+    def user_commits(_):
+        git(workspace, "commit", "--allow-empty", "-qm", "Mine")
+        stops.append(KeyboardInterrupt())
+        return sh("true")
+
+    monkeypatch.setattr(git_mirror.GitMirror, "_script", half_done)
+    assert play(sh("git status"), user_commits, done()).code == 130
+    assert git(workspace, "ls-files").split() == list(FILES)
+    assert git(workspace, "log", "--format=%s").split() == ["Mine", "First"]
