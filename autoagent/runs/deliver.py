@@ -8,7 +8,7 @@ from autoagent.core.decoding import unescape_name
 from autoagent.core.errors import AutoagentError
 from autoagent.core.events import Applied, Applying
 from autoagent.core.home import Home
-from autoagent.core.records import Outcome
+from autoagent.core.records import FileChange, Outcome
 from autoagent.core.services import Services
 from autoagent.core.spelling import twins
 from autoagent.core.text import one_line
@@ -61,7 +61,7 @@ def settle_interrupted(recorder: Recorder, home: Home) -> None:
     files = [c for c in planned.values() if not git_state.is_git_state(c.path)]
     merge.clear_drafts(change.path for change in files)
     merge.twins = twins(Path(settings.workspace, unescape_name(c.path)) for c in files)
-    done = [c for c in files if is_same(merge.look(c.path, like=c.after), c.after)]
+    done = [change for change in files if _has_arrived(merge, change)]
     moves = git_state.net_moves(planned.values())
     if moves and (users := repository_of(copy.workspace)):
         with suppress(GitError):
@@ -74,6 +74,15 @@ def settle_interrupted(recorder: Recorder, home: Home) -> None:
             in_attempt=copied.in_attempt, copy_name=copied.name, changes=tuple(done), merged=merged
         )
     )
+
+
+def _has_arrived(merge: FolderMerge, change: FileChange) -> bool:
+    if is_same(merge.look(change.path, like=change.after), change.after):
+        return True
+    # The user may have edited the file since, and then a merge has nothing to add.
+    is_edit = all(state and state.kind == "file" for state in (change.before, change.after))
+    again = merge.plan([change]).changes if is_edit else []
+    return bool(again) and all(is_same(each.before, each.after) for each in again)
 
 
 def after_delivery(outcome: Outcome, applied: Applied, earlier: Collection[str] = ()) -> Outcome:

@@ -173,6 +173,16 @@ def test_a_kill_loses_nothing_and_merges_nothing_twice(play, again, workspace, c
     assert (again("undo").code, texts(workspace)) == (0, {"a.txt": THEIRS})
 
 
+@pytest.mark.parametrize("kind", ["applying", "applied"])
+def test_undo_takes_out_a_killed_merge_that_the_user_then_edited(play, again, workspace, kind):
+    fill(workspace, {"a.txt": POEM})
+    with crashing(lambda e: e.type == kind, stored=kind == "applying"), pytest.raises(Crash):
+        play(FIRST, done(), flags=["--copy"])
+    user(workspace, LAST)
+    assert (again("resume").code, texts(workspace)) == (0, {"a.txt": BOTH})
+    assert (again("undo").code, texts(workspace)) == (0, {"a.txt": THEIRS})
+
+
 @pytest.mark.parametrize(("step", "text"), [(FIRST, BOTH), (sh("rm a.txt"), THEIRS)])
 def test_a_save_in_the_moment_of_merging_stays(play, workspace, monkeypatch, step, text):
     fill(workspace, {"a.txt": POEM})
