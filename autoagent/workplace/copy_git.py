@@ -33,6 +33,11 @@ _OWN_SETTINGS |= {"core.logallrefupdates": "true", "core.untrackedcache": "false
 # Also where the project forgets to ignore them.
 _NEVER_WORK = (*(f"{name}/" for name in sorted(BULKY_FOLDERS - {"venv"})), "/venv/")
 _MOST_LEFT_OUT = 500
+# No code is at work in the copy by then, so a lock is one that a killed git has left.
+_UNLOCK = (
+    '{ own=$(git rev-parse --git-dir); rm -f "$own"/index.lock "$own"/HEAD.lock; '
+    'find "$own"/refs -name "*.lock" -delete; true; }'
+)
 _COMMIT_SECONDS = 600
 
 
@@ -169,7 +174,7 @@ def commit_rest(
 
     With `onto`, the commits after that one are taken into the new one.
     """
-    steps = [f"git reset -q --soft {onto}"] if onto else []
+    steps = [_UNLOCK, *([f"git reset -q --soft {onto}"] if onto else [])]
     commit = f"git -c core.hooksPath=/dev/null commit -q --no-gpg-sign -m {shlex.quote(message)}"
     sparse = '$([ "$(git config --bool core.sparseCheckout)" = true ] && echo --sparse)'
     left_out = (f":(exclude,literal){unescape_name(path)}" for path in without[:_MOST_LEFT_OUT])

@@ -116,6 +116,14 @@ def test_a_killed_run_is_applied_as_its_branch(play, again, workspace):
     )
 
 
+def test_the_locks_of_a_killed_git_do_not_hold_a_branch_back(play, workspace):
+    repository(workspace, FILES)
+    (users := workspace / ".git/refs/heads/other.lock").touch()
+    locks = "touch .git/index.lock .git/HEAD.lock .git/$(git symbolic-ref HEAD).lock"
+    assert play(sh(f"echo 3 >c; {locks}"), done(), flags=BRANCH).code == 0
+    assert (git(workspace, "show", "night:c"), users.exists()) == ("3", True)
+
+
 def test_a_copys_commits_move_the_users_branch_and_go_back(play, again, workspace, checkout):
     third = sh("git switch -qc fix; echo 3 >c; git add c; git commit -qm Third")
     play(COMMIT, third, meanwhile(workspace, "echo mine >>b", done()), flags=["--copy"])
