@@ -46,7 +46,9 @@ def review(evidence: Evidence, answer: str, doubts: Sequence[str]) -> Judged:
     requirements, problem = earlier.requirements if earlier else (), ""
     small: list[str] = []
     files = run.workplace.stamp()
-    name, reviewed = f"review-{evidence.claim}-{files}", _work_now(evidence)
+    # Attempts that go on from one claim review the same files at once, each in its own copy.
+    attempt = run.recorder.journal.attempt or 0
+    name, reviewed = f"review-{attempt}-{evidence.claim}-{files}", _work_now(evidence)
     try:
         with run.workplace.throwaway(run.recorder.journal.folder, name, run.checkpoint) as copy:
             # A reviewer of files that have changed since would go on from what is no longer so.
