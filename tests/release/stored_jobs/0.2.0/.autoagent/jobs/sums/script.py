@@ -1,4 +1,4 @@
-# Proven with baseline.json b7089a5454317222. Keep this line if you edit.
+# Proven with baseline.json 879be7e56f9043fb. Keep this line if you edit.
 
 import csv, os
 region = os.environ["PARAM_REGION"]
