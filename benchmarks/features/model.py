@@ -92,7 +92,9 @@ def _results(jobs: dict[str, Job], steps: list[tuple[str, str]]) -> dict[str, st
     results = {}
     for reply, result in steps:
         if "task_complete" not in reply:
-            results |= dict.fromkeys(TAG.findall(reply), result)
+            # A note on a failed attempt may follow in the same turn, and quotes that one's error.
+            own = result.partition(" at these goals failed")[0]
+            results |= dict.fromkeys(TAG.findall(reply), own)
         for names in re.findall(r"keep the user's version: (.*)\. Read", result):
             lost = set(names.split(", "))
             results = {tag: text for tag, text in results.items() if not lost & {*jobs[tag].files}}
