@@ -25,7 +25,7 @@ from autoagent.web.browser import UNSANDBOXED
 from autoagent.web.deadline import Deadline
 from autoagent.web.search import Searcher
 from autoagent.window.tokens import estimate
-from autoagent.workspace.disk import parent_of
+from autoagent.workspace.disk import draft_name, parent_of
 from autoagent.workspace.paths import Workspace
 
 BROWSE_SECONDS = 60
@@ -227,7 +227,7 @@ def _move_in(source: Path, root: Path, target: Path, deadline: Deadline) -> None
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            draft = target.with_name(f".autoagent-{os.urandom(6).hex()}.tmp")
+            draft = target.with_name(draft_name())
             try:
                 _copy_in(source, root, draft, deadline)
                 os.rename(draft.name, target.name, src_dir_fd=parent, dst_dir_fd=parent)

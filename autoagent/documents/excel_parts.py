@@ -112,3 +112,9 @@ def row_count(file: IO[bytes], size: int, declared: int) -> str:
         if file.tell() < size and time.monotonic() > deadline:
             return f"about {round(likely, -3):,}"
     return f"{last:,}"
+
+
+def own_pivot_sources(cache: Element) -> list[Element]:
+    """Where a pivot cache takes its rows from, unless that is in another file."""
+    sources = every(cache, "worksheetSource")
+    return [each for each in sources if not any(key.endswith("}id") for key in each.attrib)]

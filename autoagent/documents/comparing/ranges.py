@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from autoagent.documents.comparing.content import LINK, MERGED, Range, Section, cell
-from autoagent.documents.excel_parts import unescaped
+from autoagent.documents.excel_parts import own_pivot_sources, unescaped
 from autoagent.documents.markup import Element, child, every, name_of
 from autoagent.documents.ooxml.references import Corner, Reference, corners_of, tokens_in
 from autoagent.documents.package import Part
@@ -63,7 +63,6 @@ def table_headings(part: Part, sheet: Section) -> int:
 
 def pivot_ranges(book: Part) -> Iterator[Range]:
     for cache in book.related("pivotCacheDefinition"):
-        for source in every(cache.root, "worksheetSource"):
-            if not any(key.endswith("}id") for key in source.attrib):  # That is in another file.
-                sheet = source.get("sheet", "").replace("'", "''")
-                yield from ranges_in(f"'{sheet}'!{source.get('ref', '')}", "pivot table")
+        for source in own_pivot_sources(cache.root):
+            sheet = source.get("sheet", "").replace("'", "''")
+            yield from ranges_in(f"'{sheet}'!{source.get('ref', '')}", "pivot table")

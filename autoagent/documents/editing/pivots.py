@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from autoagent.documents.markup import every
+from autoagent.documents.excel_parts import own_pivot_sources
 from autoagent.documents.ooxml.book import Book, Cell
 from autoagent.documents.ooxml.references import Reference, Word, area_of, corners_of, tokens_in
 from autoagent.documents.package import Part
@@ -14,9 +14,7 @@ def pivot_caches(book: Book) -> list[Part]:
 
 def refresh_on_opening(book: Book, changed: Collection[Cell]) -> None:
     for cache in pivot_caches(book) if changed else ():
-        for source in every(cache.root, "worksheetSource"):
-            if any(key.endswith("}id") for key in source.attrib):
-                continue  # It is in another file.
+        for source in own_pivot_sources(cache.root):
             name, sheet = source.get("name", "").upper(), source.get("sheet", "")
             if table := book.tables.get(name):
                 areas = [(table.sheet, table.area)]
